@@ -1,0 +1,18 @@
+"""Find the hidden states that matter in a partially observable system.
+
+The names in ``__all__`` are the whole public API; every subpackage is private.
+"""
+
+import gymnasium as _gymnasium
+
+from unifilar._errors import InputError
+from unifilar._machines.bisimulation import bisimulation_distances
+from unifilar._machines.machine import Machine
+
+__all__ = ["InputError", "Machine", "bisimulation_distances"]
+
+_gymnasium.register(
+    "unifilar/KeyDoor-v0",
+    entry_point="unifilar._environments.key_door:KeyDoorEnv",
+    max_episode_steps=100,
+)

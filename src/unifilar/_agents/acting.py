@@ -1,0 +1,51 @@
+"""Acting on a machine's state in the real environment."""
+
+import math
+import statistics
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from unifilar._episodes.collection import Player, Rollouts
+from unifilar._episodes.log import Letter
+from unifilar._machines.tracking import Tracker, likeliest
+
+
+class Evaluation(NamedTuple):
+    mean: float
+    standard_error: float | None
+
+
+class StatePolicy:
+    """Follows the machine's state, and leaves the action to ``choose(state)``."""
+
+    def __init__(self, tracker: Tracker, choose: Callable[[int], int]) -> None:
+        self._tracker, self._choose = tracker, choose
+        self._belief = tracker.anywhere
+
+    def act(self, latest: Letter) -> int:
+        if latest.opens:
+            self._belief = self._tracker.begin(latest.observation)
+        else:
+            self._belief = self._tracker.update(self._belief, latest.action, latest.symbol)
+        return self._choose(likeliest(self._belief))
+
+
+def by_table(
+    actions: Mapping[int, str | None], names: tuple[str | None, ...], rng: np.random.Generator
+) -> Callable[[int], int]:
+    """Take each state's action, or a random one in a state that has none."""
+    numbers = {state: names.index(action) for state, action in actions.items()}
+    return lambda state: numbers[state] if state in numbers else int(rng.integers(len(names)))
+
+
+def evaluate(player: Player, policy: StatePolicy, episodes: int, max_steps: int) -> Evaluation:
+    returns = []
+    for _ in range(episodes):
+        played = Rollouts()
+        player.play(policy, max_steps, played)
+        returns += played.returns
+    error = statistics.stdev(returns) / math.sqrt(episodes) if episodes > 1 else None
+    # Sums of rewards such as -0.1 are off in their last digits.
+    return Evaluation(round(statistics.fmean(returns), 10), error and round(error, 10))

@@ -1,0 +1,72 @@
+"""Collecting more where a machine is unsure."""
+
+import numpy as np
+
+from unifilar._agents.acting import StatePolicy
+from unifilar._episodes.log import Letter, Log
+from unifilar._extraction.draft import Draft
+from unifilar._extraction.evidence import Prior
+from unifilar._extraction.finishing import finish
+from unifilar._extraction.growth import grow, tree_concentration
+from unifilar._extraction.stream import stream_of
+from unifilar._machines.machine import Machine, rows_of
+from unifilar._machines.planning import dijkstra_routes
+from unifilar._machines.tracking import Tracker
+
+# A route is dropped after this many times its length, since the machine may be wrong about it.
+_PATIENCE = 3
+
+
+def sketch(log: Log) -> Machine | None:
+    """A quick machine to steer by. It needs no encoder, so the data never depends on one."""
+    stream = stream_of(log)
+    table = None if log.recording else grow(stream, tree_concentration(stream))
+    return None if table is None else finish(Draft(stream, table, Prior(1, 1, 0)), log)[0]
+
+
+class Explorer(StatePolicy):
+    """In each episode, goes to a seldom tried state and action, tries it, then acts at random."""
+
+    def __init__(
+        self, machine: Machine, names: tuple[str | None, ...], rng: np.random.Generator
+    ) -> None:
+        super().__init__(Tracker(machine), self._steer)
+        self._machine, self._names, self._rng = machine, names, rng
+        self._tries = np.zeros((len(machine.states), len(names)))
+        for (state, action), row in rows_of(machine).items():
+            self._tries[state, names.index(action)] = sum(t.count for t in row)
+        self._ways: dict[int, dict[int, tuple[int, int]]] = {}
+        self._goal = self._action = self._steps = 0
+        self._limit: int | None = None
+
+    def act(self, latest: Letter) -> int:
+        if latest.opens:
+            interest = (self._tries.ravel() + 1) ** -2
+            chosen = self._rng.choice(len(interest), p=interest / interest.sum())
+            self._goal, self._action = divmod(int(chosen), len(self._names))
+            self._tries[self._goal, self._action] += 1
+            self._steps, self._limit = 0, None
+        return super().act(latest)
+
+    def _steer(self, state: int) -> int:
+        action, distance = self._way().get(state, (None, 0))
+        if self._limit is None:
+            self._limit = _PATIENCE * distance
+        self._steps += 1
+        if self._steps <= self._limit + 1:
+            if state == self._goal:
+                self._limit = -1
+                return self._action
+            if action is not None:
+                return action
+        return int(self._rng.integers(len(self._names)))
+
+    def _way(self) -> dict[int, tuple[int, int]]:
+        """For each state, the next action towards the goal and the steps left."""
+        if self._goal not in self._ways:
+            routes = dijkstra_routes(self._machine, self._goal)
+            self._ways[self._goal] = {
+                state: (self._names.index(route[0].action), len(route))
+                for state, route in routes.items()
+            }
+        return self._ways[self._goal]

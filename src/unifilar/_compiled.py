@@ -1,0 +1,13 @@
+"""Compilation of the few hot loops."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Compile at the first call, and keep the result on disk for later processes."""
+    return cast(Function, numba.njit(cache=True)(function))

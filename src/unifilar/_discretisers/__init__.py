@@ -1,0 +1,1 @@
+"""Ways from the encoder's continuous states to a minimal unifilar machine."""

@@ -1,0 +1,1 @@
+"""Logged experience: its arrays, its readers and its collection."""

@@ -1,0 +1,125 @@
+"""Episodes as flat arrays: all that a learner is allowed to see."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from unifilar._errors import InputError
+from unifilar._limits import MAX_LETTERS, MAX_REWARDS, MAX_STEPS
+from unifilar._machines.machine import Symbol
+from unifilar._types import Bools, Ints
+
+# So few episodes say nothing about how one starts, so long ones are read as recordings.
+_FEW_EPISODES = 10
+_LONG_EPISODE = 200
+
+
+class Letter(NamedTuple):
+    """One entry of a log: an action and what followed it, or the opening of an episode."""
+
+    action: str | None
+    observation: str | None
+    reward: float = 0.0
+    ends: bool = False
+    opens: bool = False
+
+    @property
+    def symbol(self) -> Symbol:
+        return self.observation, self.reward, self.ends
+
+
+def opening(observation: str | None) -> Letter:
+    return Letter(None, observation, opens=True)
+
+
+@dataclass(frozen=True)
+class Log:
+    """Episodes laid end to end, each behind an opening letter.
+
+    An episode whose last letter does not end it was cut off. In a ``recording`` each episode is a
+    stretch of a process that was already running, so it opens in an unknown state.
+    """
+
+    alphabet: tuple[Letter, ...]
+    letters: Ints
+    recording: bool
+
+    @classmethod
+    def of(cls, entries: Sequence[Letter], *, recording: bool | None = None) -> Self:
+        """Index the entries. By default, a single episode or a few long ones are a recording."""
+        alphabet = sorted(set(entries), key=_alphabetical)
+        _check_size(alphabet)
+        index = {letter: number for number, letter in enumerate(alphabet)}
+        letters = np.fromiter(map(index.__getitem__, entries), np.int32, len(entries))
+        log = cls(tuple(alphabet), letters, recording=False)
+        check_steps(log.steps)
+        if recording is None:
+            long = log.episodes <= _FEW_EPISODES and log.steps >= _LONG_EPISODE * log.episodes
+            endless = not any(letter.ends for letter in alphabet)
+            recording = endless and (log.episodes == 1 or long)
+        return replace(log, recording=recording)
+
+    def __len__(self) -> int:
+        return len(self.letters)
+
+    def __iter__(self) -> Iterator[Letter]:
+        return map(self.alphabet.__getitem__, self.letters.tolist())
+
+    @cached_property
+    def opens(self) -> Bools:
+        """For each position, whether it opens an episode."""
+        return np.array([letter.opens for letter in self.alphabet], bool)[self.letters]
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """Episode ``i`` lies at ``bounds[i]:bounds[i + 1]``."""
+        return np.append(np.flatnonzero(self.opens), len(self))
+
+    @property
+    def episodes(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
+    def steps(self) -> int:
+        return len(self) - self.episodes
+
+    def select(self, kept: Bools) -> Self:
+        """The positions that are kept, which must be the beginnings of episodes."""
+        return replace(self, letters=self.letters[kept])
+
+    def hold_out(self, share: float, rng: np.random.Generator) -> Bools:
+        """Choose positions to keep from the learner: whole episodes, or the tails of a few."""
+        lengths = np.diff(self.bounds)
+        if self.episodes > _FEW_EPISODES:
+            chosen = rng.permutation(self.episodes) < max(1, round(share * self.episodes))
+            return np.repeat(chosen, lengths)
+        first_held = self.bounds[1:] - np.ceil(share * (lengths - 1))
+        return np.arange(len(self)) >= np.repeat(first_held, lengths)
+
+
+def check_steps(steps: int) -> None:
+    if steps > MAX_STEPS:
+        raise InputError(f"there are {steps:,} steps; the limit is {MAX_STEPS:,}")
+
+
+def _alphabetical(letter: Letter) -> tuple[bool, str, str, float, bool]:
+    """Openings first, then by action, so that the letters of one action lie together."""
+    action, observation = letter.action or "", letter.observation or ""
+    return not letter.opens, action, observation, letter.reward, letter.ends
+
+
+def _check_size(alphabet: Sequence[Letter]) -> None:
+    rewards = len({letter.reward for letter in alphabet})
+    if rewards > MAX_REWARDS:
+        raise InputError(
+            f"there are {rewards:,} different rewards; the limit is {MAX_REWARDS}. "
+            "A reward is part of the symbol, so round continuous rewards first"
+        )
+    if len(alphabet) > MAX_LETTERS:
+        raise InputError(
+            f"there are {len(alphabet):,} different combinations of action, observation and "
+            f"reward; the limit is {MAX_LETTERS:,}"
+        )

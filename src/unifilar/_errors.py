@@ -1,0 +1,17 @@
+"""The one error that means "the input is wrong", as opposed to a fault of ours."""
+
+from pydantic import ValidationError
+
+
+class InputError(ValueError):
+    """Bad input. The message is written for the user and names the cause."""
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """The first few problems, each behind the name of its field."""
+    problems = []
+    for problem in error.errors()[:5]:
+        field = ".".join(str(part) for part in problem["loc"])
+        message = problem["msg"].removeprefix("Value error, ")
+        problems.append(f"{field}: {message}" if field else message)
+    return "; ".join(problems)

@@ -1,0 +1,1 @@
+"""From labelled histories to a minimal unifilar machine. No torch."""

@@ -1,0 +1,60 @@
+"""How well the data supports a machine: a Dirichlet marginal likelihood, less a cost for size."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from unifilar._compiled import compiled
+from unifilar._extraction.stream import Stream
+from unifilar._types import Floats, Ints
+
+_CONCENTRATIONS = np.geomspace(1e-6, 100, 33)
+# Nats to say where an edge leads: the choice among some fifty states.
+_EDGE_COST = 4.0
+
+
+class Prior(NamedTuple):
+    # Small where rows are nearly certain, so that one contradiction is then decisive.
+    concentration: float
+    # The share of the memoryless loss that no model removes, from 0 to 1.
+    noise: float
+    state_cost: float
+
+
+def fit_concentration(stream: Stream, sources: Ints, letters: Ints, counts: Ints) -> float:
+    """The concentration under which these cells of (source, letter, count) are likeliest."""
+    actions = len(stream.action_bounds)
+    _, row = np.unique(sources * actions + stream.action_of[letters], return_inverse=True)
+    totals = np.bincount(row, counts)
+    informative = totals[row] > 1
+    base, counts, totals = stream.base[letters[informative]], counts[informative], totals[totals > 1]
+
+    def likelihood(concentration: float) -> float:
+        cells = gammaln(concentration * base + counts) - gammaln(concentration * base)
+        return float(cells.sum() + (gammaln(concentration) - gammaln(concentration + totals)).sum())
+
+    return float(max(_CONCENTRATIONS, key=likelihood)) if len(totals) else 1.0
+
+
+@compiled
+def row_evidence(counts: Ints, base: Floats, prior: Prior) -> float:
+    """The log evidence of one state and action.
+
+    Size is charged in proportion to the noise, because only noise can be overfitted. Charged in
+    full, a key that doubles a maze's states and matters at two cells would not pay its way.
+    """
+    total, evidence, commonest = 0, 0.0, 0
+    for letter in range(len(counts)):
+        if counts[letter]:
+            weight = prior.concentration * base[letter]
+            evidence += math.lgamma(weight + counts[letter]) - math.lgamma(weight)
+            evidence -= prior.noise * _EDGE_COST
+            total += counts[letter]
+            if counts[letter] > counts[commonest]:
+                commonest = letter
+    if total == 0:
+        return 0.0
+    evidence += math.lgamma(prior.concentration) - math.lgamma(prior.concentration + total)
+    return evidence - (1 - prior.noise) * math.log(base[commonest])

@@ -1,0 +1,236 @@
+"""Growing a machine from the start state, on the tree of all episodes.
+
+The busiest edge that leaves the states found so far is settled first. Its futures are run from
+each known state; it joins the best one that no row contradicts, or else becomes a new state.
+Rows are tested one by one, so a single rare contradiction keeps two states apart.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from unifilar._compiled import compiled
+from unifilar._extraction.draft import UNKNOWN, completed
+from unifilar._extraction.evidence import fit_concentration
+from unifilar._extraction.stream import ROOT, Stream
+from unifilar._limits import MAX_LEARNED_STATES
+from unifilar._types import Floats, Ints
+
+# A row contradicts a merge when its data is this many nats likelier apart than together.
+_CONTRADICTION = 7.0
+_NONE = -1
+
+
+class _Tree(NamedTuple):
+    """Edges as linked lists. Edge ``i`` first leads to node ``i``; merges redirect and move them."""
+
+    first_edge: Ints
+    next_edge: Ints
+    source: Ints
+    letter: Ints
+    count: Ints
+    target: Ints
+
+
+def tree_concentration(stream: Stream) -> float:
+    """Whole histories are never mixtures of states, so they show how certain rows really are."""
+    tree = _plant(stream)
+    steps = (tree.count > 0) & (tree.source != ROOT)
+    return fit_concentration(stream, tree.source[steps], tree.letter[steps], tree.count[steps])
+
+
+def grow(stream: Stream, concentration: float) -> Ints | None:
+    """The table of the grown machine; None if it passes the limit on states."""
+    tree = _plant(stream)
+    nodes = _grow(tree, stream.action_of, concentration * stream.base, concentration)
+    if not 1 < len(nodes) <= MAX_LEARNED_STATES + 1:
+        return None
+    state_of = np.full(len(tree.target), UNKNOWN)
+    state_of[nodes] = np.arange(len(nodes))
+    edges = np.flatnonzero((tree.count > 0) & (state_of[tree.source] != UNKNOWN))
+    cells = state_of[tree.source[edges]], tree.letter[edges]
+    table = np.full((len(nodes), len(stream.base)), UNKNOWN)
+    uses = np.zeros_like(table)
+    table[cells], uses[cells] = state_of[tree.target[edges]], tree.count[edges]
+    return completed(table, uses)
+
+
+@compiled
+def _plant(stream: Stream) -> _Tree:
+    size = len(stream.letters) + 1
+    first_edge, next_edge = np.full((2, size), _NONE)
+    source, letter, count = np.zeros((3, size), np.int64)
+    tree = _Tree(first_edge, next_edge, source, letter, count, np.arange(size))
+    node, used = ROOT, 1
+    for position in range(len(stream.letters)):
+        if stream.opens[position]:
+            node = ROOT
+        edge = _find(tree, node, stream.letters[position])
+        if edge == _NONE:
+            edge, used = used, used + 1
+            letter[edge] = stream.letters[position]
+            _attach(tree, edge, node)
+        count[edge] += 1
+        node = edge
+    return tree
+
+
+@compiled
+def _find(tree: _Tree, node: int, letter: int) -> int:
+    edge = tree.first_edge[node]
+    while edge != _NONE and tree.letter[edge] != letter:
+        edge = tree.next_edge[edge]
+    return int(edge)
+
+
+@compiled
+def _attach(tree: _Tree, edge: int, node: int) -> None:
+    tree.source[edge], tree.next_edge[edge] = node, tree.first_edge[node]
+    tree.first_edge[node] = edge
+
+
+@compiled
+def _grow(tree: _Tree, action_of: Ints, weights: Floats, concentration: float) -> Ints:
+    """The nodes that became states, the root first."""
+    states = [ROOT]
+    is_state = np.zeros(len(tree.target), np.bool_)
+    scratch = np.zeros((4, len(tree.target)), np.int64)
+    while len(states) <= MAX_LEARNED_STATES + 1:
+        busiest = _NONE
+        for state in states:
+            edge = tree.first_edge[state]
+            while edge != _NONE:
+                node = tree.target[edge]
+                unsettled = not is_state[node] and tree.first_edge[node] != _NONE
+                if unsettled and (busiest == _NONE or tree.count[edge] > tree.count[busiest]):
+                    busiest = edge
+                edge = tree.next_edge[edge]
+        if busiest == _NONE:
+            break
+
+        node = tree.target[busiest]
+        best, best_support = _NONE, -1e-9
+        for state in states[1:]:
+            tree.target[busiest] = state
+            support = _support(tree, node, state, action_of, weights, concentration, scratch)
+            if support > best_support:
+                best, best_support = state, support
+        if best == _NONE:
+            tree.target[busiest], is_state[node] = node, True
+            states.append(node)
+        else:
+            tree.target[busiest] = best
+            _fold(tree, node, best)
+    return np.array(states)
+
+
+@compiled
+def _support(
+    tree: _Tree,
+    node: int,
+    state: int,
+    action_of: Ints,
+    weights: Floats,
+    concentration: float,
+    scratch: Ints,
+) -> float:
+    """The log Bayes factor for the subtree at ``node`` being futures of ``state``."""
+    # ``visitors`` pairs subtree nodes with the nodes that they land on, chained by landing place.
+    visitors, hosts, earlier, latest = scratch[0], scratch[1], scratch[2], scratch[3]
+    visitors[1], hosts[1], done, found = node, state, 1, 2
+    landed = [state][:0]
+    while done < found:
+        visitor, host = visitors[done], hosts[done]
+        if latest[host] == 0:
+            landed.append(host)
+        earlier[done], latest[host] = latest[host], done
+        edge = tree.first_edge[visitor]
+        while edge != _NONE:
+            twin = _find(tree, host, tree.letter[edge])
+            if twin != _NONE and tree.first_edge[tree.target[edge]] != _NONE:
+                visitors[found], hosts[found] = tree.target[edge], tree.target[twin]
+                found += 1
+            edge = tree.next_edge[edge]
+        done += 1
+
+    support = 0.0
+    theirs = np.zeros(len(weights))
+    rows = np.zeros((action_of.max() + 1, 4))
+    for host in landed:
+        if support > -np.inf:
+            support += _host_support(tree, host, action_of, weights, concentration, scratch, theirs, rows)
+        latest[host] = 0
+    return support
+
+
+@compiled
+def _host_support(
+    tree: _Tree,
+    host: int,
+    action_of: Ints,
+    weights: Floats,
+    concentration: float,
+    scratch: Ints,
+    theirs: Floats,
+    rows: Floats,
+) -> float:
+    visitors, earlier, latest = scratch[0], scratch[2], scratch[3]
+    theirs[:], rows[:] = 0, 0
+    # The columns of ``rows``: the visitors' count, the host's, the evidence of their cells, and the
+    # visitors' count of letters that the host has seen too.
+    visit = latest[host]
+    while visit != 0:
+        edge = tree.first_edge[visitors[visit]]
+        while edge != _NONE:
+            theirs[tree.letter[edge]] += tree.count[edge]
+            rows[action_of[tree.letter[edge]], 0] += tree.count[edge]
+            edge = tree.next_edge[edge]
+        visit = earlier[visit]
+    edge = tree.first_edge[host]
+    while edge != _NONE:
+        letter = tree.letter[edge]
+        rows[action_of[letter], 1] += tree.count[edge]
+        rows[action_of[letter], 2] += _pooling(weights[letter], theirs[letter], tree.count[edge])
+        rows[action_of[letter], 3] += theirs[letter]
+        edge = tree.next_edge[edge]
+
+    support = 0.0
+    for action in range(len(rows)):
+        visiting, own, cells, familiar = rows[action]
+        factor = cells - _pooling(concentration, visiting, own)
+        # Visitors from many depths can contradict each other, which pooling them would hide.
+        if own and familiar < visiting:
+            chance_of_novelty = concentration * math.log1p(visiting / (own + concentration))
+            if math.log(chance_of_novelty) < -_CONTRADICTION:
+                return -np.inf
+        if factor < -_CONTRADICTION:
+            return -np.inf
+        support += factor
+    return support
+
+
+@compiled
+def _pooling(weight: float, first: float, second: float) -> float:
+    """One term of a Dirichlet evidence: the two counts pooled, less the two apart."""
+    if first == 0 or second == 0:
+        return 0.0
+    pooled = math.lgamma(weight + first + second) + math.lgamma(weight)
+    return pooled - math.lgamma(weight + first) - math.lgamma(weight + second)
+
+
+@compiled
+def _fold(tree: _Tree, node: int, state: int) -> None:
+    waiting = [(node, state)]
+    while waiting:
+        visitor, host = waiting.pop()
+        edge = tree.first_edge[visitor]
+        while edge != _NONE:
+            following = tree.next_edge[edge]
+            twin = _find(tree, host, tree.letter[edge])
+            if twin == _NONE:
+                _attach(tree, edge, host)
+            else:
+                tree.count[twin] += tree.count[edge]
+                waiting.append((tree.target[edge], tree.target[twin]))
+            edge = following

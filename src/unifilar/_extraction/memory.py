@@ -1,0 +1,74 @@
+"""Giving a draft more memory all at once, to leave a local optimum.
+
+A fact that matters only many steps later needs a chain of new states, none of which pays for
+itself alone. So the whole draft is multiplied by a small memory, and then revised back down.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from unifilar._episodes.log import Log
+from unifilar._extraction.draft import Draft, majority_table
+from unifilar._extraction.revision import redirect_edges, revise
+from unifilar._extraction.stream import ROOT
+from unifilar._limits import MAX_LEARNED_STATES
+from unifilar._types import Ints
+
+_MAX_ROUNDS = 6
+_MAX_EVENTS = 200
+_MAX_UNROLLED = 600
+
+
+def extend(draft: Draft, log: Log) -> Draft:
+    """Keep trying larger memories while one of them ends in a better machine."""
+    for _ in range(_MAX_ROUNDS):
+        candidates = (revise(larger) for larger in _larger(draft, log))
+        needed = draft.score + draft.prior.state_cost + 1e-4 * abs(draft.score)
+        better = next((found for found in candidates if found.score > needed), None)
+        if better is None:
+            break
+        draft = better
+    return draft
+
+
+def _larger(draft: Draft, log: Log) -> Iterator[Draft]:
+    if draft.loss == 0:
+        return
+    if not log.recording and 2 * len(draft.states) <= MAX_LEARNED_STATES:
+        latched = (_latched(draft, event) for event in _events(log))
+        yield min(latched, key=lambda larger: larger.loss)
+    unrolled = _unrolled(draft)
+    if unrolled is not None:
+        redirect_edges(unrolled)
+        yield unrolled
+
+
+def _events(log: Log) -> list[list[int]]:
+    """The letters of each symbol; the rarest symbols, if there are too many."""
+    events = defaultdict(list)
+    for index, letter in enumerate(log.alphabet):
+        events[letter.opens, letter.symbol].append(index)
+    uses = np.bincount(log.letters, minlength=len(log.alphabet))
+    return sorted(events.values(), key=lambda letters: uses[letters].sum())[:_MAX_EVENTS]
+
+
+def _latched(draft: Draft, event: list[int]) -> Draft:
+    """Two copies of the draft: before the event has happened in this episode, and after."""
+    after = draft.table + len(draft.table)
+    before = draft.table.copy()
+    before[:, event] = after[:, event]
+    return Draft(draft.stream, np.concatenate([before, after]), draft.prior)
+
+
+def _unrolled(draft: Draft) -> Draft | None:
+    """Each state split by the last other state that came before it."""
+    sources = draft.tally.labels.astype(np.int64)
+    targets = draft.table[sources, draft.stream.letters]
+    moved = (sources != targets) | (sources == ROOT)
+    last_move = np.maximum.accumulate(np.where(moved, np.arange(len(moved)), 0))
+    codes: Ints = np.unique(sources[last_move] * len(draft.table) + targets, return_inverse=True)[1]
+    if codes.max() >= _MAX_UNROLLED:
+        return None
+    return Draft(draft.stream, majority_table(draft.stream, codes), draft.prior)

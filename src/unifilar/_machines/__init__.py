@@ -1,0 +1,1 @@
+"""The ε-machine as a value, and everything computed from it. No torch."""

@@ -1,0 +1,128 @@
+"""Planning on a machine: Dijkstra (section 5.3), and value iteration where outcomes are random."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from unifilar._errors import InputError
+from unifilar._machines.chain import start_distribution
+from unifilar._machines.machine import Machine, Transition, actions_of, rows_of
+from unifilar._types import Floats, Record
+
+_GOAL = -1
+_VALUE_TOLERANCE = 1e-9
+
+
+class Plan(Record):
+    actions: list[str]
+    states: list[int] = Field(
+        description="The start, then the state after each action. An episode's end is not listed."
+    )
+    steps: list[Transition] = Field(description="The transition that each action counts on.")
+    reward: float = Field(description="The sum of rewards, if every step goes as planned.")
+    probability: float = Field(description="The chance that every step goes as planned.")
+
+
+class Values(NamedTuple):
+    values: Floats
+    best_actions: dict[int, str | None]
+
+
+def why_no_plan(machine: Machine) -> str | None:
+    """Why the machine has no goal of its own to plan for, if that is so."""
+    if not any(action is not None for action in actions_of(machine)):
+        return "this process takes no actions, so there is nothing to plan"
+    if len({t.reward for t in machine.transitions}) == 1:
+        return "every step seen paid the same reward, so there is no goal to plan for"
+    return None
+
+
+def dijkstra_plan(machine: Machine, start: int | None = None, goal: int | None = None) -> Plan:
+    """The cheapest way from ``start`` to the state ``goal``.
+
+    By default it runs from the likeliest start through a transition of the highest reward.
+    """
+    for name, state in (("start", start), ("goal", goal)):
+        if state is not None and not 0 <= state < len(machine.states):
+            raise InputError(
+                f"the {name} must be a state from 0 to {len(machine.states) - 1}, not {state}"
+            )
+    if start is None:
+        start = int(start_distribution(machine).argmax())
+    routes = dijkstra_routes(machine, goal)
+    if start not in routes and start != goal:
+        destination = "the highest reward" if goal is None else f"state {goal}"
+        raise InputError(f"{destination} cannot be reached from state {start}")
+    steps = routes.get(start, [])
+    return Plan(
+        actions=[step.action or "" for step in steps],
+        states=[start, *(step.target for step in steps if step.target is not None)],
+        steps=steps,
+        reward=math.fsum(step.reward for step in steps),
+        probability=math.prod(step.probability for step in steps),
+    )
+
+
+def dijkstra_routes(machine: Machine, goal: int | None = None) -> dict[int, list[Transition]]:
+    """The cheapest route from every state that has one."""
+    if (reason := why_no_plan(machine)) and (goal is None or actions_of(machine) in ([], [None])):
+        raise InputError(reason)
+    graph = _planning_graph(machine, goal)
+    backwards = nx.single_source_dijkstra_path(
+        graph.reverse(copy=False), _GOAL if goal is None else goal, weight="cost"
+    )
+    return {
+        state: [graph.edges[edge]["step"] for edge in nx.utils.pairwise(reversed(path))]
+        for state, path in backwards.items()
+        if len(path) > 1
+    }
+
+
+def _planning_graph(machine: Machine, goal: int | None) -> "nx.DiGraph[int]":
+    """A step costs 1 - log(chance of reaching its target), since Dijkstra takes chance for choice."""
+    rows = rows_of(machine)
+    top_reward = max(t.reward for row in rows.values() for t in row) if goal is None else None
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    graph.add_nodes_from([_GOAL, *range(len(machine.states))])
+    for (source, _), row in rows.items():
+        ways = defaultdict(list)
+        for transition in row:
+            target = _GOAL if transition.reward == top_reward else transition.target
+            if target is not None:
+                ways[target].append(transition)
+        for target, transitions in ways.items():
+            cost = 1 - math.log(sum(t.probability for t in transitions))
+            if not graph.has_edge(source, target) or cost < graph.edges[source, target]["cost"]:
+                step = max(transitions, key=lambda t: t.probability)
+                graph.add_edge(source, target, cost=cost, step=step)
+    return graph
+
+
+def value_iteration(machine: Machine, discount: float) -> Values:
+    """Optimal values over the actions that were tried. A state with none is worth 0."""
+    rows = rows_of(machine)
+    sources = np.array([source for source, _ in rows], int)
+    rewards = np.array([sum(t.reward * t.probability for t in row) for row in rows.values()])
+    onward = sparse.lil_array((len(rows), len(machine.states)))
+    for index, row in enumerate(rows.values()):
+        for transition in row:
+            if transition.target is not None:
+                onward[index, transition.target] += transition.probability
+    onward = onward.tocsr()
+
+    values = np.zeros(len(machine.states))
+    while True:
+        worth = rewards + discount * (onward @ values)
+        best = np.full(len(values), -np.inf)
+        np.maximum.at(best, sources, worth)
+        best[np.isinf(best)] = 0
+        change, values = np.abs(best - values).max(), best
+        if change * discount <= _VALUE_TOLERANCE * (1 - discount) * max(1, np.abs(best).max()):
+            break
+    keys = list(rows)
+    return Values(values, dict(keys[index] for index in np.argsort(worth, kind="stable")))

@@ -1,0 +1,65 @@
+"""Following a machine's state along a history."""
+
+from collections import defaultdict
+
+from unifilar._machines.machine import Machine, Symbol, Transition, rows_of, symbol_of
+
+# Probabilities of states. Once the state is known it has one entry, and unifilarity keeps it so.
+Belief = dict[int, float]
+
+_NEGLIGIBLE = 1e-12
+
+
+class Tracker:
+    """Updates a belief over a machine's states, and finds its place again after a surprise."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._taking: dict[tuple[str | None, Symbol], dict[int, Transition]] = defaultdict(dict)
+        self._tries: dict[tuple[int, str | None], int] = {}
+        visits = {state.id: 1.0 for state in machine.states}
+        for (source, action), row in rows_of(machine).items():
+            self._tries[source, action] = sum(t.count for t in row)
+            visits[source] += self._tries[source, action]
+            for transition in row:
+                self._taking[action, symbol_of(transition)][source] = transition
+        self.anywhere = _normalised(visits)
+        self._starts: dict[str | None, Belief] = defaultdict(dict)
+        for start in machine.start:
+            if start.probability > 0:
+                self._starts[start.observation][start.state] = start.probability
+
+    def begin(self, observation: str | None) -> Belief:
+        """The belief after an episode's first observation."""
+        return _normalised(self._starts.get(observation) or self.anywhere)
+
+    def probability(self, belief: Belief, action: str | None, symbol: Symbol) -> float:
+        taking = self._taking.get((action, symbol), {})
+        return sum(p * taking[state].probability for state, p in belief.items() if state in taking)
+
+    def tries(self, belief: Belief, action: str | None) -> float:
+        """How many steps of data stand behind the prediction for this action."""
+        return sum(p * self._tries.get((state, action), 0) for state, p in belief.items())
+
+    def update(self, belief: Belief, action: str | None, symbol: Symbol) -> Belief:
+        """The next belief. A step that it ruled out is taken from any state that allows it."""
+        taking = self._taking.get((action, symbol), {})
+        if len(belief) == 1 and (known := taking.get(*belief)) and known.target is not None:
+            return {known.target: 1.0}
+        for before in (belief, self.anywhere):
+            after: Belief = defaultdict(float)
+            for state, weight in before.items():
+                transition = taking.get(state)
+                if transition is not None and transition.target is not None:
+                    after[transition.target] += weight * transition.probability
+            if after:
+                return _normalised(after)
+        return self.anywhere
+
+
+def likeliest(belief: Belief) -> int:
+    return max(belief, key=belief.__getitem__)
+
+
+def _normalised(weights: Belief) -> Belief:
+    total = sum(weights.values())
+    return {state: w / total for state, w in weights.items() if w > total * _NEGLIGIBLE}

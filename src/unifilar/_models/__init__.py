@@ -1,0 +1,1 @@
+"""The neural parts: the recurrent encoder and the paper's discretisers."""

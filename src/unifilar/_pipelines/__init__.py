@@ -1,0 +1,1 @@
+"""Whole runs, as generators of events."""

@@ -1,0 +1,65 @@
+"""What follows from a machine alone: heatmaps, measures and the plan."""
+
+from typing import get_args
+
+import numpy as np
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import squareform
+
+from unifilar._episodes.log import Log
+from unifilar._errors import InputError
+from unifilar._machines.bisimulation import Metric, solve_bisimulation
+from unifilar._machines.machine import Machine
+from unifilar._machines.measures import measures_of
+from unifilar._machines.planning import dijkstra_plan
+from unifilar._pipelines.events import Artifact, Progress, Stage
+from unifilar._pipelines.learning import Learned
+from unifilar._specs.result import DataSummary, Heatmap, Result, heatmap_file
+from unifilar._verdict.verdict import judge
+
+
+def analyse(learned: Learned, log: Log, discount: float, device: str) -> Stage[Result]:
+    machine, omitted, plan = learned.machine, {}, None
+    yield Progress("Computing bisimulation distances")
+    for metric in get_args(Metric):
+        try:
+            heatmap = _heatmap(machine, discount, metric)
+        except InputError as error:
+            omitted[f"bisimulation_{metric}"] = str(error)
+        else:
+            yield Artifact(heatmap_file(metric), heatmap.model_dump_json().encode())
+    try:
+        plan = dijkstra_plan(machine)
+    except InputError as error:
+        omitted["plan"] = str(error)
+    return Result(
+        states=len(machine.states),
+        states_before_minimising=learned.states_before_minimising,
+        data=DataSummary(
+            episodes=log.episodes,
+            steps=log.steps,
+            recording=log.recording,
+            actions=len({letter.action for letter in log.alphabet} - {None}),
+            observations=len({letter.observation for letter in log.alphabet} - {None}),
+        ),
+        verdict=judge(machine, learned.checks),
+        measures=measures_of(machine),
+        bounds=learned.bounds,
+        plan=plan,
+        omitted=omitted,
+        device=device,
+    )
+
+
+def _heatmap(machine: Machine, discount: float, metric: Metric) -> Heatmap:
+    distances, error = solve_bisimulation(machine, discount, metric)
+    order = np.arange(len(distances))
+    if distances.any():
+        order = leaves_list(linkage(squareform(distances), "average"))
+    return Heatmap(
+        metric=metric,
+        discount=discount,
+        error=error,
+        states=order.tolist(),
+        distances=distances[np.ix_(order, order)].tolist(),
+    )

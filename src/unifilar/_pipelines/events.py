@@ -1,0 +1,42 @@
+"""What a pipeline reports as it runs. Whoever runs it decides where that goes."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from unifilar._specs.result import Result
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    # Of this stage, from 0 to 1; None where it cannot be known.
+    fraction: float | None = None
+
+
+@dataclass(frozen=True)
+class Point:
+    """One point of a curve."""
+
+    name: str
+    step: int
+    value: float
+
+
+@dataclass(frozen=True)
+class Artifact:
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Finished:
+    result: Result
+
+
+Event = Progress | Point | Artifact | Finished
+Events = Iterator[Event]
+
+Outcome = TypeVar("Outcome")
+# A part of a pipeline, which hands its outcome to the next.
+Stage = Generator[Event, None, Outcome]

@@ -1,0 +1,1 @@
+"""What a run is asked to do, and what it reports. No torch."""

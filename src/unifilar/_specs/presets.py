@@ -1,0 +1,32 @@
+"""Ready-made specs. They choose a problem and its data, and leave the learner's defaults alone."""
+
+from unifilar._environments.key_door import KeyDoor
+from unifilar._environments.processes import Even, GoldenMean, Lag, RandomRandomXor
+from unifilar._environments.random_machine import RandomMachine
+from unifilar._environments.t_maze import TMaze
+from unifilar._environments.tiger import Tiger
+from unifilar._errors import InputError
+from unifilar._specs.run import Collection, RunSpec
+
+PRESETS = {
+    "key-door-1": RunSpec(name="Key-door, layout 1", environment=KeyDoor(layout=1)),
+    "key-door-2": RunSpec(name="Key-door, layout 2", environment=KeyDoor(layout=2)),
+    "key-door-3": RunSpec(name="Key-door, layout 3", environment=KeyDoor(layout=3)),
+    "t-maze": RunSpec(
+        name="Passive T-maze",
+        environment=TMaze(),
+        collection=Collection(exploration_steps=100_000),
+    ),
+    "tiger": RunSpec(name="Tiger", environment=Tiger()),
+    "golden-mean": RunSpec(name="Golden mean process", environment=GoldenMean()),
+    "even": RunSpec(name="Even process", environment=Even()),
+    "random-random-xor": RunSpec(name="Random-random-XOR", environment=RandomRandomXor()),
+    "lag-4": RunSpec(name="Lag 4 process", environment=Lag(k=4)),
+    "random-machine": RunSpec(name="Random machine, 10 states", environment=RandomMachine()),
+}
+
+
+def preset(name: str) -> RunSpec:
+    if name not in PRESETS:
+        raise InputError(f"there is no preset {name!r}; the presets are {', '.join(PRESETS)}")
+    return PRESETS[name]

@@ -1,0 +1,94 @@
+"""The spec of a run that learns a machine."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from unifilar._environments.catalogue import EnvironmentSpec
+from unifilar._limits import MAX_STEPS
+from unifilar._types import Spec
+
+DiscretiserName = Literal["evidence", "k-means", "ternary", "vq-vae"]
+
+# JavaScript's numbers and SQL's integers both hold every seed up to this.
+MAX_SEED = 2**31 - 1
+
+
+class Collection(Spec):
+    """The experience to learn from. A process without actions is recorded in one piece."""
+
+    episodes: int = Field(
+        default=1000, ge=1, le=1_000_000, description="Played with uniformly random actions."
+    )
+    max_steps: int = Field(
+        default=100, ge=1, le=MAX_STEPS, description="An episode is cut off after this many."
+    )
+    exploration_steps: int = Field(
+        default=0,
+        ge=0,
+        le=MAX_STEPS,
+        description="Further steps, steered to what the machine has seen least.",
+    )
+
+    @model_validator(mode="after")
+    def _check_total(self) -> Self:
+        steps = self.episodes * self.max_steps + self.exploration_steps
+        if steps > MAX_STEPS:
+            raise ValueError(f"that is up to {steps:,} steps; the limit is {MAX_STEPS:,}")
+        return self
+
+
+class EncoderSettings(Spec):
+    """The recurrent network that predicts each next step."""
+
+    hidden: int = Field(default=64, ge=4, le=512, description="Units of the GRU.")
+    updates: int | None = Field(
+        default=None, ge=1, le=1_000_000, description="Gradient steps. Empty: set by the data's size."
+    )
+    from_run: str | None = Field(
+        default=None,
+        pattern=r"^[0-9a-f]{12}$",
+        description="A finished run with the same data and seed, whose encoder is reused.",
+    )
+
+
+class Analysis(Spec):
+    """Bisimulation, planning and acting on the machine."""
+
+    discount: float = Field(default=0.99, ge=0, le=0.999)
+    evaluation_episodes: int = Field(
+        default=100, ge=1, le=10_000, description="Played to measure each return."
+    )
+    dqn_steps: int = Field(
+        default=20_000,
+        ge=0,
+        le=MAX_STEPS,
+        title="DQN steps",
+        description="Steps that the DQN takes in the environment. 0 skips it.",
+    )
+
+
+class Learning(Spec):
+    """How to learn a machine, from wherever the data comes."""
+
+    version: Literal[1] = 1
+    kind: Literal["machine"] = "machine"
+    name: str = Field(default="Untitled run", min_length=1, max_length=200, pattern=r"^[^\x00]*$")
+    seed: int = Field(default=0, ge=0, le=MAX_SEED, description="Fixes the data and the training.")
+    discretiser: DiscretiserName = Field(
+        default="evidence",
+        description="How continuous states become discrete: our default, or one of the paper's.",
+    )
+    encoder: EncoderSettings = EncoderSettings()
+    analysis: Analysis = Analysis()
+
+
+class RunSpec(Learning):
+    """Collect episodes in an environment, learn their machine, and act on it."""
+
+    environment: Annotated[EnvironmentSpec, Field(discriminator="kind")]
+    collection: Collection = Collection()
+
+    def has_data_of(self, other: "RunSpec") -> bool:
+        fields = {"environment", "collection", "seed"}
+        return self.model_dump(include=fields) == other.model_dump(include=fields)
