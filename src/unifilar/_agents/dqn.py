@@ -13,13 +13,13 @@ from torch.nn import functional
 from unifilar._agents.acting import StatePolicy
 from unifilar._episodes.collection import Player, Rollouts
 from unifilar._episodes.log import Letter, Log
-from unifilar._machines.machine import Machine
 from unifilar._episodes.walking import ENDED, walk
+from unifilar._machines.machine import Machine
 from unifilar._machines.tracking import Tracker
 
 _HIDDEN = 64
 _BATCH = 128
-_RATE = 0.003
+_RATE = 0.001
 _STEPS_AN_UPDATE = 8
 _UPDATES_A_TARGET = 25
 _LAST_EPSILON = 0.05

@@ -24,8 +24,25 @@ def sketch(log: Log) -> Machine | None:
     return None if table is None else finish(Draft(stream, table, Prior(1, 1, 0)), log)[0]
 
 
+class Wanderer:
+    """Repeats each random action for a heavy-tailed number of steps.
+
+    That crosses a long corridor directly, which shows its length where dithering would not.
+    """
+
+    def __init__(self, actions: int, rng: np.random.Generator) -> None:
+        self._actions, self._rng = actions, rng
+        self._action = self._left = 0
+
+    def act(self, latest: Letter) -> int:
+        if latest.opens or not self._left:
+            self._action, self._left = int(self._rng.integers(self._actions)), self._rng.zipf(2)
+        self._left -= 1
+        return self._action
+
+
 class Explorer(StatePolicy):
-    """In each episode, goes to a seldom tried state and action, tries it, then acts at random."""
+    """In each episode, goes to a seldom tried state and action, tries it, then wanders."""
 
     def __init__(
         self, machine: Machine, names: tuple[str | None, ...], rng: np.random.Generator
@@ -38,6 +55,7 @@ class Explorer(StatePolicy):
         self._ways: dict[int, dict[int, tuple[int, int]]] = {}
         self._goal = self._action = self._steps = 0
         self._limit: int | None = None
+        self._wanderer, self._wandering = Wanderer(len(names), rng), 0
 
     def act(self, latest: Letter) -> int:
         if latest.opens:
@@ -46,6 +64,7 @@ class Explorer(StatePolicy):
             self._goal, self._action = divmod(int(chosen), len(self._names))
             self._tries[self._goal, self._action] += 1
             self._steps, self._limit = 0, None
+        self._wandering = self._wanderer.act(latest)
         return super().act(latest)
 
     def _steer(self, state: int) -> int:
@@ -59,7 +78,7 @@ class Explorer(StatePolicy):
                 return self._action
             if action is not None:
                 return action
-        return int(self._rng.integers(len(self._names)))
+        return self._wandering
 
     def _way(self) -> dict[int, tuple[int, int]]:
         """For each state, the next action towards the goal and the steps left."""

@@ -49,8 +49,8 @@ class Found(NamedTuple):
 
 class Discretiser(NamedTuple):
     discretise: Callable[[Histories, np.random.Generator], Found]
-    # Brings a draft up to date with more data.
-    refit: Callable[[Draft, Floats], Draft]
+    # Whether the data may add states beyond the codes. The paper's discretisers only lose some.
+    adds_states: bool = False
 
 
 def minimised(histories: Histories, codes: Ints) -> Found:
@@ -58,10 +58,6 @@ def minimised(histories: Histories, codes: Ints) -> Found:
     used, codes = np.unique(codes, return_inverse=True)
     draft = histories.draft(majority_table(histories.stream, codes))
     return Found(revise(draft, split=False), len(used))
-
-
-def minimise_again(draft: Draft, hidden: Floats) -> Draft:
-    return revise(draft, split=False)
 
 
 def cluster(hidden: Floats, count: int, rng: np.random.Generator) -> Ints:

@@ -15,6 +15,7 @@ _BATCH = 256
 _RATE = 0.005
 _MAX_CODES = 512
 _CHUNK = 20_000
+_RIDGE = 0.1
 
 
 class Bottleneck(nn.Module):
@@ -40,13 +41,13 @@ def distil(bottleneck: Bottleneck, histories: Histories, rng: np.random.Generato
     """Train offline, as the paper advises, and build the machine of the codes."""
     encoder, log = histories.encoder, histories.log
     device, width = encoder.parts.device, histories.hidden.shape[1]
-    centre, scale = histories.hidden.mean(axis=0), histories.hidden.std() + 1e-6
+    centre, whitening = histories.hidden.mean(axis=0), _whitening(histories.hidden)
     student = Heads(width, encoder.sizes).to(device)
     bottleneck.to(device)
-    optimiser = torch.optim.Adam([*bottleneck.parameters(), *student.parameters()], foreach=True)
+    optimiser = torch.optim.Adam([*bottleneck.parameters(), *student.parameters()], fused=True)
 
     def standardised(states: Floats) -> Tensor:
-        return torch.as_tensor((states - centre) / scale, device=device)
+        return torch.as_tensor((states - centre) @ whitening, device=device)
 
     followed = np.flatnonzero(~log.opens[1:])
     for update in range(_UPDATES):
@@ -61,7 +62,7 @@ def distil(bottleneck: Bottleneck, histories: Histories, rng: np.random.Generato
         loss = loss + functional.mse_loss(rebuilt, states)
         optimiser.param_groups[0]["lr"] = _RATE * min(1, 2 * (1 - update / _UPDATES))
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimiser.step()
 
     with torch.no_grad():
@@ -70,6 +71,13 @@ def distil(bottleneck: Bottleneck, histories: Histories, rng: np.random.Generato
     every_code = codes.cpu().numpy()
     found = minimised(histories, _commonest(every_code, histories.hidden))
     return found._replace(states_before_minimising=len(np.unique(every_code)))
+
+
+def _whitening(hidden: Floats) -> Floats:
+    """Evens out the leading directions, since a fact like holding a key has little variance."""
+    variances, axes = np.linalg.eigh(np.cov(hidden[:: 1 + len(hidden) // _CHUNK], rowvar=False))
+    whitening: Floats = axes / np.sqrt(variances + _RIDGE * variances.mean() + 1e-12)
+    return whitening.astype(np.float32)
 
 
 def _commonest(codes: Ints, hidden: Floats) -> Ints:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from unifilar._discretisers.base import Discretiser, Found, Histories, cluster
-from unifilar._extraction.draft import Draft, majority_table
+from unifilar._extraction.draft import majority_table
 from unifilar._extraction.growth import grow, tree_concentration
 from unifilar._extraction.memory import extend
 from unifilar._extraction.revision import revise
 from unifilar._extraction.ties import settle_ties
-from unifilar._types import Floats, Ints
+from unifilar._types import Ints
 
 _CLUSTERS = (32, 256, 1000)
 # In nats a step: how far the best machine must lead the encoder for clustering to be pointless,
@@ -46,10 +46,4 @@ def _discretise(histories: Histories, rng: np.random.Generator) -> Found:
     return Found(draft, max(before, len(draft.states)))
 
 
-def _refit(draft: Draft, hidden: Floats) -> Draft:
-    draft = revise(draft)
-    settle_ties(draft, hidden)
-    return draft
-
-
-EVIDENCE = Discretiser(_discretise, _refit)
+EVIDENCE = Discretiser(_discretise, adds_states=True)

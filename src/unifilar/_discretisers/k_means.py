@@ -9,17 +9,16 @@ from unifilar._discretisers.base import (
     Found,
     Histories,
     cluster,
-    minimise_again,
     minimised,
 )
 
 _COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
-_TOLERANCE_BITS = 0.001
+_TOLERANCE_SHARE, _TOLERANCE_BITS = 0.002, 0.0001
 
 
 def _discretise(histories: Histories, rng: np.random.Generator) -> Found:
     """A k suffices when its machine predicts as well as the encoder. Failing that, the best k."""
-    sufficient = histories.training_loss * 1.002 + _TOLERANCE_BITS * math.log(2)
+    sufficient = histories.training_loss * (1 + _TOLERANCE_SHARE) + _TOLERANCE_BITS * math.log(2)
     tried = []
     for count in _COUNTS:
         tried.append(minimised(histories, cluster(histories.hidden, count, rng)))
@@ -28,4 +27,4 @@ def _discretise(histories: Histories, rng: np.random.Generator) -> Found:
     return max(tried, key=lambda found: found.draft.score)
 
 
-K_MEANS = Discretiser(_discretise, minimise_again)
+K_MEANS = Discretiser(_discretise)

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unifilar._discretisers.base import Discretiser, Found, Histories, minimise_again
+from unifilar._discretisers.base import Discretiser, Found, Histories
 from unifilar._discretisers.distillation import Bottleneck, distil
 
-_UNITS = 12
+_UNITS = 16
 
 
 def ternary(inputs: Tensor) -> Tensor:
@@ -46,4 +46,4 @@ def _discretise(histories: Histories, rng: np.random.Generator) -> Found:
     return distil(_Ternary(histories.hidden.shape[1]), histories, rng)
 
 
-TERNARY = Discretiser(_discretise, minimise_again)
+TERNARY = Discretiser(_discretise)

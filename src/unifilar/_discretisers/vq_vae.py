@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unifilar._discretisers.base import Discretiser, Found, Histories, minimise_again
+from unifilar._discretisers.base import Discretiser, Found, Histories
 from unifilar._discretisers.distillation import Bottleneck, distil
 
 _CODES = 256
@@ -21,7 +21,9 @@ class _VectorQuantiser(Bottleneck):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.squeeze = nn.Sequential(nn.Linear(width, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, _LATENT))
+        self.squeeze = nn.Sequential(
+            nn.Linear(width, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, _LATENT)
+        )
         self.expand = nn.Sequential(nn.Linear(_LATENT, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, width))
         self.book = nn.Parameter(torch.zeros(_CODES, _LATENT))
         self.register_buffer("idle", torch.full((_CODES,), _PATIENCE))
@@ -54,4 +56,4 @@ def _discretise(histories: Histories, rng: np.random.Generator) -> Found:
     return distil(_VectorQuantiser(histories.hidden.shape[1]), histories, rng)
 
 
-VQ_VAE = Discretiser(_discretise, minimise_again)
+VQ_VAE = Discretiser(_discretise)

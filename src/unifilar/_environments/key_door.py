@@ -35,7 +35,7 @@ class KeyDoor(Spec):
     )
     view: Literal["position", "walls", "coordinates", "image"] = Field(
         default="position",
-        description="What the agent sees: its cell, the four walls, or noisy coordinates or pixels.",
+        description="What the agent sees: its cell, the four walls, noisy coordinates or pixels.",
     )
     slip: float = Field(
         default=0.0, ge=0, le=1, description="The chance that a step takes a random direction."
@@ -137,7 +137,8 @@ class KeyDoorEnv(Environment):
             return self._code(cell), {"cell": cell}
         info = {"cell": cell, "symbol": self.observation_name(self._code(cell))}
         if self._settings.view == "coordinates":
-            return self.np_random.normal(cell, self._settings.noise).astype(np.float32), info
+            noise = self._settings.noise * self.np_random.standard_normal(2, np.float32)
+            return noise + np.array(cell, np.float32), info
         shades = self._floor.copy()
         shades[cell] = 1
         picture = shades.repeat(_PIXELS_A_CELL, axis=0).repeat(_PIXELS_A_CELL, axis=1)

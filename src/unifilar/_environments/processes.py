@@ -73,7 +73,8 @@ class RandomRandomXor(Spec):
                 return [(bits[0] ^ bits[1], (), 1.0)]
             return [(bit, (*bits, bit), 0.5) for bit in (0, 1)]
 
-        return _process((), emit)
+        nothing: tuple[int, ...] = ()
+        return _process(nothing, emit)
 
 
 class Lag(Spec):

@@ -36,7 +36,9 @@ def _clumps(points: Floats, rng: np.random.Generator) -> list[Ints]:
             sample = points
         if (sample == sample[0]).all():
             return [order]
-        points = PCA(dimensions, svd_solver="randomized", random_state=0).fit(sample).transform(points)
+        points = (
+            PCA(dimensions, svd_solver="randomized", random_state=0).fit(sample).transform(points)
+        )
     piece = _pieces(points, min(_MAX_PIECES, 8 + len(points) // _POINTS_A_PIECE))
     return _joined(points, [order[piece[order] == number] for number in np.unique(piece)])
 

@@ -53,7 +53,9 @@ def _check_tokens(lines: list[Sequence[str]]) -> None:
 
 def _check_pair(inputs: list[Sequence[str]], outputs: list[Sequence[str]]) -> None:
     if len(inputs) != len(outputs):
-        raise InputError(f"there are {len(inputs)} sequences of inputs and {len(outputs)} of outputs")
+        raise InputError(
+            f"there are {len(inputs)} sequences of inputs and {len(outputs)} of outputs"
+        )
     for number, (given, seen) in enumerate(zip(inputs, outputs, strict=True), 1):
         if len(given) != len(seen):
             raise InputError(

@@ -28,7 +28,8 @@ class Symbols:
     variance: float
 
     def name(self, observation: Any) -> str:
-        return self.names[np.square(self.centres - np.ravel(observation)).sum(axis=1).argmin()]
+        squares = np.square(self.centres - np.ravel(observation)).sum(axis=1)
+        return self.names[int(squares.argmin())]
 
 
 def learn_symbols(observations: Sequence[Any], rng: np.random.Generator) -> Symbols:
@@ -60,9 +61,10 @@ def spell(
 
     sure = np.flatnonzero(~doubtful & ~np.roll(doubtful, 1))
     seen = Counter(map(step, sure.tolist()))
-    for position in np.flatnonzero(doubtful):
+    for position in np.flatnonzero(doubtful).tolist():
         fits = []
-        for chosen[position] in nearest[position].tolist():
+        for symbol in nearest[position].tolist():
+            chosen[position] = symbol
             around = range(position, min(position + 2, len(letters)))
             fits.append(sum(np.log(seen[step(near)] + _UNSEEN) for near in around))
         chosen[position] = int(nearest[position, int(fits[1] - margins[position] > fits[0])])

@@ -40,7 +40,9 @@ def find_header(lines: list[str]) -> Header | None:
     """The first line that names an observation column. A title may stand above it."""
     for number, line in enumerate(lines[:_HEADER_WITHIN]):
         for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+            cells = next(
+                csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), []
+            )
             columns = [_COLUMN_OF.get(re.sub(r"[\s-]+", "_", c.strip().lower())) for c in cells]
             if "observation" in columns:
                 return Header(number, delimiter, columns)

@@ -149,10 +149,7 @@ def _run(stream: Stream, table: Ints, prior: Prior) -> Tally:
         state = table[state, letter]
     row_scores = np.zeros((len(table), len(stream.action_bounds) - 1))
     for state, action in np.ndindex(row_scores.shape):
-        low, high = stream.action_bounds[action], stream.action_bounds[action + 1]
-        row_scores[state, action] = row_evidence(
-            counts[state, low:high], stream.base[low:high], prior
-        )
+        row_scores[state, action] = row_evidence(stream, prior, counts[state], action)
     return Tally(labels, counts, visits, row_scores)
 
 
@@ -161,7 +158,7 @@ def _rerun(stream: Stream, table: Ints, prior: Prior, tally: Tally, positions: I
     labels, counts, visits, row_scores = tally
     letters, opens, counted = stream.letters, stream.opens, stream.counted
     touched = np.zeros(row_scores.shape, np.bool_)
-    gain = prior.state_cost * np.count_nonzero(visits)
+    gain = prior.state_cost * int(np.count_nonzero(visits))
     for position in positions:
         # Once the new path meets the old one, unifilarity keeps them together.
         while position < len(letters) and not opens[position]:
@@ -180,8 +177,7 @@ def _rerun(stream: Stream, table: Ints, prior: Prior, tally: Tally, positions: I
             position += 1
     for state, action in np.ndindex(row_scores.shape):
         if touched[state, action]:
-            low, high = stream.action_bounds[action], stream.action_bounds[action + 1]
-            score = row_evidence(counts[state, low:high], stream.base[low:high], prior)
+            score = row_evidence(stream, prior, counts[state], action)
             gain += score - row_scores[state, action]
             row_scores[state, action] = score
     return float(gain - prior.state_cost * np.count_nonzero(visits))

@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 from unifilar._compiled import compiled
 from unifilar._extraction.stream import Stream
-from unifilar._types import Floats, Ints
+from unifilar._types import Ints
 
 _CONCENTRATIONS = np.geomspace(1e-6, 100, 33)
 # Nats to say where an edge leads: the choice among some fifty states.
@@ -29,7 +29,11 @@ def fit_concentration(stream: Stream, sources: Ints, letters: Ints, counts: Ints
     _, row = np.unique(sources * actions + stream.action_of[letters], return_inverse=True)
     totals = np.bincount(row, counts)
     informative = totals[row] > 1
-    base, counts, totals = stream.base[letters[informative]], counts[informative], totals[totals > 1]
+    base, counts, totals = (
+        stream.base[letters[informative]],
+        counts[informative],
+        totals[totals > 1],
+    )
 
     def likelihood(concentration: float) -> float:
         cells = gammaln(concentration * base + counts) - gammaln(concentration * base)
@@ -39,14 +43,15 @@ def fit_concentration(stream: Stream, sources: Ints, letters: Ints, counts: Ints
 
 
 @compiled
-def row_evidence(counts: Ints, base: Floats, prior: Prior) -> float:
-    """The log evidence of one state and action.
+def row_evidence(stream: Stream, prior: Prior, counts: Ints, action: int) -> float:
+    """The log evidence of one action in the state that has these ``counts`` of each letter.
 
     Size is charged in proportion to the noise, because only noise can be overfitted. Charged in
     full, a key that doubles a maze's states and matters at two cells would not pay its way.
     """
-    total, evidence, commonest = 0, 0.0, 0
-    for letter in range(len(counts)):
+    base, first = stream.base, stream.action_bounds[action]
+    total, evidence, commonest = 0, 0.0, first
+    for letter in range(first, stream.action_bounds[action + 1]):
         if counts[letter]:
             weight = prior.concentration * base[letter]
             evidence += math.lgamma(weight + counts[letter]) - math.lgamma(weight)

@@ -19,40 +19,43 @@ from unifilar._types import Floats, Ints
 
 # A row contradicts a merge when its data is this many nats likelier apart than together.
 _CONTRADICTION = 7.0
+# Growth that has gone wrong makes ever more states; it is given up after this many comparisons.
+_WORK_A_STEP, _LEAST_WORK = 100, 20_000_000
 _NONE = -1
 
 
 class _Tree(NamedTuple):
-    """Edges as linked lists. Edge ``i`` first leads to node ``i``; merges redirect and move them."""
+    """Edges as linked lists. Edge ``i`` leads to node ``i`` until a merge redirects it."""
 
     first_edge: Ints
     next_edge: Ints
     source: Ints
     letter: Ints
-    count: Ints
+    uses: Ints
     target: Ints
 
 
 def tree_concentration(stream: Stream) -> float:
     """Whole histories are never mixtures of states, so they show how certain rows really are."""
     tree = _plant(stream)
-    steps = (tree.count > 0) & (tree.source != ROOT)
-    return fit_concentration(stream, tree.source[steps], tree.letter[steps], tree.count[steps])
+    steps = (tree.uses > 0) & (tree.source != ROOT)
+    return fit_concentration(stream, tree.source[steps], tree.letter[steps], tree.uses[steps])
 
 
 def grow(stream: Stream, concentration: float) -> Ints | None:
-    """The table of the grown machine; None if it passes the limit on states."""
+    """The table of the grown machine; None if it passes the limit on states or on work."""
     tree = _plant(stream)
-    nodes = _grow(tree, stream.action_of, concentration * stream.base, concentration)
-    if not 1 < len(nodes) <= MAX_LEARNED_STATES + 1:
+    work = max(_LEAST_WORK, _WORK_A_STEP * len(stream.letters))
+    nodes = _grow(tree, stream.action_of, concentration * stream.base, concentration, work)
+    if len(nodes) < 2:
         return None
     state_of = np.full(len(tree.target), UNKNOWN)
     state_of[nodes] = np.arange(len(nodes))
-    edges = np.flatnonzero((tree.count > 0) & (state_of[tree.source] != UNKNOWN))
+    edges = np.flatnonzero((tree.uses > 0) & (state_of[tree.source] != UNKNOWN))
     cells = state_of[tree.source[edges]], tree.letter[edges]
     table = np.full((len(nodes), len(stream.base)), UNKNOWN)
     uses = np.zeros_like(table)
-    table[cells], uses[cells] = state_of[tree.target[edges]], tree.count[edges]
+    table[cells], uses[cells] = state_of[tree.target[edges]], tree.uses[edges]
     return completed(table, uses)
 
 
@@ -60,8 +63,8 @@ def grow(stream: Stream, concentration: float) -> Ints | None:
 def _plant(stream: Stream) -> _Tree:
     size = len(stream.letters) + 1
     first_edge, next_edge = np.full((2, size), _NONE)
-    source, letter, count = np.zeros((3, size), np.int64)
-    tree = _Tree(first_edge, next_edge, source, letter, count, np.arange(size))
+    source, letter, uses = np.zeros((3, size), np.int64)
+    tree = _Tree(first_edge, next_edge, source, letter, uses, np.arange(size))
     node, used = ROOT, 1
     for position in range(len(stream.letters)):
         if stream.opens[position]:
@@ -71,7 +74,7 @@ def _plant(stream: Stream) -> _Tree:
             edge, used = used, used + 1
             letter[edge] = stream.letters[position]
             _attach(tree, edge, node)
-        count[edge] += 1
+        uses[edge] += 1
         node = edge
     return tree
 
@@ -91,29 +94,32 @@ def _attach(tree: _Tree, edge: int, node: int) -> None:
 
 
 @compiled
-def _grow(tree: _Tree, action_of: Ints, weights: Floats, concentration: float) -> Ints:
-    """The nodes that became states, the root first."""
+def _grow(tree: _Tree, action_of: Ints, weights: Floats, concentration: float, work: int) -> Ints:
+    """The nodes that became states, the root first; none if it gave up."""
     states = [ROOT]
     is_state = np.zeros(len(tree.target), np.bool_)
     scratch = np.zeros((4, len(tree.target)), np.int64)
-    while len(states) <= MAX_LEARNED_STATES + 1:
+    while len(states) <= MAX_LEARNED_STATES + 1 and work > 0:
         busiest = _NONE
         for state in states:
             edge = tree.first_edge[state]
             while edge != _NONE:
                 node = tree.target[edge]
                 unsettled = not is_state[node] and tree.first_edge[node] != _NONE
-                if unsettled and (busiest == _NONE or tree.count[edge] > tree.count[busiest]):
+                if unsettled and (busiest == _NONE or tree.uses[edge] > tree.uses[busiest]):
                     busiest = edge
                 edge = tree.next_edge[edge]
         if busiest == _NONE:
-            break
+            return np.array(states)
 
         node = tree.target[busiest]
         best, best_support = _NONE, -1e-9
         for state in states[1:]:
             tree.target[busiest] = state
-            support = _support(tree, node, state, action_of, weights, concentration, scratch)
+            support, compared = _support(
+                tree, node, state, action_of, weights, concentration, scratch
+            )
+            work -= compared
             if support > best_support:
                 best, best_support = state, support
         if best == _NONE:
@@ -122,7 +128,7 @@ def _grow(tree: _Tree, action_of: Ints, weights: Floats, concentration: float) -
         else:
             tree.target[busiest] = best
             _fold(tree, node, best)
-    return np.array(states)
+    return np.array(states[:0])
 
 
 @compiled
@@ -134,8 +140,8 @@ def _support(
     weights: Floats,
     concentration: float,
     scratch: Ints,
-) -> float:
-    """The log Bayes factor for the subtree at ``node`` being futures of ``state``."""
+) -> tuple[float, int]:
+    """The log Bayes factor for the subtree at ``node`` being futures of ``state``, and the work."""
     # ``visitors`` pairs subtree nodes with the nodes that they land on, chained by landing place.
     visitors, hosts, earlier, latest = scratch[0], scratch[1], scratch[2], scratch[3]
     visitors[1], hosts[1], done, found = node, state, 1, 2
@@ -159,9 +165,11 @@ def _support(
     rows = np.zeros((action_of.max() + 1, 4))
     for host in landed:
         if support > -np.inf:
-            support += _host_support(tree, host, action_of, weights, concentration, scratch, theirs, rows)
+            support += _host_support(
+                tree, host, action_of, weights, concentration, scratch, theirs, rows
+            )
         latest[host] = 0
-    return support
+    return support, found
 
 
 @compiled
@@ -183,15 +191,15 @@ def _host_support(
     while visit != 0:
         edge = tree.first_edge[visitors[visit]]
         while edge != _NONE:
-            theirs[tree.letter[edge]] += tree.count[edge]
-            rows[action_of[tree.letter[edge]], 0] += tree.count[edge]
+            theirs[tree.letter[edge]] += tree.uses[edge]
+            rows[action_of[tree.letter[edge]], 0] += tree.uses[edge]
             edge = tree.next_edge[edge]
         visit = earlier[visit]
     edge = tree.first_edge[host]
     while edge != _NONE:
         letter = tree.letter[edge]
-        rows[action_of[letter], 1] += tree.count[edge]
-        rows[action_of[letter], 2] += _pooling(weights[letter], theirs[letter], tree.count[edge])
+        rows[action_of[letter], 1] += tree.uses[edge]
+        rows[action_of[letter], 2] += _pooling(weights[letter], theirs[letter], tree.uses[edge])
         rows[action_of[letter], 3] += theirs[letter]
         edge = tree.next_edge[edge]
 
@@ -231,6 +239,6 @@ def _fold(tree: _Tree, node: int, state: int) -> None:
             if twin == _NONE:
                 _attach(tree, edge, host)
             else:
-                tree.count[twin] += tree.count[edge]
+                tree.uses[twin] += tree.uses[edge]
                 waiting.append((tree.target[edge], tree.target[twin]))
             edge = following

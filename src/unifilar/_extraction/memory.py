@@ -11,7 +11,7 @@ import numpy as np
 
 from unifilar._episodes.log import Log
 from unifilar._extraction.draft import Draft, majority_table
-from unifilar._extraction.revision import redirect_edges, revise
+from unifilar._extraction.revision import TIE, redirect_edges, revise
 from unifilar._extraction.stream import ROOT
 from unifilar._limits import MAX_LEARNED_STATES
 from unifilar._types import Ints
@@ -25,12 +25,15 @@ def extend(draft: Draft, log: Log) -> Draft:
     """Keep trying larger memories while one of them ends in a better machine."""
     for _ in range(_MAX_ROUNDS):
         candidates = (revise(larger) for larger in _larger(draft, log))
-        needed = draft.score + draft.prior.state_cost + 1e-4 * abs(draft.score)
-        better = next((found for found in candidates if found.score > needed), None)
+        better = next((found for found in candidates if clearly_better(found, draft)), None)
         if better is None:
             break
         draft = better
     return draft
+
+
+def clearly_better(rival: Draft, draft: Draft) -> bool:
+    return rival.score > draft.score + TIE + 1e-5 * abs(draft.score)
 
 
 def _larger(draft: Draft, log: Log) -> Iterator[Draft]:

@@ -1,4 +1,4 @@
-"""Local search on a draft: merge states, redirect edges and split states while the evidence rises."""
+"""Local search: merge states, redirect edges and split states while the evidence rises."""
 
 import numpy as np
 

@@ -17,7 +17,7 @@ class Stream(NamedTuple):
     letters: Ints
     opens: Bools
     counted: Bools
-    # The letters of action ``a`` are ``action_bounds[a]:action_bounds[a + 1]``; others are openings.
+    # Action ``a`` has the letters ``action_bounds[a]:action_bounds[a + 1]``; the rest open.
     action_bounds: Ints
     action_of: Ints
     # Each letter's share among those of its action: the memoryless model.

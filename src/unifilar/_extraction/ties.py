@@ -36,5 +36,7 @@ def settle_ties(draft: Draft, hidden: Floats) -> None:
 def _means(hidden: Floats, groups: Ints, count: int) -> Floats:
     ones = np.ones(len(groups), np.float32)
     members = sparse.csr_array((ones, (groups, np.arange(len(groups)))), (count, len(groups)))
-    means: Floats = (members @ hidden) / np.maximum(np.bincount(groups, minlength=count), 1)[:, None]
+    means: Floats = (members @ hidden) / np.maximum(np.bincount(groups, minlength=count), 1)[
+        :, None
+    ]
     return means

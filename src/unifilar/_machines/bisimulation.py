@@ -46,6 +46,15 @@ class _Packed(NamedTuple):
     chances: Floats
 
 
+class _System(NamedTuple):
+    """d = costs + W d, with W in compressed rows."""
+
+    costs: Floats
+    weights: Floats
+    columns: Ints
+    bounds: Ints
+
+
 def bisimulation_distances(
     machine: Machine, discount: float = 0.99, *, metric: Metric = "reward"
 ) -> Floats:
@@ -149,7 +158,7 @@ def _solve(packed: _Packed, discount: float) -> tuple[Floats, float]:
     actions = np.zeros(len(distances), np.int64)
     error = np.inf
     for _ in range(_MAX_ROUNDS):
-        improved, *system = _sweep(packed, discount, distances, actions, True)
+        improved, system = _sweep(packed, discount, distances, actions, True)
         residual = _largest(improved - distances)
         error = discount * residual / (1 - discount)
         if error <= TOLERANCE / 2:
@@ -157,8 +166,8 @@ def _solve(packed: _Packed, discount: float) -> tuple[Floats, float]:
         # Settling the couplings before the actions change again is what rules out cycles.
         accuracy = max(residual * (1 - discount), TOLERANCE * (1 - discount) / 8)
         for _ in range(_MAX_ROUNDS):
-            distances = _hold_choices(improved, *system, accuracy=accuracy / 2)
-            improved, *system = _sweep(packed, discount, distances, actions, False)
+            distances = _hold_choices(improved, system, accuracy=accuracy / 2)
+            improved, system = _sweep(packed, discount, distances, actions, False)
             if _largest(improved - distances) <= accuracy:
                 break
     raise InputError(
@@ -167,11 +176,12 @@ def _solve(packed: _Packed, discount: float) -> tuple[Floats, float]:
     )
 
 
-def _hold_choices(
-    guess: Floats, costs: Floats, weights: Floats, columns: Ints, bounds: Ints, *, accuracy: float
-) -> Floats:
-    """Solve d = costs + W d until the residual is below ``accuracy``."""
-    onward = sparse.csr_array((weights, columns, bounds), shape=(len(guess), len(guess)))
+def _hold_choices(guess: Floats, held: _System, *, accuracy: float) -> Floats:
+    """Solve the system until the residual is below ``accuracy``."""
+    costs = held.costs
+    onward = sparse.csr_array(
+        (held.weights, held.columns, held.bounds), shape=(len(guess), len(guess))
+    )
 
     def residual(distances: Floats) -> float:
         return _largest(costs + onward @ distances - distances)
@@ -202,11 +212,10 @@ def _pair(first: int, second: int) -> int:
 @compiled
 def _sweep(
     packed: _Packed, discount: float, distances: Floats, actions: Ints, choose: bool
-) -> tuple[Floats, Floats, Floats, Ints, Ints]:
+) -> tuple[Floats, _System]:
     """Apply Definition 7 once, with the best action if ``choose`` and the held one if not.
 
-    Returns the new distances, and the linear system of the choices made: its constant term, then
-    its matrix in compressed rows.
+    Returns the new distances, and the linear system of the choices made.
     """
     rewards, sizes, labels, targets, chances = packed
     width = chances.shape[2]
@@ -248,4 +257,4 @@ def _sweep(
                         weights[used], columns[used] = discount * best_flow[i, j], _pair(u, v)
                         used += 1
             improved[pair], costs[pair], bounds[pair + 1] = best, (1 - discount) * immediate, used
-    return improved, costs, weights[:used], columns[:used], bounds
+    return improved, _System(costs, weights[:used], columns[:used], bounds)

@@ -54,5 +54,5 @@ def long_run_distribution(machine: Machine) -> Floats:
 
 def _stationary(irreducible: Floats) -> Floats:
     size = len(irreducible)
-    solution = np.linalg.solve((np.eye(size) - irreducible + 1).T, np.ones(size))
-    return np.maximum(solution, 0)
+    solution: Floats = np.linalg.solve((np.eye(size) - irreducible + 1).T, np.ones(size))
+    return solution.clip(min=0)

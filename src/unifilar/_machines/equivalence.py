@@ -39,13 +39,19 @@ def minimise(machine: Machine) -> Machine:
     leaving = _leaving(machine)
 
     def signature(state: int, blocks: Ints) -> Hashable:
+        def block(target: int | None) -> int | None:
+            return None if target is None else int(blocks[target])
+
         return frozenset(
-            (*letter, round(t.probability, DECIMALS), t.target is None or blocks[t.target] + 2)
+            (*letter, round(t.probability, DECIMALS), block(t.target))
             for letter, t in leaving[state].items()
         )
 
     blocks = coarsest_partition(len(machine.states), signature)
-    block_of = {None: None, **dict(enumerate(blocks.tolist()))}
+    block_of: dict[int | None, int | None] = {
+        None: None,
+    }
+    block_of.update(enumerate(blocks.tolist()))
     representatives = np.unique(blocks, return_index=True)[1]
     starts: dict[tuple[str | None, int], float] = defaultdict(float)
     for start in machine.start:

@@ -35,8 +35,8 @@ class Transition(Record):
     target: int | None = Field(description="Null where the episode ends.")
     probability: float = Field(ge=0, le=1 + _SUM_TOLERANCE)
     count: int = Field(default=0, ge=0, description="How often the data took this transition.")
-    interval: tuple[float, float] | None = Field(
-        default=None, description="A 95% interval for the probability."
+    interval: tuple[float, ...] | None = Field(
+        default=None, min_length=2, max_length=2, description="A 95% interval for the probability."
     )
 
 

@@ -72,8 +72,8 @@ def _bits(chances: Floats) -> Floats:
     return bits
 
 
-def _letters(machine: Machine) -> tuple[Floats, list[sparse.csr_array]]:
-    """Each state's chance of each letter, and for each letter a matrix of state to next state."""
+def _letters(machine: Machine) -> tuple[Floats, sparse.csr_array]:
+    """Each state's chance of each letter, and a matrix from (letter, state) to the next state."""
     size = len(machine.states)
     entries: dict[Hashable, list[tuple[float, int, int]]] = defaultdict(list)
 
@@ -96,10 +96,10 @@ def _letters(machine: Machine) -> tuple[Floats, list[sparse.csr_array]]:
     for cells in entries.values():
         chances, sources, targets = zip(*cells, strict=True)
         moves.append(sparse.csr_array((chances, (sources, targets)), shape=(size, size)))
-    return np.column_stack([move.sum(axis=1) for move in moves]), moves
+    return np.column_stack([move.sum(axis=1) for move in moves]), sparse.vstack(moves, "csr")
 
 
-def _synchronise(shares: Floats, emits: Floats, moves: list[sparse.csr_array]) -> _Synchronising:
+def _synchronise(shares: Floats, emits: Floats, moves: sparse.csr_array) -> _Synchronising:
     """Follow the beliefs of an observer who joins midway, until they are certain.
 
     The excess entropy is the extra surprise that the observer suffers on the way.
@@ -107,7 +107,8 @@ def _synchronise(shares: Floats, emits: Floats, moves: list[sparse.csr_array]) -
     rng = np.random.default_rng(0)
     most_beliefs = max(100, _MAX_BELIEF_CELLS // len(shares))
     known_surprise = _bits(emits).sum(axis=1)
-    beliefs, weights = shares[None], np.ones(1)
+    beliefs = shares[None]
+    weights: Floats = np.ones(1)
     excess = length = 0.0
     sampled, work = False, 0
     for _ in range(_MAX_HISTORY):
@@ -115,7 +116,7 @@ def _synchronise(shares: Floats, emits: Floats, moves: list[sparse.csr_array]) -
         beliefs, weights = beliefs[unsure], weights[unsure]
         if weights.sum() < _NEGLIGIBLE:
             return _Synchronising(excess, length, sampled)
-        work += beliefs.size * 10 + len(beliefs) * len(moves)
+        work += beliefs.size * 10 + len(beliefs) * emits.shape[1]
         if work > _MAX_WORK:
             break
         predicted = beliefs @ emits
@@ -136,14 +137,15 @@ def _thinned(branches: Floats, count: int, rng: np.random.Generator) -> Floats:
     return (np.diff(marks, prepend=0) * unit).reshape(branches.shape)  # type: ignore[no-any-return]
 
 
-def _advance(
-    beliefs: Floats, branches: Floats, moves: list[sparse.csr_array]
-) -> tuple[Floats, Floats]:
+def _advance(beliefs: Floats, branches: Floats, moves: sparse.csr_array) -> tuple[Floats, Floats]:
     """The beliefs after one more letter, equal ones joined, and their weights."""
-    letters = np.flatnonzero(branches.any(axis=0))
-    after = np.concatenate([beliefs[branches[:, letter] > 0] @ moves[letter] for letter in letters])
+    parents, letters = np.nonzero(branches)
+    before = sparse.coo_array(beliefs[parents])
+    columns = letters[before.row] * beliefs.shape[1] + before.col
+    chosen = sparse.csr_array((before.data, (before.row, columns)), (len(parents), moves.shape[0]))
+    after = (chosen @ moves).toarray()
     after /= after.sum(axis=1, keepdims=True)
-    weights = branches.T[branches.T > 0]
     numbers: dict[bytes, int] = {}
     group = [numbers.setdefault(row.tobytes(), len(numbers)) for row in after.round(12)]
-    return after[np.unique(group, return_index=True)[1]], np.bincount(group, weights)
+    weights = np.bincount(group, branches[parents, letters]).astype(float)
+    return after[np.unique(group, return_index=True)[1]], weights

@@ -84,7 +84,7 @@ def dijkstra_routes(machine: Machine, goal: int | None = None) -> dict[int, list
 
 
 def _planning_graph(machine: Machine, goal: int | None) -> "nx.DiGraph[int]":
-    """A step costs 1 - log(chance of reaching its target), since Dijkstra takes chance for choice."""
+    """A step costs 1 - log(chance of its target), since Dijkstra takes chance for choice."""
     rows = rows_of(machine)
     top_reward = max(t.reward for row in rows.values() for t in row) if goal is None else None
     graph: nx.DiGraph[int] = nx.DiGraph()

@@ -43,7 +43,8 @@ class Tracker:
     def update(self, belief: Belief, action: str | None, symbol: Symbol) -> Belief:
         """The next belief. A step that it ruled out is taken from any state that allows it."""
         taking = self._taking.get((action, symbol), {})
-        if len(belief) == 1 and (known := taking.get(*belief)) and known.target is not None:
+        known = taking.get(next(iter(belief))) if len(belief) == 1 else None
+        if known is not None and known.target is not None:
             return {known.target: 1.0}
         for before in (belief, self.anywhere):
             after: Belief = defaultdict(float)

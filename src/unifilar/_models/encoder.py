@@ -88,7 +88,7 @@ class Encoder(nn.Module):
         return states
 
     def to_bytes(self, trained_on: str) -> bytes:
-        """A safetensors file. The description is a tensor too, since bytes load without metadata."""
+        """A safetensors file. The description is a tensor, as bytes load without metadata."""
         about = {"version": _FORMAT_VERSION, "alphabet": self.alphabet, "trained_on": trained_on}
         tensors = {name: tensor.cpu().clone() for name, tensor in self.state_dict().items()}
         tensors["about"] = torch.tensor(list(json.dumps(about).encode()), dtype=torch.uint8)

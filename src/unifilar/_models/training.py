@@ -50,7 +50,7 @@ class _Window(NamedTuple):
 
 def default_updates(steps: int) -> int:
     """About 13 passes over the data, within bounds."""
-    return min(max(steps // 120, 700), 4000)
+    return min(max(steps // 120, 700), 2500)
 
 
 def train(
@@ -61,7 +61,9 @@ def train(
     starts, stops = _pieces(training, _TRAINING_PIECE)
     # Weighing every step alike keeps a window of a few stragglers from counting as a full one.
     usual_steps = min(_BATCH, len(starts)) * min(_WINDOW, float(np.mean(stops - starts)))
-    optimiser = torch.optim.AdamW(encoder.parameters(), betas=(0.9, 0.99), weight_decay=0.01)
+    optimiser = torch.optim.AdamW(
+        encoder.parameters(), betas=(0.9, 0.99), weight_decay=0.01, fused=True
+    )
     best_loss, best_weights = math.inf, encoder.state_dict()
     recent: list[Tensor] = []
 
@@ -74,7 +76,7 @@ def train(
         optimiser.param_groups[0]["lr"] = _learning_rate(update / updates)
         optimiser.zero_grad()
         (window.losses.sum() / usual_steps).backward()  # type: ignore[no-untyped-call]
-        torch.nn.utils.clip_grad_norm_(encoder.parameters(), 1.0)
+        torch.nn.utils.clip_grad_norm_(encoder.parameters(), 1.0, foreach=True)
         optimiser.step()
         recent.append(window.losses.detach())
         if update % math.ceil(updates / _CHECKS) == 0 or update == updates:
@@ -97,7 +99,7 @@ def read(encoder: Encoder, log: Log, wanted: Bools | None = None) -> Reading:
         starts, stops = starts[needed], stops[needed]
     episode_starts = log.bounds[np.searchsorted(log.bounds, starts, side="right") - 1]
     warm_starts = np.maximum(starts - _WARM_UP, episode_starts)
-    # A warm-up is written early in its batch or in an earlier batch, so its own piece overwrites it.
+    # A warm-up is written early in its batch, or in an earlier one, and then overwritten.
     for first in reversed(range(0, len(starts), _READING_BATCH)):
         batch = slice(first, first + _READING_BATCH)
         for window in _windows(encoder, log, warm_starts[batch], stops[batch]):

@@ -39,7 +39,9 @@ def control(
 
     def score(policy: StatePolicy, purpose: str, episodes: int) -> Evaluation:
         # A fresh copy on one seed, so that every method meets the same luck.
-        player = Player(spec.environment.build(spec.seed), experience.namer, subseed(spec.seed, purpose))
+        player = Player(
+            spec.environment.build(spec.seed), experience.namer, subseed(spec.seed, purpose)
+        )
         return evaluate(player, policy, episodes, max_steps)
 
     def score_table(actions: Mapping[int, str | None]) -> Evaluation:

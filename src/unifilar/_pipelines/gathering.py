@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from unifilar._agents.exploration import Explorer, sketch
+from unifilar._agents.exploration import Explorer, Wanderer, sketch
 from unifilar._environments.base import Environment
 from unifilar._episodes.collection import Namer, Player, Policy, RandomPolicy, Rollouts
 from unifilar._episodes.log import Log
@@ -45,8 +45,9 @@ def gather(environment: Environment, settings: Collection, seed: int) -> Stage[E
     budget, before = settings.exploration_steps * (not environment.stationary), rollouts.steps
     for finished in range(_EXPLORATION_ROUNDS if budget else 0):
         yield Progress("Exploring", finished / _EXPLORATION_ROUNDS)
-        policy: Policy = random_policy
-        if len(environment.action_names) > 1 and (machine := sketch(experience.log)):
+        policy: Policy = Wanderer(len(environment.action_names), rng)
+        # The first round only wanders, in case random episodes gave a misleading sketch.
+        if finished and len(environment.action_names) > 1 and (machine := sketch(experience.log)):
             policy = Explorer(machine, environment.action_names, rng)
         player.namer = experience.namer
         goal = before + budget * (finished + 1) // _EXPLORATION_ROUNDS

@@ -14,8 +14,10 @@ from unifilar._episodes.walking import Walk, walk
 from unifilar._errors import InputError
 from unifilar._extraction.draft import Draft
 from unifilar._extraction.finishing import finish
+from unifilar._extraction.memory import clearly_better, extend
 from unifilar._extraction.revision import doubtful_edges, revise
 from unifilar._extraction.stream import stream_of
+from unifilar._extraction.ties import settle_ties
 from unifilar._limits import MIN_STEPS
 from unifilar._machines.machine import Machine, Transition, symbol_of
 from unifilar._machines.tracking import Tracker
@@ -77,12 +79,17 @@ def learn(
     scores = _held_out(tested, walked, losses[scored], memoryless_chances(log, fitted, scored))
     bounds = estimate_bounds(tested, log, walked.states, scored, settings.analysis.discount)
 
-    draft = discretiser.refit(Draft(stream_of(log), draft.compact_table(), draft.prior), hidden)
+    draft = revise(Draft(stream_of(log), draft.compact_table(), draft.prior), split=False)
+    rival = extend(revise(draft), log)
+    if discretiser.adds_states:
+        draft = rival
+        settle_ties(draft, hidden)
     machine, ids = finish(draft, log)
     yield Artifact(MACHINE_FILE, machine.model_dump_json(indent=1).encode())
     checks = Checks(
         held_out=scores,
         steps=log.steps,
+        better_states=len(rival.states) if clearly_better(rival, draft) else None,
         states_from_a_quarter=_states_from_a_quarter(draft, log),
         doubtful_transitions=_doubtful(draft, log, machine, ids),
     )
@@ -123,7 +130,7 @@ def _held_out(machine: Machine, walked: Walk, rnn_nats: Floats, memoryless: Floa
 
 
 def _states_from_a_quarter(draft: Draft, log: Log) -> int:
-    """A finite machine keeps its states on less data; an approximation of an infinite one loses some."""
+    """A finite machine keeps its states on less data, where an approximation loses some."""
     quarter = log.select(~log.hold_out(0.75, generator(0, "quarter")))
     if not quarter.steps:
         return 1

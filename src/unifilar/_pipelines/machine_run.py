@@ -94,4 +94,6 @@ def _maze(
         return None
     cell_of = commonest(states.tolist(), experience.rollouts.cells)
     cells = [cell_of.get(state) for state in range(count)]
-    return MazeView(rows=list(environment.maze), cells=cells, end=cell_of.get(ENDED))
+    return MazeView.model_validate(
+        {"rows": environment.maze, "cells": cells, "end": cell_of.get(ENDED)}
+    )

@@ -1,6 +1,6 @@
 """``result.json``, and the other documents that a run leaves."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -46,14 +46,17 @@ class Returns(Record):
     dqn: float | None = None
 
 
+_Cell = Annotated[list[int], Field(min_length=2, max_length=2)]
+
+
 class MazeView(Record):
     """For drawing only: the learner never sees it."""
 
     rows: list[str]
-    cells: list[tuple[int, int] | None] = Field(
+    cells: list[_Cell | None] = Field(
         description="For each state, the row and column where the agent most often was."
     )
-    end: tuple[int, int] | None = Field(description="Where episodes most often ended.")
+    end: _Cell | None = Field(description="Where episodes most often ended.")
 
 
 class Result(Record):

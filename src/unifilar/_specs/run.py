@@ -43,7 +43,10 @@ class EncoderSettings(Spec):
 
     hidden: int = Field(default=64, ge=4, le=512, description="Units of the GRU.")
     updates: int | None = Field(
-        default=None, ge=1, le=1_000_000, description="Gradient steps. Empty: set by the data's size."
+        default=None,
+        ge=1,
+        le=1_000_000,
+        description="Gradient steps. Empty: set by the data's size.",
     )
     from_run: str | None = Field(
         default=None,

@@ -77,7 +77,8 @@ def _ends(log: Log) -> bool:
 
 def _model(machine: Machine) -> tuple[dict[_Key, float], dict[_Key, Floats]]:
     """Expected rewards and next-state distributions; the end is the last entry."""
-    rewards, successors = {}, {}
+    rewards: dict[_Key, float] = {}
+    successors: dict[_Key, Floats] = {}
     for key, row in rows_of(machine).items():
         rewards[key] = sum(t.reward * t.probability for t in row)
         successors[key] = np.zeros(len(machine.states) + 1)
@@ -87,7 +88,11 @@ def _model(machine: Machine) -> tuple[dict[_Key, float], dict[_Key, Floats]]:
 
 
 def _errors(
-    rewards: dict[_Key, float], successors: dict[_Key, Floats], log: Log, states: Ints, scored: Bools
+    rewards: dict[_Key, float],
+    successors: dict[_Key, Floats],
+    log: Log,
+    states: Ints,
+    scored: Bools,
 ) -> tuple[float, float]:
     positions = defaultdict(list)
     for position in np.flatnonzero(scored).tolist():

@@ -25,7 +25,9 @@ class TruthScore(Record):
     same_graph: bool = Field(description="The same states and labelled edges, up to renaming.")
     loss: float = Field(description="The true machine's held-out log-loss, in bits a step.")
     exact: bool = Field(description="The same graph, and a held-out loss within 0.01 bit.")
-    agreement: float = Field(description="The share of steps whose true state the learned one tells.")
+    agreement: float = Field(
+        description="The share of steps whose true state the learned one tells."
+    )
 
 
 def commonest(keys: Iterable[Key], values: Iterable[Value]) -> dict[Key, Value]:

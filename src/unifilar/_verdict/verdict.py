@@ -24,7 +24,9 @@ class HeldOut(Record):
     """Log-losses in bits a step, on steps that neither model was fitted to."""
 
     steps: int
-    states: int = Field(description="Of the machine that was scored, before these steps were added.")
+    states: int = Field(
+        description="Of the machine that was scored, before these steps were added."
+    )
     machine: float
     rnn: float
     memoryless: float = Field(description="A model that knows the action and no history.")
@@ -35,6 +37,7 @@ class HeldOut(Record):
 class Caution(Record):
     code: Literal[
         "worse_than_rnn",
+        "missing_states",
         "unexplained_steps",
         "thin_data",
         "doubtful_transitions",
@@ -55,7 +58,9 @@ class Verdict(Record):
 
     warnings: list[Caution] = Field(description="Empty when no check found a reason for doubt.")
     held_out: HeldOut
-    states_from_a_quarter: int = Field(description="The states that a quarter of the data supports.")
+    states_from_a_quarter: int = Field(
+        description="The states that a quarter of the data supports."
+    )
     rare_states: list[int] = Field(description=f"Visited fewer than {RARE_VISITS} times.")
     untried_actions: list[Untried]
     doubtful_transitions: list[Transition] = Field(
@@ -71,6 +76,8 @@ class Checks(Record):
 
     held_out: HeldOut
     steps: int
+    # The size of a machine that the data clearly prefers, if one was found.
+    better_states: int | None
     states_from_a_quarter: int
     doubtful_transitions: list[Transition]
     # The share of observations that lay between two learned symbols; None if none were learned.
@@ -89,6 +96,7 @@ def judge(machine: Machine, checks: Checks) -> Verdict:
     widest = sorted(machine.transitions, key=_width, reverse=True)[:10]
     messages = {
         "worse_than_rnn": _worse_than_rnn(checks.held_out),
+        "missing_states": _bettered(checks.better_states),
         "unexplained_steps": _unexplained(checks.held_out),
         "no_finite_machine": _unsettled(len(states), checks.states_from_a_quarter),
         "thin_data": _thin(checks.steps, len(rare), len(untried), widest),
@@ -127,6 +135,15 @@ def _worse_than_rnn(held_out: HeldOut) -> str | None:
     return (
         f"The machine predicts held-out data worse than the RNN, by {gap:.3f} bits a step. "
         "It has lost something that matters, so these are not all of the causal states."
+    )
+
+
+def _bettered(states: int | None) -> str | None:
+    if states is None:
+        return None
+    return (
+        f"The data clearly prefers another machine, of {_counted(states, 'state')}. This "
+        "discretiser merged histories that have different futures; try the default one."
     )
 
 

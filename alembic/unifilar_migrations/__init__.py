@@ -1,0 +1,3 @@
+"""Database migrations. Private: nothing here is public API."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The commands. Private: nothing here is public API."""
+
+__all__: list[str] = []

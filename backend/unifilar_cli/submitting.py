@@ -1,0 +1,54 @@
+"""`unifilar submit`."""
+
+import time
+from typing import Any
+
+import httpx
+
+from unifilar import InputError
+from unifilar._specs.result import Result
+from unifilar._specs.run import RunSpec
+from unifilar_cli.terminal import complain, progress_bar, say, summarise
+from unifilar_store.settings import Settings
+
+# Where `unifilar serve` leaves its address.
+ADDRESS_FILE = "address"
+_DEFAULT_ADDRESS = "http://127.0.0.1:8000"
+_POLL_SECONDS = 0.5
+
+
+def submit(spec: RunSpec, address: str | None, *, wait: bool) -> bool:
+    """False if the run was waited for and did not succeed."""
+    settings = Settings()
+    if address is None:
+        noted = settings.local(ADDRESS_FILE)
+        address = noted.read_text() if noted.exists() else _DEFAULT_ADDRESS
+    headers = {"Authorization": f"Bearer {settings.access_token()}"}
+    try:
+        with httpx.Client(
+            base_url=f"{address.rstrip('/')}/api/v1", headers=headers, timeout=30
+        ) as api:
+            run = _answer(api.post("/runs", json=spec.model_dump(mode="json")))
+            say(run["id"])
+            if not wait:
+                return True
+            with progress_bar() as show:
+                while run["status"] in ("queued", "running"):
+                    show(run["stage"] or "Waiting for a worker", run["progress"])
+                    time.sleep(_POLL_SECONDS)
+                    run = _answer(api.get(f"/runs/{run['id']}"))
+    except (httpx.TransportError, httpx.InvalidURL) as error:
+        raise InputError(f"no service answers at {address} ({error})") from None
+    if run["status"] != "succeeded":
+        complain(f"the run failed: {run['error']}" if run["error"] else "the run was cancelled")
+        return False
+    summarise(Result.model_validate(run["result"]))
+    return True
+
+
+def _answer(response: httpx.Response) -> Any:
+    if response.status_code == 401:
+        raise InputError("the service refused the token; set UNIFILAR_TOKEN to its token")
+    if not response.is_success:
+        raise InputError(f"the service answered {response.status_code}: {response.text[:500]}")
+    return response.json()

@@ -1,0 +1,66 @@
+"""The application factory."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.security import HTTPBearer
+
+from unifilar import InputError
+from unifilar_server.reconciler import reconciling
+from unifilar_server.routes import dashboard, health, machines, presets, runs
+from unifilar_server.security import API, Guard
+from unifilar_store.broker import Doorbell
+from unifilar_store.runs import NotFoundError
+from unifilar_store.settings import Settings
+from unifilar_store.store import Store
+
+
+def create_app(settings: Settings) -> FastAPI:
+    store, doorbell = Store(settings), Doorbell(settings.broker)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with reconciling(store, doorbell):
+            yield
+
+    # FastAPI's own documentation pages load scripts from another host.
+    app = FastAPI(
+        title="Unifilar",
+        version=version("unifilar"),
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.runs, app.state.doorbell = store.runs, doorbell
+    app.state.token = settings.access_token()
+
+    # The guard checks the token; this dependency only shows it in the OpenAPI document.
+    guarded = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False))])
+    for routes in (presets, runs, machines):
+        guarded.include_router(routes.router)
+    app.include_router(health.router, prefix=API)
+    app.include_router(guarded, prefix=API)
+    dashboard.install(app)
+
+    app.add_middleware(GZipMiddleware, compresslevel=3)
+    app.add_middleware(Guard, token=app.state.token)
+    for kind in (NotFoundError, InputError, RequestValidationError):
+        app.add_exception_handler(kind, _refuse)
+    return app
+
+
+def _refuse(_: Request, error: Exception) -> Response:
+    detail: object = str(error)
+    if isinstance(error, RequestValidationError):
+        # Without the input, which may hold a NaN that JSON cannot send back.
+        detail = [
+            {"loc": p["loc"], "msg": p["msg"].removeprefix("Value error, "), "type": p["type"]}
+            for p in error.errors()
+        ]
+    status = 404 if isinstance(error, NotFoundError) else 422
+    return Response(json.dumps({"detail": detail}), status, media_type="application/json")

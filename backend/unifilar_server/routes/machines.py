@@ -1,0 +1,30 @@
+from fastapi import APIRouter, Response
+
+from unifilar import Machine
+from unifilar._machines.bisimulation import Metric
+from unifilar._machines.planning import Plan, dijkstra_plan
+from unifilar._specs.result import MACHINE_FILE, Heatmap, heatmap_file
+from unifilar_server.dependencies import AllRuns, OneRun
+from unifilar_store.runs import NotFoundError
+
+router = APIRouter(prefix="/runs/{id}", tags=["machines"])
+
+
+@router.get("/machine", response_model=Machine)
+def get_machine(run: OneRun, runs: AllRuns) -> Response:
+    return Response(runs.read(run.id, MACHINE_FILE), media_type="application/json")
+
+
+@router.get("/bisimulation", response_model=Heatmap)
+def get_bisimulation(run: OneRun, runs: AllRuns, metric: Metric = "reward") -> Response:
+    """Distances between states, at the run's discount."""
+    if run.result and (reason := run.result["omitted"].get(f"bisimulation_{metric}")):
+        raise NotFoundError(reason)
+    return Response(runs.read(run.id, heatmap_file(metric)), media_type="application/json")
+
+
+@router.get("/plan")
+def get_plan(run: OneRun, runs: AllRuns, start: int | None = None, goal: int | None = None) -> Plan:
+    """The Dijkstra plan between two states; by default, from the start to the highest reward."""
+    machine = Machine.model_validate_json(runs.read(run.id, MACHINE_FILE))
+    return dijkstra_plan(machine, start, goal)

@@ -1,0 +1,3 @@
+"""Runs and their files. Private: nothing here is public API."""
+
+__all__: list[str] = []

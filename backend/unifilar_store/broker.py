@@ -1,0 +1,60 @@
+"""Waking the workers through Celery. No run depends on a message surviving."""
+
+import logging
+import threading
+
+from celery import Celery
+from kombu.transport import sqlalchemy as sql_transport
+
+WAKE_TASK = "unifilar.wake"
+_QUEUE = "unifilar"
+_POLL_SECONDS = 0.25
+_SOCKET_SECONDS = 2
+
+_log = logging.getLogger(__name__)
+
+
+def celery_app(url: str) -> Celery:
+    app = Celery("unifilar", broker=url, set_as_current=False)
+    app.conf.update(
+        task_default_queue=_QUEUE,
+        task_ignore_result=True,
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+    )
+    if url.startswith("sqla+"):
+        # This transport rejects the usual option for it.
+        sql_transport.Transport.polling_interval = _POLL_SECONDS
+    else:
+        app.conf.broker_transport_options = {
+            "socket_timeout": _SOCKET_SECONDS,
+            "socket_connect_timeout": _SOCKET_SECONDS,
+        }
+    return app
+
+
+class Doorbell:
+    """Best effort: a broker that is down delays runs, and the reconciler rings again later."""
+
+    def __init__(self, url: str) -> None:
+        self._app = celery_app(url)
+        self._lock = threading.Lock()
+
+    def ring(self, *, unless_ringing: bool = False) -> None:
+        """Wake one worker; with ``unless_ringing``, only if no wake-up is waiting already."""
+        try:
+            with self._lock, self._app.connection_for_write() as connection:
+                connection.ensure_connection(max_retries=0)
+                channel = connection.default_channel
+                waiting = channel.queue_declare(_QUEUE, durable=True, auto_delete=False)
+                if isinstance(channel, sql_transport.Channel):
+                    # It marks messages as read and never deletes them.
+                    channel.session.query(channel.message_cls).filter_by(visible=False).delete()
+                    channel.session.commit()
+                if not (unless_ringing and waiting.message_count):
+                    self._app.send_task(WAKE_TASK, connection=connection)
+        except Exception as error:  # Each transport has errors of its own.
+            _log.warning("Could not wake the workers: %s", error)

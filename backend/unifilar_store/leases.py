@@ -1,0 +1,132 @@
+"""Runs as workers see them: claiming one, writing to it while the lease holds, and letting go."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, case, delete, select, update
+from sqlalchemy.orm import Session
+
+from unifilar_store.database import Database
+from unifilar_store.files import Files
+from unifilar_store.tables import Artifact, MetricPoint, Run, Status
+
+MAX_CRASHES = 3
+
+
+class LeaseLostError(Exception):
+    """The run was cancelled, or given to another worker."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    run_id: str
+    attempt: int
+    spec: dict[str, Any]
+
+
+class Leases:
+    """Each method that takes a lease renews it, or raises ``LeaseLostError`` and writes nothing."""
+
+    def __init__(self, database: Database, files: Files, seconds: float) -> None:
+        self._database, self._files, self._seconds = database, files, seconds
+
+    def claim(self) -> Lease | None:
+        """Take the run that has waited longest, and clear what an earlier attempt left."""
+        now = self._database.now
+        oldest = select(Run.id).where(Run.status == Status.QUEUED).order_by(Run.created_at).limit(1)
+        claim = (
+            update(Run)
+            .where(Run.id == oldest.with_for_update(skip_locked=True).scalar_subquery())
+            .values(
+                status=Status.RUNNING,
+                attempt=Run.attempt + 1,
+                lease_until=now + self._seconds,
+                started_at=now,
+                stage="Starting",
+                progress=None,
+            )
+            .returning(Run.id, Run.attempt, Run.spec)
+        )
+        with self._database.writing() as session:
+            claimed = session.execute(claim).first()
+            if claimed is None:
+                return None
+            lease = Lease(*claimed)
+            session.execute(delete(MetricPoint).where(MetricPoint.run_id == lease.run_id))
+            stale = delete(Artifact).where(Artifact.run_id == lease.run_id).returning(Artifact.path)
+            paths = session.scalars(stale).all()
+        for path in paths:
+            self._files.remove(path)
+        return lease
+
+    def renew(self, lease: Lease) -> None:
+        self._write(lease)
+
+    def report_progress(self, lease: Lease, stage: str, fraction: float | None) -> None:
+        self._write(lease, stage=stage, progress=fraction)
+
+    def add_point(self, lease: Lease, name: str, step: int, value: float) -> None:
+        finite = value if math.isfinite(value) else None
+        self._write(lease, MetricPoint(run_id=lease.run_id, name=name, step=step, value=finite))
+
+    def add_artifact(self, lease: Lease, name: str, content: bytes) -> None:
+        path = f"{lease.run_id}/{lease.attempt}/{name}"
+        self._files.write(path, content)
+        try:
+            self._write(
+                lease, Artifact(run_id=lease.run_id, name=name, path=path, size=len(content))
+            )
+        except LeaseLostError:
+            self._files.remove(path)
+            raise
+
+    def succeed(self, lease: Lease, result: dict[str, Any]) -> None:
+        ended = {"stage": None, "progress": None, "finished_at": self._database.now}
+        self._write(lease, status=Status.SUCCEEDED, result=result, **ended)
+
+    def fail(self, lease: Lease, error: str) -> None:
+        self._write(lease, status=Status.FAILED, error=error, finished_at=self._database.now)
+
+    def release(self, lease: Lease) -> None:
+        """Hand the run back unharmed, because this worker is stopping."""
+        self._write(lease, status=Status.QUEUED, stage=None, progress=None)
+
+    def report_crash(self, lease: Lease, cause: str) -> None:
+        with self._database.writing() as session:
+            self._retry_or_fail(session, _held(lease), cause)
+
+    def recover_expired(self) -> None:
+        expired = (Run.status == Status.RUNNING) & (Run.lease_until < self._database.now)
+        with self._database.writing() as session:
+            self._retry_or_fail(session, expired, "its worker stopped answering")
+
+    def _retry_or_fail(self, session: Session, which: ColumnElement[bool], cause: str) -> None:
+        last = Run.crashes + 1 >= MAX_CRASHES
+        session.execute(
+            update(Run)
+            .where(which)
+            .values(
+                crashes=Run.crashes + 1,
+                status=case((last, Status.FAILED), else_=Status.QUEUED),
+                error=case((last, f"gave up after {MAX_CRASHES} tries; the last time {cause}")),
+                finished_at=case((last, self._database.now)),
+                stage=None,
+                progress=None,
+            )
+            .execution_options(synchronize_session=False)
+        )
+
+    def _write(self, lease: Lease, *rows: MetricPoint | Artifact, **values: Any) -> None:
+        renewed = {"lease_until": self._database.now + self._seconds, **values}
+        with self._database.writing() as session:
+            if not session.scalar(
+                update(Run).where(_held(lease)).values(renewed).returning(Run.id)
+            ):
+                raise LeaseLostError
+            session.add_all(rows)
+
+
+def _held(lease: Lease) -> ColumnElement[bool]:
+    ours = (Run.id == lease.run_id) & (Run.attempt == lease.attempt)
+    return ours & (Run.status == Status.RUNNING)

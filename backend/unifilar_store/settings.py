@@ -1,0 +1,51 @@
+"""Settings, from UNIFILAR_* environment variables."""
+
+import secrets
+from pathlib import Path
+
+from pydantic import Field, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="UNIFILAR_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(default=Path("~/.unifilar"), validate_default=True)
+    token: str | None = Field(default=None, pattern=r"^[!-~]+$", repr=False)
+    database_url: str | None = None
+    broker_url: str | None = None
+    artifact_url: str | None = None
+    # A run whose worker has been silent for this long is given to another.
+    lease_seconds: float = Field(default=20, ge=1)
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+    @property
+    def database(self) -> str:
+        return self.database_url or f"sqlite:///{self.local('unifilar.db')}"
+
+    @property
+    def broker(self) -> str:
+        return self.broker_url or f"sqla+sqlite:///{self.local('broker.db')}"
+
+    @property
+    def artifacts(self) -> str:
+        return self.artifact_url or str(self.local("artifacts"))
+
+    def local(self, name: str) -> Path:
+        """A path in the home folder, which is made if need be."""
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.home / name
+
+    def access_token(self) -> str:
+        """The configured token, or else one that is generated once and kept."""
+        if self.token:
+            return self.token
+        kept = self.local("token")
+        kept.touch(mode=0o600)
+        if not kept.read_text().strip():
+            kept.write_text(secrets.token_urlsafe(32) + "\n")
+        return kept.read_text().strip()

@@ -1,0 +1,28 @@
+"""Everything that the server and the workers share, built from the settings."""
+
+from sqlalchemy.exc import ArgumentError, OperationalError
+
+from unifilar import InputError
+from unifilar_store.database import Database
+from unifilar_store.files import Files
+from unifilar_store.leases import Leases
+from unifilar_store.runs import Runs
+from unifilar_store.settings import Settings
+
+
+class Store:
+    """Opening one migrates its database."""
+
+    def __init__(self, settings: Settings) -> None:
+        try:
+            self.database = Database(settings.database)
+            self.database.migrate()
+        except (ArgumentError, OperationalError, ImportError) as error:
+            cause = getattr(error, "orig", error)
+            raise InputError(f"cannot open the database: {cause}") from None
+        try:
+            files = Files(settings.artifacts)
+        except (ValueError, ImportError) as error:
+            raise InputError(f"cannot open the artifact store: {error}") from None
+        self.runs = Runs(self.database, files)
+        self.leases = Leases(self.database, files, settings.lease_seconds)

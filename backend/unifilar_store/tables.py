@@ -1,0 +1,69 @@
+"""The schema. Change it only together with a migration. Times are seconds since 1970."""
+
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Integer, String, Text
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Base(DeclarativeBase):
+    type_annotation_map = {  # noqa: RUF012
+        dict[str, Any]: JSON(none_as_null=True),
+        float: Double,
+        str: Text,
+    }
+
+
+class Run(Base):
+    __tablename__ = "runs"
+    __table_args__ = (
+        Index("runs_by_status", "status", "created_at"),
+        Index("runs_by_age", "created_at"),
+    )
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True)
+    spec: Mapped[dict[str, Any]]
+    status: Mapped[str] = mapped_column(String(16))
+    result: Mapped[dict[str, Any] | None]
+    error: Mapped[str | None]
+    stage: Mapped[str | None]
+    progress: Mapped[float | None]
+    # Every claim raises it, and every write checks it, so a stale worker changes nothing.
+    attempt: Mapped[int] = mapped_column(default=0)
+    # The attempts that died. An orderly stop is not one of them.
+    crashes: Mapped[int] = mapped_column(default=0)
+    lease_until: Mapped[float | None]
+    created_at: Mapped[float]
+    started_at: Mapped[float | None]
+    finished_at: Mapped[float | None]
+
+
+class MetricPoint(Base):
+    __tablename__ = "metrics"
+    __table_args__ = (Index("metrics_by_run", "run_id", "id"),)
+
+    id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"))
+    name: Mapped[str]
+    step: Mapped[int] = mapped_column(BigInteger)
+    # Null for NaN and infinity, which JSON cannot carry.
+    value: Mapped[float | None]
+
+
+class Artifact(Base):
+    __tablename__ = "artifacts"
+
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    name: Mapped[str] = mapped_column(String(200), primary_key=True)
+    # Relative to the artifact store, so that the store can move.
+    path: Mapped[str]
+    size: Mapped[int] = mapped_column(BigInteger)

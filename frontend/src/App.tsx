@@ -1,0 +1,41 @@
+import { Link, NavLink, Route, Routes } from "react-router";
+import { ApiError } from "./api/client";
+import { usePresets } from "./api/queries";
+import logo from "./logo.svg";
+import { Home } from "./pages/Home";
+import { NewRun } from "./pages/NewRun";
+import { RunPage } from "./pages/RunPage";
+import { SignIn } from "./pages/SignIn";
+
+export function App() {
+  const { error, isPending } = usePresets();
+  const signedOut = error instanceof ApiError && error.status === 401;
+  return (
+    <>
+      <header className="top">
+        <Link to="/" className="brand">
+          <img src={logo} alt="" width={24} height={24} />
+          Unifilar
+        </Link>
+        {!signedOut && (
+          <nav>
+            <NavLink to="/" end>
+              Runs
+            </NavLink>
+            <NavLink to="/new">New run</NavLink>
+          </nav>
+        )}
+      </header>
+      <main>
+        {signedOut && <SignIn />}
+        {!signedOut && !isPending && (
+          <Routes>
+            <Route path="/" element={<Home />} />
+            <Route path="/new" element={<NewRun />} />
+            <Route path="/runs/:id" element={<RunPage />} />
+          </Routes>
+        )}
+      </main>
+    </>
+  );
+}

@@ -1,0 +1,44 @@
+import createClient from "openapi-fetch";
+import type { components, paths } from "./schema";
+
+type Schemas = components["schemas"];
+export type Run = Schemas["Run"];
+export type RunSpec = Schemas["RunSpec"];
+export type Result = Schemas["Result"];
+export type Machine = Schemas["Machine"];
+export type Transition = Schemas["Transition"];
+export type Plan = Schemas["Plan"];
+export type MazeView = Schemas["MazeView"];
+export type Metric = Schemas["Heatmap"]["metric"];
+export type Curve = Schemas["Curve"];
+
+export interface Problem {
+  loc: (string | number)[];
+  msg: string;
+}
+
+/** A refusal by the service, as opposed to a failure to reach it. */
+export class ApiError extends Error {
+  readonly status: number;
+  readonly problems: Problem[];
+
+  constructor(status: number, detail: unknown) {
+    const problems = Array.isArray(detail) ? (detail as Problem[]) : [];
+    const listed = problems.map((problem) => problem.msg).join("; ");
+    super(typeof detail === "string" ? detail : listed || `the service answered ${status}`);
+    this.status = status;
+    this.problems = problems;
+  }
+}
+
+export const api = createClient<paths>();
+
+export async function answer<T>(
+  request: Promise<{ data?: T; error?: unknown; response: Response }>,
+): Promise<T> {
+  const { data, error, response } = await request;
+  if (data === undefined) {
+    throw new ApiError(response.status, (error as { detail?: unknown } | undefined)?.detail);
+  }
+  return data;
+}

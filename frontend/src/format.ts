@@ -1,0 +1,29 @@
+const MISSING = "–";
+
+export function fixed(value: number | null | undefined, decimals: number): string {
+  return value == null ? MISSING : value.toFixed(decimals).replace(/^-(0\.?0*)$/, "$1");
+}
+
+/** Three significant digits, without rounding a whole number. */
+export function brief(value: number): string {
+  return String(Math.abs(value) >= 1000 ? Math.round(value) : Number(value.toPrecision(3)));
+}
+
+/** Never rounds a chance to 0 or 1, which would read as impossible or certain. */
+export function chance(value: number): string {
+  if (value === 0 || value === 1) return String(value);
+  if (value < 0.001) return "<0.001";
+  return value > 0.999 ? ">0.999" : value.toFixed(3);
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function sentence(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
+}
+
+export function when(time: string): string {
+  return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}

@@ -1,0 +1,112 @@
+import { useState } from "react";
+import { Link, useSearchParams } from "react-router";
+import type { Run } from "../api/client";
+import { PAGE_SIZE, usePresets, useRuns, useSubmit } from "../api/queries";
+import { Card } from "../components/Card";
+import { Status } from "../components/Status";
+import { Trouble } from "../components/Trouble";
+import { PresetPicker } from "../form/PresetPicker";
+import { counted, fixed, when } from "../format";
+
+export function Home() {
+  return (
+    <>
+      <title>Unifilar</title>
+      <h1>Find the hidden states that matter</h1>
+      <p className="lead">
+        Unifilar watches a partially observable system, learns its causal states, draws them as a
+        graph and plans on it.
+      </p>
+      <QuickStart />
+      <RunList />
+    </>
+  );
+}
+
+function QuickStart() {
+  const { data: presets = {} } = usePresets();
+  const [chosen, choose] = useState<string>();
+  const name = chosen ?? Object.keys(presets)[0] ?? "";
+  const spec = presets[name];
+  const submit = useSubmit();
+  return (
+    <Card title="Start a run">
+      <div className="row">
+        <PresetPicker presets={presets} value={name} onChange={choose} />
+        <button
+          className="primary"
+          disabled={!spec || submit.isPending}
+          onClick={() => spec && submit.mutate(spec)}
+        >
+          Run
+        </button>
+        <Link to={`/new?preset=${name}`}>Change the settings first</Link>
+      </div>
+      <Trouble error={submit.error} />
+    </Card>
+  );
+}
+
+function RunList() {
+  const [query, setQuery] = useSearchParams();
+  const page = Math.max(0, Math.floor(Number(query.get("page"))) || 0);
+  const { data, error } = useRuns(page);
+  const turn = (to: number) => () => setQuery({ page: String(to) });
+  const pager = data && data.total > PAGE_SIZE && (
+    <>
+      <button disabled={page === 0} onClick={turn(page - 1)}>
+        Newer
+      </button>
+      <button disabled={(page + 1) * PAGE_SIZE >= data.total} onClick={turn(page + 1)}>
+        Older
+      </button>
+    </>
+  );
+  return (
+    <Card title="Runs" controls={pager}>
+      <Trouble error={error} />
+      {data?.total === 0 && <p className="note">No runs yet. Pick a preset above and press Run.</p>}
+      {data && data.total > 0 && (
+        <table>
+          <thead>
+            <tr>
+              <th>Name</th>
+              <th>Status</th>
+              <th className="number">Seed</th>
+              <th className="number">States</th>
+              <th className="number">Plan's return</th>
+              <th>Verdict</th>
+              <th>Submitted</th>
+            </tr>
+          </thead>
+          <tbody>
+            {data.runs.map((run) => (
+              <RunRow key={run.id} run={run} />
+            ))}
+          </tbody>
+        </table>
+      )}
+    </Card>
+  );
+}
+
+function RunRow({ run }: { run: Run }) {
+  const warnings = run.result?.verdict.warnings.length;
+  return (
+    <tr>
+      <td className="text">
+        <Link to={`/runs/${run.id}`}>{run.spec.name}</Link>
+      </td>
+      <td>
+        <Status run={run} />
+      </td>
+      <td className="number">{run.spec.seed}</td>
+      <td className="number">{fixed(run.result?.states, 0)}</td>
+      <td className="number">{fixed(run.result?.returns.dijkstra, 2)}</td>
+      <td className={warnings ? "caution" : ""}>
+        {warnings === undefined ? "–" : warnings ? counted(warnings, "warning") : "No warnings"}
+      </td>
+      <td>{when(run.created_at)}</td>
+    </tr>
+  );
+}

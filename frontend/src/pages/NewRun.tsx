@@ -1,0 +1,84 @@
+import { useState } from "react";
+import { useSearchParams } from "react-router";
+import { ApiError, type RunSpec } from "../api/client";
+import { usePresets, useRun, useSchemas, useSubmit } from "../api/queries";
+import { Trouble } from "../components/Trouble";
+import { Fields } from "../form/Fields";
+import { PresetPicker } from "../form/PresetPicker";
+import type { Values } from "../form/schema";
+
+export function NewRun() {
+  const [query] = useSearchParams();
+  const source = query.get("reuse");
+  return (
+    <>
+      <title>New run · Unifilar</title>
+      <h1>New run</h1>
+      {source ? <FromRun id={source} /> : <FromPreset />}
+    </>
+  );
+}
+
+function FromPreset() {
+  const [query, setQuery] = useSearchParams();
+  const { data: presets = {}, error } = usePresets();
+  const name = query.get("preset") ?? Object.keys(presets)[0] ?? "";
+  const spec = presets[name];
+  return (
+    <>
+      <Trouble error={error} />
+      <div className="row lead">
+        <PresetPicker presets={presets} value={name} onChange={(preset) => setQuery({ preset })} />
+      </div>
+      {spec && <SpecForm key={name} initial={spec} />}
+    </>
+  );
+}
+
+function FromRun({ id }: { id: string }) {
+  const { data: run, error } = useRun(id);
+  if (!run) return <Trouble error={error} />;
+  return (
+    <>
+      <p className="lead">
+        This run reuses the encoder of “{run.spec.name}”, so it needs no training. Keep the
+        environment, the collection and the seed as they are.
+      </p>
+      <SpecForm initial={{ ...run.spec, encoder: { ...run.spec.encoder, from_run: id } }} />
+    </>
+  );
+}
+
+function SpecForm({ initial }: { initial: RunSpec }) {
+  const { data: schemas, error } = useSchemas();
+  const [values, setValues] = useState<Values>(initial);
+  const submit = useSubmit();
+  if (!schemas?.RunSpec) return <Trouble error={error} />;
+  const problems = submit.error instanceof ApiError ? submit.error.problems : [];
+  return (
+    <form
+      className="card"
+      noValidate
+      onSubmit={(event) => {
+        event.preventDefault();
+        submit.mutate(values as RunSpec);
+      }}
+    >
+      <Fields
+        schema={schemas.RunSpec}
+        values={values}
+        onChange={setValues}
+        path={["body"]}
+        context={{ schemas, problems }}
+      />
+      {problems.length ? (
+        <p className="banner bad">The run was not started. See the marked settings above.</p>
+      ) : (
+        <Trouble error={submit.error} />
+      )}
+      <button className="primary" disabled={submit.isPending}>
+        Run
+      </button>
+    </form>
+  );
+}

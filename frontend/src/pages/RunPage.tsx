@@ -1,0 +1,67 @@
+import { Link, useParams } from "react-router";
+import type { Run } from "../api/client";
+import { isLive, useCancel, useRun } from "../api/queries";
+import { Status } from "../components/Status";
+import { Trouble } from "../components/Trouble";
+import { sentence, when } from "../format";
+import { Curves } from "../run/Curves";
+import { Findings } from "../run/Findings";
+
+export function RunPage() {
+  const { id = "" } = useParams();
+  const { data: run, error } = useRun(id);
+  if (!run) return <Trouble error={error} />;
+  return (
+    <div key={run.id}>
+      <title>{`${run.spec.name} · Unifilar`}</title>
+      <Heading run={run} />
+      <Trouble error={error} />
+      {isLive(run) && (
+        <div className="card progress">
+          <span>{run.stage ?? "Waiting for a worker"}</span>
+          <progress aria-label="Progress of this stage" value={run.progress ?? undefined} />
+        </div>
+      )}
+      {run.status === "failed" && (
+        <p className="banner bad" role="alert">
+          <strong>The run failed.</strong> {sentence(run.error ?? "")}
+        </p>
+      )}
+      {run.result ? <Findings run={run} result={run.result} /> : <Curves run={run} />}
+      <details className="card">
+        <summary>Spec</summary>
+        <pre>{JSON.stringify(run.spec, null, 2)}</pre>
+      </details>
+    </div>
+  );
+}
+
+function Heading({ run }: { run: Run }) {
+  const cancel = useCancel(run.id);
+  return (
+    <>
+      <div className="row heading">
+        <h1>{run.spec.name}</h1>
+        <Status run={run} />
+        <div className="controls">
+          {isLive(run) && <button onClick={() => cancel.mutate()}>Cancel</button>}
+          {run.result && (
+            <>
+              <Link className="button" to={`/new?reuse=${run.id}`}>
+                Try another discretiser
+              </Link>
+              <a className="button" href={`/api/v1/runs/${run.id}/artifacts/machine.json`}>
+                Download machine.json
+              </a>
+            </>
+          )}
+        </div>
+      </div>
+      <p className="lead">
+        Run {run.id} · seed {run.spec.seed} · {run.spec.discretiser} discretiser · submitted{" "}
+        {when(run.created_at)}
+      </p>
+      <Trouble error={cancel.error} />
+    </>
+  );
+}

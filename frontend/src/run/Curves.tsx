@@ -1,0 +1,49 @@
+import type { Data } from "plotly.js";
+import type { Curve, Run } from "../api/client";
+import { useCurves } from "../api/queries";
+import { Card } from "../components/Card";
+import { Plot } from "../components/Plot";
+
+const BLUE = "#2563c9";
+const GREY = "#94a0b2";
+
+function line(curve: Curve | undefined, name: string, color: string): Data {
+  const mode = "lines+markers";
+  return { type: "scatter", mode, name, x: curve?.steps, y: curve?.values, marker: { color, size: 4 } };
+}
+
+function axes(x: string, y: string) {
+  return { xaxis: { title: { text: x } }, yaxis: { title: { text: y } } };
+}
+
+export function Curves({ run }: { run: Run }) {
+  const { data: curves = {} } = useCurves(run);
+  return (
+    <div className="columns">
+      {curves.training_loss && (
+        <Card title="Encoder loss" note="How surprised the RNN is by each next step.">
+          <Plot
+            height={260}
+            data={[
+              line(curves.training_loss, "Training", GREY),
+              line(curves.held_out_loss, "Held out", BLUE),
+            ]}
+            layout={axes("Updates", "Bits a step")}
+          />
+        </Card>
+      )}
+      {curves.dqn_return && (
+        <Card
+          title="DQN learning curve"
+          note="Greedy play on the learned states. Replay starts with the encoder's episodes."
+        >
+          <Plot
+            height={260}
+            data={[line(curves.dqn_return, "Return", BLUE)]}
+            layout={axes("Further steps in the environment", "Mean return")}
+          />
+        </Card>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,50 @@
+import type { Result } from "../api/client";
+import { counted, fixed } from "../format";
+
+const METHODS = [
+  ["dijkstra", "Dijkstra's return"],
+  ["value_iteration", "Value iteration's return"],
+  ["dqn", "DQN's return"],
+] as const;
+
+export function Summary({ result }: { result: Result }) {
+  const { truth, verdict, data } = result;
+  const source = counted(data.episodes, data.recording ? "recording" : "episode");
+  return (
+    <>
+      <dl className="tiles">
+        <Tile name="Causal states" value={String(result.states)}>
+          {result.states_before_minimising} before minimising
+        </Tile>
+        {truth && (
+          <Tile name="True machine" value={truth.exact ? "Exact" : "Not exact"}>
+            it has {counted(truth.states, "state")}
+          </Tile>
+        )}
+        {METHODS.filter(([method]) => result.returns[method] != null).map(([method, name]) => (
+          <Tile key={method} name={name} value={fixed(result.returns[method], 2)}>
+            ± {fixed(result.return_errors[method], 2)} standard error
+          </Tile>
+        ))}
+        <Tile name="Steps learned from" value={data.steps.toLocaleString("en")}>
+          in {source}
+        </Tile>
+      </dl>
+      {verdict.warnings.map((warning) => (
+        <p key={warning.code} className="banner warning">
+          <strong>Warning.</strong> {warning.message}
+        </p>
+      ))}
+    </>
+  );
+}
+
+function Tile(props: { name: string; value: string; children: React.ReactNode }) {
+  return (
+    <div>
+      <dt>{props.name}</dt>
+      <dd className="big">{props.value}</dd>
+      <dd className="note">{props.children}</dd>
+    </div>
+  );
+}

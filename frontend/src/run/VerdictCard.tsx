@@ -1,0 +1,53 @@
+import type { Result, Transition } from "../api/client";
+import { Card } from "../components/Card";
+import { Figures } from "../components/Figures";
+import { counted, fixed } from "../format";
+import { Transitions } from "./Transitions";
+
+const percent = (share: number) => `${fixed(100 * share, 2)}%`;
+const listed = (items: (string | number)[]) => items.join(", ") || "None";
+
+export function VerdictCard({ result }: { result: Result }) {
+  const { verdict, truth } = result;
+  const held = verdict.held_out;
+  const note = verdict.warnings.length
+    ? `See the ${counted(verdict.warnings.length, "warning")} at the top of the page.`
+    : "No check found a reason to doubt this machine. Differences too slight or too rare for this much data cannot be ruled out.";
+  return (
+    <Card title="Verdict" note={note}>
+      <h3>Loss on {counted(held.steps, "held-out step")}, in bits a step</h3>
+      <Figures
+        rows={[
+          [`The machine (${counted(held.states, "state")}, before it saw them)`, fixed(held.machine, 4)],
+          ["The RNN", fixed(held.rnn, 4)],
+          ["A model with no memory", fixed(held.memoryless, 4)],
+          truth && ["The true machine", fixed(truth.loss, 4)],
+        ]}
+      />
+      <h3>Coverage</h3>
+      <Figures
+        rows={[
+          ["Held-out steps that it rules out", percent(held.unexplained)],
+          ["States from a quarter of the data", verdict.states_from_a_quarter],
+          ["Rarely seen states", listed(verdict.rare_states)],
+          ["Untried actions", listed(verdict.untried_actions.map((u) => `${u.action} in ${u.state}`))],
+          truth && ["Steps whose true state it tells", percent(truth.agreement)],
+          truth && ["The same edges as the true machine", truth.same_graph ? "Yes" : "No"],
+        ]}
+      />
+      <Folded title="Transitions whose target is a best guess" rows={verdict.doubtful_transitions} />
+      <Folded title="The least certain probabilities" rows={verdict.widest_intervals} />
+    </Card>
+  );
+}
+
+function Folded({ title, rows }: { title: string; rows: Transition[] }) {
+  return (
+    rows.length > 0 && (
+      <details>
+        <summary>{title}</summary>
+        <Transitions transitions={rows} />
+      </details>
+    )
+  );
+}

@@ -1,0 +1,9 @@
+import { defineConfig } from "vite";
+
+const service = "http://127.0.0.1:8000";
+
+export default defineConfig({
+  build: { outDir: "unifilar_ui/static", chunkSizeWarningLimit: 2000, assetsInlineLimit: 0 },
+  worker: { format: "es" },
+  server: { proxy: { "/api": service, "/openapi.json": service } },
+});

@@ -1,0 +1,3 @@
+"""Celery workers. Private: nothing here is public API."""
+
+__all__: list[str] = []

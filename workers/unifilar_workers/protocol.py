@@ -1,0 +1,46 @@
+"""What a supervisor and its child exchange: lines of JSON, and files in the child's folder."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+SAVED_ENCODER = "saved-encoder"
+
+
+class Job(BaseModel):
+    spec: dict[str, Any]
+    device: str
+
+
+class Progressed(BaseModel):
+    kind: Literal["progress"] = "progress"
+    stage: str
+    fraction: float | None
+
+
+class Measured(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    kind: Literal["point"] = "point"
+    name: str
+    step: int
+    value: float
+
+
+class Wrote(BaseModel):
+    kind: Literal["artifact"] = "artifact"
+    name: str
+
+
+class Succeeded(BaseModel):
+    kind: Literal["succeeded"] = "succeeded"
+    result: dict[str, Any]
+
+
+class Failed(BaseModel):
+    kind: Literal["failed"] = "failed"
+    error: str
+
+
+Message = Progressed | Measured | Wrote | Succeeded | Failed
+MESSAGES: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])

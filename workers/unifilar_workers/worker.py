@@ -1,0 +1,48 @@
+"""A Celery worker with one slot. Each wake-up makes it take runs until none is waiting."""
+
+import os
+import signal
+import sys
+
+from celery.worker import state
+
+from unifilar_store.broker import WAKE_TASK, Doorbell, celery_app
+from unifilar_store.settings import Settings
+from unifilar_store.store import Store
+from unifilar_workers.orphans import when_parent_ends
+from unifilar_workers.supervisor import supervise
+
+
+def work(settings: Settings, device: str) -> None:
+    store = Store(settings)
+    app = celery_app(settings.broker)
+
+    def stopping() -> bool:
+        # Celery keeps an exit code here, which may be 0.
+        return any(flag is not None and flag is not False for flag in _stop_flags())
+
+    def wake() -> None:
+        while not stopping() and (lease := store.leases.claim()):
+            supervise(store, lease, device, stopping)
+
+    app.task(name=WAKE_TASK)(wake)
+    Doorbell(settings.broker).ring(unless_ringing=True)
+    app.Worker(
+        hostname=f"unifilar-{os.getpid()}",
+        pool="solo",
+        loglevel="WARNING",
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()
+
+
+def _stop_flags() -> tuple[object, object]:
+    return state.should_stop, state.should_terminate
+
+
+if __name__ == "__main__":
+    # Started by `unifilar serve`, and not to outlive it.
+    when_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
+    work(Settings(), device=sys.argv[1])
