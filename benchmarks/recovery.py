@@ -70,8 +70,8 @@ def _row(folder: Path, name: str) -> str:
         listed("unifilar"),
         listed("emic"),
         listed("aalpy"),
-        f"{statistics.median(trial['seconds'] for trial in ours):.0f}",
-        f"{max(trial['seconds'] for trial in ours):.0f}",
+        f"{statistics.median(trial.get('cpu_seconds', 0) for trial in ours):.0f}",
+        f"{max(trial.get('cpu_seconds', 0) for trial in ours):.0f}",
         f"{max(trial.get('megabytes', 0) for trial in ours):.0f}",
     ]
     return f"| {' | '.join(cells)} |"
@@ -98,7 +98,7 @@ def main() -> None:
     with ThreadPoolExecutor(options.jobs) as pool:
         list(pool.map(lambda trial: _trial(options.results, *trial), trials))
     print(
-        "| Problem | Goal | Met | True states | Unifilar | emic | AALpy | Median s | Most s | MB |"
+        "| Problem | Goal | Met | True states | Unifilar | emic | AALpy | Median CPU s | Most CPU s | MB |"
     )
     print("|---" * 10 + "|")
     for name in names:

@@ -85,5 +85,6 @@ if __name__ == "__main__":
     learner, name, seed = sys.argv[1:]
     run = {"unifilar": unifilar, "emic": emic, "aalpy": aalpy}[learner]
     outcome = run(PROBLEMS[name], int(seed))
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps({**outcome, "megabytes": megabytes}))
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    cost = {"cpu_seconds": usage.ru_utime + usage.ru_stime, "megabytes": usage.ru_maxrss / 1024}
+    print(json.dumps(outcome | cost))

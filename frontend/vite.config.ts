@@ -3,7 +3,15 @@ import { defineConfig } from "vite";
 const service = "http://127.0.0.1:8000";
 
 export default defineConfig({
-  build: { outDir: "unifilar_ui/static", chunkSizeWarningLimit: 2000, assetsInlineLimit: 0 },
+  build: {
+    outDir: "unifilar_ui/static",
+    chunkSizeWarningLimit: 2000,
+    assetsInlineLimit: 0,
+    rolldownOptions: {
+      // Libraries' "use client" lines mean nothing without a server that renders.
+      onwarn: (warning, warn) => warning.code === "MODULE_LEVEL_DIRECTIVE" || warn(warning),
+    },
+  },
   worker: { format: "es" },
   server: { proxy: { "/api": service, "/openapi.json": service } },
 });

@@ -7,7 +7,9 @@ export const END = -1;
 // Graphviz's dot needs seconds past these, and the labels could not be read anyway.
 const MAX_LABELLED_STATES = 64;
 const MAX_LABELLED_EDGES = 220;
-const MAX_LINES = 4;
+const MAX_LABELLED_EDGES_A_STATE = 5;
+const MAX_OUTCOMES = 3;
+const LINE_CHARACTERS = 13;
 const MAX_CHARACTERS = 36;
 
 /** All the transitions from one state to another. */
@@ -43,24 +45,38 @@ export function graphOf(machine: Machine): Graph {
     edges,
     // A recording may begin anywhere, so a ring on every state would say nothing.
     starts: starts.length === nodes.length ? [] : starts,
-    labelled: nodes.length <= MAX_LABELLED_STATES && edges.length <= MAX_LABELLED_EDGES,
+    labelled:
+      nodes.length <= MAX_LABELLED_STATES &&
+      edges.length <= Math.min(MAX_LABELLED_EDGES, MAX_LABELLED_EDGES_A_STATE * nodes.length),
     usualReward,
   };
 }
 
-/** One line for each outcome, with the actions that share it. */
+/** Each outcome, under the actions that share it. */
 function linesOf(transitions: Transition[], usualReward: number): string[] {
   const outcome = ({ observation, reward, probability }: Transition) =>
     clipped(observation ?? "stop") +
     (reward === usualReward ? "" : `, pays ${brief(reward)}`) +
     (probability === 1 ? "" : ` : ${chance(probability)}`);
   const likeliestFirst = transitions.toSorted((a, b) => b.probability - a.probability);
-  const lines = [...Map.groupBy(likeliestFirst, outcome)].map(([text, sharing]) => {
-    const actions = sharing.flatMap((transition) => transition.action ?? []);
-    return actions.length ? `${clipped(actions.join(", "))} / ${text}` : text;
+  const outcomes = [...Map.groupBy(likeliestFirst, outcome)];
+  const lines = outcomes.slice(0, MAX_OUTCOMES).flatMap(([text, sharing]) => {
+    const actions = clipped(sharing.flatMap((transition) => transition.action ?? []).join(", "));
+    // Short lines keep a long chain of states, and the labels of its loops, from crowding.
+    return actions ? [...wrapped(`${actions}\u00a0/`), text] : [text];
   });
-  if (lines.length <= MAX_LINES) return lines;
-  return [...lines.slice(0, MAX_LINES - 1), `and ${lines.length - MAX_LINES + 1} more`];
+  const hidden = outcomes.length - MAX_OUTCOMES;
+  return hidden > 0 ? [...lines, `and ${hidden} more`] : lines;
+}
+
+function wrapped(text: string): string[] {
+  const lines: string[] = [];
+  for (const word of text.split(" ")) {
+    const longer = `${lines.at(-1)} ${word}`;
+    if (lines.length && longer.length <= LINE_CHARACTERS) lines[lines.length - 1] = longer;
+    else lines.push(word);
+  }
+  return lines;
 }
 
 function clipped(text: string): string {

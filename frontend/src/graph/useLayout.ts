@@ -10,7 +10,7 @@ export function useLayout(graph: Graph): Layout | "waiting" | "failed" {
     ruler.font = `${FONT_SIZE}px ${getComputedStyle(document.body).fontFamily}`;
     const worker = new Worker(new URL("./layout.worker.ts", import.meta.url), { type: "module" });
     worker.onmessage = ({ data }: MessageEvent<Placed | null>) =>
-      setLayout(data ? readLayout(data) : "failed");
+      setLayout(data ? readLayout(graph, data) : "failed");
     worker.onerror = () => setLayout("failed");
     worker.postMessage(describe(graph, (line) => ruler.measureText(line).width));
     return () => worker.terminate();

@@ -23,21 +23,21 @@ export function HeatmapCard({ id, result }: { id: string; result: Result }) {
   const { data: heatmap, error } = useHeatmap(id, metric);
   const data = useMemo((): Data[] => {
     const states = heatmap?.states.map(String);
-    const allZero = heatmap?.distances.every((row) => row.every((distance) => distance === 0));
+    // Zeros are left blank, so that the colours spread over the distances that differ.
     return [
       {
         type: "heatmap",
         x: states,
         y: states,
-        z: heatmap?.distances,
-        zmin: 0,
-        zmax: allZero ? 1 : undefined,
+        z: heatmap?.distances.map((row) => row.map((distance) => distance || null)),
+        hoverongaps: false,
         colorscale: "Viridis",
         colorbar: { thickness: 12, outlinewidth: 0 },
         hovertemplate: "States %{x} and %{y}: %{z:.6f}<extra></extra>",
       },
     ];
   }, [heatmap]);
+  const allZero = heatmap?.distances.every((row) => !row.some(Boolean));
   const picker = (
     <select aria-label="Metric" value={metric} onChange={(e) => setMetric(e.target.value as Metric)}>
       <option value="reward">Reward metric</option>
@@ -47,11 +47,12 @@ export function HeatmapCard({ id, result }: { id: string; result: Result }) {
   return (
     <Card title="Bisimulation distances" note={MEANINGS[metric]} controls={picker}>
       <Trouble error={error} />
-      {heatmap && (
+      {allZero && <p>Every distance is 0: this metric tells no two states apart.</p>}
+      {heatmap && !allZero && (
         <>
           <Plot height={420} data={data} layout={LAYOUT} />
           <p className="note">
-            Discount {heatmap.discount}; solved to within 10⁻⁶ for the learned machine.
+            White is 0. Discount {heatmap.discount}; solved to within {Math.max(heatmap.error, 1e-6).toExponential(0)} for the learned machine.
           </p>
         </>
       )}

@@ -13,7 +13,7 @@ export function MeasuresCard({ measures }: { measures: Result["measures"] }) {
         rows={[
           ["Entropy rate", `${fixed(measures.entropy_rate, 3)} bits a step`],
           ["Statistical complexity", `${fixed(measures.statistical_complexity, 3)} bits`],
-          ["Excess entropy", `${excess}${fixed(measures.excess_entropy, 3)} bits`],
+          ["Excess entropy", `${excess}${fixed(measures.excess_entropy, measures.sampled ? 1 : 3)} bits`],
           ["Synchronisation length", length === null ? "Not reached" : `${about}${fixed(length, 1)} steps`],
         ]}
       />

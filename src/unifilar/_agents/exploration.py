@@ -15,6 +15,8 @@ from unifilar._machines.tracking import Tracker
 
 # A route is dropped after this many times its length, since the machine may be wrong about it.
 _PATIENCE = 3
+# At each step of wandering, the chance of setting out for another goal.
+_ERRAND_CHANCE = 0.2
 
 
 def sketch(log: Log) -> Machine | None:
@@ -42,7 +44,7 @@ class Wanderer:
 
 
 class Explorer(StatePolicy):
-    """In each episode, goes to a seldom tried state and action, tries it, then wanders."""
+    """Goes to a seldom tried state and action, tries it, wanders a little, and goes on."""
 
     def __init__(
         self, machine: Machine, names: tuple[str | None, ...], rng: np.random.Generator
@@ -53,32 +55,36 @@ class Explorer(StatePolicy):
         for (state, action), row in rows_of(machine).items():
             self._tries[state, names.index(action)] = sum(t.count for t in row)
         self._ways: dict[int, dict[int, tuple[int, int]]] = {}
-        self._goal = self._action = self._steps = 0
-        self._limit: int | None = None
+        self._goal = self._action = 0
+        self._steps_left: int | None = None
         self._wanderer, self._wandering = Wanderer(len(names), rng), 0
 
     def act(self, latest: Letter) -> int:
         if latest.opens:
-            interest = (self._tries.ravel() + 1) ** -2
-            chosen = self._rng.choice(len(interest), p=interest / interest.sum())
-            self._goal, self._action = divmod(int(chosen), len(self._names))
-            self._tries[self._goal, self._action] += 1
-            self._steps, self._limit = 0, None
+            self._choose_errand()
         self._wandering = self._wanderer.act(latest)
         return super().act(latest)
 
+    def _choose_errand(self) -> None:
+        interest = 1 / (self._tries.ravel() + 1)
+        chosen = self._rng.choice(len(interest), p=interest / interest.sum())
+        self._goal, self._action = divmod(int(chosen), len(self._names))
+        self._tries[self._goal, self._action] += 1
+        self._steps_left = None
+
     def _steer(self, state: int) -> int:
         action, distance = self._way().get(state, (None, 0))
-        if self._limit is None:
-            self._limit = _PATIENCE * distance
-        self._steps += 1
-        if self._steps <= self._limit + 1:
-            if state == self._goal:
-                self._limit = -1
-                return self._action
-            if action is not None:
-                return action
-        return self._wandering
+        if self._steps_left is None:
+            self._steps_left = _PATIENCE * distance + 1
+        self._steps_left -= 1
+        if self._steps_left < 0:
+            if self._rng.random() < _ERRAND_CHANCE:
+                self._choose_errand()
+            return self._wandering
+        if state == self._goal:
+            self._steps_left = 0
+            return self._action
+        return self._wandering if action is None else action
 
     def _way(self) -> dict[int, tuple[int, int]]:
         """For each state, the next action towards the goal and the steps left."""

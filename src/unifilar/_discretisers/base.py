@@ -1,6 +1,5 @@
 """What every discretiser takes and gives."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from unifilar._episodes.log import Log
 from unifilar._extraction.draft import Draft, majority_table
-from unifilar._extraction.evidence import Prior
+from unifilar._extraction.evidence import prior_for
 from unifilar._extraction.revision import revise
 from unifilar._extraction.stream import Stream, stream_of
 from unifilar._models.encoder import Encoder
@@ -39,7 +38,7 @@ class Histories:
 
     def draft(self, table: Ints) -> Draft:
         noise = min(1.0, self.held_out_loss / max(self.stream.memoryless_loss, 1e-9))
-        return Draft(self.stream, table, Prior(1.0, noise, state_cost=math.log(self.log.steps)))
+        return Draft(self.stream, table, prior_for(self.log.steps, noise))
 
 
 class Found(NamedTuple):

@@ -7,7 +7,8 @@ import numpy as np
 from unifilar._discretisers.base import Discretiser, Found, Histories, cluster
 from unifilar._extraction.draft import majority_table
 from unifilar._extraction.growth import grow, tree_concentration
-from unifilar._extraction.memory import extend
+from unifilar._extraction.latch import keep_latch
+from unifilar._extraction.memory import perfected
 from unifilar._extraction.revision import revise
 from unifilar._extraction.ties import settle_ties
 from unifilar._types import Ints
@@ -41,7 +42,7 @@ def _discretise(histories: Histories, rng: np.random.Generator) -> Found:
         if table is not None:
             found.append(Found(revise(histories.draft(table)), len(table) - 1))
     draft, before = best()
-    draft = extend(draft, histories.log)
+    draft = keep_latch(perfected(draft, histories.log), histories.log)
     settle_ties(draft, histories.hidden)
     return Found(draft, max(before, len(draft.states)))
 

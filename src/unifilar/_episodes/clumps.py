@@ -69,7 +69,9 @@ def _joined(points: Floats, groups: list[Ints]) -> list[Ints]:
             for large in neighbours[small]:
                 fresh = large < small and small not in changed
                 offset = centres[small] - centres[large]
-                if fresh and _touch(points, groups[small], groups[large], offset):
+                # A few points say little about their spread, so the largest group's stands in.
+                model = groups[large if len(groups[large]) >= _POINTS_A_PIECE else 0]
+                if fresh and _touch(points, groups[small], model, offset):
                     groups[large] = np.concatenate([groups[large], groups[small]])
                     absorbed.add(small)
                     changed.add(large)

@@ -8,6 +8,8 @@ from itertools import repeat
 from unifilar._episodes.log import Letter, Log, check_steps, opening
 from unifilar._errors import InputError
 
+# Lines that recur this often on average may as well be words as episodes.
+_RECURRING = 25
 _SEPARATOR = re.compile(r"[\s,;]+")
 
 
@@ -32,10 +34,24 @@ def _symbols(lines: list[str]) -> list[Sequence[str]]:
     if not any(_SEPARATOR.search(line) for line in lines):
         if len(lines) > 1 and all(len(line) == 1 for line in lines):
             return [lines]
+        _check_characters(lines)
         return list(lines)
     tokens: list[Sequence[str]] = [[t for t in _SEPARATOR.split(line) if t] for line in lines]
     _check_tokens(tokens)
     return tokens
+
+
+def _check_characters(lines: list[str]) -> None:
+    if len(lines) == 1:
+        return
+    first, rest = set(lines[0]), set().union(*lines[1:])
+    if len(first - rest) > 2 and len(lines[0]) < len(lines[1]) / 4:
+        raise InputError(f"the first line, {lines[0][:40]!r}, looks like a title; remove it")
+    if len(set(lines)) * _RECURRING <= len(lines):
+        raise InputError(
+            f"a line such as {lines[0][:40]!r} may be one symbol or one episode. For symbols, put "
+            "the heading 'observation' above them; for episodes, put spaces between their symbols"
+        )
 
 
 def _check_tokens(lines: list[Sequence[str]]) -> None:

@@ -37,7 +37,8 @@ class Header(NamedTuple):
 
 
 def find_header(lines: list[str]) -> Header | None:
-    """The first line that names an observation column. A title may stand above it."""
+    """The line that names the most columns, an observation among them. Titles may be above it."""
+    headers = []
     for number, line in enumerate(lines[:_HEADER_WITHIN]):
         for delimiter in _DELIMITERS:
             cells = next(
@@ -45,8 +46,8 @@ def find_header(lines: list[str]) -> Header | None:
             )
             columns = [_COLUMN_OF.get(re.sub(r"[\s-]+", "_", c.strip().lower())) for c in cells]
             if "observation" in columns:
-                return Header(number, delimiter, columns)
-    return None
+                headers.append(Header(number, delimiter, columns))
+    return max(headers, key=lambda header: len(set(header.columns) - {None}), default=None)
 
 
 def read_table(lines: list[str], header: Header) -> Log:
@@ -67,8 +68,8 @@ def read_table(lines: list[str], header: Header) -> Log:
 
 def _rows(lines: list[str], header: Header) -> Iterator[tuple[int, dict[str, str]]]:
     text = (line + "\n" for line in lines[header.line :])
-    reader = csv.reader(text, delimiter=header.delimiter, skipinitialspace=True)
-    width = len(header.columns)
+    reader = csv.reader(text, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    width, number = len(header.columns), header.line + 1
     try:
         names = [cell.strip() for cell in next(reader)]
         for raw in reader:
@@ -80,7 +81,7 @@ def _rows(lines: list[str], header: Header) -> Iterator[tuple[int, dict[str, str
             named = zip(header.columns, cells, strict=False)
             yield number, {column: cell for column, cell in named if column and cell}
     except csv.Error as error:
-        raise InputError(f"row {header.line + reader.line_num}: {error}") from None
+        raise InputError(f"row {number + 1}: cannot read its quotes ({error})") from None
 
 
 class _Episodes:
@@ -113,7 +114,7 @@ class _Episodes:
             episode = self._open.get(name) or self._begin(name, None)
 
         ends = _flag(row, "terminated")
-        reward = _number(row.get("reward", "0"))
+        reward = _number(self._required(row, "reward") or "0")
         episode.append(self._letter(self._required(row, "action"), observation, reward, ends))
         if ends or _flag(row, "truncated"):
             del self._open[name]

@@ -26,10 +26,19 @@ class Tally(NamedTuple):
 class Draft:
     """``table[state, letter]`` is the next state. It has no gaps, so any history can be run."""
 
-    def __init__(self, stream: Stream, table: Ints, prior: Prior, *, spare: int = 0) -> None:
-        """``spare`` unused states are added, for splits to take."""
+    def __init__(
+        self,
+        stream: Stream,
+        table: Ints,
+        prior: Prior,
+        *,
+        spare: int = 0,
+        sides: Ints | None = None,
+    ) -> None:
+        """``spare`` unused states are added, for splits. No merge or redirect crosses ``sides``."""
         self.stream, self.prior = stream, prior
         self.table = np.concatenate([table, table[[ROOT] * spare]]).astype(np.int32)
+        self.sides = np.pad(np.zeros(len(table), int) if sides is None else sides, (0, spare))
         self.tally = _run(stream, self.table, prior)
 
     @property
@@ -48,10 +57,11 @@ class Draft:
         seen = counts > 0
         return float(-(counts[seen] * np.log(self.chances(0.0)[seen])).sum() / counts.sum())
 
-    def chances(self, smoothing: float) -> Floats:
+    def chances(self, smoothing: float, left_out: int = 0) -> Floats:
         """Each letter's probability given its action, drawn towards the memoryless model."""
         counts, stream = self.tally.counts, self.stream
         totals = np.add.reduceat(counts, stream.action_bounds[:-1], axis=1)[:, stream.action_of]
+        counts, totals = (counts - left_out).clip(min=0), (totals - left_out).clip(min=0)
         chances: Floats = (counts + smoothing * stream.base) / np.maximum(totals + smoothing, 1e-9)
         return chances
 
@@ -59,12 +69,12 @@ class Draft:
         sources, letters = np.nonzero(self.tally.counts)
         return fit_concentration(self.stream, sources, letters, self.tally.counts[sources, letters])
 
-    def edges(self) -> list[tuple[int, int]]:
+    def edges(self, least_uses: int = 1) -> list[tuple[int, int]]:
         """The (state, letter) pairs that a step of the data follows, busiest first."""
         followed = np.flatnonzero(~self.stream.opens[1:])
         cells = self.tally.labels[followed].astype(np.int64) * self.table.shape[1]
         uses = np.bincount(cells + self.stream.letters[followed])
-        busiest = np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)]
+        busiest = np.argsort(-uses, kind="stable")[: np.count_nonzero(uses >= least_uses)]
         return [divmod(cell, self.table.shape[1]) for cell in busiest.tolist()]
 
     def after_edge(self, state: int, letter: int) -> Ints:
@@ -178,6 +188,6 @@ def _rerun(stream: Stream, table: Ints, prior: Prior, tally: Tally, positions: I
     for state, action in np.ndindex(row_scores.shape):
         if touched[state, action]:
             score = row_evidence(stream, prior, counts[state], action)
-            gain += score - row_scores[state, action]
+            gain += score - float(row_scores[state, action])
             row_scores[state, action] = score
     return float(gain - prior.state_cost * np.count_nonzero(visits))

@@ -23,6 +23,11 @@ class Prior(NamedTuple):
     state_cost: float
 
 
+def prior_for(steps: int, noise: float) -> Prior:
+    """Isolating one step can gain log(steps) by luck, so that is a state's cost in pure noise."""
+    return Prior(concentration=1.0, noise=noise, state_cost=math.log(steps) * (1 + noise) / 2)
+
+
 def fit_concentration(stream: Stream, sources: Ints, letters: Ints, counts: Ints) -> float:
     """The concentration under which these cells of (source, letter, count) are likeliest."""
     actions = len(stream.action_bounds)

@@ -4,21 +4,28 @@ A fact that matters only many steps later needs a chain of new states, none of w
 itself alone. So the whole draft is multiplied by a small memory, and then revised back down.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
 from unifilar._episodes.log import Log
 from unifilar._extraction.draft import Draft, majority_table
-from unifilar._extraction.revision import TIE, redirect_edges, revise
+from unifilar._extraction.latch import best_latch
+from unifilar._extraction.revision import TIE, coarsened, redirect_edges, revise
 from unifilar._extraction.stream import ROOT
-from unifilar._limits import MAX_LEARNED_STATES
 from unifilar._types import Ints
 
 _MAX_ROUNDS = 6
-_MAX_EVENTS = 200
 _MAX_UNROLLED = 600
+
+
+def perfected(draft: Draft, log: Log) -> Draft:
+    """The better of the draft extended, and the draft coarsened and then extended."""
+    draft = extend(draft, log)
+    coarse = coarsened(draft)
+    if len(coarse.states) == len(draft.states):
+        return draft
+    return max(draft, extend(revise(coarse), log), key=lambda one: one.score)
 
 
 def extend(draft: Draft, log: Log) -> Draft:
@@ -39,30 +46,13 @@ def clearly_better(rival: Draft, draft: Draft) -> bool:
 def _larger(draft: Draft, log: Log) -> Iterator[Draft]:
     if draft.loss == 0:
         return
-    if not log.recording and 2 * len(draft.states) <= MAX_LEARNED_STATES:
-        latched = (_latched(draft, event) for event in _events(log))
-        yield min(latched, key=lambda larger: larger.loss)
+    latched = best_latch(draft, log)
+    if latched is not None:
+        yield Draft(latched.stream, latched.table, latched.prior)
     unrolled = _unrolled(draft)
     if unrolled is not None:
         redirect_edges(unrolled)
         yield unrolled
-
-
-def _events(log: Log) -> list[list[int]]:
-    """The letters of each symbol; the rarest symbols, if there are too many."""
-    events = defaultdict(list)
-    for index, letter in enumerate(log.alphabet):
-        events[letter.opens, letter.symbol].append(index)
-    uses = np.bincount(log.letters, minlength=len(log.alphabet))
-    return sorted(events.values(), key=lambda letters: uses[letters].sum())[:_MAX_EVENTS]
-
-
-def _latched(draft: Draft, event: list[int]) -> Draft:
-    """Two copies of the draft: before the event has happened in this episode, and after."""
-    after = draft.table + len(draft.table)
-    before = draft.table.copy()
-    before[:, event] = after[:, event]
-    return Draft(draft.stream, np.concatenate([before, after]), draft.prior)
 
 
 def _unrolled(draft: Draft) -> Draft | None:

@@ -1,16 +1,20 @@
 """Local search: merge states, redirect edges and split states while the evidence rises."""
 
+import math
+
 import numpy as np
 
 from unifilar._compiled import compiled
 from unifilar._extraction.draft import Draft
-from unifilar._extraction.stream import Stream
+from unifilar._extraction.stream import ROOT, Stream
 from unifilar._limits import MAX_LEARNED_STATES
 from unifilar._types import Floats, Ints
 
 # Two machines whose evidence differs by less than this, in nats, are both plausible.
 TIE = 4.0
 _MAX_PASSES = 20
+_COARSENING = 30
+_FEW_USES = 5
 # A gain below this, in nats, is rounding or too slight to be worth another pass.
 _MIN_GAIN = 0.01
 # Rivals are sieved on a few short futures, then on more and longer ones: (futures, steps, kept).
@@ -31,9 +35,27 @@ def revise(draft: Draft, *, split: bool = True) -> Draft:
     return _refreshed(draft)
 
 
+def coarsened(draft: Draft) -> Draft:
+    """The draft with only its most useful states, to be extended afresh.
+
+    One wrong edge can need a tangle of states to make up for it, which no single change undoes.
+    """
+    cost = draft.prior.state_cost
+    strict = Draft(draft.stream, draft.table, draft.prior._replace(state_cost=_COARSENING * cost))
+    smaller = revise(strict, split=False)
+    return Draft(draft.stream, smaller.table, smaller.prior._replace(state_cost=cost))
+
+
+def likely_twins(draft: Draft) -> list[tuple[int, int]]:
+    """Pairs of states whose futures look alike."""
+    fit = _fit(draft)
+    return [(s, twin) for s in draft.states for twin in _rivals(draft, fit, draft.at_state(s))]
+
+
 def _refreshed(draft: Draft, spare: int = 0) -> Draft:
     prior = draft.prior._replace(concentration=draft.concentration())
-    return Draft(draft.stream, draft.compact_table(), prior, spare=spare)
+    sides = draft.sides[np.append(ROOT, draft.states)]
+    return Draft(draft.stream, draft.compact_table(), prior, spare=spare, sides=sides)
 
 
 def _room(draft: Draft) -> int:
@@ -64,10 +86,12 @@ def _merge_states(draft: Draft) -> float:
 def redirect_edges(draft: Draft) -> float:
     """Send each edge to a rival of its target, where that is better; return the gain."""
     fit, first_score = _fit(draft), draft.score
-    for state, letter in draft.edges():
+    # The best of many targets gains this much by luck alone.
+    luck = _MIN_GAIN + draft.prior.noise * math.log(len(draft.states))
+    for state, letter in _telling_edges(draft):
         positions = draft.after_edge(state, letter)
         for rival in _rivals(draft, fit, positions):
-            if try_edge(draft, state, letter, rival, positions, _MIN_GAIN):
+            if try_edge(draft, state, letter, rival, positions, luck):
                 break
     return draft.score - first_score
 
@@ -75,8 +99,8 @@ def redirect_edges(draft: Draft) -> float:
 def doubtful_edges(draft: Draft) -> set[tuple[int, int]]:
     """The (state, letter) pairs that could lead elsewhere and fit the data almost as well."""
     fit, doubtful = _fit(draft), set()
-    followed = draft.edges()
-    for state, letter in followed:
+    telling = _telling_edges(draft)
+    for state, letter in telling:
         positions, target = draft.after_edge(state, letter), draft.table[state, letter]
         for rival in _rivals(draft, fit, positions):
             if try_edge(draft, state, letter, rival, positions, -TIE):
@@ -85,14 +109,14 @@ def doubtful_edges(draft: Draft) -> set[tuple[int, int]]:
                 break
     if len(draft.states) > 1:
         taken = {(state, letter) for state, letter in np.argwhere(draft.tally.counts).tolist()}
-        doubtful |= taken.difference(followed)
+        doubtful |= taken.difference(telling)
     return doubtful
 
 
 def _split_states(draft: Draft) -> float:
     """Try giving each edge a copy of its target, to itself."""
     first_score = draft.score
-    for state, letter in draft.edges():
+    for state, letter in _telling_edges(draft):
         unused = np.flatnonzero(draft.tally.visits == 0)[1:]
         if not len(unused):
             break
@@ -102,6 +126,11 @@ def _split_states(draft: Draft) -> float:
             draft.table[copy] = draft.table[target]
             try_edge(draft, state, letter, copy, positions, _MIN_GAIN)
     return draft.score - first_score
+
+
+def _telling_edges(draft: Draft) -> list[tuple[int, int]]:
+    """In noise, an edge used a few times cannot show where it leads."""
+    return draft.edges(least_uses=1 + int(_FEW_USES * draft.prior.noise))
 
 
 def try_edge(
@@ -118,15 +147,20 @@ def try_edge(
 
 
 def _fit(draft: Draft) -> Floats:
-    return np.log(draft.chances(1.0))
+    """Log-probabilities of letters: [0] for a visitor to a state, [1] for one of its own steps.
+
+    Its own step is left out of the counts, or a state would always predict itself best.
+    """
+    smoothing = max(1.0, draft.prior.concentration)
+    return np.log([draft.chances(smoothing), draft.chances(smoothing, left_out=1)])
 
 
 def _rivals(draft: Draft, fit: Floats, positions: Ints) -> list[int]:
     """The few other states that best predict what follows these positions."""
     if not len(positions):
         return []
-    rivals = draft.states
-    rivals = rivals[rivals != draft.tally.labels[positions[0]]]
+    rivals, current = draft.states, draft.tally.labels[positions[0]]
+    rivals = rivals[(rivals != current) & (draft.sides[rivals] == draft.sides[current])]
     for futures, steps, kept in _SIEVES:
         sample = positions[:: -(-len(positions) // futures)].copy()
         gains = _gains(draft.stream, draft.table, draft.tally.labels, fit, sample, rivals, steps)
@@ -149,6 +183,6 @@ def _gains(
                 if stream.opens[position] or state == labels[position]:
                     break
                 letter = stream.letters[position]
-                gains[index] += fit[state, letter] - fit[labels[position], letter]
+                gains[index] += fit[0, state, letter] - fit[1, labels[position], letter]
                 state = table[state, letter]
     return gains

@@ -22,7 +22,10 @@ from unifilar._types import Floats, Ints
 
 Metric = Literal["reward", "predictive"]
 
-TOLERANCE = 1e-6
+_TOLERANCE = 1e-6
+_ROUNDING = 1e-13
+# States that differ too far ahead for the solver to notice still get a distance above 0.
+_LEAST = 1e-300
 _MAX_DISCOUNT = 0.9999
 _MAX_ROUNDS = 200
 
@@ -77,7 +80,7 @@ def solve_bisimulation(machine: Machine, discount: float, metric: Metric) -> Bis
     _check_work(packed.sizes)
     pairs, error = _solve(packed, discount)
     square = np.zeros((len(representatives),) * 2)
-    square[np.tril_indices(len(square), -1)] = pairs
+    square[np.tril_indices(len(square), -1)] = pairs.clip(min=_LEAST if discount else 0)
     real = blocks[:-1]
     return Bisimulation((square + square.T)[np.ix_(real, real)], error)
 
@@ -96,7 +99,8 @@ def _check(machine: Machine, discount: float, metric: str) -> None:
 
 def _check_work(sizes: Ints) -> None:
     """Comparing two rows takes about the cube of their number of outcomes."""
-    work = ((sizes**1.5).sum(axis=0) ** 2).sum() / 2
+    halves = sizes**1.5
+    work = ((halves.sum(axis=0) ** 2).sum() - (halves**2).sum()) / 2
     if work > MAX_BISIMULATION_WORK:
         raise InputError(
             f"{len(sizes) - 1:,} states with up to {sizes.max()} outcomes an action are too many "
@@ -156,24 +160,22 @@ def _solve(packed: _Packed, discount: float) -> tuple[Floats, float]:
     states = len(packed.sizes)
     distances: Floats = np.zeros(states * (states - 1) // 2)
     actions = np.zeros(len(distances), np.int64)
-    error = np.inf
+    # Only enormous rewards make floating point the tighter limit.
+    tolerance = max(_TOLERANCE, _ROUNDING * float(np.ptp(packed.rewards)) / (1 - discount))
     for _ in range(_MAX_ROUNDS):
         improved, system = _sweep(packed, discount, distances, actions, True)
         residual = _largest(improved - distances)
         error = discount * residual / (1 - discount)
-        if error <= TOLERANCE / 2:
+        if error <= tolerance / 2:
             return improved, error
         # Settling the couplings before the actions change again is what rules out cycles.
-        accuracy = max(residual * (1 - discount), TOLERANCE * (1 - discount) / 8)
+        accuracy = max(residual * (1 - discount), tolerance * (1 - discount) / 8)
         for _ in range(_MAX_ROUNDS):
             distances = _hold_choices(improved, system, accuracy=accuracy / 2)
             improved, system = _sweep(packed, discount, distances, actions, False)
             if _largest(improved - distances) <= accuracy:
                 break
-    raise InputError(
-        f"the distances could be certified only to {error:.2g}; "
-        "use a lower discount or smaller rewards"
-    )
+    raise InputError(f"the distances could be certified only to {error:.2g}; use a lower discount")
 
 
 def _hold_choices(guess: Floats, held: _System, *, accuracy: float) -> Floats:

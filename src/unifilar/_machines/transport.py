@@ -5,7 +5,7 @@ import numpy as np
 from unifilar._compiled import compiled
 from unifilar._types import Floats, Ints
 
-# Mass and cost differences below this are rounding.
+# Masses below this, and cost differences below this share of the largest, are rounding.
 _TINY = 1e-14
 
 
@@ -19,15 +19,17 @@ def transport(
     for each source and sink, so that millions of calls allocate nothing.
     """
     sources, sinks = len(supply), len(demand)
+    slack = 0.0
     for i in range(sources):
         work[0, i] = supply[i]
         for j in range(sinks):
+            slack = max(slack, _TINY * cost[i, j])
             flow[i, j] = 0.0
     for j in range(sinks):
         work[0, sources + j] = demand[j]
 
     while True:
-        _shortest_paths(sources, sinks, cost, flow, work, came_from)
+        _shortest_paths(sources, sinks, cost, slack, flow, work, came_from)
         sink, nearest = -1, np.inf
         for node in range(sources, sources + sinks):
             if work[0, node] > _TINY and work[1, node] < nearest:
@@ -45,7 +47,13 @@ def transport(
 
 @compiled
 def _shortest_paths(
-    sources: int, sinks: int, cost: Floats, flow: Floats, work: Floats, came_from: Ints
+    sources: int,
+    sinks: int,
+    cost: Floats,
+    slack: float,
+    flow: Floats,
+    work: Floats,
+    came_from: Ints,
 ) -> None:
     """Bellman-Ford from the sources with mass left (``work[0]``), into ``work[1]``."""
     for node in range(sources + sinks):
@@ -54,13 +62,13 @@ def _shortest_paths(
     for _ in range(sources + sinks):
         for i in range(sources):
             for j in range(sinks):
-                if work[1, i] + cost[i, j] < work[1, sources + j] - _TINY:
+                if work[1, i] + cost[i, j] < work[1, sources + j] - slack:
                     work[1, sources + j] = work[1, i] + cost[i, j]
                     came_from[sources + j] = i
         improved = False
         for i in range(sources):
             for j in range(sinks):
-                if flow[i, j] > _TINY and work[1, sources + j] - cost[i, j] < work[1, i] - _TINY:
+                if flow[i, j] > _TINY and work[1, sources + j] - cost[i, j] < work[1, i] - slack:
                     work[1, i] = work[1, sources + j] - cost[i, j]
                     came_from[i] = sources + j
                     improved = True
@@ -72,7 +80,11 @@ def _shortest_paths(
 def _augment(sources: int, sink: int, flow: Floats, work: Floats, came_from: Ints) -> None:
     """Send as much as fits along the path that ends at ``sink``."""
     amount, source = work[0, sink], came_from[sink]
-    while came_from[source] >= 0:
+    for length in range(sources + 1):
+        if came_from[source] < 0:
+            break
+        if length == sources:
+            raise ArithmeticError("rounding made a cycle in a transport plan")
         amount = min(amount, flow[source, came_from[source] - sources])
         source = came_from[came_from[source]]
     amount = min(amount, work[0, source])

@@ -14,6 +14,7 @@ from unifilar._episodes.walking import Walk, walk
 from unifilar._errors import InputError
 from unifilar._extraction.draft import Draft
 from unifilar._extraction.finishing import finish
+from unifilar._extraction.latch import keep_latch
 from unifilar._extraction.memory import clearly_better, extend
 from unifilar._extraction.revision import doubtful_edges, revise
 from unifilar._extraction.stream import stream_of
@@ -81,15 +82,16 @@ def learn(
 
     draft = revise(Draft(stream_of(log), draft.compact_table(), draft.prior), split=False)
     rival = extend(revise(draft), log)
+    missed = not discretiser.adds_states and clearly_better(rival, draft)
     if discretiser.adds_states:
-        draft = rival
+        draft = keep_latch(rival, log)
         settle_ties(draft, hidden)
     machine, ids = finish(draft, log)
     yield Artifact(MACHINE_FILE, machine.model_dump_json(indent=1).encode())
     checks = Checks(
         held_out=scores,
         steps=log.steps,
-        better_states=len(rival.states) if clearly_better(rival, draft) else None,
+        better_states=len(rival.states) if missed else None,
         states_from_a_quarter=_states_from_a_quarter(draft, log),
         doubtful_transitions=_doubtful(draft, log, machine, ids),
     )

@@ -94,12 +94,13 @@ def judge(machine: Machine, checks: Checks) -> Verdict:
     actions = actions_of(machine)
     untried = [Untried(state=s, action=a) for s in states for a in actions if (s, a) not in rows]
     widest = sorted(machine.transitions, key=_width, reverse=True)[:10]
+    fragile = len(states) - checks.states_from_a_quarter
     messages = {
         "worse_than_rnn": _worse_than_rnn(checks.held_out),
         "missing_states": _bettered(checks.better_states),
         "unexplained_steps": _unexplained(checks.held_out),
         "no_finite_machine": _unsettled(len(states), checks.states_from_a_quarter),
-        "thin_data": _thin(checks.steps, len(rare), len(untried), widest),
+        "thin_data": _thin(checks.steps, len(rare), len(untried), fragile, widest),
         "doubtful_transitions": _doubtful(len(checks.doubtful_transitions)),
         "not_stationary": _transient(visits.total() / checks.steps),
         "unclear_symbols": _unclear(machine, checks.doubtful_observations),
@@ -134,7 +135,7 @@ def _worse_than_rnn(held_out: HeldOut) -> str | None:
         return None
     return (
         f"The machine predicts held-out data worse than the RNN, by {gap:.3f} bits a step. "
-        "It has lost something that matters, so these are not all of the causal states."
+        "It has probably lost something that matters, so states may be missing."
     )
 
 
@@ -166,7 +167,9 @@ def _unsettled(states: int, from_a_quarter: int) -> str | None:
     )
 
 
-def _thin(steps: int, rare: int, untried: int, widest: list[Transition]) -> str | None:
+def _thin(
+    steps: int, rare: int, untried: int, fragile: int, widest: list[Transition]
+) -> str | None:
     reasons = []
     if steps < _THIN_STEPS:
         reasons.append(f"only {_counted(steps, 'step')} in all")
@@ -174,6 +177,8 @@ def _thin(steps: int, rare: int, untried: int, widest: list[Transition]) -> str 
         reasons.append(f"{_counted(rare, 'state')} visited fewer than {RARE_VISITS} times")
     if untried:
         reasons.append(f"{_counted(untried, 'pair')} of state and action never tried")
+    if fragile > 0:
+        reasons.append(f"{_counted(fragile, 'state')} that a quarter of it would not have shown")
     if widest and _width(widest[0]) > _WIDE_INTERVAL:
         reasons.append(f"a probability whose 95% interval is {_width(widest[0]):.2f} wide")
     if not reasons:

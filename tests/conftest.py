@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _ignore_the_users_settings():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith("UNIFILAR_") and name not in (
+                "UNIFILAR_CORPUS",
+                "UNIFILAR_NO_SKIPS",
+            ):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture
+def corpus():
+    if "UNIFILAR_CORPUS" not in os.environ:
+        pytest.skip("set UNIFILAR_CORPUS to the folder of outside data")
+    return Path(os.environ["UNIFILAR_CORPUS"])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("UNIFILAR_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"may not be skipped here: {report.longrepr}"
+    return report

@@ -1,0 +1,137 @@
+import numpy as np
+import ot
+import pytest
+import textbook
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import machine_of, random_machine, truth_of
+
+from unifilar import InputError, Machine, bisimulation_distances
+from unifilar._environments.key_door import KeyDoor
+from unifilar._environments.processes import RandomRandomXor
+from unifilar._machines.bisimulation import solve_bisimulation
+from unifilar._machines.equivalence import minimise
+from unifilar._machines.planning import value_iteration
+from unifilar._machines.transport import transport
+
+METRICS = ["reward", "predictive"]
+machines = st.builds(
+    random_machine,
+    st.integers(0, 9999),
+    states=st.integers(1, 8),
+    actions=st.integers(1, 3),
+    successors=st.integers(1, 4),
+    ending=st.sampled_from([0, 0.2]),
+)
+discounts = st.sampled_from([0, 0.5, 0.9, 0.99, 0.999])
+
+
+@given(st.integers(0, 9999), st.integers(1, 9), st.integers(1, 9), st.booleans())
+def test_transport_agrees_with_pot(seed, m, n, ties):
+    rng = np.random.default_rng(seed)
+    p, q, cost = rng.dirichlet(np.ones(m)), rng.dirichlet(np.ones(n)), rng.random((m, n))
+    if ties:
+        p, q, cost = np.full(m, 1 / m), np.full(n, 1 / n), cost.round(1) * 1e4
+    flow = np.zeros((m, n))
+    found = transport(p, q, cost, flow, np.zeros((2, m + n)), np.zeros(m + n, np.int64))
+    assert found == pytest.approx(ot.emd2(p, q, cost), abs=1e-9)
+    assert flow.sum(axis=1) == pytest.approx(p)
+    assert flow.sum(axis=0) == pytest.approx(q)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("seed", range(3))
+def test_agrees_with_the_textbook_loop(metric, seed):
+    machine = random_machine(seed, 5, 2, 3, ending=0.1)
+    if metric == "predictive":
+        plain = [t.model_copy(update={"reward": 0.0}) for t in machine.transitions]
+        machine = machine.model_copy(update={"transitions": tuple(plain)})
+    expected = textbook.distances(machine, 0.8, metric, sweeps=90)
+    assert bisimulation_distances(machine, 0.8, metric=metric) == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_certified_error_holds_at_a_high_discount():
+    machine = random_machine(0, 12, 3, 3)
+    distances, error = solve_bisimulation(machine, 0.99, "reward")
+    swept = textbook.sweep(machine, np.pad(distances, (0, 1)), 0.99)[:-1, :-1]
+    assert error <= 1e-6
+    assert np.abs(swept - distances).max() / (1 - 0.99) <= error + 1e-12
+
+
+@given(machines, discounts, st.sampled_from(METRICS))
+def test_is_a_pseudometric(machine, discount, metric):
+    d = bisimulation_distances(machine, discount, metric=metric)
+    assert (d == d.T).all()
+    assert (d >= 0).all()
+    assert not d.diagonal().any()
+    assert (d[:, None, :] <= d[:, :, None] + d[None, :, :] + 3e-6).all()
+
+
+@given(machines, st.sampled_from(METRICS))
+def test_is_zero_exactly_between_equivalent_states(machine, metric):
+    machine = minimise(machine)
+    n = len(machine.states)
+    twins = [
+        t.model_copy(update={"source": t.source + n, "target": t.target and t.target + n})
+        for t in machine.transitions
+    ]
+    doubled = Machine(
+        states=[{"id": s} for s in range(2 * n)],
+        start=machine.start,
+        transitions=[*machine.transitions, *twins],
+    )
+    d = bisimulation_distances(doubled, 0.9, metric=metric)
+    assert ((d == 0) == np.tile(np.eye(n, dtype=bool), (2, 2))).all()
+
+
+@given(machines, discounts)
+def test_bounds_the_gap_in_value_as_theorem_2_says(machine, discount):
+    values = value_iteration(machine, discount).values
+    gaps = (1 - discount) * np.abs(values[:, None] - values)
+    assert (gaps <= bisimulation_distances(machine, discount) + 2e-6).all()
+
+
+def test_a_difference_far_ahead_is_small_but_not_zero():
+    chain = [(s, "go", "same", 0, s + 1, 1) for s in range(60)]
+    machine = machine_of(*chain, (60, "go", "last", 1, None, 1))
+    assert 0 < bisimulation_distances(machine, 0.5)[0, 1] < 1e-6
+    assert bisimulation_distances(machine, 0.99)[0, 1] == pytest.approx(
+        0.01 * 0.99**59 * 1.99, abs=1e-6
+    )
+
+
+def test_only_the_predictive_metric_sees_a_process_without_rewards():
+    machine = truth_of(RandomRandomXor())
+    assert not bisimulation_distances(machine).any()
+    assert np.count_nonzero(bisimulation_distances(machine, metric="predictive")) == 20
+
+
+def test_an_untried_action_counts_as_an_end_that_pays_nothing():
+    machine = machine_of((0, "a", "x", 0, 0, 1), (0, "b", "x", 2, None, 1), (1, "a", "x", 0, 1, 1))
+    assert bisimulation_distances(machine, 0.9)[0, 1] == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("scale", [1e4, 1e12])
+def test_large_rewards_scale_the_distances(scale):
+    machine = truth_of(KeyDoor(layout=1, slip=0.1))
+    richer = [t.model_copy(update={"reward": t.reward * scale}) for t in machine.transitions]
+    scaled = bisimulation_distances(machine.model_copy(update={"transitions": tuple(richer)}))
+    assert scaled / scale == pytest.approx(bisimulation_distances(machine), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"discount": 1}, "discount"),
+        ({"discount": np.nan}, "discount"),
+        ({"metric": "x"}, "metric"),
+    ],
+)
+def test_wrong_options_are_refused(options, cause):
+    with pytest.raises(InputError, match=cause):
+        bisimulation_distances(random_machine(0, 2, 1, 1), **options)
+
+
+def test_too_many_states_are_refused():
+    with pytest.raises(InputError, match="limit for bisimulation is 2,000"):
+        bisimulation_distances(random_machine(0, 2001, 1, 1))

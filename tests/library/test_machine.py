@@ -1,0 +1,115 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import machine_of, random_machine, truth_of
+
+import unifilar
+from unifilar import InputError, Machine
+from unifilar._environments.processes import Even, GoldenMean
+from unifilar._machines.equivalence import minimise, same_graph
+from unifilar._machines.tracking import Tracker
+
+
+def documented():
+    return {
+        "format": "unifilar.machine",
+        "version": 1,
+        "states": [{"id": 0}, {"id": 1}],
+        "start": [{"observation": "hall", "state": 0, "probability": 1.0}],
+        "transitions": [
+            {
+                "source": 0,
+                "action": "left",
+                "observation": "key",
+                "reward": 0.5,
+                "target": 1,
+                "probability": 1.0,
+                "count": 412,
+            },
+            {
+                "source": 1,
+                "action": "right",
+                "observation": "door",
+                "reward": 1.0,
+                "target": None,
+                "probability": 1.0,
+                "count": 97,
+            },
+        ],
+    }
+
+
+def test_a_file_with_only_the_documented_fields_loads(tmp_path):
+    (tmp_path / "m.json").write_text(json.dumps(documented()), "utf-8-sig")
+    machine = Machine.load(tmp_path / "m.json")
+    assert [t.target for t in machine.transitions] == [1, None]
+    assert unifilar.bisimulation_distances(machine, discount=0.9)[0, 1] == pytest.approx(0.14)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (
+            lambda m: m["transitions"][0].update(probability=0.9),
+            "state 0, action 'left' sum to 0.9",
+        ),
+        (lambda m: m["transitions"][0].update(target=7), "state 7 is used but not listed"),
+        (lambda m: m["transitions"][0].update(reward=float("nan")), "transitions.0.reward"),
+        (lambda m: m["states"][1].update(id=5), "ids must run from 0 to 1"),
+        (lambda m: m["start"].clear(), "start probabilities sum to 0"),
+        (lambda m: m.update(version=2), "version"),
+        (lambda m: m.update(format="other"), "format"),
+        (
+            lambda m: m["transitions"].append(
+                {**m["transitions"][0], "target": 0, "probability": 0}
+            ),
+            "two transitions for one observation",
+        ),
+    ],
+)
+def test_a_wrong_file_is_refused_with_the_cause(tmp_path, spoil, cause):
+    document = documented()
+    spoil(document)
+    (tmp_path / "m.json").write_text(json.dumps(document))
+    with pytest.raises(InputError, match=cause):
+        Machine.load(tmp_path / "m.json")
+
+
+@given(seed=st.integers(0, 999))
+def test_saving_and_loading_changes_nothing(tmp_path_factory, seed):
+    machine, path = random_machine(seed, 4, 2, 2, 0.2), tmp_path_factory.mktemp("m") / "m.json"
+    machine.save(path)
+    assert Machine.load(path) == machine
+
+
+def test_minimising_folds_an_unrolled_cycle():
+    unrolled = machine_of(*((s, None, "ab"[s % 2], 0, (s + 1) % 6, 1) for s in range(6)))
+    assert len(minimise(unrolled).states) == 2
+
+
+def test_graphs_are_compared_up_to_renaming():
+    renamed = machine_of(
+        (1, None, "0", 0, 1, 0.4), (1, None, "1", 0, 0, 0.6), (0, None, "1", 0, 1, 1)
+    )
+    assert same_graph(renamed, truth_of(Even()), from_start=False)
+    assert not same_graph(renamed, truth_of(GoldenMean()), from_start=False)
+
+
+def test_a_tracker_finds_its_place_again_after_an_impossible_step():
+    tracker = Tracker(truth_of(Even()))
+    zero, one = ("0", 0.0, False), ("1", 0.0, False)
+    odd = tracker.update(tracker.update(tracker.anywhere, None, zero), None, one)
+    assert odd == {1: 1}
+    assert tracker.probability(odd, None, zero) == 0
+    assert tracker.update(odd, None, zero) == {0: 1}
+    assert tracker.update(odd, None, ("unheard of", 0.0, False)) == tracker.anywhere
+
+
+def test_the_public_api_is_small_and_needs_no_torch():
+    code = "import sys, unifilar; print('torch' in sys.modules, [n for n in dir(unifilar) if n[0] != '_'])"
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert printed.strip() == "False ['InputError', 'Machine', 'bisimulation_distances']"

@@ -1,0 +1,86 @@
+import math
+from typing import get_args
+
+import numpy as np
+import pytest
+import torch
+from samples import log_of
+
+from unifilar import InputError
+from unifilar._agents.dqn import double_q_targets
+from unifilar._discretisers.distillation import distillation_loss
+from unifilar._discretisers.registry import DISCRETISERS
+from unifilar._discretisers.ternary import ternary
+from unifilar._environments.key_door import KeyDoor
+from unifilar._environments.processes import Even
+from unifilar._episodes.log import Letter, opening
+from unifilar._models.encoder import Encoder, surprise
+from unifilar._models.training import read
+from unifilar._specs.run import DiscretiserName
+
+
+def untrained(log):
+    torch.manual_seed(0)
+    return Encoder(log.alphabet, 8)
+
+
+def test_the_heads_make_one_distribution():
+    steps = [Letter("go", o, r, e) for o in "ab" for r in (0.0, 1.0) for e in (False, True)]
+    encoder = Encoder([opening("a"), *steps], 8)
+    torch.nn.init.normal_(encoder.heads.after_observation.weight)
+    torch.nn.init.normal_(encoder.heads.after_reward.weight)
+    parts = encoder.parts[1:]
+    losses = surprise(encoder.heads(torch.randn(1, 8).expand(8, 8), parts), parts)
+    assert (-losses).exp().sum().item() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("log", [log_of(KeyDoor(map="KS.D"), 300, 60), log_of(Even(), 1, 5000)])
+def test_reading_in_batches_equals_reading_each_episode_alone(log):
+    encoder = untrained(log)
+    states, losses = read(encoder, log)
+    for start, stop in zip(log.bounds[:-1], log.bounds[1:], strict=True):
+        letters = torch.as_tensor(log.letters[start:stop])
+        with torch.no_grad():
+            alone = encoder(letters[:, None], None)[:, 0]
+            parts = encoder.parts[letters[1:]]
+            expected = surprise(encoder.heads(alone[:-1], parts), parts)
+        np.testing.assert_allclose(states[start:stop], alone, atol=1e-4)
+        np.testing.assert_allclose(losses[start + 1 : stop], expected, atol=1e-4)
+
+
+def test_an_encoder_survives_saving_but_only_for_its_own_data():
+    log = log_of(KeyDoor(), 5, 20)
+    encoder = untrained(log)
+    saved = encoder.to_bytes("these data")
+    assert (
+        read(Encoder.from_bytes(saved, "these data"), log).states == read(encoder, log).states
+    ).all()
+    with pytest.raises(InputError, match="other data"):
+        Encoder.from_bytes(saved, "those data")
+    with pytest.raises(InputError, match="damaged"):
+        Encoder.from_bytes(saved[:100], "these data")
+
+
+def test_the_ternary_unit_rounds_forwards_and_is_smooth_backwards():
+    inputs = torch.tensor([-3.0, 0.0, 0.3, 3.0], requires_grad=True)
+    outputs = ternary(inputs)
+    outputs.sum().backward()
+    assert outputs.tolist() == [-1, 0, 0, 1]
+    slope = 1.5 / math.cosh(0.3) ** 2 - 1.5 / math.cosh(0.9) ** 2
+    assert inputs.grad[1:3].tolist() == pytest.approx([0, slope], abs=1e-6)
+
+
+def test_distillation_is_the_divergence_from_the_teacher():
+    teacher, student = torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[0.25, 0.75]]).log()
+    loss = distillation_loss([teacher, teacher], [student, teacher])
+    assert loss.item() == pytest.approx(0.5 * math.log(4 / 3))
+
+
+def test_q_targets_use_the_online_choice_and_stop_at_an_ending():
+    online, target = torch.tensor([[1.0, 2.0]] * 2), torch.tensor([[30.0, 10.0]] * 2)
+    found = double_q_targets(torch.ones(2), torch.tensor([False, True]), online, target, 0.5)
+    assert found.tolist() == [6, 1]
+
+
+def test_every_discretiser_that_a_spec_can_name_exists():
+    assert set(DISCRETISERS) == set(get_args(DiscretiserName))

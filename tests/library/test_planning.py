@@ -1,0 +1,63 @@
+import pytest
+from samples import machine_of, truth_of
+
+from unifilar import InputError
+from unifilar._environments.key_door import KeyDoor
+from unifilar._environments.processes import Even
+from unifilar._machines.planning import dijkstra_plan, value_iteration
+
+GAMBLE = machine_of(
+    (0, "gamble", "win", 10, None, 0.5),
+    (0, "gamble", "lose", -100, None, 0.5),
+    (0, "wait", "calm", 0, 1, 1),
+    (1, "leave", "out", 5, None, 1),
+)
+
+
+@pytest.mark.parametrize(("layout", "steps", "reward"), [(1, 12, 0.5), (2, 14, 0.3), (3, 16, 0.1)])
+def test_plans_are_optimal_on_the_true_machines(layout, steps, reward):
+    machine = truth_of(KeyDoor(layout=layout))
+    plan = dijkstra_plan(machine)
+    assert len(plan.actions) == len(plan.states) == steps
+    assert plan.reward == pytest.approx(reward)
+    discounted = sum(step.reward * 0.99**t for t, step in enumerate(plan.steps))
+    assert value_iteration(machine, 0.99).values[0] == pytest.approx(discounted)
+
+
+def test_a_plan_between_two_states():
+    plan = dijkstra_plan(GAMBLE, start=0, goal=1)
+    assert (plan.actions, plan.states) == (["wait"], [0, 1])
+    assert dijkstra_plan(GAMBLE, start=1, goal=1).states == [1]
+
+
+def test_dijkstra_takes_chance_for_choice_and_value_iteration_does_not():
+    plan = dijkstra_plan(GAMBLE)
+    assert (plan.actions, plan.probability) == (["gamble"], 0.5)
+    values, actions = value_iteration(GAMBLE, 0.9)
+    assert actions == {0: "wait", 1: "leave"}
+    assert values == pytest.approx([4.5, 5])
+
+
+def test_a_sure_detour_beats_an_unlikely_shortcut():
+    machine = machine_of(
+        (0, "jump", "top", 1, None, 0.01),
+        (0, "jump", "floor", 0, 0, 0.99),
+        (0, "climb", "ledge", 0, 1, 1),
+        (1, "climb", "top", 1, None, 1),
+    )
+    assert dijkstra_plan(machine).actions == ["climb", "climb"]
+
+
+@pytest.mark.parametrize(
+    ("machine", "ends", "cause"),
+    [
+        (GAMBLE, {"start": 1, "goal": 0}, "state 0 cannot be reached from state 1"),
+        (GAMBLE, {"start": 1}, "the highest reward cannot be reached from state 1"),
+        (GAMBLE, {"goal": -1}, "from 0 to 1, not -1"),
+        (truth_of(Even()), {"goal": 1}, "takes no actions"),
+        (machine_of((0, "a", "x", -1, 0, 1)), {}, "same reward"),
+    ],
+)
+def test_an_impossible_plan_gets_a_plain_message(machine, ends, cause):
+    with pytest.raises(InputError, match=cause):
+        dijkstra_plan(machine, **ends)

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from samples import machine_of
+
+from unifilar._episodes.log import Letter, Log, opening
+from unifilar._episodes.walking import walk
+from unifilar._machines.tracking import Tracker
+from unifilar._verdict.bounds import estimate_bounds
+from unifilar._verdict.prediction import machine_losses, memoryless_chances
+from unifilar._verdict.verdict import Checks, HeldOut, judge
+
+
+def with_counts(machine, count):
+    transitions = tuple(t.model_copy(update={"count": count}) for t in machine.transitions)
+    return machine.model_copy(update={"transitions": transitions})
+
+
+COIN = with_counts(machine_of((0, None, "h", 0, 0, 0.5), (0, None, "t", 0, 0, 0.5)), 1000)
+
+
+@pytest.mark.parametrize(
+    ("rnn", "error", "codes"),
+    [(0.9, 0.01, ["worse_than_rnn"]), (0.9, 0.05, []), (1.1, 0.01, [])],
+)
+def test_only_a_clear_lead_of_the_rnn_is_a_warning(rnn, error, codes):
+    held_out = HeldOut(
+        steps=200, states=1, machine=1, rnn=rnn, memoryless=1, gap_error=error, unexplained=0
+    )
+    checks = Checks(
+        held_out=held_out,
+        steps=2000,
+        better_states=None,
+        states_from_a_quarter=1,
+        doubtful_transitions=[],
+    )
+    assert [warning.code for warning in judge(COIN, checks).warnings] == codes
+
+
+def test_losses_stay_finite_and_sum_to_one_with_a_symbol_never_seen():
+    log = Log.of([opening(None), *(Letter(None, symbol) for symbol in "hte")])
+    scored = ~log.opens
+    walked = walk(Tracker(COIN), log, scored)
+    losses = machine_losses(COIN, walked, memoryless_chances(log, scored, scored))
+    assert walked.chances.tolist() == [0.5, 0.5, 0]
+    assert losses[:2] == pytest.approx(1, abs=0.001)
+    assert np.exp2(-losses).sum() == pytest.approx(1)
+
+
+def test_bounds_on_a_worked_case():
+    machine = machine_of((0, "a", "x", 0, 0, 0.5), (0, "a", "y", 1, 1, 0.5), (1, "a", "x", 0, 0, 1))
+    x, y = Letter("a", "x"), Letter("a", "y", 1.0)
+    # State 0 pays in 2 of its 5 steps, where the machine expects half.
+    log = Log.of([opening(None), x, x, x, y, x, y, x])
+    states = walk(Tracker(machine), log).states
+    bounds = estimate_bounds(machine, log, states, ~log.opens, discount=0.5)
+    assert (bounds.reward_error, bounds.transition_error) == pytest.approx((0.1, 0.1))
+    assert (bounds.reward_lipschitz, bounds.transition_lipschitz) == (0.5, 0.5)
+    assert bounds.bisimulation.value == pytest.approx(2 * (0.1 + 0.5 * 0.1 * 0.5 / 0.75))
+    assert bounds.value.value == pytest.approx(2 * bounds.bisimulation.value)
+    # The values are 0.8 and 0.4.
+    assert bounds.policy.value == pytest.approx(2 * (0.1 + 0.5 * 0.4 * 0.1) / 0.5)
+    assert not bounds.policy.vacuous

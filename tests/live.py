@@ -1,0 +1,106 @@
+"""A real service and a real browser, for tests and benchmarks."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import psutil
+from playwright.sync_api import sync_playwright
+
+COMMAND = str(Path(sys.executable).with_name("unifilar"))
+CHROMIUM = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+
+QUICK_SPEC = {
+    "environment": {"kind": "key-door", "map": "KS.D"},
+    "collection": {"episodes": 200, "max_steps": 30},
+    "encoder": {"updates": 40},
+    "analysis": {"dqn_steps": 0},
+}
+ENDLESS_SPEC = {**QUICK_SPEC, "encoder": {"updates": 1_000_000}}
+
+
+def eventually(look, seconds=120):
+    """The first true value of ``look()``."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.1)
+    return found
+
+
+def alive(processes):
+    def is_alive(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return [process for process in processes if is_alive(process)]
+
+
+class Service:
+    """`unifilar serve` on a free port, reached through the link that it prints."""
+
+    def __init__(self, home, *options, command=COMMAND, **settings):
+        inherited = {
+            k: v for k, v in os.environ.items() if not k.startswith(("UNIFILAR_", "PYTHONPATH"))
+        }
+        self.environment = inherited | {"UNIFILAR_HOME": str(home), **settings}
+        self.process = subprocess.Popen(
+            [command, "serve", "--port", "0", "--workers", "1", *options],
+            env=self.environment,
+            cwd=home,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        self.link = re.search(r"http://\S+", self.process.stdout.readline())[0]
+        self.address, self.token = self.link.split("/?token=")
+        headers = {"Authorization": f"Bearer {self.token}"}
+        self.api = httpx.Client(base_url=f"{self.address}/api/v1", headers=headers, timeout=60)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def stop(self, how=signal.SIGINT):
+        self.api.close()
+        self.process.send_signal(how)
+        self.process.stdout.close()
+        return self.process.wait(30)
+
+    def submit(self, spec):
+        return self.api.post("/runs", json=spec).raise_for_status().json()["id"]
+
+    def run(self, run_id):
+        return self.api.get(f"/runs/{run_id}").raise_for_status().json()
+
+    def finished(self, run_id):
+        eventually(lambda: self.run(run_id)["status"] not in ("queued", "running"))
+        return self.run(run_id)
+
+    def processes(self, module=""):
+        family = alive(psutil.Process(self.process.pid).children(recursive=True))
+        found = []
+        for process in family:
+            try:
+                found += [process] * (module in " ".join(process.cmdline()))
+            except psutil.NoSuchProcess:
+                continue
+        return found
+
+
+@contextmanager
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)

@@ -1,0 +1,71 @@
+"""Machines, logs and runs for tests."""
+
+import numpy as np
+
+from unifilar import Machine
+from unifilar._episodes.collection import Player, RandomPolicy, Rollouts
+from unifilar._episodes.log import Letter, Log, opening
+from unifilar._pipelines.events import Artifact, Finished
+from unifilar._specs.result import MACHINE_FILE
+
+
+def machine_of(*transitions, start=0):
+    """From (source, action, observation, reward, target, probability)."""
+    fields = ("source", "action", "observation", "reward", "target", "probability")
+    count = 1 + max(state for t in transitions for state in (t[0], t[4] or 0))
+    return Machine(
+        states=[{"id": state} for state in range(count)],
+        start=[{"observation": None, "state": start, "probability": 1}],
+        transitions=[dict(zip(fields, t, strict=True)) for t in transitions],
+    )
+
+
+def random_machine(seed, states, actions, successors, ending=0.0):
+    rng = np.random.default_rng(seed)
+    return machine_of(
+        *(
+            (s, f"a{a}", str(o), rng.random(), None if rng.random() < ending else int(target), p)
+            for s in range(states)
+            for a in range(actions)
+            for o, (p, target) in enumerate(
+                zip(
+                    rng.dirichlet(np.ones(successors)),
+                    rng.integers(states, size=successors),
+                    strict=True,
+                )
+            )
+        )
+    )
+
+
+def truth_of(spec, seed=0):
+    return spec.build(seed).true_machine()
+
+
+def played(spec, episodes, max_steps, seed=0):
+    environment = spec.build(seed)
+    namer = (lambda _: None) if environment.continuous else environment.observation_name
+    player, rollouts = Player(environment, namer, seed), Rollouts()
+    policy = RandomPolicy(len(environment.action_names), np.random.default_rng(seed))
+    for _ in range(episodes):
+        player.play(policy, max_steps, rollouts)
+    return rollouts
+
+
+def log_of(spec, episodes, max_steps, seed=0):
+    return Log.of(played(spec, episodes, max_steps, seed).letters)
+
+
+def recording_of(symbols):
+    return Log.of([opening(None), *(Letter(None, str(symbol)) for symbol in symbols)])
+
+
+class Outcome:
+    """All that a pipeline reported."""
+
+    def __init__(self, events):
+        self.events = list(events)
+        self.files = {e.name: e.content for e in self.events if isinstance(e, Artifact)}
+        (self.result,) = (e.result for e in self.events if isinstance(e, Finished))
+        self.machine = Machine.model_validate_json(self.files[MACHINE_FILE])
+        self.warnings = {warning.code for warning in self.result.verdict.warnings}
