@@ -32,6 +32,7 @@ class Problem:
     # The history length that emic is told. None where it does not apply.
     history: int | None = None
     fresh_map: bool = False
+    seeds: int = 5
 
     def spec(self, seed: int) -> RunSpec:
         assert self.environment is not None
@@ -99,6 +100,9 @@ def _problems() -> dict[str, Problem]:
     one_recording = Collection(episodes=1, max_steps=100_000)
     rows["random process, 20, one recording"] = Problem(
         "close", RandomMachine(states=20, actions=1), one_recording
+    )
+    rows["key-door 2, ten times the data"] = Problem(
+        "exact", KeyDoor(layout=2), Collection(episodes=10_000), seeds=1
     )
     return rows
 

@@ -13,7 +13,6 @@ from typing import Any
 
 from benchmarks.problems import PROBLEMS, SEQUENCES, Problem
 
-_SEEDS = range(5)
 _PEER_SECONDS = 120
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -53,7 +52,7 @@ def _trial(folder: Path, learner: str, name: str, seed: int) -> dict[str, Any]:
 
 def _row(folder: Path, name: str) -> str:
     trials = {
-        learner: [_trial(folder, learner, name, seed) for seed in _SEEDS]
+        learner: [_trial(folder, learner, name, seed) for seed in range(PROBLEMS[name].seeds)]
         for learner in _learners(PROBLEMS[name])
     }
     ours = trials["unifilar"]
@@ -91,15 +90,15 @@ def main() -> None:
 
     trials = [
         (learner, name, seed)
-        for seed in _SEEDS
         for name in names
+        for seed in range(PROBLEMS[name].seeds)
         for learner in _learners(PROBLEMS[name])
     ]
+    # Seed by seed, so that a run that is stopped early has seen every row.
+    trials.sort(key=lambda trial: trial[2])
     with ThreadPoolExecutor(options.jobs) as pool:
         list(pool.map(lambda trial: _trial(options.results, *trial), trials))
-    print(
-        "| Problem | Goal | Met | True states | Unifilar | emic | AALpy | Median CPU s | Most CPU s | MB |"
-    )
+    print("| Problem | Goal | Met | True states | Unifilar | emic | AALpy | s | Most s | MB |")
     print("|---" * 10 + "|")
     for name in names:
         print(_row(options.results, name))

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import httpx
+
 from live import QUICK_SPEC, Service
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -1,11 +1,11 @@
 import numpy as np
 import ot
 import pytest
-import textbook
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import machine_of, random_machine, truth_of
 
+import textbook
+from samples import machine_of, random_machine, truth_of
 from unifilar import InputError, Machine, bisimulation_distances
 from unifilar._environments.key_door import KeyDoor
 from unifilar._environments.processes import RandomRandomXor

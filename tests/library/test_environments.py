@@ -1,12 +1,13 @@
 from collections import Counter
+from itertools import pairwise
 from typing import get_args
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from samples import played, truth_of
 
+from samples import played, truth_of
 from unifilar import InputError
 from unifilar._environments.catalogue import EnvironmentSpec
 from unifilar._environments.key_door import KeyDoor
@@ -77,11 +78,7 @@ def test_slippery_play_has_the_true_machines_probabilities():
     letters = played(spec, 500, 40).letters
     chances = walk(Tracker(truth_of(spec)), letters, np.ones(len(letters), bool)).chances
     assert chances.min() == pytest.approx(0.1)
-    first = Counter(
-        b.observation
-        for a, b in zip(letters, letters[1:], strict=False)
-        if a.opens and b.action == "left"
-    )
+    first = Counter(b.observation for a, b in pairwise(letters) if a.opens and b.action == "left")
     assert first["(0, 0)"] / first.total() == pytest.approx(0.7, abs=0.12)
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import log_of, recording_of, truth_of
 
+from samples import log_of, recording_of, truth_of
 from unifilar._environments.key_door import KeyDoor
 from unifilar._environments.processes import Even, GoldenMean, Lag
 from unifilar._environments.random_machine import RandomMachine

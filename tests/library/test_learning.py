@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from samples import Outcome, log_of, played, recording_of
 
+from samples import Outcome, log_of, played, recording_of
 from unifilar import InputError, bisimulation_distances
 from unifilar._environments.key_door import KeyDoor
 from unifilar._environments.processes import Coin, Even, RandomRandomXor

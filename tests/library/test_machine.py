@@ -5,9 +5,9 @@ import sys
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import machine_of, random_machine, truth_of
 
 import unifilar
+from samples import machine_of, random_machine, truth_of
 from unifilar import InputError, Machine
 from unifilar._environments.processes import Even, GoldenMean
 from unifilar._machines.equivalence import minimise, same_graph
@@ -110,6 +110,7 @@ def test_a_tracker_finds_its_place_again_after_an_impossible_step():
 
 
 def test_the_public_api_is_small_and_needs_no_torch():
-    code = "import sys, unifilar; print('torch' in sys.modules, [n for n in dir(unifilar) if n[0] != '_'])"
-    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert printed.strip() == "False ['InputError', 'Machine', 'bisimulation_distances']"
+    code = "import sys, unifilar; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+    public = [name for name in dir(unifilar) if not name.startswith("_")]
+    assert public == unifilar.__all__ == ["InputError", "Machine", "bisimulation_distances"]

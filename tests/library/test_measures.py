@@ -1,8 +1,8 @@
 from math import log2
 
 import pytest
-from samples import machine_of, truth_of
 
+from samples import machine_of, truth_of
 from unifilar._environments.processes import Coin, Even, GoldenMean, Lag, RandomRandomXor
 from unifilar._environments.random_machine import RandomMachine
 from unifilar._machines import measures

@@ -4,8 +4,8 @@ from typing import get_args
 import numpy as np
 import pytest
 import torch
-from samples import log_of
 
+from samples import log_of
 from unifilar import InputError
 from unifilar._agents.dqn import double_q_targets
 from unifilar._discretisers.distillation import distillation_loss

@@ -1,6 +1,6 @@
 import pytest
-from samples import machine_of, truth_of
 
+from samples import machine_of, truth_of
 from unifilar import InputError
 from unifilar._environments.key_door import KeyDoor
 from unifilar._environments.processes import Even

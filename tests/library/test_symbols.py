@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from samples import played
 
+from samples import played
 from unifilar._environments.key_door import KeyDoor
 from unifilar._episodes.clumps import find_clumps
 from unifilar._episodes.symbols import learn_symbols, spell

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from samples import machine_of
 
+from samples import machine_of
 from unifilar._episodes.log import Letter, Log, opening
 from unifilar._episodes.walking import walk
 from unifilar._machines.tracking import Tracker

@@ -1,0 +1,94 @@
+import csv
+import json
+import os
+import socket
+import subprocess
+
+import pytest
+
+from live import COMMAND, QUICK_SPEC
+from samples import played, truth_of
+from unifilar import Machine
+from unifilar._environments.key_door import KeyDoor
+from unifilar._environments.processes import Even
+from unifilar._machines.equivalence import same_graph
+
+
+@pytest.fixture
+def unifilar(tmp_path):
+    def unifilar(*arguments, **settings):
+        environment = os.environ | {"UNIFILAR_HOME": str(tmp_path / "home"), **settings}
+        command = [COMMAND, *map(str, arguments)]
+        return subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+
+    return unifilar
+
+
+def test_learning_the_even_process_from_someone_elses_file(unifilar, corpus, tmp_path):
+    done = unifilar("learn", corpus.resolve() / "sequences" / "even.dat", "--out", "out")
+    assert done.returncode == 0, done.stderr
+    assert same_graph(
+        Machine.load(tmp_path / "out/machine.json"), truth_of(Even()), from_start=False
+    )
+    measures = json.loads((tmp_path / "out/result.json").read_text())["measures"]
+    assert measures["entropy_rate"] == pytest.approx(2 / 3, abs=0.01)
+    assert measures["statistical_complexity"] == pytest.approx(0.918, abs=0.01)
+
+
+def test_learning_from_an_episode_table(unifilar, tmp_path):
+    spec = KeyDoor(map="KS.D")
+    with (tmp_path / "log.csv").open("w", newline="") as file:
+        writer, episode = csv.writer(file), 0
+        writer.writerow(["episode", "action", "observation", "reward", "terminated"])
+        for letter in played(spec, 200, 30).letters:
+            episode += letter.opens
+            writer.writerow([episode, *letter[:4]])
+    done = unifilar("learn", "log.csv", "--seed", 1, "--out", "out")
+    assert "Plan: left, right, right, right" in done.stdout
+    assert same_graph(Machine.load(tmp_path / "out/machine.json"), truth_of(spec), from_start=True)
+
+
+def test_a_run_repeats_from_the_spec_and_the_encoder_that_it_saved(unifilar, tmp_path):
+    (tmp_path / "spec.json").write_text(json.dumps(QUICK_SPEC))
+    unifilar("run", "spec.json", "--seed", 4, "--out", "first")
+    unifilar("run", "first/spec.json", "--encoder", "first", "--out", "again")
+    for name in ("machine.json", "result.json"):
+        assert (tmp_path / "first" / name).read_text() == (tmp_path / "again" / name).read_text()
+    assert json.loads((tmp_path / "again/result.json").read_text())["returns"]["dijkstra"] == 1.3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "cause"),
+    [
+        (["learn", "absent.csv"], {}, "cannot read absent.csv"),
+        (["learn", "bad.csv"], {}, "row 2: the reward '\\x1b[31m' is not a number"),
+        (["run", "key-door-9"], {}, "there is no preset 'key-door-9'"),
+        (["run", "bad.json"], {}, "environment.key-door.map: the map has no way to the door"),
+        (["run", "even", "--out", "bad.csv"], {}, "cannot use bad.csv"),
+        (["run", "even", "--device", "cuda:99"], {}, "no such GPU"),
+        (["worker", "--device", "gpu"], {}, "use auto, cpu, cuda"),
+        (["worker"], {"UNIFILAR_DATABASE_URL": "nonsense"}, "cannot open the database"),
+        (["worker"], {"UNIFILAR_LEASE_SECONDS": "soon"}, "lease_seconds"),
+    ],
+)
+def test_bad_input_exits_with_2_and_the_cause(unifilar, tmp_path, arguments, settings, cause):
+    (tmp_path / "bad.csv").write_text("observation,reward\na,\x1b[31m\n")
+    (tmp_path / "bad.json").write_text('{"environment": {"kind": "key-door", "map": "KS#D"}}')
+    done = unifilar(*arguments, **settings)
+    assert done.returncode == 2
+    assert cause in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_a_port_that_is_taken_or_silent_is_named(unifilar):
+    with socket.socket() as taken:
+        taken.bind(("127.0.0.1", 0))
+        port = taken.getsockname()[1]
+        assert (
+            f"cannot listen on 127.0.0.1, port {port}" in unifilar("serve", "--port", port).stderr
+        )
+        done = unifilar("submit", "even", "--url", f"http://127.0.0.1:{port}")
+    assert done.returncode == 2
+    assert "no service answers" in done.stderr

@@ -1,0 +1,130 @@
+"""Headless Chromium against the real service."""
+
+import pytest
+from playwright.sync_api import expect
+
+from live import CHROMIUM, ENDLESS_SPEC, QUICK_SPEC, Service, browser
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="install Chromium: apt-get install chromium")
+
+expect.set_options(timeout=120_000)
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("home")) as service:
+        yield service
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with browser() as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def page(chromium, service):
+    """Fails on any error in the console, and on any request to another host."""
+    page, faults = chromium.new_page(), []
+
+    def on_console(message):
+        # The browser logs each refusal by the API, which the page is meant to handle.
+        if message.type == "error" and "responded with a status of 4" not in message.text:
+            faults.append(message.text)
+
+    page.on("console", on_console)
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("request", lambda r: service.address in r.url or faults.append(r.url))
+    yield page
+    page.close()
+    assert not faults
+
+
+def card(page, title):
+    return page.get_by_role("region", name=title)
+
+
+def plotted(region):
+    expect(region.locator(".main-svg").first).to_be_visible()
+    return region.locator(".js-plotly-plot").evaluate("plot => plot.data")
+
+
+def test_from_a_preset_to_the_graph_the_heatmap_and_the_plan(page, service):
+    page.goto(service.link)
+    assert "token" not in page.url
+    page.get_by_role("link", name="New run").click()
+    expect(page.get_by_role("heading", name="New run")).to_be_visible()
+    page.get_by_label("Preset").select_option(label="Key-door, layout 1")
+    page.get_by_role("button", name="Run").click()
+
+    assert plotted(card(page, "Encoder loss"))[0]["y"]
+    expect(page.locator(".status")).to_have_text("running")
+    expect(page.locator(".status")).to_have_text("succeeded")
+    run_id = page.url.rsplit("/", 1)[1]
+
+    graph = card(page, "ε-machine")
+    expect(graph.locator(".state")).to_have_count(13)
+    expect(graph.locator("g.planned")).to_have_count(12)
+    expect(graph.locator("g.planned").last).to_contain_text("(1, 8), pays 1")
+    plan = card(page, "Dijkstra plan")
+    steps = plan.get_by_role("listitem").all_inner_texts()
+    assert [step.split()[0] for step in steps] == ["left"] * 5 + ["right"] * 7
+    expect(plan.locator(".maze line")).to_have_count(12)
+    served = service.api.get(f"/runs/{run_id}/bisimulation").json()["distances"]
+    drawn = plotted(card(page, "Bisimulation distances"))[0]["z"]
+    assert [[distance or 0 for distance in row] for row in drawn] == served
+    assert plotted(card(page, "DQN learning curve"))[0]["y"][-1] == 0.5
+    expect(card(page, "Verdict")).to_contain_text("No check found a reason to doubt")
+
+    graph.get_by_role("button", name="State 0", exact=True).click()
+    expect(graph.get_by_role("row")).to_have_count(5)
+    plan.get_by_label("Plan's goal").select_option("1")
+    expect(graph.locator("g.planned")).to_have_count(1)
+    plan.get_by_label("Plan's start").select_option("12")
+    expect(plan.get_by_role("alert")).to_have_text("State 1 cannot be reached from state 12.")
+
+    page.get_by_role("link", name="Try another discretiser").click()
+    expect(page.get_by_label("From run")).to_have_value(run_id)
+
+
+def test_a_wrong_map_is_explained_at_its_field(page, service):
+    page.goto(f"{service.address}/new?token={service.token}")
+    page.get_by_label("Map", exact=True).fill("KS#D")
+    page.get_by_role("button", name="Run").click()
+    expect(page.get_by_role("alert")).to_have_text("The map has no way to the door.")
+    expect(page.get_by_label("Map", exact=True)).to_have_attribute("aria-invalid", "true")
+
+
+def test_a_failed_run_shows_why_and_its_name_stays_text(page, service):
+    service.submit(QUICK_SPEC | {"name": HOSTILE, "collection": {"episodes": 1, "max_steps": 2}})
+    page.goto(service.link)
+    page.get_by_role("link", name=HOSTILE).click()
+    expect(page.get_by_role("alert")).to_contain_text("There are only 2 steps")
+    expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE)
+
+
+def test_a_process_shows_its_warnings_and_no_plan(page, service):
+    spec = {
+        "environment": {"kind": "golden-mean"},
+        "collection": {"episodes": 5},
+        "encoder": {"updates": 30},
+    }
+    page.goto(f"{service.address}/runs/{service.submit(spec)}?token={service.token}")
+    expect(page.get_by_text("The data is thin: only 500 steps in all")).to_be_visible()
+    expect(card(page, "ε-machine").locator(".state")).to_have_count(2)
+    expect(card(page, "Dijkstra plan")).to_have_count(0)
+    page.get_by_label("Metric").select_option("reward")
+    expect(page.get_by_text("Every distance is 0")).to_be_visible()
+
+
+def test_signing_in_by_hand_and_cancelling(page, service):
+    run_id = service.submit(ENDLESS_SPEC)
+    page.goto(f"{service.address}/runs/{run_id}")
+    for token in ("wrong", service.token):
+        page.get_by_label("Token").fill(token)
+        page.get_by_role("button", name="Sign in").click()
+        expect(page.get_by_text("not this service's token")).to_have_count(int(token == "wrong"))
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.locator(".status")).to_have_text("cancelled")
+    assert service.run(run_id)["status"] == "cancelled"
