@@ -1,5 +1,6 @@
 """Playing episodes in an environment."""
 
+import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -47,14 +48,14 @@ class Player:
 
     def __init__(self, environment: Environment, namer: Namer, seed: int) -> None:
         self.environment, self.namer = environment, namer
-        # Seeded once: seeding every reset would make all episodes alike.
-        environment.reset(seed=seed)
+        # Each episode gets a seed of its own, so players can take turns at one environment.
+        self._seeds = random.Random(seed)
         self._shared: dict[Letter, Letter] = {}
 
     def play(self, policy: Policy, max_steps: int, into: Rollouts) -> None:
         """Add one episode."""
         environment = self.environment
-        observation, info = environment.reset()
+        observation, info = environment.reset(seed=self._seeds.getrandbits(31))
         letter = Letter(None, self.namer(observation), opens=True)
         self._record(letter, observation, info, into)
         total = 0.0
