@@ -1,11 +1,10 @@
 """The rows of the recovery benchmark."""
 
-import os
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.trials import CORPUS
 from unifilar._environments.catalogue import EnvironmentSpec
 from unifilar._environments.key_door import KeyDoor
 from unifilar._environments.maze import Maze
@@ -15,7 +14,7 @@ from unifilar._environments.t_maze import TMaze
 from unifilar._errors import InputError
 from unifilar._specs.run import Collection, DiscretiserName, RunSpec
 
-SEQUENCES = Path(os.environ.get("UNIFILAR_CORPUS", "corpus")) / "sequences"
+SEQUENCES = CORPUS / "sequences"
 
 
 @dataclass(frozen=True)

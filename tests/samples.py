@@ -5,8 +5,11 @@ import numpy as np
 from unifilar import Machine
 from unifilar._episodes.collection import Player, RandomPolicy, Rollouts
 from unifilar._episodes.log import Letter, Log, opening
+from unifilar._episodes.perceiver import Perceiver
 from unifilar._pipelines.events import Artifact, Finished
+from unifilar._pipelines.machine_run import run
 from unifilar._specs.result import MACHINE_FILE
+from unifilar._specs.run import Learning
 
 
 def machine_of(*transitions, start=0):
@@ -44,8 +47,7 @@ def truth_of(spec, seed=0):
 
 def played(spec, episodes, max_steps, seed=0):
     environment = spec.build(seed)
-    namer = (lambda _: None) if environment.continuous else environment.observation_name
-    player, rollouts = Player(environment, namer, seed), Rollouts()
+    player, rollouts = Player(environment, Perceiver(), seed), Rollouts()
     policy = RandomPolicy(len(environment.action_names), np.random.default_rng(seed))
     for _ in range(episodes):
         player.play(policy, max_steps, rollouts)
@@ -69,3 +71,15 @@ class Outcome:
         (self.result,) = (e.result for e in self.events if isinstance(e, Finished))
         self.machine = Machine.model_validate_json(self.files[MACHINE_FILE])
         self.warnings = {warning.code for warning in self.result.verdict.warnings}
+
+
+def outcome_of(spec, saved_encoder=None):
+    return Outcome(run(spec.environment.build(spec.seed), spec, "cpu", saved_encoder))
+
+
+def learn_from(source, updates=100, **collection):
+    """With little training and no DQN, to be quick."""
+    settings = Learning(
+        encoder={"updates": updates}, analysis={"dqn_steps": 0}, collection=collection
+    )
+    return Outcome(run(source, settings, "cpu"))

@@ -3,30 +3,46 @@
 import os
 from pathlib import Path
 
-from unifilar import InputError, Machine
-from unifilar._episodes.log import Log
-from unifilar._pipelines.events import Artifact, Events, Finished, Point, Progress
-from unifilar._specs.result import ENCODER_FILE, MACHINE_FILE, RESULT_FILE, heatmap_file
+from unifilar import InputError
+from unifilar._environments.base import Environment
+from unifilar._environments.model import Model
+from unifilar._environments.registered import Registered, enabled_ids
+from unifilar._episodes.recorded import Recorded
+from unifilar._specs.result import ENCODER_FILE
 from unifilar._specs.run import Learning, RunSpec
-from unifilar_cli.terminal import list_transitions, progress_bar, say, summarise
+from unifilar._usage.learned import result_of
+from unifilar._usage.learning import learn_from
+from unifilar_cli.terminal import list_transitions, say, summarise
+from unifilar_store.settings import Settings
 
 
 def run_spec(spec: RunSpec, out: Path | None, device: str, encoder: Path | None) -> None:
     if spec.encoder.from_run and encoder is None:
         raise InputError("encoder.from_run names a run of a service; here, use --encoder FOLDER")
-    saved = _saved_encoder(encoder)
-    from unifilar._pipelines.machine_run import run_in_environment
+    if isinstance(spec.environment, Registered):
+        enabled_ids(Settings().enabled_packages)
+    run_source(spec.environment.build(spec.seed), spec, out, device, encoder)
 
-    _follow(run_in_environment(spec, device, saved), spec, out)
 
-
-def run_log(
-    log: Log, settings: Learning, out: Path | None, device: str, encoder: Path | None
+def run_source(
+    source: Recorded | Model | Environment,
+    settings: Learning,
+    out: Path | None,
+    device: str,
+    encoder: Path | None,
 ) -> None:
+    """Files are written only at the end, so a run that fails leaves an earlier one whole."""
     saved = _saved_encoder(encoder)
-    from unifilar._pipelines.machine_run import run_on_log
-
-    _follow(run_on_log(log, settings, device, saved), settings, out)
+    if out is not None:
+        out.mkdir(parents=True, exist_ok=True)
+        if not os.access(out, os.W_OK):
+            raise InputError(f"cannot write to {out}")
+    learned = learn_from(source, settings, device, saved)
+    if out is not None:
+        learned.save(out)
+    summarise(result_of(learned))
+    list_transitions(learned.machine)
+    say("Add --out FOLDER to keep the machine." if out is None else f"Saved in {out}")
 
 
 def _saved_encoder(folder: Path | None) -> bytes | None:
@@ -35,37 +51,3 @@ def _saved_encoder(folder: Path | None) -> bytes | None:
     if not (folder / ENCODER_FILE).is_file():
         raise InputError(f"{folder} holds no {ENCODER_FILE}")
     return (folder / ENCODER_FILE).read_bytes()
-
-
-def _follow(events: Events, settings: Learning, out: Path | None) -> None:
-    """Files are written only at the end, so a run that fails leaves an earlier one whole."""
-    if out is not None:
-        out.mkdir(parents=True, exist_ok=True)
-        if not os.access(out, os.W_OK):
-            raise InputError(f"cannot write to {out}")
-    files = {"spec.json": settings.model_dump_json(indent=1).encode()}
-    curves = "name,step,value\n"
-    with progress_bar() as show:
-        for event in events:
-            match event:
-                case Progress(stage, fraction):
-                    show(stage, fraction)
-                case Point(name, step, value):
-                    curves += f"{name},{step},{value}\n"
-                case Artifact(name, content):
-                    files[name] = content
-                case Finished():
-                    result = event.result
-    files |= {
-        "metrics.csv": curves.encode(),
-        RESULT_FILE: result.model_dump_json(indent=1).encode(),
-    }
-    if out is not None:
-        # An earlier run's heatmap must not pass for one that this run omitted.
-        for name in (heatmap_file("reward"), heatmap_file("predictive")):
-            (out / name).unlink(missing_ok=True)
-        for name, content in files.items():
-            (out / name).write_bytes(content)
-    summarise(result)
-    list_transitions(Machine.model_validate_json(files[MACHINE_FILE]))
-    say("Add --out FOLDER to keep the machine." if out is None else f"Saved in {out}")

@@ -1,15 +1,16 @@
 """The `unifilar` command. Each command imports what it needs, so that --help is quick."""
 
-import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from pydantic import ValidationError
 
 from unifilar._errors import InputError, describe_invalid
-from unifilar._specs.run import MAX_SEED, DiscretiserName, Learning
+from unifilar._specs.run import MAX_SEED, DiscretiserName
+from unifilar._usage.learning import DEVICE, opened, settings_of
+from unifilar_cli.reading import with_reading_flags
 from unifilar_cli.specs import load_spec
 from unifilar_cli.terminal import complain
 
@@ -22,7 +23,7 @@ app = typer.Typer(
 
 
 def _checked_device(name: str) -> str:
-    if not re.fullmatch(r"auto|cpu|cuda(:\d{1,2})?", name):
+    if not DEVICE.fullmatch(name):
         raise typer.BadParameter("use auto, cpu, cuda or cuda:N")
     return name
 
@@ -40,6 +41,12 @@ Discretiser = Annotated[DiscretiserName | None, typer.Option(help="By default, e
 SavedEncoder = Annotated[
     Path | None, typer.Option(help="The --out folder of a run on the same data, to skip training.")
 ]
+SavedMachine = Annotated[Path, typer.Argument(help="A machine.json, or the --out folder of a run.")]
+Inputs = Annotated[Path | None, typer.Option(help="The sequence of inputs that FILE answers.")]
+Discount = Annotated[
+    float | None, typer.Option(help="By default, a model's or run's own, or 0.99.")
+]
+_PLAYING: dict[str, Any] = {"rich_help_panel": "Playing a model or an environment"}
 
 
 @app.command()
@@ -97,23 +104,71 @@ def run(
 
 
 @app.command()
+@with_reading_flags
 def learn(
-    file: Annotated[Path, typer.Argument(help="An episode table or a symbol sequence.")],
+    reading: dict[str, Any],
+    file: Annotated[str, typer.Argument(help="A log, a model, or gym:ID.", show_default=False)],
     seed: Seed = None,
     out: Out = None,
-    inputs: Annotated[
-        Path | None, typer.Option(help="The sequence of inputs that FILE answers.")
-    ] = None,
+    inputs: Inputs = None,
+    steps: Annotated[int | None, typer.Option(help="To collect in all.", **_PLAYING)] = None,
+    episodes: Annotated[int | None, typer.Option(help="To play at random.", **_PLAYING)] = None,
+    max_steps: Annotated[int | None, typer.Option(help="In one episode.", **_PLAYING)] = None,
+    discount: Discount = None,
     discretiser: Discretiser = None,
     encoder: SavedEncoder = None,
     device: Device = "auto",
 ) -> None:
-    """Learn a machine from a file."""
-    from unifilar._episodes.readers import read_log
-    from unifilar_cli.local import run_log
+    """Learn a machine from a file or a Gymnasium environment."""
+    from unifilar_cli.local import run_source
 
-    settings = Learning(seed=seed or 0, discretiser=discretiser or "evidence")
-    run_log(read_log(file, inputs), settings, out, device, encoder)
+    settings = settings_of(
+        {
+            "name": "".join(filter(str.isprintable, Path(file).name))[-200:] or "Untitled run",
+            "seed": seed or 0,
+            "discretiser": discretiser or "evidence",
+            "collection": {"steps": steps, "episodes": episodes, "max_steps": max_steps},
+            "analysis": {"discount": discount},
+        }
+    )
+    with opened(file, inputs, reading, settings) as source:
+        run_source(source, settings, out, device, encoder)
+
+
+@app.command()
+@with_reading_flags
+def preview(reading: dict[str, Any], file: Path, inputs: Inputs = None) -> None:
+    """Show how a file is read, without learning from it."""
+    from unifilar_cli.using import preview
+
+    preview(file, inputs, reading)
+
+
+@app.command()
+@with_reading_flags
+def label(
+    reading: dict[str, Any],
+    machine: SavedMachine,
+    file: Annotated[Path, typer.Argument(help="A log.")],
+    inputs: Inputs = None,
+    out: Annotated[Path | None, typer.Option(help="A CSV file for the labels.")] = None,
+) -> None:
+    """Score a log, and label each of its steps with the machine's state."""
+    from unifilar_cli.using import label
+
+    label(machine, file, inputs, out, reading)
+
+
+@app.command()
+def export(
+    source: SavedMachine,
+    file: Annotated[Path, typer.Argument(help="The file to write. Its ending is its format.")],
+    discount: Discount = None,
+) -> None:
+    """Write a machine (.dot, .graphml, .mmd, .prism, .pomdp), run (.html) or heatmap (.csv)."""
+    from unifilar_cli.using import export
+
+    export(source, file, discount)
 
 
 def main() -> None:
@@ -125,7 +180,9 @@ def main() -> None:
         if error.title != "Settings":
             raise
         message = f"a UNIFILAR_ setting is wrong: {describe_invalid(error)}"
-    except (PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
+    except OSError as error:
+        if error.filename is None:
+            raise
         message = f"cannot use {error.filename}: {error.strerror}"
     complain(message)
     sys.exit(2)

@@ -8,7 +8,8 @@ import httpx
 from unifilar import InputError
 from unifilar._specs.result import Result
 from unifilar._specs.run import RunSpec
-from unifilar_cli.terminal import complain, progress_bar, say, summarise
+from unifilar._usage.progress import progress_bar
+from unifilar_cli.terminal import complain, say, summarise
 from unifilar_store.settings import Settings
 
 # Where `unifilar serve` leaves its address.

@@ -1,18 +1,11 @@
 """What the commands show."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from unifilar import Machine
 from unifilar._specs.result import Result
 
 _LISTED_TRANSITIONS = 20
-
-ShowProgress = Callable[[str, float | None], None]
 
 
 def say(line: str) -> None:
@@ -26,31 +19,6 @@ def complain(message: str) -> None:
 def _harmless(text: str) -> str:
     """Users' symbols may hold escape codes."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-@contextmanager
-def progress_bar() -> Iterator[ShowProgress]:
-    """Shown on a terminal only."""
-    console = Console(stderr=True)
-    columns = (
-        TextColumn("{task.description}"),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("Starting", total=None)
-
-        def show(stage: str, fraction: float | None) -> None:
-            nonlocal task
-            if stage != bar.tasks[0].description:
-                bar.remove_task(task)
-                task = bar.add_task(stage, total=None if fraction is None else 1)
-            bar.update(task, completed=fraction or 0)
-
-        yield show
 
 
 def summarise(result: Result) -> None:
@@ -75,6 +43,12 @@ def summarise(result: Result) -> None:
     returns = [f"{name} {value:g}" for name, value in result.returns if value is not None]
     if returns:
         say(f"Returns: {', '.join(returns).replace('_', ' ')}")
+    if returns and result.discounted_returns.value_iteration is not None:
+        discounted, error = result.discounted_returns, result.discounted_return_errors
+        say(
+            f"Value iteration at discount {result.discount:g}: {discounted.value_iteration:.4g} "
+            f"± {error.value_iteration or 0:.2g}"
+        )
     for warning in result.verdict.warnings:
         say(f"Warning: {warning.message}")
 

@@ -4,7 +4,11 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Request
 
+from unifilar import Machine
+from unifilar._machines.machine import parse_machine
+from unifilar._specs.result import MACHINE_FILE
 from unifilar_store.broker import Doorbell
+from unifilar_store.datasets import Datasets
 from unifilar_store.runs import Runs
 from unifilar_store.tables import Run
 
@@ -19,6 +23,18 @@ def _doorbell(request: Request) -> Doorbell:
     return doorbell
 
 
+def _datasets(request: Request) -> Datasets:
+    datasets: Datasets = request.app.state.datasets
+    return datasets
+
+
+def _environments(request: Request) -> list[str]:
+    environments: list[str] = request.app.state.environments
+    return environments
+
+
+AllDatasets = Annotated[Datasets, Depends(_datasets)]
+EnabledEnvironments = Annotated[list[str], Depends(_environments)]
 AllRuns = Annotated[Runs, Depends(_runs)]
 Bell = Annotated[Doorbell, Depends(_doorbell)]
 
@@ -28,3 +44,10 @@ def _run(runs: AllRuns, run_id: Annotated[str, Path(alias="id")]) -> Run:
 
 
 OneRun = Annotated[Run, Depends(_run)]
+
+
+def _machine(run: OneRun, runs: AllRuns) -> Machine:
+    return parse_machine(runs.read(run.id, MACHINE_FILE))
+
+
+OneMachine = Annotated[Machine, Depends(_machine)]

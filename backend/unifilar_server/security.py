@@ -8,8 +8,11 @@ from fastapi.responses import JSONResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from unifilar._limits import MAX_FILE_BYTES
+
 API = "/api/v1"
 MAX_BODY_BYTES = 1_000_000
+MAX_UPLOAD_BYTES = MAX_FILE_BYTES + MAX_BODY_BYTES
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -39,14 +42,18 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        received = 0
+        request, received = Request(scope), 0
+        limit = MAX_UPLOAD_BYTES if scope["path"] == f"{API}/datasets" else MAX_BODY_BYTES
+        too_large = HTTPException(413, f"the limit on this request is {limit:,} bytes")
 
         async def receive_within_limit() -> Message:
             nonlocal received
+            if int(request.headers.get("content-length", 0)) > limit:
+                raise too_large
             message = await receive()
             received += len(message.get("body", b""))
-            if received > MAX_BODY_BYTES:
-                raise HTTPException(413, f"the limit on a request is {MAX_BODY_BYTES:,} bytes")
+            if received > limit:
+                raise too_large
             return message
 
         async def send_with_headers(message: Message) -> None:
@@ -54,7 +61,7 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        answer = self._refusal(Request(scope)) or self._app
+        answer = self._refusal(request) or self._app
         return await answer(scope, receive_within_limit, send_with_headers)
 
     def _refusal(self, request: Request) -> JSONResponse | None:

@@ -13,6 +13,13 @@ class Files:
         self._system.makedirs(f"{self._root}/{path.rpartition('/')[0]}", exist_ok=True)
         self._system.pipe_file(f"{self._root}/{path}", content)
 
+    def write_once(self, path: str, content: bytes) -> None:
+        """For a path that its content fixes. A write that was cut short is done again."""
+        with suppress(FileNotFoundError):
+            if self._system.size(f"{self._root}/{path}") == len(content):
+                return
+        self.write(path, content)
+
     def read(self, path: str) -> bytes:
         content: bytes = self._system.cat_file(f"{self._root}/{path}")
         return content

@@ -15,6 +15,8 @@ class Settings(BaseSettings):
     database_url: str | None = None
     broker_url: str | None = None
     artifact_url: str | None = None
+    # The Python packages, with commas between, whose Gymnasium environments may be run.
+    gym_packages: str = Field(default="", pattern=r"^\s*(\w[\w.]*[\s,]*)*$")
     # A run whose worker has been silent for this long is given to another.
     lease_seconds: float = Field(default=20, ge=1)
 
@@ -22,6 +24,10 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().resolve()
+
+    @property
+    def enabled_packages(self) -> list[str]:
+        return self.gym_packages.replace(",", " ").split()
 
     @property
     def database(self) -> str:

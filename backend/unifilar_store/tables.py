@@ -67,3 +67,17 @@ class Artifact(Base):
     # Relative to the artifact store, so that the store can move.
     path: Mapped[str]
     size: Mapped[int] = mapped_column(BigInteger)
+
+
+class Dataset(Base):
+    __tablename__ = "datasets"
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True)
+    name: Mapped[str]
+    size: Mapped[int] = mapped_column(BigInteger)
+    # In the artifact store, and shared by every dataset of the same content.
+    path: Mapped[str]
+    inputs_path: Mapped[str | None]
+    reading: Mapped[dict[str, Any]]
+    preview: Mapped[dict[str, Any]]
+    created_at: Mapped[float]

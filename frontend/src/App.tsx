@@ -2,6 +2,8 @@ import { Link, NavLink, Route, Routes } from "react-router";
 import { ApiError } from "./api/client";
 import { usePresets } from "./api/queries";
 import logo from "./logo.svg";
+import { DatasetPage } from "./pages/DatasetPage";
+import { Datasets } from "./pages/Datasets";
 import { Home } from "./pages/Home";
 import { NewRun } from "./pages/NewRun";
 import { RunPage } from "./pages/RunPage";
@@ -23,6 +25,7 @@ export function App() {
               Runs
             </NavLink>
             <NavLink to="/new">New run</NavLink>
+            <NavLink to="/datasets">Your systems</NavLink>
           </nav>
         )}
       </header>
@@ -33,6 +36,8 @@ export function App() {
             <Route path="/" element={<Home />} />
             <Route path="/new" element={<NewRun />} />
             <Route path="/runs/:id" element={<RunPage />} />
+            <Route path="/datasets" element={<Datasets />} />
+            <Route path="/datasets/:id" element={<DatasetPage />} />
           </Routes>
         )}
       </main>

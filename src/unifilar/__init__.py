@@ -8,8 +8,11 @@ import gymnasium as _gymnasium
 from unifilar._errors import InputError
 from unifilar._machines.bisimulation import bisimulation_distances
 from unifilar._machines.machine import Machine
+from unifilar._usage.learned import Learned
+from unifilar._usage.learning import learn
+from unifilar._usage.wrapper import CausalStates
 
-__all__ = ["InputError", "Machine", "bisimulation_distances"]
+__all__ = ["CausalStates", "InputError", "Learned", "Machine", "bisimulation_distances", "learn"]
 
 _gymnasium.register(
     "unifilar/KeyDoor-v0",

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from samples import Outcome, log_of, played, recording_of
+from samples import learn_from, log_of, outcome_of, played, recording_of
 from unifilar import InputError, bisimulation_distances
 from unifilar._environments.key_door import KeyDoor
 from unifilar._environments.processes import Coin, Even, RandomRandomXor
@@ -13,11 +13,11 @@ from unifilar._environments.random_machine import RandomMachine
 from unifilar._environments.t_maze import TMaze
 from unifilar._environments.tiger import Tiger
 from unifilar._episodes.log import Log
+from unifilar._episodes.recorded import Recorded
 from unifilar._pipelines.events import Point
-from unifilar._pipelines.machine_run import run_in_environment, run_on_log
 from unifilar._specs.presets import preset
 from unifilar._specs.result import ENCODER_FILE, MACHINE_FILE
-from unifilar._specs.run import Learning, RunSpec
+from unifilar._specs.run import RunSpec
 
 
 def run(environment, episodes, max_steps=100, updates=150, exploration_steps=0, **settings):
@@ -32,16 +32,16 @@ def run(environment, episodes, max_steps=100, updates=150, exploration_steps=0, 
         analysis={"dqn_steps": 0},
         **settings,
     )
-    return Outcome(run_in_environment(spec, "cpu"))
+    return outcome_of(spec)
 
 
 def learn(log, updates=150):
-    return Outcome(run_on_log(log, Learning(encoder={"updates": updates}), "cpu"))
+    return learn_from(Recorded(list(log), recording=log.recording), updates)
 
 
 @pytest.fixture(scope="module")
 def key_door():
-    return Outcome(run_in_environment(preset("key-door-1"), "cpu"))
+    return outcome_of(preset("key-door-1"))
 
 
 def test_the_main_job_with_default_settings(key_door):
@@ -81,7 +81,7 @@ def test_the_heatmap_is_the_metric_in_display_order(key_door):
 @pytest.mark.parametrize("discretiser", ["k-means", "ternary", "vq-vae"])
 def test_the_papers_discretisers_on_a_reused_encoder(key_door, discretiser):
     spec = RunSpec(environment=KeyDoor(), discretiser=discretiser, analysis={"dqn_steps": 0})
-    outcome = Outcome(run_in_environment(spec, "cpu", key_door.files[ENCODER_FILE]))
+    outcome = outcome_of(spec, key_door.files[ENCODER_FILE])
     assert not any(isinstance(event, Point) for event in outcome.events)
     assert outcome.result.returns.dijkstra == 0.5
     assert outcome.result.states_before_minimising > outcome.result.states == 13

@@ -113,4 +113,8 @@ def test_the_public_api_is_small_and_needs_no_torch():
     code = "import sys, unifilar; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
     public = [name for name in dir(unifilar) if not name.startswith("_")]
-    assert public == unifilar.__all__ == ["InputError", "Machine", "bisimulation_distances"]
+    assert (
+        public
+        == unifilar.__all__
+        == ["CausalStates", "InputError", "Learned", "Machine", "bisimulation_distances", "learn"]
+    )

@@ -1,13 +1,20 @@
 import csv
+import io
+import unicodedata
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from unifilar import InputError
 from unifilar._episodes.log import Letter, Log, opening
-from unifilar._episodes.readers import read_log
+from unifilar._readers.files import File, read_file
+from unifilar._readers.objects import read_object
+from unifilar._readers.options import Reading
+from unifilar._readers.preview import preview_of
 
 CLEAN = """episode,action,observation,reward,terminated
 0,,hall,,
@@ -26,11 +33,20 @@ LETTERS = [
 ROWS = CLEAN.splitlines(keepends=True)
 
 
+def read_log(data, inputs=None, **options):
+    recorded = read_object(data, Reading(**options), inputs)
+    return Log.of(recorded.letters, recording=recorded.recording)
+
+
+def recorded_from(text, **options):
+    return read_file(File("log.csv", text.encode()), Reading(**options)).source
+
+
 @pytest.fixture
 def read(tmp_path):
-    def read(text, name="log.csv", encoding="utf-8"):
+    def read(text, name="log.csv", encoding="utf-8", **options):
         (tmp_path / name).write_bytes(text.encode(encoding))
-        return read_log(tmp_path / name)
+        return read_log(tmp_path / name, **options)
 
     return read
 
@@ -45,6 +61,13 @@ def read(tmp_path):
         CLEAN.replace(",", " , "),
         "My log, March\n\n" + CLEAN.replace("\n1,,", "\n,,,,\n\n1,,"),
         "Observation\n" + CLEAN,
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("é", "e\u0301"),
+        CLEAN.replace(",,\n", ",NA,NA\n").replace(",,", ",NA,"),
+        "".join(ROWS[:4] + ROWS[:1] + ROWS[4:]),
+        "step," + ROWS[0] + "".join(f"{[0, 1, 2, 0, 1][i - 1]},{ROWS[i]}" for i in (3, 1, 5, 2, 4)),
+        "obs,action,reward,next_obs,done,truncated\n"
+        "hall,left,0.5,NA,0,0\nNA,right,1,007,1,0\ncafé,left,-0.1,hall,1,1\n",
         "Episode ID,ACTION,Obs,Reward,Done\n" + "".join(ROWS[1:]).replace("true", "TRUE"),
         CLEAN.replace("true", "1").replace("false", "0"),
         "".join(ROWS[i] for i in (0, 1, 4, 2, 5, 3)),
@@ -60,6 +83,75 @@ def test_a_table_reads_the_same_however_it_was_saved(read, text):
     assert not log.recording
 
 
+def test_frames_and_parquet_read_as_the_file_does(tmp_path):
+    frame = pl.read_csv(io.StringIO(CLEAN))
+    frame.write_parquet(tmp_path / "log.parquet")
+    in_pandas = pd.read_csv(io.StringIO(CLEAN), keep_default_na=False, na_values=[""])
+    for data in (frame, tmp_path / "log.parquet", in_pandas, frame.to_dicts()):
+        assert list(read_log(data)) == LETTERS
+
+
+def test_whole_numbers_that_pandas_made_floats_are_spelled_whole():
+    frame = pd.DataFrame({"action": [None, 1, 0], "obs": [3, 4, 3]})
+    assert list(read_log(frame)) == [opening("3"), Letter("1", "4"), Letter("0", "3")]
+
+
+def test_columns_can_be_named_and_the_true_state_is_left_alone(read):
+    text = "state,Sensor A,did,reward\ns1,x,go,9\ns2,y,go,9\n"
+    log = read(text, observation="sensor a", action="did", reward="none")
+    assert list(log) == [opening(None), Letter("go", "x"), Letter("go", "y")]
+    with pytest.raises(InputError, match="no column is called 'B'"):
+        read(text, observation="B")
+
+
+def test_an_observation_may_come_before_its_action(read):
+    text = "episode,obs,action,reward,done\n0,a,go,1,0\n0,b,stop,2,1\n1,a,go,3,0\n1,c,go,4,0\n"
+    assert list(read(text, timing="before")) == [
+        *(opening("a"), Letter("go", "b", 1), Letter("stop", None, 2, ends=True)),
+        *(opening("a"), Letter("go", "c", 3)),
+    ]
+
+
+def test_a_step_count_that_starts_again_starts_an_episode(read):
+    assert read("t,obs\n0,a\n1,b\n0,a\n1,b\n2,a\n").episodes == 2
+
+
+def test_several_columns_make_one_symbol_in_any_order():
+    first = recorded_from('obs_x,obs_y\n1,a\n"1, y=a",b\n').letters
+    assert first == recorded_from('OBS_Y,OBS_X\na,1\nb,"1, y=a"\n').letters
+    assert [letter.observation for letter in first] == [None, "x=1, y=a", 'x="1, y=a", y=b']
+
+
+def test_measurements_are_kept_apart_from_names():
+    text = "obs_door,obs_heat\n" + "".join(f"{i % 2},{i / 7}\n" for i in range(50))
+    recorded = recorded_from(text)
+    assert recorded.parts == ("heat",)
+    assert recorded.letters[2].observation == "door=1"
+    assert recorded.vectors[1:, 0] == pytest.approx(np.arange(50) / 7)
+    assert recorded_from(text, treat_as="symbols").vectors is None
+    assert recorded_from(text, treat_as="numbers").parts == ("door", "heat")
+
+
+def test_a_column_of_lists_is_a_vector():
+    vectors = np.random.default_rng(0).random((40, 12))
+    for frame in (pd.DataFrame({"obs": list(vectors)}), pl.DataFrame({"obs": vectors})):
+        assert (read_object(frame, Reading()).vectors[1:] == vectors).all()
+
+
+def test_the_preview_says_how_the_file_was_read():
+    text = CLEAN.replace("terminated", "terminated,notes")
+    preview = preview_of(read_file(File("log.csv", text.encode()), Reading()))
+    assert (preview.episodes, preview.steps, preview.endings) == (2, 3, 1)
+    assert (preview.actions.count, preview.symbols.commonest[0]) == (2, "hall")
+    assert [column.role for column in preview.columns][-2:] == ["terminated", None]
+    assert [step.observation for step in preview.first_steps] == [x.observation for x in LETTERS]
+
+
+def test_a_table_past_the_limit_is_refused_before_it_is_parsed(read):
+    with pytest.raises(InputError, match="5,000,001 rows; the limit is 5,000,000"):
+        read("obs\n" + '"\n' * 5_000_001)
+
+
 def test_a_single_column_is_a_recording(read):
     log = read("observation\na\nb\na\n")
     assert [letter.observation for letter in log] == [None, "a", "b", "a"]
@@ -70,21 +162,30 @@ def test_a_single_column_is_a_recording(read):
     ("text", "cause"),
     [
         (CLEAN.replace("0.5", "lots"), "row 3: the reward 'lots' is not a number"),
-        (CLEAN.replace("0.5", "nan"), "row 3: .* not a finite number"),
+        (CLEAN.replace("0.5", "inf"), "row 3: the reward 'inf' is not a number"),
+        (CLEAN.replace("0.5", '"0,5"'), "row 6: .* in one way only"),
+        (CLEAN.replace("0.5", "nan"), "row 3: the reward is missing"),
         (CLEAN.replace("0.5", '"1,500"'), "row 3: .* decimals or thousands"),
         (CLEAN.replace("0.5", ""), "row 3: the reward is missing"),
         (CLEAN.replace("0.5", "0,5"), "row 3 has 6 cells"),
-        (CLEAN.replace("true", "maybe"), "row 4: terminated is 'maybe'"),
+        (CLEAN.replace("true", "maybe"), "row 4: terminated 'maybe' is neither"),
         (CLEAN.replace("NA", ""), "row 3: the observation is missing"),
         (CLEAN.replace("right", ""), "row 4: the action is missing"),
         (CLEAN + "0,left,hall,0,false\n", "row 7: episode '0' goes on after its end"),
-        (CLEAN.replace("reward", "obs"), "two columns hold the observation"),
-        (CLEAN.replace("observation", "seen"), "names an 'observation' column"),
-        (CLEAN.replace("NA", '"NA'), "row 3: cannot read its quotes"),
-        ("observation,next_observation\na,b\nc,d\n", "row 3: .* the step before led to 'b'"),
+        (CLEAN.replace("reward", "Action"), "two columns may hold the action"),
+        (CLEAN.replace("observation", "seen"), "the columns are 'episode', 'action', 'seen'"),
+        (CLEAN.replace("NA", '"NA'), "row 3: a quote is never closed"),
+        (
+            "observation,next_observation\na,b\nc,d\n",
+            "row 3: .* the step before led to .'c', not 'b'",
+        ),
         (ROWS[0], "no rows"),
         (" \n", "is empty"),
-        ("observation,reward\n" + "".join(f"a,{r}\n" for r in range(300)), "300 different rewards"),
+        ("step,obs\n0,a\n1,b\n2,a\n4,a\n", "row 5: step 4 follows step 2"),
+        ("obs_x,obs_y\na,b\na,\n", "row 3: the y of the observation is missing"),
+        ("obs\n" + "".join(f"{i}.5\n" for i in range(30)) + "err\n", "row 32: .* 'err' is not a"),
+        ("episode,obs,action\n0,a,go\n0,b,\n1,a,go\n1,b,\n", "timing to 'before'"),
+        ("obs\n" + "".join(f"s{i}\n" for i in range(5000)), "the limit is 4,096"),
     ],
 )
 def test_a_wrong_table_names_the_row_and_the_cause(read, text, cause):
@@ -99,7 +200,9 @@ def test_another_encoding_is_named_as_the_cause(read, encoding):
 
 
 names = (
-    st.text(st.characters(exclude_categories=["Cs", "Cc"]), min_size=1).map(str.strip).filter(bool)
+    st.text(st.characters(exclude_categories=["Cs", "Cc"]), min_size=1)
+    .map(lambda text: unicodedata.normalize("NFC", text).strip())
+    .filter(bool)
 )
 steps = st.builds(
     Letter,
@@ -143,13 +246,27 @@ def test_each_line_is_an_episode(read):
     [
         ("My recording\n" + "01" * 100, "remove any title"),
         ("Recording\n" + "01" * 100, "looks like a title"),
-        ("3 2\n2 0 1\n0\n1 1\n", "PAutomaC"),
+        ("4 2\n2 0 1\n0\n1 1\n", "promises 4 strings, but there are 3"),
+        ("31 2\n" + "2 0 1\n" * 30 + "3 0\n", "line 32 gives the length '3', but has 1"),
+        ("seen,did\n" + "a,b\n" * 30, "a title or a header"),
         ("10\n11\n10\n" * 20, "one symbol or one episode"),
     ],
 )
 def test_an_ambiguous_sequence_is_refused(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text, "log.dat")
+
+
+def test_the_end_of_a_pautomac_string_is_an_event(read):
+    stop = Letter(None, None, ends=True)
+    log = read("2 2\r\n1 1\r\n0\r\n", "strings.train")
+    assert list(log) == [opening(None), Letter(None, "1"), stop, opening(None), stop]
+
+
+def test_the_user_can_say_what_a_symbol_is(read):
+    assert read("10\n11\n" * 40, "log.dat", split="tokens").steps == 80
+    assert read("10\n11\n" * 40, "log.dat", split="characters").episodes == 80
+    assert read("a b", "log.dat", split="characters").steps == 3
 
 
 def test_a_pair_of_files_gives_actions(tmp_path):

@@ -4,7 +4,10 @@ import pytest
 from samples import played
 from unifilar._environments.key_door import KeyDoor
 from unifilar._episodes.clumps import find_clumps
-from unifilar._episodes.symbols import learn_symbols, spell
+from unifilar._episodes.log import Letter, opening
+from unifilar._episodes.perceiver import UNSEEN, Perceiver
+from unifilar._episodes.recorded import Recorded
+from unifilar._episodes.symbols import perceive
 
 
 @pytest.mark.parametrize("dimensions", [1, 2, 5, 60])
@@ -26,21 +29,66 @@ def test_an_even_spread_is_one_clump():
     assert len(find_clumps(rng.random((5000, 2), np.float32), rng)) == 1
 
 
+def perceived(recorded):
+    found = perceive(recorded, np.random.default_rng(0))
+    return found, [letter.observation for letter in found.log]
+
+
+def measured(vectors):
+    letters = [opening("")] + [Letter(None, "")] * (len(vectors) - 1)
+    return perceived(Recorded(letters, np.array(vectors), exact=False))
+
+
 @pytest.mark.parametrize("noise", [0, 0.1])
 @pytest.mark.parametrize("view", ["coordinates", "image"])
 def test_each_cell_becomes_one_symbol(view, noise):
     rollouts = played(KeyDoor(view=view, noise=noise), 100, 100)
-    symbols = learn_symbols(rollouts.vectors, np.random.default_rng(0))
-    letters, doubtful = spell(symbols, rollouts.letters, rollouts.vectors)
-    names = [letter.observation for letter in letters]
+    found, names = perceived(rollouts.recorded())
     assert len(set(zip(names, rollouts.cells, strict=True))) == len(set(names)) == 8
-    assert doubtful < 0.001
-    assert symbols.name(rollouts.vectors[5]) == names[5]
+    assert (found.doubtful or 0) < 0.001
+    perceiver = Perceiver(found.perception)
+    assert perceiver.letter(rollouts.raw[5], rollouts.vectors[5]).observation == names[5]
+    assert perceiver.letter(rollouts.raw[5], rollouts.vectors[5] + 1000.0).observation == UNSEEN
 
 
 def test_an_observation_between_two_cells_takes_the_one_that_its_neighbours_allow():
     rollouts = played(KeyDoor(view="coordinates"), 100, 100)
-    symbols = learn_symbols(rollouts.vectors, np.random.default_rng(0))
     rollouts.vectors[0] = np.array([1, 5.48], np.float32)
-    assert symbols.name(rollouts.vectors[0]) == "(1.0, 5.0)"
-    assert spell(symbols, rollouts.letters, rollouts.vectors)[0][0].observation == "(1.0, 6.0)"
+    found, names = perceived(rollouts.recorded())
+    alone = Perceiver(found.perception).letter(rollouts.raw[0], rollouts.vectors[0])
+    assert (alone.observation, names[0]) == ("(1.0, 5.0)", "(1.0, 6.0)")
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda x: x * [1, 1000, 1],
+        lambda x: x * [0.001, 1, 500] + [0, 0, 101_325],
+        lambda x: (x * 2).round(1),
+        lambda x: (x * 50).round(),
+    ],
+    ids=["units", "a loud column that says nothing", "rounded", "whole numbers"],
+)
+def test_units_and_rounding_do_not_change_the_symbols(spoil):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(6, size=6000)
+    places = np.stack([truth % 3, truth // 3, truth * 0], axis=1)
+    found, names = measured(spoil(places + 0.08 * rng.normal(size=places.shape)))
+    assert len(set(zip(names, truth, strict=True))) == len(set(names)) == 6
+    assert not found.perception.symbols.cut
+
+
+def test_a_smooth_signal_is_cut_into_cells_and_says_so():
+    angle = np.arange(5000) * 0.1
+    found, names = measured(np.stack([np.sin(angle), np.cos(angle)], axis=1))
+    assert found.perception.symbols.cut
+    assert len(set(names)) == 16
+
+
+def test_noisy_rewards_are_rounded_to_their_clumps():
+    rng = np.random.default_rng(0)
+    truth = rng.choice([0, 5], 3000, p=[0.9, 0.1])
+    letters = [Letter(None, "a", reward) for reward in truth + 0.1 * rng.normal(size=3000)]
+    found, _ = perceived(Recorded([opening(None), *letters]))
+    assert [letter.reward for letter in found.log][1:] == pytest.approx(truth, abs=0.02)
+    assert Perceiver(found.perception).letters(letters, None) == list(found.log)[1:]

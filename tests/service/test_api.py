@@ -14,7 +14,7 @@ def test_every_route_but_health_needs_the_token(client):
     for path, methods in paths.items():
         for method in methods:
             for header in ("", "Bearer", "Bearer wrong", "Basic secret", "Bearer é".encode()):
-                url = "http://testserver" + path.format(id="x", name="x")
+                url = "http://testserver" + path.format(id="x", name="x", format="x")
                 answer = client.request(method, url, headers={"Authorization": header}, content="{")
                 assert answer.status_code == (200 if path.endswith("/health") else 401), path
 

@@ -23,12 +23,13 @@ from unifilar_workers.protocol import (
 def _messages(job: Job) -> Iterator[Message]:
     # Imported here so that the watch on the parent starts before the seconds that torch takes.
     from unifilar._pipelines.events import Artifact, Finished, Point, Progress
-    from unifilar._pipelines.machine_run import run_in_environment
+    from unifilar._pipelines.machine_run import run
     from unifilar._specs.run import RunSpec
+    from unifilar_workers.sources import source_of
 
     spec = RunSpec.model_validate(job.spec)
     saved = Path(SAVED_ENCODER).read_bytes() if spec.encoder.from_run else None
-    for event in run_in_environment(spec, job.device, saved):
+    for event in run(source_of(spec, job), spec, job.device, saved):
         match event:
             case Progress(stage, fraction):
                 yield Progressed(stage=stage, fraction=fraction)

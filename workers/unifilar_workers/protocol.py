@@ -5,11 +5,19 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 SAVED_ENCODER = "saved-encoder"
+DATASET, DATASET_INPUTS = "dataset", "dataset-inputs"
+
+
+class Upload(BaseModel):
+    name: str
+    reading: dict[str, Any]
 
 
 class Job(BaseModel):
     spec: dict[str, Any]
     device: str
+    gym_packages: list[str]
+    upload: Upload | None
 
 
 class Progressed(BaseModel):

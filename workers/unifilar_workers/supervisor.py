@@ -17,6 +17,8 @@ from unifilar_store.leases import Lease, LeaseLostError
 from unifilar_store.runs import NotFoundError
 from unifilar_store.store import Store
 from unifilar_workers.protocol import (
+    DATASET,
+    DATASET_INPUTS,
     MESSAGES,
     SAVED_ENCODER,
     Failed,
@@ -25,6 +27,7 @@ from unifilar_workers.protocol import (
     Message,
     Progressed,
     Succeeded,
+    Upload,
     Wrote,
 )
 
@@ -33,20 +36,36 @@ _HEARTBEAT_SECONDS = 0.5
 _log = logging.getLogger(__name__)
 
 
-def supervise(store: Store, lease: Lease, device: str, stopping: Callable[[], bool]) -> None:
+def supervise(
+    store: Store, lease: Lease, device: str, gym_packages: list[str], stopping: Callable[[], bool]
+) -> None:
     """Return once the run has ended, or is no longer this worker's."""
     with suppress(LeaseLostError):
         try:
             with tempfile.TemporaryDirectory(prefix="unifilar-") as folder:
-                if source := lease.spec.get("encoder", {}).get("from_run"):
-                    Path(folder, SAVED_ENCODER).write_bytes(store.runs.read(source, ENCODER_FILE))
-                with _child(Job(spec=lease.spec, device=device), Path(folder)) as child:
+                upload = _fetch_files(store, lease, Path(folder))
+                job = Job(spec=lease.spec, device=device, gym_packages=gym_packages, upload=upload)
+                with _child(job, Path(folder)) as child:
                     _follow(store, lease, child, Path(folder), stopping)
         except NotFoundError as error:
-            store.leases.fail(lease, f"the encoder cannot be reused: {error}")
+            store.leases.fail(lease, f"a file that this run needs is gone: {error}")
         except OSError as error:
             _log.exception("Run %s could not use its files", lease.run_id)
             store.leases.fail(lease, f"the run's files could not be written: {error.strerror}")
+
+
+def _fetch_files(store: Store, lease: Lease, folder: Path) -> Upload | None:
+    """The child has no way to the store, so what it needs is put in its folder."""
+    if source := lease.spec.get("encoder", {}).get("from_run"):
+        (folder / SAVED_ENCODER).write_bytes(store.runs.read(source, ENCODER_FILE))
+    if lease.spec["environment"]["kind"] != "dataset":
+        return None
+    dataset = store.datasets.get(lease.spec["environment"]["id"])
+    file, inputs = store.datasets.files(dataset)
+    (folder / DATASET).write_bytes(file.content)
+    if inputs is not None:
+        (folder / DATASET_INPUTS).write_bytes(inputs.content)
+    return Upload(name=dataset.name, reading=dataset.reading)
 
 
 @contextmanager

@@ -23,7 +23,7 @@ def work(settings: Settings, device: str) -> None:
 
     def wake() -> None:
         while not stopping() and (lease := store.leases.claim()):
-            supervise(store, lease, device, stopping)
+            supervise(store, lease, device, settings.enabled_packages, stopping)
 
     app.task(name=WAKE_TASK)(wake)
     Doorbell(settings.broker).ring(unless_ringing=True)

@@ -10,7 +10,7 @@ from fastapi.staticfiles import StaticFiles
 
 from unifilar_server.security import cookie_name, matches
 
-_PAGES = ("/", "/new", "/runs/{id}")
+_PAGES = ("/", "/new", "/runs/{id}", "/datasets", "/datasets/{id}")
 _SIGNED_IN_SECONDS = 30 * 24 * 3600
 
 

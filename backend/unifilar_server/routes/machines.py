@@ -4,7 +4,7 @@ from unifilar import Machine
 from unifilar._machines.bisimulation import Metric
 from unifilar._machines.planning import Plan, dijkstra_plan
 from unifilar._specs.result import MACHINE_FILE, Heatmap, heatmap_file
-from unifilar_server.dependencies import AllRuns, OneRun
+from unifilar_server.dependencies import AllRuns, OneMachine, OneRun
 from unifilar_store.runs import NotFoundError
 
 router = APIRouter(prefix="/runs/{id}", tags=["machines"])
@@ -24,7 +24,6 @@ def get_bisimulation(run: OneRun, runs: AllRuns, metric: Metric = "reward") -> R
 
 
 @router.get("/plan")
-def get_plan(run: OneRun, runs: AllRuns, start: int | None = None, goal: int | None = None) -> Plan:
+def get_plan(machine: OneMachine, start: int | None = None, goal: int | None = None) -> Plan:
     """The Dijkstra plan between two states; by default, from the start to the highest reward."""
-    machine = Machine.model_validate_json(runs.read(run.id, MACHINE_FILE))
     return dijkstra_plan(machine, start, goal)

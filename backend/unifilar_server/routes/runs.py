@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Annotated
 
@@ -5,10 +7,14 @@ from fastapi import APIRouter, BackgroundTasks, Query, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field
 
+from unifilar import InputError
+from unifilar._environments.catalogue import Uploaded
+from unifilar._environments.registered import Registered, check_enabled
 from unifilar._specs.result import Result
 from unifilar._specs.run import RunSpec
-from unifilar_server.dependencies import AllRuns, Bell, OneRun
-from unifilar_store.runs import NotFoundError, Runs
+from unifilar_server.dependencies import AllDatasets, AllRuns, Bell, EnabledEnvironments, OneRun
+from unifilar_store import tables
+from unifilar_store.runs import NotFoundError
 from unifilar_store.tables import Status
 
 router = APIRouter(prefix="/runs", tags=["runs"])
@@ -47,27 +53,43 @@ class File(_Stored):
 
 
 @router.post("", status_code=201)
-def submit_run(spec: RunSpec, runs: AllRuns, bell: Bell, afterwards: BackgroundTasks) -> Run:
-    if problem := _reuse_problem(spec, runs):
-        where = ("body", "encoder", "from_run")
-        raise RequestValidationError([{"loc": where, "msg": problem, "type": "value_error"}])
+def submit_run(
+    spec: RunSpec,
+    runs: AllRuns,
+    datasets: AllDatasets,
+    enabled: EnabledEnvironments,
+    bell: Bell,
+    afterwards: BackgroundTasks,
+) -> Run:
+    with _blaming("environment", spec.environment.kind, "id"):
+        if isinstance(spec.environment, Uploaded):
+            datasets.get(spec.environment.id)
+        if isinstance(spec.environment, Registered):
+            check_enabled(spec.environment.id, enabled)
+    if spec.encoder.from_run is not None:
+        with _blaming("encoder", "from_run"):
+            _check_reuse(spec, runs.get(spec.encoder.from_run))
     run = runs.submit(spec)
     afterwards.add_task(bell.ring)
     return Run.model_validate(run)
 
 
-def _reuse_problem(spec: RunSpec, runs: Runs) -> str | None:
-    if spec.encoder.from_run is None:
-        return None
+@contextmanager
+def _blaming(*field: str) -> Iterator[None]:
     try:
-        source = runs.get(spec.encoder.from_run)
-    except NotFoundError as error:
-        return str(error)
+        yield
+    except (InputError, NotFoundError) as error:
+        problem = {"loc": ("body", *field), "msg": str(error), "type": "value_error"}
+        raise RequestValidationError([problem]) from None
+
+
+def _check_reuse(spec: RunSpec, source: tables.Run) -> None:
     if source.status != Status.SUCCEEDED:
-        return f"that run has not succeeded; its status is {source.status}"
+        raise InputError(f"that run has not succeeded; its status is {source.status}")
     if not spec.has_data_of(RunSpec.model_validate(source.spec)):
-        return "that run has another environment, collection or seed, so its data differs"
-    return None
+        raise InputError(
+            "that run has another environment, collection or seed, so its data differs"
+        )
 
 
 @router.get("")

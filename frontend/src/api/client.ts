@@ -10,6 +10,8 @@ export type Transition = Schemas["Transition"];
 export type Plan = Schemas["Plan"];
 export type MazeView = Schemas["MazeView"];
 export type Metric = Schemas["Heatmap"]["metric"];
+export type Dataset = Schemas["Dataset"];
+export type Preview = Schemas["Preview"];
 export type Curve = Schemas["Curve"];
 
 export interface Problem {

@@ -1,8 +1,9 @@
 import { useState } from "react";
-import { Link, useSearchParams } from "react-router";
+import { Link } from "react-router";
 import type { Run } from "../api/client";
-import { PAGE_SIZE, usePresets, useRuns, useSubmit } from "../api/queries";
+import { usePresets, useRuns, useSubmit } from "../api/queries";
 import { Card } from "../components/Card";
+import { Pager, usePage } from "../components/Pager";
 import { Status } from "../components/Status";
 import { Trouble } from "../components/Trouble";
 import { PresetPicker } from "../form/PresetPicker";
@@ -41,6 +42,9 @@ function QuickStart() {
           Run
         </button>
         <Link to={`/new?preset=${name}`}>Change the settings first</Link>
+        <Link className="controls" to="/datasets">
+          Or bring your own log, model or environment
+        </Link>
       </div>
       <Trouble error={submit.error} />
     </Card>
@@ -48,22 +52,9 @@ function QuickStart() {
 }
 
 function RunList() {
-  const [query, setQuery] = useSearchParams();
-  const page = Math.max(0, Math.floor(Number(query.get("page"))) || 0);
-  const { data, error } = useRuns(page);
-  const turn = (to: number) => () => setQuery({ page: String(to) });
-  const pager = data && data.total > PAGE_SIZE && (
-    <>
-      <button disabled={page === 0} onClick={turn(page - 1)}>
-        Newer
-      </button>
-      <button disabled={(page + 1) * PAGE_SIZE >= data.total} onClick={turn(page + 1)}>
-        Older
-      </button>
-    </>
-  );
+  const { data, error } = useRuns(usePage());
   return (
-    <Card title="Runs" controls={pager}>
+    <Card title="Runs" controls={<Pager total={data?.total} />}>
       <Trouble error={error} />
       {data?.total === 0 && <p className="note">No runs yet. Pick a preset above and press Run.</p>}
       {data && data.total > 0 && (

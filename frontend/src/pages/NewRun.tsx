@@ -5,16 +5,17 @@ import { usePresets, useRun, useSchemas, useSubmit } from "../api/queries";
 import { Trouble } from "../components/Trouble";
 import { Fields } from "../form/Fields";
 import { PresetPicker } from "../form/PresetPicker";
-import type { Values } from "../form/schema";
+import { defaultsOf, type Values } from "../form/schema";
 
 export function NewRun() {
   const [query] = useSearchParams();
-  const source = query.get("reuse");
+  const [source, kind, id] = ["reuse", "kind", "id"].map((name) => query.get(name));
+  const own = kind && id && <FromOwn environment={{ kind, id }} name={query.get("name") ?? id} />;
   return (
     <>
       <title>New run · Unifilar</title>
       <h1>New run</h1>
-      {source ? <FromRun id={source} /> : <FromPreset />}
+      {source ? <FromRun id={source} /> : own || <FromPreset />}
     </>
   );
 }
@@ -49,7 +50,13 @@ function FromRun({ id }: { id: string }) {
   );
 }
 
-function SpecForm({ initial }: { initial: RunSpec }) {
+function FromOwn({ environment, name }: { environment: Values; name: string }) {
+  const { data: schemas, error } = useSchemas();
+  if (!schemas?.RunSpec) return <Trouble error={error} />;
+  return <SpecForm initial={{ ...defaultsOf(schemas.RunSpec), environment, name }} />;
+}
+
+function SpecForm({ initial }: { initial: Values }) {
   const { data: schemas, error } = useSchemas();
   const [values, setValues] = useState<Values>(initial);
   const submit = useSubmit();

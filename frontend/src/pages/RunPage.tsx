@@ -5,6 +5,7 @@ import { Status } from "../components/Status";
 import { Trouble } from "../components/Trouble";
 import { sentence, when } from "../format";
 import { Curves } from "../run/Curves";
+import { Downloads } from "../run/Downloads";
 import { Findings } from "../run/Findings";
 
 export function RunPage() {
@@ -50,9 +51,7 @@ function Heading({ run }: { run: Run }) {
               <Link className="button" to={`/new?reuse=${run.id}`}>
                 Try another discretiser
               </Link>
-              <a className="button" href={`/api/v1/runs/${run.id}/artifacts/machine.json`}>
-                Download machine.json
-              </a>
+              <Downloads id={run.id} result={run.result} />
             </>
           )}
         </div>
@@ -60,6 +59,12 @@ function Heading({ run }: { run: Run }) {
       <p className="lead">
         Run {run.id} · seed {run.spec.seed} · {run.spec.discretiser} discretiser · submitted{" "}
         {when(run.created_at)}
+        {run.spec.environment.kind === "dataset" && (
+          <>
+            {" · "}
+            <Link to={`/datasets/${run.spec.environment.id}`}>its dataset</Link>
+          </>
+        )}
       </p>
       <Trouble error={cancel.error} />
     </>

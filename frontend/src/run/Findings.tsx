@@ -5,6 +5,7 @@ import { Trouble } from "../components/Trouble";
 import { BoundsCard } from "./BoundsCard";
 import { Curves } from "./Curves";
 import { HeatmapCard } from "./HeatmapCard";
+import { LabelCard } from "./LabelCard";
 import { MachineCard } from "./MachineCard";
 import { MeasuresCard } from "./MeasuresCard";
 import { PlanCard, type Ends } from "./PlanCard";
@@ -30,7 +31,10 @@ export function Findings({ run, result }: { run: Run; result: Result }) {
       </div>
       <Curves run={run} />
       <div className="columns">
-        <VerdictCard result={result} />
+        <div>
+          <VerdictCard result={result} />
+          <LabelCard id={run.id} />
+        </div>
         <div>
           <MeasuresCard measures={result.measures} />
           {result.bounds && <BoundsCard bounds={result.bounds} />}

@@ -24,6 +24,9 @@ export function Summary({ result }: { result: Result }) {
         {METHODS.filter(([method]) => result.returns[method] != null).map(([method, name]) => (
           <Tile key={method} name={name} value={fixed(result.returns[method], 2)}>
             ± {fixed(result.return_errors[method], 2)} standard error
+            <br />
+            {fixed(result.discounted_returns[method], 2)} ±{" "}
+            {fixed(result.discounted_return_errors[method], 2)} at γ = {result.discount}
           </Tile>
         ))}
         <Tile name="Steps learned from" value={data.steps.toLocaleString("en")}>

@@ -14,7 +14,9 @@ from unifilar._machines.tracking import Tracker, likeliest
 
 class Evaluation(NamedTuple):
     mean: float
-    standard_error: float | None
+    error: float | None
+    discounted_mean: float
+    discounted_error: float | None
 
 
 class StatePolicy:
@@ -40,12 +42,19 @@ def by_table(
     return lambda state: numbers[state] if state in numbers else int(rng.integers(len(names)))
 
 
-def evaluate(player: Player, policy: StatePolicy, episodes: int, max_steps: int) -> Evaluation:
-    returns = []
+def evaluate(
+    player: Player, policy: StatePolicy, episodes: int, max_steps: int, discount: float
+) -> Evaluation:
+    returns, discounted = [], []
     for _ in range(episodes):
         played = Rollouts()
         player.play(policy, max_steps, played)
         returns += played.returns
-    error = statistics.stdev(returns) / math.sqrt(episodes) if episodes > 1 else None
+        discounted.append(sum(x.reward * discount**t for t, x in enumerate(played.raw[1:])))
+    return Evaluation(*_mean_and_error(returns), *_mean_and_error(discounted))
+
+
+def _mean_and_error(returns: list[float]) -> tuple[float, float | None]:
+    error = statistics.stdev(returns) / math.sqrt(len(returns)) if len(returns) > 1 else None
     # Sums of rewards such as -0.1 are off in their last digits.
-    return Evaluation(round(statistics.fmean(returns), 10), error and round(error, 10))
+    return round(statistics.fmean(returns), 10), error and round(error, 10)

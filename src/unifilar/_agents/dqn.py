@@ -101,7 +101,7 @@ class Dqn:
             epsilon = max(_LAST_EPSILON, 1 - 2 * taken / steps)
             player.play(self.policy(epsilon), min(max_steps, steps - taken), played)
             self._replay.add(played.letters, walk(self._tracker, played.letters).states.tolist())
-            taken += played.steps
+            taken += max(1, played.steps)
             while self._updates < taken // _STEPS_AN_UPDATE:
                 self._update(_RATE * min(1, 2.02 - 2 * taken / steps))
             yield taken

@@ -1,4 +1,4 @@
-"""What the catalogue asks of an environment."""
+"""What a run asks of an environment."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -11,22 +11,26 @@ from unifilar._machines.machine import Machine
 class Environment(gymnasium.Env[Any, int], ABC):
     """A Gymnasium environment with names for its actions and observations.
 
-    ``info`` is for scoring and drawing alone. It may hold ``symbol``, the name of an observation
-    before noise, and ``cell``, the agent's place on a map.
+    ``info`` never reaches a learner. It may hold ``symbol``, the name of an observation before
+    noise; ``cell``, the agent's place on a map; and ``undefined``, where a model does not say what
+    the action does, so that there was no step and the episode is cut off.
     """
 
     # ``(None,)`` for a process that takes no actions.
     action_names: tuple[str | None, ...]
-    # Whether observations are vectors or images, whose symbols have to be learned.
-    continuous = False
     # Whether it is a process that is always running, so that a reset joins it midway.
     stationary = False
+    # Whether it is a user's own, so that we know nothing of how much data it needs.
+    foreign = False
+    # Where episodes are cut off, and how rewards are discounted, unless a spec says otherwise.
+    usual_length = 100
+    discount: float | None = None
     # The map, for an environment that has one.
     maze: tuple[str, ...] | None = None
 
     @abstractmethod
-    def observation_name(self, observation: Any) -> str | None:
-        """The name of a discrete observation; None where there is nothing to see."""
+    def split(self, observation: Any) -> tuple[str | None, Any]:
+        """An observation's name and its numbers, as ``Recorded`` holds them."""
 
     def true_machine(self) -> Machine | None:
         """The minimal machine, where a finite one is known."""

@@ -1,11 +1,30 @@
 """Every environment that a spec can name. To add one, write its file and list it here."""
 
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from unifilar._environments.base import Environment
 from unifilar._environments.key_door import KeyDoor
 from unifilar._environments.processes import Coin, Even, GoldenMean, Lag, RandomRandomXor
 from unifilar._environments.random_machine import RandomMachine
+from unifilar._environments.registered import Registered
 from unifilar._environments.t_maze import TMaze
 from unifilar._environments.tiger import Tiger
+from unifilar._errors import InputError
+from unifilar._types import Spec
 
-EnvironmentSpec = (
-    KeyDoor | TMaze | Tiger | RandomMachine | Coin | GoldenMean | Even | RandomRandomXor | Lag
-)
+
+class Uploaded(Spec):
+    """A log or a model that was uploaded. A log is taken whole, so collection does not apply."""
+
+    model_config = ConfigDict(title="Uploaded dataset")
+    kind: Literal["dataset"] = "dataset"
+    id: str = Field(pattern=r"^[0-9a-f]{16}$", description="As on the dataset's page.")
+
+    def build(self, seed: int) -> Environment:
+        raise InputError("a dataset belongs to a service; here, use `unifilar learn FILE`")
+
+
+_Processes = Coin | GoldenMean | Even | RandomRandomXor | Lag
+EnvironmentSpec = KeyDoor | TMaze | Tiger | RandomMachine | _Processes | Registered | Uploaded

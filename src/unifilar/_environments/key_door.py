@@ -72,7 +72,7 @@ class KeyDoorEnv(Environment):
         self._situation = self._maze.start
         self.maze = self._maze.rows
         self._width = len(self.maze[0])
-        self.continuous = self._settings.view in ("coordinates", "image")
+        self._continuous = self._settings.view in ("coordinates", "image")
         self._floor = np.array([[mark != "#" for mark in row] for row in self.maze]) * _FLOOR_SHADE
         self.action_space = spaces.Discrete(len(MOVES))  # type: ignore[assignment]
         if self._settings.view == "image":
@@ -101,7 +101,10 @@ class KeyDoorEnv(Environment):
         observation, info = self._observe()
         return observation, reward, self._situation.cell == self._maze.door, False, info
 
-    def observation_name(self, observation: Any) -> str:
+    def split(self, observation: Any) -> tuple[str, Any]:
+        return ("", observation) if self._continuous else (self._name(observation), None)
+
+    def _name(self, observation: Any) -> str:
         if self._settings.view == "walls":
             ways = "".join(arrow for bit, arrow in enumerate(_ARROWS) if not observation >> bit & 1)
             return f"open {ways}"
@@ -113,7 +116,7 @@ class KeyDoorEnv(Environment):
         if self._settings.slip and self._settings.view == "walls":
             return None
         start = self._maze.start
-        return unfold([(self.observation_name(self._code(start.cell)), start, 1.0)], self._outcomes)
+        return unfold([(self._name(self._code(start.cell)), start, 1.0)], self._outcomes)
 
     def _outcomes(
         self, situation: Situation
@@ -122,7 +125,7 @@ class KeyDoorEnv(Environment):
         for action in MOVES:
             for direction in MOVES:
                 after, reward = self._maze.move(situation, direction)
-                name = self.observation_name(self._code(after.cell))
+                name = self._name(self._code(after.cell))
                 chance = slip / len(MOVES) + (1 - slip) * (direction == action)
                 yield action, name, reward, None if after.cell == self._maze.door else after, chance
 
@@ -133,9 +136,9 @@ class KeyDoorEnv(Environment):
 
     def _observe(self) -> tuple[Any, dict[str, Any]]:
         cell = self._situation.cell
-        if not self.continuous:
+        if not self._continuous:
             return self._code(cell), {"cell": cell}
-        info = {"cell": cell, "symbol": self.observation_name(self._code(cell))}
+        info = {"cell": cell, "symbol": self._name(self._code(cell))}
         if self._settings.view == "coordinates":
             noise = self._settings.noise * self.np_random.standard_normal(2, np.float32)
             return noise + np.array(cell, np.float32), info

@@ -1,30 +1,33 @@
-"""Any machine, run as an environment."""
+"""Any model, run as an environment."""
 
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Iterable
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any
 
 from gymnasium import spaces
 
 from unifilar._environments.base import Environment
-from unifilar._machines.machine import Machine, Start, Transition, actions_of, rows_of
+from unifilar._environments.beliefs import true_machine_of
+from unifilar._environments.model import Model, Opening, Outcome, model_of
+from unifilar._machines.machine import Machine
 
-Outcome = TypeVar("Outcome", Start, Transition)
 
+class ModelEnv(Environment):
+    """A user's model."""
 
-class MachineEnv(Environment):
-    """Samples from a minimal machine that has every action in every state."""
+    foreign = True
 
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        self._rows = rows_of(machine)
-        self._state = 0
-        names = [start.observation for start in machine.start]
-        names += [transition.observation for transition in machine.transitions]
+    def __init__(self, model: Model) -> None:
+        self._model, self._state = model, 0
+        self._start_totals = _totals(model.start)
+        self._totals = {key: _totals(row) for key, row in model.rows.items()}
+        names = [opening.observation for opening in model.start]
+        names += [outcome.observation for row in model.rows.values() for outcome in row]
         self._names = list(dict.fromkeys(names))
         self._codes = {name: code for code, name in enumerate(self._names)}
-        self.action_names = tuple(actions_of(machine))
+        self.action_names, self.discount = model.actions, model.discount
+        self.stationary = model.stationary
         self.action_space = spaces.Discrete(len(self.action_names))  # type: ignore[assignment]
         self.observation_space = spaces.Discrete(len(self._names))
 
@@ -32,22 +35,41 @@ class MachineEnv(Environment):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
-        start = self._draw(self._machine.start)
-        self._state = start.state
-        return self._codes[start.observation], {}
+        opening = self._model.start[self._draw(self._start_totals)]
+        self._state = opening.state
+        return self._codes[opening.observation], {}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
-        taken = self._draw(self._rows[self._state, self.action_names[action]])
-        if taken.target is not None:
-            self._state = taken.target
-        return self._codes[taken.observation], taken.reward, taken.target is None, False, {}
+        key = self._state, action
+        if key not in self._totals:
+            return 0, 0.0, False, True, {"undefined": True}
+        _, target, observation, reward = self._model.rows[key][self._draw(self._totals[key])]
+        if target is not None:
+            self._state = target
+        return self._codes[observation], reward, target is None, False, {}
 
-    def observation_name(self, observation: int) -> str | None:
-        return self._names[observation]
+    def split(self, observation: int) -> tuple[str | None, None]:
+        return self._names[observation], None
+
+    def true_machine(self) -> Machine | None:
+        return true_machine_of(self._model)
+
+    def _draw(self, totals: list[float]) -> int:
+        return bisect(totals, self.np_random.random() * totals[-1])
+
+
+class MachineEnv(ModelEnv):
+    """A minimal machine of the catalogue."""
+
+    foreign = False
+
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(model_of(machine))
+        self._machine, self.stationary = machine, False
 
     def true_machine(self) -> Machine:
         return self._machine
 
-    def _draw(self, outcomes: Sequence[Outcome]) -> Outcome:
-        totals = list(accumulate(outcome.probability for outcome in outcomes))
-        return outcomes[bisect(totals, self.np_random.random() * totals[-1])]
+
+def _totals(outcomes: Iterable[Opening | Outcome]) -> list[float]:
+    return list(accumulate(outcome.probability for outcome in outcomes))

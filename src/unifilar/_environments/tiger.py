@@ -51,5 +51,5 @@ class _TigerEnv(Environment):
         self._side = int(self.np_random.integers(2))
         return _SILENCE, reward, False, False, {}
 
-    def observation_name(self, observation: int) -> str:
-        return ("growl left", "growl right", "silence")[observation]
+    def split(self, observation: int) -> tuple[str, None]:
+        return ("growl left", "growl right", "silence")[observation], None

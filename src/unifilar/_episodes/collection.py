@@ -1,7 +1,6 @@
 """Playing episodes in an environment."""
 
 import random
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -10,8 +9,8 @@ import numpy as np
 from unifilar._environments.base import Environment
 from unifilar._environments.maze import Cell
 from unifilar._episodes.log import Letter
-
-Namer = Callable[[Any], str | None]
+from unifilar._episodes.perceiver import Perceiver
+from unifilar._episodes.recorded import Recorded
 
 
 class Policy(Protocol):
@@ -21,11 +20,13 @@ class Policy(Protocol):
 
 @dataclass
 class Rollouts:
-    """Played episodes. Only ``letters`` and ``vectors`` may reach a learner."""
+    """Played episodes. Only ``raw``, ``vectors`` and ``letters`` may reach a learner."""
 
-    letters: list[Letter] = field(default_factory=list)
-    # Continuous observations, for each letter. The letters name them only if a namer was given.
+    # As in ``Recorded``.
+    raw: list[Letter] = field(default_factory=list)
     vectors: list[Any] = field(default_factory=list)
+    # As the player perceived them.
+    letters: list[Letter] = field(default_factory=list)
     returns: list[float] = field(default_factory=list)
     true_symbols: list[str | None] = field(default_factory=list)
     cells: list[Cell | None] = field(default_factory=list)
@@ -33,6 +34,11 @@ class Rollouts:
     @property
     def steps(self) -> int:
         return len(self.letters) - len(self.returns)
+
+    def recorded(self) -> Recorded:
+        vectors = np.array(self.vectors) if self.vectors else None
+        # The episodes of an environment share their start, however few and long they are.
+        return Recorded(self.raw, vectors, recording=None if len(self.returns) == 1 else False)
 
 
 class RandomPolicy:
@@ -46,8 +52,8 @@ class RandomPolicy:
 class Player:
     """Steps one environment and writes what happens as letters."""
 
-    def __init__(self, environment: Environment, namer: Namer, seed: int) -> None:
-        self.environment, self.namer = environment, namer
+    def __init__(self, environment: Environment, perceiver: Perceiver, seed: int) -> None:
+        self.environment, self.perceiver = environment, perceiver
         # Each episode gets a seed of its own, so players can take turns at one environment.
         self._seeds = random.Random(seed)
         self._shared: dict[Letter, Letter] = {}
@@ -56,26 +62,30 @@ class Player:
         """Add one episode."""
         environment = self.environment
         observation, info = environment.reset(seed=self._seeds.getrandbits(31))
-        letter = Letter(None, self.namer(observation), opens=True)
-        self._record(letter, observation, info, into)
+        name, vector = environment.split(observation)
+        letter = self._record(Letter(None, name, opens=True), vector, info, into)
         total = 0.0
         for _ in range(max_steps):
             action = policy.act(letter)
             observation, reward, terminated, truncated, info = environment.step(action)
-            name = self.namer(observation)
-            letter = Letter(environment.action_names[action], name, float(reward), terminated)
-            self._record(letter, observation, info, into)
-            total += letter.reward
+            if "undefined" in info:
+                break
+            name, vector = environment.split(observation)
+            raw = Letter(environment.action_names[action], name, float(reward) + 0.0, terminated)
+            letter = self._record(raw, vector, info, into)
+            total += raw.reward
             if terminated or truncated:
                 break
         into.returns.append(total)
 
-    def _record(
-        self, letter: Letter, observation: Any, info: dict[str, Any], into: Rollouts
-    ) -> None:
+    def _record(self, raw: Letter, vector: Any, info: dict[str, Any], into: Rollouts) -> Letter:
         # Equal letters share one object, or millions of steps would cost a hundred bytes each.
-        into.letters.append(self._shared.setdefault(letter, letter))
-        into.true_symbols.append(info.get("symbol", letter.observation))
+        raw = self._shared.setdefault(raw, raw)
+        letter = self.perceiver.letter(raw, vector)
+        into.raw.append(raw)
+        into.letters.append(letter)
+        into.true_symbols.append(info.get("symbol", raw.observation))
         into.cells.append(info.get("cell"))
-        if self.environment.continuous:
-            into.vectors.append(observation)
+        if vector is not None:
+            into.vectors.append(vector)
+        return letter

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from unifilar._errors import InputError
-from unifilar._limits import MAX_LETTERS, MAX_REWARDS, MAX_STEPS
+from unifilar._limits import MAX_LETTERS, MAX_OBSERVED_NUMBERS, MAX_STEPS
 from unifilar._machines.machine import Symbol
 from unifilar._types import Bools, Ints
 
@@ -100,9 +100,17 @@ class Log:
         return np.arange(len(self)) >= np.repeat(first_held, lengths)
 
 
-def check_steps(steps: int) -> None:
+def check_steps(steps: int, unit: str = "steps") -> None:
     if steps > MAX_STEPS:
-        raise InputError(f"there are {steps:,} steps; the limit is {MAX_STEPS:,}")
+        raise InputError(f"there are {steps:,} {unit}; the limit is {MAX_STEPS:,}")
+
+
+def check_observed(numbers: int) -> None:
+    if numbers > MAX_OBSERVED_NUMBERS:
+        raise InputError(
+            f"the observations come to {numbers:,} numbers; the limit is "
+            f"{MAX_OBSERVED_NUMBERS:,}. Use fewer steps, or smaller observations"
+        )
 
 
 def _alphabetical(letter: Letter) -> tuple[bool, str, str, float, bool]:
@@ -112,14 +120,9 @@ def _alphabetical(letter: Letter) -> tuple[bool, str, str, float, bool]:
 
 
 def _check_size(alphabet: Sequence[Letter]) -> None:
-    rewards = len({letter.reward for letter in alphabet})
-    if rewards > MAX_REWARDS:
-        raise InputError(
-            f"there are {rewards:,} different rewards; the limit is {MAX_REWARDS}. "
-            "A reward is part of the symbol, so round continuous rewards first"
-        )
     if len(alphabet) > MAX_LETTERS:
         raise InputError(
             f"there are {len(alphabet):,} different combinations of action, observation and "
-            f"reward; the limit is {MAX_LETTERS:,}"
+            f"reward; the limit is {MAX_LETTERS:,}. Observe less, or, if the observations are "
+            "measurements, set treat_as to 'numbers'"
         )

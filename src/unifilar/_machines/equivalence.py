@@ -48,9 +48,7 @@ def minimise(machine: Machine) -> Machine:
         )
 
     blocks = coarsest_partition(len(machine.states), signature)
-    block_of: dict[int | None, int | None] = {
-        None: None,
-    }
+    block_of: dict[int | None, int | None] = {None: None}
     block_of.update(enumerate(blocks.tolist()))
     representatives = np.unique(blocks, return_index=True)[1]
     starts: dict[tuple[str | None, int], float] = defaultdict(float)
@@ -69,7 +67,7 @@ def minimise(machine: Machine) -> Machine:
 
 def unfold(
     starts: Sequence[tuple[str | None, Node, float]],
-    steps: Callable[[Node], Iterable[tuple[str | None, str, float, Node | None, float]]],
+    steps: Callable[[Node], Iterable[tuple[str | None, str | None, float, Node | None, float]]],
 ) -> Machine:
     """The minimal machine of a system that is given by its rules.
 
@@ -78,7 +76,9 @@ def unfold(
     """
     nodes = list(dict.fromkeys(node for _, node, _ in starts))
     ids: dict[Node | None, int] = {node: index for index, node in enumerate(nodes)}
-    outcomes: dict[tuple[int, str | None, str, float, int | None], float] = defaultdict(float)
+    outcomes: dict[tuple[int, str | None, str | None, float, int | None], float] = defaultdict(
+        float
+    )
     for node in nodes:
         for action, observation, reward, following, probability in steps(node):
             if probability == 0:

@@ -3,15 +3,22 @@
 from collections import defaultdict
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
 from unifilar._errors import InputError, describe_invalid
+from unifilar._machines.perception import Perception, Symbols
 from unifilar._types import Record
 
+if TYPE_CHECKING:
+    import networkx as nx
+    import polars as pl
+
+    from unifilar._usage.labelling import Score
+
 # Files written by hand round their probabilities.
-_SUM_TOLERANCE = 1e-4
+SUM_TOLERANCE = 1e-4
 
 # What an observer sees after an action: the observation, the reward, and whether it was the end.
 Symbol = tuple[str | None, float, bool]
@@ -24,7 +31,7 @@ class State(Record):
 class Start(Record):
     observation: str | None
     state: int
-    probability: float = Field(ge=0, le=1 + _SUM_TOLERANCE)
+    probability: float = Field(ge=0, le=1 + SUM_TOLERANCE)
 
 
 class Transition(Record):
@@ -33,7 +40,7 @@ class Transition(Record):
     observation: str | None
     reward: float = 0.0
     target: int | None = Field(description="Null where the episode ends.")
-    probability: float = Field(ge=0, le=1 + _SUM_TOLERANCE)
+    probability: float = Field(ge=0, le=1 + SUM_TOLERANCE)
     count: int = Field(default=0, ge=0, description="How often the data took this transition.")
     interval: tuple[float, ...] | None = Field(
         default=None, min_length=2, max_length=2, description="A 95% interval for the probability."
@@ -48,20 +55,73 @@ class Machine(Record):
     states: tuple[State, ...] = Field(min_length=1)
     start: tuple[Start, ...]
     transitions: tuple[Transition, ...]
+    perception: Perception | None = Field(
+        default=None, description="Null unless symbols were learned from measurements."
+    )
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
+    def load(cls, path: str | PathLike[str]) -> "Machine":
         """Read a ``machine.json``. Raises ``InputError`` if it is not a valid machine."""
         try:
-            return cls.model_validate_json(Path(path).read_text("utf-8-sig"))
-        except ValidationError as error:
-            raise InputError(f"{path} is not a machine: {describe_invalid(error)}") from None
+            return parse_machine(Path(path).read_text("utf-8-sig"))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text") from None
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a ``machine.json``."""
-        Path(path).write_text(self.model_dump_json(indent=1) + "\n", "utf-8")
+        Path(path).write_text(self.export("json"), "utf-8")
+
+    # These import their work when called, because that work is written in terms of machines.
+
+    def export(self, format: str, *, discount: float = 0.99) -> str:
+        """The text of "json", "dot", "graphml", "mermaid", "prism", or "pomdp" with a discount."""
+        from unifilar._exports.formats import export
+
+        return export(self, format, discount)
+
+    def to_networkx(self) -> "nx.MultiDiGraph[int | str]":
+        """An edge for each transition. Endings lead to the node ``"end"``."""
+        from unifilar._exports.graphs import to_networkx
+
+        return to_networkx(self)
+
+    def label(self, log: Any, *, inputs: Any = None, **reading: Any) -> "pl.DataFrame":
+        """For each row or symbol of a log: the state after it, its probability, and any flag."""
+        from unifilar._usage.labelling import label, read_for
+
+        return label(self, read_for(self, log, reading, inputs))
+
+    def score(self, log: Any, *, inputs: Any = None, **reading: Any) -> "Score":
+        """How well the machine predicts a log."""
+        from unifilar._usage.labelling import read_for, score
+
+        return score(self, read_for(self, log, reading, inputs))
+
+    def predict(self, history: Any = (), action: Any = None, **reading: Any) -> "pl.DataFrame":
+        """What may follow the action, after a log's last episode; the likeliest first."""
+        from unifilar._usage.generating import predict
+        from unifilar._usage.labelling import read_for
+
+        recorded = read_for(self, history, reading)
+        return predict(self, recorded, None if action is None else str(action))
+
+    def sample(self, steps: int, *, seed: int = 0) -> "pl.DataFrame":
+        """An episode table of this many steps under random actions, with each step's state."""
+        from unifilar._usage.generating import sample
+
+        return sample(self, steps, seed)
+
+    def __repr__(self) -> str:
+        return f"<Machine: {len(self.states)} states, {len(self.transitions)} transitions>"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        from unifilar._exports.report import drawing
+
+        return drawing(self)
 
     @model_validator(mode="after")
     def _check_state_ids(self) -> Self:
@@ -87,8 +147,15 @@ class Machine(Record):
         return self
 
 
+def parse_machine(text: str | bytes) -> Machine:
+    try:
+        return Machine.model_validate_json(text)
+    except ValidationError as error:
+        raise InputError(f"this is not a machine: {describe_invalid(error)}") from None
+
+
 def _check_sum(what: str, total: float) -> None:
-    if abs(total - 1) > _SUM_TOLERANCE:
+    if abs(total - 1) > SUM_TOLERANCE:
         raise ValueError(f"{what} sum to {total:g}, not 1")
 
 
@@ -111,6 +178,17 @@ def rows_of(machine: Machine) -> dict[tuple[int, str | None], list[Transition]]:
 def actions_of(machine: Machine) -> list[str | None]:
     """The actions, in order of appearance; ``[None]`` for a process without any."""
     return list(dict.fromkeys(t.action for t in machine.transitions))
+
+
+def observations_of(machine: Machine) -> list[str | None]:
+    """In order of appearance, first observations included."""
+    names = [start.observation for start in machine.start]
+    return list(dict.fromkeys(names + [t.observation for t in machine.transitions]))
+
+
+def symbols_of(machine: Machine) -> Symbols | None:
+    """Those that were learned from measurements."""
+    return None if machine.perception is None else machine.perception.symbols
 
 
 def numbered_states(count: int) -> tuple[State, ...]:

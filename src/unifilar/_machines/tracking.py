@@ -16,8 +16,9 @@ class Tracker:
     def __init__(self, machine: Machine) -> None:
         self._taking: dict[tuple[str | None, Symbol], dict[int, Transition]] = defaultdict(dict)
         self._tries: dict[tuple[int, str | None], int] = {}
+        self._rows = rows_of(machine)
         visits = {state.id: 1.0 for state in machine.states}
-        for (source, action), row in rows_of(machine).items():
+        for (source, action), row in self._rows.items():
             self._tries[source, action] = sum(t.count for t in row)
             visits[source] += self._tries[source, action]
             for transition in row:
@@ -25,8 +26,10 @@ class Tracker:
         self.anywhere = _normalised(visits)
         self._starts: dict[str | None, Belief] = defaultdict(dict)
         for start in machine.start:
-            if start.probability > 0:
-                self._starts[start.observation][start.state] = start.probability
+            # Where the first observation is not known, it may have been any.
+            for known in {start.observation, None} if start.probability > 0 else ():
+                belief = self._starts[known]
+                belief[start.state] = belief.get(start.state, 0) + start.probability
 
     def begin(self, observation: str | None) -> Belief:
         """The belief after an episode's first observation."""
@@ -35,6 +38,15 @@ class Tracker:
     def probability(self, belief: Belief, action: str | None, symbol: Symbol) -> float:
         taking = self._taking.get((action, symbol), {})
         return sum(p * taking[state].probability for state, p in belief.items() if state in taking)
+
+    def predict(self, belief: Belief, action: str | None) -> dict[Symbol, float]:
+        """What may follow, according to the states that have tried the action; if any has."""
+        chances: dict[Symbol, float] = defaultdict(float)
+        for state, weight in belief.items():
+            for transition in self._rows.get((state, action), ()):
+                chances[symbol_of(transition)] += weight * transition.probability
+        total = sum(chances.values())
+        return {symbol: chance / total for symbol, chance in chances.items()}
 
     def tries(self, belief: Belief, action: str | None) -> float:
         """How many steps of data stand behind the prediction for this action."""

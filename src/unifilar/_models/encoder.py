@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from unifilar._episodes.log import Letter
 from unifilar._errors import InputError
+from unifilar._types import Floats
 
 _FORMAT_VERSION = 1
 _EMBEDDING = 32
@@ -95,8 +96,8 @@ class Encoder(nn.Module):
         return safetensors.torch.save(tensors)
 
     @classmethod
-    def from_bytes(cls, content: bytes, trained_on: str) -> Self:
-        """Refuses an encoder of other data, which might have seen the held-out steps."""
+    def from_bytes(cls, content: bytes, trained_on: str | None = None) -> Self:
+        """Given ``trained_on``, refuses an encoder of other data: it may know held-out steps."""
         try:
             tensors = safetensors.torch.load(content)
             about = json.loads(bytes(tensors.pop("about").tolist()))
@@ -104,7 +105,7 @@ class Encoder(nn.Module):
             raise InputError("the saved encoder is damaged") from None
         if about["version"] > _FORMAT_VERSION:
             raise InputError("the encoder was saved by a newer version of Unifilar")
-        if about["trained_on"] != trained_on:
+        if trained_on not in (None, about["trained_on"]):
             raise InputError(
                 "the encoder was trained on other data; reusing it needs the same source, "
                 "collection settings and seed"
@@ -113,6 +114,24 @@ class Encoder(nn.Module):
         encoder = cls(alphabet, hidden=tensors["recurrent.weight_hh_l0"].shape[1])
         encoder.load_state_dict(tensors)
         return encoder
+
+
+class Follower:
+    """Runs an encoder one letter at a time. A letter that it never saw leaves its state alone."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder, self.size = encoder, encoder.recurrent.hidden_size
+        self._numbers = {letter: number for number, letter in enumerate(encoder.alphabet)}
+        self._state = torch.zeros(1, self.size)
+
+    @torch.no_grad()
+    def read(self, letter: Letter) -> Floats:
+        if letter.opens:
+            self._state = torch.zeros(1, self.size)
+        if letter in self._numbers:
+            self._state = self._encoder(torch.tensor([[self._numbers[letter]]]), self._state)[0]
+        state: Floats = self._state[0].clamp(-1, 1).numpy()
+        return state
 
 
 def _numbered(values: Iterable[Hashable]) -> list[int]:

@@ -13,13 +13,13 @@ from unifilar._machines.machine import Machine
 from unifilar._machines.measures import measures_of
 from unifilar._machines.planning import dijkstra_plan
 from unifilar._pipelines.events import Artifact, Progress, Stage
-from unifilar._pipelines.learning import Learned
+from unifilar._pipelines.learning import Fit
 from unifilar._specs.result import DataSummary, Heatmap, Result, heatmap_file
 from unifilar._verdict.verdict import judge
 
 
-def analyse(learned: Learned, log: Log, discount: float, device: str) -> Stage[Result]:
-    machine, omitted, plan = learned.machine, {}, None
+def analyse(fit: Fit, log: Log, discount: float, device: str) -> Stage[Result]:
+    machine, omitted, plan = fit.machine, {}, None
     yield Progress("Computing bisimulation distances")
     for metric in get_args(Metric):
         try:
@@ -34,7 +34,7 @@ def analyse(learned: Learned, log: Log, discount: float, device: str) -> Stage[R
         omitted["plan"] = str(error)
     return Result(
         states=len(machine.states),
-        states_before_minimising=learned.states_before_minimising,
+        states_before_minimising=fit.states_before_minimising,
         data=DataSummary(
             episodes=log.episodes,
             steps=log.steps,
@@ -42,9 +42,10 @@ def analyse(learned: Learned, log: Log, discount: float, device: str) -> Stage[R
             actions=len({letter.action for letter in log.alphabet} - {None}),
             observations=len({letter.observation for letter in log.alphabet} - {None}),
         ),
-        verdict=judge(machine, learned.checks),
+        verdict=judge(machine, fit.checks),
         measures=measures_of(machine),
-        bounds=learned.bounds,
+        bounds=fit.bounds,
+        discount=discount,
         plan=plan,
         omitted=omitted,
         device=device,

@@ -8,13 +8,14 @@ from unifilar._agents.acting import Evaluation, StatePolicy, by_table, evaluate
 from unifilar._agents.dqn import Dqn
 from unifilar._environments.base import Environment
 from unifilar._episodes.collection import Player
+from unifilar._episodes.log import Log
+from unifilar._episodes.perceiver import Perceiver
 from unifilar._machines.machine import Machine
 from unifilar._machines.planning import dijkstra_routes, value_iteration, why_no_plan
 from unifilar._machines.tracking import Tracker
 from unifilar._pipelines.events import Point, Progress, Stage
-from unifilar._pipelines.gathering import Experience
 from unifilar._pipelines.randomness import generator, subseed
-from unifilar._specs.run import RunSpec
+from unifilar._specs.run import Learning
 from unifilar._types import Ints
 
 _LONGEST_EPISODE = 1_000
@@ -23,26 +24,26 @@ _CURVE_EPISODES = 10
 
 
 def control(
-    spec: RunSpec,
+    spec: Learning,
+    discount: float,
     environment: Environment,
-    experience: Experience,
+    log: Log,
     machine: Machine,
     states: Ints,
     device: torch.device,
 ) -> Stage[dict[str, Evaluation]]:
-    """Each method's return. ``states`` is the machine's path through the experience."""
+    """Each method's return. ``states`` is the machine's path through the log."""
     if why_no_plan(machine):
         return {}
     settings, names = spec.analysis, environment.action_names
-    max_steps = min(spec.collection.max_steps, _LONGEST_EPISODE)
+    max_steps = min(spec.collection.max_steps or environment.usual_length, _LONGEST_EPISODE)
+    perceiver = Perceiver(machine.perception)
     rng = generator(spec.seed, "control")
 
     def score(policy: StatePolicy, purpose: str, episodes: int) -> Evaluation:
-        # A fresh copy on one seed, so that every method meets the same luck.
-        player = Player(
-            spec.environment.build(spec.seed), experience.namer, subseed(spec.seed, purpose)
-        )
-        return evaluate(player, policy, episodes, max_steps)
+        # One seed, so that every method meets the same luck.
+        player = Player(environment, perceiver, subseed(spec.seed, purpose))
+        return evaluate(player, policy, episodes, max_steps, discount)
 
     def score_table(actions: Mapping[int, str | None]) -> Evaluation:
         policy = StatePolicy(Tracker(machine), by_table(actions, names, rng))
@@ -53,15 +54,15 @@ def control(
     first_steps = {state: route[0].action for state, route in dijkstra_routes(machine).items()}
     returns = {
         "dijkstra": score_table(first_steps),
-        "value_iteration": score_table(value_iteration(machine, settings.discount).best_actions),
+        "value_iteration": score_table(value_iteration(machine, discount).best_actions),
     }
     if not settings.dqn_steps:
         return returns
 
     torch.manual_seed(subseed(spec.seed, "dqn"))
-    dqn = Dqn(machine, names, settings.discount, device, rng)
-    dqn.remember(experience.log, states.tolist())
-    player = Player(environment, experience.namer, subseed(spec.seed, "dqn"))
+    dqn = Dqn(machine, names, discount, device, rng)
+    dqn.remember(log, states.tolist())
+    player = Player(environment, perceiver, subseed(spec.seed, "dqn"))
     yield Point("dqn_return", 0, score(dqn.policy(), "curve", _CURVE_EPISODES).mean)
     plotted = 0
     for taken in dqn.train(player, settings.dqn_steps, max_steps):

@@ -1,78 +1,97 @@
 """Collecting a run's experience."""
 
 import math
-from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from unifilar._agents.exploration import Explorer, Wanderer, sketch
 from unifilar._environments.base import Environment
-from unifilar._episodes.collection import Namer, Player, Policy, RandomPolicy, Rollouts
-from unifilar._episodes.log import Log
-from unifilar._episodes.symbols import learn_symbols, spell
-from unifilar._errors import InputError
+from unifilar._episodes.collection import Player, Policy, RandomPolicy, Rollouts
+from unifilar._episodes.log import check_observed, check_steps
+from unifilar._episodes.perceiver import Perceiver
+from unifilar._episodes.symbols import Perceived, perceive
 from unifilar._limits import MAX_OBSERVED_NUMBERS
 from unifilar._pipelines.events import Progress, Stage
 from unifilar._pipelines.randomness import generator, subseed
 from unifilar._specs.run import Collection
 
+_USUAL_EPISODES = 1_000
+_FOREIGN_STEPS = 500_000
 _EXPLORATION_ROUNDS = 5
 
 
-@dataclass(frozen=True)
-class Experience:
-    log: Log
+class Experience(NamedTuple):
+    perceived: Perceived
     rollouts: Rollouts
-    namer: Namer
-    # The share of observations between two learned symbols; None where symbols were given.
-    doubtful_observations: float | None
+
+
+class _Budget(NamedTuple):
+    """Random play stops at ``episodes`` or at ``random_steps``, whichever comes first."""
+
+    episodes: int
+    max_steps: int
+    random_steps: int
+    exploration_steps: int
 
 
 def gather(environment: Environment, settings: Collection, seed: int) -> Stage[Experience]:
-    episodes, max_steps = settings.episodes, settings.max_steps
-    _check_size(environment, episodes * max_steps + settings.exploration_steps)
-    if environment.stationary:
-        episodes, max_steps = 1, episodes * max_steps + settings.exploration_steps
+    budget = _budget(environment, settings)
     rng = generator(seed, "actions")
-    namer: Namer = (lambda _: None) if environment.continuous else environment.observation_name
-    player = Player(environment, namer, subseed(seed, "collection"))
+    player = Player(environment, Perceiver(), subseed(seed, "collection"))
     random_policy = RandomPolicy(len(environment.action_names), rng)
-    rollouts = Rollouts()
-    for episode in range(episodes):
-        if episode % math.ceil(episodes / 10) == 0:
-            yield Progress("Collecting episodes", episode / episodes)
-        player.play(random_policy, max_steps, rollouts)
-    experience = _written_down(environment, rollouts, seed)
+    rollouts, shown = Rollouts(), -1
+    while (done := _done(rollouts, budget)) < 1:
+        if int(done * 10) > shown:
+            shown = int(done * 10)
+            yield Progress("Collecting episodes", done)
+        left = budget.random_steps - rollouts.steps
+        player.play(random_policy, min(budget.max_steps, left), rollouts)
+        _check_size(rollouts.steps, rollouts.vectors[0] if rollouts.vectors else None)
+    perceived = perceive(rollouts.recorded(), generator(seed, "symbols"))
 
-    budget, before = settings.exploration_steps * (not environment.stationary), rollouts.steps
-    for finished in range(_EXPLORATION_ROUNDS if budget else 0):
+    names, before = environment.action_names, rollouts.steps
+    for finished in range(_EXPLORATION_ROUNDS if budget.exploration_steps and before else 0):
         yield Progress("Exploring", finished / _EXPLORATION_ROUNDS)
-        policy: Policy = Wanderer(len(environment.action_names), rng)
+        policy: Policy = Wanderer(len(names), rng)
         # The first round only wanders, in case random episodes gave a misleading sketch.
-        if finished and len(environment.action_names) > 1 and (machine := sketch(experience.log)):
-            policy = Explorer(machine, environment.action_names, rng)
-        player.namer = experience.namer
-        goal = before + budget * (finished + 1) // _EXPLORATION_ROUNDS
+        if finished and (machine := sketch(perceived.log)):
+            policy = Explorer(machine, names, rng)
+        player.perceiver = Perceiver(perceived.perception)
+        goal = before + budget.exploration_steps * (finished + 1) // _EXPLORATION_ROUNDS
         while rollouts.steps < goal:
-            player.play(policy, min(max_steps, goal - rollouts.steps), rollouts)
-        experience = _written_down(environment, rollouts, seed)
-    return experience
+            player.play(policy, min(budget.max_steps, goal - rollouts.steps), rollouts)
+        perceived = perceive(rollouts.recorded(), generator(seed, "symbols"))
+    return Experience(perceived, rollouts)
 
 
-def _written_down(environment: Environment, rollouts: Rollouts, seed: int) -> Experience:
-    letters, doubtful = rollouts.letters, None
-    namer: Namer = environment.observation_name
-    if environment.continuous:
-        symbols = learn_symbols(rollouts.vectors, generator(seed, "symbols"))
-        letters, doubtful = spell(symbols, letters, rollouts.vectors)
-        namer = symbols.name
-    # The episodes of an environment share their start, however few and long they are.
-    recording = None if len(rollouts.returns) == 1 else False
-    return Experience(Log.of(letters, recording=recording), rollouts, namer, doubtful)
+def _check_size(steps: int, vector: Any) -> None:
+    check_steps(steps)
+    check_observed(steps * np.size(vector))
 
 
-def _check_size(environment: Environment, steps: int) -> None:
-    numbers = steps * math.prod(environment.observation_space.shape or ())
-    if numbers > MAX_OBSERVED_NUMBERS:
-        raise InputError(
-            f"the observations would hold {numbers:,} numbers; "
-            f"the limit is {MAX_OBSERVED_NUMBERS:,}. Collect fewer steps"
-        )
+def _done(rollouts: Rollouts, budget: _Budget) -> float:
+    return max(len(rollouts.returns) / budget.episodes, rollouts.steps / budget.random_steps)
+
+
+def _budget(environment: Environment, settings: Collection) -> _Budget:
+    vector = environment.split(environment.reset(seed=0)[0])[1]
+    steps, max_steps = settings.steps, settings.max_steps or environment.usual_length
+    if environment.foreign and steps is None and settings.episodes is None:
+        # A fifth of the limit, because learning the symbols takes a few copies.
+        steps = min(_FOREIGN_STEPS, math.ceil(MAX_OBSERVED_NUMBERS / 5 / np.size(vector)))
+    exploring = settings.exploration_steps
+    if steps is None:
+        episodes, exploring = settings.episodes or _USUAL_EPISODES, exploring or 0
+        steps = episodes * max_steps + exploring
+    else:
+        exploring = steps // 2 if exploring is None else min(exploring, steps - 1)
+        episodes = settings.episodes or steps
+    # A user's episodes may be far shorter than their limit, so they are checked as they come.
+    if not environment.foreign or settings.episodes is None:
+        _check_size(steps, vector)
+    if environment.stationary:
+        return _Budget(1, steps, steps, 0)
+    if len(environment.action_names) == 1:
+        exploring = 0
+    return _Budget(episodes, max_steps, steps - exploring, exploring)

@@ -26,7 +26,7 @@ from unifilar._models.encoder import Encoder
 from unifilar._models.training import default_updates, read, train
 from unifilar._pipelines.events import Artifact, Point, Progress, Stage
 from unifilar._pipelines.randomness import generator, subseed
-from unifilar._specs.result import ENCODER_FILE, MACHINE_FILE
+from unifilar._specs.result import ENCODER_FILE
 from unifilar._specs.run import Learning
 from unifilar._types import Bools, Floats
 from unifilar._verdict.bounds import Bounds, estimate_bounds
@@ -37,7 +37,7 @@ _HELD_OUT_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Learned:
+class Fit:
     machine: Machine
     states_before_minimising: int
     # The held-out steps.
@@ -47,8 +47,8 @@ class Learned:
 
 
 def learn(
-    log: Log, settings: Learning, device: torch.device, saved_encoder: bytes | None
-) -> Stage[Learned]:
+    log: Log, settings: Learning, discount: float, device: torch.device, saved_encoder: bytes | None
+) -> Stage[Fit]:
     """Learn on nine tenths of the log, score on the rest, then take the rest in too."""
     if log.steps < MIN_STEPS:
         raise InputError(f"there are only {log.steps} steps; learning needs at least {MIN_STEPS}")
@@ -78,7 +78,7 @@ def learn(
     tested, _ = finish(draft, training)
     walked = walk(Tracker(tested), log, scored)
     scores = _held_out(tested, walked, losses[scored], memoryless_chances(log, fitted, scored))
-    bounds = estimate_bounds(tested, log, walked.states, scored, settings.analysis.discount)
+    bounds = estimate_bounds(tested, log, walked.states, scored, discount)
 
     draft = revise(Draft(stream_of(log), draft.compact_table(), draft.prior), split=False)
     rival = extend(revise(draft), log)
@@ -87,7 +87,6 @@ def learn(
         draft = keep_latch(rival, log)
         settle_ties(draft, hidden)
     machine, ids = finish(draft, log)
-    yield Artifact(MACHINE_FILE, machine.model_dump_json(indent=1).encode())
     checks = Checks(
         held_out=scores,
         steps=log.steps,
@@ -95,7 +94,7 @@ def learn(
         states_from_a_quarter=_states_from_a_quarter(draft, log),
         doubtful_transitions=_doubtful(draft, log, machine, ids),
     )
-    return Learned(machine, max(states_before, len(machine.states)), scored, checks, bounds)
+    return Fit(machine, max(states_before, len(machine.states)), scored, checks, bounds)
 
 
 def _encoder(

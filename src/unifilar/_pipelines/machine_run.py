@@ -8,49 +8,91 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from unifilar._environments.base import Environment
-from unifilar._episodes.log import Log
+from unifilar._environments.model import Model
+from unifilar._environments.simulator import ModelEnv
+from unifilar._episodes.recorded import Recorded
+from unifilar._episodes.symbols import Perceived, perceive
 from unifilar._episodes.walking import ENDED, walk
 from unifilar._errors import InputError
 from unifilar._machines.tracking import Tracker
 from unifilar._pipelines.analysis import analyse
 from unifilar._pipelines.control import control
-from unifilar._pipelines.events import Events, Finished
+from unifilar._pipelines.events import Artifact, Events, Finished, Progress, Stage
 from unifilar._pipelines.gathering import Experience, gather
-from unifilar._pipelines.learning import Learned, learn
-from unifilar._specs.result import MazeView, Returns
-from unifilar._specs.run import Learning, RunSpec
+from unifilar._pipelines.learning import Fit, learn
+from unifilar._pipelines.randomness import generator
+from unifilar._specs.result import MACHINE_FILE, MazeView, Result, Returns
+from unifilar._specs.run import MAX_DISCOUNT, USUAL_DISCOUNT, Learning
 from unifilar._types import Ints
 from unifilar._verdict.truth import TruthScore, commonest, score_against
 
+Source = Recorded | Model | Environment
 
-def run_on_log(
-    log: Log, settings: Learning, device: str = "auto", saved_encoder: bytes | None = None
+
+def run(
+    source: Source, settings: Learning, device: str = "auto", saved_encoder: bytes | None = None
 ) -> Events:
+    if isinstance(source, Model):
+        source = ModelEnv(source)
+    discount = settings.analysis.discount
+    if discount is None:
+        own = source.discount if isinstance(source, Environment) else None
+        discount = USUAL_DISCOUNT if own is None or own > MAX_DISCOUNT else own
     with _computing_on(device) as chosen:
-        learned = yield from learn(log, settings, chosen, saved_encoder)
-        yield Finished((yield from analyse(learned, log, settings.analysis.discount, str(chosen))))
+        if isinstance(source, Environment):
+            result = yield from _in_environment(source, settings, discount, chosen, saved_encoder)
+        else:
+            yield Progress("Finding the symbols")
+            perceived = perceive(source, generator(settings.seed, "symbols"))
+            _, result = yield from _understand(perceived, settings, discount, chosen, saved_encoder)
+        yield Finished(result)
 
 
-def run_in_environment(
-    spec: RunSpec, device: str = "auto", saved_encoder: bytes | None = None
-) -> Events:
-    with _computing_on(device) as chosen:
-        environment = spec.environment.build(spec.seed)
-        experience = yield from gather(environment, spec.collection, spec.seed)
-        learned = yield from learn(experience.log, spec, chosen, saved_encoder)
-        doubts = {"doubtful_observations": experience.doubtful_observations}
-        learned = replace(learned, checks=learned.checks.model_copy(update=doubts))
-        result = yield from analyse(learned, experience.log, spec.analysis.discount, str(chosen))
+def _understand(
+    perceived: Perceived,
+    settings: Learning,
+    discount: float,
+    device: torch.device,
+    saved_encoder: bytes | None,
+) -> Stage[tuple[Fit, Result]]:
+    fit = yield from learn(perceived.log, settings, discount, device, saved_encoder)
+    fit = replace(
+        fit,
+        machine=fit.machine.model_copy(update={"perception": perceived.perception}),
+        checks=fit.checks.model_copy(update={"doubtful_observations": perceived.doubtful}),
+    )
+    yield Artifact(MACHINE_FILE, fit.machine.model_dump_json(indent=1).encode())
+    return fit, (yield from analyse(fit, perceived.log, discount, str(device)))
 
-        states = walk(Tracker(learned.machine), experience.log).states
-        played = yield from control(spec, environment, experience, learned.machine, states, chosen)
-        seen_in_the_environment = {
-            "returns": Returns(**{name: one.mean for name, one in played.items()}),
-            "return_errors": Returns(**{name: one.standard_error for name, one in played.items()}),
-            "truth": _truth(environment, experience, learned, states),
-            "maze": _maze(environment, experience, result.states, states),
-        }
-        yield Finished(result.model_copy(update=seen_in_the_environment))
+
+def _in_environment(
+    environment: Environment,
+    settings: Learning,
+    discount: float,
+    device: torch.device,
+    saved_encoder: bytes | None,
+) -> Stage[Result]:
+    experience = yield from gather(environment, settings.collection, settings.seed)
+    log = experience.perceived.log
+    fit, result = yield from _understand(
+        experience.perceived, settings, discount, device, saved_encoder
+    )
+    states = walk(Tracker(fit.machine), log).states
+    played = yield from control(settings, discount, environment, log, fit.machine, states, device)
+    figures = {
+        "returns": "mean",
+        "return_errors": "error",
+        "discounted_returns": "discounted_mean",
+        "discounted_return_errors": "discounted_error",
+    }
+    seen_in_the_environment = {
+        "truth": _truth(environment, experience, fit, states),
+        "maze": _maze(environment, experience, result.states, states),
+    } | {
+        field: Returns(**{method: getattr(one, figure) for method, one in played.items()})
+        for field, figure in figures.items()
+    }
+    return result.model_copy(update=seen_in_the_environment)
 
 
 @contextmanager
@@ -64,26 +106,28 @@ def _computing_on(name: str) -> Iterator[torch.device]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with threadpool_limits(1):
+        # The caller's own torch seed is put back afterwards.
+        with threadpool_limits(1), torch.random.fork_rng(devices=[]):
             yield device
     finally:
         torch.set_num_threads(threads)
 
 
 def _truth(
-    environment: Environment, experience: Experience, learned: Learned, states: Ints
+    environment: Environment, experience: Experience, fit: Fit, states: Ints
 ) -> TruthScore | None:
     truth = environment.true_machine()
-    if truth is None:
+    # Rounded rewards are not the true machine's.
+    if truth is None or (fit.machine.perception and fit.machine.perception.reward_levels):
         return None
     return score_against(
         truth,
         experience.rollouts.true_symbols,
-        machine=learned.machine,
+        machine=fit.machine,
         states=states,
-        loss=learned.checks.held_out.machine,
-        log=experience.log,
-        scored=learned.scored,
+        loss=fit.checks.held_out.machine,
+        log=experience.perceived.log,
+        scored=fit.scored,
     )
 
 

@@ -15,6 +15,8 @@ from unifilar._verdict.verdict import Verdict
 MACHINE_FILE = "machine.json"
 ENCODER_FILE = "encoder.safetensors"
 RESULT_FILE = "result.json"
+SPEC_FILE = "spec.json"
+METRICS_FILE = "metrics.csv"
 
 
 def heatmap_file(metric: Metric) -> str:
@@ -39,7 +41,7 @@ class DataSummary(Record):
 
 
 class Returns(Record):
-    """Undiscounted, in the real environment. Null where the method did not apply."""
+    """Means over episodes in the real environment. Null where the method did not apply."""
 
     dijkstra: float | None = None
     value_iteration: float | None = None
@@ -68,9 +70,12 @@ class Result(Record):
     measures: Measures
     bounds: Bounds | None = Field(description="Null without rewards.")
     truth: TruthScore | None = Field(default=None, description="Null where it is not known.")
+    discount: float = Field(description="Of the heatmaps, the bounds and the agents.")
     plan: Plan | None
-    returns: Returns = Returns()
+    returns: Returns = Field(default=Returns(), description="Undiscounted.")
     return_errors: Returns = Field(default=Returns(), description="Standard errors of the returns.")
+    discounted_returns: Returns = Returns()
+    discounted_return_errors: Returns = Returns()
     omitted: dict[str, str] = Field(description="Why the plan or a heatmap is missing.")
     maze: MazeView | None = None
     device: str

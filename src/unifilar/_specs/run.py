@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from unifilar._environments.base import Environment
 from unifilar._environments.catalogue import EnvironmentSpec
 from unifilar._limits import MAX_STEPS
 from unifilar._types import Spec
@@ -12,29 +13,37 @@ DiscretiserName = Literal["evidence", "k-means", "ternary", "vq-vae"]
 
 # JavaScript's numbers and SQL's integers both hold every seed up to this.
 MAX_SEED = 2**31 - 1
+USUAL_DISCOUNT, MAX_DISCOUNT = 0.99, 0.999
 
 
 class Collection(Spec):
-    """The experience to learn from. A process without actions is recorded in one piece."""
+    """Left empty: 1,000 random episodes of a built-in environment, or 500,000 steps of your own."""
 
-    episodes: int = Field(
-        default=1000, ge=1, le=1_000_000, description="Played with uniformly random actions."
+    steps: int | None = Field(
+        default=None, ge=1, le=MAX_STEPS, description="In all. Half of them explore, unless set."
     )
-    max_steps: int = Field(
-        default=100, ge=1, le=MAX_STEPS, description="An episode is cut off after this many."
+    episodes: int | None = Field(
+        default=None, ge=1, le=1_000_000, description="Played with uniformly random actions."
     )
-    exploration_steps: int = Field(
-        default=0,
+    max_steps: int | None = Field(
+        default=None,
+        ge=1,
+        le=MAX_STEPS,
+        description="Cuts an episode off. Empty: 100, or a Gymnasium limit up to 1,000.",
+    )
+    exploration_steps: int | None = Field(
+        default=None,
         ge=0,
         le=MAX_STEPS,
-        description="Further steps, steered to what the machine has seen least.",
+        description="After the random ones, steered to what the machine has seen least.",
     )
 
     @model_validator(mode="after")
     def _check_total(self) -> Self:
-        steps = self.episodes * self.max_steps + self.exploration_steps
-        if steps > MAX_STEPS:
-            raise ValueError(f"that is up to {steps:,} steps; the limit is {MAX_STEPS:,}")
+        most = (self.episodes or 1) * (self.max_steps or Environment.usual_length)
+        most += self.exploration_steps or 0
+        if self.steps is None and most > MAX_STEPS:
+            raise ValueError(f"that is up to {most:,} steps; the limit is {MAX_STEPS:,}")
         return self
 
 
@@ -58,7 +67,9 @@ class EncoderSettings(Spec):
 class Analysis(Spec):
     """Bisimulation, planning and acting on the machine."""
 
-    discount: float = Field(default=0.99, ge=0, le=0.999)
+    discount: float | None = Field(
+        default=None, ge=0, le=MAX_DISCOUNT, description="Empty: a model's own, or else 0.99."
+    )
     evaluation_episodes: int = Field(
         default=100, ge=1, le=10_000, description="Played to measure each return."
     )
@@ -82,15 +93,15 @@ class Learning(Spec):
         default="evidence",
         description="How continuous states become discrete: our default, or one of the paper's.",
     )
+    collection: Collection = Collection()
     encoder: EncoderSettings = EncoderSettings()
     analysis: Analysis = Analysis()
 
 
 class RunSpec(Learning):
-    """Collect episodes in an environment, learn their machine, and act on it."""
+    """Learn the machine of an environment or a dataset, and act on it where that can be done."""
 
     environment: Annotated[EnvironmentSpec, Field(discriminator="kind")]
-    collection: Collection = Collection()
 
     def has_data_of(self, other: "RunSpec") -> bool:
         fields = {"environment", "collection", "seed"}

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from unifilar._machines.machine import Machine, Transition, actions_of, rows_of
+from unifilar._machines.machine import Machine, Transition, actions_of, rows_of, symbols_of
 from unifilar._types import Record
 
 RARE_VISITS = 30
@@ -44,6 +44,7 @@ class Caution(Record):
         "no_finite_machine",
         "not_stationary",
         "unclear_symbols",
+        "rounded_rewards",
     ]
     message: str
 
@@ -104,6 +105,7 @@ def judge(machine: Machine, checks: Checks) -> Verdict:
         "doubtful_transitions": _doubtful(len(checks.doubtful_transitions)),
         "not_stationary": _transient(visits.total() / checks.steps),
         "unclear_symbols": _unclear(machine, checks.doubtful_observations),
+        "rounded_rewards": _rounded(machine),
     }
     return Verdict(
         warnings=[
@@ -204,10 +206,26 @@ def _transient(recurrent_share: float) -> str | None:
     )
 
 
-def _unclear(machine: Machine, doubtful: float | None) -> str | None:
-    if doubtful is None:
+def _rounded(machine: Machine) -> str | None:
+    if machine.perception is None or not machine.perception.reward_levels:
         return None
-    if len({t.observation for t in machine.transitions}) == 1:
+    return (
+        f"The rewards take many values, so each was rounded to one of "
+        f"{len(machine.perception.reward_levels)}. States that differ by less were not told apart."
+    )
+
+
+def _unclear(machine: Machine, doubtful: float | None) -> str | None:
+    symbols = symbols_of(machine)
+    if doubtful is None or symbols is None:
+        return None
+    if symbols.cut:
+        return (
+            "The observations vary smoothly and form no separate clumps, so they were cut into "
+            f"{len(symbols.names)} cells. The machine is one of those cells, and another cut would "
+            "give another machine."
+        )
+    if len(symbols.names) == 1:
         return (
             "The observations form no separate clumps, so all of them became one symbol. "
             "The machine says nothing about them."

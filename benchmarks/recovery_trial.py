@@ -1,29 +1,30 @@
 """One learner on one problem and seed, in a process of its own. Prints a line of JSON."""
 
-import json
-import resource
 import sys
 from typing import Any
 
 from benchmarks.problems import PROBLEMS, SEQUENCES, Problem
+from benchmarks.trials import outcome_of, report
 from unifilar._episodes.log import Log
-from unifilar._episodes.readers import read_log
+from unifilar._episodes.recorded import Recorded
 from unifilar._pipelines.events import Finished
 from unifilar._pipelines.gathering import gather
+from unifilar._readers.files import File, read_file
+from unifilar._readers.options import Reading
 from unifilar._specs.result import Result
 from unifilar._specs.run import Learning
 
 
+def _recorded(problem: Problem) -> Recorded:
+    outputs, *inputs = (File.at(SEQUENCES / name) for name in problem.files)
+    return read_file(outputs, Reading(), *inputs).source
+
+
 def _log(problem: Problem, seed: int) -> Log:
     if problem.files:
-        return read_log(*(SEQUENCES / name for name in problem.files))
+        return Log.of(_recorded(problem).letters)
     spec = problem.spec(seed)
-    stage = gather(spec.environment.build(seed), spec.collection, seed)
-    while True:
-        try:
-            next(stage)
-        except StopIteration as stop:
-            return stop.value.log
+    return outcome_of(gather(spec.environment.build(seed), spec.collection, seed)).perceived.log
 
 
 def _succeeded(problem: Problem, result: Result) -> bool:
@@ -39,12 +40,13 @@ def _succeeded(problem: Problem, result: Result) -> bool:
 
 
 def unifilar(problem: Problem, seed: int) -> dict[str, Any]:
-    from unifilar._pipelines.machine_run import run_in_environment, run_on_log
+    from unifilar._pipelines.machine_run import run
 
     if problem.files:
-        events = run_on_log(_log(problem, seed), Learning(seed=seed), "cpu")
+        events = run(_recorded(problem), Learning(seed=seed), "cpu")
     else:
-        events = run_in_environment(problem.spec(seed), "cpu")
+        spec = problem.spec(seed)
+        events = run(spec.environment.build(seed), spec, "cpu")
     (result,) = (event.result for event in events if isinstance(event, Finished))
     return {
         "states": result.states,
@@ -83,8 +85,5 @@ def aalpy(problem: Problem, seed: int) -> dict[str, Any]:
 
 if __name__ == "__main__":
     learner, name, seed = sys.argv[1:]
-    run = {"unifilar": unifilar, "emic": emic, "aalpy": aalpy}[learner]
-    outcome = run(PROBLEMS[name], int(seed))
-    usage = resource.getrusage(resource.RUSAGE_SELF)
-    cost = {"cpu_seconds": usage.ru_utime + usage.ru_stime, "megabytes": usage.ru_maxrss / 1024}
-    print(json.dumps(outcome | cost))
+    trial = {"unifilar": unifilar, "emic": emic, "aalpy": aalpy}[learner]
+    report(trial(PROBLEMS[name], int(seed)))

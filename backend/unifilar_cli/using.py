@@ -1,0 +1,90 @@
+"""`unifilar preview`, `label` and `export`."""
+
+from pathlib import Path
+from typing import Any
+
+from unifilar import InputError, Learned, Machine
+from unifilar._exports.formats import format_of
+from unifilar._exports.sheets import heatmap_sheet, sheet
+from unifilar._readers.files import File, read_file
+from unifilar._readers.objects import reading_of
+from unifilar._readers.preview import preview_of
+from unifilar._specs.result import MACHINE_FILE, Heatmap
+from unifilar._specs.run import USUAL_DISCOUNT
+from unifilar._usage import labelling
+from unifilar._usage.learned import result_of
+from unifilar_cli.terminal import say
+
+
+def preview(file: Path, inputs: Path | None, reading: dict[str, Any]) -> None:
+    read = read_file(File.at(file), reading_of(reading), File.at(inputs) if inputs else None)
+    found = preview_of(read)
+    say(f"Format: {found.format}")
+    if found.states is None:
+        say(f"Episodes: {found.episodes:,}, of which {found.endings:,} end. Steps: {found.steps:,}")
+    else:
+        say(f"States: {found.states:,}. Discount: {found.discount or 'not given'}")
+    for title, names in (("Actions", found.actions), ("Symbols", found.symbols)):
+        more = ", ..." * (names.count > len(names.commonest))
+        say(
+            f"{title}: {names.count:,}"
+            + f" ({', '.join(names.commonest)}{more})" * (names.count > 0)
+        )
+    if found.numbers:
+        say(f"Measurements in each observation: {found.numbers:,}")
+    if found.columns:
+        say("Columns: " + ", ".join(f"{c.name} ({c.role or 'unused'})" for c in found.columns))
+    for step in found.first_steps:
+        action = "" if step.action is None else f"{step.action} / "
+        reward = f" (reward {step.reward:g})" if step.reward else ""
+        say(f"  {step.episode}: {action}{step.observation}{reward}{', ends' * step.terminated}")
+    for note in found.notes:
+        say(f"Note: {note}")
+
+
+def label(
+    source: Path, file: Path, inputs: Path | None, out: Path | None, reading: dict[str, Any]
+) -> None:
+    machine = _machine(source)
+    recorded = labelling.read_for(machine, file, reading, inputs)
+    if out is not None:
+        _write(out, sheet(labelling.label(machine, recorded)), unless=(source, file, inputs))
+    score = labelling.score(machine, recorded)
+    say(f"Steps: {score.steps:,}, of which the machine cannot explain {score.unexplained:,}")
+    if score.explained_loss is not None:
+        say(f"Loss on the steps that it explains: {score.explained_loss:.4f} bits a step")
+    if score.unseen:
+        say(f"Never seen before: {', '.join(score.unseen)}")
+    say("Add --out FILE.csv to keep each step's state." if out is None else f"Saved in {out}")
+
+
+def export(source: Path, out: Path, discount: float | None) -> None:
+    suffix = out.suffix.lower()
+    if suffix == ".html":
+        Learned.load(source).report(out)
+    elif suffix == ".csv":
+        _write(out, heatmap_sheet(_heatmap(source)), unless=(source,))
+    else:
+        if discount is None:
+            discount = (
+                result_of(Learned.load(source)).discount if source.is_dir() else USUAL_DISCOUNT
+            )
+        _write(out, _machine(source).export(format_of(out), discount=discount), unless=(source,))
+    say(f"Saved in {out}")
+
+
+def _machine(source: Path) -> Machine:
+    return Machine.load(source / MACHINE_FILE if source.is_dir() else source)
+
+
+def _heatmap(source: Path) -> Heatmap:
+    try:
+        return Heatmap.model_validate_json(source.read_bytes())
+    except (ValueError, IsADirectoryError):
+        raise InputError("a CSV is made from a heatmap, such as bisimulation-reward.json") from None
+
+
+def _write(out: Path, text: str, unless: tuple[Path | None, ...]) -> None:
+    if out.exists() and any(path and out.samefile(path) for path in unless):
+        raise InputError(f"{out} is an input; write to another file")
+    out.write_text(text, "utf-8")

@@ -1,0 +1,96 @@
+import json
+import math
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from unifilar import Machine
+from unifilar._episodes.recorded import Recorded
+from unifilar._exports.formats import EXPORTS, ExportName
+from unifilar._exports.report import report
+from unifilar._exports.sheets import heatmap_sheet, metrics_sheet, sheet
+from unifilar._machines.bisimulation import Metric
+from unifilar._pipelines.events import Point
+from unifilar._specs import result as documents
+from unifilar._specs.result import Heatmap, Result
+from unifilar._usage import labelling
+from unifilar_server.dependencies import AllDatasets, AllRuns, OneMachine, OneRun
+from unifilar_server.routes.machines import get_bisimulation
+from unifilar_store.datasets import Datasets
+from unifilar_store.runs import NotFoundError, Runs
+from unifilar_store.tables import Run
+
+router = APIRouter(prefix="/runs/{id}", tags=["exports"])
+
+_DatasetId = Annotated[str, Query(description="The id of an uploaded log.")]
+
+
+def _download(run: Run, name: str, text: str, kind: str = "text/plain") -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{run.id}-{name}"'}
+    return Response(text, headers=headers, media_type=kind)
+
+
+@router.get("/export/{format}", response_class=Response)
+def export_machine(run: OneRun, machine: OneMachine, format: ExportName) -> Response:
+    """A .POMDP file gets the run's discount."""
+    text = machine.export(format, discount=_result(run).discount)
+    return _download(run, f"machine{EXPORTS[format].suffixes[0]}", text)
+
+
+@router.get("/bisimulation.csv", response_class=Response)
+def export_bisimulation(run: OneRun, runs: AllRuns, metric: Metric = "reward") -> Response:
+    heatmap = Heatmap.model_validate_json(bytes(get_bisimulation(run, runs, metric).body))
+    return _download(run, f"bisimulation-{metric}.csv", heatmap_sheet(heatmap), "text/csv")
+
+
+@router.get("/metrics.csv", response_class=Response)
+def export_metrics(run: OneRun, runs: AllRuns) -> Response:
+    return _download(run, documents.METRICS_FILE, _metrics(run, runs), "text/csv")
+
+
+@router.get("/report.html", response_class=Response)
+def export_report(run: OneRun, runs: AllRuns) -> Response:
+    """One file that opens with no network."""
+    files = {
+        documents.RESULT_FILE: _result(run).model_dump_json().encode(),
+        documents.SPEC_FILE: json.dumps(run.spec, indent=1, ensure_ascii=False).encode(),
+        documents.METRICS_FILE: _metrics(run, runs).encode(),
+    }
+    names = [one.name for one in runs.artifacts(run.id) if one.name.endswith(".json")]
+    files |= {name: runs.read(run.id, name) for name in names}
+    return _download(run, "report.html", report(files), "text/html")
+
+
+@router.get("/labels.csv", response_class=Response)
+def label_dataset(
+    run: OneRun, machine: OneMachine, datasets: AllDatasets, dataset: _DatasetId
+) -> Response:
+    """For each row of a log: the state after it, its probability, and any flag."""
+    labels = labelling.label(machine, _log(machine, datasets, dataset))
+    return _download(run, "labels.csv", sheet(labels), "text/csv")
+
+
+@router.get("/score")
+def score_dataset(
+    machine: OneMachine, datasets: AllDatasets, dataset: _DatasetId
+) -> labelling.Score:
+    return labelling.score(machine, _log(machine, datasets, dataset))
+
+
+def _result(run: Run) -> Result:
+    if run.result is None:
+        raise NotFoundError(f"this run has no result; its status is {run.status}")
+    return Result.model_validate(run.result)
+
+
+def _metrics(run: Run, runs: Runs) -> str:
+    return metrics_sheet(
+        Point(p.name, p.step, math.nan if p.value is None else p.value)
+        for p in runs.metrics(run.id)
+    )
+
+
+def _log(machine: Machine, datasets: Datasets, dataset_id: str) -> Recorded:
+    dataset = datasets.get(dataset_id)
+    file, inputs = datasets.files(dataset)
+    return labelling.read_for(machine, file, dataset.reading, inputs)

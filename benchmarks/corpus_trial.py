@@ -1,0 +1,163 @@
+"""One row of the corpus benchmark, in a process of its own. Prints a line of JSON."""
+
+import math
+import sys
+from collections import Counter
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+import exact
+from benchmarks.trials import CORPUS, outcome_of, report
+from samples import Outcome as Learned
+from unifilar import Machine
+from unifilar._environments.foreign import ForeignEnv
+from unifilar._environments.model import Model, Opening, Outcome
+from unifilar._environments.simulator import ModelEnv
+from unifilar._episodes.log import Log
+from unifilar._episodes.walking import walk
+from unifilar._machines.planning import value_iteration
+from unifilar._machines.tracking import Tracker
+from unifilar._pipelines.gathering import gather
+from unifilar._pipelines.machine_run import run
+from unifilar._readers.files import File, read_file
+from unifilar._readers.options import Reading
+from unifilar._specs.run import Collection, Learning
+from unifilar._verdict.prediction import machine_losses
+
+# By SARSOP, which does not see rewards.
+OPTIMA = {
+    "tiger.95": 19.371,
+    "tiger.aaai": 1.933,
+    "1d": 1.260,
+    "cheese.95": 3.486,
+    "shuttle.95": 32.890,
+    "parr95.95": 7.201,
+    "4x3.95": 1.905,
+}
+GYM_MODULES = {
+    "FrozenLake-v1": "",
+    "MiniGrid-MemoryS7-v0": "minigrid:",
+    "popgym-RepeatPreviousEasy-v0": "popgym:",
+}
+_TEST_STEPS = 50_000
+# The probability kept, in both learners' models, for steps that they rule out.
+_RESERVE = 1e-4
+
+
+def _read(*parts: str) -> Any:
+    return read_file(File.at(CORPUS.joinpath(*parts)), Reading()).source
+
+
+def _learn(source: Any, seed: int) -> tuple[Learned, dict[str, Any]]:
+    learned = Learned(run(source, Learning(seed=seed), "cpu"))
+    summary = {"states": learned.result.states, "steps": learned.result.data.steps}
+    return learned, summary | {"warnings": sorted(learned.warnings)}
+
+
+def _planned_value(model: Model, learned: Learned) -> float:
+    discount = learned.result.discount
+    best = value_iteration(learned.machine, discount).best_actions
+    return exact.machine_policy_value(model, discount, learned.machine, best)
+
+
+def pomdp(name: str, seed: int) -> dict[str, Any]:
+    model = _read("pomdp", "pomdp-solve", f"{name}.POMDP")
+    learned, summary = _learn(model, seed)
+    played = learned.result.discounted_returns.value_iteration
+    return summary | {"share": _planned_value(model, learned) / OPTIMA[name], "played": played}
+
+
+def pautomac(name: str, seed: int) -> dict[str, Any]:
+    training = _read("pautomac", f"{name}.pautomac.train")
+    learned, summary = _learn(training, seed)
+    test = Log.of(_read("pautomac", f"{name}.pautomac.test").letters)
+    counts = Counter(training.letters)
+    steps = [letter for letter in test if not letter.opens]
+    memoryless = np.array([(counts[letter] + 0.5) / counts.total() for letter in steps])
+    walked = walk(Tracker(learned.machine), test, ~test.opens)
+    bits = machine_losses(learned.machine, walked, memoryless)
+    ours = np.exp2(-np.add.reduceat(bits, test.bounds[:-1] - np.arange(test.episodes)))
+    true = np.loadtxt(CORPUS / "pautomac" / f"{name}.pautomac_solution.txt")[1:]
+    true /= true.sum()
+    score, best = (2 ** -(true @ np.log2(p / p.sum())) for p in (ours, true))
+    return summary | {"score": score, "excess": score / best - 1}
+
+
+def _traces(model: Model, settings: Collection, seed: int) -> Log:
+    return outcome_of(gather(ModelEnv(model), settings, seed)).perceived.log
+
+
+def _fresh_loss(machine: Machine, model: Model, seed: int) -> float:
+    """On new random traces."""
+    test = _traces(model, Collection(episodes=_TEST_STEPS // 100), seed + 1000)
+    chances = walk(Tracker(machine), test, ~test.opens).chances
+    symbols = len({letter.observation for letter in test.alphabet})
+    return float(-np.log2((1 - _RESERVE) * chances + _RESERVE / symbols).mean())
+
+
+def mdp(name: str, seed: int) -> dict[str, Any]:
+    model = _read("mdps", f"{name}.dot")
+    learned, summary = _learn(model, seed)
+    truth = learned.result.truth
+    return summary | {
+        "loss": _fresh_loss(learned.machine, model, seed),
+        "true_loss": _fresh_loss(ModelEnv(model).true_machine(), model, seed),
+        "true_states": truth.states,
+        "exact": truth.exact,
+    }
+
+
+def alergia(name: str, seed: int) -> dict[str, Any]:
+    """AALpy's IOAlergia at its defaults, on the traces that Unifilar collected."""
+    from aalpy.learning_algs import run_Alergia
+
+    model = _read("mdps", f"{name}.dot")
+    traces: list[list[Any]] = []
+    for letter in _traces(model, Collection(), seed):
+        if letter.opens:
+            traces.append([letter.observation])
+        else:
+            traces[-1].append((letter.action, letter.observation))
+    found = run_Alergia(traces, automaton_type="mdp")
+    ids = {state: number for number, state in enumerate(found.states)}
+    first = found.initial_state
+    machine = Machine(
+        states=[{"id": number} for number in ids.values()],
+        start=[{"observation": first.output, "state": ids[first], "probability": 1}],
+        transitions=[
+            {"source": ids[s], "action": a, "observation": t.output}
+            | {"target": ids[t], "probability": min(p, 1)}
+            for s in found.states
+            for a, row in s.transitions.items()
+            for t, p in row
+        ],
+    )
+    return {"states": len(ids), "loss": _fresh_loss(machine, model, seed)}
+
+
+def gym(name: str, seed: int) -> dict[str, Any]:
+    env = gymnasium.make(GYM_MODULES[name] + name)
+    learned, summary = _learn(ForeignEnv(env), seed)
+    summary["played"] = learned.result.returns.value_iteration
+    if not hasattr(env.unwrapped, "P"):
+        return summary
+    rows = {
+        (state, action): [Outcome(p, None if end else s, str(s), r) for p, s, r, end in outcomes]
+        for state, choices in env.unwrapped.P.items()
+        for action, outcomes in choices.items()
+    }
+    actions = tuple(map(str, range(env.action_space.n)))
+    model = Model(len(env.unwrapped.P), actions, [Opening(1.0, 0, "0")], rows)
+    best = exact.optimal_value(model, learned.result.discount)
+    return summary | {"share": _planned_value(model, learned) / best}
+
+
+if __name__ == "__main__":
+    learner, row, seed = sys.argv[1:]
+    kind, name = row.split()
+    kinds = {"POMDP": pomdp, "PAutomaC": pautomac, "MDP": mdp, "Gymnasium": gym}
+    outcome = (kinds[kind] if learner == "unifilar" else alergia)(name, int(seed))
+    assert all(math.isfinite(x) for x in outcome.values() if isinstance(x, float))
+    report(outcome)

@@ -1,0 +1,104 @@
+import { useParams } from "react-router";
+import type { Preview } from "../api/client";
+import { useDataset } from "../api/datasets";
+import { Card } from "../components/Card";
+import { Figures } from "../components/Figures";
+import { Trouble } from "../components/Trouble";
+import { counted, when } from "../format";
+import { LearnButton } from "../own/LearnButton";
+import { UploadForm } from "../own/UploadForm";
+
+export function DatasetPage() {
+  const { id = "" } = useParams();
+  const { data: dataset, error } = useDataset(id);
+  if (!dataset) return <Trouble error={error} />;
+  const { name, preview } = dataset;
+  return (
+    <div key={id}>
+      <title>{`${name} · Unifilar`}</title>
+      <div className="row heading">
+        <h1>{name}</h1>
+        <div className="controls">
+          <LearnButton kind="dataset" id={id} name={name} />
+        </div>
+      </div>
+      <p className="lead">
+        Dataset {id} · {counted(dataset.size, "byte")} · uploaded {when(dataset.created_at)}
+      </p>
+      {preview.notes.map((note) => (
+        <p key={note} className="banner running">
+          {note}
+        </p>
+      ))}
+      <div className="columns">
+        <Contents preview={preview} />
+        {preview.first_steps.length > 0 && <FirstSteps steps={preview.first_steps} />}
+      </div>
+      <Card title="Not read as you meant?" note="Upload it again with other options. The file is kept only once.">
+        <UploadForm initial={dataset.reading} />
+      </Card>
+    </div>
+  );
+}
+
+function listed({ count, commonest }: Preview["actions"]): string {
+  if (count === 0) return "None";
+  return `${count.toLocaleString("en")}: ${commonest.join(" · ")}${count > commonest.length ? " …" : ""}`;
+}
+
+function Contents({ preview }: { preview: Preview }) {
+  const figure = (name: string, value?: number | null): [string, string] | null =>
+    value == null ? null : [name, value.toLocaleString("en")];
+  return (
+    <Card title="How it was read">
+      <Figures
+        rows={[
+          ["Format", preview.format],
+          figure("States of the model", preview.states),
+          figure("Discount", preview.discount),
+          figure("Episodes", preview.episodes),
+          figure("Episodes that end", preview.endings),
+          figure("Steps", preview.steps),
+          ["Actions", listed(preview.actions)],
+          ["Symbols", preview.numbers && !preview.symbols.count ? "Learned by each run" : listed(preview.symbols)],
+          figure("Measurements in an observation", preview.numbers || null),
+        ]}
+      />
+      {preview.columns.length > 0 && (
+        <>
+          <h3>Columns</h3>
+          <Figures rows={preview.columns.map(({ name, role }) => [name, role?.replace("_", " ") ?? "not used"])} />
+        </>
+      )}
+    </Card>
+  );
+}
+
+function FirstSteps({ steps }: { steps: Preview["first_steps"] }) {
+  return (
+    <Card title="First steps" note="A row is an action and what followed it.">
+      <table>
+        <thead>
+          <tr>
+            <th>Episode</th>
+            <th>Action</th>
+            <th>Observation</th>
+            <th className="number">Reward</th>
+            <th>Ends</th>
+          </tr>
+        </thead>
+        <tbody>
+          {steps.map((step, index) => (
+            <tr key={index}>
+              <td className="text">{step.episode}</td>
+              <td className="text">{step.action}</td>
+              <td className="text">{step.observation}</td>
+              <td className="number">{step.reward}</td>
+              <td>{step.terminated && "yes"}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </Card>
+  );
+}

@@ -1,0 +1,49 @@
+import { useState } from "react";
+import { Link } from "react-router";
+import { useDatasets, useScore } from "../api/datasets";
+import { Card } from "../components/Card";
+import { Figures } from "../components/Figures";
+import { Trouble } from "../components/Trouble";
+import { fixed } from "../format";
+
+const OFFERED = 200;
+
+export function LabelCard({ id }: { id: string }) {
+  const logs = useDatasets(0, OFFERED).data?.datasets.filter(({ preview }) => preview.steps != null);
+  const [dataset, choose] = useState("");
+  const { data: score, error, isFetching } = useScore(id, dataset);
+  const picker = (
+    <select aria-label="Log to label" value={dataset} onChange={(e) => choose(e.target.value)}>
+      <option value="">Choose a log</option>
+      {logs?.map((log) => (
+        <option key={log.id} value={log.id}>
+          {log.name.slice(0, 40)}
+        </option>
+      ))}
+    </select>
+  );
+  const note = (
+    <>
+      Score an <Link to="/datasets">uploaded log</Link>, and label each of its steps with its state.
+    </>
+  );
+  return (
+    <Card title="Use it on a log" controls={picker} note={note}>
+      <Trouble error={error} />
+      {isFetching && <p>Reading…</p>}
+      {score && (
+        <>
+          <Figures
+            rows={[
+              ["Steps", score.steps.toLocaleString("en")],
+              ["Steps that it cannot explain", score.unexplained.toLocaleString("en")],
+              ["Loss on the others, bits a step", fixed(score.explained_loss, 4)],
+              ["Never seen before", score.unseen.join(" · ") || "Nothing"],
+            ]}
+          />
+          <a href={`/api/v1/runs/${id}/labels.csv?dataset=${dataset}`}>Download the labels as CSV</a>
+        </>
+      )}
+    </Card>
+  );
+}

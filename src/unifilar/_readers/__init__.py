@@ -1,0 +1,1 @@
+"""Users' files and data frames, as logs to learn from or models to simulate."""

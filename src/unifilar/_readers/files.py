@@ -1,0 +1,145 @@
+"""Any file that we can read, as a log or a model."""
+
+import io
+import re
+from collections.abc import Collection
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from unifilar._environments.model import Model, model_of
+from unifilar._episodes.recorded import Recorded
+from unifilar._errors import InputError
+from unifilar._limits import MAX_FILE_BYTES, MAX_MODEL_BYTES
+from unifilar._machines.machine import parse_machine
+from unifilar._readers import cells
+from unifilar._readers.arrays import read_arrays, unpack
+from unifilar._readers.columns import assign, no_observation
+from unifilar._readers.dot import read_dot
+from unifilar._readers.options import Format, Reading
+from unifilar._readers.pomdp import read_pomdp
+from unifilar._readers.sequences import is_pautomac, read_pautomac, read_sequences
+from unifilar._readers.table import read_table
+
+_BY_SUFFIX: dict[str, Format] = {
+    ".csv": "table",
+    ".tsv": "table",
+    ".parquet": "parquet",
+    ".npz": "arrays",
+    ".pomdp": "pomdp",
+    ".dot": "dot",
+    ".gv": "dot",
+    ".json": "machine",
+}
+_BY_BEGINNING: dict[Format, bytes] = {
+    "parquet": rb"\APAR1",
+    "arrays": rb"\APK\x03\x04",
+    "dot": rb"(?m)^\W{0,9}digraph\b",
+    "machine": rb'\A[^{\w]*\{\s*"',
+    "pomdp": rb"(?m)^[ \t]*(discount|states)[ \t]*:",
+}
+_MODELS = {"pomdp": read_pomdp, "dot": read_dot}
+
+
+class File(NamedTuple):
+    name: str
+    content: bytes
+
+    @classmethod
+    def at(cls, path: str | PathLike[str]) -> Self:
+        path = Path(path)
+        try:
+            check_file_size(path.name, path.stat().st_size)
+            return cls(path.name, path.read_bytes())
+        except OSError as error:
+            raise InputError(f"cannot read {str(path)[:200]}: {error.strerror}") from None
+
+
+class Read(NamedTuple):
+    format: Format
+    source: Recorded | Model
+
+
+def check_file_size(name: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"{name} is larger than the limit of {MAX_FILE_BYTES:,} bytes")
+
+
+def read_file(
+    file: File,
+    reading: Reading,
+    inputs: File | None = None,
+    measured: Collection[str] | None = None,
+) -> Read:
+    """``inputs`` holds the actions of a sequence. For ``measured``, see ``read_table``."""
+    try:
+        kind = _format(file, reading)
+        if inputs is not None and kind != "sequence":
+            raise InputError("only a symbol sequence takes a file of inputs")
+        return Read(kind, _source(kind, file, reading, inputs, measured))
+    except InputError as error:
+        raise InputError(f"{file.name}: {error}") from None
+
+
+def _format(file: File, reading: Reading) -> Format:
+    if reading.format != "auto":
+        return reading.format
+    if kind := _BY_SUFFIX.get(Path(file.name).suffix.lower()):
+        return kind
+    for kind, beginning in _BY_BEGINNING.items():
+        if re.search(beginning, file.content[:10_000]):
+            return kind
+    text = _text(file)
+    if reading.observation or (reading.split == "auto" and cells.find_header(text, reading)):
+        return "table"
+    return "pautomac" if reading.split == "auto" and is_pautomac(text) else "sequence"
+
+
+def _source(
+    kind: Format,
+    file: File,
+    reading: Reading,
+    inputs: File | None,
+    measured: Collection[str] | None,
+) -> Recorded | Model:
+    match kind:
+        case "arrays":
+            return read_arrays(unpack(file.content), reading)
+        case "parquet":
+            return read_table(cells.cells_of_parquet(file.content), reading, measured)
+        case "table":
+            return read_table(_cells(_text(file), reading), reading, measured)
+        case "sequence":
+            return read_sequences(
+                _text(file), inputs and _text(inputs, "the file of inputs"), reading
+            )
+        case "pautomac":
+            return read_pautomac(_text(file))
+        case "machine":
+            return model_of(parse_machine(_text(file)))
+    if len(file.content) > MAX_MODEL_BYTES:
+        raise InputError(f"it is larger than the limit on a model, {MAX_MODEL_BYTES:,} bytes")
+    return _MODELS[kind](_text(file))
+
+
+def _cells(text: str, reading: Reading) -> cells.Cells:
+    header = cells.find_header(text, reading)
+    if header is None:
+        names = cells.likely_header(text)
+        # This names a column that was asked for and is not there.
+        assign(names, reading)
+        raise InputError(no_observation(names))
+    return cells.cells_of_text(text, header)
+
+
+def _text(file: File, what: str = "the file") -> str:
+    not_text = InputError(f"{what} is not UTF-8 text; save it as UTF-8")
+    try:
+        text = io.TextIOWrapper(io.BytesIO(file.content), "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise not_text from None
+    if "\0" in text:
+        raise not_text
+    if not text.strip():
+        raise InputError(f"{what} is empty")
+    return text

@@ -1,0 +1,106 @@
+"""Learning in this process, and what it leaves."""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from unifilar._errors import InputError
+from unifilar._machines.machine import Machine, parse_machine
+from unifilar._pipelines.events import Artifact, Events, Finished, Point, Progress
+from unifilar._specs import result as documents
+from unifilar._specs.result import Result
+from unifilar._specs.run import Learning
+
+ShowProgress = Callable[[str, float | None], None]
+
+_NEEDED = (
+    documents.MACHINE_FILE,
+    documents.RESULT_FILE,
+    documents.SPEC_FILE,
+    documents.METRICS_FILE,
+)
+_HEATMAPS = (documents.heatmap_file("reward"), documents.heatmap_file("predictive"))
+
+
+class Learned:
+    """A finished run. Get one from ``unifilar.learn`` or ``Learned.load``."""
+
+    def __init__(self, _files: Mapping[str, bytes], /) -> None:
+        self._files = dict(_files)
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        """Open a folder that ``save`` or ``--out`` wrote."""
+        paths = [Path(folder, name) for name in (*_NEEDED, *_HEATMAPS, documents.ENCODER_FILE)]
+        files = {path.name: path.read_bytes() for path in paths if path.is_file()}
+        if missing := [name for name in _NEEDED if name not in files]:
+            raise InputError(f"{folder} holds no {missing[0]}")
+        return cls(files)
+
+    @cached_property
+    def machine(self) -> Machine:
+        return parse_machine(self._files[documents.MACHINE_FILE])
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """As in ``result.json``."""
+        result: dict[str, Any] = json.loads(self._files[documents.RESULT_FILE])
+        return result
+
+    @property
+    def warnings(self) -> list[str]:
+        """The verdict's reasons for doubt. Read them before trusting the machine."""
+        return [warning["message"] for warning in self.result["verdict"]["warnings"]]
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the machine, the result and the rest into a folder."""
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        # An earlier run's heatmap must not pass for one that this run omitted.
+        for name in _HEATMAPS:
+            Path(folder, name).unlink(missing_ok=True)
+        for name, content in self._files.items():
+            Path(folder, name).write_bytes(content)
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write one self-contained HTML file."""
+        from unifilar._exports.report import report
+
+        Path(path).write_text(report(self._files), "utf-8")
+
+    def __repr__(self) -> str:
+        return f"<Learned: {len(self.machine.states)} states, {len(self.warnings)} warnings>"
+
+    def _repr_html_(self) -> str:
+        from unifilar._exports.report import drawing, summary
+
+        return summary(result_of(self)) + drawing(self.machine)
+
+
+def file_of(learned: Learned, name: str) -> bytes:
+    if name not in learned._files:
+        raise InputError(f"this run has no {name}")
+    return learned._files[name]
+
+
+def result_of(learned: Learned) -> Result:
+    return Result.model_validate(learned.result)
+
+
+def collect(events: Events, settings: Learning, show: ShowProgress) -> Learned:
+    from unifilar._exports.sheets import metrics_sheet
+
+    files, points = {documents.SPEC_FILE: settings.model_dump_json(indent=1).encode()}, []
+    for event in events:
+        match event:
+            case Progress(stage, fraction):
+                show(stage, fraction)
+            case Point():
+                points.append(event)
+            case Artifact(name, content):
+                files[name] = content
+            case Finished(result):
+                files[documents.RESULT_FILE] = result.model_dump_json(indent=1).encode()
+    return Learned(files | {documents.METRICS_FILE: metrics_sheet(points).encode()})

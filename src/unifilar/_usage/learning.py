@@ -1,0 +1,105 @@
+"""``unifilar.learn``."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import gymnasium
+from pydantic import ValidationError
+
+from unifilar._environments.base import Environment
+from unifilar._environments.foreign import ForeignEnv
+from unifilar._environments.model import Model, model_of
+from unifilar._environments.registered import make
+from unifilar._episodes.recorded import Recorded
+from unifilar._errors import InputError, describe_invalid
+from unifilar._machines.machine import Machine
+from unifilar._specs.run import Collection, Learning
+from unifilar._usage.learned import Learned, collect
+
+GYM_PREFIX = "gym:"
+DEVICE = re.compile(r"auto|cpu|cuda(:\d{1,2})?")
+
+
+def learn(
+    source: Any,
+    *,
+    inputs: Any = None,
+    name: str = "Untitled run",
+    seed: int = 0,
+    steps: int | None = None,
+    episodes: int | None = None,
+    max_steps: int | None = None,
+    discount: float | None = None,
+    discretiser: str = "evidence",
+    device: str = "auto",
+    **reading: Any,
+) -> Learned:
+    """Learn the machine of a log, a model or an environment.
+
+    ``source`` is a path, a pandas or Polars data frame, a dict of arrays, a list of symbols, a
+    ``Machine``, a Gymnasium environment, a function that makes one, or ``"gym:ID"``.
+    ``inputs`` holds the actions of a symbol sequence. ``steps``, ``episodes`` and ``max_steps``
+    say how much to collect from a model or an environment. Other keywords say how to read a log,
+    such as ``observation=["x", "y"]`` or ``timing="before"``.
+
+    Raises ``InputError`` for bad input. The verdict's warnings are also issued as Python warnings.
+    """
+    fields = {"name": name, "seed": seed, "discretiser": discretiser}
+    amounts = {"steps": steps, "episodes": episodes, "max_steps": max_steps}
+    settings = settings_of({**fields, "collection": amounts, "analysis": {"discount": discount}})
+    if not DEVICE.fullmatch(device):
+        raise InputError(f"the device must be auto, cpu, cuda or cuda:N, not {device!r}")
+    with opened(source, inputs, reading, settings) as ready:
+        learned = learn_from(ready, settings, device)
+    for message in learned.warnings:
+        warnings.warn(message, stacklevel=2)
+    return learned
+
+
+def settings_of(fields: dict[str, Any]) -> Learning:
+    try:
+        return Learning.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(describe_invalid(error)) from None
+
+
+def learn_from(
+    source: Recorded | Model | Environment,
+    settings: Learning,
+    device: str,
+    saved_encoder: bytes | None = None,
+) -> Learned:
+    from unifilar._pipelines.machine_run import run
+    from unifilar._usage.progress import progress_bar
+
+    with progress_bar() as show:
+        return collect(run(source, settings, device, saved_encoder), settings, show)
+
+
+@contextmanager
+def opened(
+    source: Any, inputs: Any, options: dict[str, Any], settings: Learning
+) -> Iterator[Recorded | Model | Environment]:
+    """An environment is closed afterwards only if it was made here."""
+    from unifilar._readers.objects import read_object, reading_of
+
+    reading = reading_of(options)
+    by_id = isinstance(source, str) and source.startswith(GYM_PREFIX)
+    given = isinstance(source, gymnasium.Env | gymnasium.vector.VectorEnv | Machine)
+    if not (by_id or given or callable(source)):
+        read = read_object(source, reading, inputs)
+        if isinstance(read, Recorded) and settings.collection != Collection():
+            raise InputError("a log is taken whole; steps and episodes are for what can be played")
+        yield read
+    elif options or inputs is not None:
+        raise InputError(f"{next(iter(options), 'inputs')} applies to logs only")
+    elif given:
+        yield model_of(source) if isinstance(source, Machine) else ForeignEnv(source)
+    else:
+        env = make(source.removeprefix(GYM_PREFIX)) if by_id else source()
+        environment = ForeignEnv(env)
+        with env:
+            yield environment

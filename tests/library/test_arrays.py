@@ -1,0 +1,79 @@
+import io
+import zipfile
+
+import numpy as np
+import pytest
+
+from unifilar import InputError
+from unifilar._episodes.log import Letter, opening
+from unifilar._readers.files import File, read_file
+from unifilar._readers.options import Reading
+
+# Two episodes: 5 -> 6 -> 7, which ends, and 5 -> 8, which is cut off.
+LETTERS = [
+    *(opening("5"), Letter("0", "6", 0.1), Letter("1", "7", 1.0, ends=True)),
+    *(opening("5"), Letter("1", "8", 0.0)),
+]
+STEPS = {"actions": [0, 1, 1], "rewards": np.float32([0.1, 1, 0]), "terminals": [0, 1, 0]}
+PADDED = {name: np.append(column, column[:1]).reshape(2, 2) for name, column in STEPS.items()}
+
+
+def read(arrays, **options):
+    content = io.BytesIO()
+    np.savez(content, **arrays)
+    return read_file(File("log.npz", content.getvalue()), Reading(**options)).source
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        STEPS | {"observations": [5, 6, 5], "next_observations": [6, 7, 8]},
+        STEPS | {"obs": [5, 6, 7, 5, 8]},
+        STEPS | {"obs": [[5.0], [6], [7], [5], [8]], "lengths": [2, 1]},
+        PADDED | {"obs": [[5, 6, 7], [5, 8, 0]], "lengths": [2, 1]},
+        PADDED | {"obs": [[5, 6, 7], [5, 8, 0]], "truncated": [[0, 0], [1, 0]]},
+    ],
+)
+def test_every_layout_gives_the_same_episodes(arrays):
+    assert list(read(arrays).letters) == LETTERS
+
+
+def test_images_keep_their_place_in_the_episode():
+    images = np.random.default_rng(0).integers(256, size=(2, 3, 4, 4, 3), dtype=np.uint8)
+    recorded = read(PADDED | {"obs": images, "lengths": [2, 1]})
+    assert (recorded.vectors == images.reshape(6, -1)[:5]).all()
+    assert [letter.opens for letter in recorded.letters] == [True, False, False, True, False]
+
+
+def test_timing_settles_what_equal_lengths_leave_open():
+    arrays = STEPS | {"obs": [5, 6, 5]}
+    with pytest.raises(InputError, match="timing to 'before' or 'after'"):
+        read(arrays)
+    assert read(arrays, timing="before").letters[:2] == LETTERS[:2]
+    assert read(arrays, timing="after").letters[:2] == [opening(None), Letter("0", "5", 0.1)]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        (STEPS | {"obs": [5, 6, 7, 5]}, "4 observations for 3 steps"),
+        (STEPS | {"pixels": [1, 2, 3]}, "the columns are 'actions'"),
+        ({"obs": [1, 2, 3], "actions": [0, 1], "rewards": [0]}, "the reward has 1 steps"),
+        ({"obs": np.array([[0.5, 1], [np.inf, 2]])}, "step 1: .* not finite"),
+        ({"obs": np.array([{}, {}])}, "plain arrays"),
+        ({"obs": np.zeros((0, 3))}, "no observations"),
+        ({"obs": np.zeros(3), "next_obs": np.zeros(3), "actions": np.zeros((3, 2))}, "shape"),
+    ],
+)
+def test_wrong_arrays_name_the_cause(arrays, cause):
+    with pytest.raises(InputError, match=cause):
+        read(arrays)
+
+
+def test_an_archive_is_measured_before_it_is_unpacked():
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr("obs.npy", b"")
+        archive.infolist()[0].file_size = 2_000_000_000
+    with pytest.raises(InputError, match="over the limit"):
+        read_file(File("log.npz", content.getvalue()), Reading())

@@ -1,0 +1,137 @@
+"""Gymnasium environments in, and the wrapper out."""
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+from gymnasium.utils.env_checker import check_env
+
+import unifilar
+from samples import learn_from
+from unifilar import CausalStates, InputError, Learned
+from unifilar._environments.foreign import ForeignEnv
+from unifilar._environments.registered import enabled_ids
+
+
+class Echo(gymnasium.Env):
+    """Shows a bit, and pays for naming it two steps later."""
+
+    def __init__(self, observation_space, show, action_space=None):
+        self.observation_space, self._show = observation_space, show
+        self.action_space = action_space or spaces.Discrete(2, start=5)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._bit, self._time = int(self.np_random.integers(2)), 0
+        return self._show(self._bit, self.np_random), {"symbol": "secret"}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self._time += 1
+        paid = np.float32(self._time == 2 and np.sum(action) % 2 == self._bit)
+        return self._show(2, self.np_random), paid, np.bool_(self._time == 2), False, {}
+
+
+BUFFER = np.zeros((3, 3), np.uint8)
+
+
+def in_one_buffer(value, _):
+    BUFFER[:] = value
+    return BUFFER
+
+
+VIEWS = {
+    "discrete": (spaces.Discrete(3), lambda value, _: value),
+    "multi-discrete": (spaces.MultiDiscrete([2, 2]), lambda value, _: np.array(divmod(value, 2))),
+    "box": (spaces.Box(-9, 9, (2,)), lambda value, rng: value + rng.normal(0, 0.05, 2)),
+    "reused buffer": (spaces.Box(0, 2, (3, 3), np.uint8), in_one_buffer),
+    "tuple": (
+        spaces.Tuple([spaces.Discrete(2), spaces.Box(-9, 9, (1,))]),
+        lambda value, rng: (value // 2, rng.normal(value % 2, 0.05, 1)),
+    ),
+    "dict": (
+        spaces.Dict(mission=spaces.Text(9), lamps=spaces.Dict(on=spaces.MultiBinary(1))),
+        lambda value, _: {"mission": "wait" * (value // 2), "lamps": {"on": [value % 2]}},
+    ),
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_every_kind_of_observation_gives_the_same_machine(view):
+    outcome = learn_from(ForeignEnv(Echo(*VIEWS[view])), 40, steps=2000)
+    assert (outcome.result.states, outcome.result.returns.value_iteration) == (4, 1)
+    assert {t.action for t in outcome.machine.transitions} == {"5", "6"}
+    wrapped = CausalStates(Echo(*VIEWS[view]), outcome.machine)
+    assert len({wrapped.reset(seed=seed)[0] for seed in range(20)}) == 2
+    assert not wrapped.step(5)[4]["surprised"]
+
+
+def test_several_discrete_actions_at_once_are_one_choice():
+    env = ForeignEnv(Echo(*VIEWS["discrete"], spaces.MultiDiscrete([2, 2])))
+    assert env.action_names == ("(0 0)", "(0 1)", "(1 0)", "(1 1)")
+    assert learn_from(env, 40, steps=2000).result.returns.value_iteration == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "cause"),
+    [
+        ("gym:Pendulum-v1", {}, "actions are continuous"),
+        ("gym:NoSuch-v0", {}, "cannot make the environment 'NoSuch-v0'"),
+        ("gym:FrozenLake-v1", {"timing": "before"}, "timing applies to logs only"),
+        ("gym:FrozenLake-v1", {"steps": 10**9}, "steps"),
+        ("gym:FrozenLake-v1", {"device": "tpu"}, "the device must be"),
+        (lambda: gymnasium.make_vec("CartPole-v1"), {}, "not a single Gymnasium environment"),
+        (list("01" * 50), {"episodes": 5}, "a log is taken whole"),
+        (7, {}, "cannot read"),
+    ],
+)
+def test_what_cannot_be_learned_from_is_refused(source, options, cause):
+    with pytest.raises(InputError, match=cause):
+        unifilar.learn(source, **options)
+
+
+def test_a_service_lists_only_the_environments_of_its_packages():
+    assert enabled_ids([]) == []
+    assert enabled_ids(["unifilar"]) == ["unifilar/KeyDoor-v0"]
+    toy = enabled_ids(["gymnasium.envs.toy_text"])
+    assert ("FrozenLake-v1" in toy, "CartPole-v1" in toy) == (True, False)
+
+
+def small_maze():
+    return gymnasium.make("unifilar/KeyDoor-v0", map="KS.D")
+
+
+@pytest.fixture(scope="module")
+def learned(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    unifilar.learn(small_maze, episodes=200, max_steps=10, name="<i>maze").save(folder)
+    return Learned.load(folder)
+
+
+def test_a_run_from_python_is_whole_after_saving(learned, tmp_path):
+    assert learned.result["plan"]["actions"] == ["left", "right", "right", "right"]
+    assert (len(learned.machine.states), learned.warnings) == (5, [])
+    assert "<svg" in learned._repr_html_()
+    assert "<svg" in learned.machine._repr_html_()
+    learned.report(tmp_path / "report.html")
+    assert "<h1>&lt;i&gt;maze</h1>" in (tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+def test_the_wrapper_tells_apart_what_the_observation_does_not(learned, continuous):
+    env = CausalStates(small_maze(), learned, continuous=continuous)
+    with pytest.warns(UserWarning, match="different from the unwrapped"):
+        check_env(env, skip_render_check=True)
+    left, right = 2, 3
+    first, _ = env.reset()
+    env.step(left)
+    with_key, *_ = env.step(right)
+    assert not np.array_equal(first, with_key)
+    assert np.array_equal(env.reset()[0], first)
+
+
+def test_the_wrapper_refuses_another_systems_machine(learned):
+    with pytest.raises(InputError, match="the machine has the action 'down'"):
+        CausalStates(gymnasium.make("FrozenLake-v1"), learned)
+    with pytest.raises(InputError, match="need the whole run"):
+        CausalStates(small_maze(), learned.machine, continuous=True)

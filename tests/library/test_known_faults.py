@@ -1,0 +1,73 @@
+"""Mistakes that users of similar tools report."""
+
+import gymnasium
+import numpy as np
+import torch
+
+from samples import learn_from
+from unifilar._environments.foreign import ForeignEnv
+from unifilar._episodes.log import Log
+from unifilar._models.encoder import Encoder
+from unifilar._models.training import read
+from unifilar._pipelines.gathering import gather
+from unifilar._readers.objects import read_object
+from unifilar._readers.options import Reading
+from unifilar._specs.run import Collection
+
+
+def recorded(data):
+    return read_object(data, Reading())
+
+
+def edges(machine):
+    return {(t.source, t.observation, t.target) for t in machine.transitions}
+
+
+def test_no_edge_leads_from_an_episodes_end_to_the_next_start():
+    ended = [(None, "a"), ("go", "b", 0, False), ("go", "c", 0, True)] * 50
+    assert edges(learn_from(recorded(ended), 20).machine) == {(0, "b", 1), (1, "c", None)}
+    cut_off = learn_from(recorded([list("xyz")] * 50), 20).machine
+    assert all(t.target is not None for t in cut_off.transitions)
+    assert sum(t.count for t in cut_off.transitions) == 150
+
+
+def test_no_hidden_state_leaks_between_episodes_of_different_lengths():
+    rng = np.random.default_rng(0)
+    episodes = [list(rng.choice(list("ab"), length)) for length in (3, 70, 1, 40)]
+    together = Log.of(recorded(episodes).letters)
+    torch.manual_seed(0)
+    encoder = Encoder(together.alphabet, 8)
+    states = read(encoder, together).states
+    for start, stop in zip(together.bounds[:-1], together.bounds[1:], strict=True):
+        alone = Log(together.alphabet, together.letters[start:stop], recording=False)
+        assert np.allclose(read(encoder, alone).states, states[start:stop], atol=1e-5)
+
+
+def test_a_seed_fixes_actions_and_chance_without_making_episodes_alike():
+    def collected(seed):
+        stage = gather(ForeignEnv(gymnasium.make("Blackjack-v1")), Collection(steps=400), seed)
+        while True:
+            try:
+                next(stage)
+            except StopIteration as stop:
+                return stop.value.rollouts.letters
+
+    letters = collected(1)
+    assert letters == collected(1) != collected(2)
+    assert len({letter.observation for letter in letters if letter.opens}) > 50
+
+
+def test_a_symbol_seen_only_at_the_end_of_a_log_makes_no_dead_state():
+    machine = learn_from(recorded([*"ab" * 300, "c"]), 40).machine
+    assert len(machine.states) == 2
+    assert {t.source for t in machine.transitions} == {0, 1}
+    assert machine.sample(1000)["episode"].n_unique() == 1
+
+
+def test_episodes_may_begin_differently():
+    sunny = [(None, "sun"), ("wait", "dry", 0, True)]
+    cloudy = [(None, "cloud"), ("wait", "wet", 0, True)]
+    machine = learn_from(recorded((sunny * 3 + cloudy) * 25), 20).machine
+    leads_to = {t.source: t.observation for t in machine.transitions}
+    starts = {s.observation: (s.probability, leads_to[s.state]) for s in machine.start}
+    assert starts == {"sun": (0.75, "dry"), "cloud": (0.25, "wet")}
