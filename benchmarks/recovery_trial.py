@@ -66,21 +66,22 @@ def emic(problem: Problem, seed: int) -> dict[str, Any]:
 
 
 def aalpy(problem: Problem, seed: int) -> dict[str, Any]:
-    """IOAlergia for stochastic Mealy machines, whose states mean what ours do."""
+    """IOAlergia for MDPs, which came closer here than its form for Mealy machines."""
     from aalpy.learning_algs import run_Alergia
 
-    traces: list[list[tuple[str, str]]] = []
-    for letter in _log(problem, seed):
+    log = _log(problem, seed)
+    # It takes one first observation, so those that vary become the outcome of an extra step.
+    cued = sum(letter.opens for letter in log.alphabet) > 1
+    traces: list[list[Any]] = []
+    for letter in log:
         if letter.opens:
-            traces.append([("start", str(letter.observation))])
+            first = str(letter.observation)
+            traces.append(["before", ("start", first)] if cued else [first])
         else:
             traces[-1].append((str(letter.action), str(letter.symbol)))
-    states = run_Alergia(traces, automaton_type="smm").states
-    # Neither the state before the first observation nor one after the end counts for us.
-    acting = [
-        s for s in states if any(moves and i != "start" for i, moves in s.transitions.items())
-    ]
-    return {"states": len(acting)}
+    states = run_Alergia(traces, automaton_type="mdp").states
+    # Neither the state before that step nor one after the end counts for us.
+    return {"states": sum(any(state.transitions.values()) for state in states) - cued}
 
 
 if __name__ == "__main__":

@@ -1,5 +1,8 @@
 """Machines, logs and runs for tests."""
 
+import csv
+import io
+
 import numpy as np
 
 from unifilar import Machine
@@ -56,6 +59,17 @@ def played(spec, episodes, max_steps, seed=0):
 
 def log_of(spec, episodes, max_steps, seed=0):
     return Log.of(played(spec, episodes, max_steps, seed).letters)
+
+
+def table_of(spec, episodes, max_steps):
+    """As the text of a CSV file."""
+    text, episode = io.StringIO(), 0
+    writer = csv.writer(text)
+    writer.writerow(["episode", "action", "observation", "reward", "terminated"])
+    for letter in played(spec, episodes, max_steps).letters:
+        episode += letter.opens
+        writer.writerow([episode, *letter[:4]])
+    return text.getvalue()
 
 
 def recording_of(symbols):

@@ -25,7 +25,7 @@ UP, DOWN, LEFT, RIGHT = range(4)
 @pytest.mark.filterwarnings("ignore:.*(infinity|render modes)")
 @pytest.mark.parametrize(
     "spec",
-    [kind() for kind in get_args(EnvironmentSpec)]
+    [kind() for kind in get_args(EnvironmentSpec) if "id" not in kind.model_fields]
     + [KeyDoor(view=view, slip=0.2) for view in ("walls", "coordinates", "image")],
     ids=lambda spec: spec.kind,
 )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from unifilar import InputError
@@ -216,6 +216,8 @@ steps = st.builds(
 
 @given(episodes=st.lists(st.tuples(names, st.lists(steps, max_size=4)), min_size=1, max_size=4))
 def test_any_text_survives_as_a_symbol(tmp_path_factory, episodes):
+    # With no step at all, the table is that of a process without actions.
+    assume(any(letters for _, letters in episodes))
     path = tmp_path_factory.mktemp("t") / "log.csv"
     expected = []
     with path.open("w", newline="", encoding="utf-8") as file:

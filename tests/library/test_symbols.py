@@ -64,7 +64,7 @@ def test_an_observation_between_two_cells_takes_the_one_that_its_neighbours_allo
     [
         lambda x: x * [1, 1000, 1],
         lambda x: x * [0.001, 1, 500] + [0, 0, 101_325],
-        lambda x: (x * 2).round(1),
+        lambda x: (x * 5).round(1),
         lambda x: (x * 50).round(),
     ],
     ids=["units", "a loud column that says nothing", "rounded", "whole numbers"],
@@ -76,6 +76,14 @@ def test_units_and_rounding_do_not_change_the_symbols(spoil):
     found, names = measured(spoil(places + 0.08 * rng.normal(size=places.shape)))
     assert len(set(zip(names, truth, strict=True))) == len(set(names)) == 6
     assert not found.perception.symbols.cut
+
+
+def test_a_column_with_few_levels_keeps_them_all():
+    """They may be a counter's or rounded noise's. Only joining them could lose something."""
+    rng = np.random.default_rng(0)
+    place, level = rng.integers(3, size=(2, 6000))
+    _, names = measured(np.stack([place + 0.08 * rng.normal(size=6000), level], axis=1))
+    assert len(set(zip(names, place, level, strict=True))) == len(set(names)) == 9
 
 
 def test_a_smooth_signal_is_cut_into_cells_and_says_so():

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from live import COMMAND, QUICK_SPEC
-from samples import played, truth_of
+from samples import table_of, truth_of
 from unifilar import Machine
 from unifilar._environments.key_door import KeyDoor
 from unifilar._environments.processes import Even
@@ -39,15 +39,29 @@ def test_learning_the_even_process_from_someone_elses_file(unifilar, corpus, tmp
 
 def test_learning_from_an_episode_table(unifilar, tmp_path):
     spec = KeyDoor(map="KS.D")
-    with (tmp_path / "log.csv").open("w", newline="") as file:
-        writer, episode = csv.writer(file), 0
-        writer.writerow(["episode", "action", "observation", "reward", "terminated"])
-        for letter in played(spec, 200, 30).letters:
-            episode += letter.opens
-            writer.writerow([episode, *letter[:4]])
+    (tmp_path / "log.csv").write_text(table_of(spec, 200, 30))
     done = unifilar("learn", "log.csv", "--seed", 1, "--out", "out")
     assert "Plan: left, right, right, right" in done.stdout
     assert same_graph(Machine.load(tmp_path / "out/machine.json"), truth_of(spec), from_start=True)
+
+    assert "cannot explain 0" in unifilar("label", "out", "log.csv", "--out", "states.csv").stdout
+    with (tmp_path / "states.csv").open(newline="") as file:
+        assert {row["state"] for row in csv.DictReader(file)} == {*"01234", ""}
+    for source, file, start in [
+        ("out/machine.json", "m.dot", "digraph"),
+        ("out", "run.html", "<!doctype html>"),
+        ("out/bisimulation-reward.json", "heatmap.csv", "state,"),
+    ]:
+        assert unifilar("export", source, file).returncode == 0
+        assert (tmp_path / file).read_text().startswith(start)
+    assert "is an input" in unifilar("label", "out", "log.csv", "--out", "log.csv").stderr
+
+
+def test_a_preview_follows_the_flags(unifilar, tmp_path):
+    (tmp_path / "log.csv").write_text("visit,door,lamp\n1,open,on\n1,shut,off\n")
+    shown = unifilar("preview", "log.csv", "--observation", "lamp", "--action", "door").stdout
+    assert "Columns: visit (unused), door (action), lamp (observation)" in shown
+    assert "open / on" in shown
 
 
 def test_a_run_repeats_from_the_spec_and_the_encoder_that_it_saved(unifilar, tmp_path):
@@ -64,6 +78,9 @@ def test_a_run_repeats_from_the_spec_and_the_encoder_that_it_saved(unifilar, tmp
     [
         (["learn", "absent.csv"], {}, "cannot read absent.csv"),
         (["learn", "bad.csv"], {}, "row 2: the reward '\\x1b[31m' is not a number"),
+        (["learn", "gym:Pendulum-v1"], {}, "discrete actions"),
+        (["learn", "gym:Nowhere-v0"], {}, "cannot make the environment"),
+        (["export", "bad.json", "m.dot"], {}, "this is not a machine"),
         (["run", "key-door-9"], {}, "there is no preset 'key-door-9'"),
         (["run", "bad.json"], {}, "environment.key-door.map: the map has no way to the door"),
         (["run", "even", "--out", "bad.csv"], {}, "cannot use bad.csv"),

@@ -4,6 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from live import CHROMIUM, ENDLESS_SPEC, QUICK_SPEC, Service, browser
+from samples import table_of
+from unifilar._environments.key_door import KeyDoor
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="install Chromium: apt-get install chromium")
 
@@ -27,6 +29,7 @@ def chromium():
 def page(chromium, service):
     """Fails on any error in the console, and on any request to another host."""
     page, faults = chromium.new_page(), []
+    own = (service.address, f"blob:{service.address}", "file:")
 
     def on_console(message):
         # The browser logs each refusal by the API, which the page is meant to handle.
@@ -35,7 +38,7 @@ def page(chromium, service):
 
     page.on("console", on_console)
     page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda r: service.address in r.url or faults.append(r.url))
+    page.on("request", lambda r: r.url.startswith(own) or faults.append(r.url))
     yield page
     page.close()
     assert not faults
@@ -116,6 +119,32 @@ def test_a_process_shows_its_warnings_and_no_plan(page, service):
     expect(card(page, "Dijkstra plan")).to_have_count(0)
     page.get_by_label("Metric").select_option("reward")
     expect(page.get_by_text("Every distance is 0")).to_be_visible()
+
+
+def test_from_an_upload_to_labels_and_a_report(page, service, tmp_path):
+    table = table_of(KeyDoor(map="KS.D"), 200, 30).replace("left", HOSTILE)
+    (tmp_path / "log.csv").write_text(table.replace("observation", "place"))
+    page.goto(f"{service.address}/datasets?token={service.token}")
+    page.get_by_label("File", exact=True).set_input_files(tmp_path / "log.csv")
+    page.get_by_role("button", name="Upload").click()
+    expect(page.get_by_role("alert")).to_contain_text("place")
+    page.get_by_label("Observation", exact=True).fill("place")
+    page.get_by_role("button", name="Upload").click()
+    expect(card(page, "How it was read")).to_contain_text(HOSTILE)
+
+    page.get_by_role("button", name="Learn its machine").click()
+    expect(card(page, "ε-machine").locator(".state")).to_have_count(5)
+    page.get_by_label("Log to label").select_option(label="log.csv")
+    expect(card(page, "Use it on a log")).to_contain_text("Steps that it cannot explain0")
+
+    page.get_by_text("Export", exact=True).click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Report").click()
+    download.value.save_as(tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator(".js-plotly-plot .hm image")).to_have_count(2)
+    expect(page.locator("body")).to_contain_text(HOSTILE)
+    expect(page.locator("img[src=x]")).to_have_count(0)
 
 
 def test_signing_in_by_hand_and_cancelling(page, service):

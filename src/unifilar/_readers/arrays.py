@@ -196,7 +196,7 @@ def _observations(arrays: Arrays, reading: Reading) -> tuple[Coded, Floats | Non
     if both[0].shape != both[-1].shape:
         raise InputError("the observations and the next observations differ in shape")
     seen = np.concatenate(both).reshape(len(both) * len(both[0]), -1)
-    whole = seen.dtype.kind != "f" or not np.nan_to_num(seen[:, 0] % 1).any()
+    whole = seen.dtype.kind != "f" or not (np.nan_to_num(seen[:, 0]) % 1).any()
     if seen.dtype.kind == "U" or (seen.shape[1] == 1 and whole and reading.treat_as != "numbers"):
         return values.coded(_text(_scalars(seen, "observation"))), None
     absent = np.isnan(seen).all(axis=1)

@@ -46,7 +46,11 @@ def find_header(text: str, reading: Reading) -> Header | None:
         for header in _first_lines(text)
         if (known := known_names(header.names, reading)) > (header.delimiter == " ")
     ]
-    return max(usable, key=lambda one: (one[0], len(one[1].names)), default=(0, None))[1]
+    return max(
+        usable,
+        key=lambda one: (one[0], one[1].delimiter != " ", len(one[1].names)),
+        default=(0, None),
+    )[1]
 
 
 def likely_header(text: str) -> list[str]:

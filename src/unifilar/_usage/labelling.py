@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from unifilar._environments.model import Model
-from unifilar._episodes.log import Letter
+from unifilar._episodes.log import Letter, opening
 from unifilar._episodes.perceiver import Perceiver
 from unifilar._episodes.recorded import NO_ROW, Recorded
 from unifilar._errors import InputError
@@ -68,7 +69,21 @@ def read_for(
     )
     if isinstance(recorded, Model):
         raise InputError("this is a model, not a log of episodes")
-    return recorded
+    return recorded if None in actions_of(machine) else _bare_starts_opened(recorded)
+
+
+def _bare_starts_opened(recorded: Recorded) -> Recorded:
+    """A log of first observations alone shows no action, so it was read as steps without any."""
+    openings, steps = recorded.letters[::2], recorded.letters[1::2]
+    bare = all(step == Letter(None, step.observation) for step in steps)
+    if not bare or openings != [opening(None)] * len(steps):
+        return recorded
+    return replace(
+        recorded,
+        letters=[opening(step.observation) for step in steps],
+        vectors=None if recorded.vectors is None else recorded.vectors[1::2],
+        rows=None if recorded.rows is None else recorded.rows[1::2],
+    )
 
 
 def letters_for(machine: Machine, recorded: Recorded) -> list[Letter]:

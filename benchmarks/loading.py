@@ -1,0 +1,58 @@
+"""Prints the time and memory that reading an episode table takes, at two sizes."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from unifilar._readers.files import File, read_file
+from unifilar._readers.options import Reading
+from unifilar._readers.preview import preview_of
+
+_EPISODE = 100
+
+
+def _table(rows: int, *, measured: bool) -> pl.DataFrame:
+    """Its episodes are interleaved, which is the slower case."""
+    rng = np.random.default_rng(0)
+    seen = {"observation": rng.choice([f"room {n}" for n in range(50)], rows)}
+    if measured:
+        seen = {f"obs_{n}": rng.normal(size=rows).round(4) for n in range(4)}
+    return pl.DataFrame(
+        {
+            "episode": np.arange(rows) % (rows // _EPISODE),
+            "action": rng.choice(["up", "down", "left", "right"], rows),
+            **seen,
+            "reward": rng.choice([-0.1, 0.5], rows),
+            "terminated": np.arange(rows) >= rows - rows // _EPISODE,
+        }
+    )
+
+
+def _cost(path: str) -> None:
+    began = time.perf_counter()
+    preview_of(read_file(File.at(path), Reading()))
+    status = Path("/proc/self/status").read_text()
+    peak = int(status.split("VmHWM:")[1].split()[0]) / 1024
+    print(json.dumps([time.perf_counter() - began, peak]))
+
+
+def main() -> None:
+    print("| File | Rows | s | MB |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("symbols.csv", "symbols.parquet", "numbers.csv", "numbers.parquet"):
+            for rows in (100_000, 1_000_000):
+                table, path = _table(rows, measured="numbers" in name), Path(folder, name)
+                (table.write_csv if path.suffix == ".csv" else table.write_parquet)(path)
+                command = [sys.executable, "-m", "benchmarks.loading", str(path)]
+                seconds, megabytes = json.loads(subprocess.check_output(command))
+                print(f"| {name} | {rows:,} | {seconds:.1f} | {megabytes:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    _cost(*sys.argv[1:]) if sys.argv[1:] else main()

@@ -1,0 +1,156 @@
+"""Users' own files and environments, over REST."""
+
+import csv
+import io
+import json
+
+import pytest
+
+from live import Service
+from samples import table_of, truth_of
+from unifilar import Machine
+from unifilar._environments.key_door import KeyDoor
+from unifilar._exports.formats import EXPORTS
+from unifilar._machines.equivalence import same_graph
+
+MAZE = KeyDoor(map="KS.D")
+LOG = table_of(MAZE, 200, 30)
+QUICK = {"encoder": {"updates": 40}, "analysis": {"dqn_steps": 0}}
+
+
+def upload(api, content, name="log.csv", inputs=None, **reading):
+    files = {"file": (name, content)} | ({"inputs": ("in.txt", inputs)} if inputs else {})
+    return api.post("/datasets", files=files, data={"reading": json.dumps(reading)})
+
+
+def test_an_upload_shows_how_it_was_read(client):
+    dataset = upload(client, "Notes\nEP;Obs;act;colour\n1;a;;red\n1;b;x;red\n2;a;x;blue\n").json()
+    preview = dataset["preview"]
+    assert (preview["format"], preview["episodes"], preview["steps"]) == ("table", 2, 2)
+    assert [column["role"] for column in preview["columns"]] == [
+        "episode",
+        "observation",
+        "action",
+        None,
+    ]
+    assert client.get(f"/datasets/{dataset['id']}").json() == dataset
+
+
+def test_a_file_is_stored_once_however_often_it_is_sent(client, settings):
+    first, again = (upload(client, LOG, name).json() for name in ("a.csv", "b.csv"))
+    other = upload(client, LOG, reward="none").json()
+    assert first["id"] == again["id"] != other["id"]
+    assert client.get("/datasets").json()["total"] == 2
+    stored = [path for path in settings.local("artifacts").rglob("*") if path.is_file()]
+    assert [path.read_bytes() for path in stored] == [LOG.encode()]
+
+
+def test_a_pair_of_sequences_is_one_dataset(client):
+    preview = upload(client, "0110", "out.txt", inputs="abab").json()["preview"]
+    assert (preview["steps"], preview["actions"]["commonest"]) == (4, ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "reading", "cause"),
+    [
+        ("obs,reward\na,1\nb,much\n", "log.csv", {}, "row 3: the reward 'much' is not a number"),
+        ("", "log.csv", {}, "empty"),
+        (b"PK\x03\x04", "log.npz", {}, ".npz"),
+        (LOG, "log.csv", {"observation": "place"}, "'place'"),
+        (LOG, "log.csv", {"timing": "soon"}, "timing"),
+    ],
+    ids=["a wrong cell", "nothing", "a broken archive", "an absent column", "a wrong option"],
+)
+def test_a_wrong_upload_gets_422_and_leaves_nothing(client, content, name, reading, cause):
+    answer = upload(client, content, name, **reading)
+    assert answer.status_code == 422
+    assert cause in answer.text
+    assert client.get("/datasets").json()["total"] == 0
+
+
+def test_an_oversized_upload_is_refused_before_it_is_read(client):
+    answer = client.post("/datasets", content=b"", headers={"Content-Length": "300000000"})
+    assert answer.status_code == 413
+
+
+@pytest.mark.parametrize(
+    ("environment", "cause"),
+    [
+        ({"kind": "dataset", "id": "0" * 16}, "there is no dataset"),
+        ({"kind": "gymnasium", "id": "FrozenLake-v1"}, "UNIFILAR_GYM_PACKAGES"),
+        ({"kind": "gymnasium", "id": "json:FrozenLake-v1"}, "should match pattern"),
+        ({"kind": "gymnasium", "id": "FrozenLake-v1", "map_name": "8x8"}, "not permitted"),
+    ],
+)
+def test_a_spec_names_only_what_the_service_holds(client, environment, cause):
+    answer = client.post("/runs", json={"environment": environment})
+    assert answer.status_code == 422
+    assert cause in answer.text
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("home"), UNIFILAR_GYM_PACKAGES="gymnasium") as service:
+        yield service
+
+
+def learned(service, kind, name, **settings):
+    spec = {"environment": {"kind": kind, "id": name}, **QUICK, **settings}
+    return service.finished(service.submit(spec))
+
+
+@pytest.fixture(scope="module")
+def get(service):
+    run = learned(service, "dataset", upload(service.api, LOG).json()["id"])
+    return lambda part, **query: service.api.get(f"/runs/{run['id']}/{part}", params=query)
+
+
+def rows(answer):
+    return list(csv.reader(io.StringIO(answer.raise_for_status().text)))
+
+
+def test_a_worker_learns_from_an_uploaded_log(get):
+    assert same_graph(Machine(**get("machine").json()), truth_of(MAZE), from_start=True)
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_a_machine_downloads_as_python_exports_it(get, name):
+    answer = get(f"export/{name}")
+    assert answer.text == Machine(**get("machine").json()).export(name)
+    assert answer.headers["content-disposition"].startswith("attachment")
+
+
+def test_the_heatmap_and_the_curves_download_as_csv(get):
+    heatmap = get("bisimulation").json()
+    header, *lines = rows(get("bisimulation.csv"))
+    assert [int(cell) for cell in header[1:]] == heatmap["states"]
+    assert [[float(cell) for cell in line[1:]] for line in lines] == heatmap["distances"]
+    losses = [float(line[2]) for line in rows(get("metrics.csv")) if line[0] == "held_out_loss"]
+    assert losses == get("metrics").json()["held_out_loss"]["values"]
+
+
+def test_a_new_log_is_scored_and_labelled(service, get):
+    lines = LOG.splitlines()[:2] + ["1,left,=1+1,0,False"]
+    dataset = upload(service.api, "\n".join(lines)).json()["id"]
+    score = get("score", dataset=dataset).json()
+    assert (score["loss"], score["unexplained"], score["unseen"]) == (None, 1, ["=1+1"])
+    header, first, second = rows(get("labels.csv", dataset=dataset))
+    assert first[header.index("state")] == "0"
+    assert (second[header.index("observation")], second[-1]) == ("'=1+1", "unseen observation")
+
+
+def test_a_worker_plays_an_uploaded_model(service):
+    model = upload(service.api, truth_of(MAZE).export("pomdp", discount=0.9), "maze.POMDP").json()
+    result = learned(service, "dataset", model["id"], collection={"steps": 6000})["result"]
+    assert (result["states"], result["discount"]) == (5, 0.9)
+    assert result["returns"]["value_iteration"] == pytest.approx(1.3)
+
+
+def test_a_worker_plays_an_environment_of_an_enabled_package(service):
+    assert "FrozenLake-v1" in service.api.get("/environments").json()
+    run = learned(service, "gymnasium", "FrozenLake-v1", collection={"steps": 40_000})
+    assert run["result"]["states"] == 11
+
+
+def test_continuous_actions_are_refused(service):
+    assert "discrete actions" in learned(service, "gymnasium", "Pendulum-v1")["error"]
