@@ -6,15 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from samples import log_of, recording_of, truth_of
+from unifilar._agents.exploration import Wanderer
 from unifilar._environments.key_door import KeyDoor
 from unifilar._environments.processes import Even, GoldenMean, Lag
 from unifilar._environments.random_machine import RandomMachine
 from unifilar._environments.t_maze import TMaze
+from unifilar._episodes.collection import Player, Rollouts
 from unifilar._episodes.log import Letter, Log, opening
+from unifilar._episodes.perceiver import Perceiver
 from unifilar._extraction.draft import Draft, majority_table
 from unifilar._extraction.evidence import Prior, prior_for
 from unifilar._extraction.finishing import clopper_pearson, finish
-from unifilar._extraction.growth import grow, tree_concentration
+from unifilar._extraction.growth import first_growths, grow, tree_concentration
 from unifilar._extraction.latch import keep_latch
 from unifilar._extraction.memory import extend, perfected
 from unifilar._extraction.revision import doubtful_edges, revise
@@ -68,6 +71,15 @@ def test_growth_finds_the_key(layout, view):
     stream = stream_of(log)
     table = grow(stream, tree_concentration(stream))
     assert is_truth(revise(draft_of(log, table, noise=0)), log, spec)
+
+
+def test_growth_finds_a_corridor_whose_reward_turns_on_a_distant_cue():
+    environment, rollouts = TMaze(length=10).build(0), Rollouts()
+    player, policy = Player(environment, Perceiver(), 0), Wanderer(4, np.random.default_rng(0))
+    for _ in range(1000):
+        player.play(policy, 100, rollouts)
+    log = Log.of(rollouts.letters)
+    assert len(first_growths(log, stream_of(log))[-1]) - 1 == 11
 
 
 @pytest.mark.parametrize("spec", [KeyDoor(layout=1), KeyDoor(layout=1, slip=0.1), TMaze(length=1)])

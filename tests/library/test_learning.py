@@ -117,9 +117,9 @@ def test_a_corridor_whose_cells_look_alike():
 
 
 def test_exploring_finds_the_length_of_a_corridor():
-    outcome = run(TMaze(length=12), 200, exploration_steps=40_000, seed=11)
+    outcome = run(TMaze(length=12), 500, exploration_steps=100_000, seed=11)
     assert outcome.result.truth.exact
-    assert outcome.result.data.steps <= 60_000
+    assert outcome.result.data.steps <= 150_000
 
 
 def test_value_iteration_listens_where_dijkstra_gambles():

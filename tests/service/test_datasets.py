@@ -153,4 +153,4 @@ def test_a_worker_plays_an_environment_of_an_enabled_package(service):
 
 
 def test_continuous_actions_are_refused(service):
-    assert "discrete actions" in learned(service, "gymnasium", "Pendulum-v1")["error"]
+    assert "actions are continuous" in learned(service, "gymnasium", "Pendulum-v1")["error"]

@@ -5,9 +5,9 @@ import numpy as np
 from unifilar._agents.acting import StatePolicy
 from unifilar._episodes.log import Letter, Log
 from unifilar._extraction.draft import Draft
-from unifilar._extraction.evidence import Prior
+from unifilar._extraction.evidence import prior_for
 from unifilar._extraction.finishing import finish
-from unifilar._extraction.growth import grow, tree_concentration
+from unifilar._extraction.growth import first_growths
 from unifilar._extraction.stream import stream_of
 from unifilar._machines.machine import Machine, rows_of
 from unifilar._machines.planning import dijkstra_routes
@@ -21,9 +21,11 @@ _ERRAND_CHANCE = 0.2
 
 def sketch(log: Log) -> Machine | None:
     """A quick machine to steer by. It needs no encoder, so the data never depends on one."""
-    stream = stream_of(log)
-    table = None if log.recording else grow(stream, tree_concentration(stream))
-    return None if table is None else finish(Draft(stream, table, Prior(1, 1, 0)), log)[0]
+    if log.recording:
+        return None
+    stream, prior = stream_of(log), prior_for(log.steps, noise=1)
+    drafts = [Draft(stream, table, prior) for table in first_growths(log, stream)]
+    return finish(max(drafts, key=lambda draft: draft.score), log)[0] if drafts else None
 
 
 class Wanderer:

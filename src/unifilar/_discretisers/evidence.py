@@ -6,7 +6,7 @@ import numpy as np
 
 from unifilar._discretisers.base import Discretiser, Found, Histories, cluster
 from unifilar._extraction.draft import majority_table
-from unifilar._extraction.growth import grow, tree_concentration
+from unifilar._extraction.growth import first_growths, grow
 from unifilar._extraction.latch import keep_latch
 from unifilar._extraction.memory import perfected
 from unifilar._extraction.revision import revise
@@ -29,7 +29,7 @@ def _discretise(histories: Histories, rng: np.random.Generator) -> Found:
     def proposals() -> Iterator[Ints | None]:
         stream = histories.stream
         if not histories.log.recording:
-            yield grow(stream, tree_concentration(stream))
+            yield from first_growths(histories.log, stream)
         for count in _CLUSTERS:
             lag = best().draft.loss - histories.held_out_loss if found else np.inf
             if lag > (_CLEAR_LAG if count == _CLUSTERS[-1] else -_CLEAR_LEAD):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unifilar._compiled import compiled
+from unifilar._episodes.log import Letter, Log
 from unifilar._extraction.draft import UNKNOWN, completed
 from unifilar._extraction.evidence import fit_concentration
 from unifilar._extraction.stream import ROOT, Stream
@@ -21,6 +22,7 @@ from unifilar._types import Floats, Ints
 _CONTRADICTION = 7.0
 # Growth that has gone wrong makes ever more states; it is given up after this many comparisons.
 _WORK_A_STEP, _LEAST_WORK = 100, 20_000_000
+_FAR_SMALLER = 3
 _NONE = -1
 
 
@@ -40,6 +42,27 @@ def tree_concentration(stream: Stream) -> float:
     tree = _plant(stream)
     steps = (tree.uses > 0) & (tree.source != ROOT)
     return fit_concentration(stream, tree.source[steps], tree.letter[steps], tree.uses[steps])
+
+
+def first_growths(log: Log, stream: Stream) -> list[Ints]:
+    """The grown table, and one grown with the rewards hidden if that is far smaller.
+
+    A reward that turns on a distant cue contradicts merges that are right about all else.
+    Without it the rest can be found, and the cue is added later as a memory.
+    """
+    plain = grow(stream, tree_concentration(stream))
+    tables = [] if plain is None else [plain]
+    first: dict[Letter, int] = {}
+    alike = [first.setdefault(x._replace(reward=0), i) for i, x in enumerate(log.alphabet)]
+    if len(first) < len(alike):
+        unpaid = stream._replace(
+            letters=np.array(alike, np.int32)[stream.letters],
+            base=np.bincount(alike, stream.base)[alike],
+        )
+        table = grow(unpaid, tree_concentration(unpaid))
+        if table is not None and (plain is None or _FAR_SMALLER * len(table) < len(plain)):
+            tables.append(table[:, alike])
+    return tables
 
 
 def grow(stream: Stream, concentration: float) -> Ints | None:

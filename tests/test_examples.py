@@ -1,0 +1,53 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pygraphviz
+
+from live import Service
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def printed_by(name, folder, *arguments, **settings):
+    return subprocess.run(
+        [sys.executable, EXAMPLES / name, *arguments],
+        cwd=folder,
+        env=os.environ | {"OMP_NUM_THREADS": "1", **settings},
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    ).stdout.splitlines()
+
+
+def test_the_pump_has_two_states_and_its_fault_is_flagged(tmp_path):
+    assert printed_by("from_a_data_frame.py", tmp_path) == [
+        "<Machine: 2 states, 6 transitions>",
+        "prime quiet as expected",
+        "run flow as expected",
+        "run quiet ruled out",
+    ]
+
+
+def test_the_lake_has_a_state_for_each_frozen_cell(tmp_path):
+    summary, played = printed_by("from_gymnasium.py", tmp_path)
+    assert summary.startswith("<Learned: 11 states")
+    # The best policy reaches the goal within the time limit in 74% of episodes.
+    assert float(played.split()[-1]) > 0.55
+    assert "Frozen lake" in (tmp_path / "lake.html").read_text("utf-8")
+    assert "\nmdp\n" in (tmp_path / "lake.prism").read_text()
+
+
+def test_ppo_without_memory_gets_the_best_return(tmp_path):
+    assert printed_by("ppo_on_causal_states.py", tmp_path) == ["Return: 0.50"]
+
+
+def test_a_file_goes_to_a_machine_over_rest(tmp_path):
+    (tmp_path / "cycle.txt").write_text("abc" * 400)
+    with Service(tmp_path) as service:
+        lines = printed_by(
+            "over_rest.py", tmp_path, service.address, "cycle.txt", UNIFILAR_TOKEN=service.token
+        )
+    graph = pygraphviz.AGraph("\n".join(lines))
+    assert sorted(edge.attr["label"] for edge in graph.edges()) == ["a", "b", "c"]
