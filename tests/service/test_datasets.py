@@ -69,8 +69,8 @@ def test_a_wrong_upload_gets_422_and_leaves_nothing(client, content, name, readi
 
 
 def test_an_oversized_upload_is_refused_before_it_is_read(client):
-    answer = client.post("/datasets", content=b"", headers={"Content-Length": "300000000"})
-    assert answer.status_code == 413
+    headers = {"Content-Length": "300000000", "Content-Type": "multipart/form-data; boundary=x"}
+    assert client.post("/datasets", content=b"", headers=headers).status_code == 413
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,8 @@ def test_a_new_log_is_scored_and_labelled(service, get):
 def test_a_worker_plays_an_uploaded_model(service):
     model = upload(service.api, truth_of(MAZE).export("pomdp", discount=0.9), "maze.POMDP").json()
     result = learned(service, "dataset", model["id"], collection={"steps": 6000})["result"]
-    assert (result["states"], result["discount"]) == (5, 0.9)
+    # The format has no endings, so the maze's five states gain one that absorbs.
+    assert (result["states"], result["discount"]) == (6, 0.9)
     assert result["returns"]["value_iteration"] == pytest.approx(1.3)
 
 
