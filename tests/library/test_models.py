@@ -137,9 +137,7 @@ def test_a_wrong_mdp_names_the_cause(text, cause):
 
 def test_an_action_that_a_model_leaves_undefined_is_never_recorded():
     letters = simulate(read(DOT, "model.dot"), 200, 20).letters
-    taken = {
-        (a.observation, b.action) for a, b in pairwise(letters) if b.action
-    }
+    taken = {(a.observation, b.action) for a, b in pairwise(letters) if b.action}
     assert taken == {("dark", "a:b"), ("lit: é", "off")}
     assert not any(letter.ends for letter in letters)
 

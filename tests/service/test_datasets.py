@@ -130,7 +130,7 @@ def test_the_heatmap_and_the_curves_download_as_csv(get):
 
 
 def test_a_new_log_is_scored_and_labelled(service, get):
-    lines = LOG.splitlines()[:2] + ["1,left,=1+1,0,False"]
+    lines = [*LOG.splitlines()[:2], "1,left,=1+1,0,False"]
     dataset = upload(service.api, "\n".join(lines)).json()["id"]
     score = get("score", dataset=dataset).json()
     assert (score["loss"], score["unexplained"], score["unseen"]) == (None, 1, ["=1+1"])

@@ -57,7 +57,7 @@ def first_growths(log: Log, stream: Stream) -> list[Ints]:
     if len(first) < len(alike):
         unpaid = stream._replace(
             letters=np.array(alike, np.int32)[stream.letters],
-            base=np.bincount(alike, stream.base)[alike],
+            base=np.bincount(alike, stream.base).astype(float)[alike],
         )
         table = grow(unpaid, tree_concentration(unpaid))
         if table is not None and (plain is None or _FAR_SMALLER * len(table) < len(plain)):
