@@ -1,0 +1,87 @@
+"""What each released format stored still opens, whole."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import gymnasium
+import pytest
+
+import unifilar
+from unifilar_cli.specs import load_spec
+
+RELEASES = sorted((Path(__file__).parents[1] / "stored").iterdir())
+
+
+def holds(now, then):
+    """Later releases may add fields, but may not drop or change any."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], then[key]) for key in then.keys() - {"version"})
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def stored(release, settings):
+    """Restores the home folder, and answers queries on the database as it was."""
+    shutil.copytree(release / "artifacts", settings.local("artifacts"))
+    with closing(sqlite3.connect(":memory:")) as old:
+        old.executescript((release / "unifilar.sql").read_text("utf-8"))
+        with closing(sqlite3.connect(settings.local("unifilar.db"))) as restored:
+            old.backup(restored)
+        yield lambda query: old.execute(query).fetchall()
+
+
+def test_the_runs_of_a_home_folder(release, stored, client):
+    for run_id, status, error, spec, result in stored(
+        "SELECT id, status, error, spec, result FROM runs"
+    ):
+        then = {"status": status, "error": error, "spec": json.loads(spec)}
+        then["result"] = json.loads(result or "null")
+        assert holds(client.get(f"/runs/{run_id}").json(), then)
+        assert client.post("/runs", json=then["spec"]).status_code == 201
+
+    ((run_id, path),) = stored("SELECT run_id, path FROM artifacts WHERE name = 'machine.json'")
+    machine = json.loads((release / "artifacts" / path).read_bytes())
+    assert holds(client.get(f"/runs/{run_id}/machine").json(), machine)
+    assert len(client.get(f"/runs/{run_id}/bisimulation").json()["distances"]) == 5
+    assert client.get(f"/runs/{run_id}/plan").json()["actions"] == ["left"] + ["right"] * 3
+    losses = stored("SELECT value FROM metrics WHERE name = 'held_out_loss' ORDER BY id")
+    curve = client.get(f"/runs/{run_id}/metrics").json()["held_out_loss"]["values"]
+    assert curve == [loss for (loss,) in losses]
+    assert "From a log" in client.get(f"/runs/{run_id}/report.html").text
+
+
+def test_the_datasets_of_a_home_folder(stored, client):
+    ((dataset, preview),) = stored("SELECT id, preview FROM datasets")
+    assert holds(client.get(f"/datasets/{dataset}").json()["preview"], json.loads(preview))
+    ((run_id,),) = stored("SELECT id FROM runs WHERE status = 'succeeded'")
+    score = client.get(f"/runs/{run_id}/score", params={"dataset": dataset}).json()
+    assert (score["steps"], score["unexplained"]) == (json.loads(preview)["steps"], 0)
+
+
+def test_a_runs_folder(release, tmp_path):
+    folder = release / "run"
+    learned = unifilar.Learned.load(folder)
+    opened = {
+        "machine.json": learned.machine.model_dump(mode="json"),
+        "result.json": learned.result,
+        "spec.json": load_spec(str(folder / "spec.json")).model_dump(mode="json"),
+    }
+    for name, now in opened.items():
+        assert holds(now, json.loads((folder / name).read_bytes()))
+    learned.report(tmp_path / "report.html")
+    assert "From measurements" in (tmp_path / "report.html").read_text("utf-8")
+
+    maze = gymnasium.make("unifilar/KeyDoor-v0", map="KS.D", view="coordinates")
+    states = unifilar.CausalStates(maze, learned, continuous=True)
+    hidden, seen = states.reset(seed=0)
+    assert (hidden.shape, seen["causal_state"], seen["surprised"]) == ((8,), 0, False)
