@@ -14,6 +14,8 @@ _ROWS = [
     *(f"MDP {name}" for name in ("faulty_car_alarm", "mqtt", "first_grid", "tcp")),
     *(f"Gymnasium {name}" for name in GYM_MODULES),
 ]
+# These have no target but to run, and take minutes each.
+_ONLY_TO_RUN = [row for row in _ROWS if "MiniGrid" in row or "popgym" in row]
 _FIGURES = {
     "share": "{:.1%} of the optimum",
     "excess": "{:.2%} over the best score",
@@ -41,7 +43,7 @@ def main() -> None:
     trials = [
         (learner, row, seed)
         for row in rows
-        for seed in range(_SEEDS)
+        for seed in range(1 if row in _ONLY_TO_RUN else _SEEDS)
         for learner in ("unifilar", "aalpy")[: 1 + row.startswith("MDP")]
     ]
     outcomes = run_trials("benchmarks.corpus_trial", trials, chosen, _PEER_SECONDS)

@@ -1,8 +1,9 @@
 """The `unifilar` command. Each command imports what it needs, so that --help is quick."""
 
 import sys
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 from pydantic import ValidationError
@@ -172,6 +173,8 @@ def export(
 
 
 def main() -> None:
+    # A symbol that the terminal cannot show is escaped, as it already is in errors.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         app()
     except InputError as error:

@@ -168,6 +168,8 @@ def test_a_single_column_is_a_recording(read):
         (CLEAN.replace("0.5", '"1,500"'), "row 3: .* decimals or thousands"),
         (CLEAN.replace("0.5", ""), "row 3: the reward is missing"),
         (CLEAN.replace("0.5", "0,5"), "row 3 has 6 cells"),
+        (CLEAN + "Total,3,5,1.4,\n", "row 7: the episode is 'Total'.* totals, units or a note"),
+        ("episode,action,obs\na,,x\na,go,y\nThe end,,\n", "row 4: there is neither an action nor"),
         (CLEAN.replace("true", "maybe"), "row 4: terminated 'maybe' is neither"),
         (CLEAN.replace("NA", ""), "row 3: the observation is missing"),
         (CLEAN.replace("right", ""), "row 4: the action is missing"),

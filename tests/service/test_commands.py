@@ -109,3 +109,8 @@ def test_a_port_that_is_taken_or_silent_is_named(unifilar):
         done = unifilar("submit", "even", "--url", f"http://127.0.0.1:{port}")
     assert done.returncode == 2
     assert "no service answers" in done.stderr
+
+
+def test_a_symbol_that_the_terminal_cannot_show_is_escaped(unifilar, tmp_path):
+    (tmp_path / "log.txt").write_text("tea café tea", "utf-8")
+    assert "caf\\xe9" in unifilar("preview", "log.txt", PYTHONIOENCODING="ascii").stdout

@@ -83,6 +83,7 @@ def assemble(steps: Steps, reading: Reading) -> Recorded:
     if steps.action is not None:
         refuse(acts & idle, "the action is missing; only an episode's first row may have none")
     refuse(acts & (seen != MISSING) & blank[seen] & ~ended, "the observation is missing")
+    refuse(first & last & ~acts & blank[rows], "there is neither an action nor an observation")
     if steps.reward is not None:
         refuse(acts & np.isnan(steps.reward[rows]), "the reward is missing")
         paid = np.nan_to_num(steps.reward[rows]) != 0

@@ -107,6 +107,12 @@ class _Table:
         if column is None:
             return None
         self._require(column.is_null().to_numpy(), "the episode")
+        words = values.parsed(column).is_null().arg_true()
+        if len(words) == 1 and len(column) > 2:
+            raise InputError(
+                f"{self.place(words[0])}: the episode is {column[words[0]]!r}, and in every other "
+                "row it is a number. If this row holds totals, units or a note, remove it"
+            )
         return values.coded(column)
 
     def step_numbers(self, *, named: bool) -> Floats | None:
