@@ -8,7 +8,7 @@ import pytest
 from samples import learn_from, log_of, outcome_of, played, recording_of
 from unifilar import InputError, bisimulation_distances
 from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.processes import Coin, Even, RandomRandomXor
+from unifilar._environments.processes import Coin, Even, Lag, RandomRandomXor
 from unifilar._environments.random_machine import RandomMachine
 from unifilar._environments.t_maze import TMaze
 from unifilar._environments.tiger import Tiger
@@ -154,6 +154,11 @@ def test_a_process_without_a_finite_machine_is_called_that():
     drift = np.sin(np.cumsum(rng.normal(0, 0.15, 40_000)))
     outcome = learn(recording_of((rng.random(len(drift)) < 0.5 + 0.45 * drift).astype(int)), 300)
     assert "no_finite_machine" in outcome.warnings
+
+
+def test_a_memory_too_faint_to_earn_states_is_still_reported():
+    outcome = run(Lag(k=3, repeat=0.52), 200, updates=30)
+    assert (outcome.result.states, outcome.warnings) == (1, {"mixed_states"})
 
 
 def test_a_recording_that_changes_midway_is_called_that():

@@ -1,12 +1,19 @@
 import numpy as np
 import pytest
 
-from samples import machine_of
+from samples import log_of, machine_of, truth_of
+from unifilar._environments.key_door import KeyDoor
+from unifilar._environments.processes import Even, Lag
+from unifilar._environments.random_machine import RandomMachine
 from unifilar._episodes.log import Letter, Log, opening
 from unifilar._episodes.walking import walk
+from unifilar._extraction.draft import Draft, majority_table
+from unifilar._extraction.evidence import prior_for
+from unifilar._extraction.stream import stream_of
 from unifilar._machines.tracking import Tracker
 from unifilar._verdict.bounds import estimate_bounds
 from unifilar._verdict.prediction import machine_losses, memoryless_chances
+from unifilar._verdict.sufficiency import mixed_states
 from unifilar._verdict.verdict import Checks, HeldOut, judge
 
 
@@ -30,10 +37,31 @@ def test_only_a_clear_lead_of_the_rnn_is_a_warning(rnn, error, codes):
         held_out=held_out,
         steps=2000,
         better_states=None,
+        mixed_states=[],
         states_from_a_quarter=1,
         doubtful_transitions=[],
     )
     assert [warning.code for warning in judge(COIN, checks).warnings] == codes
+
+
+def draft_of(log, states):
+    stream = stream_of(log)
+    return Draft(stream, majority_table(stream, states.clip(min=0)), prior_for(log.steps, 1))
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    ("spec", "episodes"), [(Even(), 1), (KeyDoor(slip=0.1), 100), (RandomMachine(states=10), 100)]
+)
+def test_no_state_of_a_true_machine_is_called_mixed(spec, episodes, seed):
+    log = log_of(spec, episodes, 10_000 // episodes, seed)
+    assert mixed_states(draft_of(log, walk(Tracker(truth_of(spec, seed)), log).states)) == []
+
+
+@pytest.mark.parametrize("lag", [1, 2, 3])
+def test_a_state_that_forgets_a_faint_echo_is_called_mixed(lag):
+    log = log_of(Lag(k=lag, repeat=0.52), 1, 20_000)
+    assert mixed_states(draft_of(log, np.zeros(len(log), int))) == [1]
 
 
 def test_losses_stay_finite_and_sum_to_one_with_a_symbol_never_seen():

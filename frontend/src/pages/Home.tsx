@@ -65,7 +65,7 @@ function RunList() {
               <th>Status</th>
               <th className="number">Seed</th>
               <th className="number">States</th>
-              <th className="number">Plan's return</th>
+              <th className="number">Dijkstra's return</th>
               <th>Verdict</th>
               <th>Submitted</th>
             </tr>

@@ -17,6 +17,7 @@ from unifilar._specs.run import Learning
 
 _LISTED_TRANSITIONS = 1_000
 _DRAWN_STATES = 500
+_FULL_SIZE = '<label><input type="checkbox"> Full size</label>'
 _CURVES = {
     "Encoder loss": ("Updates", "Bits a step", ("training_loss", "held_out_loss")),
     "DQN learning curve": ("Further steps in the environment", "Mean return", ("dqn_return",)),
@@ -39,7 +40,7 @@ def report(files: Mapping[str, bytes]) -> str:
         if (content := files.get(documents.heatmap_file(metric)))
     ]
     cards = [
-        _card("ε-machine", drawing(machine) + _transitions(machine), wide=True),
+        _card("ε-machine", _FULL_SIZE + drawing(machine) + _transitions(machine), wide=True),
         _card("Verdict and measures", _figures(result)),
         _card("Plan and returns", _control(result)),
         *(_heatmap(heatmap) for heatmap in heatmaps if any(map(any, heatmap.distances))),
@@ -118,6 +119,7 @@ def _figures(result: Result) -> str:
         "Entropy rate, bits a step": measures.entropy_rate,
         "Statistical complexity, bits": measures.statistical_complexity,
         "Excess entropy, bits": measures.excess_entropy,
+        "Synchronisation length, steps": measures.synchronisation_length,
     }
     table = _table(row for row in rows.items() if row[1] is not None)
     return f"{table}<p>{escape(measures.policy)}</p>"

@@ -31,6 +31,7 @@ from unifilar._specs.run import Learning
 from unifilar._types import Bools, Floats
 from unifilar._verdict.bounds import Bounds, estimate_bounds
 from unifilar._verdict.prediction import machine_losses, memoryless_chances, standard_error
+from unifilar._verdict.sufficiency import mixed_states
 from unifilar._verdict.verdict import Checks, HeldOut
 
 _HELD_OUT_SHARE = 0.1
@@ -91,6 +92,7 @@ def learn(
         held_out=scores,
         steps=log.steps,
         better_states=len(rival.states) if missed else None,
+        mixed_states=sorted(ids[state] for state in mixed_states(draft) if state in ids),
         states_from_a_quarter=_states_from_a_quarter(draft, log),
         doubtful_transitions=_doubtful(draft, log, machine, ids),
     )

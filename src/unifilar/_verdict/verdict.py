@@ -10,6 +10,7 @@ from unifilar._types import Record
 
 RARE_VISITS = 30
 _LISTED = 50
+_NAMED = 10
 _THIN_STEPS = 1_000
 _UNEXPLAINED_SHARE = 0.001
 _CLEAR_GAP_BITS = 0.001
@@ -38,6 +39,7 @@ class Caution(Record):
     code: Literal[
         "worse_than_rnn",
         "missing_states",
+        "mixed_states",
         "unexplained_steps",
         "thin_data",
         "doubtful_transitions",
@@ -79,6 +81,7 @@ class Checks(Record):
     steps: int
     # The size of a machine that the data clearly prefers, if one was found.
     better_states: int | None
+    mixed_states: list[int]
     states_from_a_quarter: int
     doubtful_transitions: list[Transition]
     # The share of observations that lay between two learned symbols; None if none were learned.
@@ -99,6 +102,7 @@ def judge(machine: Machine, checks: Checks) -> Verdict:
     messages = {
         "worse_than_rnn": _worse_than_rnn(checks.held_out),
         "missing_states": _bettered(checks.better_states),
+        "mixed_states": _mixed(checks.mixed_states),
         "unexplained_steps": _unexplained(checks.held_out),
         "no_finite_machine": _unsettled(len(states), checks.states_from_a_quarter),
         "thin_data": _thin(checks.steps, len(rare), len(untried), fragile, widest),
@@ -147,6 +151,17 @@ def _bettered(states: int | None) -> str | None:
     return (
         f"The data clearly prefers another machine, of {_counted(states, 'state')}. This "
         "discretiser merged histories that have different futures; try the default one."
+    )
+
+
+def _mixed(states: list[int]) -> str | None:
+    if not states:
+        return None
+    named = ", ".join(map(str, states[:_NAMED])) + ", ..." * (len(states) > _NAMED)
+    return (
+        f"In {_counted(len(states), 'state')} ({named}), what happens next still depends on the "
+        "steps before. The system remembers more than this machine does, so read the graph as an "
+        "approximation."
     )
 
 
