@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from samples import log_of, recording_of, truth_of
 from unifilar._agents.exploration import Wanderer
 from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.processes import Even, GoldenMean, Lag
+from unifilar._environments.processes import Coin, Even, GoldenMean, Lag
 from unifilar._environments.random_machine import RandomMachine
 from unifilar._environments.t_maze import TMaze
 from unifilar._episodes.collection import Player, Rollouts
@@ -99,6 +99,19 @@ def test_too_many_states_are_merged_back(spec):
         ones = (state[position - 1] // 16 + 1) % 2 * bit
         state[position] = 16 * ones + (2 * state[position - 1] + bit) % 16
     assert is_truth(revise(draft_of(log, majority_table(stream_of(log), state))), log, spec)
+
+
+def test_an_unused_edge_copies_the_nearest_code_and_not_the_commonest():
+    log = log_of(Coin(), 1, 200)
+    stream, (heads, tails) = stream_of(log), np.unique(log.letters[1:])
+    # Codes 1 and 2 are rare, and alike. Only code 1 is ever followed by heads.
+    codes = np.zeros(len(log), int)
+    first = np.flatnonzero(log.letters == heads)[2]
+    last = np.flatnonzero(log.letters == tails)[-1]
+    codes[[first - 1, first]], codes[last - 1] = 1, 2
+    places = np.array([0, 10, 11])
+    assert majority_table(stream, codes)[1 + 2, heads] == 1 + 0
+    assert majority_table(stream, codes, abs(places - places[:, None]))[1 + 2, heads] == 1 + 1
 
 
 def test_a_key_is_kept_even_where_no_episode_shows_it():

@@ -1,13 +1,14 @@
 """What every discretiser takes and gives."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.cluster import KMeans
-from sklearn.metrics import pairwise_distances_argmin
+from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
 
 from unifilar._episodes.log import Log
 from unifilar._extraction.draft import Draft, majority_table
@@ -17,7 +18,9 @@ from unifilar._extraction.stream import Stream, stream_of
 from unifilar._models.encoder import Encoder
 from unifilar._types import Floats, Ints
 
-_CLUSTERING_SAMPLE = 20_000
+_SAMPLE = 20_000
+_RIDGE = 0.1
+_TOLERANCE_SHARE, _TOLERANCE_BITS = 0.002, 0.0001
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,18 @@ class Histories:
     @cached_property
     def stream(self) -> Stream:
         return stream_of(self.log)
+
+    def whitened(self, positions: Ints) -> Floats:
+        """Evens out the leading directions, since a fact like holding a key has little variance."""
+        centre, scaling = self._whitening
+        return (self.hidden[positions] - centre) @ scaling
+
+    @cached_property
+    def _whitening(self) -> tuple[Floats, Floats]:
+        sample = self.hidden[:: 1 + len(self.hidden) // _SAMPLE]
+        variances, axes = np.linalg.eigh(np.cov(sample, rowvar=False))
+        scaling = axes / np.sqrt(variances + _RIDGE * variances.mean() + 1e-12)
+        return sample.mean(axis=0), scaling.astype(np.float32)
 
     def draft(self, table: Ints) -> Draft:
         noise = min(1.0, self.held_out_loss / max(self.stream.memoryless_loss, 1e-9))
@@ -54,14 +69,26 @@ class Discretiser(NamedTuple):
 
 def minimised(histories: Histories, codes: Ints) -> Found:
     """The smallest unifilar machine that these codes allow. No state is added to them."""
-    used, codes = np.unique(codes, return_inverse=True)
-    draft = histories.draft(majority_table(histories.stream, codes))
-    return Found(revise(draft, split=False), len(used))
+    _, examples, codes = np.unique(codes, return_index=True, return_inverse=True)
+    distances = pairwise_distances(histories.whitened(examples))
+    draft = histories.draft(majority_table(histories.stream, codes, distances))
+    return Found(revise(draft, split=False), len(examples))
+
+
+def first_sufficient(histories: Histories, attempts: Iterable[Found]) -> Found:
+    """The first machine that predicts as well as the encoder. Failing that, the best one."""
+    sufficient = histories.training_loss * (1 + _TOLERANCE_SHARE) + _TOLERANCE_BITS * math.log(2)
+    tried = []
+    for found in attempts:
+        if found.draft.loss <= sufficient:
+            return found
+        tried.append(found)
+    return max(tried, key=lambda found: found.draft.score)
 
 
 def cluster(hidden: Floats, count: int, rng: np.random.Generator) -> Ints:
     """Each state's k-means cluster, with centres fitted on a sample."""
-    sample = hidden[rng.permutation(len(hidden))[:_CLUSTERING_SAMPLE]]
+    sample = hidden[rng.permutation(len(hidden))[:_SAMPLE]]
     count = min(count, len(np.unique(sample.round(3), axis=0)))
     means = KMeans(count, n_init=1, max_iter=15, random_state=int(rng.integers(2**31))).fit(sample)
     codes: Ints = pairwise_distances_argmin(hidden, means.cluster_centers_)

@@ -1,21 +1,24 @@
 """Training a discrete bottleneck to keep the encoder's predictions (Equation 7)."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 import torch
-from sklearn.metrics import pairwise_distances_argmin
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unifilar._discretisers.base import Found, Histories, minimised
+from unifilar._discretisers.base import Found, Histories, cluster, first_sufficient, minimised
 from unifilar._models.encoder import Heads
 from unifilar._types import Floats, Ints
 
+_ATTEMPTS = 3
 _UPDATES = 1_500
 _BATCH = 256
 _RATE = 0.005
 _MAX_CODES = 512
 _CHUNK = 20_000
-_RIDGE = 0.1
+# Batches are drawn from a pool of histories, which is renewed after this many updates.
+_POOL, _POOL_UPDATES = 10_000, 100
 
 
 class Bottleneck(nn.Module):
@@ -37,25 +40,39 @@ def distillation_loss(teacher: list[Tensor], student: list[Tensor]) -> Tensor:
     return torch.stack(divergences).sum()
 
 
-def distil(bottleneck: Bottleneck, histories: Histories, rng: np.random.Generator) -> Found:
+def distil(
+    of_width: Callable[[int], Bottleneck], histories: Histories, rng: np.random.Generator
+) -> Found:
+    """Starts again from new weights where the codes lost something that the encoder knew."""
+    width = histories.hidden.shape[1]
+    attempts = (_attempt(of_width(width), histories, rng) for _ in range(_ATTEMPTS))
+    return first_sufficient(histories, attempts)
+
+
+def _attempt(bottleneck: Bottleneck, histories: Histories, rng: np.random.Generator) -> Found:
     """Train offline, as the paper advises, and build the machine of the codes."""
     encoder, log = histories.encoder, histories.log
     device, width = encoder.parts.device, histories.hidden.shape[1]
-    centre, whitening = histories.hidden.mean(axis=0), _whitening(histories.hidden)
     student = Heads(width, encoder.sizes).to(device)
     bottleneck.to(device)
     optimiser = torch.optim.Adam([*bottleneck.parameters(), *student.parameters()], fused=True)
 
-    def standardised(states: Floats) -> Tensor:
-        return torch.as_tensor((states - centre) @ whitening, device=device)
+    def whitened(positions: Ints) -> Tensor:
+        return torch.as_tensor(histories.whitened(positions), device=device)
 
-    followed = np.flatnonzero(~log.opens[1:])
-    for update in range(_UPDATES):
-        batch = followed[rng.integers(len(followed), size=_BATCH)]
+    def batches() -> Iterator[Ints]:
+        """Favours the histories rebuilt worst, or a rare state shares a common one's code."""
+        followed = np.flatnonzero(~log.opens[1:])
+        while True:
+            pool = rng.choice(followed, _POOL)
+            errors = _errors(bottleneck, whitened(pool)) + 1e-12
+            yield from rng.choice(pool, (_POOL_UPDATES, _BATCH), p=errors / errors.sum())
+
+    for update, batch in zip(range(_UPDATES), batches(), strict=False):
         parts = encoder.parts[torch.as_tensor(log.letters[batch + 1], device=device)]
         with torch.no_grad():
             taught = encoder.heads(torch.as_tensor(histories.hidden[batch], device=device), parts)
-        states = standardised(histories.hidden[batch])
+        states = whitened(batch)
         rebuilt, own_loss = bottleneck(states)
         # The next step alone does not need what matters later; rebuilding the state keeps that.
         loss = distillation_loss(taught, student(rebuilt, parts)) + own_loss
@@ -66,27 +83,19 @@ def distil(bottleneck: Bottleneck, histories: Histories, rng: np.random.Generato
         optimiser.step()
 
     with torch.no_grad():
-        chunks = np.array_split(histories.hidden, 1 + len(log) // _CHUNK)
-        codes = torch.cat([bottleneck.eval().codes(standardised(chunk)) for chunk in chunks])
-    every_code = codes.cpu().numpy()
-    found = minimised(histories, _commonest(every_code, histories.hidden))
-    return found._replace(states_before_minimising=len(np.unique(every_code)))
+        chunks = np.array_split(np.arange(len(log)), 1 + len(log) // _CHUNK)
+        codes = torch.cat([bottleneck.eval().codes(whitened(chunk)) for chunk in chunks])
+    _, examples, numbers = np.unique(codes.cpu().numpy(), return_index=True, return_inverse=True)
+    groups: Ints = np.arange(len(examples))
+    if len(examples) > _MAX_CODES:
+        # Codes that lie close together are joined. Dropping rare ones would drop rare states.
+        groups = cluster(histories.whitened(examples), _MAX_CODES, rng)
+    return minimised(histories, groups[numbers])._replace(states_before_minimising=len(examples))
 
 
-def _whitening(hidden: Floats) -> Floats:
-    """Evens out the leading directions, since a fact like holding a key has little variance."""
-    variances, axes = np.linalg.eigh(np.cov(hidden[:: 1 + len(hidden) // _CHUNK], rowvar=False))
-    whitening: Floats = axes / np.sqrt(variances + _RIDGE * variances.mean() + 1e-12)
-    return whitening.astype(np.float32)
-
-
-def _commonest(codes: Ints, hidden: Floats) -> Ints:
-    """Give each state whose code is too rare to keep the kept code that lies nearest."""
-    values, counts = np.unique(codes, return_counts=True)
-    kept = values[np.argsort(-counts, kind="stable")[:_MAX_CODES]]
-    rare = ~np.isin(codes, kept)
-    if rare.any():
-        centres = np.array([hidden[codes == code].mean(axis=0) for code in kept])
-        codes = codes.copy()
-        codes[rare] = kept[pairwise_distances_argmin(hidden[rare], centres)]
-    return codes
+@torch.no_grad()
+def _errors(bottleneck: Bottleneck, states: Tensor) -> Floats:
+    rebuilt, _ = bottleneck.eval()(states)
+    bottleneck.train()
+    errors: Floats = (rebuilt - states).square().sum(dim=1).cpu().double().numpy()
+    return errors

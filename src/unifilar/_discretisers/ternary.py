@@ -43,7 +43,7 @@ class _Ternary(Bottleneck):
 
 
 def _discretise(histories: Histories, rng: np.random.Generator) -> Found:
-    return distil(_Ternary(histories.hidden.shape[1]), histories, rng)
+    return distil(_Ternary, histories, rng)
 
 
 TERNARY = Discretiser(_discretise)

@@ -30,13 +30,17 @@ class _VectorQuantiser(Bottleneck):
 
     def forward(self, states: Tensor) -> tuple[Tensor, Tensor]:
         latents = self.squeeze(states)
-        chosen = self.book[self._revive_and_choose(latents.detach())]
+        choose = self._revive_and_choose if self.training else self._nearest
+        chosen = self.book[choose(latents.detach())]
         loss = functional.mse_loss(chosen, latents.detach())
         loss = loss + _COMMITMENT * functional.mse_loss(latents, chosen.detach())
         return self.expand(latents + (chosen - latents).detach()), loss
 
     def codes(self, states: Tensor) -> Tensor:
-        return torch.cdist(self.squeeze(states), self.book).argmin(dim=1)
+        return self._nearest(self.squeeze(states))
+
+    def _nearest(self, latents: Tensor) -> Tensor:
+        return torch.cdist(latents, self.book).argmin(dim=1)
 
     @torch.no_grad()
     def _revive_and_choose(self, latents: Tensor) -> Tensor:
@@ -46,14 +50,14 @@ class _VectorQuantiser(Bottleneck):
             errors = torch.cdist(latents, self.book).amin(dim=1)
             self.book[dead] = latents[errors.topk(len(dead)).indices]
             self.idle[dead] = 0
-        codes = torch.cdist(latents, self.book).argmin(dim=1)
+        codes = self._nearest(latents)
         self.idle += 1
         self.idle[codes] = 0
         return codes
 
 
 def _discretise(histories: Histories, rng: np.random.Generator) -> Found:
-    return distil(_VectorQuantiser(histories.hidden.shape[1]), histories, rng)
+    return distil(_VectorQuantiser, histories, rng)
 
 
 VQ_VAE = Discretiser(_discretise)

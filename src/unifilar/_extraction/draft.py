@@ -117,10 +117,11 @@ def completed(table: Ints, uses: Ints) -> Ints:
     return np.where(known, table, usual)
 
 
-def majority_table(stream: Stream, codes: Ints) -> Ints:
+def majority_table(stream: Stream, codes: Ints, distances: Floats | None = None) -> Ints:
     """Make a discretiser's codes unifilar: each edge leads where most of its uses went.
 
-    ``codes[t]``, numbered from 0, is the code of the history that ends with letter ``t``.
+    ``codes[t]``, numbered from 0, is the code of the history that ends with letter ``t``. Given
+    the ``distances`` between codes, an unused edge copies that of the nearest code that uses it.
     """
     targets = codes.astype(np.int64) + 1
     sources = np.where(stream.opens, ROOT, np.roll(targets, 1))
@@ -133,6 +134,12 @@ def majority_table(stream: Stream, codes: Ints) -> Ints:
     edges, first = np.unique(triples[order] // shape[0], return_index=True)
     table, uses = np.full(shape, UNKNOWN), np.zeros(shape, np.int64)
     table.flat[edges], uses.flat[edges] = triples[order[first]] % shape[0], votes[order[first]]
+    if distances is not None:
+        for letter in np.flatnonzero(uses[1:].any(axis=0)):
+            users = np.flatnonzero(uses[1:, letter])
+            nearest = 1 + users[distances[:, users].argmin(axis=1)]
+            unused = 1 + np.flatnonzero(uses[1:, letter] == 0)
+            table[unused, letter], uses[unused, letter] = table[nearest[unused - 1], letter], 1
     return completed(table, uses)
 
 
