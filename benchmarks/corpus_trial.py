@@ -21,8 +21,9 @@ from unifilar._machines.planning import value_iteration
 from unifilar._machines.tracking import Tracker
 from unifilar._pipelines.gathering import gather
 from unifilar._pipelines.machine_run import run
-from unifilar._readers.files import File, read_file
+from unifilar._readers.files import read_file
 from unifilar._readers.options import Reading
+from unifilar._readers.raw import File
 from unifilar._specs.run import Collection, Learning
 from unifilar._verdict.prediction import machine_losses
 

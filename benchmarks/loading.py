@@ -1,4 +1,4 @@
-"""Prints the time and memory that reading an episode table takes, at two sizes."""
+"""Prints the median time and memory that reading an episode table takes, at two sizes."""
 
 import json
 import subprocess
@@ -10,11 +10,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from unifilar._readers.files import File, read_file
+from unifilar._readers.files import read_file
 from unifilar._readers.options import Reading
 from unifilar._readers.preview import preview_of
+from unifilar._readers.raw import File
 
 _EPISODE = 100
+_REPEATS = 5
 
 
 def _table(rows: int, *, measured: bool) -> pl.DataFrame:
@@ -50,8 +52,9 @@ def main() -> None:
                 table, path = _table(rows, measured="numbers" in name), Path(folder, name)
                 (table.write_csv if path.suffix == ".csv" else table.write_parquet)(path)
                 command = [sys.executable, "-m", "benchmarks.loading", str(path)]
-                seconds, megabytes = json.loads(subprocess.check_output(command))
-                print(f"| {name} | {rows:,} | {seconds:.1f} | {megabytes:.0f} |", flush=True)
+                costs = [json.loads(subprocess.check_output(command)) for _ in range(_REPEATS)]
+                seconds, megabytes = np.median(costs, axis=0)
+                print(f"| {name} | {rows:,} | {seconds:.2f} | {megabytes:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ from unifilar._episodes.log import Log
 from unifilar._episodes.recorded import Recorded
 from unifilar._pipelines.events import Finished
 from unifilar._pipelines.gathering import gather
-from unifilar._readers.files import File, read_file
+from unifilar._readers.files import read_file
 from unifilar._readers.options import Reading
+from unifilar._readers.raw import File
 from unifilar._specs.result import Result
 from unifilar._specs.run import Learning
 

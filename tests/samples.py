@@ -11,7 +11,7 @@ from unifilar._episodes.log import Letter, Log, opening
 from unifilar._episodes.perceiver import Perceiver
 from unifilar._pipelines.events import Artifact, Finished
 from unifilar._pipelines.machine_run import run
-from unifilar._specs.result import MACHINE_FILE
+from unifilar._specs.file_names import MACHINE_FILE
 from unifilar._specs.run import Learning
 
 

@@ -8,7 +8,7 @@ from unifilar._environments.base import Environment
 from unifilar._environments.model import Model
 from unifilar._environments.registered import Registered, enabled_ids
 from unifilar._episodes.recorded import Recorded
-from unifilar._specs.result import ENCODER_FILE
+from unifilar._specs.file_names import ENCODER_FILE
 from unifilar._specs.run import Learning, RunSpec
 from unifilar._usage.learned import result_of
 from unifilar._usage.learning import learn_from

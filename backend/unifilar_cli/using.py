@@ -6,10 +6,12 @@ from typing import Any
 from unifilar import InputError, Learned, Machine
 from unifilar._exports.formats import format_of
 from unifilar._exports.sheets import heatmap_sheet, sheet
-from unifilar._readers.files import File, read_file
+from unifilar._readers.files import read_file
 from unifilar._readers.objects import reading_of
 from unifilar._readers.preview import preview_of
-from unifilar._specs.result import MACHINE_FILE, Heatmap
+from unifilar._readers.raw import File
+from unifilar._specs.file_names import MACHINE_FILE
+from unifilar._specs.result import Heatmap
 from unifilar._specs.run import USUAL_DISCOUNT
 from unifilar._usage import labelling
 from unifilar._usage.learned import result_of

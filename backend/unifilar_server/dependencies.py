@@ -6,7 +6,7 @@ from fastapi import Depends, Path, Request
 
 from unifilar import Machine
 from unifilar._machines.machine import parse_machine
-from unifilar._specs.result import MACHINE_FILE
+from unifilar._specs.file_names import MACHINE_FILE
 from unifilar_store.broker import Doorbell
 from unifilar_store.datasets import Datasets
 from unifilar_store.runs import Runs

@@ -8,9 +8,8 @@ from pathlib import PurePath
 from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
-from unifilar._readers.files import File, read_file
 from unifilar._readers.options import Reading
-from unifilar._readers.preview import preview_of
+from unifilar._readers.raw import File
 from unifilar_store.database import Database
 from unifilar_store.files import Files
 from unifilar_store.runs import NotFoundError
@@ -23,6 +22,10 @@ class Datasets:
 
     def add(self, file: File, inputs: File | None, reading: Reading) -> Dataset:
         """Raises ``InputError``, and stores nothing, if the file cannot be read."""
+        # Imported here to keep the readers out of idle workers' memory.
+        from unifilar._readers.files import read_file
+        from unifilar._readers.preview import preview_of
+
         path, inputs_path = _path(file), inputs and _path(inputs)
         how = reading.model_dump_json(exclude_defaults=True), PurePath(file.name).suffix.lower()
         dataset_id = hashlib.sha256(repr((path, inputs_path, how)).encode()).hexdigest()[:16]

@@ -2,13 +2,16 @@
 
 import secrets
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from sqlalchemy import func, select, update
 
-from unifilar._specs.run import RunSpec
 from unifilar_store.database import Database
 from unifilar_store.files import Files
 from unifilar_store.tables import Artifact, MetricPoint, Run, Status
+
+if TYPE_CHECKING:
+    from unifilar._specs.run import RunSpec
 
 
 class NotFoundError(LookupError):
@@ -19,7 +22,7 @@ class Runs:
     def __init__(self, database: Database, files: Files) -> None:
         self._database, self._files = database, files
 
-    def submit(self, spec: RunSpec) -> Run:
+    def submit(self, spec: "RunSpec") -> Run:
         run = Run(
             id=secrets.token_hex(6),
             spec=spec.model_dump(mode="json"),

@@ -6,8 +6,9 @@ import pytest
 
 from unifilar import InputError
 from unifilar._episodes.log import Letter, opening
-from unifilar._readers.files import File, read_file
+from unifilar._readers.files import read_file
 from unifilar._readers.options import Reading
+from unifilar._readers.raw import File
 
 # Two episodes: 5 -> 6 -> 7, which ends, and 5 -> 8, which is cut off.
 LETTERS = [

@@ -15,8 +15,8 @@ from unifilar._environments.tiger import Tiger
 from unifilar._episodes.log import Log
 from unifilar._episodes.recorded import Recorded
 from unifilar._pipelines.events import Point
+from unifilar._specs.file_names import ENCODER_FILE, MACHINE_FILE
 from unifilar._specs.presets import preset
-from unifilar._specs.result import ENCODER_FILE, MACHINE_FILE
 from unifilar._specs.run import RunSpec
 
 

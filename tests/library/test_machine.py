@@ -110,7 +110,7 @@ def test_a_tracker_finds_its_place_again_after_an_impossible_step():
 
 
 def test_the_public_api_is_small_and_needs_no_torch():
-    code = "import sys, unifilar; print('torch' in sys.modules)"
+    code = "import sys; from unifilar import *; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
     public = [name for name in dir(unifilar) if not name.startswith("_")]
     assert (

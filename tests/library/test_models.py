@@ -15,8 +15,9 @@ from unifilar._environments.simulator import ModelEnv
 from unifilar._episodes.collection import Player, RandomPolicy, Rollouts
 from unifilar._episodes.perceiver import Perceiver
 from unifilar._exports.pomdp import pomdp
-from unifilar._readers.files import File, read_file
+from unifilar._readers.files import read_file
 from unifilar._readers.options import Reading
+from unifilar._readers.raw import File
 
 HEAD = "discount: 0.9\nvalues: reward\nstates: a b\nactions: go\nobservations: b x\n"
 BODY = "T: go\n0.25 0.75\n0 1\nO: go\n1 0\n0.5 0.5\nR: go : a : b : x 3\n"

@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 from unifilar import InputError
 from unifilar._episodes.log import Letter, Log, opening
-from unifilar._readers.files import File, read_file
+from unifilar._readers.files import read_file
 from unifilar._readers.objects import read_object
 from unifilar._readers.options import Reading
 from unifilar._readers.preview import preview_of
+from unifilar._readers.raw import File
 
 CLEAN = """episode,action,observation,reward,terminated
 0,,hall,,

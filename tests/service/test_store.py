@@ -1,4 +1,6 @@
 import stat
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -112,3 +114,10 @@ def test_wake_ups_do_not_pile_up(settings):
         Doorbell(settings.broker).ring(unless_ringing=True)
     with celery_app(settings.broker).connection() as connection:
         assert connection.default_channel.queue_declare("unifilar").message_count == 1
+
+
+def test_an_idle_worker_holds_no_numerical_library():
+    code = "import sys, unifilar_workers.worker; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "celery" in loaded
+    assert not {"torch", "numba", "scipy", "polars"}.intersection(loaded)

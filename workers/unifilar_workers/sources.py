@@ -4,8 +4,9 @@ from pathlib import Path
 
 from unifilar._environments.registered import Registered, check_enabled, enabled_ids
 from unifilar._pipelines.machine_run import Source
-from unifilar._readers.files import File, read_file
+from unifilar._readers.files import read_file
 from unifilar._readers.options import Reading
+from unifilar._readers.raw import File
 from unifilar._specs.run import RunSpec
 from unifilar_workers.protocol import DATASET, DATASET_INPUTS, Job
 

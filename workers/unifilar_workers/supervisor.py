@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from unifilar._specs.result import ENCODER_FILE
+from unifilar._specs.file_names import ENCODER_FILE
 from unifilar_store.leases import Lease, LeaseLostError
 from unifilar_store.runs import NotFoundError
 from unifilar_store.store import Store

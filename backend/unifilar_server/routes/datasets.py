@@ -5,9 +5,9 @@ from fastapi import APIRouter, Form, Path, Query, UploadFile
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from unifilar._readers.files import File, check_file_size
 from unifilar._readers.options import Reading
 from unifilar._readers.preview import Preview
+from unifilar._readers.raw import File, check_file_size
 from unifilar_server.dependencies import AllDatasets, EnabledEnvironments
 
 router = APIRouter(tags=["your own systems"])

@@ -11,7 +11,7 @@ from unifilar._exports.report import report
 from unifilar._exports.sheets import heatmap_sheet, metrics_sheet, sheet
 from unifilar._machines.bisimulation import Metric
 from unifilar._pipelines.events import Point
-from unifilar._specs import result as documents
+from unifilar._specs import file_names
 from unifilar._specs.result import Heatmap, Result
 from unifilar._usage import labelling
 from unifilar_server.dependencies import AllDatasets, AllRuns, OneMachine, OneRun
@@ -45,16 +45,16 @@ def export_bisimulation(run: OneRun, runs: AllRuns, metric: Metric = "reward") -
 
 @router.get("/metrics.csv", response_class=Response)
 def export_metrics(run: OneRun, runs: AllRuns) -> Response:
-    return _download(run, documents.METRICS_FILE, _metrics(run, runs), "text/csv")
+    return _download(run, file_names.METRICS_FILE, _metrics(run, runs), "text/csv")
 
 
 @router.get("/report.html", response_class=Response)
 def export_report(run: OneRun, runs: AllRuns) -> Response:
     """One file that opens with no network."""
     files = {
-        documents.RESULT_FILE: _result(run).model_dump_json().encode(),
-        documents.SPEC_FILE: json.dumps(run.spec, indent=1, ensure_ascii=False).encode(),
-        documents.METRICS_FILE: _metrics(run, runs).encode(),
+        file_names.RESULT_FILE: _result(run).model_dump_json().encode(),
+        file_names.SPEC_FILE: json.dumps(run.spec, indent=1, ensure_ascii=False).encode(),
+        file_names.METRICS_FILE: _metrics(run, runs).encode(),
     }
     names = [one.name for one in runs.artifacts(run.id) if one.name.endswith(".json")]
     files |= {name: runs.read(run.id, name) for name in names}

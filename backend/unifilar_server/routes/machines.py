@@ -3,7 +3,8 @@ from fastapi import APIRouter, Response
 from unifilar import Machine
 from unifilar._machines.bisimulation import Metric
 from unifilar._machines.planning import Plan, dijkstra_plan
-from unifilar._specs.result import MACHINE_FILE, Heatmap, heatmap_file
+from unifilar._specs.file_names import MACHINE_FILE, heatmap_file
+from unifilar._specs.result import Heatmap
 from unifilar_server.dependencies import AllRuns, OneMachine, OneRun
 from unifilar_store.runs import NotFoundError
 

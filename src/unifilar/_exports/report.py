@@ -11,7 +11,7 @@ from plotly.offline import get_plotlyjs
 
 from unifilar._exports.graphs import svg
 from unifilar._machines.machine import Machine, parse_machine
-from unifilar._specs import result as documents
+from unifilar._specs import file_names
 from unifilar._specs.result import Heatmap, Result
 from unifilar._specs.run import Learning
 
@@ -30,21 +30,21 @@ _METRICS = {
 
 def report(files: Mapping[str, bytes]) -> str:
     """From the files that a run leaves."""
-    result = Result.model_validate_json(files[documents.RESULT_FILE])
-    machine = parse_machine(files[documents.MACHINE_FILE])
-    spec = files[documents.SPEC_FILE].decode()
+    result = Result.model_validate_json(files[file_names.RESULT_FILE])
+    machine = parse_machine(files[file_names.MACHINE_FILE])
+    spec = files[file_names.SPEC_FILE].decode()
     name = escape(Learning.model_validate_json(spec, extra="ignore").name)
     heatmaps = [
         Heatmap.model_validate_json(content)
         for metric in ("reward", "predictive")
-        if (content := files.get(documents.heatmap_file(metric)))
+        if (content := files.get(file_names.heatmap_file(metric)))
     ]
     cards = [
         _card("ε-machine", _FULL_SIZE + drawing(machine) + _transitions(machine), wide=True),
         _card("Verdict and measures", _figures(result)),
         _card("Plan and returns", _control(result)),
         *(_heatmap(heatmap) for heatmap in heatmaps if any(map(any, heatmap.distances))),
-        *_curves(files[documents.METRICS_FILE].decode()),
+        *_curves(files[file_names.METRICS_FILE].decode()),
         _card("Spec", f"<details><summary>Show</summary><pre>{escape(spec)}</pre></details>", True),
     ]
     style = (resources.files(__package__) / "report.css").read_text()

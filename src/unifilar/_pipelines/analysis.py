@@ -14,7 +14,8 @@ from unifilar._machines.measures import measures_of
 from unifilar._machines.planning import dijkstra_plan
 from unifilar._pipelines.events import Artifact, Progress, Stage
 from unifilar._pipelines.learning import Fit
-from unifilar._specs.result import DataSummary, Heatmap, Result, heatmap_file
+from unifilar._specs.file_names import heatmap_file
+from unifilar._specs.result import DataSummary, Heatmap, Result
 from unifilar._verdict.verdict import judge
 
 

@@ -26,7 +26,7 @@ from unifilar._models.encoder import Encoder
 from unifilar._models.training import default_updates, read, train
 from unifilar._pipelines.events import Artifact, Point, Progress, Stage
 from unifilar._pipelines.randomness import generator, subseed
-from unifilar._specs.result import ENCODER_FILE
+from unifilar._specs.file_names import ENCODER_FILE
 from unifilar._specs.run import Learning
 from unifilar._types import Bools, Floats
 from unifilar._verdict.bounds import Bounds, estimate_bounds

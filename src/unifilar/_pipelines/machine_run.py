@@ -21,7 +21,8 @@ from unifilar._pipelines.events import Artifact, Events, Finished, Progress, Sta
 from unifilar._pipelines.gathering import Experience, gather
 from unifilar._pipelines.learning import Fit, learn
 from unifilar._pipelines.randomness import generator
-from unifilar._specs.result import MACHINE_FILE, MazeView, Result, Returns
+from unifilar._specs.file_names import MACHINE_FILE
+from unifilar._specs.result import MazeView, Result, Returns
 from unifilar._specs.run import MAX_DISCOUNT, USUAL_DISCOUNT, Learning
 from unifilar._types import Ints
 from unifilar._verdict.truth import TruthScore, commonest, score_against

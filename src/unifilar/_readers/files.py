@@ -3,14 +3,13 @@
 import io
 import re
 from collections.abc import Collection
-from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from unifilar._environments.model import Model, model_of
 from unifilar._episodes.recorded import Recorded
 from unifilar._errors import InputError
-from unifilar._limits import MAX_FILE_BYTES, MAX_MODEL_BYTES
+from unifilar._limits import MAX_MODEL_BYTES
 from unifilar._machines.machine import parse_machine
 from unifilar._readers import cells
 from unifilar._readers.arrays import read_arrays, unpack
@@ -18,6 +17,7 @@ from unifilar._readers.columns import assign, no_observation
 from unifilar._readers.dot import read_dot
 from unifilar._readers.options import Format, Reading
 from unifilar._readers.pomdp import read_pomdp
+from unifilar._readers.raw import File
 from unifilar._readers.sequences import is_pautomac, read_pautomac, read_sequences
 from unifilar._readers.table import read_table
 
@@ -41,28 +41,9 @@ _BY_BEGINNING: dict[Format, bytes] = {
 _MODELS = {"pomdp": read_pomdp, "dot": read_dot}
 
 
-class File(NamedTuple):
-    name: str
-    content: bytes
-
-    @classmethod
-    def at(cls, path: str | PathLike[str]) -> Self:
-        path = Path(path)
-        try:
-            check_file_size(path.name, path.stat().st_size)
-            return cls(path.name, path.read_bytes())
-        except OSError as error:
-            raise InputError(f"cannot read {str(path)[:200]}: {error.strerror}") from None
-
-
 class Read(NamedTuple):
     format: Format
     source: Recorded | Model
-
-
-def check_file_size(name: str, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise InputError(f"{name} is larger than the limit of {MAX_FILE_BYTES:,} bytes")
 
 
 def read_file(

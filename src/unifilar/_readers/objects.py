@@ -13,8 +13,9 @@ from unifilar._episodes.recorded import Recorded
 from unifilar._errors import InputError, describe_invalid
 from unifilar._readers.arrays import read_arrays
 from unifilar._readers.cells import cells_of_frame
-from unifilar._readers.files import File, read_file
+from unifilar._readers.files import read_file
 from unifilar._readers.options import Reading
+from unifilar._readers.raw import File
 from unifilar._readers.sequences import recorded_of
 from unifilar._readers.table import read_table
 

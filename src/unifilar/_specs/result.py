@@ -12,16 +12,6 @@ from unifilar._verdict.bounds import Bounds
 from unifilar._verdict.truth import TruthScore
 from unifilar._verdict.verdict import Verdict
 
-MACHINE_FILE = "machine.json"
-ENCODER_FILE = "encoder.safetensors"
-RESULT_FILE = "result.json"
-SPEC_FILE = "spec.json"
-METRICS_FILE = "metrics.csv"
-
-
-def heatmap_file(metric: Metric) -> str:
-    return f"bisimulation-{metric}.json"
-
 
 class Heatmap(Record):
     version: Literal[1] = 1

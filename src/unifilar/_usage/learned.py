@@ -10,19 +10,19 @@ from typing import Any, Self
 from unifilar._errors import InputError
 from unifilar._machines.machine import Machine, parse_machine
 from unifilar._pipelines.events import Artifact, Events, Finished, Point, Progress
-from unifilar._specs import result as documents
+from unifilar._specs import file_names
 from unifilar._specs.result import Result
 from unifilar._specs.run import Learning
 
 ShowProgress = Callable[[str, float | None], None]
 
 _NEEDED = (
-    documents.MACHINE_FILE,
-    documents.RESULT_FILE,
-    documents.SPEC_FILE,
-    documents.METRICS_FILE,
+    file_names.MACHINE_FILE,
+    file_names.RESULT_FILE,
+    file_names.SPEC_FILE,
+    file_names.METRICS_FILE,
 )
-_HEATMAPS = (documents.heatmap_file("reward"), documents.heatmap_file("predictive"))
+_HEATMAPS = (file_names.heatmap_file("reward"), file_names.heatmap_file("predictive"))
 
 
 class Learned:
@@ -34,7 +34,7 @@ class Learned:
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
         """Open a folder that ``save`` or ``--out`` wrote."""
-        paths = [Path(folder, name) for name in (*_NEEDED, *_HEATMAPS, documents.ENCODER_FILE)]
+        paths = [Path(folder, name) for name in (*_NEEDED, *_HEATMAPS, file_names.ENCODER_FILE)]
         files = {path.name: path.read_bytes() for path in paths if path.is_file()}
         if missing := [name for name in _NEEDED if name not in files]:
             raise InputError(f"{folder} holds no {missing[0]}")
@@ -42,12 +42,12 @@ class Learned:
 
     @cached_property
     def machine(self) -> Machine:
-        return parse_machine(self._files[documents.MACHINE_FILE])
+        return parse_machine(self._files[file_names.MACHINE_FILE])
 
     @property
     def result(self) -> dict[str, Any]:
         """As in ``result.json``."""
-        result: dict[str, Any] = json.loads(self._files[documents.RESULT_FILE])
+        result: dict[str, Any] = json.loads(self._files[file_names.RESULT_FILE])
         return result
 
     @property
@@ -92,7 +92,7 @@ def result_of(learned: Learned) -> Result:
 def collect(events: Events, settings: Learning, show: ShowProgress) -> Learned:
     from unifilar._exports.sheets import metrics_sheet
 
-    files, points = {documents.SPEC_FILE: settings.model_dump_json(indent=1).encode()}, []
+    files, points = {file_names.SPEC_FILE: settings.model_dump_json(indent=1).encode()}, []
     for event in events:
         match event:
             case Progress(stage, fraction):
@@ -102,5 +102,5 @@ def collect(events: Events, settings: Learning, show: ShowProgress) -> Learned:
             case Artifact(name, content):
                 files[name] = content
             case Finished(result):
-                files[documents.RESULT_FILE] = result.model_dump_json(indent=1).encode()
-    return Learned(files | {documents.METRICS_FILE: metrics_sheet(points).encode()})
+                files[file_names.RESULT_FILE] = result.model_dump_json(indent=1).encode()
+    return Learned(files | {file_names.METRICS_FILE: metrics_sheet(points).encode()})

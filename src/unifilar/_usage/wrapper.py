@@ -12,7 +12,7 @@ from unifilar._episodes.perceiver import Perceiver
 from unifilar._errors import InputError
 from unifilar._machines.machine import Machine, actions_of
 from unifilar._machines.tracking import Tracker, likeliest
-from unifilar._specs.result import ENCODER_FILE
+from unifilar._specs.file_names import ENCODER_FILE
 from unifilar._usage.learned import Learned, file_of
 
 

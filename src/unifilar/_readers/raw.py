@@ -1,0 +1,27 @@
+"""A user's file, before it is read."""
+
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from unifilar._errors import InputError
+from unifilar._limits import MAX_FILE_BYTES
+
+
+class File(NamedTuple):
+    name: str
+    content: bytes
+
+    @classmethod
+    def at(cls, path: str | PathLike[str]) -> Self:
+        path = Path(path)
+        try:
+            check_file_size(path.name, path.stat().st_size)
+            return cls(path.name, path.read_bytes())
+        except OSError as error:
+            raise InputError(f"cannot read {str(path)[:200]}: {error.strerror}") from None
+
+
+def check_file_size(name: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"{name} is larger than the limit of {MAX_FILE_BYTES:,} bytes")

@@ -1,0 +1,11 @@
+"""The names of the files that a run leaves."""
+
+MACHINE_FILE = "machine.json"
+ENCODER_FILE = "encoder.safetensors"
+RESULT_FILE = "result.json"
+SPEC_FILE = "spec.json"
+METRICS_FILE = "metrics.csv"
+
+
+def heatmap_file(metric: str) -> str:
+    return f"bisimulation-{metric}.json"
