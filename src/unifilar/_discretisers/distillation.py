@@ -12,7 +12,7 @@ from unifilar._models.encoder import Heads
 from unifilar._types import Floats, Ints
 
 _ATTEMPTS = 3
-_UPDATES = 1_500
+_UPDATES = 750
 _BATCH = 256
 _RATE = 0.005
 _MAX_CODES = 512
