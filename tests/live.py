@@ -26,6 +26,18 @@ QUICK_SPEC = {
     "analysis": {"dqn_steps": 0},
 }
 ENDLESS_SPEC = {**QUICK_SPEC, "encoder": {"updates": 1_000_000}}
+QUICK_AGENT = {
+    "method": "tabular",
+    "input": "true-state",
+    "environment": {"kind": "key-door", "map": "K.SD"},
+    "episodes": 200,
+    "max_steps": 20,
+}
+QUICK_EXPERIMENT = {
+    "base": QUICK_AGENT,
+    "grid": {"input": ["true-state", "observation"]},
+    "seeds": 2,
+}
 
 
 def eventually(look, seconds=120):

@@ -33,16 +33,21 @@ def run_source(
 ) -> None:
     """Files are written only at the end, so a run that fails leaves an earlier one whole."""
     saved = _saved_encoder(encoder)
-    if out is not None:
-        out.mkdir(parents=True, exist_ok=True)
-        if not os.access(out, os.W_OK):
-            raise InputError(f"cannot write to {out}")
+    prepare(out)
     learned = learn_from(source, settings, device, saved)
     if out is not None:
         learned.save(out)
     summarise(result_of(learned))
     list_transitions(learned.machine)
     say("Add --out FOLDER to keep the machine." if out is None else f"Saved in {out}")
+
+
+def prepare(out: Path | None) -> None:
+    """Before the work, so that none of it is lost to a folder that cannot be written."""
+    if out is not None:
+        out.mkdir(parents=True, exist_ok=True)
+        if not os.access(out, os.W_OK):
+            raise InputError(f"cannot write to {out}")
 
 
 def _saved_encoder(folder: Path | None) -> bytes | None:

@@ -76,16 +76,16 @@ def worker(device: Device = "auto") -> None:
 def submit(
     spec: SpecName,
     seed: Seed = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Follow the run to its end.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Follow it to its end.")] = False,
     url: Annotated[
         str | None,
         typer.Option(envvar="UNIFILAR_URL", help="By default, the service last started here."),
     ] = None,
 ) -> None:
-    """Send a run to a service, and print its id."""
+    """Send a run or an experiment to a service, and print its id."""
     from unifilar_cli.submitting import submit
 
-    if not submit(load_spec(spec, seed=seed), url, wait=wait):
+    if not submit(load_spec(spec, seed), url, wait=wait):
         raise typer.Exit(1)
 
 
@@ -98,10 +98,19 @@ def run(
     encoder: SavedEncoder = None,
     device: Device = "auto",
 ) -> None:
-    """Do a run in this process, with no service."""
+    """Do a run or an experiment in this process, with no service."""
     from unifilar_cli.local import run_spec
+    from unifilar_cli.local_agents import run_agent, run_experiment
 
-    run_spec(load_spec(spec, seed=seed, discretiser=discretiser), out, device, encoder)
+    loaded = load_spec(spec, seed, discretiser)
+    if loaded.kind == "machine":
+        run_spec(loaded, out, device, encoder)
+    elif encoder is not None:
+        raise InputError("--encoder is for a run that learns a machine")
+    elif loaded.kind == "agent":
+        run_agent(loaded, out, device)
+    elif not run_experiment(loaded, out, device):
+        raise typer.Exit(1)
 
 
 @app.command()

@@ -6,10 +6,12 @@ from typing import Any
 import httpx
 
 from unifilar import InputError
+from unifilar._experiments.summary import Row
+from unifilar._specs.agent_result import AgentResult
+from unifilar._specs.kinds import AnySpec
 from unifilar._specs.result import Result
-from unifilar._specs.run import RunSpec
 from unifilar._usage.progress import progress_bar
-from unifilar_cli.terminal import complain, say, summarise
+from unifilar_cli.terminal import complain, say, show_table, summarise, summarise_agent
 from unifilar_store.settings import Settings
 
 # Where `unifilar serve` leaves its address.
@@ -18,33 +20,47 @@ _DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 _POLL_SECONDS = 0.5
 
 
-def submit(spec: RunSpec, address: str | None, *, wait: bool) -> bool:
-    """False if the run was waited for and did not succeed."""
+def submit(spec: AnySpec, address: str | None, *, wait: bool) -> bool:
+    """False if it was waited for and did not succeed."""
     settings = Settings()
     if address is None:
         noted = settings.local(ADDRESS_FILE)
         address = noted.read_text() if noted.exists() else _DEFAULT_ADDRESS
+    route = "/experiments" if spec.kind == "experiment" else "/runs"
     headers = {"Authorization": f"Bearer {settings.access_token()}"}
     try:
         with httpx.Client(
             base_url=f"{address.rstrip('/')}/api/v1", headers=headers, timeout=30
         ) as api:
-            run = _answer(api.post("/runs", json=spec.model_dump(mode="json")))
+            run = _answer(api.post(route, json=spec.model_dump(mode="json")))
             say(run["id"])
             if not wait:
                 return True
             with progress_bar() as show:
                 while run["status"] in ("queued", "running"):
-                    show(run["stage"] or "Waiting for a worker", run["progress"])
+                    show(*_progress(run))
                     time.sleep(_POLL_SECONDS)
-                    run = _answer(api.get(f"/runs/{run['id']}"))
+                    run = _answer(api.get(f"{route}/{run['id']}"))
     except (httpx.TransportError, httpx.InvalidURL) as error:
         raise InputError(f"no service answers at {address} ({error})") from None
+    if spec.kind == "experiment":
+        show_table([Row.model_validate(row) for row in run["table"]])
+        return bool(run["status"] == "succeeded")
     if run["status"] != "succeeded":
         complain(f"the run failed: {run['error']}" if run["error"] else "the run was cancelled")
         return False
-    summarise(Result.model_validate(run["result"]))
+    if spec.kind == "agent":
+        summarise_agent(AgentResult.model_validate(run["result"]))
+    else:
+        summarise(Result.model_validate(run["result"]))
     return True
+
+
+def _progress(work: Any) -> tuple[str, float | None]:
+    if "counts" not in work:
+        return work["stage"] or "Waiting for a worker", work["progress"]
+    left = work["counts"].get("queued", 0) + work["counts"].get("running", 0)
+    return "Running the experiment", 1 - left / sum(work["counts"].values())
 
 
 def _answer(response: httpx.Response) -> Any:

@@ -1,9 +1,15 @@
 """What the commands show."""
 
 import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from unifilar import Machine
+from unifilar._specs.agent_result import AgentResult
 from unifilar._specs.result import Result
+
+if TYPE_CHECKING:
+    from unifilar._experiments.summary import Row
 
 _LISTED_TRANSITIONS = 20
 
@@ -51,6 +57,25 @@ def summarise(result: Result) -> None:
         )
     for warning in result.verdict.warnings:
         say(f"Warning: {warning.message}")
+
+
+def summarise_agent(result: AgentResult) -> None:
+    say(f"Training: {result.steps:,} steps in {result.episodes:,} episodes")
+    if result.states is not None:
+        say(f"States: {result.states}")
+    error = "" if result.return_error is None else f" ± {result.return_error:.2g}"
+    say(f"Mean return: {result.mean_return:.4g}{error}")
+    for warning in result.warnings:
+        say(f"Warning: {warning}")
+
+
+def show_table(rows: Sequence["Row"]) -> None:
+    from unifilar._experiments.exports import cells_of
+
+    lines = cells_of(rows)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        say("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
 def list_transitions(machine: Machine) -> None:

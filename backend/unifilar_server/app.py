@@ -13,7 +13,16 @@ from fastapi.security import HTTPBearer
 from unifilar import InputError
 from unifilar._environments.registered import enabled_ids
 from unifilar_server.reconciler import reconciling
-from unifilar_server.routes import dashboard, datasets, exports, health, machines, presets, runs
+from unifilar_server.routes import (
+    dashboard,
+    datasets,
+    experiments,
+    exports,
+    health,
+    machines,
+    presets,
+    runs,
+)
 from unifilar_server.security import API, Guard
 from unifilar_store.broker import Doorbell
 from unifilar_store.runs import NotFoundError
@@ -38,13 +47,13 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
     )
     app.state.runs, app.state.doorbell = store.runs, doorbell
-    app.state.datasets = store.datasets
+    app.state.datasets, app.state.experiments = store.datasets, store.experiments
     app.state.environments = enabled_ids(settings.enabled_packages)
     app.state.token = settings.access_token()
 
     # The guard checks the token; this dependency only shows it in the OpenAPI document.
     guarded = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False))])
-    for routes in (presets, runs, machines, exports, datasets):
+    for routes in (presets, runs, machines, exports, datasets, experiments):
         guarded.include_router(routes.router)
     app.include_router(health.router, prefix=API)
     app.include_router(guarded, prefix=API)

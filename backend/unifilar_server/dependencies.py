@@ -9,8 +9,9 @@ from unifilar._machines.machine import parse_machine
 from unifilar._specs.file_names import MACHINE_FILE
 from unifilar_store.broker import Doorbell
 from unifilar_store.datasets import Datasets
+from unifilar_store.experiments import Experiments
 from unifilar_store.runs import Runs
-from unifilar_store.tables import Run
+from unifilar_store.tables import Experiment, Run
 
 
 def _runs(request: Request) -> Runs:
@@ -28,6 +29,11 @@ def _datasets(request: Request) -> Datasets:
     return datasets
 
 
+def _experiments(request: Request) -> Experiments:
+    experiments: Experiments = request.app.state.experiments
+    return experiments
+
+
 def _environments(request: Request) -> list[str]:
     environments: list[str] = request.app.state.environments
     return environments
@@ -35,6 +41,7 @@ def _environments(request: Request) -> list[str]:
 
 AllDatasets = Annotated[Datasets, Depends(_datasets)]
 EnabledEnvironments = Annotated[list[str], Depends(_environments)]
+AllExperiments = Annotated[Experiments, Depends(_experiments)]
 AllRuns = Annotated[Runs, Depends(_runs)]
 Bell = Annotated[Doorbell, Depends(_doorbell)]
 
@@ -44,6 +51,15 @@ def _run(runs: AllRuns, run_id: Annotated[str, Path(alias="id")]) -> Run:
 
 
 OneRun = Annotated[Run, Depends(_run)]
+
+
+def _experiment(
+    experiments: AllExperiments, experiment_id: Annotated[str, Path(alias="id")]
+) -> Experiment:
+    return experiments.get(experiment_id)
+
+
+OneExperiment = Annotated[Experiment, Depends(_experiment)]
 
 
 def _machine(run: OneRun, runs: AllRuns) -> Machine:

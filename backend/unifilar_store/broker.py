@@ -10,6 +10,7 @@ WAKE_TASK = "unifilar.wake"
 _QUEUE = "unifilar"
 _POLL_SECONDS = 0.25
 _SOCKET_SECONDS = 2
+_MANY = 8
 
 _log = logging.getLogger(__name__)
 
@@ -42,6 +43,11 @@ class Doorbell:
     def __init__(self, url: str) -> None:
         self._app = celery_app(url)
         self._lock = threading.Lock()
+
+    def ring_for_many(self) -> None:
+        """Any workers beyond these are woken one by one by the reconciler."""
+        for _ in range(_MANY):
+            self.ring()
 
     def ring(self, *, unless_ringing: bool = False) -> None:
         """Wake one worker; with ``unless_ringing``, only if no wake-up is waiting already."""

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from unifilar_store.database import Database
 from unifilar_store.files import Files
-from unifilar_store.tables import Artifact, MetricPoint, Run, Status
+from unifilar_store.tables import Artifact, MetricPoint, Run, Status, Trial
 
 MAX_CRASHES = 3
 
@@ -32,12 +32,18 @@ class Leases:
         self._database, self._files, self._seconds = database, files, seconds
 
     def claim(self) -> Lease | None:
-        """Take the run that has waited longest, and clear what an earlier attempt left."""
+        """Take the next run, and clear what an earlier attempt left.
+
+        Single runs go first, or one would wait hours behind an experiment. An experiment goes
+        seed by seed, so that its table fills evenly.
+        """
         now = self._database.now
-        oldest = select(Run.id).where(Run.status == Status.QUEUED).order_by(Run.created_at).limit(1)
+        order = Trial.run_id.is_not(None), Run.created_at, Trial.seed, Trial.arm
+        waiting = select(Run.id).outerjoin(Trial).where(Run.status == Status.QUEUED)
+        first = waiting.order_by(*order).limit(1).with_for_update(skip_locked=True, of=Run)
         claim = (
             update(Run)
-            .where(Run.id == oldest.with_for_update(skip_locked=True).scalar_subquery())
+            .where(Run.id == first.correlate(None).scalar_subquery())
             .values(
                 status=Status.RUNNING,
                 attempt=Run.attempt + 1,

@@ -8,9 +8,10 @@ from sqlalchemy import func, select, update
 
 from unifilar_store.database import Database
 from unifilar_store.files import Files
-from unifilar_store.tables import Artifact, MetricPoint, Run, Status
+from unifilar_store.tables import UNFINISHED, Artifact, MetricPoint, Run, Status
 
 if TYPE_CHECKING:
+    from unifilar._specs.agent import AgentSpec
     from unifilar._specs.run import RunSpec
 
 
@@ -22,7 +23,7 @@ class Runs:
     def __init__(self, database: Database, files: Files) -> None:
         self._database, self._files = database, files
 
-    def submit(self, spec: "RunSpec") -> Run:
+    def submit(self, spec: "RunSpec | AgentSpec") -> Run:
         run = Run(
             id=secrets.token_hex(6),
             spec=spec.model_dump(mode="json"),
@@ -41,15 +42,16 @@ class Runs:
         return run
 
     def newest(self, offset: int, limit: int) -> tuple[Sequence[Run], int]:
-        """A page of runs, and how many there are in all."""
-        page = select(Run).order_by(Run.created_at.desc(), Run.id).offset(offset).limit(limit)
+        """A page of the runs that belong to no experiment, and how many there are in all."""
+        alone = ~Run.trial.has()
+        page = select(Run).where(alone).order_by(Run.created_at.desc(), Run.id)
         with self._database.reading() as session:
-            total = session.scalars(select(func.count()).select_from(Run)).one()
-            return session.scalars(page).all(), total
+            total = session.scalars(select(func.count()).select_from(Run).where(alone)).one()
+            return session.scalars(page.offset(offset).limit(limit)).all(), total
 
     def cancel(self, run_id: str) -> Run:
         """A finished run stays as it is. A worker notices at its next heartbeat."""
-        unfinished = Run.status.in_([Status.QUEUED, Status.RUNNING])
+        unfinished = Run.status.in_(UNFINISHED)
         with self._database.writing() as session:
             session.execute(
                 update(Run)

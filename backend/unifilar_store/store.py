@@ -5,6 +5,7 @@ from sqlalchemy.exc import ArgumentError, OperationalError
 from unifilar import InputError
 from unifilar_store.database import Database
 from unifilar_store.datasets import Datasets
+from unifilar_store.experiments import Experiments
 from unifilar_store.files import Files
 from unifilar_store.leases import Leases
 from unifilar_store.runs import Runs
@@ -26,5 +27,6 @@ class Store:
         except (ValueError, ImportError) as error:
             raise InputError(f"cannot open the artifact store: {error}") from None
         self.runs = Runs(self.database, files)
+        self.experiments = Experiments(self.database)
         self.datasets = Datasets(self.database, files)
         self.leases = Leases(self.database, files, settings.lease_seconds)

@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Integer, String, Text
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 
 class Status(StrEnum):
@@ -13,6 +13,9 @@ class Status(StrEnum):
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     CANCELLED = "cancelled"
+
+
+UNFINISHED = (Status.QUEUED, Status.RUNNING)
 
 
 class Base(DeclarativeBase):
@@ -45,6 +48,32 @@ class Run(Base):
     created_at: Mapped[float]
     started_at: Mapped[float | None]
     finished_at: Mapped[float | None]
+    trial: Mapped["Trial | None"] = relationship(lazy="joined")
+
+    @property
+    def experiment(self) -> str | None:
+        return self.trial.experiment_id if self.trial else None
+
+
+class Experiment(Base):
+    __tablename__ = "experiments"
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True)
+    spec: Mapped[dict[str, Any]]
+    created_at: Mapped[float]
+
+
+class Trial(Base):
+    """A run's place in an experiment."""
+
+    __tablename__ = "trials"
+    __table_args__ = (Index("trials_by_experiment", "experiment_id", "arm", "seed", unique=True),)
+
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    experiment_id: Mapped[str] = mapped_column(ForeignKey("experiments.id", ondelete="CASCADE"))
+    # The variant's row in the table, from 0.
+    arm: Mapped[int]
+    seed: Mapped[int]
 
 
 class MetricPoint(Base):

@@ -4,6 +4,8 @@ import { usePresets } from "./api/queries";
 import logo from "./logo.svg";
 import { DatasetPage } from "./pages/DatasetPage";
 import { Datasets } from "./pages/Datasets";
+import { ExperimentPage } from "./pages/ExperimentPage";
+import { Experiments } from "./pages/Experiments";
 import { Home } from "./pages/Home";
 import { NewRun } from "./pages/NewRun";
 import { RunPage } from "./pages/RunPage";
@@ -25,6 +27,7 @@ export function App() {
               Runs
             </NavLink>
             <NavLink to="/new">New run</NavLink>
+            <NavLink to="/experiments">Experiments</NavLink>
             <NavLink to="/datasets">Your systems</NavLink>
           </nav>
         )}
@@ -36,6 +39,8 @@ export function App() {
             <Route path="/" element={<Home />} />
             <Route path="/new" element={<NewRun />} />
             <Route path="/runs/:id" element={<RunPage />} />
+            <Route path="/experiments" element={<Experiments />} />
+            <Route path="/experiments/:id" element={<ExperimentPage />} />
             <Route path="/datasets" element={<Datasets />} />
             <Route path="/datasets/:id" element={<DatasetPage />} />
           </Routes>

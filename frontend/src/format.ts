@@ -20,6 +20,12 @@ export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+export function tally(counts: Record<string, number>): string {
+  return Object.entries(counts)
+    .map(([status, count]) => `${count.toLocaleString("en")} ${status}`)
+    .join(", ");
+}
+
 export function sentence(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
 }

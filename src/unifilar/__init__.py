@@ -10,13 +10,24 @@ import gymnasium as _gymnasium
 
 from unifilar._errors import InputError
 
-__all__ = ["CausalStates", "InputError", "Learned", "Machine", "bisimulation_distances", "learn"]
+__all__ = [
+    "Agent",
+    "CausalStates",
+    "InputError",
+    "Learned",
+    "Machine",
+    "bisimulation_distances",
+    "learn",
+    "train",
+]
 
 if _typing.TYPE_CHECKING:
     from unifilar._machines.bisimulation import bisimulation_distances
     from unifilar._machines.machine import Machine
+    from unifilar._usage.agent import Agent
     from unifilar._usage.learned import Learned
     from unifilar._usage.learning import learn
+    from unifilar._usage.training import train
     from unifilar._usage.wrapper import CausalStates
 else:
     # Imported on first use, so that an idle worker does not hold the numerical libraries.
@@ -26,6 +37,8 @@ else:
         "Learned": "_usage.learned",
         "learn": "_usage.learning",
         "CausalStates": "_usage.wrapper",
+        "Agent": "_usage.agent",
+        "train": "_usage.training",
     }
 
     def __getattr__(name: str) -> object:

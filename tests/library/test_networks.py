@@ -7,7 +7,6 @@ import torch
 
 from samples import log_of
 from unifilar import InputError
-from unifilar._agents.dqn import double_q_targets
 from unifilar._discretisers.distillation import distillation_loss
 from unifilar._discretisers.registry import DISCRETISERS
 from unifilar._discretisers.ternary import ternary
@@ -74,12 +73,6 @@ def test_distillation_is_the_divergence_from_the_teacher():
     teacher, student = torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[0.25, 0.75]]).log()
     loss = distillation_loss([teacher, teacher], [student, teacher])
     assert loss.item() == pytest.approx(0.5 * math.log(4 / 3))
-
-
-def test_q_targets_use_the_online_choice_and_stop_at_an_ending():
-    online, target = torch.tensor([[1.0, 2.0]] * 2), torch.tensor([[30.0, 10.0]] * 2)
-    found = double_q_targets(torch.ones(2), torch.tensor([False, True]), online, target, 0.5)
-    assert found.tolist() == [6, 1]
 
 
 def test_every_discretiser_that_a_spec_can_name_exists():

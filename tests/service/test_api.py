@@ -35,7 +35,7 @@ def test_a_wrong_link_signs_nobody_in(client):
     assert client.get("/runs", headers=STRANGER).status_code == 401
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", [n for n, spec in PRESETS.items() if spec.kind != "experiment"])
 def test_a_preset_is_ready_to_post(client, name):
     spec = client.get(f"/presets/{name}").json() | {"seed": 3}
     answer = client.post("/runs", json=spec)

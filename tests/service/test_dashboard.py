@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from live import CHROMIUM, ENDLESS_SPEC, QUICK_SPEC, Service, browser
+from live import CHROMIUM, ENDLESS_SPEC, QUICK_AGENT, QUICK_SPEC, Service, browser, eventually
 from samples import table_of
 from unifilar._environments.key_door import KeyDoor
 
@@ -157,3 +157,63 @@ def test_signing_in_by_hand_and_cancelling(page, service):
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator(".status")).to_have_text("cancelled")
     assert service.run(run_id)["status"] == "cancelled"
+
+
+def test_an_experiment_from_its_table_to_an_agents_episodes(page, service):
+    variants = [
+        {"name": HOSTILE, "paper": {"mean": 0.43, "error": 0}},
+        {"name": "No actions", "settings": {"environment": {"kind": "coin"}}},
+    ]
+    spec = {"base": QUICK_AGENT, "variants": variants, "seeds": 1}
+    experiment = service.api.post("/experiments", json=spec).json()["id"]
+    page.goto(f"{service.address}/experiments/{experiment}?token={service.token}")
+    expect(page.get_by_role("alert")).to_contain_text("offers no choice of actions")
+    page.get_by_label("Seeds to add").fill("1")
+    page.get_by_role("button", name="Add seeds").click()
+    results = card(page, "Results")
+    expect(results).to_contain_text("0 (2 failed)")
+    expect(results.get_by_role("row", name=HOSTILE)).to_contain_text("1.200 ± 0.0000.430 ± 0.000")
+    expect(card(page, "Settings that differ")).to_contain_text("environment.kind")
+
+    curves = card(page, "Curves: Key-door")
+    expect(curves.locator(".legendtext")).to_have_text(HOSTILE)
+    assert plotted(curves)[-1]["y"][-1] == 1.2
+    curves.get_by_label("Single seeds").check()
+    eventually(lambda: plotted(curves)[1].get("name", "").endswith("seed 1"))
+    results.get_by_text("Export").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Table as LaTeX").click()
+    assert r"1.200 $\pm$ 0.000" in download.value.path().read_text()
+
+    page.get_by_role("button", name="Retry failed runs").click()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_role("button", name="Resume")).to_be_visible()
+    results.get_by_role("link", name="Seed 0: return 1.2").click()
+    episodes = card(page, "Recorded episodes")
+    expect(episodes).to_contain_text("5 steps to its end")
+    expect(episodes.locator(".maze line")).to_have_count(5)
+    assert plotted(card(page, "Learning curve"))[0]["y"][-1] == 1.2
+
+
+def test_table_1_takes_one_click_and_a_grid_a_form(page, service):
+    def cancelled():
+        page.get_by_role("button", name="Cancel").click()
+        expect(page.get_by_role("button", name="Resume")).to_be_visible()
+        return service.api.get(f"/experiments/{page.url.rsplit('/', 1)[1]}").json()
+
+    page.goto(f"{service.address}/experiments?token={service.token}")
+    page.get_by_role("button", name="Run Table 1").click()
+    assert sum(cancelled()["counts"].values()) == 220
+
+    page.get_by_role("link", name="Experiments").click()
+    page.get_by_text("Design your own").click()
+    page.get_by_label("Q gradient").select_option("yes")
+    page.get_by_label("Values of method").fill("dqn, sarsa")
+    page.get_by_role("button", name="Run the grid").click()
+    expect(page.get_by_role("alert")).to_contain_text("'method sarsa': method: Input should be")
+    page.get_by_label("Setting", exact=True).select_option("encoder.hidden")
+    page.get_by_label("Values of encoder.hidden").fill("8, 16")
+    page.get_by_role("button", name="Run the grid").click()
+    spec = cancelled()["spec"]
+    assert spec["grid"] == {"encoder.hidden": [8, 16]}
+    assert spec["base"]["encoder"]["q_gradient"] is True

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from unifilar_workers.orphans import when_parent_ends
 from unifilar_workers.protocol import (
-    SAVED_ENCODER,
     Failed,
     Job,
     Measured,
@@ -23,13 +22,9 @@ from unifilar_workers.protocol import (
 def _messages(job: Job) -> Iterator[Message]:
     # Imported here so that the watch on the parent starts before the seconds that torch takes.
     from unifilar._pipelines.events import Artifact, Finished, Point, Progress
-    from unifilar._pipelines.machine_run import run
-    from unifilar._specs.run import RunSpec
-    from unifilar_workers.sources import source_of
+    from unifilar_workers.jobs import events_of
 
-    spec = RunSpec.model_validate(job.spec)
-    saved = Path(SAVED_ENCODER).read_bytes() if spec.encoder.from_run else None
-    for event in run(source_of(spec, job), spec, job.device, saved):
+    for event in events_of(job):
         match event:
             case Progress(stage, fraction):
                 yield Progressed(stage=stage, fraction=fraction)

@@ -10,7 +10,15 @@ from fastapi.staticfiles import StaticFiles
 
 from unifilar_server.security import cookie_name, matches
 
-_PAGES = ("/", "/new", "/runs/{id}", "/datasets", "/datasets/{id}")
+_PAGES = (
+    "/",
+    "/new",
+    "/runs/{id}",
+    "/datasets",
+    "/datasets/{id}",
+    "/experiments",
+    "/experiments/{id}",
+)
 _SIGNED_IN_SECONDS = 30 * 24 * 3600
 
 

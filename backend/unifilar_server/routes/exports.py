@@ -1,6 +1,6 @@
 import json
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
@@ -12,7 +12,7 @@ from unifilar._exports.sheets import heatmap_sheet, metrics_sheet, sheet
 from unifilar._machines.bisimulation import Metric
 from unifilar._pipelines.events import Point
 from unifilar._specs import file_names
-from unifilar._specs.result import Heatmap, Result
+from unifilar._specs.result import Heatmap
 from unifilar._usage import labelling
 from unifilar_server.dependencies import AllDatasets, AllRuns, OneMachine, OneRun
 from unifilar_server.routes.machines import get_bisimulation
@@ -33,7 +33,7 @@ def _download(run: Run, name: str, text: str, kind: str = "text/plain") -> Respo
 @router.get("/export/{format}", response_class=Response)
 def export_machine(run: OneRun, machine: OneMachine, format: ExportName) -> Response:
     """A .POMDP file gets the run's discount."""
-    text = machine.export(format, discount=_result(run).discount)
+    text = machine.export(format, discount=_result(run)["discount"])
     return _download(run, f"machine{EXPORTS[format].suffixes[0]}", text)
 
 
@@ -51,8 +51,10 @@ def export_metrics(run: OneRun, runs: AllRuns) -> Response:
 @router.get("/report.html", response_class=Response)
 def export_report(run: OneRun, runs: AllRuns) -> Response:
     """One file that opens with no network."""
+    if run.spec["kind"] != "machine":
+        raise NotFoundError("this run trained an agent, and has no report")
     files = {
-        file_names.RESULT_FILE: _result(run).model_dump_json().encode(),
+        file_names.RESULT_FILE: json.dumps(_result(run)).encode(),
         file_names.SPEC_FILE: json.dumps(run.spec, indent=1, ensure_ascii=False).encode(),
         file_names.METRICS_FILE: _metrics(run, runs).encode(),
     }
@@ -77,10 +79,10 @@ def score_dataset(
     return labelling.score(machine, _log(machine, datasets, dataset))
 
 
-def _result(run: Run) -> Result:
+def _result(run: Run) -> dict[str, Any]:
     if run.result is None:
         raise NotFoundError(f"this run has no result; its status is {run.status}")
-    return Result.model_validate(run.result)
+    return run.result
 
 
 def _metrics(run: Run, runs: Runs) -> str:

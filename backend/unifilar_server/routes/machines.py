@@ -19,7 +19,7 @@ def get_machine(run: OneRun, runs: AllRuns) -> Response:
 @router.get("/bisimulation", response_model=Heatmap)
 def get_bisimulation(run: OneRun, runs: AllRuns, metric: Metric = "reward") -> Response:
     """Distances between states, at the run's discount."""
-    if run.result and (reason := run.result["omitted"].get(f"bisimulation_{metric}")):
+    if run.result and (reason := run.result.get("omitted", {}).get(f"bisimulation_{metric}")):
         raise NotFoundError(reason)
     return Response(runs.read(run.id, heatmap_file(metric)), media_type="application/json")
 

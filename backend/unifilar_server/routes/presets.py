@@ -1,21 +1,25 @@
+from typing import Literal
+
 from fastapi import APIRouter
 
 from unifilar import InputError
+from unifilar._specs.kinds import AnySpec
 from unifilar._specs.presets import PRESETS, preset
-from unifilar._specs.run import RunSpec
 from unifilar_store.runs import NotFoundError
 
 router = APIRouter(prefix="/presets", tags=["presets"])
 
 
 @router.get("")
-def list_presets() -> dict[str, RunSpec]:
-    """Every preset, by name."""
-    return PRESETS
+def list_presets(
+    kind: Literal["machine", "agent", "experiment", "all"] = "machine",
+) -> dict[str, AnySpec]:
+    """The presets of one kind, by name."""
+    return {name: spec for name, spec in PRESETS.items() if kind in (spec.kind, "all")}
 
 
 @router.get("/{name}")
-def get_preset(name: str) -> RunSpec:
+def get_preset(name: str) -> AnySpec:
     """A spec, ready to post."""
     try:
         return preset(name)

@@ -1,20 +1,16 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, Query, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import APIRouter, BackgroundTasks, Body, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from unifilar import InputError
-from unifilar._environments.catalogue import Uploaded
-from unifilar._environments.registered import Registered, check_enabled
+from unifilar._specs.agent_result import AgentResult, Recordings
+from unifilar._specs.file_names import EPISODES_FILE
+from unifilar._specs.kinds import AnyRunSpec
 from unifilar._specs.result import Result
 from unifilar._specs.run import RunSpec
+from unifilar_server.admission import blaming, check_environment, check_reuse
 from unifilar_server.dependencies import AllDatasets, AllRuns, Bell, EnabledEnvironments, OneRun
-from unifilar_store import tables
-from unifilar_store.runs import NotFoundError
 from unifilar_store.tables import Status
 
 router = APIRouter(prefix="/runs", tags=["runs"])
@@ -27,8 +23,9 @@ class _Stored(BaseModel):
 class Run(_Stored):
     id: str
     status: Status
-    spec: RunSpec
-    result: Result | None
+    spec: AnyRunSpec
+    experiment: str | None = Field(description="The id of the experiment that it is part of.")
+    result: Result | AgentResult | None
     error: str | None
     stage: str | None = Field(description="What it is doing, or was doing when it stopped.")
     progress: float | None = Field(description="Of the stage, from 0 to 1.")
@@ -54,42 +51,21 @@ class File(_Stored):
 
 @router.post("", status_code=201)
 def submit_run(
-    spec: RunSpec,
+    spec: Annotated[AnyRunSpec, Body()],
     runs: AllRuns,
     datasets: AllDatasets,
     enabled: EnabledEnvironments,
     bell: Bell,
     afterwards: BackgroundTasks,
 ) -> Run:
-    with _blaming("environment", spec.environment.kind, "id"):
-        if isinstance(spec.environment, Uploaded):
-            datasets.get(spec.environment.id)
-        if isinstance(spec.environment, Registered):
-            check_enabled(spec.environment.id, enabled)
-    if spec.encoder.from_run is not None:
-        with _blaming("encoder", "from_run"):
-            _check_reuse(spec, runs.get(spec.encoder.from_run))
+    with blaming("environment", spec.environment.kind, "id"):
+        check_environment(spec, datasets, enabled)
+    if isinstance(spec, RunSpec) and spec.encoder.from_run is not None:
+        with blaming("encoder", "from_run"):
+            check_reuse(spec, runs.get(spec.encoder.from_run))
     run = runs.submit(spec)
     afterwards.add_task(bell.ring)
     return Run.model_validate(run)
-
-
-@contextmanager
-def _blaming(*field: str) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, NotFoundError) as error:
-        problem = {"loc": ("body", *field), "msg": str(error), "type": "value_error"}
-        raise RequestValidationError([problem]) from None
-
-
-def _check_reuse(spec: RunSpec, source: tables.Run) -> None:
-    if source.status != Status.SUCCEEDED:
-        raise InputError(f"that run has not succeeded; its status is {source.status}")
-    if not spec.has_data_of(RunSpec.model_validate(source.spec)):
-        raise InputError(
-            "that run has another environment, collection or seed, so its data differs"
-        )
 
 
 @router.get("")
@@ -98,7 +74,7 @@ def list_runs(
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> RunPage:
-    """Newest first."""
+    """Newest first. An experiment lists its own runs, so they are left out."""
     page, total = runs.newest(offset, limit)
     return RunPage(runs=[Run.model_validate(run) for run in page], total=total)
 
@@ -123,6 +99,12 @@ def get_metrics(run: OneRun, runs: AllRuns) -> dict[str, Curve]:
         curve.steps.append(point.step)
         curve.values.append(point.value)
     return curves
+
+
+@router.get("/{id}/episodes", response_model=Recordings)
+def get_episodes(run: OneRun, runs: AllRuns) -> Response:
+    """A trained agent's recorded episodes."""
+    return Response(runs.read(run.id, EPISODES_FILE), media_type="application/json")
 
 
 @router.get("/{id}/artifacts")

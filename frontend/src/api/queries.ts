@@ -1,14 +1,14 @@
 import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { useNavigate } from "react-router";
 import type { Schema } from "../form/schema";
-import { answer, api, type Metric, type Run, type RunSpec } from "./client";
+import { answer, api, type AnySpec, type Metric, type Run } from "./client";
 
 export const PAGE_SIZE = 25;
 const LIVE_MS = 500;
 const LIST_MS = 2000;
 
-export function isLive(run: Run): boolean {
-  return run.status === "queued" || run.status === "running";
+export function isLive({ status }: Pick<Run, "status">): boolean {
+  return status === "queued" || status === "running";
 }
 
 const ofRun = (id: string) => ({ params: { path: { id } } });
@@ -16,7 +16,7 @@ const ofRun = (id: string) => ({ params: { path: { id } } });
 export function usePresets() {
   return useQuery({
     queryKey: ["presets"],
-    queryFn: () => answer(api.GET("/api/v1/presets")),
+    queryFn: () => answer(api.GET("/api/v1/presets", { params: { query: { kind: "all" } } })),
     staleTime: Infinity,
     retryOnMount: false,
   });
@@ -69,6 +69,14 @@ export function useMachine(id: string) {
   });
 }
 
+export function useEpisodes(id: string) {
+  return useQuery({
+    queryKey: ["episodes", id],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/episodes", ofRun(id))),
+    staleTime: Infinity,
+  });
+}
+
 export function useHeatmap(id: string, metric: Metric) {
   const params = { path: { id }, query: { metric } };
   return useQuery({
@@ -92,8 +100,11 @@ export function usePlan(id: string, start?: number, goal?: number) {
 export function useSubmit() {
   const navigate = useNavigate();
   return useMutation({
-    mutationFn: (body: RunSpec) => answer(api.POST("/api/v1/runs", { body })),
-    onSuccess: (run) => navigate(`/runs/${run.id}`),
+    mutationFn: async (body: AnySpec) =>
+      body.kind === "experiment"
+        ? `/experiments/${(await answer(api.POST("/api/v1/experiments", { body }))).id}`
+        : `/runs/${(await answer(api.POST("/api/v1/runs", { body }))).id}`,
+    onSuccess: (page) => navigate(page),
   });
 }
 

@@ -1,5 +1,3 @@
-import type { Run } from "../api/client";
-
-export function Status({ run }: { run: Run }) {
-  return <span className={`status ${run.status}`}>{run.status}</span>;
+export function Status({ status }: { status: string }) {
+  return <span className={`status ${status}`}>{status}</span>;
 }

@@ -120,14 +120,20 @@ function Field({ schema, value, onChange, problem }: FieldProps) {
     "aria-describedby": `${id}-help`,
     onChange: ({ target }: ChangeEvent<HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement>) => {
       setText(target.value);
-      onChange(parsed(target.value, numeric));
+      onChange(schema.type === "boolean" ? target.value === "true" : parsed(target.value, numeric));
     },
   };
   return (
     <div className="field">
       <label htmlFor={id}>{schema.title}</label>
-      {schema.enum ? (
+      {schema.type === "boolean" ? (
         <select {...shared}>
+          <option value="false">no</option>
+          <option value="true">yes</option>
+        </select>
+      ) : schema.enum ? (
+        <select {...shared}>
+          {schema.anyOf && <option aria-label="Empty" />}
           {schema.enum.map((option) => (
             <option key={option}>{option}</option>
           ))}

@@ -1,8 +1,10 @@
 import { useId } from "react";
-import type { RunSpec } from "../api/client";
+import type { AnySpec } from "../api/client";
+
+const GROUPS = { machine: "Learn a machine", agent: "Train an agent", experiment: "Compare agents" };
 
 interface Props {
-  presets: Record<string, RunSpec>;
+  presets: Record<string, AnySpec>;
   value: string;
   onChange: (name: string) => void;
 }
@@ -13,11 +15,20 @@ export function PresetPicker({ presets, value, onChange }: Props) {
     <>
       <label htmlFor={id}>Preset</label>
       <select id={id} value={value} onChange={(event) => onChange(event.target.value)}>
-        {Object.entries(presets).map(([name, spec]) => (
-          <option key={name} value={name}>
-            {spec.name}
-          </option>
-        ))}
+        {Object.entries(GROUPS).map(([kind, label]) => {
+          const options = Object.entries(presets).filter(([, spec]) => spec.kind === kind);
+          return (
+            options.length > 0 && (
+              <optgroup key={kind} label={label}>
+                {options.map(([name, spec]) => (
+                  <option key={name} value={name}>
+                    {spec.name}
+                  </option>
+                ))}
+              </optgroup>
+            )
+          );
+        })}
       </select>
     </>
   );

@@ -7,9 +7,11 @@ interface Props {
   kind: "dataset" | "gymnasium";
   id: string;
   name: string;
+  /** Whether an agent can act in it, as it cannot in a log. */
+  playable: boolean;
 }
 
-export function LearnButton({ kind, id, name }: Props) {
+export function LearnButton({ kind, id, name, playable }: Props) {
   const submit = useSubmit();
   // The service fills in the defaults.
   const spec = { name, environment: { kind, id } } as RunSpec;
@@ -19,6 +21,7 @@ export function LearnButton({ kind, id, name }: Props) {
         Learn its machine
       </button>
       <Link to={`/new?${new URLSearchParams({ kind, id, name })}`}>Change the settings first</Link>
+      {playable && <Link to={`/new?${new URLSearchParams({ kind, id, name, agent: "" })}`}>Train an agent</Link>}
       <Trouble error={submit.error} />
     </>
   );

@@ -19,7 +19,7 @@ export function DatasetPage() {
       <div className="row heading">
         <h1>{name}</h1>
         <div className="controls">
-          <LearnButton kind="dataset" id={id} name={name} />
+          <LearnButton kind="dataset" id={id} name={name} playable={preview.states !== null} />
         </div>
       </div>
       <p className="lead">

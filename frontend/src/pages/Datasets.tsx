@@ -47,7 +47,7 @@ function Environments() {
               <option key={option}>{option}</option>
             ))}
           </select>
-          <LearnButton kind="gymnasium" id={id} name={id} />
+          <LearnButton kind="gymnasium" id={id} name={id} playable />
         </div>
       )}
     </Card>

@@ -41,7 +41,9 @@ function QuickStart() {
         >
           Run
         </button>
-        <Link to={`/new?preset=${name}`}>Change the settings first</Link>
+        <Link to={spec?.kind === "experiment" ? "/experiments" : `/new?preset=${name}`}>
+          Change the settings first
+        </Link>
         <Link className="controls" to="/datasets">
           Or bring your own log, model or environment
         </Link>
@@ -65,7 +67,9 @@ function RunList() {
               <th>Status</th>
               <th className="number">Seed</th>
               <th className="number">States</th>
-              <th className="number">Dijkstra's return</th>
+              <th className="number" title="Of the agent, or of Dijkstra's plan on a machine">
+                Return
+              </th>
               <th>Verdict</th>
               <th>Submitted</th>
             </tr>
@@ -82,18 +86,23 @@ function RunList() {
 }
 
 function RunRow({ run }: { run: Run }) {
-  const warnings = run.result?.verdict.warnings.length;
+  const { result } = run;
+  const [earned, doubts] =
+    result && "kind" in result
+      ? [result.mean_return, result.states === null ? undefined : result.warnings]
+      : [result?.returns.dijkstra, result?.verdict.warnings];
+  const warnings = doubts?.length;
   return (
     <tr>
       <td className="text">
         <Link to={`/runs/${run.id}`}>{run.spec.name}</Link>
       </td>
       <td>
-        <Status run={run} />
+        <Status status={run.status} />
       </td>
       <td className="number">{run.spec.seed}</td>
       <td className="number">{fixed(run.result?.states, 0)}</td>
-      <td className="number">{fixed(run.result?.returns.dijkstra, 2)}</td>
+      <td className="number">{fixed(earned, 2)}</td>
       <td className={warnings ? "caution" : ""}>
         {warnings === undefined ? "–" : warnings ? counted(warnings, "warning") : "No warnings"}
       </td>

@@ -22,7 +22,8 @@ export function NewRun() {
 
 function FromPreset() {
   const [query, setQuery] = useSearchParams();
-  const { data: presets = {}, error } = usePresets();
+  const { data: all = {}, error } = usePresets();
+  const presets = Object.fromEntries(Object.entries(all).filter(([, spec]) => spec.kind !== "experiment"));
   const name = query.get("preset") ?? Object.keys(presets)[0] ?? "";
   const spec = presets[name];
   return (
@@ -38,7 +39,7 @@ function FromPreset() {
 
 function FromRun({ id }: { id: string }) {
   const { data: run, error } = useRun(id);
-  if (!run) return <Trouble error={error} />;
+  if (run?.spec.kind !== "machine") return <Trouble error={error} />;
   return (
     <>
       <p className="lead">
@@ -52,15 +53,18 @@ function FromRun({ id }: { id: string }) {
 
 function FromOwn({ environment, name }: { environment: Values; name: string }) {
   const { data: schemas, error } = useSchemas();
-  if (!schemas?.RunSpec) return <Trouble error={error} />;
-  return <SpecForm initial={{ ...defaultsOf(schemas.RunSpec), environment, name }} />;
+  const [query] = useSearchParams();
+  const schema = schemas?.[query.has("agent") ? "AgentSpec" : "RunSpec"];
+  if (!schema) return <Trouble error={error} />;
+  return <SpecForm initial={{ ...defaultsOf(schema), environment, name }} />;
 }
 
 function SpecForm({ initial }: { initial: Values }) {
   const { data: schemas, error } = useSchemas();
   const [values, setValues] = useState<Values>(initial);
   const submit = useSubmit();
-  if (!schemas?.RunSpec) return <Trouble error={error} />;
+  const schema = schemas?.[initial.kind === "agent" ? "AgentSpec" : "RunSpec"];
+  if (!schemas || !schema) return <Trouble error={error} />;
   const problems = submit.error instanceof ApiError ? submit.error.problems : [];
   return (
     <form
@@ -72,7 +76,7 @@ function SpecForm({ initial }: { initial: Values }) {
       }}
     >
       <Fields
-        schema={schemas.RunSpec}
+        schema={schema}
         values={values}
         onChange={setValues}
         path={["body"]}

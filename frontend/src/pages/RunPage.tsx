@@ -1,4 +1,5 @@
 import { Link, useParams } from "react-router";
+import { AgentFindings } from "../agent/AgentFindings";
 import type { Run } from "../api/client";
 import { isLive, useCancel, useRun } from "../api/queries";
 import { Status } from "../components/Status";
@@ -28,7 +29,7 @@ export function RunPage() {
           <strong>The run failed.</strong> {sentence(run.error ?? "")}
         </p>
       )}
-      {run.result ? <Findings run={run} result={run.result} /> : <Curves run={run} />}
+      <Body run={run} />
       <details className="card">
         <summary>Spec</summary>
         <pre>{JSON.stringify(run.spec, null, 2)}</pre>
@@ -37,28 +38,44 @@ export function RunPage() {
   );
 }
 
+function Body({ run }: { run: Run }) {
+  const { spec, result } = run;
+  if (!result) return <Curves run={run} />;
+  if (!("kind" in result)) return <Findings run={run} result={result} />;
+  return spec.kind === "agent" && <AgentFindings run={run} spec={spec} result={result} />;
+}
+
+function method({ spec, result }: Run): string {
+  if (spec.kind === "machine") return `${spec.discretiser} discretiser`;
+  const input = result && "kind" in result ? result.input : spec.input;
+  return `method ${spec.method}${input ? ` · input ${input}` : ""}`;
+}
+
 function Heading({ run }: { run: Run }) {
   const cancel = useCancel(run.id);
   return (
     <>
       <div className="row heading">
         <h1>{run.spec.name}</h1>
-        <Status run={run} />
+        <Status status={run.status} />
         <div className="controls">
           {isLive(run) && <button onClick={() => cancel.mutate()}>Cancel</button>}
-          {run.result && (
-            <>
-              <Link className="button" to={`/new?reuse=${run.id}`}>
-                Try another discretiser
-              </Link>
-              <Downloads id={run.id} result={run.result} />
-            </>
+          {run.result && run.spec.kind === "machine" && (
+            <Link className="button" to={`/new?reuse=${run.id}`}>
+              Try another discretiser
+            </Link>
           )}
+          {run.result && <Downloads id={run.id} result={run.result} />}
         </div>
       </div>
       <p className="lead">
-        Run {run.id} · seed {run.spec.seed} · {run.spec.discretiser} discretiser · submitted{" "}
-        {when(run.created_at)}
+        Run {run.id} · seed {run.spec.seed} · {method(run)} · submitted {when(run.created_at)}
+        {run.experiment && (
+          <>
+            {" · "}
+            <Link to={`/experiments/${run.experiment}`}>its experiment</Link>
+          </>
+        )}
         {run.spec.environment.kind === "dataset" && (
           <>
             {" · "}

@@ -6,6 +6,12 @@ import { Plot } from "../components/Plot";
 
 const BLUE = "#2563c9";
 const GREY = "#94a0b2";
+const AGENT_LOSSES = {
+  q_loss: ["Q loss", "Steps of training"],
+  prediction_loss: ["Prediction loss", "Steps of training"],
+  offline_prediction_loss: ["Prediction loss", "Updates"],
+  code_loss: ["Discretiser loss", "Steps of training"],
+} as const;
 
 function line(curve: Curve | undefined, name: string, color: string): Data {
   const mode = "lines+markers";
@@ -20,6 +26,23 @@ export function Curves({ run }: { run: Run }) {
   const { data: curves = {} } = useCurves(run);
   return (
     <div className="columns">
+      {curves.return && (
+        <Card title="Learning curve" note="Greedy play, in episodes that the agent does not learn from.">
+          <Plot
+            height={260}
+            data={[line(curves.return, "Return", BLUE)]}
+            layout={axes("Steps of training", "Mean return")}
+          />
+        </Card>
+      )}
+      {Object.entries(AGENT_LOSSES).map(
+        ([name, [title, x]]) =>
+          curves[name] && (
+            <Card key={name} title={title} note="Of the latest batch from the replay.">
+              <Plot height={260} data={[line(curves[name], title, GREY)]} layout={axes(x, "Loss")} />
+            </Card>
+          ),
+      )}
       {curves.training_loss && (
         <Card title="Encoder loss" note="How surprised the RNN is by each next step.">
           <Plot

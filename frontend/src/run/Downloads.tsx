@@ -1,4 +1,5 @@
-import type { Result } from "../api/client";
+import type { AgentResult, Result } from "../api/client";
+import { Menu } from "../components/Menu";
 
 const FORMATS = {
   json: "JSON",
@@ -9,25 +10,18 @@ const FORMATS = {
   pomdp: ".POMDP",
 };
 
-export function Downloads({ id, result }: { id: string; result: Result }) {
-  const links = [
-    ["report.html", "Report, as one HTML file"],
-    ...Object.entries(FORMATS).map(([format, name]) => [`export/${format}`, `Machine as ${name}`]),
-    ...["reward", "predictive"]
-      .filter((metric) => !result.omitted[`bisimulation_${metric}`])
-      .map((metric) => [`bisimulation.csv?metric=${metric}`, `Distances (${metric}) as CSV`]),
-    ["metrics.csv", "Curves as CSV"],
-  ];
-  return (
-    <details className="menu">
-      <summary className="button">Export</summary>
-      <nav className="card">
-        {links.map(([path, name]) => (
-          <a key={path} href={`/api/v1/runs/${id}/${path}`}>
-            {name}
-          </a>
-        ))}
-      </nav>
-    </details>
-  );
+export function Downloads({ id, result }: { id: string; result: Result | AgentResult }) {
+  const machine = Object.entries(FORMATS).map(([format, name]) => [`export/${format}`, `Machine as ${name}`]);
+  const own =
+    "kind" in result
+      ? [["artifacts/agent.safetensors", "Agent, for Python"], ...(result.states === null ? [] : machine)]
+      : [
+          ["report.html", "Report, as one HTML file"],
+          ...machine,
+          ...["reward", "predictive"]
+            .filter((metric) => !result.omitted[`bisimulation_${metric}`])
+            .map((metric) => [`bisimulation.csv?metric=${metric}`, `Distances (${metric}) as CSV`]),
+        ];
+  const links = [...own, ["metrics.csv", "Curves as CSV"]];
+  return <Menu links={links.map(([path, name]) => [`/api/v1/runs/${id}/${path}`, name!])} />;
 }

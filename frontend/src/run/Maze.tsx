@@ -1,20 +1,18 @@
-import type { MazeView, Plan } from "../api/client";
-
 type Cell = [row: number, column: number];
+type Place = number[] | null | undefined;
 
 const NAMES: Record<string, string> = { S: "Start", K: "Key", D: "Door" };
 // Each move keeps to its own right, so that the way there and the way back both show.
 const LANE = 0.27;
 
-export function Maze({ maze, plan }: { maze: MazeView; plan: Plan | undefined }) {
-  const width = maze.rows[0]?.length ?? 0;
-  const cellOf = (state: number | null) => (state === null ? maze.end : maze.cells[state]);
+export function Maze({ rows, moves }: { rows: string[]; moves: [from: Place, to: Place][] }) {
+  const width = rows[0]?.length ?? 0;
   return (
-    <svg className="maze" role="img" aria-label="The maze" viewBox={`0 0 ${width} ${maze.rows.length}`}>
+    <svg className="maze" role="img" aria-label="The maze" viewBox={`0 0 ${width} ${rows.length}`}>
       <marker id="maze-head" viewBox="0 0 10 10" refX={7} refY={5} markerWidth={3.5} markerHeight={3.5} orient="auto">
         <path d="M0 0L10 5L0 10z" />
       </marker>
-      {maze.rows.flatMap((marks, row) =>
+      {rows.flatMap((marks, row) =>
         marks.split("").map((mark, column) => (
           <g key={`${row} ${column}`} transform={`translate(${column} ${row})`}>
             <rect width={1} height={1} className={mark === "#" ? "wall" : (NAMES[mark] ?? "floor")} />
@@ -24,10 +22,9 @@ export function Maze({ maze, plan }: { maze: MazeView; plan: Plan | undefined })
           </g>
         )),
       )}
-      {plan?.steps.map((step, index) => {
-        const [from, to] = [cellOf(step.source), cellOf(step.target)];
-        return from && to && <Move key={index} from={from as Cell} to={to as Cell} />;
-      })}
+      {moves.map(
+        ([from, to], index) => from && to && <Move key={index} from={from as Cell} to={to as Cell} />,
+      )}
     </svg>
   );
 }

@@ -34,6 +34,8 @@ export function PlanCard({ result, plan, error, ends, onEnds }: Props) {
       ))}
     </select>
   );
+  const steps = plan?.steps ?? [];
+  const cellOf = (state: number | null) => (state === null ? result.maze?.end : result.maze?.cells[state]);
   const controls = (
     <>
       {picker("start", "The start")} to {picker("goal", "Highest reward")}
@@ -43,9 +45,9 @@ export function PlanCard({ result, plan, error, ends, onEnds }: Props) {
     <Card title="Dijkstra plan" controls={controls} note={plan && describe(plan)}>
       <Trouble error={error} />
       {!plan && !error && result.omitted.plan && <p>{sentence(result.omitted.plan)}</p>}
-      {result.maze && <Maze maze={result.maze} plan={plan} />}
+      {result.maze && <Maze rows={result.maze.rows} moves={steps.map((step) => [cellOf(step.source), cellOf(step.target)])} />}
       <ol className="steps" aria-label="Steps of the plan">
-        {plan?.steps.map((step, index) => (
+        {steps.map((step, index) => (
           <li key={index}>
             {step.action} <small>→ {step.target ?? "end"}</small>
           </li>

@@ -1,4 +1,5 @@
 import type { Result } from "../api/client";
+import { Tile } from "../components/Tile";
 import { counted, fixed } from "../format";
 
 const METHODS = [
@@ -39,15 +40,5 @@ export function Summary({ result }: { result: Result }) {
         </p>
       ))}
     </>
-  );
-}
-
-function Tile(props: { name: string; value: string; children: React.ReactNode }) {
-  return (
-    <div>
-      <dt>{props.name}</dt>
-      <dd className="big">{props.value}</dd>
-      <dd className="note">{props.children}</dd>
-    </div>
   );
 }

@@ -1,7 +1,5 @@
 """Acting on a machine's state in the real environment."""
 
-import math
-import statistics
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -10,6 +8,7 @@ import numpy as np
 from unifilar._episodes.collection import Player, Rollouts
 from unifilar._episodes.log import Letter
 from unifilar._machines.tracking import Tracker, likeliest
+from unifilar._statistics import mean_and_error
 
 
 class Evaluation(NamedTuple):
@@ -51,10 +50,4 @@ def evaluate(
         player.play(policy, max_steps, played)
         returns += played.returns
         discounted.append(sum(x.reward * discount**t for t, x in enumerate(played.raw[1:])))
-    return Evaluation(*_mean_and_error(returns), *_mean_and_error(discounted))
-
-
-def _mean_and_error(returns: list[float]) -> tuple[float, float | None]:
-    error = statistics.stdev(returns) / math.sqrt(len(returns)) if len(returns) > 1 else None
-    # Sums of rewards such as -0.1 are off in their last digits.
-    return round(statistics.fmean(returns), 10), error and round(error, 10)
+    return Evaluation(*mean_and_error(returns), *mean_and_error(discounted))

@@ -1,130 +1,68 @@
-"""A DQN whose input is the learned discrete state (section 5.1)."""
+"""Double DQN on the current symbol and measurements, or on an explicit history of steps."""
 
-import copy
-import random
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unifilar._agents.acting import StatePolicy
-from unifilar._episodes.collection import Player, Rollouts
-from unifilar._episodes.log import Letter, Log
-from unifilar._episodes.walking import ENDED, walk
-from unifilar._machines.machine import Machine
-from unifilar._machines.tracking import Tracker
+from unifilar._agents.base import Task
+from unifilar._agents.losses import double_q_values, q_targets, regrets
+from unifilar._agents.neural import REGRET_SHARE, Neural, QHead
+from unifilar._agents.replay import Replay
+from unifilar._models.senses import Batch, Senses, batch_of
+from unifilar._types import Floats, Ints
 
-_HIDDEN = 64
 _BATCH = 128
-_RATE = 0.001
-_STEPS_AN_UPDATE = 8
-_UPDATES_A_TARGET = 25
-_LAST_EPSILON = 0.05
+_EMBEDDING = 32
+_POOLED_STEPS = 100
 
 
-def double_q_targets(
-    rewards: Tensor, ended: Tensor, online: Tensor, target: Tensor, discount: float
-) -> Tensor:
-    """r + γ Q_target(s', argmax Q_online(s')), from Q-values (n, actions) of the next states.
+class _QNetwork(nn.Module):
+    """Reads the last few steps of a history in order, and all of it as an unordered set.
 
-    Only an ending stops the sum: an episode that was cut off would have gone on.
+    With a weight for each lag, an old event would have to be learned again at every distance.
     """
-    onward = target.gather(1, online.argmax(dim=1, keepdim=True))[:, 0]
-    return rewards + discount * onward * ~ended
+
+    def __init__(self, task: Task, history: int | None) -> None:
+        super().__init__()
+        self._in_order, self._pools = history or 1, history is not None
+        self.reach = _POOLED_STEPS if self._pools else 1
+        self.senses = Senses(task, _EMBEDDING, with_outcome=self._pools)
+        self.head = QHead(_EMBEDDING * (self._in_order + self._pools), task.actions)
+
+    def forward(self, steps: Batch) -> Tensor:
+        """From steps (reach - 1 + k, n), the Q-values after each of the last k: (k, n, actions)."""
+        embedded, features = self.senses(steps), []
+        for stop in range(self.reach, len(embedded) + 1):
+            parts = list(embedded[stop - self._in_order : stop])
+            if self._pools:
+                parts.append(embedded[stop - self.reach : stop].max(dim=0).values)
+            features.append(torch.cat(parts, dim=1))
+        values: Tensor = self.head(torch.stack(features))
+        return values
 
 
-class _Replay:
-    """Draws a state and action uniformly, then one of its steps, so that rare ones are learned."""
+class Dqn(Neural):
+    def _build(self) -> nn.ModuleDict:
+        history = self.settings.history if self.settings.takes == "history" else None
+        self._q = _QNetwork(self.task, history)
+        return nn.ModuleDict({"q": self._q})
 
-    def __init__(self, names: tuple[str | None, ...], seed: int) -> None:
-        self._numbers = {name: number for number, name in enumerate(names)}
-        self._steps: dict[tuple[int, int], list[tuple[float, int]]] = defaultdict(list)
-        self._random = random.Random(seed)
+    @torch.no_grad()
+    def act(self, replay: Replay, positions: Ints, memory: Floats) -> tuple[Ints, Floats]:
+        steps = batch_of(replay.at(replay.up_to(positions, self._q.reach)), self.device)
+        return self._q(steps)[0].argmax(dim=1).cpu().numpy(), memory
 
-    def add(self, letters: Iterable[Letter], states: Sequence[int]) -> None:
-        """``states[t]`` follows ``letters[t]``."""
-        for position, letter in enumerate(letters):
-            if not letter.opens:
-                key = states[position - 1], self._numbers[letter.action]
-                self._steps[key].append((letter.reward, states[position]))
-
-    def sample(self) -> list[tuple[int, int, float, int]]:
-        keys = self._random.choices(list(self._steps), k=_BATCH)
-        return [(*key, *self._random.choice(self._steps[key])) for key in keys]
-
-
-class Dqn:
-    """Double DQN with one hidden layer. Its replay begins with the encoder's episodes."""
-
-    def __init__(
-        self,
-        machine: Machine,
-        names: tuple[str | None, ...],
-        discount: float,
-        device: torch.device,
-        rng: np.random.Generator,
-    ) -> None:
-        self._machine, self._discount, self._device, self._rng = machine, discount, device, rng
-        self._tracker = Tracker(machine)
-        self._reward_scale = max(abs(t.reward) for t in machine.transitions) or 1.0
-        # An embedding is a linear layer on a one-hot state.
-        self._online = nn.Sequential(
-            nn.Embedding(len(machine.states), _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, len(names))
-        ).to(device)
-        self._target = copy.deepcopy(self._online).requires_grad_(False)
-        self._optimiser = torch.optim.Adam(self._online.parameters(), fused=True)
-        self._replay = _Replay(names, int(rng.integers(2**31)))
-        self._actions, self._updates = len(names), 0
-
-    def remember(self, log: Log, states: Sequence[int]) -> None:
-        self._replay.add(log, states)
-
-    def policy(self, epsilon: float = 0.0) -> StatePolicy:
+    def learn(self, replay: Replay, pace: float) -> dict[str, float]:
+        self._q.senses.scales.follow(replay)
+        positions = replay.up_to(replay.sample(_BATCH, self._rng), self._q.reach + 1)
+        steps = batch_of(replay.at(positions), self.device)
+        values, actions = self._q(steps), steps.actions[-1:] - 1
         with torch.no_grad():
-            states = torch.arange(len(self._machine.states), device=self._device)
-            best: list[int] = self._online(states).argmax(dim=1).tolist()
-
-        def choose(state: int) -> int:
-            explore = epsilon and self._rng.random() < epsilon
-            return int(self._rng.integers(self._actions)) if explore else best[state]
-
-        return StatePolicy(self._tracker, choose)
-
-    def train(self, player: Player, steps: int, max_steps: int) -> Iterator[int]:
-        """Play and learn by turns; after each episode, yield the steps taken so far."""
-        taken = 0
-        while taken < steps:
-            played = Rollouts()
-            epsilon = max(_LAST_EPSILON, 1 - 2 * taken / steps)
-            player.play(self.policy(epsilon), min(max_steps, steps - taken), played)
-            self._replay.add(played.letters, walk(self._tracker, played.letters).states.tolist())
-            taken += max(1, played.steps)
-            while self._updates < taken // _STEPS_AN_UPDATE:
-                self._update(_RATE * min(1, 2.02 - 2 * taken / steps))
-            yield taken
-
-    def _update(self, rate: float) -> None:
-        states, actions, rewards, following = (
-            torch.tensor(column, device=self._device)
-            for column in zip(*self._replay.sample(), strict=True)
-        )
-        ended, following = following == ENDED, following.clamp(min=0)
-        with torch.no_grad():
-            targets = double_q_targets(
-                rewards / self._reward_scale,
-                ended,
-                self._online(following),
-                self._target(following),
-                self._discount,
-            )
-        loss = functional.mse_loss(self._online(states).gather(1, actions[:, None])[:, 0], targets)
-        self._optimiser.param_groups[0]["lr"] = rate
-        self._optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
-        self._optimiser.step()
-        self._updates += 1
-        if self._updates % _UPDATES_A_TARGET == 0:
-            self._target.load_state_dict(self._online.state_dict())
+            judged = self._target(steps)
+            rewards = steps.rewards[-1:] / replay.largest_reward
+            onward = double_q_values(values[1:], judged[1:])
+            no_traces = torch.zeros_like(onward)
+            targets = q_targets(rewards, steps.ends[-1:], onward, self.task.discount, no_traces)
+            targets -= REGRET_SHARE * regrets(values[:1], judged[:1], actions)
+        taken = values[:1].gather(2, actions[..., None])[..., 0]
+        return self._descend({"q_loss": functional.mse_loss(taken, targets)}, pace)

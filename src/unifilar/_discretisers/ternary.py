@@ -28,7 +28,7 @@ def _layers(*widths: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
-class _Ternary(Bottleneck):
+class Ternary(Bottleneck):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.squeeze = _layers(width, 8 * _UNITS, 4 * _UNITS, _UNITS)
@@ -43,7 +43,7 @@ class _Ternary(Bottleneck):
 
 
 def _discretise(histories: Histories, rng: np.random.Generator) -> Found:
-    return distil(_Ternary, histories, rng)
+    return distil(Ternary, histories, rng)
 
 
 TERNARY = Discretiser(_discretise)

@@ -15,7 +15,7 @@ _COMMITMENT = 0.25
 _PATIENCE = 50
 
 
-class _VectorQuantiser(Bottleneck):
+class VectorQuantiser(Bottleneck):
     # For each code, the batches since it was last chosen.
     idle: Tensor
 
@@ -57,7 +57,7 @@ class _VectorQuantiser(Bottleneck):
 
 
 def _discretise(histories: Histories, rng: np.random.Generator) -> Found:
-    return distil(_VectorQuantiser, histories, rng)
+    return distil(VectorQuantiser, histories, rng)
 
 
 VQ_VAE = Discretiser(_discretise)

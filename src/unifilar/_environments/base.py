@@ -27,10 +27,16 @@ class Environment(gymnasium.Env[Any, int], ABC):
     discount: float | None = None
     # The map, for an environment that has one.
     maze: tuple[str, ...] | None = None
+    # How many values ``true_state`` can take; None where the hidden state is not known.
+    true_states: int | None = None
 
     @abstractmethod
     def split(self, observation: Any) -> tuple[str | None, Any]:
         """An observation's name and its numbers, as ``Recorded`` holds them."""
+
+    def true_state(self) -> int:
+        """Only for the baseline that is told it."""
+        raise NotImplementedError
 
     def true_machine(self) -> Machine | None:
         """The minimal machine, where a finite one is known."""

@@ -28,9 +28,9 @@ class ForeignEnv(Environment):
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"a {type(env).__name__} is not a single Gymnasium environment")
         self._env, self.observation_space = env, env.observation_space
-        self._actions = _actions(env.action_space)
-        self.action_space = spaces.Discrete(len(self._actions))  # type: ignore[assignment]
-        self.action_names = tuple(map(_spelled, self._actions))
+        self.actions = _actions(env.action_space)
+        self.action_space = spaces.Discrete(len(self.actions))  # type: ignore[assignment]
+        self.action_names = tuple(map(_spelled, self.actions))
         self._split = self._split_by_space
         inner = env.unwrapped
         if isinstance(inner, Environment) and inner.action_space == env.action_space:
@@ -46,7 +46,7 @@ class ForeignEnv(Environment):
         return self._env.reset(seed=seed)[0], {}
 
     def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation, paid, terminated, truncated, _ = self._env.step(self._actions[action])
+        observation, paid, terminated, truncated, _ = self._env.step(self.actions[action])
         return observation, reward_of(paid), bool(terminated), bool(truncated), {}
 
     def split(self, observation: Any) -> tuple[str | None, Any]:
@@ -54,7 +54,7 @@ class ForeignEnv(Environment):
 
     def name_of(self, action: Any) -> str | None:
         """Of an action as the wrapped environment takes it."""
-        for known, name in zip(self._actions, self.action_names, strict=True):
+        for known, name in zip(self.actions, self.action_names, strict=True):
             if np.array_equal(known, action):
                 return name
         raise InputError(f"{action!r} is not in {self._env.action_space}")

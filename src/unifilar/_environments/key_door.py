@@ -72,6 +72,7 @@ class KeyDoorEnv(Environment):
         self._situation = self._maze.start
         self.maze = self._maze.rows
         self._width = len(self.maze[0])
+        self.true_states = 2 * len(self.maze) * self._width
         self._continuous = self._settings.view in ("coordinates", "image")
         self._floor = np.array([[mark != "#" for mark in row] for row in self.maze]) * _FLOOR_SHADE
         self.action_space = spaces.Discrete(len(MOVES))  # type: ignore[assignment]
@@ -110,6 +111,10 @@ class KeyDoorEnv(Environment):
             return f"open {ways}"
         row, column = divmod(observation, self._width)
         return f"({row}, {column})"
+
+    def true_state(self) -> int:
+        (row, column), has_key = self._situation
+        return 2 * (row * self._width + column) + has_key
 
     def true_machine(self) -> Machine | None:
         # An unseen slip between cells that look alike leaves infinitely many beliefs.

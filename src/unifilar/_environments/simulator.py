@@ -27,7 +27,7 @@ class ModelEnv(Environment):
         self._names = list(dict.fromkeys(names))
         self._codes = {name: code for code, name in enumerate(self._names)}
         self.action_names, self.discount = model.actions, model.discount
-        self.stationary = model.stationary
+        self.stationary, self.true_states = model.stationary, model.states
         self.action_space = spaces.Discrete(len(self.action_names))  # type: ignore[assignment]
         self.observation_space = spaces.Discrete(len(self._names))
 
@@ -50,6 +50,9 @@ class ModelEnv(Environment):
 
     def split(self, observation: int) -> tuple[str | None, None]:
         return self._names[observation], None
+
+    def true_state(self) -> int:
+        return self._state
 
     def true_machine(self) -> Machine | None:
         return true_machine_of(self._model)

@@ -29,6 +29,7 @@ class _TigerEnv(Environment):
     """Opening a door hides the tiger afresh, and the episode goes on."""
 
     action_names = ("open left", "open right", "listen")
+    true_states = 2
 
     def __init__(self, accuracy: float) -> None:
         self._accuracy = accuracy
@@ -50,6 +51,9 @@ class _TigerEnv(Environment):
         reward = _TIGER_REWARD if action == self._side else _TREASURE_REWARD
         self._side = int(self.np_random.integers(2))
         return _SILENCE, reward, False, False, {}
+
+    def true_state(self) -> int:
+        return self._side
 
     def split(self, observation: int) -> tuple[str, None]:
         return ("growl left", "growl right", "silence")[observation], None

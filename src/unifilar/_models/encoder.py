@@ -53,6 +53,14 @@ def surprise(predictions: list[Tensor], parts: Tensor) -> Tensor:
     return -torch.cat(chosen, dim=1).sum(dim=1)
 
 
+def gru_with_long_memory(inputs: int, hidden: int) -> nn.GRU:
+    """Half of the units begin with a slow update gate, or rare old events are never learned."""
+    gru = nn.GRU(inputs, hidden)
+    with torch.no_grad():
+        gru.get_parameter("bias_hh_l0")[hidden : hidden + hidden // 2] += _LONG_MEMORY_BIAS
+    return gru
+
+
 class Encoder(nn.Module):
     """A GRU over letters. Its hidden state is the continuous causal state."""
 
@@ -72,13 +80,8 @@ class Encoder(nn.Module):
         self.register_buffer("parts", torch.tensor(columns).T.contiguous(), persistent=False)
         self.embeddings = nn.ModuleList(nn.Embedding(size, _EMBEDDING) for size in self.sizes[:3])
         self.whole_letter = nn.Embedding(len(alphabet), _EMBEDDING)
-        self.recurrent = nn.GRU(_EMBEDDING, hidden)
+        self.recurrent = gru_with_long_memory(_EMBEDDING, hidden)
         self.heads = Heads(hidden, self.sizes)
-        with torch.no_grad():
-            # Half of the units begin with a slow update gate, or rare old events are never learned.
-            self.recurrent.get_parameter("bias_hh_l0")[hidden : hidden + hidden // 2] += (
-                _LONG_MEMORY_BIAS
-            )
 
     def forward(self, letters: Tensor, state: Tensor | None) -> Tensor:
         """The state after each letter: (time, batch) gives (time, batch, hidden)."""

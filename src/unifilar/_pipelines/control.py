@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 
 from unifilar._agents.acting import Evaluation, StatePolicy, by_table, evaluate
-from unifilar._agents.dqn import Dqn
+from unifilar._agents.machine_dqn import MachineDqn
 from unifilar._environments.base import Environment
 from unifilar._episodes.collection import Player
 from unifilar._episodes.log import Log
@@ -59,8 +59,7 @@ def control(
     if not settings.dqn_steps:
         return returns
 
-    torch.manual_seed(subseed(spec.seed, "dqn"))
-    dqn = Dqn(machine, names, discount, device, rng)
+    dqn = MachineDqn(machine, names, discount, str(device), rng)
     dqn.remember(log, states.tolist())
     player = Player(environment, perceiver, subseed(spec.seed, "dqn"))
     yield Point("dqn_return", 0, score(dqn.policy(), "curve", _CURVE_EPISODES).mean)

@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
+from unifilar._specs.agent_result import AgentResult
 from unifilar._specs.result import Result
 
 
@@ -31,7 +32,7 @@ class Artifact:
 
 @dataclass(frozen=True)
 class Finished:
-    result: Result
+    result: Result | AgentResult
 
 
 Event = Progress | Point | Artifact | Finished

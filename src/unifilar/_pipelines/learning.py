@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ import torch
 from unifilar._discretisers.base import Histories
 from unifilar._discretisers.registry import DISCRETISERS
 from unifilar._episodes.log import Log
+from unifilar._episodes.symbols import Perceived
 from unifilar._episodes.walking import Walk, walk
 from unifilar._errors import InputError
 from unifilar._extraction.draft import Draft
@@ -26,7 +27,7 @@ from unifilar._models.encoder import Encoder
 from unifilar._models.training import default_updates, read, train
 from unifilar._pipelines.events import Artifact, Point, Progress, Stage
 from unifilar._pipelines.randomness import generator, subseed
-from unifilar._specs.file_names import ENCODER_FILE
+from unifilar._specs.file_names import ENCODER_FILE, MACHINE_FILE
 from unifilar._specs.run import Learning
 from unifilar._types import Bools, Floats
 from unifilar._verdict.bounds import Bounds, estimate_bounds
@@ -45,6 +46,24 @@ class Fit:
     scored: Bools
     checks: Checks
     bounds: Bounds | None
+
+
+def learn_perceived(
+    perceived: Perceived,
+    settings: Learning,
+    discount: float,
+    device: torch.device,
+    saved_encoder: bytes | None,
+) -> Stage[Fit]:
+    """The machine also keeps how its symbols arise, and is written out."""
+    fit = yield from learn(perceived.log, settings, discount, device, saved_encoder)
+    fit = replace(
+        fit,
+        machine=fit.machine.model_copy(update={"perception": perceived.perception}),
+        checks=fit.checks.model_copy(update={"doubtful_observations": perceived.doubtful}),
+    )
+    yield Artifact(MACHINE_FILE, fit.machine.model_dump_json(indent=1).encode())
+    return fit
 
 
 def learn(

@@ -1,11 +1,6 @@
 """The main job: from an environment or a log to a machine, its verdict, and acting on it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-
 import torch
-from threadpoolctl import threadpool_limits
 
 from unifilar._environments.base import Environment
 from unifilar._environments.model import Model
@@ -13,17 +8,16 @@ from unifilar._environments.simulator import ModelEnv
 from unifilar._episodes.recorded import Recorded
 from unifilar._episodes.symbols import Perceived, perceive
 from unifilar._episodes.walking import ENDED, walk
-from unifilar._errors import InputError
 from unifilar._machines.tracking import Tracker
 from unifilar._pipelines.analysis import analyse
 from unifilar._pipelines.control import control
-from unifilar._pipelines.events import Artifact, Events, Finished, Progress, Stage
+from unifilar._pipelines.devices import computing_on
+from unifilar._pipelines.events import Events, Finished, Progress, Stage
 from unifilar._pipelines.gathering import Experience, gather
-from unifilar._pipelines.learning import Fit, learn
+from unifilar._pipelines.learning import Fit, learn_perceived
 from unifilar._pipelines.randomness import generator
-from unifilar._specs.file_names import MACHINE_FILE
 from unifilar._specs.result import MazeView, Result, Returns
-from unifilar._specs.run import MAX_DISCOUNT, USUAL_DISCOUNT, Learning
+from unifilar._specs.run import Learning, discount_for
 from unifilar._types import Ints
 from unifilar._verdict.truth import TruthScore, commonest, score_against
 
@@ -35,11 +29,9 @@ def run(
 ) -> Events:
     if isinstance(source, Model):
         source = ModelEnv(source)
-    discount = settings.analysis.discount
-    if discount is None:
-        own = source.discount if isinstance(source, Environment) else None
-        discount = USUAL_DISCOUNT if own is None or own > MAX_DISCOUNT else own
-    with _computing_on(device) as chosen:
+    own = source.discount if isinstance(source, Environment) else None
+    discount = discount_for(settings.analysis.discount, own)
+    with computing_on(device) as chosen:
         if isinstance(source, Environment):
             result = yield from _in_environment(source, settings, discount, chosen, saved_encoder)
         else:
@@ -56,13 +48,7 @@ def _understand(
     device: torch.device,
     saved_encoder: bytes | None,
 ) -> Stage[tuple[Fit, Result]]:
-    fit = yield from learn(perceived.log, settings, discount, device, saved_encoder)
-    fit = replace(
-        fit,
-        machine=fit.machine.model_copy(update={"perception": perceived.perception}),
-        checks=fit.checks.model_copy(update={"doubtful_observations": perceived.doubtful}),
-    )
-    yield Artifact(MACHINE_FILE, fit.machine.model_dump_json(indent=1).encode())
+    fit = yield from learn_perceived(perceived, settings, discount, device, saved_encoder)
     return fit, (yield from analyse(fit, perceived.log, discount, str(device)))
 
 
@@ -94,24 +80,6 @@ def _in_environment(
         for field, figure in figures.items()
     }
     return result.model_copy(update=seen_in_the_environment)
-
-
-@contextmanager
-def _computing_on(name: str) -> Iterator[torch.device]:
-    """One thread: the networks are too small to gain from more, and sums then repeat exactly."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"the device {name!r} was asked for, but this machine has no such GPU")
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        # The caller's own torch seed is put back afterwards.
-        with threadpool_limits(1), torch.random.fork_rng(devices=[]):
-            yield device
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _truth(

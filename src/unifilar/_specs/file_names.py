@@ -2,6 +2,8 @@
 
 MACHINE_FILE = "machine.json"
 ENCODER_FILE = "encoder.safetensors"
+AGENT_FILE = "agent.safetensors"
+EPISODES_FILE = "episodes.json"
 RESULT_FILE = "result.json"
 SPEC_FILE = "spec.json"
 METRICS_FILE = "metrics.csv"

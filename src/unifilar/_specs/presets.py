@@ -6,9 +6,12 @@ from unifilar._environments.random_machine import RandomMachine
 from unifilar._environments.t_maze import TMaze
 from unifilar._environments.tiger import Tiger
 from unifilar._errors import InputError
+from unifilar._specs.agent import AgentSpec
+from unifilar._specs.experiment import ExperimentSpec
+from unifilar._specs.paper import DISCRETISERS, TABLE_1
 from unifilar._specs.run import Collection, RunSpec
 
-PRESETS = {
+PRESETS: dict[str, RunSpec | AgentSpec | ExperimentSpec] = {
     "key-door-1": RunSpec(name="Key-door, layout 1", environment=KeyDoor(layout=1)),
     "key-door-2": RunSpec(name="Key-door, layout 2", environment=KeyDoor(layout=2)),
     "key-door-3": RunSpec(name="Key-door, layout 3", environment=KeyDoor(layout=3)),
@@ -23,10 +26,13 @@ PRESETS = {
     "random-random-xor": RunSpec(name="Random-random-XOR", environment=RandomRandomXor()),
     "lag-4": RunSpec(name="Lag 4 process", environment=Lag(k=4)),
     "random-machine": RunSpec(name="Random machine, 10 states", environment=RandomMachine()),
+    "key-door-agent": AgentSpec(name="DQN on causal states, key-door 1", environment=KeyDoor()),
+    "table-1": TABLE_1,
+    "discretisers": DISCRETISERS,
 }
 
 
-def preset(name: str) -> RunSpec:
+def preset(name: str) -> RunSpec | AgentSpec | ExperimentSpec:
     if name not in PRESETS:
         raise InputError(f"there is no preset {name!r}; the presets are {', '.join(PRESETS)}")
     return PRESETS[name]

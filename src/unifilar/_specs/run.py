@@ -10,10 +10,18 @@ from unifilar._limits import MAX_STEPS
 from unifilar._types import Spec
 
 DiscretiserName = Literal["evidence", "k-means", "ternary", "vq-vae"]
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
 
 # JavaScript's numbers and SQL's integers both hold every seed up to this.
 MAX_SEED = 2**31 - 1
 USUAL_DISCOUNT, MAX_DISCOUNT = 0.99, 0.999
+
+
+def discount_for(asked: float | None, own: float | None) -> float:
+    """The spec's discount, or else the environment's own where that can be used."""
+    if asked is not None:
+        return asked
+    return USUAL_DISCOUNT if own is None or own > MAX_DISCOUNT else own
 
 
 class Collection(Spec):
@@ -87,7 +95,7 @@ class Learning(Spec):
 
     version: Literal[1] = 1
     kind: Literal["machine"] = "machine"
-    name: str = Field(default="Untitled run", min_length=1, max_length=200, pattern=r"^[^\x00]*$")
+    name: Name = "Untitled run"
     seed: int = Field(default=0, ge=0, le=MAX_SEED, description="Fixes the data and the training.")
     discretiser: DiscretiserName = Field(
         default="evidence",

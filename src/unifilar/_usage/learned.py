@@ -12,7 +12,7 @@ from unifilar._machines.machine import Machine, parse_machine
 from unifilar._pipelines.events import Artifact, Events, Finished, Point, Progress
 from unifilar._specs import file_names
 from unifilar._specs.result import Result
-from unifilar._specs.run import Learning
+from unifilar._types import Spec
 
 ShowProgress = Callable[[str, float | None], None]
 
@@ -22,7 +22,11 @@ _NEEDED = (
     file_names.SPEC_FILE,
     file_names.METRICS_FILE,
 )
-_HEATMAPS = (file_names.heatmap_file("reward"), file_names.heatmap_file("predictive"))
+_OPTIONAL = (
+    file_names.heatmap_file("reward"),
+    file_names.heatmap_file("predictive"),
+    file_names.ENCODER_FILE,
+)
 
 
 class Learned:
@@ -34,7 +38,9 @@ class Learned:
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
         """Open a folder that ``save`` or ``--out`` wrote."""
-        paths = [Path(folder, name) for name in (*_NEEDED, *_HEATMAPS, file_names.ENCODER_FILE)]
+        if Path(folder, file_names.AGENT_FILE).exists():
+            raise InputError(f"{folder} holds an agent, which Agent.load opens")
+        paths = [Path(folder, name) for name in (*_NEEDED, *_OPTIONAL)]
         files = {path.name: path.read_bytes() for path in paths if path.is_file()}
         if missing := [name for name in _NEEDED if name not in files]:
             raise InputError(f"{folder} holds no {missing[0]}")
@@ -57,12 +63,7 @@ class Learned:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the machine, the result and the rest into a folder."""
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        # An earlier run's heatmap must not pass for one that this run omitted.
-        for name in _HEATMAPS:
-            Path(folder, name).unlink(missing_ok=True)
-        for name, content in self._files.items():
-            Path(folder, name).write_bytes(content)
+        save_files(self._files, Path(folder))
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write one self-contained HTML file."""
@@ -89,7 +90,17 @@ def result_of(learned: Learned) -> Result:
     return Result.model_validate(learned.result)
 
 
-def collect(events: Events, settings: Learning, show: ShowProgress) -> Learned:
+def save_files(files: Mapping[str, bytes], folder: Path) -> None:
+    """The result goes last, so that a folder which has one is whole."""
+    folder.mkdir(parents=True, exist_ok=True)
+    # An earlier run's heatmap or machine must not pass for one that this run did not make.
+    for name in {*_NEEDED, *_OPTIONAL, file_names.AGENT_FILE, file_names.EPISODES_FILE}:
+        (folder / name).unlink(missing_ok=True)
+    for name in sorted(files, key=lambda name: name == file_names.RESULT_FILE):
+        (folder / name).write_bytes(files[name])
+
+
+def files_of(events: Events, settings: Spec, show: ShowProgress) -> dict[str, bytes]:
     from unifilar._exports.sheets import metrics_sheet
 
     files, points = {file_names.SPEC_FILE: settings.model_dump_json(indent=1).encode()}, []
@@ -103,4 +114,4 @@ def collect(events: Events, settings: Learning, show: ShowProgress) -> Learned:
                 files[name] = content
             case Finished(result):
                 files[file_names.RESULT_FILE] = result.model_dump_json(indent=1).encode()
-    return Learned(files | {file_names.METRICS_FILE: metrics_sheet(points).encode()})
+    return files | {file_names.METRICS_FILE: metrics_sheet(points).encode()}

@@ -17,7 +17,7 @@ from unifilar._episodes.recorded import Recorded
 from unifilar._errors import InputError, describe_invalid
 from unifilar._machines.machine import Machine
 from unifilar._specs.run import Collection, Learning
-from unifilar._usage.learned import Learned, collect
+from unifilar._usage.learned import Learned, files_of
 
 GYM_PREFIX = "gym:"
 DEVICE = re.compile(r"auto|cpu|cuda(:\d{1,2})?")
@@ -50,13 +50,17 @@ def learn(
     fields = {"name": name, "seed": seed, "discretiser": discretiser}
     amounts = {"steps": steps, "episodes": episodes, "max_steps": max_steps}
     settings = settings_of({**fields, "collection": amounts, "analysis": {"discount": discount}})
-    if not DEVICE.fullmatch(device):
-        raise InputError(f"the device must be auto, cpu, cuda or cuda:N, not {device!r}")
+    check_device(device)
     with opened(source, inputs, reading, settings) as ready:
         learned = learn_from(ready, settings, device)
     for message in learned.warnings:
         warnings.warn(message, stacklevel=2)
     return learned
+
+
+def check_device(device: str) -> None:
+    if not DEVICE.fullmatch(device):
+        raise InputError(f"the device must be auto, cpu, cuda or cuda:N, not {device!r}")
 
 
 def settings_of(fields: dict[str, Any]) -> Learning:
@@ -76,7 +80,7 @@ def learn_from(
     from unifilar._usage.progress import progress_bar
 
     with progress_bar() as show:
-        return collect(run(source, settings, device, saved_encoder), settings, show)
+        return Learned(files_of(run(source, settings, device, saved_encoder), settings, show))
 
 
 @contextmanager

@@ -1,0 +1,85 @@
+"""Agents and experiments in this process."""
+
+import json
+import traceback
+from pathlib import Path
+
+from unifilar import InputError
+from unifilar._environments.registered import Registered, enabled_ids
+from unifilar._experiments.exports import table_text
+from unifilar._experiments.summary import Trial, bands_of, table_of
+from unifilar._specs.agent import AgentSpec
+from unifilar._specs.agent_result import AgentResult
+from unifilar._specs.experiment import ExperimentSpec
+from unifilar._specs.file_names import RESULT_FILE, SPEC_FILE
+from unifilar._usage.learned import ShowProgress, save_files
+from unifilar._usage.progress import progress_bar
+from unifilar._usage.training import train_in
+from unifilar_cli.local import prepare
+from unifilar_cli.terminal import complain, say, show_table, summarise_agent
+from unifilar_store.settings import Settings
+
+
+def run_agent(spec: AgentSpec, out: Path | None, device: str) -> None:
+    prepare(out)
+    with progress_bar() as show:
+        result = _train(spec, out, device, show)
+    summarise_agent(result)
+    say("Add --out FOLDER to keep the agent." if out is None else f"Saved in {out}")
+
+
+def run_experiment(spec: ExperimentSpec, out: Path | None, device: str) -> bool:
+    """One run after another, each saved as it ends. False if any of them failed."""
+    prepare(out)
+    arms = spec.arms()
+    waiting = [(number, seed) for seed in spec.seed_list for number in range(len(arms))]
+    trials: list[Trial] = []
+    with progress_bar() as show:
+        for number, seed in waiting:
+            show("Running the experiment", len(trials) / len(waiting))
+            run = arms[number].spec.model_copy(update={"seed": seed})
+            folder = out and out / "runs" / f"variant-{number}-seed-{seed}"
+            try:
+                result = _finished(run, folder) or _train(run, folder, device, lambda *_: None)
+                trials.append(Trial(number, seed, "succeeded", result))
+            except Exception as error:  # One seed's failure is a result, and the rest go on.
+                if not isinstance(error, InputError):
+                    traceback.print_exception(error)
+                complain(f"{run.name}, seed {seed}: {error}")
+                trials.append(Trial(number, seed, "failed", None, str(error)))
+    table = table_of(arms, trials)
+    if out is not None:
+        summary = {
+            "version": 1,
+            "kind": "experiment",
+            "table": [row.model_dump(mode="json") for row in table],
+            "curves": [band.model_dump(mode="json") for band in bands_of(arms, trials)],
+        }
+        files = {
+            RESULT_FILE: json.dumps(summary, indent=1),
+            SPEC_FILE: spec.model_dump_json(indent=1),
+        }
+        files |= {f"table.{end}": table_text(table, end) for end in ("csv", "md", "tex")}
+        save_files({name: text.encode() for name, text in files.items()}, out)
+    show_table(table)
+    say("Add --out FOLDER to keep the results." if out is None else f"Saved in {out}")
+    return all(trial.result for trial in trials)
+
+
+def _finished(spec: AgentSpec, folder: Path | None) -> AgentResult | None:
+    """What an earlier call left for this very spec, so that a stopped experiment resumes."""
+    try:
+        if folder and AgentSpec.model_validate_json((folder / SPEC_FILE).read_bytes()) == spec:
+            return AgentResult.model_validate_json((folder / RESULT_FILE).read_bytes())
+    except (FileNotFoundError, ValueError):
+        pass
+    return None
+
+
+def _train(spec: AgentSpec, out: Path | None, device: str, show: ShowProgress) -> AgentResult:
+    if isinstance(spec.environment, Registered):
+        enabled_ids(Settings().enabled_packages)
+    files = train_in(lambda: spec.environment.build(spec.seed), spec, device, show)
+    if out is not None:
+        save_files(files, out)
+    return AgentResult.model_validate_json(files[RESULT_FILE])

@@ -1,0 +1,46 @@
+"""Refusing a spec that is valid in itself, but that this service cannot run."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from fastapi.exceptions import RequestValidationError
+
+from unifilar import InputError
+from unifilar._environments.catalogue import Uploaded
+from unifilar._environments.registered import Registered, check_enabled
+from unifilar._specs.agent import AgentSpec
+from unifilar._specs.run import RunSpec
+from unifilar_store.datasets import Datasets
+from unifilar_store.runs import NotFoundError
+from unifilar_store.tables import Run, Status
+
+
+@contextmanager
+def blaming(*field: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, NotFoundError) as error:
+        problem = {"loc": ("body", *field), "msg": str(error), "type": "value_error"}
+        raise RequestValidationError([problem]) from None
+
+
+def check_environment(
+    spec: RunSpec | AgentSpec, datasets: Datasets, enabled: Sequence[str]
+) -> None:
+    if isinstance(spec.environment, Uploaded):
+        is_log = datasets.get(spec.environment.id).preview["states"] is None
+        if is_log and isinstance(spec, AgentSpec):
+            raise InputError("that dataset is a log, and an agent needs a model to act in")
+    if isinstance(spec.environment, Registered):
+        check_enabled(spec.environment.id, enabled)
+
+
+def check_reuse(spec: RunSpec, source: Run) -> None:
+    if source.status != Status.SUCCEEDED:
+        raise InputError(f"that run has not succeeded; its status is {source.status}")
+    if source.spec["kind"] != "machine":
+        raise InputError("that run trained an agent, and its encoder cannot be reused")
+    if not spec.has_data_of(RunSpec.model_validate(source.spec)):
+        raise InputError(
+            "that run has another environment, collection or seed, so its data differs"
+        )

@@ -1,0 +1,155 @@
+from collections import Counter
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, BackgroundTasks, Body, Query, Response
+from pydantic import BaseModel, Field
+
+from unifilar._experiments.exports import TableFormat, table_text
+from unifilar._experiments.summary import Band, Row, Trial, bands_of, table_of
+from unifilar._specs.agent_result import AgentResult
+from unifilar._specs.experiment import ExperimentSpec, Seeds
+from unifilar_server.admission import blaming, check_environment
+from unifilar_server.dependencies import (
+    AllDatasets,
+    AllExperiments,
+    Bell,
+    EnabledEnvironments,
+    OneExperiment,
+)
+from unifilar_store.experiments import Experiments, status_of
+from unifilar_store.tables import Status
+
+router = APIRouter(prefix="/experiments", tags=["experiments"])
+
+
+class ListedExperiment(BaseModel):
+    id: str
+    name: str
+    status: Status = Field(description="Succeeded only if every one of its runs has.")
+    counts: dict[str, int] = Field(description="Of its runs, by status.")
+    created_at: datetime
+
+
+class Experiment(ListedExperiment):
+    spec: ExperimentSpec
+    table: list[Row]
+
+
+class ExperimentPage(BaseModel):
+    experiments: list[ListedExperiment]
+    total: int
+
+
+@router.post("", status_code=201)
+def submit_experiment(
+    spec: ExperimentSpec,
+    experiments: AllExperiments,
+    datasets: AllDatasets,
+    enabled: EnabledEnvironments,
+    bell: Bell,
+    afterwards: BackgroundTasks,
+) -> Experiment:
+    with blaming():
+        for arm in spec.arms():
+            check_environment(arm.spec, datasets, enabled)
+    experiment_id = experiments.submit(spec)
+    afterwards.add_task(bell.ring_for_many)
+    return _shown(experiments, experiment_id)
+
+
+@router.get("")
+def list_experiments(
+    experiments: AllExperiments,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+) -> ExperimentPage:
+    """Newest first."""
+    page, total = experiments.newest(offset, limit)
+    listed = [
+        {"id": one.id, "name": one.spec["name"], "created_at": one.created_at}
+        | {"status": status_of(counts), "counts": counts}
+        for one, counts in page
+    ]
+    return ExperimentPage.model_validate({"experiments": listed, "total": total})
+
+
+@router.get("/{id}")
+def get_experiment(experiment: OneExperiment, experiments: AllExperiments) -> Experiment:
+    return _shown(experiments, experiment.id)
+
+
+@router.get("/{id}/curves")
+def get_curves(experiment: OneExperiment, experiments: AllExperiments) -> list[Band]:
+    """In the table's order, over the seeds that have succeeded."""
+    arms = ExperimentSpec.model_validate(experiment.spec).arms()
+    return bands_of(arms, _trials(experiments, experiment.id))
+
+
+@router.get("/{id}/table.{format}", response_class=Response)
+def export_table(
+    experiment: OneExperiment, experiments: AllExperiments, format: TableFormat
+) -> Response:
+    text = table_text(_shown(experiments, experiment.id).table, format)
+    headers = {"Content-Disposition": f'attachment; filename="{experiment.id}-table.{format}"'}
+    kind = "text/csv" if format == "csv" else "text/plain"
+    return Response(text, headers=headers, media_type=kind)
+
+
+@router.post("/{id}/cancel")
+def cancel_experiment(experiment: OneExperiment, experiments: AllExperiments) -> Experiment:
+    """Runs that have finished keep their results."""
+    experiments.cancel(experiment.id)
+    return _shown(experiments, experiment.id)
+
+
+@router.post("/{id}/seeds")
+def add_seeds(
+    experiment: OneExperiment,
+    seeds: Annotated[Seeds, Body(embed=True, description="How many more, or a list of them.")],
+    experiments: AllExperiments,
+    bell: Bell,
+    afterwards: BackgroundTasks,
+) -> Experiment:
+    experiments.add_seeds(experiment.id, seeds)
+    afterwards.add_task(bell.ring_for_many)
+    return _shown(experiments, experiment.id)
+
+
+@router.post("/{id}/retry")
+def retry_experiment(
+    experiment: OneExperiment,
+    experiments: AllExperiments,
+    bell: Bell,
+    afterwards: BackgroundTasks,
+    cancelled: Annotated[bool, Query(description="Also the runs that were cancelled.")] = False,
+) -> Experiment:
+    """Queues the failed runs again, with the same seeds."""
+    experiments.retry(experiment.id, [Status.FAILED, *[Status.CANCELLED] * cancelled])
+    afterwards.add_task(bell.ring_for_many)
+    return _shown(experiments, experiment.id)
+
+
+def _trials(experiments: Experiments, experiment_id: str) -> list[Trial]:
+    return [
+        Trial(
+            run.trial.arm,
+            run.trial.seed,
+            run.status,
+            None if run.result is None else AgentResult.model_validate(run.result),
+            run.error,
+            run.id,
+        )
+        for run in experiments.runs(experiment_id)
+        if run.trial
+    ]
+
+
+def _shown(experiments: Experiments, experiment_id: str) -> Experiment:
+    stored, trials = experiments.get(experiment_id), _trials(experiments, experiment_id)
+    spec = ExperimentSpec.model_validate(stored.spec)
+    counts = Counter(trial.status for trial in trials)
+    return Experiment.model_validate(
+        {"id": stored.id, "name": spec.name, "spec": spec, "created_at": stored.created_at}
+        | {"status": status_of(counts), "counts": counts, "table": table_of(spec.arms(), trials)}
+    )

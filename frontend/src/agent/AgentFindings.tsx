@@ -1,0 +1,53 @@
+import type { AgentResult, AgentSpec, Run } from "../api/client";
+import { useMachine } from "../api/queries";
+import { Tile } from "../components/Tile";
+import { Trouble } from "../components/Trouble";
+import { counted, fixed } from "../format";
+import { Curves } from "../run/Curves";
+import { MachineCard } from "../run/MachineCard";
+import { EpisodesCard } from "./EpisodesCard";
+
+interface Props {
+  run: Run;
+  spec: AgentSpec;
+  result: AgentResult;
+}
+
+export function AgentFindings({ run, spec, result }: Props) {
+  return (
+    <>
+      <dl className="tiles">
+        <Tile name="Mean return" value={fixed(result.mean_return, 3)}>
+          ± {fixed(result.return_error, 3)} standard error, over{" "}
+          {counted(spec.evaluation.episodes, "episode")} of this one seed
+        </Tile>
+        <Tile name="Discounted return" value={fixed(result.discounted_return, 3)}>
+          at γ = {result.discount}
+        </Tile>
+        <Tile name="Steps of training" value={result.steps.toLocaleString("en")}>
+          in {counted(result.episodes, "episode")}
+          {result.encoder_episodes > 0 &&
+            `, of which ${result.encoder_episodes.toLocaleString("en")} were for the encoder`}
+        </Tile>
+        {result.states !== null && (
+          <Tile name="Causal states" value={String(result.states)}>
+            by the {spec.encoder.discretiser ?? "evidence"} discretiser
+          </Tile>
+        )}
+      </dl>
+      {result.warnings.map((warning) => (
+        <p key={warning} className="banner warning">
+          <strong>Warning.</strong> {warning}
+        </p>
+      ))}
+      <Curves run={run} />
+      {spec.evaluation.recorded > 0 && <EpisodesCard id={run.id} />}
+      {result.states !== null && <ItsMachine id={run.id} />}
+    </>
+  );
+}
+
+function ItsMachine({ id }: { id: string }) {
+  const { data, error } = useMachine(id);
+  return data ? <MachineCard machine={data} plan={undefined} /> : <Trouble error={error} />;
+}

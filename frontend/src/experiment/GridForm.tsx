@@ -1,0 +1,99 @@
+import { useState } from "react";
+import type { AgentSpec, ExperimentSpec } from "../api/client";
+import { useSchemas, useSubmit } from "../api/queries";
+import { Trouble } from "../components/Trouble";
+import { Fields } from "../form/Fields";
+import type { Values } from "../form/schema";
+
+interface Axis {
+  setting: string;
+  values: string;
+}
+
+// The experiment gives these to each of its runs.
+const OWN = ["name", "seed", "kind", "version"];
+
+function without<T>(fields: Record<string, T>): Record<string, T> {
+  return Object.fromEntries(Object.entries(fields).filter(([name]) => !OWN.includes(name)));
+}
+
+function paths(values: Values, prefix = ""): string[] {
+  return Object.entries(values).flatMap(([name, value]) =>
+    value && typeof value === "object" ? paths(value as Values, `${prefix}${name}.`) : [prefix + name],
+  );
+}
+
+/** Numbers, true and false are themselves, and any other word is text. */
+function listed(text: string): unknown[] {
+  const words = text.split(",").map((word) => word.trim());
+  return words.filter(Boolean).map((word) => {
+    if (word === "true" || word === "false") return word === "true";
+    return Number.isFinite(Number(word)) ? Number(word) : word;
+  });
+}
+
+export function GridForm({ initial }: { initial: AgentSpec }) {
+  const { data: schemas, error } = useSchemas();
+  const [name, setName] = useState("Untitled experiment");
+  const [seeds, setSeeds] = useState("10");
+  const [base, setBase] = useState<Values>(without(initial));
+  const [axes, setAxes] = useState<Axis[]>([{ setting: "method", values: "dqn, drqn" }]);
+  const submit = useSubmit();
+  if (!schemas?.AgentSpec) return <Trouble error={error} />;
+  const change = (index: number, part: Partial<Axis>) =>
+    setAxes(axes.with(index, { ...axes[index]!, ...part }));
+  const unused = paths(base).filter((path) => !axes.some(({ setting }) => setting === path));
+  return (
+    <form
+      noValidate
+      onSubmit={(event) => {
+        event.preventDefault();
+        const grid = Object.fromEntries(axes.map((axis) => [axis.setting, listed(axis.values)]));
+        submit.mutate({ kind: "experiment", name, seeds: Number(seeds), base, grid } as ExperimentSpec);
+      }}
+    >
+      <div className="fields spaced">
+        <label className="field">
+          Name
+          <input value={name} onChange={({ target }) => setName(target.value)} />
+        </label>
+        <label className="field">
+          Seeds
+          <input value={seeds} inputMode="numeric" onChange={({ target }) => setSeeds(target.value)} />
+        </label>
+      </div>
+      <fieldset>
+        <legend>Grid</legend>
+        <p className="note">Every combination is a variant. Separate the values with commas.</p>
+        {axes.map((axis, index) => (
+          <p key={index} className="row">
+            <select aria-label="Setting" value={axis.setting} onChange={({ target }) => change(index, { setting: target.value })}>
+              {[axis.setting, ...unused].map((path) => (
+                <option key={path}>{path}</option>
+              ))}
+            </select>
+            <input aria-label={`Values of ${axis.setting}`} size={50} value={axis.values} onChange={({ target }) => change(index, { values: target.value })} />
+            <button type="button" onClick={() => setAxes(axes.toSpliced(index, 1))}>
+              Remove
+            </button>
+          </p>
+        ))}
+        <button type="button" disabled={!unused[0]} onClick={() => setAxes([...axes, { setting: unused[0]!, values: "" }])}>
+          Vary another setting
+        </button>
+      </fieldset>
+      <h3>What the variants share</h3>
+      <Fields
+        schema={{ properties: without(schemas.AgentSpec.properties ?? {}) }}
+        values={base}
+        onChange={setBase}
+        path={["base"]}
+        context={{ schemas, problems: [] }}
+      />
+      <Trouble error={submit.error} />
+      <button className="primary" disabled={submit.isPending}>
+        Run the grid
+      </button>
+    </form>
+  );
+}

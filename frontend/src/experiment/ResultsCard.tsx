@@ -1,0 +1,97 @@
+import { Link } from "react-router";
+import type { Experiment, Row } from "../api/client";
+import { Card } from "../components/Card";
+import { Menu } from "../components/Menu";
+import { brief, fixed } from "../format";
+import { byEnvironment } from "./groups";
+
+const FORMATS = { csv: "CSV", md: "Markdown", tex: "LaTeX" };
+const NOTE =
+  "Each seed counts once, by its mean return after training. The interquartile mean leaves out " +
+  "the best and the worst quarter of the seeds, and gets an interval from 5 seeds on.";
+
+export function ResultsCard({ experiment: { id, table } }: { experiment: Experiment }) {
+  const published = table.some((row) => row.paper);
+  const links = Object.entries(FORMATS).map(([format, name]) => [
+    `/api/v1/experiments/${id}/table.${format}`,
+    `Table as ${name}`,
+  ]);
+  return (
+    <Card title="Results" note={NOTE} controls={<Menu links={links} />}>
+      <div className="scroll">
+        <table>
+          <thead>
+            <tr>
+              <th>Variant</th>
+              <th className="number">Mean ± standard error</th>
+              {published && <th className="number">Paper</th>}
+              <th className="number">Interquartile mean [95% interval]</th>
+              <th>Seeds</th>
+              <th>Runs</th>
+            </tr>
+          </thead>
+          {byEnvironment(table).map(([environment, rows]) => (
+            <tbody key={environment}>
+              <tr>
+                <th className="group text" colSpan={published ? 6 : 5} scope="rowgroup">
+                  {environment}
+                </th>
+              </tr>
+              {rows.map((row) => (
+                <Line key={row.variant} row={row} published={published} />
+              ))}
+            </tbody>
+          ))}
+        </table>
+      </div>
+    </Card>
+  );
+}
+
+function Line({ row, published }: { row: Row; published: boolean }) {
+  const others = Object.entries({
+    failed: row.failed,
+    cancelled: row.cancelled,
+    unfinished: row.unfinished,
+    "with warnings": row.warned,
+  }).filter(([, count]) => count > 0);
+  return (
+    <tr>
+      <td className="text">{row.variant}</td>
+      <td className="number strong">{withError(row.mean, row.standard_error)}</td>
+      {published && <td className="number">{withError(row.paper?.mean, row.paper?.error)}</td>}
+      <td className="number">
+        {figure(row.interquartile_mean)}
+        {row.interval && <small> [{row.interval.map(figure).join(", ")}]</small>}
+      </td>
+      <td>
+        {row.seeds}
+        {others.length > 0 && (
+          <span className="caution"> ({others.map(([what, count]) => `${count} ${what}`).join(", ")})</span>
+        )}
+      </td>
+      <td>
+        <div className="seeds">
+          {row.runs.map((run) => {
+            const outcome = run.mean_return === null ? run.status : `return ${brief(run.mean_return)}`;
+            const title = `Seed ${run.seed}: ${outcome}`;
+            return (
+              <Link key={run.seed} to={`/runs/${run.run}`} className={`status ${run.status}`} title={title} aria-label={title}>
+                {run.seed}
+              </Link>
+            );
+          })}
+        </div>
+      </td>
+    </tr>
+  );
+}
+
+/** A small return must not read as 0. */
+function figure(value: number | null | undefined): string {
+  return value && Math.abs(value) < 0.001 ? value.toPrecision(2) : fixed(value, 3);
+}
+
+function withError(mean: number | null | undefined, error: number | null | undefined): string {
+  return figure(mean) + (error == null ? "" : ` ± ${figure(error)}`);
+}

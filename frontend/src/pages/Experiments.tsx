@@ -1,0 +1,91 @@
+import { useState } from "react";
+import { Link } from "react-router";
+import type { ExperimentSpec } from "../api/client";
+import { useExperiments } from "../api/experiments";
+import { usePresets, useSubmit } from "../api/queries";
+import { Card } from "../components/Card";
+import { Pager, usePage } from "../components/Pager";
+import { Status } from "../components/Status";
+import { Trouble } from "../components/Trouble";
+import { GridForm } from "../experiment/GridForm";
+import { tally, when } from "../format";
+
+export function Experiments() {
+  const presets = Object.values(usePresets().data ?? {});
+  const agent = presets.find((spec) => spec.kind === "agent");
+  return (
+    <>
+      <title>Experiments · Unifilar</title>
+      <h1>Experiments</h1>
+      <p className="lead">Compare agents over many seeds, with the same budget for each.</p>
+      <Card title="From the paper">
+        {presets
+          .filter((spec) => spec.kind === "experiment")
+          .map((spec) => (
+            <Preset key={spec.name} spec={spec} />
+          ))}
+      </Card>
+      <details className="card">
+        <summary>Design your own</summary>
+        {agent && <GridForm initial={agent} />}
+      </details>
+      <ExperimentList />
+    </>
+  );
+}
+
+function Preset({ spec }: { spec: ExperimentSpec }) {
+  const [seeds, setSeeds] = useState(String(spec.seeds));
+  const submit = useSubmit();
+  return (
+    <>
+      <p className="row">
+        <strong>{spec.name}</strong>
+        <span className="controls">
+          <input aria-label={`Seeds of ${spec.name}`} size={3} value={seeds} onChange={({ target }) => setSeeds(target.value)} />
+          seeds
+          <button className="primary" aria-label={`Run ${spec.name}`} disabled={submit.isPending} onClick={() => submit.mutate({ ...spec, seeds: Number(seeds) })}>
+            Run
+          </button>
+        </span>
+      </p>
+      <Trouble error={submit.error} />
+    </>
+  );
+}
+
+function ExperimentList() {
+  const { data, error } = useExperiments(usePage());
+  return (
+    <Card title="Your experiments" controls={<Pager total={data?.total} />}>
+      <Trouble error={error} />
+      {data?.total === 0 && <p className="note">No experiments yet.</p>}
+      {data && data.total > 0 && (
+        <table>
+          <thead>
+            <tr>
+              <th>Name</th>
+              <th>Status</th>
+              <th>Runs</th>
+              <th>Submitted</th>
+            </tr>
+          </thead>
+          <tbody>
+            {data.experiments.map((experiment) => (
+              <tr key={experiment.id}>
+                <td className="text">
+                  <Link to={`/experiments/${experiment.id}`}>{experiment.name}</Link>
+                </td>
+                <td>
+                  <Status status={experiment.status} />
+                </td>
+                <td>{tally(experiment.counts)}</td>
+                <td>{when(experiment.created_at)}</td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      )}
+    </Card>
+  );
+}

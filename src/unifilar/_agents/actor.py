@@ -1,0 +1,52 @@
+"""A trained agent in someone else's loop."""
+
+from typing import Any, SupportsFloat
+
+import numpy as np
+
+from unifilar._agents.base import ANY_ACTION, Policy
+from unifilar._agents.replay import NOWHERE, Replay
+from unifilar._agents.views import View
+from unifilar._environments.foreign import ForeignEnv, reward_of
+from unifilar._episodes.log import Letter
+from unifilar._errors import InputError
+
+
+class Actor:
+    """Call ``begin`` after each reset and ``step`` after each step. Both give the next action."""
+
+    def __init__(
+        self, policy: Policy, view: View, environment: ForeignEnv, rng: np.random.Generator
+    ) -> None:
+        self._policy, self._view, self._environment, self._rng = policy, view, environment, rng
+        self._position, self._action = NOWHERE, 0
+
+    def begin(self, observation: Any) -> Any:
+        name, vector = self._environment.split(observation)
+        self._view.check_numbers(0 if vector is None else np.size(vector))
+        self._follow = self._view.follower(self._environment)
+        self._replay = Replay(self._view.numbers)
+        self._memory = np.zeros((1, self._policy.memory_size), np.float32)
+        self._position = self._replay.open(*self._shown(Letter(None, name, opens=True), vector))
+        return self._choose()
+
+    def step(self, observation: Any, reward: SupportsFloat) -> Any:
+        """Takes what followed the action that it gave last."""
+        if self._position == NOWHERE:
+            raise InputError("call begin with the episode's first observation before step")
+        name, vector = self._environment.split(observation)
+        raw = Letter(self._environment.action_names[self._action], name, reward_of(reward))
+        shown = self._shown(raw, vector)
+        self._position = self._replay.add(self._position, self._action, *shown, raw.reward, False)
+        return self._choose()
+
+    def _shown(self, raw: Letter, vector: Any) -> tuple[int, Any]:
+        name, numbers = self._follow(raw, vector)
+        return self._view.number(name, learning=False), numbers
+
+    def _choose(self) -> Any:
+        actions, memory = self._policy.act(self._replay, np.array([self._position]), self._memory)
+        self._action, self._memory = int(actions[0]), memory.astype(np.float32)
+        if self._action == ANY_ACTION:
+            self._action = int(self._rng.integers(len(self._environment.action_names)))
+        return self._environment.actions[self._action]

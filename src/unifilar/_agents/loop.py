@@ -1,0 +1,37 @@
+"""The one loop in which every agent acts and learns: Algorithm 1 of the paper."""
+
+from collections.abc import Iterator
+
+from unifilar._agents.arena import Arena
+from unifilar._agents.base import Policy
+from unifilar._specs.agent import Schedule
+
+
+def epsilon_at(spent: float, schedule: Schedule) -> float:
+    """1 for half of the exploration, since an untaught greedy action only slows the search."""
+    fallen = min(max(2 * spent / schedule.exploration_share - 1, 0), 1)
+    return 1 - fallen * (1 - schedule.final_epsilon)
+
+
+def pace_at(spent: float) -> float:
+    """The full rate for half of the budget, then a fall, so that the last policy is settled."""
+    return min(1.0, 2.02 - 2 * spent)
+
+
+def train(
+    policy: Policy, arena: Arena, schedule: Schedule, updates: int
+) -> Iterator[dict[str, float]]:
+    """Yields the latest losses before each step, and at the end.
+
+    Updates are spread over the budget rather than over steps. Otherwise an agent whose episodes
+    grow short would get fewer than its rivals.
+    """
+    done, losses = 0, {}
+    while True:
+        while arena.replay.steps and done < int(updates * arena.spent):
+            losses = policy.learn(arena.replay, pace_at(done / updates))
+            done += 1
+        yield losses
+        if not arena.next_steps:
+            return
+        arena.step(policy, epsilon_at(arena.spent, schedule))

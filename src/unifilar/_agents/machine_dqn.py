@@ -1,0 +1,74 @@
+"""The main job's DQN. It has one copy of the environment, so it plays and learns by turns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from unifilar._agents.acting import StatePolicy
+from unifilar._agents.base import Task
+from unifilar._agents.dqn import Dqn
+from unifilar._agents.loop import pace_at
+from unifilar._agents.replay import NOWHERE, Replay
+from unifilar._episodes.collection import Player, Rollouts
+from unifilar._episodes.log import Letter
+from unifilar._episodes.walking import walk
+from unifilar._machines.machine import Machine
+from unifilar._machines.tracking import Tracker
+from unifilar._specs.agent import Training
+
+_STEPS_AN_UPDATE = 16
+_SETTINGS = Training(method="dqn", input="discrete-state")
+
+
+class MachineDqn:
+    """State ``s`` is symbol ``s + 1``, so an ending's state is the unused symbol 0."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        names: tuple[str | None, ...],
+        discount: float,
+        device: str,
+        rng: np.random.Generator,
+    ) -> None:
+        self._tracker, self._rng = Tracker(machine), rng
+        self._numbers = {name: number for number, name in enumerate(names)}
+        task = Task(len(names), len(machine.states) + 1, numbers=0, discount=discount)
+        self._learner = Dqn(task, _SETTINGS, int(rng.integers(2**31)), device)
+        self._replay, self._every_state = Replay(0), Replay(0)
+        self._places = np.array([self._every_state.open(s.id + 1, ()) for s in machine.states])
+
+    def remember(self, letters: Iterable[Letter], states: Sequence[int]) -> None:
+        """``states[t]`` follows ``letters[t]``."""
+        position = NOWHERE
+        for letter, state in zip(letters, states, strict=True):
+            if letter.opens:
+                position = self._replay.open(state + 1, ())
+            else:
+                step = self._numbers[letter.action], state + 1, (), letter.reward, letter.ends
+                position = self._replay.add(position, *step)
+
+    def policy(self, epsilon: float = 0.0) -> StatePolicy:
+        best: list[int] = self._learner.act(self._every_state, self._places, np.empty(0))[
+            0
+        ].tolist()
+
+        def choose(state: int) -> int:
+            explore = epsilon and self._rng.random() < epsilon
+            return int(self._rng.integers(len(self._numbers))) if explore else best[state]
+
+        return StatePolicy(self._tracker, choose)
+
+    def train(self, player: Player, steps: int, max_steps: int) -> Iterator[int]:
+        """After each episode, yields the steps taken so far."""
+        taken = updates = 0
+        while taken < steps:
+            played = Rollouts()
+            epsilon = max(_SETTINGS.schedule.final_epsilon, 1 - 2 * taken / steps)
+            player.play(self.policy(epsilon), min(max_steps, steps - taken), played)
+            self.remember(played.letters, walk(self._tracker, played.letters).states.tolist())
+            taken += max(1, played.steps)
+            while updates < taken // _STEPS_AN_UPDATE:
+                self._learner.learn(self._replay, pace_at(taken / steps))
+                updates += 1
+            yield taken

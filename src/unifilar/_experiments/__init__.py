@@ -1,0 +1,1 @@
+"""Experiments: from the runs of variants and seeds to a table and curves. No torch."""

@@ -1,0 +1,108 @@
+"""An experiment's table as CSV, Markdown or LaTeX."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import polars as pl
+
+from unifilar._experiments.summary import Row
+from unifilar._exports.sheets import sheet
+
+TableFormat = Literal["csv", "md", "tex"]
+
+_LATEX_SIGNS = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    # After a line's \\, these would be read as its options.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+} | {sign: f"\\{sign}" for sign in "&%$#_{}"}
+
+
+def table_text(rows: Sequence[Row], format: TableFormat) -> str:
+    writers: dict[TableFormat, Callable[[Sequence[Row]], str]] = {
+        "csv": _csv,
+        "md": _markdown,
+        "tex": _latex,
+    }
+    return writers[format](rows)
+
+
+def cells_of(rows: Sequence[Row]) -> list[list[str]]:
+    """For people to read. The first line holds the headings."""
+    lines = [["Variant", "Mean ± s.e.", "IQM [95% interval]", "Seeds", "Paper"]]
+    for row in rows:
+        interval = f" [{', '.join(map(_number, row.interval))}]" if row.interval else ""
+        lines.append(
+            [
+                " ".join(row.variant.split()),
+                _with_error(row.mean, row.standard_error),
+                _number(row.interquartile_mean) + interval,
+                _seeds(row),
+                _with_error(row.paper.mean, row.paper.error) if row.paper else "",
+            ]
+        )
+    return lines if any(row.paper for row in rows) else [line[:-1] for line in lines]
+
+
+def _csv(rows: Sequence[Row]) -> str:
+    records = [
+        row.model_dump(exclude={"interval", "paper", "settings", "runs"})
+        | dict(zip(("interval_low", "interval_high"), row.interval or (None, None), strict=True))
+        | {"paper_mean": row.paper and row.paper.mean, "paper_error": row.paper and row.paper.error}
+        for row in rows
+    ]
+    return sheet(pl.DataFrame(records))
+
+
+def _markdown(rows: Sequence[Row]) -> str:
+    head, *body = cells_of(rows)
+    escaped = [[re.sub(r"([\\`*_\[\]<>|&$~@:])", r"\\\1", name), *rest] for name, *rest in body]
+    lines = [head, ["---"] * len(head), *escaped]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def _latex(rows: Sequence[Row]) -> str:
+    """Needs the booktabs package."""
+
+    def cell(text: str, *, figure: bool) -> str:
+        escaped = "".join(_LATEX_SIGNS.get(sign, sign) for sign in text)
+        return escaped.replace("-", "$-$") if figure else escaped
+
+    cells = cells_of(rows)
+    head, *body = (
+        " & ".join(cell(text, figure=column > 0) for column, text in enumerate(line)) + r" \\"
+        for line in cells
+    )
+    begin = r"\begin{tabular}{l" + "r" * (len(cells[0]) - 1) + "}"
+    lines = [begin, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+    return "\n".join(lines) + "\n"
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return "n/a"
+    # A small return must not read as 0.
+    return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value + 0.0:.3f}"
+
+
+def _with_error(mean: float | None, error: float | None) -> str:
+    return _number(mean) + ("" if error is None else f" ± {_number(error)}")
+
+
+def _seeds(row: Row) -> str:
+    counts = {
+        "failed": row.failed,
+        "cancelled": row.cancelled,
+        "unfinished": row.unfinished,
+        "with warnings": row.warned,
+    }
+    others = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    return f"{row.seeds} ({others})" if others else str(row.seeds)

@@ -1,0 +1,159 @@
+"""Expanding an experiment, and summing its seeds up."""
+
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import ValidationError
+from scipy import stats
+
+from unifilar import InputError
+from unifilar._experiments.exports import table_text
+from unifilar._experiments.summary import Trial, bands_of, table_of
+from unifilar._specs.agent_result import AgentResult
+from unifilar._specs.experiment import ExperimentSpec
+from unifilar._specs.presets import preset
+from unifilar._statistics import bootstrap_interval, interquartile_mean, mean_and_error
+
+BASE = {"environment": {"kind": "key-door", "slip": 0.1}}
+RETURNS = st.lists(st.floats(-100, 100), min_size=5, max_size=20)
+
+
+def result(mean, curve=(0.0,), steps=50, warnings=()):
+    counts = {"episodes": 1, "encoder_episodes": 0, "steps": steps, "every": 100}
+    figures = {"mean_return": mean, "return_error": 0, "discounted_return": 0, "discount": 0.9}
+    rest = {"input": "history", "states": None, "device": "cpu"}
+    return AgentResult(**counts, **figures, **rest, curve=list(curve), warnings=list(warnings))
+
+
+def test_variants_and_a_grid_are_laid_over_the_base():
+    arms = ExperimentSpec(
+        base=BASE,
+        variants=[
+            {"name": "Ours"},
+            {"settings": {"method": "drqn", "environment": {"layout": 2}}},
+            {"name": "Tiger", "settings": {"environment": {"kind": "tiger"}}},
+        ],
+        grid={"encoder.hidden": [8, 16]},
+    ).arms()
+    assert [arm.spec.name for arm in arms[:3]] == [
+        "Ours, hidden 8",
+        "Ours, hidden 16",
+        "method drqn, layout 2, hidden 8",
+    ]
+    assert [arm.spec.encoder.hidden for arm in arms] == [8, 16] * 3
+    assert (arms[2].spec.environment.slip, arms[2].spec.environment.layout) == (0.1, 2)
+    assert arms[5].spec.environment.kind == "tiger"
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"seeds": [1, 2, 1]}, "seed 1 would count twice"),
+        ({"seeds": 0}, "greater than or equal to 1"),
+        ({"grid": {"seed": [1, 2]}}, "list the seeds in `seeds`"),
+        ({"grid": {"method": ["dqn", "dqn"]}}, "2 variants are named 'method dqn'"),
+        ({"grid": {"metod": ["dqn"]}}, "'metod dqn': metod: Extra inputs"),
+        ({"grid": {"method": []}}, "at least 1 item"),
+        ({"grid": {"method": ["drqn"], "input": ["history"]}}, "cannot take the input history"),
+        ({"grid": {str(name): [0, 1] for name in range(60)}}, "variants; the limit is 100"),
+        ({"seeds": 100, "grid": {"history": list(range(1, 30))}}, "runs; the limit is 2,000"),
+        ({"grid": {"a." * 2000: [1]}}, "too deep"),
+        ({"base": {}}, "environment: Field required"),
+    ],
+)
+def test_a_bad_experiment_is_refused_with_the_cause(fields, cause):
+    with pytest.raises(ValidationError, match=cause):
+        ExperimentSpec(**{"base": BASE, **fields})
+
+
+def test_more_seeds_are_new_ones():
+    spec = ExperimentSpec(base=BASE, seeds=[1, 5])
+    assert spec.with_more_seeds(3).seeds == [1, 5, 0, 2, 3]
+    assert spec.with_more_seeds([9]).seeds == [1, 5, 9]
+    with pytest.raises(InputError, match="seed 5 would count twice"):
+        spec.with_more_seeds([5])
+    with pytest.raises(InputError, match="102 seeds; the limit is 100"):
+        spec.with_more_seeds(100)
+
+
+def test_table_1_gives_every_row_the_same_budget_and_schedule():
+    spec = preset("table-1")
+    rows = table_of(spec.arms(), [])
+    assert (len(rows), spec.seed_list) == (22, list(range(10)))
+    assert {(arm.spec.episodes, arm.spec.evaluation.episodes) for arm in spec.arms()} == {
+        (1000, 100)
+    }
+    differ = {"method", "input", "environment.layout", "encoder.order", "encoder.discretiser"}
+    assert set(rows[0].settings) == differ
+    published = {row.variant: row.paper.mean for row in rows}
+    assert published["DQN, discrete state, layout 2"] == -0.17
+
+
+def test_worked_statistics():
+    assert mean_and_error([1, 3]) == (2, 1)
+    assert mean_and_error([7]) == (7, None)
+    assert interquartile_mean([-90, 1, 2, 3, 4, 5, 6, 7]) == 3.5
+    assert bootstrap_interval([1, 2, 3, 4]) is None
+    # Of 5 draws the middle 3 count. Four or more are the 9 with chance 0.007, and three with 0.05.
+    assert bootstrap_interval([0, 0, 0, 0, 9]) == (0, 6)
+
+
+@given(RETURNS)
+def test_statistics_agree_with_scipy_and_ignore_the_order(returns):
+    assert interquartile_mean(returns) == pytest.approx(stats.trim_mean(returns, 0.25), abs=1e-9)
+    low, high = bootstrap_interval(returns)
+    assert min(returns) - 1e-9 <= low <= interquartile_mean(returns) <= high <= max(returns) + 1e-9
+    assert bootstrap_interval(returns[::-1]) == (low, high)
+
+
+@pytest.fixture
+def rows():
+    variants = [{"name": "=A|b_&\n<i>", "paper": {"mean": -1, "error": 0.5}}, {"name": "[Empty]"}]
+    trials = [
+        Trial(0, 3, "succeeded", result(-3.0, warnings=["doubt"])),
+        Trial(0, 0, "succeeded", result(-1.0)),
+        Trial(0, 1, "failed", None, "why"),
+        Trial(0, 2, "running", None),
+        Trial(1, 0, "cancelled", None),
+    ]
+    return table_of(ExperimentSpec(base=BASE, variants=variants).arms(), trials)
+
+
+def test_every_seed_is_accounted_for(rows):
+    row, empty = rows
+    assert (row.mean, row.standard_error, row.interval) == (-2, 1, None)
+    assert (row.seeds, row.failed, row.unfinished, row.warned) == (2, 1, 1, 1)
+    assert [(run.seed, run.error) for run in row.runs][:2] == [(0, None), (1, "why")]
+    assert (empty.mean, empty.seeds, empty.cancelled) == (None, 0, 1)
+
+
+def test_exports_show_failures_and_keep_names_as_text(rows):
+    first, empty = csv.DictReader(io.StringIO(table_text(rows, "csv")))
+    assert first["variant"] == "'=A|b_&\n<i>"
+    assert [first[name] for name in ("mean", "failed", "paper_mean")] == ["-2.0", "1", "-1.0"]
+    assert empty["mean"] == ""
+    seeds = "2 (1 failed, 1 unfinished, 1 with warnings)"
+    assert table_text(rows, "md").splitlines()[2] == (
+        rf"| =A\|b\_\& \<i\> | -2.000 ± 1.000 | -2.000 | {seeds} | -1.000 ± 0.500 |"
+    )
+    assert table_text(rows, "tex").splitlines()[4:6] == [
+        r"=A\textbar{}b\_\& \textless{}i\textgreater{} & $-$2.000 $\pm$ 1.000 & $-$2.000 & "
+        rf"{seeds} & $-$1.000 $\pm$ 0.500 \\",
+        r"{[}Empty{]} & n/a & n/a & 0 (1 cancelled) &  \\",
+    ]
+
+
+def test_a_seed_that_finishes_early_stays_in_the_band():
+    trials = [
+        Trial(0, 0, "succeeded", result(4.0, curve=[0, 2], steps=150)),
+        Trial(0, 1, "succeeded", result(-2.0, curve=[0, 0, -4, -1], steps=300)),
+        Trial(0, 2, "failed", None),
+    ]
+    (band,) = bands_of(ExperimentSpec(base=BASE).arms(), trials)
+    assert band.steps == [0, 100, 200, 300]
+    assert band.mean == [0, 1, 0, 1]
+    assert band.standard_error == [0, 1, 4, 3]
+    assert band.seeds == {0: [0, 2], 1: [0, 0, -4, -1]}

@@ -1,0 +1,161 @@
+"""Experiments and agents over REST and on the command line."""
+
+import json
+import subprocess
+
+import pytest
+
+from live import COMMAND, QUICK_AGENT, QUICK_EXPERIMENT, QUICK_SPEC, Service
+from unifilar import Agent
+
+COIN_TOSS = """discount: 0.9
+values: reward
+states: 2
+actions: heads tails
+observations: 1
+T: * identity
+O: * uniform
+R: heads : * : * : * 1
+"""
+
+
+def post(client, path="", **body):
+    return client.post(f"/experiments{path}", json=body)
+
+
+def statuses(experiment):
+    return [[run["status"] for run in row["runs"]] for row in experiment["table"]]
+
+
+@pytest.mark.parametrize(("name", "rows"), [("table-1", 22), ("discretisers", 12)])
+@pytest.mark.parametrize("seeds", [2, [4, 7]])
+def test_a_preset_is_ready_to_post(client, name, rows, seeds):
+    spec = client.get(f"/presets/{name}").json() | {"seeds": seeds}
+    assert "post it to /experiments" in client.post("/runs", json=spec).text
+    answer = post(client, **spec)
+    assert answer.status_code == 201
+    experiment = client.get(f"/experiments/{answer.json()['id']}").json()
+    assert (experiment["status"], experiment["counts"]) == ("queued", {"queued": 2 * rows})
+    assert {(row["mean"], row["seeds"]) for row in experiment["table"]} == {(None, 0)}
+    assert client.get("/experiments").json()["experiments"][0]["counts"] == {"queued": 2 * rows}
+
+
+def test_the_lists_of_runs_and_presets_hold_what_they_did_before_experiments(client):
+    post(client, **QUICK_EXPERIMENT)
+    assert client.get("/runs").json() == {"runs": [], "total": 0}
+    assert {spec["kind"] for spec in client.get("/presets").json().values()} == {"machine"}
+    assert list(client.get("/presets?kind=experiment").json()) == ["table-1", "discretisers"]
+    for spec in (QUICK_SPEC, QUICK_AGENT):
+        (problem,) = client.post("/runs", json=spec | {"seed": -1}).json()["detail"]
+        assert problem["loc"] == ["body", "seed"]
+
+
+def test_a_single_run_goes_first_and_an_experiment_goes_seed_by_seed(client, store):
+    post(client, **QUICK_EXPERIMENT)
+    client.post("/runs", json=QUICK_SPEC)
+    claimed = [store.leases.claim().spec for _ in range(5)]
+    assert [(spec.get("input"), spec["seed"]) for spec in claimed] == [
+        (None, 0),
+        *[(takes, seed) for seed in (0, 1) for takes in ("true-state", "observation")],
+    ]
+
+
+def test_cancelling_retrying_and_adding_seeds(client, store):
+    own, other = (f"/{post(client, **QUICK_EXPERIMENT).json()['id']}" for _ in range(2))
+    failed = store.leases.claim()
+    store.leases.fail(failed, "why")
+    experiment = post(client, f"{own}/cancel").json()
+    assert experiment["status"] == "cancelled"
+    assert statuses(experiment) == [["failed", "cancelled"], ["cancelled"] * 2]
+    assert experiment["table"][0]["runs"][0]["error"] == "why"
+
+    assert statuses(post(client, f"{own}/retry").json())[0] == ["queued", "cancelled"]
+    again = store.leases.claim()
+    assert (again.run_id, again.attempt) == (failed.run_id, 2)
+    assert store.runs.get(again.run_id).error is None
+    assert post(client, f"{own}/retry?cancelled=true").json()["counts"] == {
+        "running": 1,
+        "queued": 3,
+    }
+
+    assert post(client, f"{own}/seeds", seeds=2).json()["spec"]["seeds"] == [0, 1, 2, 3]
+    assert "seed 3 would count twice" in post(client, f"{own}/seeds", seeds=[9, 3]).text
+    assert client.get(f"/experiments{own}").json()["counts"] == {"running": 1, "queued": 7}
+    assert client.get(f"/experiments{other}").json()["counts"] == {"queued": 4}
+    assert post(client, "/missing/cancel").status_code == 404
+
+
+def test_an_environment_that_cannot_be_played_is_refused_and_nothing_is_queued(client, store):
+    log = client.post("/datasets", files={"file": ("log.txt", "0110" * 20)}).json()["id"]
+    causes = {
+        "not an environment of an enabled package": {"kind": "gymnasium", "id": "CartPole-v1"},
+        "that dataset is a log": {"kind": "dataset", "id": log},
+    }
+    for cause, environment in causes.items():
+        grid = {"environment": [{"kind": "tiger"}, environment]}
+        assert cause in post(client, grid=grid).text
+        spec = {"kind": "agent", "environment": environment}
+        assert cause in client.post("/runs", json=spec).text
+    assert store.leases.claim() is None
+
+
+def test_workers_share_an_experiment_and_give_what_one_process_does(tmp_path):
+    # A process without actions fails only once it is built.
+    variants = [
+        {"name": "Maze"},
+        {"name": "Coin", "settings": {"environment": {"kind": "coin"}}},
+    ]
+    spec = {"base": QUICK_AGENT, "variants": variants, "seeds": 2}
+    (tmp_path / "spec.json").write_text(json.dumps(spec))
+    with Service(tmp_path, "--workers", "2") as service:
+
+        def command(*arguments):
+            return subprocess.run(
+                [COMMAND, *arguments],
+                env=service.environment,
+                cwd=tmp_path,
+                capture_output=True,
+                text=True,
+            )
+
+        submitted = command("submit", "spec.json", "--wait")
+        assert submitted.returncode == 1
+        assert "0 (2 failed)" in submitted.stdout
+        path = f"/experiments/{submitted.stdout.split()[0]}"
+        experiment = service.api.get(path).json()
+        maze, coin = experiment["table"]
+        assert experiment["status"] == "failed"
+        assert (maze["variant"], maze["mean"], maze["seeds"]) == ("Maze", 1.2, 2)
+        assert "offers no choice of actions" in coin["runs"][0]["error"]
+        first, second = (service.run(run["run"]) for run in maze["runs"])
+        assert first["experiment"] == experiment["id"]
+        assert "| Maze | 1.200 ± 0.000 |" in service.api.get(f"{path}/table.md").text
+
+        file = service.api.get(f"/runs/{first['id']}/artifacts/agent.safetensors").content
+        (tmp_path / "agent.safetensors").write_bytes(file)
+        agent = Agent.load(tmp_path / "agent.safetensors")
+        assert agent.evaluate(episodes=2, seed=9) == [1.2, 1.2]
+        assert service.api.get(f"/runs/{first['id']}/episodes").json()["episodes"] == agent.episodes
+        for missing in ("machine", "bisimulation", "plan", "report.html", "export/dot"):
+            assert service.api.get(f"/runs/{first['id']}/{missing}").status_code == 404
+
+        model = service.api.post("/datasets", files={"file": ("toss.pomdp", COIN_TOSS)}).json()
+        tossing = service.submit(
+            QUICK_AGENT | {"environment": {"kind": "dataset", "id": model["id"]}}
+        )
+        assert command("run", "spec.json", "--out", "out").returncode == 1
+        local = json.loads((tmp_path / "out/result.json").read_text())
+        assert local["curves"] == service.api.get(f"{path}/curves").json()
+        assert Agent.load(tmp_path / "out/runs/variant-0-seed-1").result == second["result"]
+        result = service.finished(tossing)["result"]
+        assert (result["mean_return"], result["discount"]) == (20, 0.9)
+
+
+def test_a_stopped_experiment_resumes_but_not_from_other_settings(tmp_path):
+    def run(**base):
+        (tmp_path / "spec.json").write_text(json.dumps({"base": QUICK_AGENT | base}))
+        arguments = [COMMAND, "run", "spec.json", "--seed", "4", "--out", "out"]
+        subprocess.run(arguments, cwd=tmp_path, check=True, capture_output=True)
+        return (tmp_path / "out/runs/variant-0-seed-4/result.json").stat().st_mtime_ns
+
+    assert run() == run() < run(episodes=50)

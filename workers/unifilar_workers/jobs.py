@@ -1,0 +1,40 @@
+"""From a job to its pipeline."""
+
+from pathlib import Path
+
+from unifilar._environments.model import Model
+from unifilar._environments.registered import Registered, check_enabled, enabled_ids
+from unifilar._environments.simulator import ModelEnv
+from unifilar._episodes.recorded import Recorded
+from unifilar._pipelines.events import Events
+from unifilar._specs.agent import AgentSpec
+from unifilar._specs.kinds import parse_run
+from unifilar_workers.protocol import DATASET, DATASET_INPUTS, SAVED_ENCODER, Job, Upload
+
+
+def events_of(job: Job) -> Events:
+    """Each pipeline is imported only when it runs, since loading takes seconds."""
+    spec = parse_run(job.spec)
+    if isinstance(spec.environment, Registered):
+        check_enabled(spec.environment.id, enabled_ids(job.gym_packages))
+    uploaded = None if job.upload is None else _read(job.upload)
+    if isinstance(spec, AgentSpec):
+        from unifilar._pipelines import agent_run
+
+        if isinstance(uploaded, Model):
+            return agent_run.run(lambda: ModelEnv(uploaded), spec, job.device)
+        return agent_run.run(lambda: spec.environment.build(spec.seed), spec, job.device)
+    from unifilar._pipelines import machine_run
+
+    saved = Path(SAVED_ENCODER).read_bytes() if spec.encoder.from_run else None
+    return machine_run.run(uploaded or spec.environment.build(spec.seed), spec, job.device, saved)
+
+
+def _read(upload: Upload) -> Recorded | Model:
+    from unifilar._readers.files import read_file
+    from unifilar._readers.options import Reading
+    from unifilar._readers.raw import File
+
+    file = File(upload.name, Path(DATASET).read_bytes())
+    inputs = File.at(DATASET_INPUTS) if Path(DATASET_INPUTS).exists() else None
+    return read_file(file, Reading.model_validate(upload.reading), inputs).source
