@@ -42,6 +42,9 @@ class _QNetwork(nn.Module):
 
 
 class Dqn(Neural):
+    # With a quicker target, one-step values chase one another round and never settle.
+    _updates_a_target = 30
+
     def _build(self) -> nn.ModuleDict:
         history = self.settings.history if self.settings.takes == "history" else None
         self._q = _QNetwork(self.task, history)

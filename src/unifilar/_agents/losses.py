@@ -8,11 +8,11 @@ from torch.nn import functional
 def q_targets(
     rewards: Tensor, ends: Tensor, onward: Tensor, discount: float, traces: Tensor
 ) -> Tensor:
-    """Peng's Q(λ) targets for steps of shape (time, batch). With no traces, r + γ Q(s').
+    """Q(λ) targets for steps of shape (time, batch). With no traces, they are r + γ Q(s').
 
-    ``onward[t]`` is the value of the state after step t. ``traces[t]`` is λ where another step
-    follows, and otherwise 0. Only an ending stops the sum: an episode that was cut off would have
-    gone on.
+    ``onward[t]`` is the value of the state after step t. ``traces[t]`` is λ where the episode went
+    on from there by the best action, and otherwise 0 (Watkins, 1989). Only an ending stops the
+    sum: an episode that was cut off would have gone on.
     """
     weights = discount * ~ends
     traced = weights * traces

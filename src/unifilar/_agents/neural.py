@@ -15,7 +15,6 @@ from unifilar._specs.agent import Training
 REGRET_SHARE = 0.6
 _ENCODER_PARTS = ("senses", "gru", "predictor")
 _WIDTH = 64
-_UPDATES_A_TARGET = 10
 # A state's value sums many rewards, where its actions differ by a few.
 _VALUE_GAIN = 3.0
 
@@ -37,6 +36,8 @@ class QHead(nn.Module):
 
 
 class Neural(Learner):
+    _updates_a_target: int
+
     def __init__(self, task: Task, settings: Training, seed: int, device: str) -> None:
         super().__init__(task, settings, seed, device)
         torch.manual_seed(seed)
@@ -67,7 +68,7 @@ class Neural(Learner):
         torch.stack(list(losses.values())).sum().backward()  # type: ignore[no-untyped-call]
         self._optimiser.step()
         self._updates += 1
-        if self._updates % _UPDATES_A_TARGET == 0:
+        if self._updates % self._updates_a_target == 0:
             self._target.load_state_dict(self.network["q"].state_dict())
         return values
 

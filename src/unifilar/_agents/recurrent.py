@@ -18,6 +18,9 @@ _READERS = 24
 _WINDOW = 25
 _EMBEDDING = 32
 _TRACE = 0.8
+# Targets allow for this chance of a random action. Without it all safe states look alike, and an
+# agent drifts to the brink before it turns back.
+_SLIP = 0.1
 
 
 class Window(NamedTuple):
@@ -31,6 +34,8 @@ class Window(NamedTuple):
 
 class Drqn(Neural):
     """Learns by reading whole episodes side by side, a window an update, carrying the state."""
+
+    _updates_a_target = 10
 
     def _build(self) -> nn.ModuleDict:
         hidden = self.memory_size = self.settings.encoder.hidden
@@ -78,12 +83,14 @@ class Drqn(Neural):
         taken = actions.clamp(min=0)
         with torch.no_grad():
             judged = self._target(states)
+            greedy = values[1:].argmax(dim=-1) == actions.roll(-1, dims=0)
+            onward = double_q_values(values[1:], judged[1:]).lerp(judged[1:].mean(dim=-1), _SLIP)
             targets = q_targets(
                 steps.rewards[1:] / replay.largest_reward,
                 steps.ends[1:],
-                double_q_values(values[1:], judged[1:]),
+                onward,
                 self.task.discount,
-                _TRACE * (actions >= 0).roll(-1, dims=0),
+                _TRACE * greedy,
             )
             targets -= REGRET_SHARE * regrets(values[:-1], judged[:-1], taken)
         errors: Tensor = values[:-1].gather(-1, taken[..., None])[..., 0] - targets
