@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.trials import report
 
 OPTIMUM = {"layout 1": 0.5, "layout 2": 0.3}
-RACE_SECONDS = 200
+RACE_SECONDS = 150
 POPGYM_STEPS = 300_000
 # RecurrentPPO at its defaults, and as it learned soonest of the few settings that were tried.
 PPO = {

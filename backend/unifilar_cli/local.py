@@ -10,7 +10,7 @@ from unifilar._environments.registered import Registered, enabled_ids
 from unifilar._episodes.recorded import Recorded
 from unifilar._specs.file_names import ENCODER_FILE
 from unifilar._specs.run import Learning, RunSpec
-from unifilar._usage.learned import result_of
+from unifilar._usage.learned import check_folder, result_of
 from unifilar._usage.learning import learn_from
 from unifilar_cli.terminal import list_transitions, say, summarise
 from unifilar_store.settings import Settings
@@ -33,7 +33,7 @@ def run_source(
 ) -> None:
     """Files are written only at the end, so a run that fails leaves an earlier one whole."""
     saved = _saved_encoder(encoder)
-    prepare(out)
+    prepare(out, "machine")
     learned = learn_from(source, settings, device, saved)
     if out is not None:
         learned.save(out)
@@ -42,9 +42,10 @@ def run_source(
     say("Add --out FOLDER to keep the machine." if out is None else f"Saved in {out}")
 
 
-def prepare(out: Path | None) -> None:
+def prepare(out: Path | None, kind: str) -> None:
     """Before the work, so that none of it is lost to a folder that cannot be written."""
     if out is not None:
+        check_folder(out, kind)
         out.mkdir(parents=True, exist_ok=True)
         if not os.access(out, os.W_OK):
             raise InputError(f"cannot write to {out}")

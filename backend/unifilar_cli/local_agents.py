@@ -11,7 +11,7 @@ from unifilar._experiments.summary import Trial, bands_of, table_of
 from unifilar._specs.agent import AgentSpec
 from unifilar._specs.agent_result import AgentResult
 from unifilar._specs.experiment import ExperimentSpec
-from unifilar._specs.file_names import RESULT_FILE, SPEC_FILE
+from unifilar._specs.file_names import AGENT_FILE, MACHINE_FILE, RESULT_FILE, SPEC_FILE
 from unifilar._usage.learned import ShowProgress, save_files
 from unifilar._usage.progress import progress_bar
 from unifilar._usage.training import train_in
@@ -21,7 +21,7 @@ from unifilar_store.settings import Settings
 
 
 def run_agent(spec: AgentSpec, out: Path | None, device: str) -> None:
-    prepare(out)
+    prepare(out, spec.kind)
     with progress_bar() as show:
         result = _train(spec, out, device, show)
     summarise_agent(result)
@@ -30,7 +30,7 @@ def run_agent(spec: AgentSpec, out: Path | None, device: str) -> None:
 
 def run_experiment(spec: ExperimentSpec, out: Path | None, device: str) -> bool:
     """One run after another, each saved as it ends. False if any of them failed."""
-    prepare(out)
+    prepare(out, spec.kind)
     arms = spec.arms()
     waiting = [(number, seed) for seed in spec.seed_list for number in range(len(arms))]
     trials: list[Trial] = []
@@ -81,5 +81,6 @@ def _train(spec: AgentSpec, out: Path | None, device: str, show: ShowProgress) -
         enabled_ids(Settings().enabled_packages)
     files = train_in(lambda: spec.environment.build(spec.seed), spec, device, show)
     if out is not None:
-        save_files(files, out)
+        # An earlier agent's machine must not pass for this one's.
+        save_files(files, out, stale=[MACHINE_FILE] * (out / AGENT_FILE).exists())
     return AgentResult.model_validate_json(files[RESULT_FILE])

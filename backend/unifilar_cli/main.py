@@ -99,18 +99,18 @@ def run(
     device: Device = "auto",
 ) -> None:
     """Do a run or an experiment in this process, with no service."""
-    from unifilar_cli.local import run_spec
-    from unifilar_cli.local_agents import run_agent, run_experiment
-
     loaded = load_spec(spec, seed, discretiser)
     if loaded.kind == "machine":
-        run_spec(loaded, out, device, encoder)
-    elif encoder is not None:
+        from unifilar_cli.local import run_spec
+
+        return run_spec(loaded, out, device, encoder)
+    if encoder is not None:
         raise InputError("--encoder is for a run that learns a machine")
-    elif loaded.kind == "agent":
-        run_agent(loaded, out, device)
-    elif not run_experiment(loaded, out, device):
-        raise typer.Exit(1)
+    from unifilar_cli.local_agents import run_agent, run_experiment
+
+    if loaded.kind == "agent":
+        return run_agent(loaded, out, device)
+    raise typer.Exit(0 if run_experiment(loaded, out, device) else 1)
 
 
 @app.command()

@@ -35,7 +35,8 @@ class Experiments:
             fields = spec.model_dump(mode="json")
             session.add(Experiment(id=experiment_id, spec=fields, created_at=self._database.now))
             session.flush()
-            self._add_runs(session, experiment_id, spec, spec.seed_list)
+            specs = [arm.spec.model_dump(mode="json") for arm in spec.arms()]
+            self._add_runs(session, experiment_id, specs, spec.seed_list)
         return experiment_id
 
     def add_seeds(self, experiment_id: str, more: "Seeds") -> None:
@@ -46,7 +47,14 @@ class Experiments:
             before = ExperimentSpec.model_validate(experiment.spec)
             after = before.with_more_seeds(more)
             experiment.spec = after.model_dump(mode="json")
-            self._add_runs(session, experiment_id, after, after.seed_list[len(before.seed_list) :])
+            # Copied from earlier runs, whose defaults a later release may not share.
+            earlier = (
+                select(Run.spec)
+                .join(Trial)
+                .filter_by(experiment_id=experiment_id, seed=before.seed_list[0])
+            )
+            specs = session.scalars(earlier.order_by(Trial.arm)).all()
+            self._add_runs(session, experiment_id, specs, after.seed_list[len(before.seed_list) :])
 
     def get(self, experiment_id: str) -> Experiment:
         with self._database.reading() as session:
@@ -91,18 +99,22 @@ class Experiments:
             session.execute(change.execution_options(synchronize_session=False))
 
     def _add_runs(
-        self, session: Session, experiment_id: str, spec: "ExperimentSpec", seeds: Sequence[int]
+        self,
+        session: Session,
+        experiment_id: str,
+        specs: Sequence[dict[str, Any]],
+        seeds: Sequence[int],
     ) -> None:
         now = session.scalars(select(self._database.now)).one()
         session.add_all(
             Run(
                 id=secrets.token_hex(6),
-                spec=arm.spec.model_dump(mode="json") | {"seed": seed},
+                spec=spec | {"seed": seed},
                 status=Status.QUEUED,
                 created_at=now,
                 trial=Trial(experiment_id=experiment_id, arm=number, seed=seed),
             )
-            for number, arm in enumerate(spec.arms())
+            for number, spec in enumerate(specs)
             for seed in seeds
         )
 

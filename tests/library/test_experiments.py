@@ -61,6 +61,9 @@ def test_variants_and_a_grid_are_laid_over_the_base():
         ({"grid": {str(name): [0, 1] for name in range(60)}}, "variants; the limit is 100"),
         ({"seeds": 100, "grid": {"history": list(range(1, 30))}}, "runs; the limit is 2,000"),
         ({"grid": {"a." * 2000: [1]}}, "too deep"),
+        ({"variants": [{"paper": {"mean": 1}}], "grid": {"history": [1, 2]}}, "with a grid"),
+        ({"base": BASE | {"name": "\ud800"}}, "broken text|valid string"),
+        ({"base": BASE | {"name": float("nan")}}, "finite"),
         ({"base": {}}, "environment: Field required"),
     ],
 )

@@ -1,12 +1,14 @@
 """Experiments and agents over REST and on the command line."""
 
 import json
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from live import COMMAND, QUICK_AGENT, QUICK_EXPERIMENT, QUICK_SPEC, Service
-from unifilar import Agent
+from unifilar import Agent, Learned
 
 COIN_TOSS = """discount: 0.9
 values: reward
@@ -159,3 +161,11 @@ def test_a_stopped_experiment_resumes_but_not_from_other_settings(tmp_path):
         return (tmp_path / "out/runs/variant-0-seed-4/result.json").stat().st_mtime_ns
 
     assert run() == run() < run(episodes=50)
+
+
+def test_an_agent_does_not_overwrite_a_learned_machine(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "stored/1/run", tmp_path / "run")
+    done = subprocess.run([COMMAND, "run", "key-door-agent", "--out", folder], capture_output=True)
+    assert done.returncode == 2
+    assert b"holds a learned machine, not an agent" in done.stderr
+    assert Learned.load(folder).result["states"] == 5

@@ -9,7 +9,7 @@ from unifilar._environments.base import Environment
 from unifilar._environments.catalogue import EnvironmentSpec
 from unifilar._environments.registered import Registered
 from unifilar._errors import InputError
-from unifilar._limits import MAX_CURVE_POINTS, MAX_STEPS
+from unifilar._limits import MAX_CURVE_POINTS, MAX_RECORDED_STEPS, MAX_STEPS
 from unifilar._specs.run import MAX_DISCOUNT, MAX_SEED, DiscretiserName, Name
 from unifilar._types import Spec
 
@@ -177,6 +177,8 @@ class Training(Spec):
         for what, most in (("training", steps), ("evaluation", tested)):
             if most > MAX_STEPS:
                 raise InputError(f"{what} could take {most:,} steps; the limit is {MAX_STEPS:,}")
+        if self.evaluation.recorded * max_steps > MAX_RECORDED_STEPS:
+            raise InputError(f"the recorded episodes could pass {MAX_RECORDED_STEPS:,} steps")
         if steps > MAX_CURVE_POINTS * self.every(steps):
             raise InputError(
                 f"the curve could have over {MAX_CURVE_POINTS:,} points; raise evaluation.every"

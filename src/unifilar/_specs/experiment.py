@@ -107,7 +107,16 @@ class ExperimentSpec(Spec):
 
     @model_validator(mode="after")
     def _check_arms(self) -> Self:
-        name, count = Counter(arm.spec.name for arm in self.arms()).most_common(1)[0]
+        try:
+            json.dumps(self.model_dump(), allow_nan=False, ensure_ascii=False).encode()
+        except ValueError:
+            raise ValueError(
+                "a setting holds broken text, or a number that is not finite"
+            ) from None
+        arms = self.arms()
+        if len(arms) > len(self.variants) and any(variant.paper for variant in self.variants):
+            raise ValueError("a paper's figure is for one variant, so it cannot go with a grid")
+        name, count = Counter(arm.spec.name for arm in arms).most_common(1)[0]
         if count > 1:
             raise ValueError(f"{count} variants are named {name!r}")
         return self

@@ -1,7 +1,7 @@
 """Learning in this process, and what it leaves."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -22,11 +22,8 @@ _NEEDED = (
     file_names.SPEC_FILE,
     file_names.METRICS_FILE,
 )
-_OPTIONAL = (
-    file_names.heatmap_file("reward"),
-    file_names.heatmap_file("predictive"),
-    file_names.ENCODER_FILE,
-)
+_HEATMAPS = (file_names.heatmap_file("reward"), file_names.heatmap_file("predictive"))
+_HOLDINGS = {"machine": "a learned machine", "agent": "an agent", "experiment": "an experiment"}
 
 
 class Learned:
@@ -38,9 +35,8 @@ class Learned:
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
         """Open a folder that ``save`` or ``--out`` wrote."""
-        if Path(folder, file_names.AGENT_FILE).exists():
-            raise InputError(f"{folder} holds an agent, which Agent.load opens")
-        paths = [Path(folder, name) for name in (*_NEEDED, *_OPTIONAL)]
+        check_folder(Path(folder), "machine")
+        paths = [Path(folder, name) for name in (*_NEEDED, *_HEATMAPS, file_names.ENCODER_FILE)]
         files = {path.name: path.read_bytes() for path in paths if path.is_file()}
         if missing := [name for name in _NEEDED if name not in files]:
             raise InputError(f"{folder} holds no {missing[0]}")
@@ -63,7 +59,9 @@ class Learned:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the machine, the result and the rest into a folder."""
-        save_files(self._files, Path(folder))
+        check_folder(Path(folder), "machine")
+        # An earlier run's heatmap must not pass for one that this run omitted.
+        save_files(self._files, Path(folder), stale=_HEATMAPS)
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write one self-contained HTML file."""
@@ -90,14 +88,26 @@ def result_of(learned: Learned) -> Result:
     return Result.model_validate(learned.result)
 
 
-def save_files(files: Mapping[str, bytes], folder: Path) -> None:
+def save_files(files: Mapping[str, bytes], folder: Path, stale: Iterable[str] = ()) -> None:
     """The result goes last, so that a folder which has one is whole."""
     folder.mkdir(parents=True, exist_ok=True)
-    # An earlier run's heatmap or machine must not pass for one that this run did not make.
-    for name in {*_NEEDED, *_OPTIONAL, file_names.AGENT_FILE, file_names.EPISODES_FILE}:
+    for name in (file_names.RESULT_FILE, *stale):
         (folder / name).unlink(missing_ok=True)
     for name in sorted(files, key=lambda name: name == file_names.RESULT_FILE):
         (folder / name).write_bytes(files[name])
+
+
+def check_folder(folder: Path, kind: str) -> None:
+    """The files of one kind of run must not be read as another's, or be mixed with them."""
+    try:
+        found = json.loads((folder / file_names.RESULT_FILE).read_bytes())
+    except (OSError, ValueError):
+        return
+    if not isinstance(found, dict):
+        return
+    held = "machine" if "verdict" in found else str(found.get("kind"))
+    if held in _HOLDINGS and held != kind:
+        raise InputError(f"{folder} holds {_HOLDINGS[held]}, not {_HOLDINGS[kind]}")
 
 
 def files_of(events: Events, settings: Spec, show: ShowProgress) -> dict[str, bytes]:
