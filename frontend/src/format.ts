@@ -4,6 +4,11 @@ export function fixed(value: number | null | undefined, decimals: number): strin
   return value == null ? MISSING : value.toFixed(decimals).replace(/^-(0\.?0*)$/, "$1");
 }
 
+/** A small return must not read as 0. */
+export function figure(value: number | null | undefined): string {
+  return value && Math.abs(value) < 0.001 ? value.toPrecision(2) : fixed(value, 3);
+}
+
 /** Three significant digits, without rounding a whole number. */
 export function brief(value: number): string {
   return String(Math.abs(value) >= 1000 ? Math.round(value) : Number(value.toPrecision(3)));

@@ -12,7 +12,7 @@ import pytest
 import unifilar
 from unifilar_cli.specs import load_spec
 
-RELEASES = sorted((Path(__file__).parents[1] / "stored").iterdir())
+STORED = Path(__file__).parents[1] / "stored"
 
 
 def holds(now, then):
@@ -24,9 +24,9 @@ def holds(now, then):
     return now == then
 
 
-@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+@pytest.fixture
 def release(request):
-    return request.param
+    return STORED / getattr(request, "param", "1")
 
 
 @pytest.fixture
@@ -85,3 +85,21 @@ def test_a_runs_folder(release, tmp_path):
     states = unifilar.CausalStates(maze, learned, continuous=True)
     hidden, seen = states.reset(seed=0)
     assert (hidden.shape, seen["causal_state"], seen["surprised"]) == ((8,), 0, False)
+
+
+@pytest.mark.parametrize("release", ["2"], indirect=True)
+def test_the_experiment_of_a_home_folder(release, stored, client):
+    ((experiment,),) = stored("SELECT id FROM experiments")
+    path, then = f"/experiments/{experiment}", json.loads((release / "answers.json").read_bytes())
+    assert holds(client.get(path).json(), then["experiment"])
+    assert holds(client.get(f"{path}/curves").json(), then["curves"])
+    for run_id, result in stored("SELECT id, result FROM runs WHERE status = 'succeeded'"):
+        assert holds(client.get(f"/runs/{run_id}").json()["result"], json.loads(result))
+        assert client.get(f"/runs/{run_id}/episodes").json()["episodes"][0]["total"] == 1.2
+    assert client.post(f"{path}/seeds", json={"seeds": 1}).json()["counts"]["queued"] == 2
+
+
+@pytest.mark.parametrize("file", sorted(STORED.glob("*/agents/*")), ids=lambda file: file.stem)
+def test_a_saved_agent_plays_as_it_did(file):
+    agent = unifilar.Agent.load(file)
+    assert agent.evaluate(episodes=1) == [agent.result["mean_return"]] == [1.2]

@@ -2,7 +2,7 @@ import type { AgentResult, AgentSpec, Run } from "../api/client";
 import { useMachine } from "../api/queries";
 import { Tile } from "../components/Tile";
 import { Trouble } from "../components/Trouble";
-import { counted, fixed } from "../format";
+import { counted, figure } from "../format";
 import { Curves } from "../run/Curves";
 import { MachineCard } from "../run/MachineCard";
 import { EpisodesCard } from "./EpisodesCard";
@@ -17,11 +17,11 @@ export function AgentFindings({ run, spec, result }: Props) {
   return (
     <>
       <dl className="tiles">
-        <Tile name="Mean return" value={fixed(result.mean_return, 3)}>
-          ± {fixed(result.return_error, 3)} standard error, over{" "}
+        <Tile name="Mean return" value={figure(result.mean_return)}>
+          ± {figure(result.return_error)} standard error, over{" "}
           {counted(spec.evaluation.episodes, "episode")} of this one seed
         </Tile>
-        <Tile name="Discounted return" value={fixed(result.discounted_return, 3)}>
+        <Tile name="Discounted return" value={figure(result.discounted_return)}>
           at γ = {result.discount}
         </Tile>
         <Tile name="Steps of training" value={result.steps.toLocaleString("en")}>

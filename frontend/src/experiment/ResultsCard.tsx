@@ -2,7 +2,7 @@ import { Link } from "react-router";
 import type { Experiment, Row } from "../api/client";
 import { Card } from "../components/Card";
 import { Menu } from "../components/Menu";
-import { brief, fixed } from "../format";
+import { brief, figure } from "../format";
 import { byEnvironment } from "./groups";
 
 const FORMATS = { csv: "CSV", md: "Markdown", tex: "LaTeX" };
@@ -85,11 +85,6 @@ function Line({ row, published }: { row: Row; published: boolean }) {
       </td>
     </tr>
   );
-}
-
-/** A small return must not read as 0. */
-function figure(value: number | null | undefined): string {
-  return value && Math.abs(value) < 0.001 ? value.toPrecision(2) : fixed(value, 3);
 }
 
 function withError(mean: number | null | undefined, error: number | null | undefined): string {

@@ -32,6 +32,7 @@ export function ExperimentPage() {
           <progress aria-label="Progress" value={total - queued - running} max={total} />
         </div>
       )}
+      {experiment.spec.note && <p className="lead text">{experiment.spec.note}</p>}
       <Failures experiment={experiment} />
       <ResultsCard experiment={experiment} />
       <AllBands experiment={experiment} />

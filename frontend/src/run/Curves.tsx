@@ -27,7 +27,7 @@ export function Curves({ run }: { run: Run }) {
   return (
     <div className="columns">
       {curves.return && (
-        <Card title="Learning curve" note="Greedy play, in episodes that the agent does not learn from.">
+        <Card title="Learning curve" note="Greedy play, in separate episodes. An offline encoder's agent plays at random until it has its states.">
           <Plot
             height={260}
             data={[line(curves.return, "Return", BLUE)]}

@@ -17,7 +17,8 @@ class CodedDqn(CausalDqn):
     def _build(self) -> nn.ModuleDict:
         network, width = super()._build(), self.memory_size
         kind = Ternary if self.settings.discretiser == "ternary" else VectorQuantiser
-        self._bottleneck: Bottleneck = kind(width)
+        # Only an update may change the codes, so it is in training mode only then.
+        self._bottleneck: Bottleneck = kind(width).eval()
         self._whitening, self._student = Whitening(width), Predictor(width, self.task)
         parts = self._whitening, self._bottleneck, self._student
         network["discretiser"] = nn.ModuleList(parts)

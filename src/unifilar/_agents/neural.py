@@ -41,7 +41,7 @@ class Neural(Learner):
     def __init__(self, task: Task, settings: Training, seed: int, device: str) -> None:
         super().__init__(task, settings, seed, device)
         torch.manual_seed(seed)
-        self.network = self._build().to(device).eval()
+        self.network = self._build().to(device)
         self._target = copy.deepcopy(self.network["q"]).requires_grad_(False)
         self._optimiser: torch.optim.Adam | None = None
         self._updates = 0

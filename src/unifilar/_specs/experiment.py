@@ -52,6 +52,7 @@ class ExperimentSpec(Spec):
     version: Literal[1] = 1
     kind: Literal["experiment"] = "experiment"
     name: Name = "Untitled experiment"
+    note: str = Field(default="", max_length=2_000, description="Shown above the results.")
     seeds: Seeds = Field(default=10, description="How many, counted from 0; or a list of them.")
     base: Settings = Field(default={}, description="The fields of an agent's spec that all share.")
     variants: list[Variant] = Field(default=[], max_length=MAX_VARIANTS)

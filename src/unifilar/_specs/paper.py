@@ -18,6 +18,10 @@ _TABLE_1: list[tuple[str, str, str, _Figure, _Figure]] = [
     ("DQN, true state", "dqn", "true-state", (0.44, 0.01), (0.3, 0.003)),
     ("Dijkstra, true state", "dijkstra", "true-state", (0.5, 0), (0.3, 0)),
 ]
+_RECONSTRUCTED = (
+    "The paper's layouts and code are not public. These layouts have its optimal returns, 0.5 and "
+    "0.3, and the agents are our own, so a gap from its figures may come from either."
+)
 _KEY_DOOR: Settings = {
     "environment": {"kind": "key-door"},
     "episodes": 1000,
@@ -26,6 +30,7 @@ _KEY_DOOR: Settings = {
 
 TABLE_1 = ExperimentSpec(
     name="Table 1: key-door gridworlds",
+    note=_RECONSTRUCTED,
     base=_KEY_DOOR,
     variants=[
         Variant(
@@ -50,6 +55,7 @@ def _discrete(discretiser: str, order: str) -> Variant:
 # Figure 8 has the first three.
 DISCRETISERS = ExperimentSpec(
     name="Figure 8: discretisers",
+    note=_RECONSTRUCTED,
     base=_KEY_DOOR,
     variants=[
         Variant(name="Continuous state", settings={"input": "continuous-state"}),
