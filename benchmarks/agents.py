@@ -8,6 +8,7 @@ from benchmarks.trials import options, run_trials
 from live import Service
 
 _SEEDS = range(3)
+_EXPERIMENT_SEEDS = {"table-1": 10, "discretisers": 2}
 _POPGYM = ("RepeatPreviousEasy", "RepeatFirstEasy", "PositionOnlyCartPoleEasy")
 
 
@@ -18,10 +19,10 @@ def _experiment(preset, chosen):
     with Service(home, "--workers", str(chosen.jobs)) as service:
         api = service.api
         listed = api.get("/experiments").json()["experiments"]
-        spec = api.get(f"/presets/{preset}").json()
+        spec = api.get(f"/presets/{preset}").json() | {"seeds": _EXPERIMENT_SEEDS[preset]}
         path = f"/experiments/{(listed or [api.post('/experiments', json=spec).json()])[0]['id']}"
         while (experiment := api.get(path).json())["status"] in ("queued", "running"):
-            time.sleep(10)
+            time.sleep(5)
         print(api.get(f"{path}/table.md").text)
         ended = max(
             service.run(run["run"])["finished_at"]
@@ -44,7 +45,7 @@ def main():
     def wanted(names):
         return [name for name in names if not chosen.only or any(x in name for x in chosen.only)]
 
-    for preset in wanted(("table-1", "discretisers")):
+    for preset in wanted(_EXPERIMENT_SEEDS):
         _experiment(preset, chosen)
     rows = [(learner, name) for name in wanted(OPTIMUM) for learner in ("unifilar", *PPO)]
     rows += [("unifilar", name) for name in wanted(_POPGYM)]
