@@ -11,15 +11,15 @@ from benchmarks.trials import report
 OPTIMUM = {"layout 1": 0.5, "layout 2": 0.3}
 RACE_SECONDS = 150
 POPGYM_STEPS = 300_000
-# RecurrentPPO at its defaults, and as it learned soonest of the few settings that were tried.
+# RecurrentPPO at its defaults, and at the best of three other settings on layout 1 with seed 100.
 PPO = {
     "ppo": {"n_envs": 1},
     "ppo tuned": {
         "n_envs": 16,
-        "n_steps": 64,
+        "n_steps": 32,
         "batch_size": 512,
         "n_epochs": 4,
-        "learning_rate": 0.003,
+        "learning_rate": 0.01,
         "ent_coef": 0.01,
     },
 }
