@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Path, Query, Request
 
 from unifilar import Machine
 from unifilar._machines.machine import parse_machine
@@ -44,6 +44,8 @@ EnabledEnvironments = Annotated[list[str], Depends(_environments)]
 AllExperiments = Annotated[Experiments, Depends(_experiments)]
 AllRuns = Annotated[Runs, Depends(_runs)]
 Bell = Annotated[Doorbell, Depends(_doorbell)]
+Offset = Annotated[int, Query(ge=0, le=10**9)]
+Limit = Annotated[int, Query(ge=1, le=200)]
 
 
 def _run(runs: AllRuns, run_id: Annotated[str, Path(alias="id")]) -> Run:

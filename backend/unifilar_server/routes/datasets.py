@@ -1,14 +1,14 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Path, Query, UploadFile
+from fastapi import APIRouter, Form, Path, UploadFile
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from unifilar._readers.options import Reading
 from unifilar._readers.preview import Preview
 from unifilar._readers.raw import File, check_file_size
-from unifilar_server.dependencies import AllDatasets, EnabledEnvironments
+from unifilar_server.dependencies import AllDatasets, EnabledEnvironments, Limit, Offset
 
 router = APIRouter(tags=["your own systems"])
 
@@ -57,8 +57,8 @@ def _received(upload: UploadFile) -> File:
 @router.get("/datasets")
 def list_datasets(
     datasets: AllDatasets,
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    offset: Offset = 0,
+    limit: Limit = 50,
 ) -> DatasetPage:
     """Newest first."""
     page, total = datasets.newest(offset, limit)

@@ -15,6 +15,8 @@ from unifilar_server.dependencies import (
     AllExperiments,
     Bell,
     EnabledEnvironments,
+    Limit,
+    Offset,
     OneExperiment,
 )
 from unifilar_store.experiments import Experiments, status_of
@@ -61,8 +63,8 @@ def submit_experiment(
 @router.get("")
 def list_experiments(
     experiments: AllExperiments,
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    offset: Offset = 0,
+    limit: Limit = 50,
 ) -> ExperimentPage:
     """Newest first."""
     page, total = experiments.newest(offset, limit)

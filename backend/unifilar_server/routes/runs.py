@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, Body, Query, Response
+from fastapi import APIRouter, BackgroundTasks, Body, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from unifilar._specs.agent_result import AgentResult, Recordings
@@ -10,7 +10,15 @@ from unifilar._specs.kinds import AnyRunSpec
 from unifilar._specs.result import Result
 from unifilar._specs.run import RunSpec
 from unifilar_server.admission import blaming, check_environment, check_reuse
-from unifilar_server.dependencies import AllDatasets, AllRuns, Bell, EnabledEnvironments, OneRun
+from unifilar_server.dependencies import (
+    AllDatasets,
+    AllRuns,
+    Bell,
+    EnabledEnvironments,
+    Limit,
+    Offset,
+    OneRun,
+)
 from unifilar_store.tables import Status
 
 router = APIRouter(prefix="/runs", tags=["runs"])
@@ -71,8 +79,8 @@ def submit_run(
 @router.get("")
 def list_runs(
     runs: AllRuns,
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    offset: Offset = 0,
+    limit: Limit = 50,
 ) -> RunPage:
     """Newest first. An experiment lists its own runs, so they are left out."""
     page, total = runs.newest(offset, limit)
