@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]
 
 
 class Spec(BaseModel):
