@@ -2,26 +2,38 @@
 
 import json
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 from unifilar import InputError
 from unifilar._environments.registered import Registered, enabled_ids
 from unifilar._experiments.exports import table_text
 from unifilar._experiments.summary import Trial, bands_of, table_of
-from unifilar._specs.agent import AgentSpec
 from unifilar._specs.agent_result import AgentResult
 from unifilar._specs.experiment import ExperimentSpec
-from unifilar._specs.file_names import AGENT_FILE, MACHINE_FILE, RESULT_FILE, SPEC_FILE
-from unifilar._usage.learned import ShowProgress, save_files
+from unifilar._specs.file_names import (
+    AGENT_FILE,
+    CHECKPOINT_PREFIX,
+    MACHINE_FILE,
+    RESULT_FILE,
+    SPEC_FILE,
+    STUDY_FILE,
+)
+from unifilar._specs.trainees import AnyAgentSpec
+from unifilar._usage.learned import ShowProgress, files_of, save_files
 from unifilar._usage.progress import progress_bar
 from unifilar._usage.training import train_in
 from unifilar_cli.local import prepare
 from unifilar_cli.terminal import complain, say, show_table, summarise_agent
 from unifilar_store.settings import Settings
 
+_CHECKPOINT_FOLDER = "checkpoint"
+# Not every agent leaves these, and an earlier one's must not pass for this one's.
+_OPTIONAL_FILES = (MACHINE_FILE, STUDY_FILE, "episode-[0-9]-*.png")
 
-def run_agent(spec: AgentSpec, out: Path | None, device: str) -> None:
-    prepare(out, spec.kind)
+
+def run_agent(spec: AnyAgentSpec, out: Path | None, device: str) -> None:
+    prepare(out, "agent")
     with progress_bar() as show:
         result = _train(spec, out, device, show)
     summarise_agent(result)
@@ -66,21 +78,36 @@ def run_experiment(spec: ExperimentSpec, out: Path | None, device: str) -> bool:
     return all(trial.result for trial in trials)
 
 
-def _finished(spec: AgentSpec, folder: Path | None) -> AgentResult | None:
+def _finished(spec: AnyAgentSpec, folder: Path | None) -> AgentResult | None:
     """What an earlier call left for this very spec, so that a stopped experiment resumes."""
     try:
-        if folder and AgentSpec.model_validate_json((folder / SPEC_FILE).read_bytes()) == spec:
+        if folder and type(spec).model_validate_json((folder / SPEC_FILE).read_bytes()) == spec:
             return AgentResult.model_validate_json((folder / RESULT_FILE).read_bytes())
     except (FileNotFoundError, ValueError):
         pass
     return None
 
 
-def _train(spec: AgentSpec, out: Path | None, device: str, show: ShowProgress) -> AgentResult:
+def _train(spec: AnyAgentSpec, out: Path | None, device: str, show: ShowProgress) -> AgentResult:
     if isinstance(spec.environment, Registered):
         enabled_ids(Settings().enabled_packages)
-    files = train_in(lambda: spec.environment.build(spec.seed), spec, device, show)
+    if spec.kind == "agent":
+        files = train_in(lambda: spec.environment.build(spec.seed), spec, device, show)
+    else:
+        from unifilar._pipelines.pixel_run import run
+
+        files = files_of(run(spec, device, out and out / _CHECKPOINT_FOLDER), spec, show)
     if out is not None:
-        # An earlier agent's machine must not pass for this one's.
-        save_files(files, out, stale=[MACHINE_FILE] * (out / AGENT_FILE).exists())
+        earlier = [path.name for pattern in _OPTIONAL_FILES for path in out.glob(pattern)]
+        save_files(files, out, stale=earlier if (out / AGENT_FILE).exists() else [])
+        if spec.kind == "pixel-agent":
+            _remove_checkpoint(out / _CHECKPOINT_FOLDER)
     return AgentResult.model_validate_json(files[RESULT_FILE])
+
+
+def _remove_checkpoint(folder: Path) -> None:
+    """Any other file there is the user's."""
+    for path in folder.glob(f"{CHECKPOINT_PREFIX}*"):
+        path.unlink()
+    with suppress(OSError):
+        folder.rmdir()

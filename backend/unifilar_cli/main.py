@@ -108,7 +108,7 @@ def run(
         raise InputError("--encoder is for a run that learns a machine")
     from unifilar_cli.local_agents import run_agent, run_experiment
 
-    if loaded.kind == "agent":
+    if loaded.kind != "experiment":
         return run_agent(loaded, out, device)
     raise typer.Exit(0 if run_experiment(loaded, out, device) else 1)
 
@@ -117,7 +117,9 @@ def run(
 @with_reading_flags
 def learn(
     reading: dict[str, Any],
-    file: Annotated[str, typer.Argument(help="A log, a model, or gym:ID.", show_default=False)],
+    file: Annotated[
+        str, typer.Argument(help="A log, a model, gym:ID, or a pixel agent.", show_default=False)
+    ],
     seed: Seed = None,
     out: Out = None,
     inputs: Inputs = None,

@@ -6,7 +6,6 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from unifilar._errors import InputError, describe_invalid
-from unifilar._specs.agent import AgentSpec
 from unifilar._specs.experiment import ExperimentSpec
 from unifilar._specs.kinds import AnySpec
 from unifilar._specs.presets import PRESETS, preset
@@ -29,7 +28,7 @@ def load_spec(
     return spec.model_copy(update={k: v for k, v in changes.items() if v is not None})
 
 
-def _read(path: Path) -> RunSpec | AgentSpec | ExperimentSpec:
+def _read(path: Path) -> AnySpec:
     try:
         spec: AnySpec = TypeAdapter(AnySpec).validate_json(path.read_text("utf-8-sig"))
     except OSError as error:

@@ -1,5 +1,6 @@
 """`unifilar submit`."""
 
+import sys
 import time
 from typing import Any
 
@@ -34,6 +35,8 @@ def submit(spec: AnySpec, address: str | None, *, wait: bool) -> bool:
         ) as api:
             run = _answer(api.post(route, json=spec.model_dump(mode="json")))
             say(run["id"])
+            if run.get("waiting_for_gpu"):
+                print("No worker with a GPU is connected, so this will wait.", file=sys.stderr)
             if not wait:
                 return True
             with progress_bar() as show:
@@ -49,10 +52,10 @@ def submit(spec: AnySpec, address: str | None, *, wait: bool) -> bool:
     if run["status"] != "succeeded":
         complain(f"the run failed: {run['error']}" if run["error"] else "the run was cancelled")
         return False
-    if spec.kind == "agent":
-        summarise_agent(AgentResult.model_validate(run["result"]))
-    else:
+    if spec.kind == "machine":
         summarise(Result.model_validate(run["result"]))
+    else:
+        summarise_agent(AgentResult.model_validate(run["result"]))
     return True
 
 

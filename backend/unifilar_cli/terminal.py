@@ -65,6 +65,10 @@ def summarise_agent(result: AgentResult) -> None:
         say(f"States: {result.states}")
     error = "" if result.return_error is None else f" ± {result.return_error:.2g}"
     say(f"Mean return: {result.mean_return:.4g}{error}")
+    if result.pixels and result.pixels.success is not None:
+        say(f"Right goal: {result.pixels.success:.0%} of the test episodes")
+    if result.pixels and result.pixels.cut_off:
+        say(f"Test episodes that were cut off: {result.pixels.cut_off}")
     for warning in result.warnings:
         say(f"Warning: {warning}")
 

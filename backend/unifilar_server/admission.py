@@ -9,6 +9,7 @@ from unifilar import InputError
 from unifilar._environments.catalogue import Uploaded
 from unifilar._environments.registered import Registered, check_enabled
 from unifilar._specs.agent import AgentSpec
+from unifilar._specs.kinds import AnyRunSpec
 from unifilar._specs.run import RunSpec
 from unifilar_store.datasets import Datasets
 from unifilar_store.runs import NotFoundError
@@ -24,9 +25,7 @@ def blaming(*field: str) -> Iterator[None]:
         raise RequestValidationError([problem]) from None
 
 
-def check_environment(
-    spec: RunSpec | AgentSpec, datasets: Datasets, enabled: Sequence[str]
-) -> None:
+def check_environment(spec: AnyRunSpec, datasets: Datasets, enabled: Sequence[str]) -> None:
     if isinstance(spec.environment, Uploaded):
         is_log = datasets.get(spec.environment.id).preview["states"] is None
         if is_log and isinstance(spec, AgentSpec):
@@ -35,12 +34,22 @@ def check_environment(
         check_enabled(spec.environment.id, enabled)
 
 
+def check_pixel_run(source: Run) -> None:
+    _check_succeeded(source)
+    if source.spec["kind"] != "pixel-agent":
+        raise InputError("that run did not train an agent on pixels")
+
+
 def check_reuse(spec: RunSpec, source: Run) -> None:
-    if source.status != Status.SUCCEEDED:
-        raise InputError(f"that run has not succeeded; its status is {source.status}")
+    _check_succeeded(source)
     if source.spec["kind"] != "machine":
         raise InputError("that run trained an agent, and its encoder cannot be reused")
     if not spec.has_data_of(RunSpec.model_validate(source.spec)):
         raise InputError(
             "that run has another environment, collection or seed, so its data differs"
         )
+
+
+def _check_succeeded(source: Run) -> None:
+    if source.status != Status.SUCCEEDED:
+        raise InputError(f"that run has not succeeded; its status is {source.status}")

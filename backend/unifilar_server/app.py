@@ -48,6 +48,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.runs, app.state.doorbell = store.runs, doorbell
     app.state.datasets, app.state.experiments = store.datasets, store.experiments
+    app.state.workers = store.workers
     app.state.environments = enabled_ids(settings.enabled_packages)
     app.state.token = settings.access_token()
 

@@ -12,6 +12,7 @@ from unifilar_store.datasets import Datasets
 from unifilar_store.experiments import Experiments
 from unifilar_store.runs import Runs
 from unifilar_store.tables import Experiment, Run
+from unifilar_store.workers import Workers
 
 
 def _runs(request: Request) -> Runs:
@@ -34,6 +35,11 @@ def _experiments(request: Request) -> Experiments:
     return experiments
 
 
+def _workers(request: Request) -> Workers:
+    workers: Workers = request.app.state.workers
+    return workers
+
+
 def _environments(request: Request) -> list[str]:
     environments: list[str] = request.app.state.environments
     return environments
@@ -43,6 +49,7 @@ AllDatasets = Annotated[Datasets, Depends(_datasets)]
 EnabledEnvironments = Annotated[list[str], Depends(_environments)]
 AllExperiments = Annotated[Experiments, Depends(_experiments)]
 AllRuns = Annotated[Runs, Depends(_runs)]
+AllWorkers = Annotated[Workers, Depends(_workers)]
 Bell = Annotated[Doorbell, Depends(_doorbell)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Limit = Annotated[int, Query(ge=1, le=200)]

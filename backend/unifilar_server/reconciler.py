@@ -23,8 +23,9 @@ def reconciling(store: Store, doorbell: Doorbell) -> Iterator[None]:
         while not stopping.wait(_PERIOD_SECONDS):
             try:
                 store.leases.recover_expired()
-                if store.runs.any_waiting():
-                    doorbell.ring(unless_ringing=True)
+                for gpu in (False, True):
+                    if store.runs.any_waiting(gpu=gpu):
+                        doorbell.ring(unless_ringing=True, gpu=gpu)
             except SQLAlchemyError as error:
                 _log.warning("Could not check on the runs: %s", error)
 

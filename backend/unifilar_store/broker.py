@@ -7,7 +7,8 @@ from celery import Celery
 from kombu.transport import sqlalchemy as sql_transport
 
 WAKE_TASK = "unifilar.wake"
-_QUEUE = "unifilar"
+# Only workers with a GPU listen to the second, so no other can use up their wake-ups.
+QUEUE, GPU_QUEUE = "unifilar", "unifilar-gpu"
 _POLL_SECONDS = 0.25
 _SOCKET_SECONDS = 2
 _MANY = 8
@@ -18,7 +19,7 @@ _log = logging.getLogger(__name__)
 def celery_app(url: str) -> Celery:
     app = Celery("unifilar", broker=url, set_as_current=False)
     app.conf.update(
-        task_default_queue=_QUEUE,
+        task_default_queue=QUEUE,
         task_ignore_result=True,
         task_publish_retry=False,
         worker_prefetch_multiplier=1,
@@ -49,18 +50,19 @@ class Doorbell:
         for _ in range(_MANY):
             self.ring()
 
-    def ring(self, *, unless_ringing: bool = False) -> None:
+    def ring(self, *, unless_ringing: bool = False, gpu: bool = False) -> None:
         """Wake one worker; with ``unless_ringing``, only if no wake-up is waiting already."""
+        queue = GPU_QUEUE if gpu else QUEUE
         try:
             with self._lock, self._app.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
                 channel = connection.default_channel
-                waiting = channel.queue_declare(_QUEUE, durable=True, auto_delete=False)
+                waiting = channel.queue_declare(queue, durable=True, auto_delete=False)
                 if isinstance(channel, sql_transport.Channel):
                     # It marks messages as read and never deletes them.
                     channel.session.query(channel.message_cls).filter_by(visible=False).delete()
                     channel.session.commit()
                 if not (unless_ringing and waiting.message_count):
-                    self._app.send_task(WAKE_TASK, connection=connection)
+                    self._app.send_task(WAKE_TASK, queue=queue, connection=connection)
         except Exception as error:  # Each transport has errors of its own.
             _log.warning("Could not wake the workers: %s", error)

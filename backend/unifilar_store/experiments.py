@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from unifilar_store.database import Database
 from unifilar_store.runs import NotFoundError
-from unifilar_store.tables import UNFINISHED, Experiment, Run, Status, Trial
+from unifilar_store.tables import REQUEUED, UNFINISHED, Experiment, Run, Status, Trial
 
 if TYPE_CHECKING:
     from unifilar._specs.experiment import ExperimentSpec, Seeds
@@ -89,9 +89,8 @@ class Experiments:
         self._change(experiment_id, UNFINISHED, ended)
 
     def retry(self, experiment_id: str, statuses: Collection[Status]) -> None:
-        """The runs begin again, with their own ids and seeds."""
-        cleared = dict.fromkeys(("error", "stage", "progress", "started_at", "finished_at"))
-        self._change(experiment_id, statuses, {"status": Status.QUEUED, "crashes": 0, **cleared})
+        """The runs keep their ids and seeds, and any checkpoints."""
+        self._change(experiment_id, statuses, REQUEUED)
 
     def _change(self, experiment_id: str, of: Collection[Status], values: dict[str, Any]) -> None:
         change = update(Run).where(_belongs(experiment_id), Run.status.in_(of)).values(values)

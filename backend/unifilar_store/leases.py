@@ -1,17 +1,21 @@
 """Runs as workers see them: claiming one, writing to it while the lease holds, and letting go."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, case, delete, select, update
 from sqlalchemy.orm import Session
 
+from unifilar._specs.file_names import CHECKPOINT_PREFIX
 from unifilar_store.database import Database
 from unifilar_store.files import Files
-from unifilar_store.tables import Artifact, MetricPoint, Run, Status, Trial
+from unifilar_store.tables import NEEDS_GPU, Artifact, MetricPoint, Run, Status, Trial
 
 MAX_CRASHES = 3
+_OF_A_CHECKPOINT = Artifact.name.startswith(CHECKPOINT_PREFIX)
 
 
 class LeaseLostError(Exception):
@@ -31,15 +35,18 @@ class Leases:
     def __init__(self, database: Database, files: Files, seconds: float) -> None:
         self._database, self._files, self._seconds = database, files, seconds
 
-    def claim(self) -> Lease | None:
-        """Take the next run, and clear what an earlier attempt left.
+    def claim(self, *, gpu: bool = False) -> Lease | None:
+        """Take the next run, and clear what an earlier attempt left, apart from its checkpoint.
 
-        Single runs go first, or one would wait hours behind an experiment. An experiment goes
+        A worker with a GPU begins with the runs that no other can take.
+        Single runs go next, or one would wait hours behind an experiment. An experiment goes
         seed by seed, so that its table fills evenly.
         """
         now = self._database.now
-        order = Trial.run_id.is_not(None), Run.created_at, Trial.seed, Trial.arm
+        order = ~NEEDS_GPU, Trial.run_id.is_not(None), Run.created_at, Trial.seed, Trial.arm
         waiting = select(Run.id).outerjoin(Trial).where(Run.status == Status.QUEUED)
+        if not gpu:
+            waiting = waiting.where(~NEEDS_GPU)
         first = waiting.order_by(*order).limit(1).with_for_update(skip_locked=True, of=Run)
         claim = (
             update(Run)
@@ -60,10 +67,8 @@ class Leases:
                 return None
             lease = Lease(*claimed)
             session.execute(delete(MetricPoint).where(MetricPoint.run_id == lease.run_id))
-            stale = delete(Artifact).where(Artifact.run_id == lease.run_id).returning(Artifact.path)
-            paths = session.scalars(stale).all()
-        for path in paths:
-            self._files.remove(path)
+            stale = _forget(session, lease, ~_OF_A_CHECKPOINT)
+        self._remove(stale)
         return lease
 
     def renew(self, lease: Lease) -> None:
@@ -77,19 +82,45 @@ class Leases:
         self._write(lease, MetricPoint(run_id=lease.run_id, name=name, step=step, value=finite))
 
     def add_artifact(self, lease: Lease, name: str, content: bytes) -> None:
-        path = f"{lease.run_id}/{lease.attempt}/{name}"
-        self._files.write(path, content)
+        artifact = self._upload(lease, name, content)
         try:
-            self._write(
-                lease, Artifact(run_id=lease.run_id, name=name, path=path, size=len(content))
-            )
+            self._write(lease, artifact)
         except LeaseLostError:
-            self._files.remove(path)
+            self._files.remove(artifact.path)
             raise
+
+    def checkpoint(self, lease: Lease) -> Sequence[Artifact]:
+        listed = select(Artifact).where(Artifact.run_id == lease.run_id, _OF_A_CHECKPOINT)
+        with self._database.reading() as session:
+            return session.scalars(listed).all()
+
+    def replace_checkpoint(self, lease: Lease, files: Sequence[Path]) -> None:
+        """All at once, or not at all. A file that is stored already is not sent again.
+
+        The run has then made headway, so its earlier crashes are forgiven.
+        """
+        stored, added = {one.name for one in self.checkpoint(lease)}, []
+        try:
+            for file in files:
+                if file.name not in stored:
+                    self.renew(lease)
+                    added.append(self._upload(lease, file.name, file.read_bytes()))
+            with self._database.writing() as session:
+                self._change(session, lease, crashes=0)
+                stale = Artifact.name.in_(stored - {file.name for file in files})
+                paths = _forget(session, lease, stale)
+                session.add_all(added)
+        except (LeaseLostError, OSError):
+            self._remove([artifact.path for artifact in added])
+            raise
+        self._remove(paths)
 
     def succeed(self, lease: Lease, result: dict[str, Any]) -> None:
         ended = {"stage": None, "progress": None, "finished_at": self._database.now}
-        self._write(lease, status=Status.SUCCEEDED, result=result, **ended)
+        with self._database.writing() as session:
+            self._change(session, lease, status=Status.SUCCEEDED, result=result, **ended)
+            paths = _forget(session, lease, _OF_A_CHECKPOINT)
+        self._remove(paths)
 
     def fail(self, lease: Lease, error: str) -> None:
         self._write(lease, status=Status.FAILED, error=error, finished_at=self._database.now)
@@ -124,13 +155,29 @@ class Leases:
         )
 
     def _write(self, lease: Lease, *rows: MetricPoint | Artifact, **values: Any) -> None:
-        renewed = {"lease_until": self._database.now + self._seconds, **values}
         with self._database.writing() as session:
-            if not session.scalar(
-                update(Run).where(_held(lease)).values(renewed).returning(Run.id)
-            ):
-                raise LeaseLostError
+            self._change(session, lease, **values)
             session.add_all(rows)
+
+    def _change(self, session: Session, lease: Lease, **values: Any) -> None:
+        renewed = {"lease_until": self._database.now + self._seconds, **values}
+        if not session.scalar(update(Run).where(_held(lease)).values(renewed).returning(Run.id)):
+            raise LeaseLostError
+
+    def _upload(self, lease: Lease, name: str, content: bytes) -> Artifact:
+        path = f"{lease.run_id}/{lease.attempt}/{name}"
+        self._files.write(path, content)
+        return Artifact(run_id=lease.run_id, name=name, path=path, size=len(content))
+
+    def _remove(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            self._files.remove(path)
+
+
+def _forget(session: Session, lease: Lease, which: ColumnElement[bool]) -> Sequence[str]:
+    """Returns the artifacts' paths, to be removed once this is committed."""
+    forgotten = delete(Artifact).where(Artifact.run_id == lease.run_id, which)
+    return session.scalars(forgotten.returning(Artifact.path)).all()
 
 
 def _held(lease: Lease) -> ColumnElement[bool]:

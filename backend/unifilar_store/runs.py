@@ -8,11 +8,18 @@ from sqlalchemy import func, select, update
 
 from unifilar_store.database import Database
 from unifilar_store.files import Files
-from unifilar_store.tables import UNFINISHED, Artifact, MetricPoint, Run, Status
+from unifilar_store.tables import (
+    NEEDS_GPU,
+    REQUEUED,
+    UNFINISHED,
+    Artifact,
+    MetricPoint,
+    Run,
+    Status,
+)
 
 if TYPE_CHECKING:
-    from unifilar._specs.agent import AgentSpec
-    from unifilar._specs.run import RunSpec
+    from unifilar._specs.kinds import AnyRunSpec
 
 
 class NotFoundError(LookupError):
@@ -23,7 +30,7 @@ class Runs:
     def __init__(self, database: Database, files: Files) -> None:
         self._database, self._files = database, files
 
-    def submit(self, spec: "RunSpec | AgentSpec") -> Run:
+    def submit(self, spec: "AnyRunSpec") -> Run:
         run = Run(
             id=secrets.token_hex(6),
             spec=spec.model_dump(mode="json"),
@@ -60,10 +67,20 @@ class Runs:
             )
         return self.get(run_id)
 
-    def any_waiting(self) -> bool:
+    def resume(self, run_id: str) -> Run:
+        """Queues a failed or cancelled run again. Any other stays as it is."""
+        stopped = Run.status.in_((Status.FAILED, Status.CANCELLED))
+        with self._database.writing() as session:
+            session.execute(update(Run).where(Run.id == run_id, stopped).values(REQUEUED))
+        return self.get(run_id)
+
+    def any_waiting(self, *, gpu: bool = False) -> bool:
+        """Of those that need a GPU, or of those that do not."""
+        waiting = select(Run.id).where(
+            Run.status == Status.QUEUED, NEEDS_GPU if gpu else ~NEEDS_GPU
+        )
         with self._database.reading() as session:
-            waiting = select(Run.id).where(Run.status == Status.QUEUED).limit(1)
-            return session.scalar(waiting) is not None
+            return session.scalar(waiting.limit(1)) is not None
 
     def metrics(self, run_id: str) -> Sequence[MetricPoint]:
         points = select(MetricPoint).where(MetricPoint.run_id == run_id).order_by(MetricPoint.id)

@@ -10,6 +10,7 @@ from unifilar_store.files import Files
 from unifilar_store.leases import Leases
 from unifilar_store.runs import Runs
 from unifilar_store.settings import Settings
+from unifilar_store.workers import Workers
 
 
 class Store:
@@ -30,3 +31,4 @@ class Store:
         self.experiments = Experiments(self.database)
         self.datasets = Datasets(self.database, files)
         self.leases = Leases(self.database, files, settings.lease_seconds)
+        self.workers = Workers(self.database, settings.lease_seconds)

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Integer, String, Text
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Integer, String, Text, func
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 
@@ -16,6 +16,12 @@ class Status(StrEnum):
 
 
 UNFINISHED = (Status.QUEUED, Status.RUNNING)
+# The columns of a run that is given another start.
+REQUEUED = {
+    "status": Status.QUEUED,
+    "crashes": 0,
+    **dict.fromkeys(("error", "stage", "progress", "started_at", "finished_at")),
+}
 
 
 class Base(DeclarativeBase):
@@ -53,6 +59,22 @@ class Run(Base):
     @property
     def experiment(self) -> str | None:
         return self.trial.experiment_id if self.trial else None
+
+    @property
+    def wants_gpu(self) -> bool:
+        return self.status == Status.QUEUED and bool(self.spec.get("gpu"))
+
+
+# Specs from before there was such a field lack it.
+NEEDS_GPU = func.coalesce(Run.spec["gpu"].as_boolean(), False)
+
+
+class Worker(Base):
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True)
+    gpu: Mapped[bool]
+    alive_until: Mapped[float]
 
 
 class Experiment(Base):

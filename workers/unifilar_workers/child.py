@@ -14,6 +14,7 @@ from unifilar_workers.protocol import (
     Measured,
     Message,
     Progressed,
+    Saved,
     Succeeded,
     Wrote,
 )
@@ -21,7 +22,7 @@ from unifilar_workers.protocol import (
 
 def _messages(job: Job) -> Iterator[Message]:
     # Imported here so that the watch on the parent starts before the seconds that torch takes.
-    from unifilar._pipelines.events import Artifact, Finished, Point, Progress
+    from unifilar._pipelines.events import Artifact, Checkpointed, Finished, Point, Progress
     from unifilar_workers.jobs import events_of
 
     for event in events_of(job):
@@ -33,6 +34,8 @@ def _messages(job: Job) -> Iterator[Message]:
             case Artifact(name, content):
                 Path(name).write_bytes(content)
                 yield Wrote(name=name)
+            case Checkpointed(files):
+                yield Saved(files=files)
             case Finished(result):
                 yield Succeeded(result=result.model_dump(mode="json"))
 

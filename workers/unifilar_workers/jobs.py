@@ -2,19 +2,33 @@
 
 from pathlib import Path
 
+from unifilar._environments.catalogue import PixelRun
 from unifilar._environments.model import Model
 from unifilar._environments.registered import Registered, check_enabled, enabled_ids
 from unifilar._environments.simulator import ModelEnv
 from unifilar._episodes.recorded import Recorded
-from unifilar._pipelines.events import Events
+from unifilar._pipelines.events import Events, Progress
 from unifilar._specs.agent import AgentSpec
 from unifilar._specs.kinds import parse_run
-from unifilar_workers.protocol import DATASET, DATASET_INPUTS, SAVED_ENCODER, Job, Upload
+from unifilar._specs.pixels import PixelSpec
+from unifilar._specs.run import RunSpec
+from unifilar_workers.protocol import (
+    DATASET,
+    DATASET_INPUTS,
+    SAVED_AGENT,
+    SAVED_ENCODER,
+    Job,
+    Upload,
+)
 
 
 def events_of(job: Job) -> Events:
     """Each pipeline is imported only when it runs, since loading takes seconds."""
     spec = parse_run(job.spec)
+    if isinstance(spec, PixelSpec):
+        from unifilar._pipelines import pixel_run
+
+        return pixel_run.run(spec, job.device, checkpoints=Path())
     if isinstance(spec.environment, Registered):
         check_enabled(spec.environment.id, enabled_ids(job.gym_packages))
     uploaded = None if job.upload is None else _read(job.upload)
@@ -24,10 +38,19 @@ def events_of(job: Job) -> Events:
         if isinstance(uploaded, Model):
             return agent_run.run(lambda: ModelEnv(uploaded), spec, job.device)
         return agent_run.run(lambda: spec.environment.build(spec.seed), spec, job.device)
+    return _learn(spec, uploaded, job.device)
+
+
+def _learn(spec: RunSpec, source: Recorded | Model | None, device: str) -> Events:
     from unifilar._pipelines import machine_run
 
+    if isinstance(spec.environment, PixelRun):
+        from unifilar._pipelines.clustering import clustered_play
+
+        yield Progress("Collecting the agent's states")
+        source = clustered_play(Path(SAVED_AGENT).read_bytes(), spec, spec.environment.clusters)
     saved = Path(SAVED_ENCODER).read_bytes() if spec.encoder.from_run else None
-    return machine_run.run(uploaded or spec.environment.build(spec.seed), spec, job.device, saved)
+    yield from machine_run.run(source or spec.environment.build(spec.seed), spec, device, saved)
 
 
 def _read(upload: Upload) -> Recorded | Model:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-SAVED_ENCODER = "saved-encoder"
+SAVED_ENCODER, SAVED_AGENT = "saved-encoder", "saved-agent"
 DATASET, DATASET_INPUTS = "dataset", "dataset-inputs"
 
 
@@ -40,6 +40,11 @@ class Wrote(BaseModel):
     name: str
 
 
+class Saved(BaseModel):
+    kind: Literal["checkpoint"] = "checkpoint"
+    files: list[str]
+
+
 class Succeeded(BaseModel):
     kind: Literal["succeeded"] = "succeeded"
     result: dict[str, Any]
@@ -50,5 +55,5 @@ class Failed(BaseModel):
     error: str
 
 
-Message = Progressed | Measured | Wrote | Succeeded | Failed
+Message = Progressed | Measured | Wrote | Saved | Succeeded | Failed
 MESSAGES: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from unifilar._specs.file_names import ENCODER_FILE
+from unifilar._specs.file_names import AGENT_FILE, ENCODER_FILE
 from unifilar_store.leases import Lease, LeaseLostError
 from unifilar_store.runs import NotFoundError
 from unifilar_store.store import Store
@@ -20,12 +20,14 @@ from unifilar_workers.protocol import (
     DATASET,
     DATASET_INPUTS,
     MESSAGES,
+    SAVED_AGENT,
     SAVED_ENCODER,
     Failed,
     Job,
     Measured,
     Message,
     Progressed,
+    Saved,
     Succeeded,
     Upload,
     Wrote,
@@ -58,9 +60,15 @@ def _fetch_files(store: Store, lease: Lease, folder: Path) -> Upload | None:
     """The child has no way to the store, so what it needs is put in its folder."""
     if source := lease.spec.get("encoder", {}).get("from_run"):
         (folder / SAVED_ENCODER).write_bytes(store.runs.read(source, ENCODER_FILE))
-    if lease.spec["environment"]["kind"] != "dataset":
+    for part in store.leases.checkpoint(lease):
+        (folder / part.name).write_bytes(store.runs.read(lease.run_id, part.name))
+        store.leases.renew(lease)
+    environment = lease.spec["environment"]
+    if environment["kind"] == "pixel-run":
+        (folder / SAVED_AGENT).write_bytes(store.runs.read(environment["id"], AGENT_FILE))
+    if environment["kind"] != "dataset":
         return None
-    dataset = store.datasets.get(lease.spec["environment"]["id"])
+    dataset = store.datasets.get(environment["id"])
     file, inputs = store.datasets.files(dataset)
     (folder / DATASET).write_bytes(file.content)
     if inputs is not None:
@@ -106,6 +114,10 @@ def _follow(
                 leases.add_point(lease, message.name, message.step, message.value)
             case Wrote():
                 leases.add_artifact(lease, message.name, (folder / message.name).read_bytes())
+            case Saved():
+                # If a file is gone, the child has a newer checkpoint, whose message follows.
+                with suppress(FileNotFoundError):
+                    leases.replace_checkpoint(lease, [folder / name for name in message.files])
             case Succeeded():
                 return leases.succeed(lease, message.result)
             case Failed():

@@ -6,36 +6,40 @@ import sys
 
 from celery.worker import state
 
-from unifilar_store.broker import WAKE_TASK, Doorbell, celery_app
+from unifilar_store.broker import GPU_QUEUE, QUEUE, WAKE_TASK, Doorbell, celery_app
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 from unifilar_workers.orphans import when_parent_ends
+from unifilar_workers.presence import announced, has_gpu
 from unifilar_workers.supervisor import supervise
 
 
 def work(settings: Settings, device: str) -> None:
     store = Store(settings)
-    app = celery_app(settings.broker)
+    app, gpu = celery_app(settings.broker), has_gpu(device)
 
     def stopping() -> bool:
         # Celery keeps an exit code here, which may be 0.
         return any(flag is not None and flag is not False for flag in _stop_flags())
 
     def wake() -> None:
-        while not stopping() and (lease := store.leases.claim()):
+        while not stopping() and (lease := store.leases.claim(gpu=gpu)):
             supervise(store, lease, device, settings.enabled_packages, stopping)
 
     app.task(name=WAKE_TASK)(wake)
-    Doorbell(settings.broker).ring(unless_ringing=True)
-    app.Worker(
+    Doorbell(settings.broker).ring(unless_ringing=True, gpu=gpu)
+    worker = app.Worker(
         hostname=f"unifilar-{os.getpid()}",
+        queues=[QUEUE, GPU_QUEUE] if gpu else [QUEUE],
         pool="solo",
         loglevel="WARNING",
         quiet=True,
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
-    ).start()
+    )
+    with announced(store.workers, gpu=gpu):
+        worker.start()
 
 
 def _stop_flags() -> tuple[object, object]:

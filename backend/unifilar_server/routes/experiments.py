@@ -1,8 +1,9 @@
 from collections import Counter
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, Body, Query, Response
+from fastapi import APIRouter, BackgroundTasks, Body, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from unifilar._experiments.exports import TableFormat, table_text
@@ -13,14 +14,15 @@ from unifilar_server.admission import blaming, check_environment
 from unifilar_server.dependencies import (
     AllDatasets,
     AllExperiments,
+    AllWorkers,
     Bell,
     EnabledEnvironments,
     Limit,
     Offset,
     OneExperiment,
 )
-from unifilar_store.experiments import Experiments, status_of
-from unifilar_store.tables import Status
+from unifilar_store.experiments import status_of
+from unifilar_store.tables import Run, Status
 
 router = APIRouter(prefix="/experiments", tags=["experiments"])
 
@@ -36,6 +38,7 @@ class ListedExperiment(BaseModel):
 class Experiment(ListedExperiment):
     spec: ExperimentSpec
     table: list[Row]
+    waiting_for_gpu: bool = Field(description="Some runs need one, and no worker has one.")
 
 
 class ExperimentPage(BaseModel):
@@ -43,10 +46,49 @@ class ExperimentPage(BaseModel):
     total: int
 
 
+def _trials(runs: Sequence[Run]) -> list[Trial]:
+    return [
+        Trial(
+            run.trial.arm,
+            run.trial.seed,
+            run.status,
+            None if run.result is None else AgentResult.model_validate(run.result),
+            run.error,
+            run.id,
+        )
+        for run in runs
+        if run.trial
+    ]
+
+
+def _shower(experiments: AllExperiments, workers: AllWorkers) -> Callable[[str], Experiment]:
+    def shown(experiment_id: str) -> Experiment:
+        stored, runs = experiments.get(experiment_id), experiments.runs(experiment_id)
+        spec, counts = ExperimentSpec.model_validate(stored.spec), Counter(x.status for x in runs)
+        return Experiment.model_validate(
+            {
+                "id": stored.id,
+                "name": spec.name,
+                "spec": spec,
+                "created_at": stored.created_at,
+                "status": status_of(counts),
+                "counts": counts,
+                "table": table_of(spec.arms(), _trials(runs)),
+                "waiting_for_gpu": any(run.wants_gpu for run in runs) and not workers.any_gpu(),
+            }
+        )
+
+    return shown
+
+
+_Shown = Annotated[Callable[[str], Experiment], Depends(_shower)]
+
+
 @router.post("", status_code=201)
 def submit_experiment(
     spec: ExperimentSpec,
     experiments: AllExperiments,
+    shown: _Shown,
     datasets: AllDatasets,
     enabled: EnabledEnvironments,
     bell: Bell,
@@ -57,7 +99,7 @@ def submit_experiment(
             check_environment(arm.spec, datasets, enabled)
     experiment_id = experiments.submit(spec)
     afterwards.add_task(bell.ring_for_many)
-    return _shown(experiments, experiment_id)
+    return shown(experiment_id)
 
 
 @router.get("")
@@ -77,32 +119,32 @@ def list_experiments(
 
 
 @router.get("/{id}")
-def get_experiment(experiment: OneExperiment, experiments: AllExperiments) -> Experiment:
-    return _shown(experiments, experiment.id)
+def get_experiment(experiment: OneExperiment, shown: _Shown) -> Experiment:
+    return shown(experiment.id)
 
 
 @router.get("/{id}/curves")
 def get_curves(experiment: OneExperiment, experiments: AllExperiments) -> list[Band]:
     """In the table's order, over the seeds that have succeeded."""
     arms = ExperimentSpec.model_validate(experiment.spec).arms()
-    return bands_of(arms, _trials(experiments, experiment.id))
+    return bands_of(arms, _trials(experiments.runs(experiment.id)))
 
 
 @router.get("/{id}/table.{format}", response_class=Response)
-def export_table(
-    experiment: OneExperiment, experiments: AllExperiments, format: TableFormat
-) -> Response:
-    text = table_text(_shown(experiments, experiment.id).table, format)
+def export_table(experiment: OneExperiment, shown: _Shown, format: TableFormat) -> Response:
+    text = table_text(shown(experiment.id).table, format)
     headers = {"Content-Disposition": f'attachment; filename="{experiment.id}-table.{format}"'}
     kind = "text/csv" if format == "csv" else "text/plain"
     return Response(text, headers=headers, media_type=kind)
 
 
 @router.post("/{id}/cancel")
-def cancel_experiment(experiment: OneExperiment, experiments: AllExperiments) -> Experiment:
+def cancel_experiment(
+    experiment: OneExperiment, experiments: AllExperiments, shown: _Shown
+) -> Experiment:
     """Runs that have finished keep their results."""
     experiments.cancel(experiment.id)
-    return _shown(experiments, experiment.id)
+    return shown(experiment.id)
 
 
 @router.post("/{id}/seeds")
@@ -110,18 +152,20 @@ def add_seeds(
     experiment: OneExperiment,
     seeds: Annotated[Seeds, Body(embed=True, description="How many more, or a list of them.")],
     experiments: AllExperiments,
+    shown: _Shown,
     bell: Bell,
     afterwards: BackgroundTasks,
 ) -> Experiment:
     experiments.add_seeds(experiment.id, seeds)
     afterwards.add_task(bell.ring_for_many)
-    return _shown(experiments, experiment.id)
+    return shown(experiment.id)
 
 
 @router.post("/{id}/retry")
 def retry_experiment(
     experiment: OneExperiment,
     experiments: AllExperiments,
+    shown: _Shown,
     bell: Bell,
     afterwards: BackgroundTasks,
     cancelled: Annotated[bool, Query(description="Also the runs that were cancelled.")] = False,
@@ -129,29 +173,4 @@ def retry_experiment(
     """Queues the failed runs again, with the same seeds."""
     experiments.retry(experiment.id, [Status.FAILED, *[Status.CANCELLED] * cancelled])
     afterwards.add_task(bell.ring_for_many)
-    return _shown(experiments, experiment.id)
-
-
-def _trials(experiments: Experiments, experiment_id: str) -> list[Trial]:
-    return [
-        Trial(
-            run.trial.arm,
-            run.trial.seed,
-            run.status,
-            None if run.result is None else AgentResult.model_validate(run.result),
-            run.error,
-            run.id,
-        )
-        for run in experiments.runs(experiment_id)
-        if run.trial
-    ]
-
-
-def _shown(experiments: Experiments, experiment_id: str) -> Experiment:
-    stored, trials = experiments.get(experiment_id), _trials(experiments, experiment_id)
-    spec = ExperimentSpec.model_validate(stored.spec)
-    counts = Counter(trial.status for trial in trials)
-    return Experiment.model_validate(
-        {"id": stored.id, "name": spec.name, "spec": spec, "created_at": stored.created_at}
-        | {"status": status_of(counts), "counts": counts, "table": table_of(spec.arms(), trials)}
-    )
+    return shown(experiment.id)

@@ -77,6 +77,14 @@ export function useEpisodes(id: string) {
   });
 }
 
+export function useStudy(id: string) {
+  return useQuery({
+    queryKey: ["study", id],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/study", ofRun(id))),
+    staleTime: Infinity,
+  });
+}
+
 export function useHeatmap(id: string, metric: Metric) {
   const params = { path: { id }, query: { metric } };
   return useQuery({
@@ -108,10 +116,10 @@ export function useSubmit() {
   });
 }
 
-export function useCancel(id: string) {
+export function useChangeRun(id: string) {
   const queries = useQueryClient();
   return useMutation({
-    mutationFn: () => answer(api.POST("/api/v1/runs/{id}/cancel", ofRun(id))),
+    mutationFn: (change: "cancel" | "resume") => answer(api.POST(`/api/v1/runs/{id}/${change}`, ofRun(id))),
     onSuccess: (run) => queries.setQueryData(["run", id], run),
   });
 }

@@ -8,7 +8,7 @@ import { Plot } from "../components/Plot";
 const COLOURS = ["#332288", "#117733", "#cc6677", "#44aa99", "#882255", "#999933", "#aa4499", "#4d9fd6"];
 const DASHES = ["solid", "dash", "dot"] as const;
 const NOTE =
-  "Greedy play in separate episodes: the mean over seeds, with one standard error shaded. " +
+  "Test play in separate episodes: the mean over seeds, with one standard error shaded. " +
   "A seed that has spent its budget keeps its final return, and one with an offline encoder plays " +
   "at random until it has its states. Click a name to hide it.";
 const LAYOUT = {

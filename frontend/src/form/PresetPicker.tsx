@@ -1,7 +1,12 @@
 import { useId } from "react";
 import type { AnySpec } from "../api/client";
 
-const GROUPS = { machine: "Learn a machine", agent: "Train an agent", experiment: "Compare agents" };
+const GROUPS = {
+  machine: "Learn a machine",
+  agent: "Train an agent",
+  "pixel-agent": "Train an agent on pixels",
+  experiment: "Compare agents",
+};
 
 interface Props {
   presets: Record<string, AnySpec>;

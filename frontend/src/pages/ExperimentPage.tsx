@@ -32,6 +32,9 @@ export function ExperimentPage() {
           <progress aria-label="Progress" value={total - queued - running} max={total} />
         </div>
       )}
+      {experiment.waiting_for_gpu && (
+        <p className="banner warning">Some runs need a worker with a GPU, and none is connected.</p>
+      )}
       {experiment.spec.note && <p className="lead text">{experiment.spec.note}</p>}
       <Failures experiment={experiment} />
       <ResultsCard experiment={experiment} />

@@ -5,7 +5,9 @@ import { usePresets, useRun, useSchemas, useSubmit } from "../api/queries";
 import { Trouble } from "../components/Trouble";
 import { Fields } from "../form/Fields";
 import { PresetPicker } from "../form/PresetPicker";
-import { defaultsOf, type Values } from "../form/schema";
+import { defaultsOf, kindOf, type Values } from "../form/schema";
+
+const SCHEMA_NAMES: Record<string, string> = { agent: "AgentSpec", "pixel-agent": "PixelSpec" };
 
 export function NewRun() {
   const [query] = useSearchParams();
@@ -55,15 +57,17 @@ function FromOwn({ environment, name }: { environment: Values; name: string }) {
   const { data: schemas, error } = useSchemas();
   const [query] = useSearchParams();
   const schema = schemas?.[query.has("agent") ? "AgentSpec" : "RunSpec"];
-  if (!schema) return <Trouble error={error} />;
-  return <SpecForm initial={{ ...defaultsOf(schema), environment, name }} />;
+  if (!schemas || !schema) return <Trouble error={error} />;
+  const own = Object.values(schemas).find((option) => kindOf(option) === environment.kind);
+  const whole = { ...defaultsOf(own ?? {}), ...environment };
+  return <SpecForm initial={{ ...defaultsOf(schema), environment: whole, name }} />;
 }
 
 function SpecForm({ initial }: { initial: Values }) {
   const { data: schemas, error } = useSchemas();
   const [values, setValues] = useState<Values>(initial);
   const submit = useSubmit();
-  const schema = schemas?.[initial.kind === "agent" ? "AgentSpec" : "RunSpec"];
+  const schema = schemas?.[SCHEMA_NAMES[String(initial.kind)] ?? "RunSpec"];
   if (!schemas || !schema) return <Trouble error={error} />;
   const problems = submit.error instanceof ApiError ? submit.error.problems : [];
   return (

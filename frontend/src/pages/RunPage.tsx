@@ -1,10 +1,11 @@
 import { Link, useParams } from "react-router";
 import { AgentFindings } from "../agent/AgentFindings";
 import type { Run } from "../api/client";
-import { isLive, useCancel, useRun } from "../api/queries";
+import { isLive, useChangeRun, useRun } from "../api/queries";
 import { Status } from "../components/Status";
 import { Trouble } from "../components/Trouble";
 import { sentence, when } from "../format";
+import { PixelFindings } from "../pixels/PixelFindings";
 import { Curves } from "../run/Curves";
 import { Downloads } from "../run/Downloads";
 import { Findings } from "../run/Findings";
@@ -42,24 +43,36 @@ function Body({ run }: { run: Run }) {
   const { spec, result } = run;
   if (!result) return <Curves run={run} />;
   if (!("kind" in result)) return <Findings run={run} result={result} />;
+  if (spec.kind === "pixel-agent" && result.pixels) {
+    return <PixelFindings run={run} spec={spec} result={result} pixels={result.pixels} />;
+  }
   return spec.kind === "agent" && <AgentFindings run={run} spec={spec} result={result} />;
 }
 
 function method({ spec, result }: Run): string {
   if (spec.kind === "machine") return `${spec.discretiser} discretiser`;
+  if (spec.kind === "pixel-agent") return `method ${spec.method}`;
   const input = result && "kind" in result ? result.input : spec.input;
   return `method ${spec.method}${input ? ` · input ${input}` : ""}`;
 }
 
 function Heading({ run }: { run: Run }) {
-  const cancel = useCancel(run.id);
+  const change = useChangeRun(run.id);
+  const pixels = run.spec.kind === "pixel-agent";
+  const discretised = new URLSearchParams({ kind: "pixel-run", id: run.id, name: `Machine of ${run.spec.name}`.slice(0, 200) });
   return (
     <>
       <div className="row heading">
         <h1>{run.spec.name}</h1>
         <Status status={run.status} />
         <div className="controls">
-          {isLive(run) && <button onClick={() => cancel.mutate()}>Cancel</button>}
+          {isLive(run) && <button onClick={() => change.mutate("cancel")}>Cancel</button>}
+          {pixels && !isLive(run) && !run.result && <button onClick={() => change.mutate("resume")}>Resume</button>}
+          {pixels && run.result && (
+            <Link className="button" to={`/new?${discretised}`}>
+              Discretise
+            </Link>
+          )}
           {run.result && run.spec.kind === "machine" && (
             <Link className="button" to={`/new?reuse=${run.id}`}>
               Try another discretiser
@@ -82,8 +95,14 @@ function Heading({ run }: { run: Run }) {
             <Link to={`/datasets/${run.spec.environment.id}`}>its dataset</Link>
           </>
         )}
+        {run.spec.environment.kind === "pixel-run" && (
+          <>
+            {" · "}
+            <Link to={`/runs/${run.spec.environment.id}`}>its pixel run</Link>
+          </>
+        )}
       </p>
-      <Trouble error={cancel.error} />
+      <Trouble error={change.error} />
     </>
   );
 }

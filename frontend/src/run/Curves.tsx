@@ -11,7 +11,13 @@ const AGENT_LOSSES = {
   prediction_loss: ["Prediction loss", "Steps of training"],
   offline_prediction_loss: ["Prediction loss", "Updates"],
   code_loss: ["Discretiser loss", "Steps of training"],
+  frame_loss: ["Frame prediction loss", "Steps of training"],
+  reward_loss: ["Reward prediction loss", "Steps of training"],
+  value_loss: ["Value loss", "Steps of training"],
+  negative_elbo: ["Negative ELBO", "Steps of training"],
 } as const;
+const PIXEL_NOTE = "Test play, in separate episodes, with raw rewards.";
+const AGENT_NOTE = "Greedy play, in separate episodes. An offline encoder's agent plays at random until it has its states.";
 
 function line(curve: Curve | undefined, name: string, color: string): Data {
   const mode = "lines+markers";
@@ -27,7 +33,7 @@ export function Curves({ run }: { run: Run }) {
   return (
     <div className="columns">
       {curves.return && (
-        <Card title="Learning curve" note="Greedy play, in separate episodes. An offline encoder's agent plays at random until it has its states.">
+        <Card title="Learning curve" note={run.spec.kind === "pixel-agent" ? PIXEL_NOTE : AGENT_NOTE}>
           <Plot
             height={260}
             data={[line(curves.return, "Return", BLUE)]}

@@ -16,7 +16,7 @@ class Actor:
     """Call ``begin`` after each reset and ``step`` after each step. Both give the next action."""
 
     def __init__(
-        self, policy: Policy, view: View, environment: ForeignEnv, rng: np.random.Generator
+        self, policy: Policy[Replay], view: View, environment: ForeignEnv, rng: np.random.Generator
     ) -> None:
         self._policy, self._view, self._environment, self._rng = policy, view, environment, rng
         self._position, self._action = NOWHERE, 0

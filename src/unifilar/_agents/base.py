@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,21 +29,36 @@ class Task:
     discount: float
 
 
-class Policy:
+class Recorder(Protocol):
+    """What the arena asks of a replay. Both calls return the new step's position."""
+
+    steps: int
+
+    def open(self, symbol: int, numbers: Any) -> int: ...
+
+    def add(
+        self, previous: int, action: int, symbol: int, numbers: Any, reward: float, ends: bool
+    ) -> int: ...
+
+
+Store = TypeVar("Store", bound=Recorder)
+
+
+class Policy(Generic[Store]):
     """Acts at random. What an agent carries from step to step is a row of floats, zero at first."""
 
     memory_size = 0
 
-    def act(self, replay: Replay, positions: Ints, memory: Floats) -> tuple[Ints, Floats]:
+    def act(self, replay: Store, positions: Ints, memory: Floats) -> tuple[Ints, Floats]:
         """The best action after each position, and the memory that has taken that position in."""
         return np.full(len(positions), ANY_ACTION), memory
 
-    def learn(self, replay: Replay, pace: float) -> dict[str, float]:
+    def learn(self, replay: Store, pace: float) -> dict[str, float]:
         """One update, at ``pace`` times the full rate. Returns its losses."""
         return {}
 
 
-class Learner(Policy, ABC):
+class Learner(Policy[Replay], ABC):
     def __init__(self, task: Task, settings: Training, seed: int, device: str) -> None:
         self.task, self.settings, self.device = task, settings, device
         self._rng = np.random.default_rng(seed)

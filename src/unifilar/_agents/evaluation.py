@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from unifilar._agents.arena import Arena, Episode, Moment
 from unifilar._agents.base import Policy
-from unifilar._agents.replay import Replay
 from unifilar._agents.views import MachineView, View
 from unifilar._environments.base import Environment
 from unifilar._specs.agent import Budget
@@ -18,7 +18,7 @@ _RECORDED_NUMBERS = 16
 
 
 def play(
-    policy: Policy,
+    policy: Policy[Any],
     view: View,
     environments: Sequence[Environment],
     episodes: int,
@@ -26,12 +26,13 @@ def play(
     max_steps: int,
     seed: int,
     recorded: int = 0,
+    epsilon: float = 0.0,
 ) -> list[Episode]:
     """Every episode that begins is played out, so short ones are not favoured."""
     arena = Arena(
         environments,
         view,
-        Replay(view.numbers),
+        view.scratch_replay(len(environments)),
         Budget(episodes, episodes * max_steps),
         max_steps=max_steps,
         seed=seed,
@@ -39,7 +40,7 @@ def play(
         recorded=recorded,
     )
     while arena.next_steps:
-        arena.step(policy)
+        arena.step(policy, epsilon)
     return arena.episodes
 
 

@@ -1,6 +1,7 @@
 """The one loop in which every agent acts and learns: Algorithm 1 of the paper."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from unifilar._agents.arena import Arena
 from unifilar._agents.base import Policy
@@ -19,19 +20,24 @@ def pace_at(spent: float) -> float:
 
 
 def train(
-    policy: Policy, arena: Arena, schedule: Schedule, updates: int
+    policy: Policy[Any], arena: Arena, schedule: Schedule, updates: int
 ) -> Iterator[dict[str, float]]:
     """Yields the latest losses before each step, and at the end.
 
     Updates are spread over the budget rather than over steps. Otherwise an agent whose episodes
-    grow short would get fewer than its rivals.
+    grow short would get fewer than its rivals. An arena that was resumed has had those it was due.
     """
-    done, losses = 0, {}
-    while True:
+    done, losses = int(updates * arena.spent), dict[str, float]()
+
+    def catch_up() -> None:
+        nonlocal done, losses
         while arena.replay.steps and done < int(updates * arena.spent):
             losses = policy.learn(arena.replay, pace_at(done / updates))
             done += 1
+
+    while True:
+        catch_up()
         yield losses
         if not arena.next_steps:
             return
-        arena.step(policy, epsilon_at(arena.spent, schedule))
+        arena.step(policy, epsilon_at(arena.spent, schedule), meanwhile=catch_up)

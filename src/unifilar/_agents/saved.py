@@ -11,6 +11,7 @@ from unifilar._errors import InputError
 from unifilar._machines.machine import Machine
 from unifilar._specs.agent import AgentSpec, Training
 from unifilar._specs.agent_result import AgentResult, Recordings
+from unifilar._specs.pixels import PixelSpec
 from unifilar._types import Record
 
 _VERSION = 1
@@ -19,8 +20,8 @@ _VERSION = 1
 class About(Record):
     format: Literal["unifilar.agent"] = "unifilar.agent"
     version: Literal[1] = 1
-    # An ``AgentSpec`` where the environment can be built again.
-    spec: AgentSpec | Training
+    # Only a ``Training`` where the environment cannot be built again.
+    spec: AgentSpec | Training | PixelSpec
     task: Task
     actions: tuple[str | None, ...]
     symbols: list[str | None]

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from unifilar._agents.base import Recorder
+from unifilar._agents.replay import Replay
 from unifilar._environments.base import Environment
 from unifilar._episodes.log import Letter
 from unifilar._episodes.perceiver import Perceiver
@@ -47,6 +49,10 @@ class View:
                 )
             self._known[name] = len(self._known) + 1
         return self._known.get(name, UNKNOWN)
+
+    def scratch_replay(self, copies: int) -> Recorder:
+        """For play that nothing is learned from."""
+        return Replay(self.numbers)
 
     def check_numbers(self, numbers: int) -> None:
         if numbers != self.numbers:

@@ -4,7 +4,10 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
+from unifilar._environments.atari import FlickeringAtari
 from unifilar._environments.base import Environment
+from unifilar._environments.curtain import Curtain
+from unifilar._environments.doom import DoomTMaze
 from unifilar._environments.key_door import KeyDoor
 from unifilar._environments.processes import Coin, Even, GoldenMean, Lag, RandomRandomXor
 from unifilar._environments.random_machine import RandomMachine
@@ -13,6 +16,8 @@ from unifilar._environments.t_maze import TMaze
 from unifilar._environments.tiger import Tiger
 from unifilar._errors import InputError
 from unifilar._types import Spec
+
+USUAL_CLUSTERS = 16
 
 
 class Uploaded(Spec):
@@ -26,5 +31,20 @@ class Uploaded(Spec):
         raise InputError("a dataset belongs to a service; here, use `unifilar learn FILE`")
 
 
+class PixelRun(Spec):
+    """The play of an agent that was trained on pixels, as clusters of its continuous state."""
+
+    model_config = ConfigDict(title="Finished pixel run")
+    kind: Literal["pixel-run"] = "pixel-run"
+    id: str = Field(pattern=r"^[0-9a-f]{12}$", description="As on the run's page.")
+    clusters: int = Field(
+        default=USUAL_CLUSTERS, ge=2, le=64, description="They become the machine's observations."
+    )
+
+    def build(self, seed: int) -> Environment:
+        raise InputError("a run belongs to a service; here, use `unifilar learn agent.safetensors`")
+
+
 _Processes = Coin | GoldenMean | Even | RandomRandomXor | Lag
 EnvironmentSpec = KeyDoor | TMaze | Tiger | RandomMachine | _Processes | Registered | Uploaded
+ScreenSpec = DoomTMaze | FlickeringAtari | Curtain

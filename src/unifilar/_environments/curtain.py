@@ -29,6 +29,7 @@ class Curtain(Spec):
 
 class CurtainEnv(Screen):
     usual_length = _IN_VIEW + _BEHIND
+    has_goal = True
 
     def __init__(self, spec: Curtain) -> None:
         super().__init__((1, _SIDE, _SIDE), tuple(f"lane {n + 1}" for n in range(_LANES)))

@@ -28,7 +28,10 @@ class DoomTMaze(Spec):
     model_config = ConfigDict(title="Doom T-maze")
     kind: Literal["doom-t-maze"] = "doom-t-maze"
     cue_every: float = Field(
-        default=2, ge=1, le=1_000, description="The paper's f: one frame in f has the cue, by chance."
+        default=2,
+        ge=1,
+        le=1_000,
+        description="The paper's f: one frame in f has the cue, by chance.",
     )
     cue_stops: bool = Field(
         default=False, description="Harder: the cue shows only in the first half of the corridor."
@@ -43,6 +46,7 @@ class DoomTMaze(Spec):
 
 class DoomEnv(Screen):
     usual_length = 150
+    has_goal = True
     outline = tuple(corner for corner, _ in doom_map.WALLS)
     goals = doom_map.GOALS
 
@@ -93,7 +97,9 @@ class DoomEnv(Screen):
         frame[:3] = shrunk(self._screen, height, width).transpose(2, 0, 1)
         due = self.np_random.random() * self._spec.cue_every < 1
         if due and not (self._spec.cue_stops and y > doom_map.CUE_LINE):
-            frame[3, :, slice(width // 2) if self._goal == "left" else slice(width // 2, None)] = 255
+            frame[3, :, slice(width // 2) if self._goal == "left" else slice(width // 2, None)] = (
+                255
+            )
         return frame, {"place": (x, y), "cue": self._goal}
 
     @cached_property

@@ -24,6 +24,8 @@ class Screen(Environment):
 
     # Steps between a curve's points, at the least, so that evaluation does not outweigh training.
     least_gap = 2_000
+    # Whether its endings have a ``success``.
+    has_goal = False
     # Seen from above, where the environment has them: the walls' corners, and the goals by name.
     outline: tuple[Place, ...] = ()
     goals: tuple[tuple[str, Place], ...] = ()
@@ -50,4 +52,4 @@ class Screen(Environment):
 
 def shrunk(picture: Pixels, height: int, width: int) -> Pixels:
     """Each new pixel is the mean of those that it covers, so that a small thing is never lost."""
-    return np.asarray(Image.fromarray(picture).resize((width, height), Image.Resampling.BOX))
+    return np.array(Image.fromarray(picture).resize((width, height), Image.Resampling.BOX))

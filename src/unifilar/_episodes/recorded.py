@@ -23,6 +23,8 @@ class Recorded:
     parts: tuple[str, ...] = ()
     recording: bool | None = None
     has_rewards: bool = True
+    # Where the episodes only approximate their source, what a reader of the verdict must know.
+    caveat: str | None = None
 
     # For people, not for learners: the row that shows each letter's observation, or ``NO_ROW``;
     # the episodes' names; and the role of each column.

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from pydantic import Field, JsonValue
 
-from unifilar._specs.agent import AgentSpec
 from unifilar._specs.agent_result import AgentResult
 from unifilar._specs.experiment import Arm, Published, flattened
+from unifilar._specs.trainees import AnyAgentSpec
 from unifilar._statistics import bootstrap_interval, interquartile_mean, mean_and_error
 from unifilar._types import Record
 
@@ -133,9 +133,11 @@ def _band(arm: Arm, trials: list[Trial]) -> Band:
     )
 
 
-def _in_effect(spec: AgentSpec) -> dict[str, Any]:
+def _in_effect(spec: AnyAgentSpec) -> dict[str, Any]:
     """With the choices that were left empty filled in, where they apply."""
     fields = flattened(spec.model_dump(mode="json", exclude={"name"})) | {"input": spec.takes}
+    if spec.kind == "pixel-agent":
+        return fields
     order = "offline" if spec.offline else "online"
     fields["encoder.order"] = order if spec.causal else None
     fields["encoder.discretiser"] = spec.discretiser if spec.takes == "discrete-state" else None

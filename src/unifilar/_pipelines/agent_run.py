@@ -33,7 +33,7 @@ class _Trained(NamedTuple):
 
 def run(make: Callable[[], Environment], settings: Training, device: str = "auto") -> Events:
     """``make`` gives a new copy of the environment at each call."""
-    with computing_on(device) as chosen:
+    with computing_on(device, needs_gpu=settings.gpu) as chosen:
         course = _Course(make, settings, str(chosen))
         trained = yield from course.teach()
         yield from course.examine(trained)
@@ -121,7 +121,7 @@ class _Course:
         self._encoder_episodes = len(arena.episodes)
         return arena.episodes
 
-    def _spend(self, stage: str, policy: Policy, view: View, arena: Arena) -> Stage[None]:
+    def _spend(self, stage: str, policy: Policy[Replay], view: View, arena: Arena) -> Stage[None]:
         """A point of the curve is taken just before training would step past it."""
 
         def points(before: int, losses: dict[str, float]) -> Iterable[Point | Progress]:
@@ -154,7 +154,7 @@ class _Course:
         )
 
     def _play(
-        self, policy: Policy, view: View, episodes: int, purpose: str, recorded: int = 0
+        self, policy: Policy[Replay], view: View, episodes: int, purpose: str, recorded: int = 0
     ) -> list[Episode]:
         seed = subseed(self._settings.seed, purpose)
         return play(

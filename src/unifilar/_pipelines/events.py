@@ -31,11 +31,18 @@ class Artifact:
 
 
 @dataclass(frozen=True)
+class Checkpointed:
+    """These files, in the folder that the run was given, now replace any earlier checkpoint."""
+
+    files: list[str]
+
+
+@dataclass(frozen=True)
 class Finished:
     result: Result | AgentResult
 
 
-Event = Progress | Point | Artifact | Finished
+Event = Progress | Point | Artifact | Checkpointed | Finished
 Events = Iterator[Event]
 
 Outcome = TypeVar("Outcome")

@@ -20,6 +20,7 @@ from unifilar._specs.result import MazeView, Result, Returns
 from unifilar._specs.run import Learning, discount_for
 from unifilar._types import Ints
 from unifilar._verdict.truth import TruthScore, commonest, score_against
+from unifilar._verdict.verdict import Caution
 
 Source = Recorded | Model | Environment
 
@@ -31,14 +32,22 @@ def run(
         source = ModelEnv(source)
     own = source.discount if isinstance(source, Environment) else None
     discount = discount_for(settings.analysis.discount, own)
-    with computing_on(device) as chosen:
+    with computing_on(device, needs_gpu=settings.gpu) as chosen:
         if isinstance(source, Environment):
             result = yield from _in_environment(source, settings, discount, chosen, saved_encoder)
         else:
             yield Progress("Finding the symbols")
             perceived = perceive(source, generator(settings.seed, "symbols"))
             _, result = yield from _understand(perceived, settings, discount, chosen, saved_encoder)
+            if source.caveat:
+                result = _with_caveat(result, source.caveat)
         yield Finished(result)
+
+
+def _with_caveat(result: Result, caveat: str) -> Result:
+    warnings = [Caution(code="approximate", message=caveat), *result.verdict.warnings]
+    verdict = result.verdict.model_copy(update={"warnings": warnings})
+    return result.model_copy(update={"verdict": verdict})
 
 
 def _understand(

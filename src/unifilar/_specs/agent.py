@@ -10,7 +10,7 @@ from unifilar._environments.catalogue import EnvironmentSpec
 from unifilar._environments.registered import Registered
 from unifilar._errors import InputError
 from unifilar._limits import MAX_CURVE_POINTS, MAX_RECORDED_STEPS, MAX_STEPS
-from unifilar._specs.run import MAX_DISCOUNT, MAX_SEED, DiscretiserName, Name
+from unifilar._specs.run import MAX_DISCOUNT, MAX_SEED, DiscretiserName, Gpu, Name
 from unifilar._types import Spec
 
 Method = Literal["dqn", "drqn", "tabular", "dijkstra"]
@@ -143,6 +143,7 @@ class Training(Spec):
         le=100,
         description="Steps that a history keeps in order. A DQN also sees the last 100 as a set.",
     )
+    gpu: Gpu = False
     encoder: AgentEncoder = AgentEncoder()
     schedule: Schedule = Schedule()
     evaluation: Evaluation = Evaluation()

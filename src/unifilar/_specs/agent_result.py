@@ -2,10 +2,20 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from unifilar._specs.agent import Input
 from unifilar._types import Record
+
+
+class PixelFindings(Record):
+    success: float | None = Field(
+        description="The share of test episodes that ended at the right goal, where there is one."
+    )
+    cut_off: int = Field(description="Test episodes that reached the limit on steps.")
+    preprocessing: dict[str, JsonValue]
+    precision: str
+    replay_device: str
 
 
 class AgentResult(Record):
@@ -24,6 +34,7 @@ class AgentResult(Record):
     states: int | None = Field(description="Of its machine; null where it has none.")
     warnings: list[str] = Field(description="The verdict's doubts about that machine.")
     device: str
+    pixels: PixelFindings | None = Field(default=None, description="Only for an agent on pixels.")
 
 
 class RecordedStep(Record):

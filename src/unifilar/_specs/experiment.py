@@ -10,8 +10,8 @@ from pydantic import Field, JsonValue, ValidationError, field_validator, model_v
 
 from unifilar._errors import InputError, describe_invalid
 from unifilar._limits import MAX_EXPERIMENT_RUNS, MAX_SEEDS, MAX_VARIANTS
-from unifilar._specs.agent import AgentSpec
 from unifilar._specs.run import MAX_SEED, Name
+from unifilar._specs.trainees import AnyAgentSpec, parse_agent
 from unifilar._types import Spec
 
 Settings = dict[str, JsonValue]
@@ -42,7 +42,7 @@ class Variant(Spec):
 class Arm(NamedTuple):
     """A variant with one choice from the grid, spelled out. Its spec bears its name."""
 
-    spec: AgentSpec
+    spec: AnyAgentSpec
     paper: Published | None
 
 
@@ -54,6 +54,9 @@ class ExperimentSpec(Spec):
     name: Name = "Untitled experiment"
     note: str = Field(default="", max_length=2_000, description="Shown above the results.")
     seeds: Seeds = Field(default=10, description="How many, counted from 0; or a list of them.")
+    steps: int | None = Field(
+        default=None, ge=1, description="Of every run, where a variant or the grid sets none."
+    )
     base: Settings = Field(default={}, description="The fields of an agent's spec that all share.")
     variants: list[Variant] = Field(default=[], max_length=MAX_VARIANTS)
     grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = Field(
@@ -91,11 +94,12 @@ class ExperimentSpec(Spec):
     def _arm(self, variant: Variant, choice: Settings) -> Arm:
         labels = [variant.name or _label(variant.settings), _label(choice)]
         name = ", ".join(filter(None, labels))[:_LONGEST_NAME] or self.name
-        fields = _laid_over(_laid_over(_laid_over({}, self.base), variant.settings), choice)
+        base = _laid_over({}, self.base | ({"steps": self.steps} if self.steps else {}))
+        fields = _laid_over(_laid_over(base, variant.settings), choice)
         if "seed" in fields:
             raise InputError("a variant has no seed of its own; list the seeds in `seeds`")
         try:
-            return Arm(AgentSpec.model_validate({**fields, "name": name}), variant.paper)
+            return Arm(parse_agent({**fields, "name": name}), variant.paper)
         except ValidationError as error:
             raise InputError(f"the variant {name!r}: {describe_invalid(error)}") from None
 

@@ -4,9 +4,12 @@ MACHINE_FILE = "machine.json"
 ENCODER_FILE = "encoder.safetensors"
 AGENT_FILE = "agent.safetensors"
 EPISODES_FILE = "episodes.json"
+STUDY_FILE = "study.json"
 RESULT_FILE = "result.json"
 SPEC_FILE = "spec.json"
 METRICS_FILE = "metrics.csv"
+# Every file of a checkpoint begins with this, and nothing else does.
+CHECKPOINT_PREFIX = "checkpoint-"
 
 
 def heatmap_file(metric: str) -> str:

@@ -4,20 +4,22 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from unifilar._specs.agent import AgentSpec
 from unifilar._specs.experiment import ExperimentSpec
 from unifilar._specs.run import RunSpec
+from unifilar._specs.trainees import AnyAgentSpec, on_pixels, parse_agent
 
 
-def parse_run(fields: Any) -> RunSpec | AgentSpec:
-    if isinstance(fields, RunSpec | AgentSpec):
+def parse_run(fields: Any) -> RunSpec | AnyAgentSpec:
+    if isinstance(fields, RunSpec | AnyAgentSpec):
         return fields
     if _kind(fields) == "experiment":
         raise ValueError("this is an experiment's spec; post it to /experiments")
-    return (AgentSpec if _kind(fields) == "agent" else RunSpec).model_validate(fields)
+    if _kind(fields) in ("agent", "pixel-agent"):
+        return parse_agent(fields)
+    return RunSpec.model_validate(fields)
 
 
-def parse_spec(fields: Any) -> RunSpec | AgentSpec | ExperimentSpec:
+def parse_spec(fields: Any) -> RunSpec | AnyAgentSpec | ExperimentSpec:
     if isinstance(fields, ExperimentSpec) or _kind(fields) == "experiment":
         return ExperimentSpec.model_validate(fields)
     return parse_run(fields)
@@ -29,9 +31,10 @@ def _kind(fields: Any) -> Any:
         return None
     if fields.keys() & {"seeds", "variants", "grid", "base"}:
         return fields.get("kind", "experiment")
-    return fields.get("kind", "agent" if fields.keys() & {"method", "input"} else "machine")
+    trains = fields.keys() & {"method", "input"} or on_pixels(fields)
+    return fields.get("kind", "agent" if trains else "machine")
 
 
 # Chosen by a function, since a tagged union would put its tag in front of a faulty field's name.
-AnyRunSpec = Annotated[RunSpec | AgentSpec, BeforeValidator(parse_run)]
-AnySpec = Annotated[RunSpec | AgentSpec | ExperimentSpec, BeforeValidator(parse_spec)]
+AnyRunSpec = Annotated[RunSpec | AnyAgentSpec, BeforeValidator(parse_run)]
+AnySpec = Annotated[RunSpec | AnyAgentSpec | ExperimentSpec, BeforeValidator(parse_spec)]

@@ -7,11 +7,12 @@ from unifilar._environments.t_maze import TMaze
 from unifilar._environments.tiger import Tiger
 from unifilar._errors import InputError
 from unifilar._specs.agent import AgentSpec
-from unifilar._specs.experiment import ExperimentSpec
+from unifilar._specs.kinds import AnySpec
 from unifilar._specs.paper import DISCRETISERS, TABLE_1
+from unifilar._specs.pixel_presets import PIXEL_PRESETS
 from unifilar._specs.run import Collection, RunSpec
 
-PRESETS: dict[str, RunSpec | AgentSpec | ExperimentSpec] = {
+PRESETS: dict[str, AnySpec] = {
     "key-door-1": RunSpec(name="Key-door, layout 1", environment=KeyDoor(layout=1)),
     "key-door-2": RunSpec(name="Key-door, layout 2", environment=KeyDoor(layout=2)),
     "key-door-3": RunSpec(name="Key-door, layout 3", environment=KeyDoor(layout=3)),
@@ -29,10 +30,11 @@ PRESETS: dict[str, RunSpec | AgentSpec | ExperimentSpec] = {
     "key-door-agent": AgentSpec(name="DQN on causal states, key-door 1", environment=KeyDoor()),
     "table-1": TABLE_1,
     "discretisers": DISCRETISERS,
+    **PIXEL_PRESETS,
 }
 
 
-def preset(name: str) -> RunSpec | AgentSpec | ExperimentSpec:
+def preset(name: str) -> AnySpec:
     if name not in PRESETS:
         raise InputError(f"there is no preset {name!r}; the presets are {', '.join(PRESETS)}")
     return PRESETS[name]

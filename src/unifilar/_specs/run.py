@@ -5,12 +5,15 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from unifilar._environments.base import Environment
-from unifilar._environments.catalogue import EnvironmentSpec
+from unifilar._environments.catalogue import EnvironmentSpec, PixelRun
 from unifilar._limits import MAX_STEPS
 from unifilar._types import Spec
 
 DiscretiserName = Literal["evidence", "k-means", "ternary", "vq-vae"]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+Gpu = Annotated[
+    bool, Field(title="Needs a GPU", description="If so, only a worker that has one takes it.")
+]
 
 # JavaScript's numbers and SQL's integers both hold every seed up to this.
 MAX_SEED = 2**31 - 1
@@ -101,6 +104,7 @@ class Learning(Spec):
         default="evidence",
         description="How continuous states become discrete: our default, or one of the paper's.",
     )
+    gpu: Gpu = False
     collection: Collection = Collection()
     encoder: EncoderSettings = EncoderSettings()
     analysis: Analysis = Analysis()
@@ -109,7 +113,7 @@ class Learning(Spec):
 class RunSpec(Learning):
     """Learn the machine of an environment or a dataset, and act on it where that can be done."""
 
-    environment: Annotated[EnvironmentSpec, Field(discriminator="kind")]
+    environment: Annotated[EnvironmentSpec | PixelRun, Field(discriminator="kind")]
 
     def has_data_of(self, other: "RunSpec") -> bool:
         fields = {"environment", "collection", "seed"}

@@ -22,10 +22,13 @@ from unifilar._errors import InputError
 from unifilar._limits import MAX_STEPS
 from unifilar._machines.machine import Machine
 from unifilar._pipelines.randomness import subseed
-from unifilar._specs.agent import AgentSpec
+from unifilar._specs.agent import AgentSpec, Training
 from unifilar._specs.file_names import AGENT_FILE
+from unifilar._specs.pixels import PixelSpec
 from unifilar._specs.run import MAX_SEED
 from unifilar._usage.copies import Maker, copies_of
+
+_OWN_SCREEN = "an agent on pixels plays only in the environment of its spec; use evaluate()"
 
 
 class Agent:
@@ -72,11 +75,14 @@ class Agent:
         """
         spec, max_steps = self._about.spec, self._about.max_steps
         episodes = spec.evaluation.episodes if episodes is None else episodes
-        if not 1 <= episodes <= MAX_STEPS // max_steps:
-            raise InputError(f"episodes must be from 1 to {MAX_STEPS // max_steps:,}")
+        most = max(MAX_STEPS // max_steps, spec.evaluation.episodes)
+        if not 1 <= episodes <= most:
+            raise InputError(f"episodes must be from 1 to {most:,}")
         if seed is not None and not 0 <= seed <= MAX_SEED:
             raise InputError(f"the seed must be from 0 to {MAX_SEED:,}")
         seed = subseed(spec.seed if seed is None else seed, "evaluation")
+        if isinstance(spec, PixelSpec):
+            return self._evaluate_on_pixels(spec, source, episodes, seed)
         with self._copies(source) as make:
             environments = [make() for _ in range(min(episodes, spec.schedule.environments))]
             self._check_fits(environments[0])
@@ -87,13 +93,28 @@ class Agent:
 
     def actor(self, env: gymnasium.Env[Any, Any], *, seed: int = 0) -> Actor:
         """For a loop of your own. The seed settles actions in states that it never met."""
-        environment = ForeignEnv(env)
+        learner, environment = self._learner, ForeignEnv(env)
         self._check_actions(environment)
-        return Actor(self._learner, self._view, environment, np.random.default_rng(seed))
+        return Actor(learner, self._view, environment, np.random.default_rng(seed))
 
     def __repr__(self) -> str:
         spec, result = self._about.spec, self._about.result
         return f"<Agent: {spec.method} on {spec.takes}, mean return {result.mean_return:g}>"
+
+    def _evaluate_on_pixels(
+        self, spec: PixelSpec, source: Any, episodes: int, seed: int
+    ) -> list[float]:
+        from unifilar._pipelines.pixel_run import examine_saved
+
+        if source is not None:
+            raise InputError(_OWN_SCREEN)
+        return returns_of(examine_saved(spec, self._weights, episodes, seed))
+
+    @property
+    def _training(self) -> Training:
+        if isinstance(self._about.spec, PixelSpec):
+            raise InputError(_OWN_SCREEN)
+        return self._about.spec
 
     @contextmanager
     def _copies(self, source: Any) -> Iterator[Maker]:
@@ -124,7 +145,7 @@ class Agent:
         about = self._about
         if about.machine is not None:
             return MachineView(about.machine)
-        view = view_of(about.spec, about.task.symbols - 1, about.task.numbers)
+        view = view_of(self._training, about.task.symbols - 1, about.task.numbers)
         view.restore(about.symbols)
         return view
 
@@ -132,4 +153,4 @@ class Agent:
     def _learner(self) -> Learner:
         from unifilar._agents.registry import restored
 
-        return restored(self._about.task, self._about.spec, self._weights)
+        return restored(self._about.task, self._training, self._weights)

@@ -4,12 +4,15 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 from pydantic import ValidationError
 
 from unifilar._environments.base import Environment
+from unifilar._environments.catalogue import USUAL_CLUSTERS
 from unifilar._environments.foreign import ForeignEnv
 from unifilar._environments.model import Model, model_of
 from unifilar._environments.registered import make
@@ -40,7 +43,8 @@ def learn(
     """Learn the machine of a log, a model or an environment.
 
     ``source`` is a path, a pandas or Polars data frame, a dict of arrays, a list of symbols, a
-    ``Machine``, a Gymnasium environment, a function that makes one, or ``"gym:ID"``.
+    ``Machine``, a Gymnasium environment, a function that makes one, ``"gym:ID"``, or the path of
+    a pixel agent's ``agent.safetensors``.
     ``inputs`` holds the actions of a symbol sequence. ``steps``, ``episodes`` and ``max_steps``
     say how much to collect from a model or an environment. Other keywords say how to read a log,
     such as ``observation=["x", "y"]`` or ``timing="before"``.
@@ -93,13 +97,20 @@ def opened(
     reading = reading_of(options)
     by_id = isinstance(source, str) and source.startswith(GYM_PREFIX)
     given = isinstance(source, gymnasium.Env | gymnasium.vector.VectorEnv | Machine)
-    if not (by_id or given or callable(source)):
+    is_agent = isinstance(source, str | PathLike) and Path(source).suffix == ".safetensors"
+    if not (by_id or given or is_agent or callable(source)):
         read = read_object(source, reading, inputs)
         if isinstance(read, Recorded) and settings.collection != Collection():
             raise InputError("a log is taken whole; steps and episodes are for what can be played")
         yield read
     elif options or inputs is not None:
         raise InputError(f"{next(iter(options), 'inputs')} applies to logs only")
+    elif is_agent:
+        from unifilar._pipelines.clustering import clustered_play
+
+        if not Path(source).is_file():
+            raise InputError(f"there is no file {source}")
+        yield clustered_play(Path(source).read_bytes(), settings, USUAL_CLUSTERS)
     elif given:
         yield model_of(source) if isinstance(source, Machine) else ForeignEnv(source)
     else:

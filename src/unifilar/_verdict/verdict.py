@@ -47,6 +47,7 @@ class Caution(Record):
         "not_stationary",
         "unclear_symbols",
         "rounded_rewards",
+        "approximate",
     ]
     message: str
 

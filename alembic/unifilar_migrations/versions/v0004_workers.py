@@ -1,0 +1,16 @@
+"""The workers that are alive, so that a run which needs a GPU can say when none has one."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "workers",
+        sa.Column("id", sa.String(32), primary_key=True),
+        sa.Column("gpu", sa.Boolean, nullable=False),
+        sa.Column("alive_until", sa.Double, nullable=False),
+    )

@@ -1,0 +1,64 @@
+import { useState } from "react";
+import type { AgentResult, PixelSpec, Run } from "../api/client";
+import { useStudy } from "../api/queries";
+import { Card } from "../components/Card";
+import { Figures } from "../components/Figures";
+import { Tile } from "../components/Tile";
+import { Trouble } from "../components/Trouble";
+import { counted, figure, fixed } from "../format";
+import { Curves } from "../run/Curves";
+import { PathsCard } from "./PathsCard";
+import { PlayerCard, type Moment } from "./PlayerCard";
+import { StateMapCard } from "./StateMapCard";
+
+interface Props {
+  run: Run;
+  spec: PixelSpec;
+  result: AgentResult;
+  pixels: NonNullable<AgentResult["pixels"]>;
+}
+
+export function PixelFindings({ run, spec, result, pixels }: Props) {
+  const tested = counted(spec.evaluation.episodes, "test episode");
+  const settings = { ...pixels.preprocessing, precision: pixels.precision, device: result.device };
+  return (
+    <>
+      <dl className="tiles">
+        <Tile name="Mean return" value={figure(result.mean_return)}>
+          ± {figure(result.return_error)} standard error, over {tested} of this one seed
+        </Tile>
+        {pixels.success !== null && (
+          <Tile name="Right goal" value={`${fixed(100 * pixels.success, 0)}%`}>
+            of {tested}
+          </Tile>
+        )}
+        <Tile name="Cut off" value={String(pixels.cut_off)}>
+          of {tested}, which count as they stood
+        </Tile>
+        <Tile name="Steps of training" value={result.steps.toLocaleString("en")}>
+          in {counted(result.episodes, "episode")}
+        </Tile>
+      </dl>
+      <Studied id={run.id} />
+      <Curves run={run} />
+      <Card title="Preprocessing" note="Everything between the engine and the agent.">
+        <Figures rows={Object.entries(settings).map(([name, value]) => [name.replaceAll("_", " "), String(value)])} />
+      </Card>
+    </>
+  );
+}
+
+function Studied({ id }: { id: string }) {
+  const { data: study, error } = useStudy(id);
+  const [moment, setMoment] = useState<Moment>({ episode: 0, step: 0 });
+  if (!study) return <Trouble error={error} />;
+  return (
+    <>
+      {study.films.length > 0 && <PlayerCard id={id} films={study.films} moment={moment} onMoment={setMoment} />}
+      <div className="columns">
+        {study.floor_plan && <PathsCard plan={study.floor_plan} moment={study.films.length ? moment : undefined} />}
+        <StateMapCard map={study.state_map} />
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,1 @@
+"""Agents that learn from frames: causal-state Rainbow, Rainbow DRQN and DVRL."""

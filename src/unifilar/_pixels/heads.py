@@ -1,0 +1,55 @@
+"""Rainbow's head: noisy, duelling and distributional (Hessel et al., 2017)."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_ATOMS = 51
+_FIRST_NOISE = 0.5
+
+
+class NoisyLinear(nn.Linear):
+    """Factorised noise (Fortunato et al., 2017), drawn afresh for each column of (time, batch)."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs)
+        spread = _FIRST_NOISE / inputs**0.5
+        self.weight_spread = nn.Parameter(torch.full_like(self.weight, spread))
+        self.bias_spread = nn.Parameter(torch.full_like(self.bias, spread))
+
+    def forward(self, x: Tensor, rng: np.random.Generator | None = None) -> Tensor:
+        mean = super().forward(x)
+        if rng is None:
+            return mean
+        sizes = [self.in_features, self.out_features]
+        normal = rng.standard_normal((x.shape[-2], sum(sizes)), np.float32)
+        noise = torch.from_numpy(np.copysign(np.sqrt(np.abs(normal)), normal)).to(x.device)
+        before, after = noise.split(sizes, dim=-1)  # type: ignore[no-untyped-call]
+        noisy: Tensor = after * functional.linear(x * before, self.weight_spread, self.bias_spread)
+        return mean + noisy
+
+
+class RainbowHead(nn.Module):
+    atoms: Tensor
+
+    def __init__(self, features: int, actions: int, value_limit: float) -> None:
+        super().__init__()
+        width = features // 2
+        self.norm = nn.LayerNorm(features)
+        self.hidden = NoisyLinear(features, 2 * width)
+        self.value = NoisyLinear(width, _ATOMS)
+        self.advantages = NoisyLinear(width, actions * _ATOMS)
+        self.register_buffer("atoms", torch.linspace(-value_limit, value_limit, _ATOMS))
+
+    def forward(self, states: Tensor, rng: np.random.Generator | None = None) -> Tensor:
+        """Log-chances of each return: (..., actions, atoms). Without ``rng`` there is no noise."""
+        first, second = self.hidden(self.norm(states), rng).relu().chunk(2, dim=-1)
+        value = self.value(first, rng).float()[..., None, :]
+        advantages = self.advantages(second, rng).float().unflatten(-1, (-1, _ATOMS))
+        logits: Tensor = value + advantages - advantages.mean(dim=-2, keepdim=True)
+        return logits.log_softmax(dim=-1)
+
+    def values(self, log_chances: Tensor) -> Tensor:
+        # Not a matrix product, which mixed precision would round.
+        return (log_chances.exp() * self.atoms).sum(dim=-1)
