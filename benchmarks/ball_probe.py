@@ -41,7 +41,9 @@ def ball_errors(learner, screen, steps):
         return float(np.linalg.norm(guesses - places[scored], axis=1).mean())
 
     def probed(features):
-        return error(RidgeCV(_PENALTIES).fit(features[~scored], places[~scored]).predict(features[scored]))
+        return error(
+            RidgeCV(_PENALTIES).fit(features[~scored], places[~scored]).predict(features[scored])
+        )
 
     varying = last_frames[:, last_frames.std(axis=0) > 0].astype(np.float32) / 255
     return {

@@ -28,7 +28,7 @@ def options(name: str, description: str | None) -> argparse.Namespace:
 
 
 def run_trials(
-    module: str, trials: Sequence[Trial], chosen: argparse.Namespace, peer_seconds: float
+    module: str, trials: Sequence[Trial], chosen: argparse.Namespace, peer_seconds: float | None
 ) -> dict[Trial, dict[str, Any]]:
     """Trials that were saved before are not run again, so a stopped benchmark resumes."""
     chosen.results.mkdir(parents=True, exist_ok=True)

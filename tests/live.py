@@ -33,6 +33,15 @@ QUICK_AGENT = {
     "episodes": 200,
     "max_steps": 20,
 }
+QUICK_PIXELS = {
+    "environment": {"kind": "curtain"},
+    "steps": 400,
+    "copies": 2,
+    "network": {"hidden": 8},
+    "rainbow": {"batch": 2, "length": 4, "burn_in": 1, "updates_a_target": 5},
+    "dvrl": {"particles": 2, "latent": 2, "length": 6},
+    "evaluation": {"episodes": 2, "every": 200, "curve_episodes": 1},
+}
 QUICK_EXPERIMENT = {
     "base": QUICK_AGENT,
     "grid": {"input": ["true-state", "observation"]},

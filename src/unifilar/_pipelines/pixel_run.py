@@ -2,11 +2,11 @@
 
 import math
 import statistics
-import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from time import monotonic
 
 from unifilar._agents.arena import Arena, Episode
 from unifilar._agents.base import Task, Weights
@@ -84,7 +84,7 @@ def teach(training: Training, testing: Sequence[Screen], folder: Path | None) ->
         stage += f", resumed at step {arena.steps:,}"
         yield from training.points
     yield Progress(stage, arena.spent)
-    shown = saved = time.monotonic()
+    shown = saved = monotonic()
     taken = _Curves(training, testing)
     updates = math.ceil(spec.steps / learner.steps_an_update)
     for losses in train(learner, arena, learner.schedule, updates):
@@ -92,12 +92,12 @@ def teach(training: Training, testing: Sequence[Screen], folder: Path | None) ->
         yield from taken.due()
         # Past episodes are in the replay, and a long run would otherwise keep them all.
         arena.episodes.clear()
-        if time.monotonic() - shown >= _PROGRESS_SECONDS:
-            shown = time.monotonic()
+        if monotonic() - shown >= _PROGRESS_SECONDS:
+            shown = monotonic()
             yield Progress(stage, arena.spent)
-        if checkpoints and arena.steps and time.monotonic() - saved >= spec.checkpoint_seconds:
+        if checkpoints and arena.steps and monotonic() - saved >= spec.checkpoint_seconds:
             yield Checkpointed(checkpoints.save())
-            saved = time.monotonic()
+            saved = monotonic()
 
 
 class _Curves:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _ATOMS = 51
-_FIRST_NOISE = 0.5
+_FIRST_NOISE, _FIRST_PEAK = 0.5, 2.0
 
 
 class NoisyLinear(nn.Linear):
@@ -40,6 +40,9 @@ class RainbowHead(nn.Module):
         self.hidden = NoisyLinear(features, 2 * width)
         self.value = NoisyLinear(width, _ATOMS)
         self.advantages = NoisyLinear(width, actions * _ATOMS)
+        # Returns begin near 0. Spread evenly, they would take hundreds of updates to gather.
+        with torch.no_grad():
+            self.value.bias.copy_(-(torch.arange(_ATOMS) - _ATOMS // 2).abs().sqrt() * _FIRST_PEAK)
         self.register_buffer("atoms", torch.linspace(-value_limit, value_limit, _ATOMS))
 
     def forward(self, states: Tensor, rng: np.random.Generator | None = None) -> Tensor:

@@ -24,7 +24,6 @@ _PRIORITY_EXPONENT, _FIRST_CORRECTION = 0.5, 0.4
 _LEAST_LOSS = 1e-4
 _EXPLORATION_SHARE = 0.2
 _REWARD_BINS = 3
-_FRAME_WEIGHT = 10.0
 
 
 class RainbowDrqn(PixelLearner):
@@ -175,7 +174,7 @@ class CausalRainbow(RainbowDrqn):
         wanted = np.flatnonzero(np.pad(learned, ((1, 0), (0, 0)))[clip.shown])
         codes, frames = codes[shown], seen.index_select(0, self.tensor(wanted))
         shares = weights[shown] / max(len(wanted), 1)
-        painted = misses(self._painter(codes), frames) * _FRAME_WEIGHT / math.prod(self.shape)
+        painted = misses(self._painter(codes), frames) / math.prod(self.shape)
         return {
             "frame_loss": (shares * painted).sum(),
             "spot_loss": (shares * self.network["spots"](codes, self.eye.changes(frames))).sum(),

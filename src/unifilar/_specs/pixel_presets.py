@@ -28,7 +28,7 @@ _TABLE_2: dict[Game, tuple[str, int, int, int]] = {
 _ATARI_EPSILON = 0.05
 _LARGE: Settings = {
     "copies": 16,
-    "network": {"convolutions": "nature"},
+    "network": {"convolutions": "nature", "hidden": 256},
     "rainbow": {
         "batch": 32,
         "length": 24,
@@ -43,12 +43,12 @@ _OUR_OWN = "The paper's code and settings are not public, so the agents are our 
 
 PIXEL_PRESETS: dict[str, PixelSpec | ExperimentSpec] = {
     "doom-t-maze": PixelSpec(name="Doom T-maze", environment=DoomTMaze()),
-    "flickering-curtain": PixelSpec(name="Flickering curtain", environment=Curtain(), steps=10_000),
+    "flickering-curtain": PixelSpec(name="Flickering curtain", environment=Curtain(), steps=30_000),
     **{
         f"flickering-{game}": PixelSpec(
             name=f"Flickering {name}",
             environment=FlickeringAtari(game=game),
-            steps=400_000,
+            steps=350_000,
             evaluation=PixelEvaluation(
                 episodes=10, curve_episodes=2, recorded=1, epsilon=_ATARI_EPSILON
             ),

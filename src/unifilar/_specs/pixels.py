@@ -43,12 +43,12 @@ class RainbowSettings(Spec):
     n_steps: int = Field(default=5, ge=1, le=50, description="Rewards that a target sums.")
     steps_an_update: int = Field(default=16, ge=1, le=10_000, description="Played for each update.")
     updates_a_target: int = Field(
-        default=50, ge=1, le=100_000, description="Between copies to the target network."
+        default=20, ge=1, le=100_000, description="Between copies to the target network."
     )
     value_limit: float = Field(
         default=10, gt=0, le=1_000, description="The 51 atoms span this, either side of 0."
     )
-    learning_rate: float = Field(default=0.001, gt=0, le=1, description="Adam's.")
+    learning_rate: float = Field(default=0.002, gt=0, le=1, description="Adam's.")
     final_epsilon: float = Field(
         default=0.02, ge=0, le=1, description="Random actions, on top of the noisy layers."
     )
@@ -66,7 +66,7 @@ class DvrlSettings(Spec):
     latent: int = Field(default=32, ge=1, le=512, description="Numbers in a particle's latent.")
     rollout: int = Field(default=5, ge=1, le=200, description="Steps of each copy in an update.")
     length: int = Field(default=10, ge=1, le=200, description="Steps that a gradient reaches back.")
-    learning_rate: float = Field(default=0.001, gt=0, le=1, description="Adam's.")
+    learning_rate: float = Field(default=0.002, gt=0, le=1, description="Adam's.")
 
     @model_validator(mode="after")
     def _check_length(self) -> Self:
@@ -99,7 +99,7 @@ class PixelSpec(Spec):
     name: Name = "Untitled agent"
     seed: int = Field(default=0, ge=0, le=MAX_SEED, description="Fixes the play and the training.")
     method: PixelMethod = "causal-rainbow"
-    steps: int = Field(default=50_000, ge=1, le=MAX_PIXEL_STEPS, description="Of training.")
+    steps: int = Field(default=80_000, ge=1, le=MAX_PIXEL_STEPS, description="Of training.")
     max_steps: int | None = Field(
         default=None,
         ge=1,

@@ -1,0 +1,44 @@
+"""The three pixel agents in Doom, the curtain task and Atari, and what they cost."""
+
+from typing import get_args
+
+from benchmarks.trials import options, run_trials
+from unifilar._environments.atari import Game
+from unifilar._specs.pixels import PixelMethod
+
+_METHODS, _OURS = get_args(PixelMethod), ("causal-rainbow",)
+# Each row's methods, and how many seeds it has.
+_ROWS = {
+    "pong probe": (_OURS, 1),
+    "doom": (_METHODS, 3),
+    "curtain": (_METHODS, 3),
+    **{f"briefly {game}": (_OURS, 1) for game in get_args(Game)},
+    "full replay": (_OURS, 1),
+    "table-2 speed": (_METHODS, 1),
+    "cue stops": (("causal-rainbow", "rainbow-drqn"), 1),
+}
+
+
+def _shown(value):
+    if isinstance(value, list):
+        return " ".join(map(_shown, value))
+    return f"{value:.2f}" if isinstance(value, float) else str(value)
+
+
+def main():
+    chosen = options("pixels", __doc__)
+    trials = [
+        (method, row, seed)
+        for row, (methods, seeds) in _ROWS.items()
+        if not chosen.only or any(part in row for part in chosen.only)
+        for method in methods
+        for seed in range(seeds)
+    ]
+    outcomes = run_trials("benchmarks.pixels_trial", trials, chosen, None)
+    for method, row, seed in trials:
+        figures = outcomes[method, row, seed].items()
+        print(f"{row}, {method}, seed {seed}:", "; ".join(f"{k} {_shown(x)}" for k, x in figures))
+
+
+if __name__ == "__main__":
+    main()

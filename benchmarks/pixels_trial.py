@@ -1,0 +1,125 @@
+"""One trial of the pixel benchmark: a method, a row and a seed."""
+
+import json
+import sys
+import time
+from collections import Counter
+
+import psutil
+
+from benchmarks.trials import report
+from unifilar._agents.loop import train
+from unifilar._agents.saved import unpack
+from unifilar._environments.doom import DoomTMaze
+from unifilar._pipelines import pixel_run
+from unifilar._pipelines.devices import computing_on
+from unifilar._pixels.learner import WARM_UP
+from unifilar._pixels.playing import screens
+from unifilar._pixels.registry import LEARNERS, restored
+from unifilar._specs.presets import preset
+from unifilar._usage.learned import files_of
+
+_PROBED_STEPS = 30_000
+_BRIEF_STEPS = 2_000
+_TIMED_STEPS = 240
+
+
+def _timed(owner, names, part, seconds):
+    for name in names:
+
+        def timing(*arguments, inner=getattr(owner, name), **keywords):  # noqa: B008
+            began = time.perf_counter()
+            outcome = inner(*arguments, **keywords)
+            seconds[part] += time.perf_counter() - began
+            return outcome
+
+        setattr(owner, name, timing)
+
+
+def _whole_run(spec):
+    """Its CPU time counts imports, evaluation and the Doom engines' own processes."""
+    seconds, marks = Counter(), {}
+    _timed(type(spec.environment.build(0)), ("step", "reset"), "emulator", seconds)
+    _timed(LEARNERS[spec.method], ("think", "losses", "_descend"), "networks", seconds)
+
+    def show(stage, _):
+        if stage not in marks:
+            marks[stage] = time.perf_counter(), seconds.copy()
+        if stage == "Filming episodes":
+            family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+            marks["cpu"] = sum(sum(one.cpu_times()[:2]) for one in family)
+
+    files = files_of(pixel_run.run(spec, "cpu"), spec, show)
+    result, (began, _), (ended, inside) = (
+        json.loads(files["result.json"]),
+        marks["Training the agent"],
+        marks["Evaluating"],
+    )
+    return files, {
+        "mean_return": result["mean_return"],
+        "success": result["pixels"]["success"],
+        "cut_off": result["pixels"]["cut_off"],
+        "filmed_steps": len(json.loads(files["study.json"])["films"][0]["values"]),
+        "curve": result["curve"],
+        "cpu_minutes": marks["cpu"] / 60,
+        **{f"{part}_share": spent / (ended - began) for part, spent in inside.items()},
+    }
+
+
+def _probed(spec):
+    from benchmarks.ball_probe import ball_errors
+
+    files, outcome = _whole_run(spec)
+    with computing_on("cpu"), screens(spec, 1) as (screen,):
+        learner = restored(spec, screen, unpack(files["agent.safetensors"])[1])
+        return outcome | ball_errors(learner, screen, _PROBED_STEPS)
+
+
+def _full_replay(spec):
+    """The report has the process's peak memory. A real frame is stored again and again."""
+    with computing_on("cpu"), screens(spec, 1) as copies:
+        training = pixel_run.begin(spec, copies, "cpu", None)
+        replay, frame = training.replay, copies[0].reset(seed=0)[0]
+        position = replay.open(0, frame)
+        while replay.written < replay.capacity:
+            replay.memories[position] = 0.5
+            position = replay.add(position, 0, 0, frame, 0.0, False)
+    parts = replay.frames, replay.memories, replay.rows, replay.priorities.values
+    return {"frames": replay.written, "gigabytes": sum(part.nbytes for part in parts) / 1e9}
+
+
+def _speed(spec):
+    with computing_on("cpu"), screens(spec, spec.copies) as copies:
+        training = pixel_run.begin(spec, copies, "cpu", None)
+        learner, arena, began = training.learner, training.arena, None
+        for _ in train(learner, arena, learner.schedule, spec.steps // learner.steps_an_update):
+            if learner.updates > 1 and began is None:
+                began = arena.steps, time.process_time()
+            if began and arena.steps >= max(WARM_UP, began[0]) + _TIMED_STEPS:
+                break
+    return {"steps_a_second": (arena.steps - began[0]) / (time.process_time() - began[1])}
+
+
+def _trial(method, row, seed):
+    def like(spec, **changes):
+        return spec.model_copy(update={"method": method, "seed": seed, **changes})
+
+    large = next(arm.spec for arm in preset("table-2").arms() if "Pong" in arm.spec.name)
+    match row.split():
+        case ["pong", "probe"]:
+            return _probed(like(preset("flickering-pong")))
+        case ["full", "replay"]:
+            return _full_replay(like(large))
+        case ["table-2", "speed"]:
+            return _speed(like(large))
+        case ["briefly", game]:
+            spec = like(preset(f"flickering-{game}"), steps=_BRIEF_STEPS)
+        case ["cue", "stops"]:
+            spec = like(preset("doom-t-maze"), environment=DoomTMaze(cue_stops=True))
+        case _:
+            spec = like(preset({"doom": "doom-t-maze", "curtain": "flickering-curtain"}[row]))
+    return _whole_run(spec)[1]
+
+
+if __name__ == "__main__":
+    report(_trial(sys.argv[1], sys.argv[2], int(sys.argv[3])))
