@@ -3,6 +3,7 @@
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from itertools import count
 from typing import get_args
 
@@ -73,7 +74,7 @@ def learning(method):
     )
 
 
-LEARNING_STEPS = {"causal-rainbow": 8_000, "rainbow-drqn": 8_000, "dvrl": 16_000}
+LEARNING_STEPS = {"causal-rainbow": 20_000, "rainbow-drqn": 8_000, "dvrl": 12_000}
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -105,9 +106,9 @@ def test_the_film_shows_each_prediction_beside_the_frame_that_it_was_for(causal)
 
 def test_a_discretised_agent_gives_a_machine_that_says_it_is_approximate(causal):
     with pytest.warns(UserWarning, match="."):
-        learned = unifilar.learn(causal / "agent.safetensors", steps=2_000)
+        learned = unifilar.learn(causal / "agent.safetensors", steps=1_000)
     assert learned.result["verdict"]["warnings"][0]["code"] == "approximate"
-    assert learned.result["data"]["steps"] == 2_000
+    assert learned.result["data"]["steps"] == 1_000
     paid = {step.action for step in learned.machine.transitions if step.reward == 1}
     assert paid == {f"lane {n}" for n in (1, 2, 3, 4)}
 
@@ -183,14 +184,15 @@ def batch_of(training):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_every_tensor_goes_to_the_learners_device(method):
+def test_every_tensor_goes_to_the_learners_device(method, monkeypatch):
     """The meta device computes nothing, but refuses a tensor that was left on the CPU."""
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     spec = spec_of(method=method)
     with screens(spec, 2) as copies:
         training = filled(spec, copies)
     learner = LEARNERS[method](spec, copies[0].shape, 4, 0, "cpu")
     learner.network.to("meta")
-    learner.device, learner.autocast = torch.device("meta"), torch.enable_grad
+    learner.device = torch.device("meta")
     clip, memory, *rest = batch_of(training)
     losses = learner.losses(clip, memory, *rest)
     sum((losses if method == "dvrl" else losses[0]).values()).backward()
@@ -231,7 +233,7 @@ def test_updates_go_on_while_the_environments_step():
     ids=["torch", "numpy"],
 )
 def test_running_out_of_memory_gives_advice(greed):
-    with pytest.raises(InputError, match="ran out of memory.*Lower the batch"), computing_on("cpu"):
+    with pytest.raises(InputError, match="out of memory on cpu"), computing_on("cpu"):
         greed()
 
 

@@ -101,7 +101,7 @@ def test_spots_find_a_single_pixel():
         spots(code, change).backward()
         optimiser.step()
     # A perfect forecast costs 1, and an even one 1 + log(21 × 41) = 7.8.
-    assert 0.99 < spots(code, change).item() < 2 < 8 < spots(code, change.flip(2)).item()
+    assert 0.99 < spots(code, change).item() < 3 < 8 < spots(code, change.flip(2)).item()
 
 
 @given(

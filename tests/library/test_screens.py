@@ -33,7 +33,7 @@ def played(screen, seed, actions):
 
 
 def walk(turn):
-    return [FORWARD] * 13 + [turn] * 3 + [FORWARD] * 30
+    return [FORWARD] * 20 + [turn] * 3 + [FORWARD] * 30
 
 
 def cues_in(frames):

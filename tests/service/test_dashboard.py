@@ -3,7 +3,16 @@
 import pytest
 from playwright.sync_api import expect
 
-from live import CHROMIUM, ENDLESS_SPEC, QUICK_AGENT, QUICK_SPEC, Service, browser, eventually
+from live import (
+    CHROMIUM,
+    ENDLESS_SPEC,
+    QUICK_AGENT,
+    QUICK_PIXELS,
+    QUICK_SPEC,
+    Service,
+    browser,
+    eventually,
+)
 from samples import table_of
 from unifilar._environments.key_door import KeyDoor
 
@@ -217,3 +226,32 @@ def test_table_1_takes_one_click_and_a_grid_a_form(page, service):
     spec = cancelled()["spec"]
     assert spec["grid"] == {"encoder.hidden": [8, 16]}
     assert spec["base"]["encoder"]["q_gradient"] is True
+
+
+def test_watching_a_pixel_agent_and_discretising_it(page, service):
+    doom = {"environment": {"kind": "doom-t-maze"}, "max_steps": 30, "steps": 60}
+    run_id = service.submit(QUICK_PIXELS | doom)
+    page.goto(f"{service.address}/runs/{run_id}?token={service.token}")
+    player = page.get_by_role("region", name="Episode player")
+    expect(player).to_contain_text("Nothing came before this step")
+    first = player.get_by_role("img", name="Real frame").screenshot()
+    player.get_by_role("slider").fill("28")
+    player.get_by_role("button", name="Play").click()
+    last = service.api.get(f"/runs/{run_id}/episodes").json()["episodes"][0]["steps"][30]
+    expect(player.locator("output")).to_contain_text(f"Step 30 · {last['action']} · reward -0.01")
+    expect(player.get_by_role("img", name="What it predicted")).to_be_visible()
+    assert player.get_by_role("img", name="Real frame").screenshot() != first
+    expect(page.get_by_role("region", name="Paths").locator("polyline")).to_have_count(2)
+    states = page.get_by_role("region", name="Map of the states")
+    expect(states.locator(".scatterlayer .point")).to_have_count(60)
+    states.get_by_label("Colour by").select_option("value")
+    expect(states.locator(".colorbar")).to_be_visible()
+
+    page.get_by_role("link", name="Discretise").click()
+    page.get_by_label("Clusters").fill("3")
+    page.get_by_label("Steps", exact=True).fill("300")
+    page.get_by_label("Updates").fill("20")
+    page.get_by_role("button", name="Run").click()
+    expect(page.get_by_text("Its observations are 3 clusters")).to_be_visible()
+    expect(page.locator(".graph .state").first).to_be_visible()
+    expect(page.locator(".heatmaplayer image")).to_be_attached()

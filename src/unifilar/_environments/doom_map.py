@@ -46,10 +46,10 @@ def _text() -> str:
         "lightlevel = 224; }",
     ]
     for number, ((x, y), texture) in enumerate(WALLS):
-        following = (number + 1) % len(WALLS)
+        ends = f"v1 = {number}; v2 = {(number + 1) % len(WALLS)};"
         blocks += [
             f"vertex {{ x = {x}.0; y = {y}.0; }}",
             f'sidedef {{ sector = 0; texturemiddle = "{texture}"; }}',
-            f"linedef {{ v1 = {number}; v2 = {following}; sidefront = {number}; blocking = true; }}",
+            f"linedef {{ {ends} sidefront = {number}; blocking = true; }}",
         ]
     return "\n".join(blocks)

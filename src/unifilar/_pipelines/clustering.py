@@ -58,8 +58,8 @@ def clustered_play(agent: bytes, settings: Learning, clusters: int) -> Recorded:
             number = numbers.setdefault(next(found), len(numbers))
             letters[time] = letter._replace(observation=f"cluster {number}")
     caveat = (
-        f"This machine is an approximation. Its observations are {len(numbers)} clusters of a pixel "
-        "agent's continuous state, and its rewards are clipped to [-1, 1]. It describes that "
+        f"This machine is an approximation. Its observations are {len(numbers)} clusters of a "
+        "pixel agent's continuous state, and its rewards are clipped to [-1, 1]. It describes that "
         f"agent's play, with {_EPSILON:.0%} random actions. The other checks judge it against the "
         "clusters, and cannot see what the agent or the clusters lost."
     )

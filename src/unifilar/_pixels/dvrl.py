@@ -118,7 +118,7 @@ class Dvrl(PixelLearner):
     def _filter(
         self, clip: Clip, memory: Tensor, rng: np.random.Generator
     ) -> tuple[Tensor, Tensor, _Particles]:
-        """For each row, the summary of the particles and the ELBO's term; and the last particles."""
+        """Each row's summary of the particles and term of the ELBO; and the last particles."""
         deviations, actions = self.eye.deviations(clip.frames), self.tensor(clip.actions)
         seen = self.eye(clip, deviations)
         frames = deviations.split(clip.shown.sum(axis=1).tolist())  # type: ignore[no-untyped-call]

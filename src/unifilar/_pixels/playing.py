@@ -29,7 +29,7 @@ class Glimpse(NamedTuple):
 @contextmanager
 def screens(spec: PixelSpec, count: int) -> Iterator[list[Screen]]:
     with ExitStack() as closing:
-        yield [closing.enter_context(spec.environment.build(spec.seed)) for _ in range(count)]  # type: ignore[misc]
+        yield [closing.enter_context(spec.environment.build(spec.seed)) for _ in range(count)]
 
 
 def examine(

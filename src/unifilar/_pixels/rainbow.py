@@ -107,8 +107,8 @@ class RainbowDrqn(PixelLearner):
         totals = (replay.priorities.values[steps] * learned).sum(axis=0)
         means = (totals / np.maximum(learned.sum(axis=0), 1))[np.nonzero(learned)[1]]
         spent = replay.steps / self.spec.steps
-        shares: Floats = means ** -(_FIRST_CORRECTION + (1 - _FIRST_CORRECTION) * spent)
-        return (shares / shares.mean()).astype(np.float32)
+        shares = means ** -(_FIRST_CORRECTION + (1 - _FIRST_CORRECTION) * spent)
+        return np.asarray(shares / shares.mean(), np.float32)
 
     def _targets(self, clip: Clip, learned: Bools, online: Tensor, slow: Tensor) -> Tensor:
         """n-step and double: the target network's returns, for the online network's choice."""
@@ -119,8 +119,8 @@ class RainbowDrqn(PixelLearner):
         reached = self.tensor(last[learned] + 1), self.tensor(np.nonzero(learned)[1])
         best = self._head.values(online).argmax(dim=-1)[reached]
         chances = self._target["q"](slow[reached]).take_along_dim(best[:, None, None], dim=1)[:, 0]
-        sums, weights = self.tensor(sums[learned]), self.tensor(weights[learned])
-        return projected(chances.exp(), sums, weights, self._head.atoms)
+        moves = self.tensor(sums[learned]), self.tensor(weights[learned])
+        return projected(chances.exp(), *moves, self._head.atoms)
 
     def _other_losses(
         self, clip: Clip, learned: Bools, seen: Tensor, states: Tensor, weights: Tensor

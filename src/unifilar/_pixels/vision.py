@@ -73,7 +73,7 @@ class Eye(nn.Module):
         steps: Tensor = self.actions(actions) + rewards[:, None] * self.rewards
         if len(shown):
             steps = steps.index_add(0, shown, self.convolutions(deviations).float())
-        return steps.unflatten(0, clip.shown.shape)
+        return steps.view(*clip.shown.shape, -1)
 
 
 class _Bands(nn.Module):

@@ -1,0 +1,139 @@
+"""Pixel runs in the service and the commands: stopping, resuming, and asking for a GPU."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+import unifilar
+from live import COMMAND, QUICK_AGENT, QUICK_PIXELS, QUICK_SPEC, Service, alive, eventually
+from unifilar._specs.kinds import parse_run
+from unifilar_store.leases import LeaseLostError
+
+LONG = QUICK_PIXELS | {
+    "environment": {"kind": "doom-t-maze"},
+    "steps": 4_000,
+    "max_steps": 40,
+    "checkpoint_seconds": 1,
+    "evaluation": {"episodes": 2, "every": 500, "curve_episodes": 1},
+}
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("home"), "--device", "cpu") as service:
+        yield service
+
+
+def test_a_stopped_run_resumes_alike_in_the_service_and_the_command(service, tmp_path):
+    def names():
+        return [file["name"] for file in service.api.get(f"/runs/{run_id}/artifacts").json()]
+
+    run_id = service.submit(LONG)
+    eventually(names)
+    engines = service.processes("vizdoom")
+    assert len(engines) == 4
+    assert service.api.post(f"/runs/{run_id}/cancel").json()["status"] == "cancelled"
+    eventually(lambda: not alive(engines))
+    assert service.api.post(f"/runs/{run_id}/resume").json()["status"] == "queued"
+    eventually(lambda: "resumed at step" in (service.run(run_id)["stage"] or ""))
+
+    (tmp_path / "spec.json").write_text(json.dumps(LONG))
+    command = [COMMAND, "run", "spec.json", "--out", "out", "--device", "cpu"]
+    with subprocess.Popen(command, cwd=tmp_path) as stopped:
+        eventually(lambda: list(tmp_path.glob("out/checkpoint/*.safetensors")))
+        stopped.kill()
+    subprocess.run(command, cwd=tmp_path, check=True)
+    run, out = service.finished(run_id), tmp_path / "out"
+
+    assert run["result"] == unifilar.Agent.load(out).result
+    saved = service.api.get(f"/runs/{run_id}/artifacts/agent.safetensors").content
+    assert saved == (out / "agent.safetensors").read_bytes()
+    curve = service.api.get(f"/runs/{run_id}/metrics").json()["return"]
+    assert curve == {"steps": list(range(0, 4_001, 500)), "values": run["result"]["curve"]}
+    assert not [name for name in [*names(), *map(str, out.iterdir())] if "checkpoint" in name]
+    assert service.api.post(f"/runs/{run_id}/resume").json()["status"] == "succeeded"
+
+
+def test_a_run_that_needs_a_gpu_waits_for_a_worker_with_one_and_says_so(service):
+    waiting = service.submit(QUICK_PIXELS | {"gpu": True})
+    experiment = {"base": QUICK_PIXELS, "grid": {"method": ["dvrl"]}, "seeds": 1, "steps": 20}
+    path = "/experiments/" + service.api.post("/experiments", json=experiment).json()["id"]
+    eventually(lambda: service.api.get(path).json()["status"] == "succeeded")
+    assert service.api.get(f"{path}/curves").json()[0]["steps"] == [0, 200]
+    run = service.run(waiting)
+    assert (run["status"], run["waiting_for_gpu"]) == ("queued", True)
+    assert "GPU" in run["stage"]
+
+    # No machine has so many GPUs, so this worker takes the run and fails it.
+    command = [COMMAND, "worker", "--device", "cuda:99"]
+    with subprocess.Popen(command, env=service.environment) as worker:
+        try:
+            assert "no such GPU" in service.finished(waiting)["error"]
+            assert not service.api.post(f"/runs/{waiting}/resume").json()["waiting_for_gpu"]
+            assert service.finished(waiting)["status"] == "failed"
+        finally:
+            worker.send_signal(signal.SIGTERM)
+    assert service.api.post(f"/runs/{waiting}/resume").json()["waiting_for_gpu"]
+
+
+@pytest.mark.parametrize("spec", [QUICK_SPEC, QUICK_AGENT, QUICK_PIXELS])
+def test_only_a_worker_with_a_gpu_claims_what_needs_one_and_takes_that_first(store, spec):
+    plain, needy, later = (
+        store.runs.submit(parse_run(spec | {"gpu": gpu})).id for gpu in (False, True, True)
+    )
+    assert store.leases.claim(gpu=True).run_id in (needy, later)
+    assert (store.leases.claim().run_id, store.leases.claim()) == (plain, None)
+    assert (store.runs.any_waiting(), store.runs.any_waiting(gpu=True)) == (False, True)
+
+
+def test_an_experiment_says_when_it_waits_for_a_gpu(client, store):
+    posted = client.post("/experiments", json={"base": QUICK_PIXELS | {"gpu": True}, "seeds": 1})
+    path = f"/experiments/{posted.json()['id']}"
+    store.workers.announce("plain", gpu=False)
+    assert client.get(path).json()["waiting_for_gpu"]
+    store.workers.announce("gpu", gpu=True)
+    assert not client.get(path).json()["waiting_for_gpu"]
+    store.workers.seconds = -1
+    store.workers.announce("gpu", gpu=True)
+    assert client.get(path).json()["waiting_for_gpu"]
+
+
+def test_a_checkpoint_is_replaced_whole_or_not_at_all(store, settings, run_id, tmp_path):
+    def save(lease, *names):
+        store.leases.replace_checkpoint(lease, [tmp_path / f"checkpoint-{x}" for x in names])
+
+    def kept():
+        listed = sorted(one.name for one in store.runs.artifacts(run_id))
+        on_disk = settings.local("artifacts").rglob("checkpoint-*")
+        assert listed == sorted(path.name for path in on_disk)
+        return "".join(store.runs.read(run_id, name).decode() for name in listed)
+
+    for name in "abc":
+        (tmp_path / f"checkpoint-{name}").write_text(name)
+    first = store.leases.claim()
+    save(first, "a", "b")
+    with pytest.raises(FileNotFoundError):
+        save(first, "c", "gone")
+    store.leases.report_crash(first, "it died")
+    second = store.leases.claim()
+    with pytest.raises(LeaseLostError):
+        save(first, "c")
+    assert (kept(), store.runs.get(run_id).crashes) == ("ab", 1)
+    save(second, "b", "c")
+    assert (kept(), store.runs.get(run_id).crashes) == ("bc", 0)
+    store.leases.succeed(second, {})
+    assert kept() == ""
+
+
+def test_only_a_finished_pixel_run_is_discretised(client, store, run_id):
+    def complaint(source):
+        answer = client.post("/runs", json={"environment": {"kind": "pixel-run", "id": source}})
+        assert answer.status_code == 422
+        return answer.json()["detail"][0]["msg"]
+
+    assert "no run" in complaint("0" * 12)
+    assert "has not succeeded" in complaint(run_id)
+    store.leases.succeed(store.leases.claim(), {})
+    assert "did not train an agent on pixels" in complaint(run_id)
