@@ -43,7 +43,7 @@ bench-main: .venv/installed
 bench-agents: .venv/bench-installed
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.agents $(ARGS)
 
-bench-pixels: .venv/installed
+bench-pixels: .venv/bench-installed
 	$(BIN)/python -m benchmarks.pixels $(ARGS)
 
 $(BIN)/python:

@@ -254,4 +254,5 @@ def test_watching_a_pixel_agent_and_discretising_it(page, service):
     page.get_by_role("button", name="Run").click()
     expect(page.get_by_text("Its observations are 3 clusters")).to_be_visible()
     expect(page.locator(".graph .state").first).to_be_visible()
+    page.get_by_label("Metric").select_option(label="Predictive metric")
     expect(page.locator(".heatmaplayer image")).to_be_attached()

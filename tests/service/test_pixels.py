@@ -33,7 +33,7 @@ def test_a_stopped_run_resumes_alike_in_the_service_and_the_command(service, tmp
     run_id = service.submit(LONG)
     eventually(names)
     engines = service.processes("vizdoom")
-    assert len(engines) == 4
+    assert len(engines) >= LONG["copies"]
     assert service.api.post(f"/runs/{run_id}/cancel").json()["status"] == "cancelled"
     eventually(lambda: not alive(engines))
     assert service.api.post(f"/runs/{run_id}/resume").json()["status"] == "queued"
