@@ -15,7 +15,10 @@ Pixels = NDArray[np.uint8]
 class Spec(BaseModel):
     """Settings from a user: a misspelt field is an error, not a silent default."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # Defaults are validated too, so that a default of 2 and a stored 2.0 give the same files.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True
+    )
 
 
 class Record(BaseModel):

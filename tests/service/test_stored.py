@@ -10,6 +10,8 @@ import gymnasium
 import pytest
 
 import unifilar
+from unifilar._pipelines import pixel_run
+from unifilar._usage.learned import files_of
 from unifilar_cli.specs import load_spec
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -103,3 +105,33 @@ def test_the_experiment_of_a_home_folder(release, stored, client):
 def test_a_saved_agent_plays_as_it_did(file):
     agent = unifilar.Agent.load(file)
     assert agent.evaluate(episodes=1) == [agent.result["mean_return"]] == [1.2]
+
+
+@pytest.mark.parametrize("release", ["3"], indirect=True)
+def test_the_pixel_runs_of_a_home_folder(release, stored, client):
+    runs = dict(stored("SELECT status, id FROM runs"))
+    ((result,),) = stored("SELECT result FROM runs WHERE status = 'succeeded'")
+    assert holds(client.get(f"/runs/{runs['succeeded']}").json()["result"], json.loads(result))
+    study = json.loads(next(release.rglob("study.json")).read_bytes())
+    assert holds(client.get(f"/runs/{runs['succeeded']}/study").json(), study)
+    assert client.get(f"/runs/{runs['queued']}").json()["waiting_for_gpu"]
+    assert client.post(f"/runs/{runs['cancelled']}/resume").json()["status"] == "queued"
+    kept = {file["name"] for file in client.get(f"/runs/{runs['cancelled']}/artifacts").json()}
+    assert kept == {path.name for path in release.glob("artifacts/*/*/checkpoint-*")}
+
+
+@pytest.mark.parametrize("file", sorted(STORED.glob("*/pixel-agents/*")), ids=lambda x: x.stem)
+def test_a_saved_pixel_agent_plays_as_it_did(file):
+    agent = unifilar.Agent.load(file)
+    returns = agent.evaluate()
+    assert sum(returns) / len(returns) == pytest.approx(agent.result["mean_return"])
+    assert agent.result["mean_return"] > 0.8
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("*/checkpoints/*")), ids=lambda x: x.name)
+def test_a_checkpoint_resumes(folder, tmp_path):
+    spec, stages = load_spec(str(folder / "spec.json")), []
+    events = pixel_run.run(spec, "cpu", shutil.copytree(folder / "checkpoint", tmp_path / "copy"))
+    files = files_of(events, spec, lambda stage, _: stages.append(stage))
+    assert "resumed at step 198" in stages[0]
+    assert json.loads(files["result.json"])["steps"] == spec.steps
