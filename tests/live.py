@@ -42,6 +42,14 @@ QUICK_PIXELS = {
     "dvrl": {"particles": 2, "latent": 2, "length": 6},
     "evaluation": {"episodes": 2, "every": 200, "curve_episodes": 1},
 }
+QUICK_MISA = {
+    "kind": "misa",
+    "environment": {"kind": "chase"},
+    "environments": 2,
+    "steps": 200,
+    "updates": 4,
+    "episodes": 2,
+}
 QUICK_EXPERIMENT = {
     "base": QUICK_AGENT,
     "grid": {"input": ["true-state", "observation"]},

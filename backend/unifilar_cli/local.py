@@ -8,20 +8,29 @@ from unifilar._environments.base import Environment
 from unifilar._environments.model import Model
 from unifilar._environments.registered import Registered, enabled_ids
 from unifilar._episodes.recorded import Recorded
+from unifilar._pipelines.events import Events
+from unifilar._pipelines.narrowing import narrowed
 from unifilar._specs.file_names import ENCODER_FILE
 from unifilar._specs.run import Learning, RunSpec
-from unifilar._usage.learned import check_folder, result_of
-from unifilar._usage.learning import learn_from
+from unifilar._usage.learned import Learned, check_folder, files_of, result_of
+from unifilar._usage.progress import progress_bar
 from unifilar_cli.terminal import list_transitions, say, summarise
 from unifilar_store.settings import Settings
 
 
 def run_spec(spec: RunSpec, out: Path | None, device: str, encoder: Path | None) -> None:
+    from unifilar._pipelines import machine_run
+
     if spec.encoder.from_run and encoder is None:
         raise InputError("encoder.from_run names a run of a service; here, use --encoder FOLDER")
     if isinstance(spec.environment, Registered):
         enabled_ids(Settings().enabled_packages)
-    run_source(spec.environment.build(spec.seed), spec, out, device, encoder)
+    saved = _saved_encoder(encoder)
+
+    def learn(ready: RunSpec) -> Events:
+        return machine_run.run(ready.environment.build(ready.seed), ready, device, saved)
+
+    _run(narrowed(spec, learn), spec, out)
 
 
 def run_source(
@@ -31,10 +40,16 @@ def run_source(
     device: str,
     encoder: Path | None,
 ) -> None:
+    from unifilar._pipelines import machine_run
+
+    _run(machine_run.run(source, settings, device, _saved_encoder(encoder)), settings, out)
+
+
+def _run(events: Events, settings: Learning, out: Path | None) -> None:
     """Files are written only at the end, so a run that fails leaves an earlier one whole."""
-    saved = _saved_encoder(encoder)
     prepare(out, "machine")
-    learned = learn_from(source, settings, device, saved)
+    with progress_bar() as show:
+        learned = Learned(files_of(events, settings, show))
     if out is not None:
         learned.save(out)
     summarise(result_of(learned))

@@ -9,11 +9,15 @@ from unifilar import InputError
 from unifilar._environments.registered import Registered, enabled_ids
 from unifilar._experiments.exports import table_text
 from unifilar._experiments.summary import Trial, bands_of, table_of
+from unifilar._pipelines.events import Events
+from unifilar._pipelines.narrowing import narrowed
+from unifilar._specs.agent import AgentSpec
 from unifilar._specs.agent_result import AgentResult
 from unifilar._specs.experiment import ExperimentSpec
 from unifilar._specs.file_names import (
     AGENT_FILE,
     CHECKPOINT_PREFIX,
+    FEATURES_FILE,
     MACHINE_FILE,
     RESULT_FILE,
     SPEC_FILE,
@@ -22,14 +26,13 @@ from unifilar._specs.file_names import (
 from unifilar._specs.trainees import AnyAgentSpec
 from unifilar._usage.learned import ShowProgress, files_of, save_files
 from unifilar._usage.progress import progress_bar
-from unifilar._usage.training import train_in
 from unifilar_cli.local import prepare
 from unifilar_cli.terminal import complain, say, show_table, summarise_agent
 from unifilar_store.settings import Settings
 
 _CHECKPOINT_FOLDER = "checkpoint"
 # Not every agent leaves these, and an earlier one's must not pass for this one's.
-_OPTIONAL_FILES = (MACHINE_FILE, STUDY_FILE, "episode-[0-9]-*.png")
+_OPTIONAL_FILES = (MACHINE_FILE, FEATURES_FILE, STUDY_FILE, "episode-[0-9]-*.png")
 
 
 def run_agent(spec: AnyAgentSpec, out: Path | None, device: str) -> None:
@@ -92,7 +95,12 @@ def _train(spec: AnyAgentSpec, out: Path | None, device: str, show: ShowProgress
     if isinstance(spec.environment, Registered):
         enabled_ids(Settings().enabled_packages)
     if spec.kind == "agent":
-        files = train_in(lambda: spec.environment.build(spec.seed), spec, device, show)
+        from unifilar._pipelines import agent_run
+
+        def train(ready: AgentSpec) -> Events:
+            return agent_run.run(lambda: ready.environment.build(ready.seed), ready, device)
+
+        files = files_of(narrowed(spec, train), spec, show)
     else:
         from unifilar._pipelines.pixel_run import run
 

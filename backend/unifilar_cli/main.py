@@ -8,7 +8,10 @@ from typing import Annotated, Any, cast
 import typer
 from pydantic import ValidationError
 
-from unifilar._errors import InputError, describe_invalid
+from unifilar._errors import InputError, describe_invalid, validated
+from unifilar._readers.options import Reading
+from unifilar._readers.raw import File
+from unifilar._specs.invariance import Search, Test
 from unifilar._specs.run import MAX_SEED, DiscretiserName
 from unifilar._usage.learning import DEVICE, opened, settings_of
 from unifilar_cli.reading import with_reading_flags
@@ -47,6 +50,8 @@ Inputs = Annotated[Path | None, typer.Option(help="The sequence of inputs that F
 Discount = Annotated[
     float | None, typer.Option(help="By default, a model's or run's own, or 0.99.")
 ]
+Column = Annotated[str | None, typer.Option(help="Its column, if that has an unusual name.")]
+_SEARCH = {name: field.description for name, field in Search.model_fields.items()}
 _PLAYING: dict[str, Any] = {"rich_help_panel": "Playing a model or an environment"}
 
 
@@ -106,6 +111,14 @@ def run(
         return run_spec(loaded, out, device, encoder)
     if encoder is not None:
         raise InputError("--encoder is for a run that learns a machine")
+    if loaded.kind == "invariance" or loaded.kind == "misa":
+        from unifilar_cli.local_invariance import run_misa, run_search
+
+        return (
+            run_misa(loaded, out, device)
+            if loaded.kind == "misa"
+            else run_search(loaded, None, out)
+        )
     from unifilar_cli.local_agents import run_agent, run_experiment
 
     if loaded.kind != "experiment":
@@ -136,7 +149,7 @@ def learn(
 
     settings = settings_of(
         {
-            "name": "".join(filter(str.isprintable, Path(file).name))[-200:] or "Untitled run",
+            "name": _named_after(file),
             "seed": seed or 0,
             "discretiser": discretiser or "evidence",
             "collection": {"steps": steps, "episodes": episodes, "max_steps": max_steps},
@@ -145,6 +158,33 @@ def learn(
     )
     with opened(file, inputs, reading, settings) as source:
         run_source(source, settings, out, device, encoder)
+
+
+@app.command()
+def invariance(
+    file: Annotated[Path, typer.Argument(help="A transition table.", show_default=False)],
+    out: Annotated[Path | None, typer.Option(help="A folder for result.json.")] = None,
+    test: Annotated[Test, typer.Option(help=_SEARCH["test"])] = "linear",
+    alpha: Annotated[float, typer.Option(help=_SEARCH["alpha"])] = 0.05,
+    variables: Annotated[str | None, typer.Option(help=_SEARCH["variables"])] = None,
+    targets: Annotated[str | None, typer.Option(help=_SEARCH["targets"])] = None,
+    seed: Seed = None,
+    environment: Column = None,
+    action: Column = None,
+    reward: Column = None,
+) -> None:
+    """Find the causal features in a table of transitions from several environments."""
+    from unifilar._readers.transitions import read_transitions
+    from unifilar_cli.local_invariance import run_search
+
+    fields = {"test": test, "alpha": alpha, "variables": variables, "targets": targets}
+    settings = validated(Search, {"name": _named_after(file), "seed": seed or 0, **fields})
+    reading = validated(Reading, {"environment": environment, "action": action, "reward": reward})
+    run_search(settings, read_transitions(File.at(file), reading), out)
+
+
+def _named_after(file: str | Path) -> str:
+    return "".join(filter(str.isprintable, Path(file).name))[-200:] or "Untitled run"
 
 
 @app.command()

@@ -9,10 +9,20 @@ import httpx
 from unifilar import InputError
 from unifilar._experiments.summary import Row
 from unifilar._specs.agent_result import AgentResult
+from unifilar._specs.invariance_result import InvarianceResult
 from unifilar._specs.kinds import AnySpec
+from unifilar._specs.misa import MisaResult
 from unifilar._specs.result import Result
 from unifilar._usage.progress import progress_bar
-from unifilar_cli.terminal import complain, say, show_table, summarise, summarise_agent
+from unifilar_cli.terminal import (
+    complain,
+    say,
+    show_table,
+    summarise,
+    summarise_agent,
+    summarise_features,
+    summarise_misa,
+)
 from unifilar_store.settings import Settings
 
 # Where `unifilar serve` leaves its address.
@@ -54,6 +64,10 @@ def submit(spec: AnySpec, address: str | None, *, wait: bool) -> bool:
         return False
     if spec.kind == "machine":
         summarise(Result.model_validate(run["result"]))
+    elif spec.kind == "invariance":
+        summarise_features(InvarianceResult.model_validate(run["result"]))
+    elif spec.kind == "misa":
+        summarise_misa(MisaResult.model_validate(run["result"]))
     else:
         summarise_agent(AgentResult.model_validate(run["result"]))
     return True

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from unifilar import Machine
+from unifilar._names import listed
 from unifilar._specs.agent_result import AgentResult
+from unifilar._specs.invariance_result import InvarianceResult
+from unifilar._specs.misa import MisaResult
 from unifilar._specs.result import Result
 
 if TYPE_CHECKING:
@@ -69,6 +72,28 @@ def summarise_agent(result: AgentResult) -> None:
         say(f"Right goal: {result.pixels.success:.0%} of the test episodes")
     if result.pixels and result.pixels.cut_off:
         say(f"Test episodes that were cut off: {result.pixels.cut_off}")
+    for warning in result.warnings:
+        say(f"Warning: {warning}")
+
+
+def summarise_features(result: InvarianceResult) -> None:
+    rows = sum(result.environments.values())
+    say(f"Data: {rows:,} transitions in {len(result.environments)} environments")
+    if result.unused_columns:
+        say(f"Columns not used: {listed(result.unused_columns)}")
+    for target in result.targets:
+        parents = [f"{name} (p = {target.p_values[name]:.2g})" for name in target.parents or ()]
+        say(f"  {target.name} <- {', '.join(parents) or 'none found'}: {target.status}")
+    say(result.summary)
+    for warning in result.warnings:
+        say(f"Warning: {warning.message}")
+
+
+def summarise_misa(result: MisaResult) -> None:
+    say(f"{result.measure} (trivial: {result.trivial:.3g})")
+    for one in result.methods:
+        error = "" if one.unseen_error is None else f" ± {one.unseen_error:.2g}"
+        say(f"  {one.method}: {one.training:.3g} in training, {one.unseen:.3g}{error} unseen")
     for warning in result.warnings:
         say(f"Warning: {warning}")
 

@@ -6,9 +6,8 @@ from typing import Any
 from unifilar import InputError, Learned, Machine
 from unifilar._exports.formats import format_of
 from unifilar._exports.sheets import heatmap_sheet, sheet
-from unifilar._readers.files import read_file
 from unifilar._readers.objects import reading_of
-from unifilar._readers.preview import preview_of
+from unifilar._readers.preview import preview_file
 from unifilar._readers.raw import File
 from unifilar._specs.file_names import MACHINE_FILE
 from unifilar._specs.result import Heatmap
@@ -19,10 +18,11 @@ from unifilar_cli.terminal import say
 
 
 def preview(file: Path, inputs: Path | None, reading: dict[str, Any]) -> None:
-    read = read_file(File.at(file), reading_of(reading), File.at(inputs) if inputs else None)
-    found = preview_of(read)
+    found = preview_file(File.at(file), reading_of(reading), File.at(inputs) if inputs else None)
     say(f"Format: {found.format}")
-    if found.states is None:
+    if found.environments:
+        say(f"Environments: {found.environments.count:,}. Transitions: {found.steps:,}")
+    elif found.states is None:
         say(f"Episodes: {found.episodes:,}, of which {found.endings:,} end. Steps: {found.steps:,}")
     else:
         say(f"States: {found.states:,}. Discount: {found.discount or 'not given'}")

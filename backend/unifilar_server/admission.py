@@ -15,6 +15,8 @@ from unifilar_store.datasets import Datasets
 from unifilar_store.runs import NotFoundError
 from unifilar_store.tables import Run, Status
 
+_TABLES = ("transitions", "table", "parquet")
+
 
 @contextmanager
 def blaming(*field: str) -> Iterator[None]:
@@ -27,8 +29,15 @@ def blaming(*field: str) -> Iterator[None]:
 
 def check_environment(spec: AnyRunSpec, datasets: Datasets, enabled: Sequence[str]) -> None:
     if isinstance(spec.environment, Uploaded):
-        is_log = datasets.get(spec.environment.id).preview["states"] is None
-        if is_log and isinstance(spec, AgentSpec):
+        preview = datasets.get(spec.environment.id).preview
+        if spec.kind == "invariance" and preview["format"] not in _TABLES:
+            raise InputError("that dataset is no table, and this run needs a transition table")
+        if spec.kind != "invariance" and preview["format"] == "transitions":
+            raise InputError(
+                "that dataset is a transition table. If its rows form episodes, upload it again "
+                "with its features as the option observation"
+            )
+        if preview["states"] is None and isinstance(spec, AgentSpec):
             raise InputError("that dataset is a log, and an agent needs a model to act in")
     if isinstance(spec.environment, Registered):
         check_enabled(spec.environment.id, enabled)
@@ -43,7 +52,7 @@ def check_pixel_run(source: Run) -> None:
 def check_reuse(spec: RunSpec, source: Run) -> None:
     _check_succeeded(source)
     if source.spec["kind"] != "machine":
-        raise InputError("that run trained an agent, and its encoder cannot be reused")
+        raise InputError("that run learned no machine, so its encoder cannot be reused")
     if not spec.has_data_of(RunSpec.model_validate(source.spec)):
         raise InputError(
             "that run has another environment, collection or seed, so its data differs"

@@ -23,8 +23,7 @@ class Datasets:
     def add(self, file: File, inputs: File | None, reading: Reading) -> Dataset:
         """Raises ``InputError``, and stores nothing, if the file cannot be read."""
         # Imported here to keep the readers out of idle workers' memory.
-        from unifilar._readers.files import read_file
-        from unifilar._readers.preview import preview_of
+        from unifilar._readers.preview import preview_file
 
         path, inputs_path = _path(file), inputs and _path(inputs)
         how = reading.model_dump_json(exclude_defaults=True), PurePath(file.name).suffix.lower()
@@ -38,7 +37,7 @@ class Datasets:
             path=path,
             inputs_path=inputs_path,
             reading=reading.model_dump(mode="json"),
-            preview=preview_of(read_file(file, reading, inputs)).model_dump(mode="json"),
+            preview=preview_file(file, reading, inputs).model_dump(mode="json"),
             created_at=self._database.now,
         )
         for one in filter(None, (file, inputs)):

@@ -12,21 +12,29 @@ from unifilar._errors import InputError
 
 __all__ = [
     "Agent",
+    "BlockMDP",
+    "CausalFeatures",
     "CausalStates",
     "InputError",
     "Learned",
     "Machine",
+    "Representation",
     "bisimulation_distances",
+    "invariance",
     "learn",
+    "misa",
     "train",
 ]
 
 if _typing.TYPE_CHECKING:
+    from unifilar._environments.blocks import BlockMDP
     from unifilar._machines.bisimulation import bisimulation_distances
     from unifilar._machines.machine import Machine
     from unifilar._usage.agent import Agent
+    from unifilar._usage.features import CausalFeatures, invariance
     from unifilar._usage.learned import Learned
     from unifilar._usage.learning import learn
+    from unifilar._usage.representation import Representation, misa
     from unifilar._usage.training import train
     from unifilar._usage.wrapper import CausalStates
 else:
@@ -39,6 +47,11 @@ else:
         "CausalStates": "_usage.wrapper",
         "Agent": "_usage.agent",
         "train": "_usage.training",
+        "invariance": "_usage.features",
+        "CausalFeatures": "_usage.features",
+        "misa": "_usage.representation",
+        "Representation": "_usage.representation",
+        "BlockMDP": "_environments.blocks",
     }
 
     def __getattr__(name: str) -> object:

@@ -1,10 +1,21 @@
 """The one error that means "the input is wrong", as opposed to a fault of ours."""
 
-from pydantic import ValidationError
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
 class InputError(ValueError):
     """Bad input. The message is written for the user and names the cause."""
+
+
+def validated(model: type[_Model], fields: Any) -> _Model:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(describe_invalid(error)) from None
 
 
 def describe_invalid(error: ValidationError) -> str:

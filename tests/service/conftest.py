@@ -1,7 +1,8 @@
 import pytest
 from fastapi.testclient import TestClient
+from playwright.sync_api import expect
 
-from live import QUICK_SPEC
+from live import CHROMIUM, QUICK_SPEC, browser
 from unifilar._specs.run import RunSpec
 from unifilar_server.app import create_app
 from unifilar_store.settings import Settings
@@ -28,3 +29,31 @@ def client(settings):
     """The API with no worker behind it."""
     headers = {"Authorization": "Bearer secret"}
     return TestClient(create_app(settings), base_url="http://testserver/api/v1", headers=headers)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    if not CHROMIUM:
+        pytest.skip("install Chromium: apt-get install chromium")
+    expect.set_options(timeout=120_000)
+    with browser() as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def page(chromium, service):
+    """Fails on any error in the console, and on any request to another host."""
+    page, faults = chromium.new_page(), []
+    own = (service.address, f"blob:{service.address}", "file:")
+
+    def on_console(message):
+        # The browser logs each refusal by the API, which the page is meant to handle.
+        if message.type == "error" and "responded with a status of 4" not in message.text:
+            faults.append(message.text)
+
+    page.on("console", on_console)
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("request", lambda r: r.url.startswith(own) or faults.append(r.url))
+    yield page
+    page.close()
+    assert not faults

@@ -4,21 +4,16 @@ import pytest
 from playwright.sync_api import expect
 
 from live import (
-    CHROMIUM,
     ENDLESS_SPEC,
     QUICK_AGENT,
     QUICK_PIXELS,
     QUICK_SPEC,
     Service,
-    browser,
     eventually,
 )
 from samples import table_of
 from unifilar._environments.key_door import KeyDoor
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="install Chromium: apt-get install chromium")
-
-expect.set_options(timeout=120_000)
 HOSTILE = "<img src=x onerror=alert(1)>"
 
 
@@ -26,31 +21,6 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 def service(tmp_path_factory):
     with Service(tmp_path_factory.mktemp("home")) as service:
         yield service
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with browser() as chromium:
-        yield chromium
-
-
-@pytest.fixture
-def page(chromium, service):
-    """Fails on any error in the console, and on any request to another host."""
-    page, faults = chromium.new_page(), []
-    own = (service.address, f"blob:{service.address}", "file:")
-
-    def on_console(message):
-        # The browser logs each refusal by the API, which the page is meant to handle.
-        if message.type == "error" and "responded with a status of 4" not in message.text:
-            faults.append(message.text)
-
-    page.on("console", on_console)
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda r: r.url.startswith(own) or faults.append(r.url))
-    yield page
-    page.close()
-    assert not faults
 
 
 def card(page, title):

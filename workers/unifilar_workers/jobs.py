@@ -8,6 +8,9 @@ from unifilar._environments.registered import Registered, check_enabled, enabled
 from unifilar._environments.simulator import ModelEnv
 from unifilar._episodes.recorded import Recorded
 from unifilar._pipelines.events import Events, Progress
+from unifilar._pipelines.narrowing import narrowed
+from unifilar._readers.options import Reading
+from unifilar._readers.raw import File
 from unifilar._specs.agent import AgentSpec
 from unifilar._specs.kinds import parse_run
 from unifilar._specs.pixels import PixelSpec
@@ -31,14 +34,29 @@ def events_of(job: Job) -> Events:
         return pixel_run.run(spec, job.device, checkpoints=Path())
     if isinstance(spec.environment, Registered):
         check_enabled(spec.environment.id, enabled_ids(job.gym_packages))
+    if spec.kind == "invariance":
+        from unifilar._pipelines import invariance_run
+        from unifilar._readers.transitions import read_transitions
+
+        table = None if job.upload is None else read_transitions(*_uploaded(job.upload))
+        return invariance_run.run(spec, table)
+    if spec.kind == "misa":
+        from unifilar._misa.families import source_of
+        from unifilar._pipelines import misa_run
+
+        return misa_run.run(source_of(spec), spec, job.device)
     uploaded = None if job.upload is None else _read(job.upload)
     if isinstance(spec, AgentSpec):
-        from unifilar._pipelines import agent_run
+        return narrowed(spec, lambda ready: _train(ready, uploaded, job.device))
+    return narrowed(spec, lambda ready: _learn(ready, uploaded, job.device))
 
-        if isinstance(uploaded, Model):
-            return agent_run.run(lambda: ModelEnv(uploaded), spec, job.device)
-        return agent_run.run(lambda: spec.environment.build(spec.seed), spec, job.device)
-    return _learn(spec, uploaded, job.device)
+
+def _train(spec: AgentSpec, source: Recorded | Model | None, device: str) -> Events:
+    from unifilar._pipelines import agent_run
+
+    if isinstance(source, Model):
+        return agent_run.run(lambda: ModelEnv(source), spec, device)
+    return agent_run.run(lambda: spec.environment.build(spec.seed), spec, device)
 
 
 def _learn(spec: RunSpec, source: Recorded | Model | None, device: str) -> Events:
@@ -55,9 +73,10 @@ def _learn(spec: RunSpec, source: Recorded | Model | None, device: str) -> Event
 
 def _read(upload: Upload) -> Recorded | Model:
     from unifilar._readers.files import read_file
-    from unifilar._readers.options import Reading
-    from unifilar._readers.raw import File
 
-    file = File(upload.name, Path(DATASET).read_bytes())
     inputs = File.at(DATASET_INPUTS) if Path(DATASET_INPUTS).exists() else None
-    return read_file(file, Reading.model_validate(upload.reading), inputs).source
+    return read_file(*_uploaded(upload), inputs).source
+
+
+def _uploaded(upload: Upload) -> tuple[File, Reading]:
+    return File(upload.name, Path(DATASET).read_bytes()), Reading.model_validate(upload.reading)

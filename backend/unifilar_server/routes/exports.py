@@ -52,7 +52,7 @@ def export_metrics(run: OneRun, runs: AllRuns) -> Response:
 def export_report(run: OneRun, runs: AllRuns) -> Response:
     """One file that opens with no network."""
     if run.spec["kind"] != "machine":
-        raise NotFoundError("this run trained an agent, and has no report")
+        raise NotFoundError("only a run that learns a machine has a report")
     files = {
         file_names.RESULT_FILE: json.dumps(_result(run)).encode(),
         file_names.SPEC_FILE: json.dumps(run.spec, indent=1, ensure_ascii=False).encode(),

@@ -12,7 +12,9 @@ router = APIRouter(prefix="/presets", tags=["presets"])
 
 @router.get("")
 def list_presets(
-    kind: Literal["machine", "agent", "pixel-agent", "experiment", "all"] = "machine",
+    kind: Literal[
+        "machine", "agent", "pixel-agent", "invariance", "misa", "experiment", "all"
+    ] = "machine",
 ) -> dict[str, AnySpec]:
     """The presets of one kind, by name."""
     return {name: spec for name, spec in PRESETS.items() if kind in (spec.kind, "all")}

@@ -6,7 +6,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from unifilar._specs.agent_result import AgentResult, Recordings
 from unifilar._specs.file_names import EPISODES_FILE, STUDY_FILE
+from unifilar._specs.invariance_result import InvarianceResult
 from unifilar._specs.kinds import AnyRunSpec
+from unifilar._specs.misa import MisaResult
 from unifilar._specs.result import Result
 from unifilar._specs.run import RunSpec
 from unifilar._specs.study import Study
@@ -39,7 +41,7 @@ class Run(_Stored):
     status: Status
     spec: AnyRunSpec
     experiment: str | None = Field(description="The id of the experiment that it is part of.")
-    result: Result | AgentResult | None
+    result: Result | AgentResult | InvarianceResult | MisaResult | None
     error: str | None
     stage: str | None = Field(description="What it is doing, or was doing when it stopped.")
     progress: float | None = Field(description="Of the stage, from 0 to 1.")

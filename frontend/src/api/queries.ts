@@ -1,7 +1,7 @@
 import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { useNavigate } from "react-router";
 import type { Schema } from "../form/schema";
-import { answer, api, type AnySpec, type Metric, type Run } from "./client";
+import { answer, api, type AnySpec, type InvarianceResult, type Metric, type Run } from "./client";
 
 export const PAGE_SIZE = 25;
 const LIVE_MS = 500;
@@ -81,6 +81,15 @@ export function useStudy(id: string) {
   return useQuery({
     queryKey: ["study", id],
     queryFn: () => answer(api.GET("/api/v1/runs/{id}/study", ofRun(id))),
+    staleTime: Infinity,
+  });
+}
+
+export function useFoundFeatures(id: string) {
+  const params = { path: { id, name: "causal-features.json" } };
+  return useQuery({
+    queryKey: ["features", id],
+    queryFn: async () => (await answer(api.GET("/api/v1/runs/{id}/artifacts/{name}", { params }))) as unknown as InvarianceResult,
     staleTime: Infinity,
   });
 }

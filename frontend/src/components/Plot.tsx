@@ -12,6 +12,9 @@ const CONFIG = {
 
 const AXIS = { gridcolor: "#e9edf2", zeroline: false, automargin: true };
 
+/** Plotly reads tags in its labels, and users' text must stay text. */
+export const plain = (text: string) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+
 interface Props {
   data: Data[];
   layout: Partial<Layout>;

@@ -2,7 +2,7 @@ import type { Data } from "plotly.js";
 import { useMemo, useState } from "react";
 import type { Band, Row } from "../api/client";
 import { Card } from "../components/Card";
-import { Plot } from "../components/Plot";
+import { Plot, plain } from "../components/Plot";
 
 // Paul Tol's muted scheme, which colour-blind readers can tell apart. Dashes part any repeats.
 const COLOURS = ["#332288", "#117733", "#cc6677", "#44aa99", "#882255", "#999933", "#aa4499", "#4d9fd6"];
@@ -51,7 +51,7 @@ function traces(band: Band, index: number, singly: boolean): Data[] {
   const color = COLOURS[index % COLOURS.length]!;
   const dash = DASHES[Math.floor(index / COLOURS.length) % DASHES.length];
   // Plotly reads names as HTML.
-  const name = band.variant.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+  const name = plain(band.variant);
   const shared = { type: "scatter", mode: "lines", x: band.steps, legendgroup: String(index) } as const;
   const faint = { ...shared, showlegend: false };
   const edge = (side: number): Data => ({

@@ -5,6 +5,8 @@ const GROUPS = {
   machine: "Learn a machine",
   agent: "Train an agent",
   "pixel-agent": "Train an agent on pixels",
+  invariance: "Find causal features",
+  misa: "Learn an invariant representation",
   experiment: "Compare agents",
 };
 

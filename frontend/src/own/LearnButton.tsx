@@ -1,5 +1,5 @@
 import { Link } from "react-router";
-import type { RunSpec } from "../api/client";
+import type { InvarianceSpec, RunSpec } from "../api/client";
 import { useSubmit } from "../api/queries";
 import { Trouble } from "../components/Trouble";
 
@@ -22,6 +22,20 @@ export function LearnButton({ kind, id, name, playable }: Props) {
       </button>
       <Link to={`/new?${new URLSearchParams({ kind, id, name })}`}>Change the settings first</Link>
       {playable && <Link to={`/new?${new URLSearchParams({ kind, id, name, agent: "" })}`}>Train an agent</Link>}
+      <Trouble error={submit.error} />
+    </>
+  );
+}
+
+export function SearchButton({ id, name }: Pick<Props, "id" | "name">) {
+  const submit = useSubmit();
+  const spec = { kind: "invariance", name, environment: { kind: "dataset", id } } as InvarianceSpec;
+  return (
+    <>
+      <button className="primary" disabled={submit.isPending} onClick={() => submit.mutate(spec)}>
+        Find its causal features
+      </button>
+      <Link to={`/new?${new URLSearchParams({ kind: "dataset", id, name, invariance: "" })}`}>Change the settings first</Link>
       <Trouble error={submit.error} />
     </>
   );

@@ -5,7 +5,7 @@ import { Card } from "../components/Card";
 import { Figures } from "../components/Figures";
 import { Trouble } from "../components/Trouble";
 import { counted, when } from "../format";
-import { LearnButton } from "../own/LearnButton";
+import { LearnButton, SearchButton } from "../own/LearnButton";
 import { UploadForm } from "../own/UploadForm";
 
 export function DatasetPage() {
@@ -19,7 +19,11 @@ export function DatasetPage() {
       <div className="row heading">
         <h1>{name}</h1>
         <div className="controls">
-          <LearnButton kind="dataset" id={id} name={name} playable={preview.states !== null} />
+          {preview.environments ? (
+            <SearchButton id={id} name={name} />
+          ) : (
+            <LearnButton kind="dataset" id={id} name={name} playable={preview.states !== null} />
+          )}
         </div>
       </div>
       <p className="lead">
@@ -60,7 +64,9 @@ function Contents({ preview }: { preview: Preview }) {
           figure("Episodes that end", preview.endings),
           figure("Steps", preview.steps),
           ["Actions", listed(preview.actions)],
-          ["Symbols", preview.numbers && !preview.symbols.count ? "Learned by each run" : listed(preview.symbols)],
+          preview.environments
+            ? ["Environments", listed(preview.environments)]
+            : ["Symbols", preview.numbers && !preview.symbols.count ? "Learned by each run" : listed(preview.symbols)],
           figure("Measurements in an observation", preview.numbers || null),
         ]}
       />

@@ -17,7 +17,7 @@ export function Datasets() {
       <p className="lead">Learn from a log, a model or a Gymnasium environment of your own.</p>
       <Card
         title="Upload a file"
-        note="An episode table (CSV, TSV, Parquet), a symbol sequence, arrays (.npz), or a model to simulate (.POMDP, .dot, machine.json). You will see how it was read before anything runs."
+        note="An episode or transition table (CSV, TSV, Parquet), a symbol sequence, arrays (.npz), or a model to simulate (.POMDP, .dot, machine.json). You will see how it was read before anything runs."
       >
         <UploadForm />
       </Card>
@@ -88,7 +88,8 @@ function DatasetList() {
   );
 }
 
-function holds({ states, steps, episodes }: Preview): string {
+function holds({ states, steps, episodes, environments }: Preview): string {
+  if (environments) return `${counted(steps ?? 0, "transition")} in ${counted(environments.count, "environment")}`;
   if (states != null) return `A model of ${counted(states, "state")}`;
   return `${counted(steps ?? 0, "step")} in ${counted(episodes ?? 0, "episode")}`;
 }

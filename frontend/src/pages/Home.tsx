@@ -85,13 +85,18 @@ function RunList() {
   );
 }
 
+function figuresOf({ result }: Run): { states?: number | null; earned?: number | null; warnings?: number } {
+  if (!result) return {};
+  if (!("kind" in result)) {
+    return { states: result.states, earned: result.returns.dijkstra, warnings: result.verdict.warnings.length };
+  }
+  if (result.kind !== "agent") return { warnings: result.warnings.length };
+  const { states, mean_return: earned } = result;
+  return states === null ? { earned } : { states, earned, warnings: result.warnings.length };
+}
+
 function RunRow({ run }: { run: Run }) {
-  const { result } = run;
-  const [earned, doubts] =
-    result && "kind" in result
-      ? [result.mean_return, result.states === null ? undefined : result.warnings]
-      : [result?.returns.dijkstra, result?.verdict.warnings];
-  const warnings = doubts?.length;
+  const { states, earned, warnings } = figuresOf(run);
   return (
     <tr>
       <td className="text">
@@ -101,7 +106,7 @@ function RunRow({ run }: { run: Run }) {
         <Status status={run.status} />
       </td>
       <td className="number">{run.spec.seed}</td>
-      <td className="number">{fixed(run.result?.states, 0)}</td>
+      <td className="number">{fixed(states, 0)}</td>
       <td className="number">{fixed(earned, 2)}</td>
       <td className={warnings ? "caution" : ""}>
         {warnings === undefined ? "–" : warnings ? counted(warnings, "warning") : "No warnings"}

@@ -7,12 +7,13 @@ import { Fields } from "../form/Fields";
 import { PresetPicker } from "../form/PresetPicker";
 import { defaultsOf, kindOf, type Values } from "../form/schema";
 
-const SCHEMA_NAMES: Record<string, string> = { agent: "AgentSpec", "pixel-agent": "PixelSpec" };
+const SCHEMA_NAMES: Record<string, string> = { agent: "AgentSpec", "pixel-agent": "PixelSpec", invariance: "InvarianceSpec", misa: "MisaSpec" };
 
 export function NewRun() {
   const [query] = useSearchParams();
-  const [source, kind, id] = ["reuse", "kind", "id"].map((name) => query.get(name));
-  const own = kind && id && <FromOwn environment={{ kind, id }} name={query.get("name") ?? id} />;
+  const [source, kind, id, features] = ["reuse", "kind", "id", "features"].map((name) => query.get(name));
+  const settings = features ? { features, layout: Number(query.get("layout")) } : { id };
+  const own = kind && <FromOwn environment={{ kind, ...settings }} name={query.get("name") ?? id ?? kind} />;
   return (
     <>
       <title>New run · Unifilar</title>
@@ -56,7 +57,7 @@ function FromRun({ id }: { id: string }) {
 function FromOwn({ environment, name }: { environment: Values; name: string }) {
   const { data: schemas, error } = useSchemas();
   const [query] = useSearchParams();
-  const schema = schemas?.[query.has("agent") ? "AgentSpec" : "RunSpec"];
+  const schema = schemas?.[Object.entries(SCHEMA_NAMES).find(([kind]) => query.has(kind))?.[1] ?? "RunSpec"];
   if (!schemas || !schema) return <Trouble error={error} />;
   const own = Object.values(schemas).find((option) => kindOf(option) === environment.kind);
   const whole = { ...defaultsOf(own ?? {}), ...environment };

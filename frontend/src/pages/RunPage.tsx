@@ -5,6 +5,10 @@ import { isLive, useChangeRun, useRun } from "../api/queries";
 import { Status } from "../components/Status";
 import { Trouble } from "../components/Trouble";
 import { sentence, when } from "../format";
+import { FeatureFindings } from "../invariance/FeatureFindings";
+import { FoundFeatures } from "../invariance/FoundFeatures";
+import { MisaFindings } from "../invariance/MisaFindings";
+import { MisaLosses } from "../invariance/MisaLosses";
 import { PixelFindings } from "../pixels/PixelFindings";
 import { Curves } from "../run/Curves";
 import { Downloads } from "../run/Downloads";
@@ -30,6 +34,7 @@ export function RunPage() {
           <strong>The run failed.</strong> {sentence(run.error ?? "")}
         </p>
       )}
+      {run.result && searchedFirst(run) && <FoundFeatures id={run.id} />}
       <Body run={run} />
       <details className="card">
         <summary>Spec</summary>
@@ -39,10 +44,16 @@ export function RunPage() {
   );
 }
 
+function searchedFirst({ spec: { environment } }: Run): boolean {
+  return environment.kind === "distracted-key-door" && environment.features?.trim().toLowerCase() === "causal";
+}
+
 function Body({ run }: { run: Run }) {
   const { spec, result } = run;
-  if (!result) return <Curves run={run} />;
+  if (!result) return spec.kind === "misa" ? <MisaLosses run={run} /> : <Curves run={run} />;
   if (!("kind" in result)) return <Findings run={run} result={result} />;
+  if (result.kind === "invariance") return spec.kind === "invariance" && <FeatureFindings spec={spec} result={result} />;
+  if (result.kind === "misa") return spec.kind === "misa" && <MisaFindings run={run} spec={spec} result={result} />;
   if (spec.kind === "pixel-agent" && result.pixels) {
     return <PixelFindings run={run} spec={spec} result={result} pixels={result.pixels} />;
   }
@@ -52,7 +63,9 @@ function Body({ run }: { run: Run }) {
 function method({ spec, result }: Run): string {
   if (spec.kind === "machine") return `${spec.discretiser} discretiser`;
   if (spec.kind === "pixel-agent") return `method ${spec.method}`;
-  const input = result && "kind" in result ? result.input : spec.input;
+  if (spec.kind === "invariance") return `${spec.test} test`;
+  if (spec.kind === "misa") return `goal ${spec.goal}`;
+  const input = result && "input" in result ? result.input : spec.input;
   return `method ${spec.method}${input ? ` · input ${input}` : ""}`;
 }
 

@@ -1,4 +1,4 @@
-import type { AgentResult, Result } from "../api/client";
+import type { Run } from "../api/client";
 import { Menu } from "../components/Menu";
 
 const FORMATS = {
@@ -10,18 +10,24 @@ const FORMATS = {
   pomdp: ".POMDP",
 };
 
-export function Downloads({ id, result }: { id: string; result: Result | AgentResult }) {
-  const machine = Object.entries(FORMATS).map(([format, name]) => [`export/${format}`, `Machine as ${name}`]);
-  const own =
-    "kind" in result
-      ? [["artifacts/agent.safetensors", "Agent, for Python"], ...(result.states === null ? [] : machine)]
-      : [
-          ["report.html", "Report, as one HTML file"],
-          ...machine,
-          ...["reward", "predictive"]
-            .filter((metric) => !result.omitted[`bisimulation_${metric}`])
-            .map((metric) => [`bisimulation.csv?metric=${metric}`, `Distances (${metric}) as CSV`]),
-        ];
-  const links = [...own, ["metrics.csv", "Curves as CSV"]];
-  return <Menu links={links.map(([path, name]) => [`/api/v1/runs/${id}/${path}`, name!])} />;
+const MACHINE = Object.entries(FORMATS).map(([format, name]) => [`/export/${format}`, `Machine as ${name}`]);
+const CURVES = ["/metrics.csv", "Curves as CSV"];
+const WHOLE = ["", "Spec and result, as JSON"];
+
+type AnyResult = NonNullable<Run["result"]>;
+
+export function Downloads({ id, result }: { id: string; result: AnyResult }) {
+  return <Menu links={links(result).map(([path, name]) => [`/api/v1/runs/${id}${path}`, name!])} />;
+}
+
+function links(result: AnyResult): string[][] {
+  if (!("kind" in result)) {
+    const heatmaps = ["reward", "predictive"]
+      .filter((metric) => !result.omitted[`bisimulation_${metric}`])
+      .map((metric) => [`/bisimulation.csv?metric=${metric}`, `Distances (${metric}) as CSV`]);
+    return [["/report.html", "Report, as one HTML file"], ...MACHINE, ...heatmaps, CURVES];
+  }
+  if (result.kind === "invariance") return [WHOLE];
+  if (result.kind === "misa") return [["/artifacts/representation.safetensors", "Encoder, for Python"], WHOLE, CURVES];
+  return [["/artifacts/agent.safetensors", "Agent, for Python"], ...(result.states === null ? [] : MACHINE), CURVES];
 }

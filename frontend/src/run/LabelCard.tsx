@@ -9,7 +9,7 @@ import { fixed } from "../format";
 const OFFERED = 200;
 
 export function LabelCard({ id }: { id: string }) {
-  const logs = useDatasets(0, OFFERED).data?.datasets.filter(({ preview }) => preview.steps != null);
+  const logs = useDatasets(0, OFFERED).data?.datasets.filter(({ preview }) => preview.episodes != null);
   const [dataset, choose] = useState("");
   const { data: score, error, isFetching } = useScore(id, dataset);
   const picker = (

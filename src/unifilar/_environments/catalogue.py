@@ -7,8 +7,10 @@ from pydantic import ConfigDict, Field
 from unifilar._environments.atari import FlickeringAtari
 from unifilar._environments.base import Environment
 from unifilar._environments.curtain import Curtain
+from unifilar._environments.distracted import DistractedFamily, DistractedKeyDoor
 from unifilar._environments.doom import DoomTMaze
 from unifilar._environments.key_door import KeyDoor
+from unifilar._environments.linear_systems import RandomLinear, ThreeVariables
 from unifilar._environments.processes import Coin, Even, GoldenMean, Lag, RandomRandomXor
 from unifilar._environments.random_machine import RandomMachine
 from unifilar._environments.registered import Registered
@@ -46,5 +48,7 @@ class PixelRun(Spec):
 
 
 _Processes = Coin | GoldenMean | Even | RandomRandomXor | Lag
-EnvironmentSpec = KeyDoor | TMaze | Tiger | RandomMachine | _Processes | Registered | Uploaded
+_Mazes = KeyDoor | DistractedKeyDoor | TMaze
+EnvironmentSpec = _Mazes | Tiger | RandomMachine | _Processes | Registered | Uploaded
 ScreenSpec = DoomTMaze | FlickeringAtari | Curtain
+FamilySpec = ThreeVariables | RandomLinear | DistractedFamily

@@ -61,7 +61,7 @@ class ForeignEnv(Environment):
 
     def _split_by_space(self, observation: Any) -> tuple[str | None, Any]:
         words, numbers = [], []
-        for key, space, value in _leaves(self.observation_space, observation, ""):
+        for key, space, value in leaves(self.observation_space, observation, ""):
             if isinstance(space, spaces.Box) or math.prod(space.shape or ()) > _SPELLED_OUT:
                 numbers.append(np.ravel(value))
             else:
@@ -102,13 +102,13 @@ def _check_actions(count: int) -> None:
         raise InputError(f"this environment has {count:,} actions; the limit is {MAX_ACTIONS:,}")
 
 
-def _leaves(space: Any, value: Any, key: str) -> Iterator[tuple[str, spaces.Space[Any], Any]]:
+def leaves(space: Any, value: Any, key: str) -> Iterator[tuple[str, spaces.Space[Any], Any]]:
     if isinstance(space, spaces.Dict):
         for name, part in space.spaces.items():
-            yield from _leaves(part, value[name], f"{key}.{name}" if key else str(name))
+            yield from leaves(part, value[name], f"{key}.{name}" if key else str(name))
     elif isinstance(space, spaces.Tuple):
         for part, item in zip(space.spaces, value, strict=True):
-            yield from _leaves(part, item, key)
+            yield from leaves(part, item, key)
     elif isinstance(space, spaces.Graph | spaces.Sequence | spaces.OneOf):
         raise InputError(f"observations of the kind {type(space).__name__} are not supported")
     else:

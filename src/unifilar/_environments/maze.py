@@ -74,6 +74,10 @@ class Maze:
             return Situation(cell, has_key=True), KEY_REWARD
         return Situation(cell, situation.has_key), STEP_REWARD
 
+    def cells(self) -> set[Cell]:
+        """Those that are no wall."""
+        return set(self._marks)
+
     def walls(self, cell: Cell) -> list[bool]:
         """For each direction, whether a wall stands there. The door never looks like one."""
         return [_beside(cell, direction) not in self._marks for direction in MOVES]

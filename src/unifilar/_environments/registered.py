@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
@@ -26,11 +26,20 @@ class Registered(Spec):
         return ForeignEnv(make(self.id))
 
 
-def make(name: str) -> gymnasium.Env[object, object]:
+def make(name: str, **options: Any) -> gymnasium.Env[object, object]:
     try:
-        return gymnasium.make(name, disable_env_checker=True)
+        return gymnasium.make(name, disable_env_checker=True, **options)
     except (gymnasium.error.Error, ImportError) as error:
         raise InputError(f"cannot make the environment {name!r}: {error}") from None
+
+
+def make_task(name: str, *, drawn: bool) -> gymnasium.Env[object, object]:
+    """It is asked for pictures only if it says that it can draw them."""
+    env = make(name)
+    if not (drawn and "rgb_array" in env.metadata.get("render_modes", ())):
+        return env
+    env.close()
+    return make(name, render_mode="rgb_array")
 
 
 def enabled_ids(packages: Sequence[str]) -> list[str]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from unifilar._specs.agent_result import AgentResult
+from unifilar._specs.invariance_result import InvarianceResult
+from unifilar._specs.misa import MisaResult
 from unifilar._specs.result import Result
 
 
@@ -39,7 +41,7 @@ class Checkpointed:
 
 @dataclass(frozen=True)
 class Finished:
-    result: Result | AgentResult
+    result: Result | AgentResult | InvarianceResult | MisaResult
 
 
 Event = Progress | Point | Artifact | Checkpointed | Finished

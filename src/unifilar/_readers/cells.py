@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
@@ -40,11 +40,15 @@ class Header(NamedTuple):
 
 def find_header(text: str, reading: Reading) -> Header | None:
     """The line that names the most columns, an observation among them. Titles may be above it."""
+    return best_header(text, lambda names: known_names(names, reading))
+
+
+def best_header(text: str, usable_names: Callable[[list[str]], int]) -> Header | None:
     # Words of a title may be usual names, so spaces part columns only where there are two such.
     usable = [
         (known, header)
         for header in _first_lines(text)
-        if (known := known_names(header.names, reading)) > (header.delimiter == " ")
+        if (known := usable_names(header.names)) > (header.delimiter == " ")
     ]
     return max(
         usable,

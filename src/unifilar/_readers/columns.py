@@ -55,7 +55,9 @@ def assign(names: Sequence[str], reading: Reading) -> Columns:
         chosen: str | None = getattr(reading, role, None)
         if chosen is not None:
             wanted = chosen.split(",") if role.endswith("observation") else [chosen]
-            columns[role] = [] if chosen == NO_COLUMN else [_find(names, one) for one in wanted]
+            columns[role] = (
+                [] if chosen == NO_COLUMN else [find_column(names, one) for one in wanted]
+            )
     taken = {position for positions in columns.values() for position in positions}
     if "terminated" in columns:
         columns["done"] = []
@@ -71,9 +73,13 @@ def assign(names: Sequence[str], reading: Reading) -> Columns:
 
 def no_observation(names: Sequence[str]) -> str:
     return (
-        f"no column is called 'observation' or 'obs'; the columns are {_listed(names)}. "
+        f"no column is called 'observation' or 'obs'; the columns are {listed_columns(names)}. "
         "Name the right ones with the option observation"
     )
+
+
+def usual_column(names: Sequence[str], role: str) -> int | None:
+    return next(iter(_usual_columns(names, list(range(len(names))), role)), None)
 
 
 def _usual_role(name: str) -> str | None:
@@ -89,7 +95,7 @@ def _usual_columns(names: Sequence[str], free: list[int], role: str) -> list[int
     if len(whole) > 1 and len(own_name) != 1:
         raise InputError(
             f"two columns may hold the {role.replace('_', ' ')}: "
-            f"{_listed([names[i] for i in whole])}. Rename one, or name it in the options"
+            f"{listed_columns([names[i] for i in whole])}. Rename one, or name it in the options"
         )
     return own_name or whole or [i for i in free if _usual_role(names[i]) == role]
 
@@ -112,20 +118,22 @@ def _pair_observations(names: Sequence[str], columns: Columns, reading: Reading)
         raise InputError(f"{len(now)} columns hold the observation, but {len(then)} the next one")
     parts = [part_name(names[i]) for i in now]
     if len(set(parts)) < len(parts):
-        raise InputError(f"two columns of the observation share a name: {_listed(parts)}")
+        raise InputError(f"two columns of the observation share a name: {listed_columns(parts)}")
     order = sorted(range(len(now)), key=lambda i: (len(parts[i]), parts[i]))
     columns["observation"] = [now[i] for i in order]
     columns["next_observation"] = [then[i] for i in order] if then else []
 
 
-def _find(names: Sequence[str], wanted: str) -> int:
+def find_column(names: Sequence[str], wanted: str) -> int:
     exact = [i for i, name in enumerate(names) if name == wanted.strip()]
     found = exact or [i for i, name in enumerate(names) if plain(name) == plain(wanted)]
     if len(found) != 1:
         count = "two columns are" if found else "no column is"
-        raise InputError(f"{count} called {wanted.strip()!r}; the columns are {_listed(names)}")
+        raise InputError(
+            f"{count} called {wanted.strip()!r}; the columns are {listed_columns(names)}"
+        )
     return found[0]
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed_columns(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:40]) for name in names[:20]) + ", ..." * (len(names) > 20)

@@ -1,6 +1,5 @@
 """Any file that we can read, as a log or a model."""
 
-import io
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -17,7 +16,7 @@ from unifilar._readers.columns import assign, no_observation
 from unifilar._readers.dot import read_dot
 from unifilar._readers.options import Format, Reading
 from unifilar._readers.pomdp import read_pomdp
-from unifilar._readers.raw import File
+from unifilar._readers.raw import File, text_of
 from unifilar._readers.sequences import is_pautomac, read_pautomac, read_sequences
 from unifilar._readers.table import read_table
 
@@ -70,7 +69,7 @@ def _format(file: File, reading: Reading) -> Format:
     for kind, beginning in _BY_BEGINNING.items():
         if re.search(beginning, file.content[:10_000]):
             return kind
-    text = _text(file)
+    text = text_of(file)
     if reading.observation or (reading.split == "auto" and cells.find_header(text, reading)):
         return "table"
     return "pautomac" if reading.split == "auto" and is_pautomac(text) else "sequence"
@@ -84,23 +83,25 @@ def _source(
     measured: Collection[str] | None,
 ) -> Recorded | Model:
     match kind:
+        case "transitions":
+            raise InputError("it is a transition table, for finding causal features")
         case "arrays":
             return read_arrays(unpack(file.content), reading)
         case "parquet":
             return read_table(cells.cells_of_parquet(file.content), reading, measured)
         case "table":
-            return read_table(_cells(_text(file), reading), reading, measured)
+            return read_table(_cells(text_of(file), reading), reading, measured)
         case "sequence":
             return read_sequences(
-                _text(file), inputs and _text(inputs, "the file of inputs"), reading
+                text_of(file), inputs and text_of(inputs, "the file of inputs"), reading
             )
         case "pautomac":
-            return read_pautomac(_text(file))
+            return read_pautomac(text_of(file))
         case "machine":
-            return model_of(parse_machine(_text(file)))
+            return model_of(parse_machine(text_of(file)))
     if len(file.content) > MAX_MODEL_BYTES:
         raise InputError(f"it is larger than the limit on a model, {MAX_MODEL_BYTES:,} bytes")
-    return _MODELS[kind](_text(file))
+    return _MODELS[kind](text_of(file))
 
 
 def _cells(text: str, reading: Reading) -> cells.Cells:
@@ -111,16 +112,3 @@ def _cells(text: str, reading: Reading) -> cells.Cells:
         assign(names, reading)
         raise InputError(no_observation(names))
     return cells.cells_of_text(text, header)
-
-
-def _text(file: File, what: str = "the file") -> str:
-    not_text = InputError(f"{what} is not UTF-8 text; save it as UTF-8")
-    try:
-        text = io.TextIOWrapper(io.BytesIO(file.content), "utf-8-sig").read()
-    except UnicodeDecodeError:
-        raise not_text from None
-    if "\0" in text:
-        raise not_text
-    if not text.strip():
-        raise InputError(f"{what} is empty")
-    return text

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import ValidationError
 
 from unifilar._environments.model import Model
 from unifilar._episodes.recorded import Recorded
-from unifilar._errors import InputError, describe_invalid
+from unifilar._errors import InputError, validated
 from unifilar._readers.arrays import read_arrays
 from unifilar._readers.cells import cells_of_frame
 from unifilar._readers.files import read_file
@@ -23,10 +22,7 @@ _IN_A_TUPLE = ("action", "observation", "reward", "terminated")
 
 
 def reading_of(options: Mapping[str, Any]) -> Reading:
-    try:
-        return Reading.model_validate(options)
-    except ValidationError as error:
-        raise InputError(describe_invalid(error)) from None
+    return validated(Reading, options)
 
 
 def read_object(

@@ -1,25 +1,18 @@
 """What a user can say about a file, where its own names and shape do not say it."""
 
-from typing import Annotated, Any, Literal
+from typing import Literal
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import Field
 
+from unifilar._names import Names, OneName
 from unifilar._types import Spec
 
-Format = Literal["table", "parquet", "sequence", "pautomac", "arrays", "pomdp", "dot", "machine"]
+Format = Literal[
+    "table", "parquet", "sequence", "pautomac", "arrays", "pomdp", "dot", "machine", "transitions"
+]
 
 # As a column's name: do not use that column, even if the file has a usual name for it.
 NO_COLUMN = "none"
-
-
-def _joined(names: Any) -> Any:
-    if isinstance(names, list | tuple):
-        return ",".join(str(name).replace(",", " ") for name in names)
-    return names
-
-
-_Name = Annotated[str, StringConstraints(min_length=1, max_length=20_000, pattern=r"^[^\x00]*$")]
-_Names = Annotated[_Name | None, BeforeValidator(_joined)]
 
 
 class Reading(Spec):
@@ -28,14 +21,17 @@ class Reading(Spec):
     format: Literal["auto", Format] = Field(
         default="auto", description="By default, from the file's ending or its content."
     )
-    observation: _Names = Field(default=None, description="Its column, or several with commas.")
-    next_observation: _Names = Field(default=None, description="Its columns, in the same order.")
-    action: _Name | None = Field(default=None, description="Its column, or “none”.")
-    reward: _Name | None = Field(default=None, description="Its column, or “none”.")
-    episode: _Name | None = Field(default=None, description="The column that names episodes.")
-    step: _Name | None = Field(default=None, description="The column that orders their rows.")
-    terminated: _Name | None = Field(default=None, description="The column that marks endings.")
-    truncated: _Name | None = Field(default=None, description="The column that marks time-outs.")
+    observation: Names = Field(default=None, description="Its column, or several with commas.")
+    next_observation: Names = Field(default=None, description="Its columns, in the same order.")
+    action: OneName | None = Field(default=None, description="Its column, or “none”.")
+    reward: OneName | None = Field(default=None, description="Its column, or “none”.")
+    episode: OneName | None = Field(default=None, description="The column that names episodes.")
+    step: OneName | None = Field(default=None, description="The column that orders their rows.")
+    terminated: OneName | None = Field(default=None, description="The column that marks endings.")
+    truncated: OneName | None = Field(default=None, description="The column that marks time-outs.")
+    environment: OneName | None = Field(
+        default=None, description="In a transition table, the column that names environments."
+    )
     timing: Literal["auto", "after", "before"] = Field(
         default="auto", description="Whether a row's observation came after its action or before."
     )

@@ -10,8 +10,11 @@ from unifilar._environments.model import Model
 from unifilar._episodes.log import Log
 from unifilar._episodes.recorded import Recorded
 from unifilar._episodes.symbols import with_few_rewards
-from unifilar._readers.files import Read
-from unifilar._readers.options import Format
+from unifilar._invariance.transitions import Transitions
+from unifilar._readers.files import Read, read_file
+from unifilar._readers.options import Format, Reading
+from unifilar._readers.raw import File
+from unifilar._readers.transitions import holds_transitions, read_transitions
 from unifilar._types import Record
 
 _LISTED = 30
@@ -47,11 +50,18 @@ class Preview(Record):
     steps: int | None = None
     endings: int | None = Field(default=None, description="Episodes that were not cut off.")
     numbers: int = Field(default=0, description="In each observation; a run learns their symbols.")
+    environments: Names | None = Field(default=None, description="Of a transition table.")
     columns: list[Column] = Field(default=[])
     first_steps: list[Step] = Field(default=[])
     states: int | None = None
     discount: float | None = None
     notes: list[str] = Field(default=[], description="What was assumed, in plain words.")
+
+
+def preview_file(file: File, reading: Reading, inputs: File | None) -> Preview:
+    if inputs is None and holds_transitions(file, reading):
+        return _of_transitions(read_transitions(file, reading))
+    return preview_of(read_file(file, reading, inputs))
 
 
 def preview_of(read: Read) -> Preview:
@@ -78,6 +88,22 @@ def preview_of(read: Read) -> Preview:
         columns=[Column(name=name, role=role) for name, role in recorded.columns.items()][:200],
         first_steps=_first_steps(replace(recorded, letters=recorded.letters[: _FIRST_STEPS + 1])),
         notes=_notes(recorded, log, len(levels)),
+    )
+
+
+def _of_transitions(data: Transitions) -> Preview:
+    counts = data.counts()
+    actions = zip(data.action_names, counts.sum(axis=1), strict=True)
+    environments = zip(data.environment_names, counts.sum(axis=0), strict=True)
+    return Preview(
+        format="transitions",
+        actions=_names(Counter(dict(actions))),
+        symbols=_names(Counter()),
+        steps=len(data.rewards),
+        numbers=len(data.variables),
+        environments=_names(Counter(dict(environments))),
+        columns=[Column(name=name, role=role) for name, role in data.columns.items()][:200],
+        notes=["It is a transition table, for finding causal features."],
     )
 
 

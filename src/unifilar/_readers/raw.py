@@ -1,5 +1,6 @@
 """A user's file, before it is read."""
 
+import io
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -25,3 +26,16 @@ class File(NamedTuple):
 def check_file_size(name: str, size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise InputError(f"{name} is larger than the limit of {MAX_FILE_BYTES:,} bytes")
+
+
+def text_of(file: File, what: str = "the file") -> str:
+    not_text = InputError(f"{what} is not UTF-8 text; save it as UTF-8")
+    try:
+        text = io.TextIOWrapper(io.BytesIO(file.content), "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise not_text from None
+    if "\0" in text:
+        raise not_text
+    if not text.strip():
+        raise InputError(f"{what} is empty")
+    return text

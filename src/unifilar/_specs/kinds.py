@@ -5,21 +5,27 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from unifilar._specs.experiment import ExperimentSpec
+from unifilar._specs.invariance import InvarianceSpec
+from unifilar._specs.misa import MisaSpec
 from unifilar._specs.run import RunSpec
 from unifilar._specs.trainees import AnyAgentSpec, on_pixels, parse_agent
 
+_OneRun = RunSpec | AnyAgentSpec | InvarianceSpec | MisaSpec
 
-def parse_run(fields: Any) -> RunSpec | AnyAgentSpec:
-    if isinstance(fields, RunSpec | AnyAgentSpec):
+
+def parse_run(fields: Any) -> _OneRun:
+    if isinstance(fields, _OneRun):
         return fields
     if _kind(fields) == "experiment":
         raise ValueError("this is an experiment's spec; post it to /experiments")
     if _kind(fields) in ("agent", "pixel-agent"):
         return parse_agent(fields)
-    return RunSpec.model_validate(fields)
+    if _kind(fields) == "invariance":
+        return InvarianceSpec.model_validate(fields)
+    return (MisaSpec if _kind(fields) == "misa" else RunSpec).model_validate(fields)
 
 
-def parse_spec(fields: Any) -> RunSpec | AnyAgentSpec | ExperimentSpec:
+def parse_spec(fields: Any) -> _OneRun | ExperimentSpec:
     if isinstance(fields, ExperimentSpec) or _kind(fields) == "experiment":
         return ExperimentSpec.model_validate(fields)
     return parse_run(fields)
@@ -36,5 +42,5 @@ def _kind(fields: Any) -> Any:
 
 
 # Chosen by a function, since a tagged union would put its tag in front of a faulty field's name.
-AnyRunSpec = Annotated[RunSpec | AnyAgentSpec, BeforeValidator(parse_run)]
-AnySpec = Annotated[RunSpec | AnyAgentSpec | ExperimentSpec, BeforeValidator(parse_spec)]
+AnyRunSpec = Annotated[_OneRun, BeforeValidator(parse_run)]
+AnySpec = Annotated[_OneRun | ExperimentSpec, BeforeValidator(parse_spec)]

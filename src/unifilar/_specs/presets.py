@@ -7,6 +7,7 @@ from unifilar._environments.t_maze import TMaze
 from unifilar._environments.tiger import Tiger
 from unifilar._errors import InputError
 from unifilar._specs.agent import AgentSpec
+from unifilar._specs.invariance_presets import INVARIANCE_PRESETS
 from unifilar._specs.kinds import AnySpec
 from unifilar._specs.paper import DISCRETISERS, TABLE_1
 from unifilar._specs.pixel_presets import PIXEL_PRESETS
@@ -31,6 +32,7 @@ PRESETS: dict[str, AnySpec] = {
     "table-1": TABLE_1,
     "discretisers": DISCRETISERS,
     **PIXEL_PRESETS,
+    **INVARIANCE_PRESETS,
 }
 
 

@@ -36,7 +36,7 @@ def copies_of(source: Any) -> Iterator[Maker]:
         if by_id:
             env = make(source.removeprefix(GYM_PREFIX))
         else:
-            env = _copy(source) if isinstance(source, gymnasium.Env) else source()
+            env = copy_of(source) if isinstance(source, gymnasium.Env) else source()
         environment = ForeignEnv(env)
         if any(env.unwrapped is earlier for earlier in made):
             raise InputError("the function must make a new environment at each call")
@@ -48,7 +48,7 @@ def copies_of(source: Any) -> Iterator[Maker]:
         yield another
 
 
-def _copy(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
+def copy_of(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
     try:
         return copy.deepcopy(env)
     except (TypeError, copy.Error) as error:

@@ -23,7 +23,14 @@ _NEEDED = (
     file_names.METRICS_FILE,
 )
 _HEATMAPS = (file_names.heatmap_file("reward"), file_names.heatmap_file("predictive"))
-_HOLDINGS = {"machine": "a learned machine", "agent": "an agent", "experiment": "an experiment"}
+_OPTIONAL = (*_HEATMAPS, file_names.FEATURES_FILE)
+_HOLDINGS = {
+    "machine": "a learned machine",
+    "agent": "an agent",
+    "experiment": "an experiment",
+    "invariance": "causal features",
+    "misa": "a representation",
+}
 
 
 class Learned:
@@ -36,7 +43,7 @@ class Learned:
     def load(cls, folder: str | PathLike[str]) -> Self:
         """Open a folder that ``save`` or ``--out`` wrote."""
         check_folder(Path(folder), "machine")
-        paths = [Path(folder, name) for name in (*_NEEDED, *_HEATMAPS, file_names.ENCODER_FILE)]
+        paths = [Path(folder, name) for name in (*_NEEDED, *_OPTIONAL, file_names.ENCODER_FILE)]
         files = {path.name: path.read_bytes() for path in paths if path.is_file()}
         if missing := [name for name in _NEEDED if name not in files]:
             raise InputError(f"{folder} holds no {missing[0]}")
@@ -61,7 +68,7 @@ class Learned:
         """Write the machine, the result and the rest into a folder."""
         check_folder(Path(folder), "machine")
         # An earlier run's heatmap must not pass for one that this run omitted.
-        save_files(self._files, Path(folder), stale=_HEATMAPS)
+        save_files(self._files, Path(folder), stale=_OPTIONAL)
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write one self-contained HTML file."""

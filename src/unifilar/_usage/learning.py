@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium
-from pydantic import ValidationError
 
 from unifilar._environments.base import Environment
 from unifilar._environments.catalogue import USUAL_CLUSTERS
@@ -17,7 +16,7 @@ from unifilar._environments.foreign import ForeignEnv
 from unifilar._environments.model import Model, model_of
 from unifilar._environments.registered import make
 from unifilar._episodes.recorded import Recorded
-from unifilar._errors import InputError, describe_invalid
+from unifilar._errors import InputError, validated
 from unifilar._machines.machine import Machine
 from unifilar._specs.run import Collection, Learning
 from unifilar._usage.learned import Learned, files_of
@@ -68,23 +67,15 @@ def check_device(device: str) -> None:
 
 
 def settings_of(fields: dict[str, Any]) -> Learning:
-    try:
-        return Learning.model_validate(fields)
-    except ValidationError as error:
-        raise InputError(describe_invalid(error)) from None
+    return validated(Learning, fields)
 
 
-def learn_from(
-    source: Recorded | Model | Environment,
-    settings: Learning,
-    device: str,
-    saved_encoder: bytes | None = None,
-) -> Learned:
+def learn_from(source: Recorded | Model | Environment, settings: Learning, device: str) -> Learned:
     from unifilar._pipelines.machine_run import run
     from unifilar._usage.progress import progress_bar
 
     with progress_bar() as show:
-        return Learned(files_of(run(source, settings, device, saved_encoder), settings, show))
+        return Learned(files_of(run(source, settings, device, None), settings, show))
 
 
 @contextmanager

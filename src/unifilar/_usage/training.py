@@ -3,9 +3,7 @@
 import warnings
 from typing import Any
 
-from pydantic import ValidationError
-
-from unifilar._errors import InputError, describe_invalid
+from unifilar._errors import validated
 from unifilar._specs.agent import Training
 from unifilar._specs.file_names import AGENT_FILE
 from unifilar._usage.agent import Agent
@@ -25,10 +23,7 @@ def train(source: Any, *, device: str = "auto", **settings: Any) -> Agent:
     Raises ``InputError`` for bad input. Doubts about a learned machine are issued as warnings.
     """
     check_device(device)
-    try:
-        training = Training.model_validate(settings)
-    except ValidationError as error:
-        raise InputError(describe_invalid(error)) from None
+    training = validated(Training, settings)
     with copies_of(source) as make, progress_bar() as show:
         agent = Agent(train_in(make, training, device, show)[AGENT_FILE])
     for message in agent.result["warnings"]:

@@ -1,0 +1,163 @@
+"""One trial of the invariance benchmark: a row and a seed."""
+
+import json
+import statistics
+import sys
+import time
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.trials import outcome_of, report
+from unifilar._environments.linear_systems import LinearSystem, RandomLinear
+from unifilar._invariance import linear
+from unifilar._invariance.transitions import members
+from unifilar._pipelines.invariance_run import find, find_in_family
+from unifilar._pipelines.narrowing import narrowed
+from unifilar._specs.invariance import Search
+from unifilar._specs.presets import preset
+from unifilar._usage.learned import files_of
+
+_ALPHA = 0.05
+
+
+def _seeded(name, seed):
+    return preset(name).model_copy(update={"seed": seed})
+
+
+def _three_variables():
+    found = [outcome_of(find_in_family(_seeded("three-variables", seed))) for seed in range(100)]
+    pushes = [one.targets[0].pushes for one in found if one.causal_features == ["x0", "x1"]]
+    return {"right": len(pushes), "statuses": Counter(one.status for one in found)} | {
+        model: [statistics.median(getattr(one[at], model) for one in pushes) for at in (0, -1)]
+        for model in ("causal_features", "all_variables")
+    }
+
+
+def _ancestors(weights):
+    waiting = list(np.flatnonzero(weights[:, -1]))
+    for variable in waiting:
+        waiting += [one for one in np.flatnonzero(weights[:, variable]) if one not in waiting]
+    return {f"x{variable}" for variable in waiting}
+
+
+def _random_systems(family, test, seeds):
+    tally = Counter()
+    for seed in seeds:
+        data, system = family.sample(seed)[0], family.system(seed)
+        if test == "nonlinear":
+            bent = 2 * np.sin(data.before) + 0.3 * np.abs(data.before)
+            after, rewards = system.respond(bent, data.actions, np.random.default_rng(seed))
+            data = replace(data, after=after, rewards=rewards)
+        result = outcome_of(find(data, Search(test=test, seed=seed), None))
+        truth, found = _ancestors(system.weights), set(result.causal_features or ())
+        tally.update(
+            systems=1,
+            with_a_non_ancestor=bool(found - truth),
+            exact=found == truth,
+            wrong_but_called_identified=found != truth and result.status == "identified",
+            ancestors=len(truth),
+            ancestors_found=len(found & truth),
+            **{result.status: 1},
+        )
+    return dict(tally)
+
+
+def _theirs(data):
+    """causalicp corrects for one comparison too few, so its alpha is scaled to match."""
+    import causalicp
+
+    count = len(data.environment_names)
+    table = np.column_stack([data.before, data.rewards])
+    alpha = _ALPHA * (count - 1) / (1 if count == 2 else count)
+    parts = [table[data.environments == one] for one in range(count)]
+    found = causalicp.fit(parts, len(data.variables), alpha=alpha)
+    return {frozenset(one) for one in found.accepted_sets}
+
+
+def _ours(data):
+    accepted = np.flatnonzero(linear.p_values(data, data.rewards) > _ALPHA)
+    return {frozenset(members(int(one))) for one in accepted}
+
+
+def _agreement():
+    """The correction for heavy tails is ours alone, so it is switched off."""
+    linear._HEAVY_TAILS, tally = np.inf, Counter()
+    for seed in range(60):
+        data, _ = RandomLinear(variables=5, environments=2 + seed % 3, actions=1, rows=200).sample(
+            seed
+        )
+        ours = _ours(data)
+        tally.update(systems=1, same=ours == _theirs(data), accepted_sets=len(ours))
+    return dict(tally)
+
+
+def _timed(work, data):
+    began = time.process_time()
+    return work(data), time.process_time() - began
+
+
+def _race():
+    data, _ = RandomLinear(variables=12, environments=3, actions=1).sample(0)
+    (ours, own), (theirs, peer) = _timed(_ours, data), _timed(_theirs, data)
+    return {"same": ours == theirs, "ours": own, "causalicp": peer, "times": peer / own}
+
+
+def _longest_chain():
+    """Every one of 20 variables is an ancestor, so all sets are tried for 21 targets."""
+    starts = RandomLinear(variables=20, environments=3, actions=1).sample(0)[0].before
+    system = LinearSystem(np.eye(20, 21, 1), np.zeros((1, 21)), uniform_noise=True)
+    data, _ = system.sample(np.split(starts, 3), np.random.default_rng(0))
+    result, seconds = _timed(lambda one: outcome_of(find(one, Search(), None)), data)
+    return {"targets": len(result.targets), "status": result.status, "search_seconds": seconds}
+
+
+def _maze(seed):
+    from unifilar._pipelines import machine_run
+
+    def learn(spec):
+        return machine_run.run(spec.environment.build(seed), spec, "cpu", None)
+
+    spec = _seeded("distracted-key-door", seed)
+    files = files_of(narrowed(spec, learn), spec, lambda *_: None)
+    outcome = {"features": json.loads(files["causal-features.json"])["causal_features"]}
+    outcome["states"] = json.loads(files["result.json"])["states"]
+    if seed == 0:
+        whole = spec.model_copy(update={"environment": type(spec.environment)()})
+        result = json.loads(files_of(learn(whole), whole, lambda *_: None)["result.json"])
+        outcome["states_on_all_variables"] = result["states"]
+    return outcome
+
+
+def _misa(name, seed):
+    from unifilar._misa.families import source_of
+    from unifilar._pipelines.misa_run import run
+
+    spec = _seeded(name, seed)
+    *_, finished = run(source_of(spec), spec, "cpu")
+    methods = finished.result.methods
+    return {
+        "trivial": finished.result.trivial,
+        "methods": {one.method: [one.training, one.unseen] for one in methods},
+        "bound": methods[0].trials[0].bound.model_dump(),
+    }
+
+
+def _trial(row, seed):
+    rows = {
+        "three variables": _three_variables,
+        "random linear": lambda: _random_systems(RandomLinear(), "linear", range(1_000, 1_200)),
+        "random nonlinear": lambda: _random_systems(
+            RandomLinear(variables=4, environments=3, rows=600), "nonlinear", range(1_000, 1_030)
+        ),
+        "agreement": _agreement,
+        "speed 12": _race,
+        "speed 20": _longest_chain,
+        "distracted maze": lambda: _maze(seed),
+    }
+    return rows[row]() if row in rows else _misa(row, seed)
+
+
+if __name__ == "__main__":
+    report(_trial(sys.argv[2], int(sys.argv[3])))

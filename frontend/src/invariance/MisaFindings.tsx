@@ -1,0 +1,65 @@
+import type { Data } from "plotly.js";
+import type { MisaResult, MisaSpec, Run } from "../api/client";
+import { Card } from "../components/Card";
+import { Plot } from "../components/Plot";
+import { Table } from "../components/Table";
+import { brief, counted } from "../format";
+import { METHODS, MisaLosses } from "./MisaLosses";
+
+const BOUND_NOTE =
+  "The talk's δ + 2 L W₁ for the first repeat, beside the error of one step of the code in the unseen environment. " +
+  "Every term is an estimate, and the bound assumes that the code is a bisimulation. Each method has its own code, so rows do not compare.";
+
+const shown = (mean: number, error: number | null) => brief(mean) + (error === null ? "" : ` ± ${Number(error.toPrecision(2))}`);
+
+export function MisaFindings({ run, spec, result }: { run: Run; spec: MisaSpec; result: MisaResult }) {
+  const { methods } = result;
+  const bars = (name: string, where: "training" | "unseen", color: string): Data => ({
+    type: "bar",
+    name,
+    x: methods.map(({ method }) => METHODS[method]),
+    y: methods.map((one) => one[where]),
+    error_y: { type: "data", array: methods.map((one) => one[`${where}_error`] ?? 0), visible: spec.repeats > 1 },
+    marker: { color },
+  });
+  const spread = spec.repeats > 1 ? `Means and standard errors over ${spec.repeats} repeats.` : "One repeat says little about which method is best.";
+  const note = `${result.measure}; ${result.lower_is_better ? "lower" : "higher"} is better. A trivial answer gets ${brief(result.trivial)}. ${spread}`;
+  return (
+    <>
+      {result.warnings.map((message) => (
+        <p key={message} className="banner warning">
+          {message}
+        </p>
+      ))}
+      <div className="columns">
+        <Card title="In an unseen environment" note={note}>
+          <Plot height={280} data={[bars("Where it trained", "training", "#94a0b2"), bars("Unseen", "unseen", "#2563c9")]} layout={{}} />
+          <Table
+            heads={["Method", "Where it trained", "Unseen"]}
+            rows={methods.map((one) => [METHODS[one.method], shown(one.training, one.training_error), shown(one.unseen, one.unseen_error)])}
+          />
+          <p className="note">
+            Each had {counted(result.steps, "step")} and {counted(result.updates, "update")}.
+          </p>
+        </Card>
+        <div>
+          {result.pictures && (
+            <Card title="The family" note="One moment in each environment. The last is the unseen one.">
+              <img className="family" alt="The environments, side by side" src={`/api/v1/runs/${run.id}/artifacts/family.png`} />
+            </Card>
+          )}
+          <Card title="Model-error bound" note={BOUND_NOTE}>
+            <Table
+              heads={["Method", "δ", "L", "W₁", "Bound", "Measured"]}
+              rows={methods.map(({ method, trials }) => {
+                const { delta, lipschitz, wasserstein, bound, measured } = trials[0]!.bound;
+                return [METHODS[method], ...[delta, lipschitz, wasserstein, bound, measured].map(brief)];
+              })}
+            />
+          </Card>
+        </div>
+      </div>
+      <MisaLosses run={run} />
+    </>
+  );
+}

@@ -1,0 +1,1 @@
+"""Invariant causal prediction (Peters et al., 2016), on transitions from several environments."""

@@ -1,0 +1,1 @@
+"""Model-irrelevance state abstractions of rich observations (Zhang et al., 2020), and baselines."""

@@ -1,0 +1,79 @@
+"""A family's environments, its expert, and a picture of them."""
+
+import io
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from PIL import Image
+
+from unifilar._environments.blocks import BlockMDP
+from unifilar._environments.registered import make_task
+from unifilar._environments.tasks import chase_expert
+from unifilar._episodes.log import check_observed
+from unifilar._errors import InputError
+from unifilar._misa.experience import Member
+from unifilar._specs.misa import Comparison, MisaSpec
+
+Env = gymnasium.Env[Any, Any]
+
+_SMALLEST_SIDE = 4
+
+
+class Source(NamedTuple):
+    """Either a task to be varied, or a user's own environments, of which the last is unseen."""
+
+    task: Callable[[], Env] | Sequence[Env]
+    # From what the task shows to an action. Without one, a DQN learns to be the expert.
+    expert: Callable[[Any], Any] | None = None
+
+
+def source_of(spec: MisaSpec) -> Source:
+    task = spec.environment
+    if task.kind == "gymnasium":
+        return Source(lambda: make_task(task.id, drawn=spec.varied != "spurious"))
+    return Source(task.make, chase_expert if task.kind == "chase" else None)
+
+
+@contextmanager
+def family_of(source: Source, settings: Comparison, seed: int) -> Iterator[list[Member]]:
+    with ExitStack() as closing:
+        envs = source.task
+        if callable(envs):
+            envs = [
+                BlockMDP(
+                    closing.enter_context(envs()),
+                    settings.varied,
+                    index,
+                    seed=seed,
+                    side=settings.side,
+                )
+                for index in range(settings.environments + 1)
+            ]
+        members = [Member(env, number) for number, env in enumerate(envs)]
+        _check(members, settings)
+        yield members
+
+
+def _check(members: Sequence[Member], settings: Comparison) -> None:
+    if len({id(member.env.unwrapped) for member in members}) < len(members):
+        raise InputError("each environment of a family must be an object of its own")
+    if len({(member.shape, member.actions) for member in members}) > 1:
+        raise InputError(
+            "the environments of a family must share their observations' shape and actions"
+        )
+    shape = members[0].shape
+    if len(shape) == 3 and min(shape[:2]) < _SMALLEST_SIDE:
+        raise InputError(f"a picture must be (height, width, channels), and this one is {shape}")
+    check_observed(2 * settings.budget[0] * int(np.prod(shape)))
+
+
+def portrait(members: Sequence[Member], seed: int) -> bytes:
+    """One start as each environment shows it, side by side."""
+    shown = [member.played.reset(seed=seed)[0] for member in members]
+    strip = np.concatenate([x[..., -3:] if x.shape[2] >= 3 else x[..., -1] for x in shown], axis=1)
+    content = io.BytesIO()
+    Image.fromarray(strip).save(content, "PNG")
+    return content.getvalue()

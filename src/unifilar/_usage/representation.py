@@ -1,0 +1,111 @@
+"""``unifilar.misa``, and what it returns."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import gymnasium
+import numpy as np
+import torch
+
+from unifilar._environments.registered import make_task
+from unifilar._errors import InputError, validated
+from unifilar._misa.families import Source, source_of
+from unifilar._misa.networks import CODE, Encoder
+from unifilar._misa.saved import unpack
+from unifilar._pipelines.misa_run import run
+from unifilar._readers.raw import File
+from unifilar._specs.file_names import REPRESENTATION_FILE
+from unifilar._specs.misa import Comparison, MisaSpec
+from unifilar._types import Floats
+from unifilar._usage.copies import copy_of
+from unifilar._usage.learned import files_of
+from unifilar._usage.learning import GYM_PREFIX, check_device
+from unifilar._usage.progress import progress_bar
+
+
+class Representation:
+    """MISA's shared encoder. Get one from ``unifilar.misa`` or ``Representation.load``."""
+
+    def __init__(self, _content: bytes, /) -> None:
+        self._content, (self._about, weights) = _content, unpack(_content)
+        with torch.random.fork_rng(devices=[]):
+            self._encoder = Encoder(self._about.shape, self._about.points)
+        self._encoder.load_state_dict({name: torch.tensor(x) for name, x in weights.items()})
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Open a file that ``save`` wrote, a download, or an ``--out`` folder."""
+        return cls(
+            File.at(Path(path, REPRESENTATION_FILE) if Path(path).is_dir() else path).content
+        )
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """As in ``result.json``."""
+        return self._about.result.model_dump(mode="json")
+
+    def encode(self, observations: Any) -> Floats:
+        """The code of one observation, or a row for each of several."""
+        given, shape = np.array(observations, np.float32), self._about.shape
+        if given.shape[-len(shape) :] != shape:
+            raise InputError(f"an observation has the shape {shape}, and these have {given.shape}")
+        with torch.no_grad():
+            codes = self._encoder(self._encoder.scaled(torch.from_numpy(given).view(-1, *shape)))
+        return np.asarray(codes.view(*given.shape[: -len(shape)], CODE).numpy())
+
+    def save(self, path: str | PathLike[str]) -> None:
+        Path(path).write_bytes(self._content)
+
+    def __repr__(self) -> str:
+        own = self._about.result.methods[0]
+        return f"<Representation: {own.training:.3g} in training, {own.unseen:.3g} unseen>"
+
+
+def misa(
+    source: Any,
+    *,
+    expert: Callable[[Any], Any] | None = None,
+    device: str = "auto",
+    **settings: Any,
+) -> Representation:
+    """Learn a representation in several environments, and judge it in one that it never saw.
+
+    ``source`` is a task to be varied: a Gymnasium environment, a function that makes one,
+    ``"gym:ID"`` or a built-in one such as ``{"kind": "chase"}``. Or it is a list of your own
+    environments, of which the last is kept unseen. ``expert`` gives the action to imitate, from the
+    task's own observation. Other keywords are the spec's fields, such as ``goal="imitation"``.
+
+    Raises ``InputError`` for bad input. Reasons for doubt are also issued as Python warnings.
+    """
+    check_device(device)
+    comparison = validated(Comparison, settings)
+    if expert is not None and comparison.goal != "imitation":
+        raise InputError("an expert is for the goal 'imitation'")
+    if isinstance(source, list | tuple):
+        if unused := settings.keys() & {"variation", "environments", "side"}:
+            raise InputError(f"{min(unused)} is for a task that is varied, not your own family")
+        if len(source) < 3:
+            raise InputError("a family needs two environments to train in, and one to stay unseen")
+    found = _source(source, comparison)
+    with progress_bar() as show:
+        events = run(found._replace(expert=expert or found.expert), comparison, device)
+        learned = Representation(files_of(events, comparison, show)[REPRESENTATION_FILE])
+    for message in learned.result["warnings"]:
+        warnings.warn(message, stacklevel=2)
+    return learned
+
+
+def _source(source: Any, settings: Comparison) -> Source:
+    if isinstance(source, Mapping):
+        return source_of(validated(MisaSpec, {**dict(settings), "environment": source}))
+    if isinstance(source, str) and source.startswith(GYM_PREFIX):
+        name = source.removeprefix(GYM_PREFIX)
+        return Source(lambda: make_task(name, drawn=settings.varied != "spurious"))
+    if isinstance(source, gymnasium.Env):
+        return Source(lambda: copy_of(source))
+    if callable(source) or isinstance(source, list | tuple):
+        return Source(source)
+    raise InputError(f"misa needs a task or a list of environments, not a {type(source).__name__}")

@@ -1,0 +1,282 @@
+"""Invariant causal prediction, against systems whose graph is known."""
+
+import warnings
+
+import gymnasium
+import numpy as np
+import polars as pl
+import pytest
+from gymnasium import spaces
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import unifilar
+from tables import chain, transition_table
+from unifilar import InputError
+from unifilar._environments.linear_systems import RandomLinear
+from unifilar._invariance import linear, nonlinear
+from unifilar._invariance.transitions import members
+from unifilar._readers.options import Reading
+from unifilar._readers.transitions import transitions_of_frame
+
+
+def search(source, **options):
+    with warnings.catch_warnings(action="ignore"):
+        return unifilar.invariance(source, **options)
+
+
+def codes(found):
+    return [warning["code"] for warning in found.result["warnings"]]
+
+
+def parents(found):
+    return {target["name"]: target["parents"] for target in found.result["targets"]}
+
+
+def test_the_talks_example():
+    found = search({"kind": "three-variables"})
+    assert (found.features, found.status, found.warnings) == (["x0", "x1"], "identified", [])
+    assert parents(found) == {"reward": ["x1"], "next_x1": ["x0"], "next_x0": ["x0"]}
+    assert found.result["level"] == pytest.approx(0.05 / 3)
+    reward = found.result["targets"][0]
+    ((slope,),) = [reward["coefficients"]]
+    assert slope["low"] < 1 < slope["high"] < slope["low"] + 0.03
+    assert reward["p_values"]["x1"] < 1e-50 < 0.05 < reward["p_values"]["x2"]
+    spreads = [one["standard_deviation"] for one in reward["residuals"]]
+    assert spreads == pytest.approx([12**-0.5] * 3, rel=0.05)
+    first, *_, last = reward["pushes"]
+    assert last["causal_features"] == first["causal_features"] == pytest.approx(1 / 12, rel=0.1)
+    assert last["all_variables"] > 1.2 * first["all_variables"]
+
+
+def one_by_one(data, target, variables):
+    """The test as a textbook gives it."""
+    found = []
+    for action in range(len(data.action_names)):
+        rows = data.actions == action
+        inputs = np.column_stack([data.before[rows][:, members(variables)], np.ones(rows.sum())])
+        left = target[rows] - inputs @ np.linalg.lstsq(inputs, target[rows])[0]
+        count = len(data.environment_names)
+        for environment in range(1 if count == 2 else count):
+            own = data.environments[rows] == environment
+            a, b = left[own], left[~own]
+            below = stats.f.cdf(a.var(ddof=1) / b.var(ddof=1), len(a) - 1, len(b) - 1)
+            found += [stats.ttest_ind(a, b, equal_var=False).pvalue, 2 * min(below, 1 - below)]
+    return min(1, len(found) * min(found))
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 999), st.integers(2, 4), st.integers(1, 2), st.sampled_from([1, 10**6]))
+def test_all_sets_at_once_give_what_each_gives_alone(seed, environments, actions, batch):
+    family = RandomLinear(variables=4, environments=environments, actions=actions, rows=80)
+    data, _ = family.sample(seed)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(linear, "_CELLS_A_BATCH", batch)
+        patch.setattr(linear, "_HEAVY_TAILS", np.inf)
+        found = linear.p_values(data, data.rewards)
+    expected = [one_by_one(data, data.rewards, variables) for variables in range(16)]
+    assert found == pytest.approx(expected, rel=1e-6, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        lambda rng, n: rng.normal(size=n),
+        lambda rng, n: rng.standard_t(3, n),
+        lambda rng, n: rng.exponential(size=n),
+        lambda rng, n: rng.random(n) < 0.05,
+    ],
+    ids=["normal", "heavy", "skewed", "rare"],
+)
+def test_the_true_parents_are_rejected_no_more_often_than_the_level(noise):
+    data, _ = RandomLinear(variables=2, environments=3, actions=1, rows=300).sample(0)
+    rng = np.random.default_rng(0)
+    targets = (data.before[:, 0] + noise(rng, 900) for _ in range(300))
+    assert np.mean([linear.p_values(data, one)[0b01] < 0.05 for one in targets]) < 0.075
+
+
+def test_units_and_offsets_change_nothing():
+    table = chain()
+    moved = table.with_columns(
+        pl.col("a", "next_a") * 1e-9, pl.col("b", "next_b") * 1e9 + 1e13, pl.col("reward") * 1e-8
+    )
+    plain, scaled = search(table), search(moved)
+    assert (
+        (scaled.features, scaled.status)
+        == (plain.features, plain.status)
+        == (["a", "b"], "identified")
+    )
+    assert scaled.result["targets"][0]["coefficients"][0]["estimate"] == pytest.approx(
+        2e-17, rel=0.05
+    )
+
+
+def test_each_action_has_its_own_slope_and_noise_however_often_an_environment_takes_it():
+    def reward(x, rng):
+        return np.where(x["action"] == "go", x["a"], -x["a"] + 2 * rng.normal(size=len(x["a"])))
+
+    found = search(transition_table(reward, goes=(0.2, 0.5, 0.8)))
+    assert (found.features, found.status) == (["a"], "identified")
+    slopes = {one["action"]: one["estimate"] for one in found.result["targets"][0]["coefficients"]}
+    assert slopes == pytest.approx({"go": 1, "stay": -1}, abs=0.15)
+    assert search(transition_table(reward, goes=(0.2, 0.5, 0.8)), action="none").features is None
+
+
+def test_a_child_of_a_hidden_cause_of_the_reward_is_not_named_but_is_warned_about():
+    table = chain()
+    hidden = table["reward"] - 2 * table["b"]
+    found = search(table.with_columns(c=pl.col("c") + hidden))
+    assert (found.features, found.status, codes(found)) == (
+        ["a", "b"],
+        "unidentified",
+        ["loses_power"],
+    )
+
+
+def test_no_parents():
+    found = search(transition_table(lambda x, rng: 0))
+    assert (found.features, found.status, found.warnings) == ([], "no-parents", [])
+    constant = search(chain().with_columns(reward=0.1))
+    assert (constant.features, constant.status) == ([], "no-parents")
+
+
+@pytest.mark.parametrize("column", ["reward", "next_a"])
+def test_every_set_is_rejected_when_an_environment_acts_on_a_target(column):
+    table = chain().with_columns(pl.col(column) * (1 + 2 * (pl.col("environment") == "e1")))
+    with pytest.warns(UserWarning, match=f"Every set was rejected for {column}"):
+        found = unifilar.invariance(table)
+    assert (found.features, found.status, parents(found)[column]) == (None, "rejected", None)
+
+
+@pytest.mark.parametrize(
+    "reward",
+    [lambda x, rng: x["a"], lambda x, rng: x["a"] ** 2, lambda x, rng: 0.12 * x["a"]],
+    ids=["plain", "curved", "faint"],
+)
+def test_environments_that_are_alike_cannot_identify_a_parent(reward):
+    found = search(transition_table(reward, moved=False, rows=1_000))
+    assert (found.features, found.status, codes(found)) == ([], "unidentified", ["loses_power"])
+
+
+def test_chosen_observations_add_their_ancestors():
+    assert search(chain(), targets="C").features == ["a", "b", "c"]
+    assert search(chain(), variables=["b", "a"]).result["variables"] == ["a", "b"]
+
+
+def test_constant_and_repeated_columns_are_left_out_and_named():
+    found = search(
+        chain().with_columns(
+            k=0.1, next_k=0.1, twin=3 - pl.col("b") / 2, next_twin=3 - pl.col("next_b") / 2
+        )
+    )
+    assert (found.features, codes(found)) == (["a", "b"], ["constant", "repeated"])
+    assert "twin repeats b" in found.warnings[1]
+    summed = search(chain().with_columns(s=pl.col("b") + pl.col("c"), next_s=pl.col("next_a")))
+    assert (summed.status, codes(summed)[-1]) == ("unidentified", "collinear")
+    assert "b, c, s" in summed.warnings[-1]
+
+
+@pytest.mark.parametrize("kind", [pl.Float64, pl.Float32])
+def test_a_system_without_noise(kind):
+    table = chain().with_columns(reward=2 * pl.col("b"), next_b="a", next_a=-pl.col("a") / 3)
+    found = search(table.with_columns(pl.col(pl.Float64).cast(kind)))
+    assert (found.features, found.status, found.warnings) == (["a", "b"], "identified", [])
+
+
+def test_rounding_is_named_where_it_is_the_only_noise():
+    table = chain().with_columns(reward=pl.col("b") * np.pi)
+    coarse = pl.when(environment="e1").then(pl.col("reward").round(2)).otherwise("reward")
+    found = search(table.with_columns(reward=coarse))
+    assert codes(found) == ["rejected", "noise_free"]
+
+
+def test_the_nonlinear_test_finds_what_the_linear_one_rejects():
+    def reward(x, rng):
+        return 3 * np.sin(x["a"]) + np.abs(x["a"]) * rng.normal(size=len(x["a"])) / 2
+
+    table = transition_table(reward, rows=500)
+    assert search(table).status == "rejected"
+    found = search(table, test="nonlinear")
+    assert (found.features, found.status) == (["a"], "identified")
+
+
+def test_the_nonlinear_test_sees_a_change_of_spread_alone():
+    table = chain().with_columns(pl.col("next_c") - pl.col("c"))
+    data = transitions_of_frame(table, Reading())
+    noise = data.after[:, 2]
+    assert nonlinear.p_value(data, noise, 0b001, 0) > 0.05
+    assert nonlinear.p_value(data, noise * (1 + data.environments), 0b001, 0) < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "complaint"),
+    [
+        (lambda t: t.filter(environment="e0"), {}, "only one environment"),
+        (lambda t: t.head(603), {}, "'e2' has 3 of the 10 rows"),
+        (
+            lambda t: t.with_columns(t["b"].clone().scatter(4, None)),
+            {},
+            "row 5: the value of b is missing",
+        ),
+        (
+            lambda t: t.with_columns(t["reward"].clone().scatter(0, np.inf)),
+            {},
+            "row 1: .* not a number",
+        ),
+        (lambda t: t.drop("reward"), {}, "no column is called 'reward'"),
+        (lambda t: t.drop("c"), {}, "'next_c' has no partner"),
+        (lambda t: t.with_columns(action="a"), {}, "900 different actions"),
+        (lambda t: t.with_columns(action="environment"), {}, "no action was taken"),
+        (lambda t: t, {"targets": "d"}, "'d' is not one of the variables a, b, c"),
+        (lambda t: t, {"alpha": 0}, "alpha"),
+    ],
+)
+def test_bad_input(change, options, complaint):
+    with pytest.raises(InputError, match=complaint):
+        unifilar.invariance(change(chain()), **options)
+
+
+@pytest.mark.parametrize(("test", "limit"), [("linear", 20), ("nonlinear", 8)])
+def test_too_many_variables_are_refused(test, limit):
+    rng = np.random.default_rng(0)
+    more = {f"{when}v{n}": rng.normal(size=900) for n in range(limit - 2) for when in ("", "next_")}
+    with pytest.raises(InputError, match=f"{limit + 1} variables, .* at most {limit}"):
+        unifilar.invariance(chain().with_columns(**more), test=test)
+
+
+class Lever(gymnasium.Env):
+    """Pulling pays if the light is on. The hum is noise. Environments differ in both."""
+
+    observation_space = spaces.Dict(light=spaces.Discrete(2), hum=spaces.Discrete(5))
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, lit, loudest):
+        self.lit, self.loudest = lit, loudest
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.light = int(self.np_random.random() < self.lit)
+        return self.seen(), {}
+
+    def step(self, action):
+        return self.seen(), float(action == self.light), True, False, {}
+
+    def seen(self):
+        return {"light": self.light, "hum": int(self.np_random.integers(self.loudest))}
+
+
+def test_the_features_of_ones_own_environments_become_an_agents_observation(tmp_path):
+    search([Lever(0.2, 2), Lever(0.8, 3)], rows=500).save(tmp_path)
+    found = unifilar.CausalFeatures.load(tmp_path)
+    assert (found.features, found.status) == (["light"], "identified")
+    env = found.wrap(Lever(0.5, 5))
+    assert env.observation_space == spaces.MultiDiscrete([2])
+    agent = unifilar.train(env, method="tabular", input="observation", episodes=200, max_steps=1)
+    assert agent.result["mean_return"] == 1
+    with pytest.raises(InputError, match="'light' is not one of"):
+        found.wrap(gymnasium.make("CartPole-v1"))
+    named = found.wrap(gymnasium.make("CartPole-v1"), names=["a", "b", "light", "d"])
+    assert named.reset(seed=0)[0] == [gymnasium.make("CartPole-v1").reset(seed=0)[0][2]]
+    with pytest.raises(InputError, match="holds causal features"):
+        unifilar.Learned.load(tmp_path)

@@ -1,0 +1,195 @@
+"""Families of Block MDPs, and the representations learned in them."""
+
+import warnings
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+
+import unifilar
+from unifilar import BlockMDP, InputError
+from unifilar._environments.blocks import degrees_of
+from unifilar._environments.tasks import Chase
+from unifilar._misa import scoring, training
+from unifilar._misa.experience import Member
+from unifilar._misa.learner import Learner
+from unifilar._misa.penalties import irm_penalty
+from unifilar._pipelines.devices import computing_on
+
+QUICK = {"steps": 300, "updates": 4, "episodes": 4, "environments": 2, "device": "cpu"}
+
+
+def misa(source, **settings):
+    with warnings.catch_warnings(action="ignore"):
+        return unifilar.misa(source, **settings)
+
+
+def family(variation, count=2):
+    return [Member(BlockMDP(Chase().make(), variation, n), n) for n in range(count)]
+
+
+def random_play(members, steps=200):
+    return training.collect(members, lambda *_: 0, 1, steps, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("variation", ["background", "viewpoint", "spurious"])
+def test_a_family_shares_its_task_and_differs_in_what_it_shows(variation):
+    first, second = (random_play([member], 50) for member in family(variation))
+    assert torch.equal(first.rewards, second.rewards)
+    assert torch.equal(first.ends, second.ends)
+    assert (first.after != second.after).flatten(1).any(dim=1).all()
+    env = BlockMDP(Chase().make(), variation, 1)
+    assert env.observation_space.contains(env.reset(seed=0)[0])
+
+
+def test_spurious_variables_are_a_scaled_copy_and_the_index():
+    plain = gymnasium.make("CartPole-v1").reset(seed=3)[0]
+    *own, copy, index = BlockMDP(gymnasium.make("CartPole-v1"), "spurious", 3).reset(seed=3)[0]
+    assert (own, index) == (plain.tolist(), 3)
+    assert copy / 4 in plain
+
+
+def test_a_background_leaves_the_things_in_front_and_the_last_picture_is_kept():
+    env = BlockMDP(Chase().make(), "background", 2, side=48)
+    first, real = env.reset(seed=1)[0], env.render()
+    things = (real != 128).any(axis=2)
+    assert np.array_equal(first[things, 3:], real[things])
+    assert (first[~things, 3:] != 128).any(axis=1).mean() > 0.99
+    assert np.array_equal(env.step(0)[0][..., :3], first[..., 3:])
+
+
+def test_no_two_viewpoints_are_the_same():
+    angles = [degrees_of(index) for index in range(17)]
+    assert angles[:7] == [0, 60, 30, 45, 15, 52.5, 22.5]
+    assert len(set(angles)) == 17
+
+
+@pytest.mark.parametrize(
+    ("loss", "reaches"),
+    [
+        ("reward", {"encoder", "dynamics", "reward"}),
+        ("dynamics", {"encoder", "dynamics"}),
+        ("q", {"encoder", "head"}),
+        ("private_dynamics", {"encoders", "moves"}),
+        ("reconstruction", {"encoder", "dynamics", "encoders", "moves", "decoder"}),
+        ("confusion", {"encoder", "classifier"}),
+    ],
+)
+def test_each_of_misas_losses_trains_its_own_parts(loss, reaches):
+    members = family("spurious")
+    learner, batch = Learner("misa", "reinforcement", members, 4), random_play(members)
+    learner.begin(batch)
+    learner.update(batch, 0)
+    found = learner.losses(batch, 0)[loss]
+    learner.zero_grad()
+    found.backward()
+    moved = [name for name, x in learner.named_parameters() if x.grad is not None and x.grad.any()]
+    assert {name.removeprefix("separation.").split(".")[0] for name in moved} == reaches
+
+
+def test_misas_code_hides_the_environment_that_a_pooled_code_shows():
+    members, shown = family("spurious"), {}
+    data = random_play(members, 1_000)
+    for method in ("misa", "pooled"):
+        with computing_on("cpu"):
+            torch.manual_seed(0)
+            learner = Learner(method, "model", members, 4)
+            list(training.fit(learner, data, 300, np.random.default_rng(0)))
+        one, other = learner.encode(data.before).detach().chunk(2)
+        shown[method] = float((one.mean(0) - other.mean(0)).square().sum() / one.var(0).sum())
+    assert shown["misa"] < 0.05 < shown["pooled"] / 2
+
+
+def test_irms_penalty_is_each_environments_squared_slope():
+    ones, environments = torch.ones(6, 1, requires_grad=True), torch.tensor([0, 0, 0, 1, 1, 1])
+    outputs, targets = torch.full((6, 1), 2.0), torch.tensor([2.0, 2, 2, 1, 1, 1])[:, None]
+    # The slope of (2w - y)² at w = 1 is 0 in one environment, and 4 in the other.
+    assert irm_penalty((ones * outputs - targets).square().sum(), ones, environments) == 8
+
+
+def test_a_collapsed_code_predicts_itself_and_scores_no_better_than_a_constant():
+    members = family("spurious")
+    learner, data = Learner("pooled", "model", members, 4), random_play(members, 600)
+    learner.begin(data)
+    for part in (learner.encoder, learner.dynamics, learner.reward):
+        for weights in part.parameters():
+            weights.data.zero_()
+    assert scoring.model_error(learner, data, 0) == pytest.approx(1, abs=0.05)
+    bound = scoring.model_bound(learner, data, data, np.random.default_rng(0))
+    assert dict(bound) == {"delta": 0, "lipschitz": 1, "wasserstein": 0, "bound": 0, "measured": 0}
+
+
+class Signal(gymnasium.Env):
+    """The right action is the sign of the first number. The second only names the environment."""
+
+    observation_space = spaces.Box(-9, 9, (2,))
+    action_space = spaces.Discrete(2, start=5)
+
+    def __init__(self, number):
+        self.number = number
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.sign = self.np_random.choice([-1, 1])
+        return np.array([self.sign, self.number], np.float32), {}
+
+    def step(self, action):
+        return (
+            np.array([0, self.number], np.float32),
+            float(action == 5 + (self.sign > 0)),
+            True,
+            False,
+            {},
+        )
+
+
+@pytest.mark.parametrize(("goal", "best"), [("model", 0), ("imitation", 0), ("reinforcement", 1)])
+def test_each_goal_is_learned_in_ones_own_family(goal, best):
+    expert = (lambda seen: 5 + (seen[0] > 0)) if goal == "imitation" else None
+    envs = [Signal(0), Signal(2), Signal(1)]
+    result = misa(envs, goal=goal, expert=expert, steps=400, updates=150, baselines=False).result
+    assert result["methods"][0]["unseen"] == pytest.approx(best, abs=0.05)
+    assert abs(result["trivial"] - best) > 0.3
+    assert result["warnings"] == []
+
+
+def test_a_run_repeats_warns_when_it_learned_nothing_and_its_encoder_is_kept(tmp_path):
+    with pytest.warns(UserWarning, match="hardly better than a trivial answer"):
+        learned = unifilar.misa(Chase().make(), repeats=2, **QUICK)
+    result = learned.result
+    assert [one["method"] for one in result["methods"]] == [
+        "misa",
+        "one-environment",
+        "pooled",
+        "irm",
+    ]
+    assert all(one["unseen_error"] > 0 for one in result["methods"])
+    assert misa({"kind": "chase"}, repeats=2, **QUICK).result == result
+    learned.save(tmp_path / "encoder")
+    frame = BlockMDP(Chase().make(), "background", 7).reset(seed=0)[0]
+    codes = unifilar.Representation.load(tmp_path / "encoder").encode([frame, frame])
+    assert codes.shape == (2, 16)
+    assert codes[1] == pytest.approx(learned.encode(frame), abs=1e-5)
+    with pytest.raises(InputError, match="shape"):
+        learned.encode(frame[1:])
+
+
+@pytest.mark.parametrize(
+    ("source", "settings", "complaint"),
+    [
+        (gymnasium.make("CartPole-v1"), {}, "render_mode='rgb_array'"),
+        ("gym:Pendulum-v1", {"variation": "spurious"}, "actions are continuous"),
+        ("gym:MountainCar-v0", {"variation": "spurious"}, "nothing to predict"),
+        ([Signal(0), Signal(1)], {}, "one to stay unseen"),
+        ([Signal(0)] * 3, {}, "an object of its own"),
+        ([Signal(0), Signal(1), Chase().make()], {}, "must share"),
+        ([Signal(n) for n in range(3)], {"goal": "imitation"}, "give an expert"),
+        ({"kind": "chase"}, {"steps": 1_000_000}, "limit"),
+        ({"kind": "chase"}, {"goal": "win"}, "goal"),
+    ],
+)
+def test_bad_input(source, settings, complaint):
+    with pytest.raises(InputError, match=complaint):
+        unifilar.misa(source, **{"episodes": 2} | settings)

@@ -1,0 +1,79 @@
+"""Transition tables as users save them."""
+
+import io
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tables import chain
+from unifilar import InputError
+from unifilar._readers.options import Reading
+from unifilar._readers.preview import preview_file
+from unifilar._readers.raw import File
+from unifilar._readers.transitions import read_transitions
+
+TABLE = chain().gather_every(20)
+CLEAN = TABLE.write_csv()
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+def read(content, **options):
+    content = content.encode() if isinstance(content, str) else content
+    return read_transitions(File("table.csv", content), Reading(**options))
+
+
+def parquet(table):
+    table.write_parquet(content := io.BytesIO())
+    return content.getvalue()
+
+
+SAVED = {
+    "semicolons": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "capitals": HEADER.upper().replace("_", " ") + "\n" + BODY,
+    "suffixes": "env,a,b,c,rew,a_next,b_next,c_next\n" + BODY,
+    "title": "\ufeffSteps of the next rig\r\n\r\n" + CLEAN.replace("\n", "\r\n\r\n"),
+    "index": TABLE.with_row_index("").with_columns(action=None, note=pl.lit("x")).write_csv(),
+    "parquet": parquet(TABLE),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_reads_as_the_clean_one(way):
+    data = read(SAVED[way])
+    assert [name.lower() for name in data.variables] == ["a", "b", "c"]
+    assert (data.environment_names, data.action_names) == (["e0", "e1", "e2"], [None])
+    numbers = np.column_stack([data.before, data.rewards, data.after])
+    assert np.array_equal(numbers, TABLE.drop("environment").to_numpy())
+    content = SAVED[way] if way == "parquet" else SAVED[way].encode()
+    assert preview_file(File("upload", content), Reading(), None).environments.count == 3
+
+
+def test_flags_numbered_environments_and_names_that_differ_only_in_case():
+    rows = [f"{('1', '1.0', '2')[n % 3]},{n % 2 == 0},{n},0,TRUE,{-n}" for n in range(30)]
+    data = read("\n".join(["site,x,X,reward,next_x,next_X", *rows]), environment="site")
+    assert (data.variables, data.environment_names) == (["x", "X"], ["1", "2"])
+    assert (data.before[3].tolist(), data.after[3].tolist()) == ([0, 3], [1, -3])
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        (CLEAN.replace("environment", "site"), "no column is called 'environment'"),
+        (CLEAN.replace("next_", "later_"), "no column X has a partner"),
+        (CLEAN.replace(",c,", ",b,"), "two columns are called 'b'"),
+        (CLEAN.replace("\ne1,", "\n,", 1), "row 17: the value of environment is missing"),
+        (CLEAN + "e2,1,NaN,1,1,1,1,1\n", "row 47: the value of b is missing"),
+        (CLEAN + "Total,1,1,1,1,1,1,1\n", "'Total' has 1 of the 10 rows"),
+        (HEADER, "no rows"),
+    ],
+)
+def test_a_fault_is_named(text, complaint):
+    with pytest.raises(InputError, match=f"table.csv: .*{complaint}"):
+        read(text)
+
+
+def test_an_episode_table_with_an_environment_column_stays_one():
+    text = "environment,obs,action,next_obs\n" + "rig,a,go,b\nrig,b,go,a\n" * 15
+    assert preview_file(File("log.csv", text.encode()), Reading(), None).format == "table"

@@ -1,0 +1,90 @@
+"""Causal features and representations, in the service, the commands and the browser."""
+
+import json
+import subprocess
+
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+
+import unifilar
+from live import COMMAND, QUICK_MISA, Service
+from tables import chain
+
+HOSTILE = "<b>e1</b>"
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("home"), "--device", "cpu") as service:
+        yield service
+
+
+@pytest.fixture
+def table(tmp_path):
+    chain().with_columns(pl.col("environment").replace("e1", HOSTILE)).write_csv(
+        tmp_path / "rig.csv"
+    )
+    return tmp_path / "rig.csv"
+
+
+def command(*arguments):
+    return subprocess.run([COMMAND, *arguments], capture_output=True, text=True)
+
+
+def test_an_uploaded_table_gives_the_same_answer_as_the_command(page, service, table):
+    page.goto(f"{service.address}/datasets?token={service.token}")
+    page.get_by_label("File").set_input_files(table)
+    page.get_by_role("button", name="Upload").click()
+    page.get_by_role("button", name="Find its causal features").click()
+    done = command("invariance", table, "--out", table.parent / "out")
+    assert "next_b <- a (p = " in done.stdout
+    expect(page.get_by_text("The causal features are a, b.")).to_be_visible()
+    arrows = page.get_by_role("region", name="Causal graph").locator("line")
+    expect(arrows).to_have_text(["b → reward", "a → next_b", "a → next_a"])
+    expect(page.get_by_role("region", name="Residuals by environment")).to_contain_text(HOSTILE)
+    expect(page.get_by_role("region", name="Error under interventions")).to_contain_text("what-if")
+    page.get_by_label("Evidence for").select_option(label="next_b")
+    expect(page.get_by_role("region", name="Parents")).to_contain_text("a< 1e-12yes")
+
+    run = service.run(page.url.split("/")[-1])
+    assert run["result"] == json.loads((table.parent / "out/result.json").read_bytes())
+    assert run["result"]["causal_features"] == ["a", "b"]
+    refused = service.api.post("/runs", json={"environment": run["spec"]["environment"]})
+    assert "is a transition table" in refused.json()["detail"][0]["msg"]
+
+
+def test_the_command_names_the_cause_of_bad_input(table):
+    pl.read_csv(table).head(300).write_csv(table)
+    done = command("invariance", table)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.startswith("Error: rig.csv: there is only one environment")
+
+
+def test_a_representation_is_trained_shown_and_downloaded(page, service, tmp_path):
+    run_id = service.submit(QUICK_MISA)
+    (tmp_path / "spec.json").write_text(json.dumps(QUICK_MISA))
+    assert "one-environment: " in command("run", tmp_path / "spec.json", "--out", tmp_path).stdout
+    page.goto(f"{service.address}/runs/{run_id}?token={service.token}")
+    expect(
+        page.get_by_role("region", name="In an unseen environment").locator(".bars .point")
+    ).to_have_count(8)
+    expect(page.get_by_role("region", name="Losses: MISA")).to_contain_text("reconstruction")
+    expect(page.get_by_role("region", name="Model-error bound").locator("tbody tr")).to_have_count(
+        4
+    )
+    expect(page.get_by_alt_text("The environments")).to_have_js_property("naturalWidth", 3 * 24)
+    saved = service.api.get(f"/runs/{run_id}/artifacts/representation.safetensors").content
+    assert saved == (tmp_path / "representation.safetensors").read_bytes()
+    assert unifilar.Representation.load(tmp_path).result == service.run(run_id)["result"]
+
+
+def test_a_distracted_maze_gives_the_minimal_machine_once_its_features_are_found(page, service):
+    spec = service.api.get("/presets/distracted-key-door").json()
+    spec["environment"]["layout"] = 1
+    run = service.finished(
+        service.submit(spec | {"encoder": {"updates": 100}, "analysis": {"dqn_steps": 0}})
+    )
+    assert (run["result"]["states"], run["result"]["returns"]["dijkstra"]) == (13, 0.5)
+    page.goto(f"{service.address}/runs/{run['id']}?token={service.token}")
+    expect(page.get_by_text("The causal features are column.")).to_contain_text("clock, lamp, echo")
