@@ -177,6 +177,11 @@ def test_constant_and_repeated_columns_are_left_out_and_named():
     assert "b, c, s" in summed.warnings[-1]
 
 
+def test_a_misspelt_action_is_named():
+    found = search(chain().with_columns(action=pl.Series(["Go."] + ["go"] * 899)))
+    assert (found.features, codes(found)) == (["a", "b"], ["thin_actions", "lookalikes"])
+
+
 @pytest.mark.parametrize("kind", [pl.Float64, pl.Float32])
 def test_a_system_without_noise(kind):
     table = chain().with_columns(reward=2 * pl.col("b"), next_b="a", next_a=-pl.col("a") / 3)

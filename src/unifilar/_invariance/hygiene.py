@@ -1,5 +1,7 @@
 """Setting aside the variables that no test could judge, and refusing too many."""
 
+import unicodedata
+
 import numpy as np
 
 from unifilar._errors import InputError
@@ -39,7 +41,7 @@ def cleaned(data: Transitions, test: Test) -> tuple[Transitions, list[Doubt]]:
             doubts.append(Doubt(code="repeated", message=message))
     data = data.only(kept)
     _check_work(data, test)
-    return data, doubts + _collinear(data) + _thin(data)
+    return data, doubts + _collinear(data) + _thin(data) + _lookalikes(data)
 
 
 def _check_count(kept: int, given: int, test: Test) -> None:
@@ -73,6 +75,23 @@ def _collinear(data: Transitions) -> list[Doubt]:
         "another and none may be found. Leave one out with the option variables."
     )
     return [Doubt(code="collinear", message=message)] if names else []
+
+
+def _lookalikes(data: Transitions) -> list[Doubt]:
+    """They may be meant to differ, so they are kept apart."""
+    doubts = []
+    for names in (data.environment_names, data.action_names):
+        first: dict[str, str] = {}
+        for name in filter(None, names):
+            other = first.setdefault(
+                unicodedata.normalize("NFKC", name).casefold().rstrip("."), name
+            )
+            if other != name:
+                message = (
+                    f"{other!r} and {name!r} are kept apart. If they are one, spell them alike."
+                )
+                doubts.append(Doubt(code="lookalikes", message=message))
+    return doubts
 
 
 def _thin(data: Transitions) -> list[Doubt]:
