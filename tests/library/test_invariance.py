@@ -137,6 +137,7 @@ def test_a_child_of_a_hidden_cause_of_the_reward_is_not_named_but_is_warned_abou
 def test_no_parents():
     found = search(transition_table(lambda x, rng: 0))
     assert (found.features, found.status, found.warnings) == ([], "no-parents", [])
+    assert codes(search(transition_table(lambda x, rng: 0, rows=20))) == ["thin_data"]
     constant = search(chain().with_columns(reward=0.1))
     assert (constant.features, constant.status) == ([], "no-parents")
 
@@ -229,6 +230,8 @@ def test_the_nonlinear_test_sees_a_change_of_spread_alone():
             {},
             "row 1: .* not a number",
         ),
+        (lambda t: t.with_columns(pl.col("a") * 1e200), {}, "change its units"),
+        (lambda t: t.with_columns(pl.col("reward") * 1e-200), {}, "change its units"),
         (lambda t: t.drop("reward"), {}, "no column is called 'reward'"),
         (lambda t: t.drop("c"), {}, "'next_c' has no partner"),
         (lambda t: t.with_columns(action="a"), {}, "900 different actions"),

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pytest
 
 import unifilar
@@ -135,3 +136,17 @@ def test_a_checkpoint_resumes(folder, tmp_path):
     files = files_of(events, spec, lambda stage, _: stages.append(stage))
     assert "resumed at step 198" in stages[0]
     assert json.loads(files["result.json"])["steps"] == spec.steps
+
+
+@pytest.mark.parametrize("release", ["4"], indirect=True)
+def test_the_invariant_prediction_of_a_home_folder(release, stored, client):
+    for run_id, spec, result in stored("SELECT id, spec, result FROM runs"):
+        then = {"spec": json.loads(spec), "result": json.loads(result)}
+        assert holds(client.get(f"/runs/{run_id}").json(), then)
+        assert client.post("/runs", json=then["spec"]).status_code == 201
+    ((dataset, preview),) = stored("SELECT id, preview FROM datasets")
+    assert holds(client.get(f"/datasets/{dataset}").json()["preview"], json.loads(preview))
+    assert unifilar.CausalFeatures.load(release / "features").features == ["x0", "x1"]
+    learned = unifilar.Representation.load(next(release.rglob("representation.safetensors")))
+    code = learned.encode(np.arange(24 * 24 * 6).reshape(24, 24, 6) % 251)
+    assert code == pytest.approx(json.loads((release / "code.json").read_bytes()), abs=1e-3)

@@ -5,6 +5,7 @@ import { Card } from "../components/Card";
 import { Trouble } from "../components/Trouble";
 import { brief, counted } from "../format";
 import { Maze } from "../run/Maze";
+import { EpisodePicker } from "./EpisodePicker";
 
 const LISTED_STEPS = 1000;
 
@@ -14,15 +15,7 @@ export function EpisodesCard({ id }: { id: string }) {
   const episode = data?.episodes[chosen];
   if (!data || !episode) return <Trouble error={error} />;
   const { steps } = episode;
-  const picker = (
-    <select aria-label="Episode" value={chosen} onChange={({ target }) => choose(Number(target.value))}>
-      {data.episodes.map(({ total }, index) => (
-        <option key={index} value={index}>
-          Episode {index + 1}, return {brief(total)}
-        </option>
-      ))}
-    </select>
-  );
+  const picker = <EpisodePicker episodes={data.episodes} value={chosen} onChange={choose} />;
   const ending = steps.at(-1)?.terminated ? "to its end" : "until it was cut off";
   const rest = steps.length > LISTED_STEPS ? ` The first ${LISTED_STEPS} are listed.` : "";
   return (

@@ -1,4 +1,5 @@
 import { useEffect, useState } from "react";
+import { EpisodePicker } from "../agent/EpisodePicker";
 import type { Film } from "../api/client";
 import { useEpisodes } from "../api/queries";
 import { Card } from "../components/Card";
@@ -37,15 +38,7 @@ export function PlayerCard({ id, films, moment: { episode, step }, onMoment }: P
     setStarted(play);
     onMoment(moment);
   };
-  const picker = (
-    <select aria-label="Episode" value={episode} onChange={({ target }) => go({ episode: Number(target.value), step: 0 })}>
-      {data.episodes.map(({ total }, index) => (
-        <option key={index} value={index}>
-          Episode {index + 1}, return {brief(total)}
-        </option>
-      ))}
-    </select>
-  );
+  const picker = <EpisodePicker episodes={data.episodes} value={episode} onChange={(chosen) => go({ episode: chosen, step: 0 })} />;
   const ending = steps.at(-1)?.terminated ? "to its end" : "until it was cut off";
   const rest = steps.length - 1 > last ? ` The first ${last} are filmed.` : "";
   const { action, reward, terminated } = steps[step]!;

@@ -16,6 +16,9 @@ from unifilar._names import listed
 from unifilar._specs.invariance import Test
 from unifilar._specs.invariance_result import Doubt
 
+# For each action.
+_THIN_ROWS = 200
+
 
 def cleaned(data: Transitions, test: Test) -> tuple[Transitions, list[Doubt]]:
     names, doubts = data.variables, []
@@ -101,4 +104,8 @@ def _thin(data: Transitions) -> list[Doubt]:
         f"These actions were not taken {FEWEST_ROWS} times in each of two environments, so what "
         f"matters only after them may be missed: {listed(rare)}."
     )
-    return [Doubt(code="thin_actions", message=message)] if rare else []
+    doubts = [Doubt(code="thin_actions", message=message)] if rare else []
+    if len(data.rewards) < _THIN_ROWS * len(compared):
+        message = f"With {len(data.rewards):,} rows, only a strong cause can be found."
+        doubts.append(Doubt(code="thin_data", message=message))
+    return doubts

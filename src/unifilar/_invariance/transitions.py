@@ -14,6 +14,7 @@ from unifilar._types import Floats, Ints
 FEWEST_ROWS = 10
 # Of a target's variance. Less than this is the rounding of a saved file.
 NO_NOISE = 1e-10
+_EXTREME = 1e100
 
 # From variables and actions to the next variables and the rewards.
 Mechanism = Callable[[Floats, Ints, np.random.Generator], tuple[Floats, Floats]]
@@ -45,6 +46,9 @@ class Transitions:
             raise InputError(
                 "there is only one environment, and invariant prediction compares at least two"
             )
+        sizes = np.abs(np.column_stack([self.before, self.after, self.rewards])).max(axis=0)
+        if ((sizes > _EXTREME) | ((sizes > 0) & (sizes < 1 / _EXTREME))).any():
+            raise InputError("a column is too large or too small to be squared; change its units")
         counts = self.counts()
         for name, rows in zip(self.environment_names, counts.sum(axis=0), strict=True):
             if rows < FEWEST_ROWS:

@@ -22,7 +22,9 @@ _WEIGHTS = {"dynamics": 0.3, "reconstruction": 0.3, "private_dynamics": 0.1}
 # Its weight rises from 0 to 1 between this share of the updates and twice that.
 _CONFUSION_FROM = 0.2
 # IRM's penalty comes in once this share of the updates has gone to plain fitting.
-_IRM_FROM, _IRM_WEIGHT = 0.3, 1.0
+_IRM_FROM = 0.3
+# The best of three for each goal. With a weight of 1, a DQN learns nothing.
+_IRM_WEIGHTS: dict[Goal, float] = {"model": 1, "imitation": 1, "reinforcement": 0.01}
 
 
 class Learner(nn.Module):
@@ -123,7 +125,7 @@ class Learner(nn.Module):
             losses |= self.separation.losses(batch, scaled, codes, predicted)
         if self.method == "irm" and done >= _IRM_FROM:
             risk = torch.stack(list(risks.values())).sum()
-            losses["irm"] = _IRM_WEIGHT * irm_penalty(risk, ones, batch.environments)
+            losses["irm"] = _IRM_WEIGHTS[self.goal] * irm_penalty(risk, ones, batch.environments)
         return losses
 
     def _q_targets(self, batch: Batch, following: Tensor, scaled_after: Tensor) -> Tensor:

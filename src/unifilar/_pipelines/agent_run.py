@@ -10,10 +10,11 @@ from unifilar._agents.evaluation import play, recordings_of, returns_of
 from unifilar._agents.loop import train
 from unifilar._agents.registry import learner_for
 from unifilar._agents.replay import Replay
-from unifilar._agents.saved import About, pack
+from unifilar._agents.saved import About
 from unifilar._agents.views import MachineView, View, first_view
 from unifilar._environments.base import Environment
 from unifilar._errors import InputError
+from unifilar._packing import pack
 from unifilar._pipelines.devices import computing_on
 from unifilar._pipelines.events import Artifact, Events, Finished, Point, Progress, Stage
 from unifilar._pipelines.offline import learn_encoder, learn_machine, seen_through

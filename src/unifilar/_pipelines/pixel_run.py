@@ -12,8 +12,9 @@ from unifilar._agents.arena import Arena, Episode
 from unifilar._agents.base import Task, Weights
 from unifilar._agents.evaluation import returns_of
 from unifilar._agents.loop import train
-from unifilar._agents.saved import About, pack
+from unifilar._agents.saved import About
 from unifilar._environments.screen import Screen
+from unifilar._packing import pack
 from unifilar._pipelines.checkpoints import Checkpoints, Training
 from unifilar._pipelines.devices import computing_on, place_for
 from unifilar._pipelines.events import (

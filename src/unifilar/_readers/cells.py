@@ -117,9 +117,9 @@ def _chunk(rows: list[list[str]], width: int, first: int) -> pl.DataFrame:
     return pl.DataFrame({str(i): pl.Series(c[1:], dtype=pl.String) for i, c in enumerate(columns)})
 
 
-def cells_of_parquet(content: bytes) -> Cells:
+def cells_of_parquet(content: bytes, rows: int | None = None) -> Cells:
     try:
-        scan = pl.scan_parquet(io.BytesIO(content))
+        scan = pl.scan_parquet(io.BytesIO(content), n_rows=rows)
         _check_size(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
         return cells_of_frame(scan.collect())
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:

@@ -26,7 +26,7 @@ def holds_transitions(file: File, reading: Reading) -> bool:
         return reading.format == "transitions"
     with suppress(InputError):
         if file.content.startswith(b"PAR1"):
-            names = cells.cells_of_parquet(file.content).names
+            names = cells.cells_of_parquet(file.content, rows=1).names
         else:
             header = _header(text_of(file))
             names = header.names if header else []
@@ -105,7 +105,7 @@ def _variables(names: Sequence[str], roles: dict[str, int]) -> dict[int, int]:
         if partner < 0 or partners.count(partner) > 1:
             raise InputError(f"two columns are called {names[position]!r}, or next_ and that")
     known = {plain(name) for name in names}
-    for name in names:
+    for name in (one for position, one in enumerate(names) if position not in pairs):
         if name.casefold().startswith("next") and plain(name)[4:] not in known:
             raise InputError(f"the column {name!r} has no partner that holds its present value")
     return pairs

@@ -19,6 +19,7 @@ class Doubt(Record):
         "repeated",
         "collinear",
         "thin_actions",
+        "thin_data",
         "lookalikes",
     ]
     message: str
