@@ -131,7 +131,7 @@ def _maze(seed):
 
 
 def _misa(name, seed):
-    from unifilar._misa.families import source_of
+    from unifilar._misa.source import source_of
     from unifilar._pipelines.misa_run import run
 
     spec = _seeded(name, seed)

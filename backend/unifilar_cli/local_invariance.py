@@ -26,7 +26,7 @@ def run_search(settings: Search, data: Transitions | None, out: Path | None) -> 
 
 
 def run_misa(spec: MisaSpec, out: Path | None, device: str) -> None:
-    from unifilar._misa.families import source_of
+    from unifilar._misa.source import source_of
     from unifilar._pipelines.misa_run import run
 
     prepare(out, "misa")

@@ -113,5 +113,6 @@ def test_the_public_api_is_small_and_needs_no_torch():
     code = "import sys; from unifilar import *; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
     public = [name for name in dir(unifilar) if not name.startswith("_")]
-    classes = ["Agent", "CausalStates", "InputError", "Learned", "Machine"]
-    assert public == unifilar.__all__ == [*classes, "bisimulation_distances", "learn", "train"]
+    classes = "Agent BlockMDP CausalFeatures CausalStates InputError Learned Machine Representation"
+    assert public == unifilar.__all__
+    assert " ".join(public) == f"{classes} bisimulation_distances invariance learn misa train"

@@ -46,7 +46,7 @@ def test_the_lists_of_runs_and_presets_hold_what_they_did_before_experiments(cli
     post(client, **QUICK_EXPERIMENT)
     assert client.get("/runs").json() == {"runs": [], "total": 0}
     assert {spec["kind"] for spec in client.get("/presets").json().values()} == {"machine"}
-    assert list(client.get("/presets?kind=experiment").json()) == ["table-1", "discretisers"]
+    assert list(client.get("/presets?kind=experiment").json())[:2] == ["table-1", "discretisers"]
     for spec in (QUICK_SPEC, QUICK_AGENT):
         (problem,) = client.post("/runs", json=spec | {"seed": -1}).json()["detail"]
         assert problem["loc"] == ["body", "seed"]

@@ -41,7 +41,7 @@ def events_of(job: Job) -> Events:
         table = None if job.upload is None else read_transitions(*_uploaded(job.upload))
         return invariance_run.run(spec, table)
     if spec.kind == "misa":
-        from unifilar._misa.families import source_of
+        from unifilar._misa.source import source_of
         from unifilar._pipelines import misa_run
 
         return misa_run.run(source_of(spec), spec, job.device)

@@ -13,7 +13,7 @@ from unifilar._environments.linear_systems import Rows
 from unifilar._environments.maze import LAYOUTS, MOVES, Cell, Maze, Situation
 from unifilar._invariance.transitions import Transitions
 from unifilar._names import Names, positions_of
-from unifilar._types import Spec
+from unifilar._types import Ints, Spec
 
 VARIABLES = ("row", "column", "clock", "lamp", "echo")
 _HOURS, _ENVIRONMENTS = 3, 3
@@ -113,6 +113,6 @@ class _DistractedEnv(Environment):
         pairs = zip(self._kept, observation, strict=True)
         return ", ".join(f"{VARIABLES[index]}={value}" for index, value in pairs), None
 
-    def _seen(self, cell: Cell) -> list[int]:
+    def _seen(self, cell: Cell) -> Ints:
         seen = self._distractions.seen(cell, self._time, self.np_random)
-        return [seen[index] for index in self._kept]
+        return np.array([seen[index] for index in self._kept])

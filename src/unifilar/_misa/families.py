@@ -1,40 +1,20 @@
-"""A family's environments, its expert, and a picture of them."""
+"""A family's environments, and a picture of them."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
 from PIL import Image
 
 from unifilar._environments.blocks import BlockMDP
-from unifilar._environments.registered import make_task
-from unifilar._environments.tasks import chase_expert
 from unifilar._episodes.log import check_observed
 from unifilar._errors import InputError
 from unifilar._misa.experience import Member
-from unifilar._specs.misa import Comparison, MisaSpec
-
-Env = gymnasium.Env[Any, Any]
+from unifilar._misa.source import Source
+from unifilar._specs.misa import Comparison
 
 _SMALLEST_SIDE = 4
-
-
-class Source(NamedTuple):
-    """Either a task to be varied, or a user's own environments, of which the last is unseen."""
-
-    task: Callable[[], Env] | Sequence[Env]
-    # From what the task shows to an action. Without one, a DQN learns to be the expert.
-    expert: Callable[[Any], Any] | None = None
-
-
-def source_of(spec: MisaSpec) -> Source:
-    task = spec.environment
-    if task.kind == "gymnasium":
-        return Source(lambda: make_task(task.id, drawn=spec.varied != "spurious"))
-    return Source(task.make, chase_expert if task.kind == "chase" else None)
 
 
 @contextmanager

@@ -6,6 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from unifilar._agents.base import Weights
+from unifilar._types import Floats
+
 CODE, WIDTH = 16, 64
 _MAPS = 16
 
@@ -37,9 +40,21 @@ class Encoder(nn.Module):
     def scaled(self, observations: Tensor) -> Tensor:
         return (observations - self.mean) / self.spread
 
+    def codes_of(self, observations: Floats) -> Floats:
+        with torch.no_grad():
+            codes: Tensor = self(self.scaled(torch.from_numpy(observations)))
+        return codes.numpy()
+
     def forward(self, scaled: Tensor) -> Tensor:
         """Normalised, or shrinking the code would lower the loss of its dynamics."""
         return functional.layer_norm(self.back(self.front(scaled)), (CODE,))
+
+
+def restored(shape: tuple[int, ...], points: int, weights: Weights) -> Encoder:
+    with torch.random.fork_rng(devices=[]):
+        encoder = Encoder(shape, points)
+    encoder.load_state_dict({name: torch.tensor(x) for name, x in weights.items()})
+    return encoder
 
 
 class _Places(nn.Module):

@@ -9,9 +9,10 @@ import torch
 from unifilar._errors import InputError
 from unifilar._misa import scoring, training
 from unifilar._misa.experience import Batch, Member, Policy, batch_of, judged_outcome
-from unifilar._misa.families import Source, family_of, portrait
+from unifilar._misa.families import family_of, portrait
 from unifilar._misa.learner import Learner
 from unifilar._misa.saved import About
+from unifilar._misa.source import Source
 from unifilar._packing import pack
 from unifilar._pipelines.devices import computing_on
 from unifilar._pipelines.events import Artifact, Events, Finished, Point, Progress, Stage

@@ -8,14 +8,11 @@ from typing import Any, Self
 
 import gymnasium
 import numpy as np
-import torch
 
 from unifilar._environments.registered import make_task
 from unifilar._errors import InputError, validated
-from unifilar._misa.families import Source, source_of
-from unifilar._misa.networks import CODE, Encoder
 from unifilar._misa.saved import unpack
-from unifilar._pipelines.misa_run import run
+from unifilar._misa.source import Source, source_of
 from unifilar._readers.raw import File
 from unifilar._specs.file_names import REPRESENTATION_FILE
 from unifilar._specs.misa import Comparison, MisaSpec
@@ -30,10 +27,10 @@ class Representation:
     """MISA's shared encoder. Get one from ``unifilar.misa`` or ``Representation.load``."""
 
     def __init__(self, _content: bytes, /) -> None:
+        from unifilar._misa.networks import restored
+
         self._content, (self._about, weights) = _content, unpack(_content)
-        with torch.random.fork_rng(devices=[]):
-            self._encoder = Encoder(self._about.shape, self._about.points)
-        self._encoder.load_state_dict({name: torch.tensor(x) for name, x in weights.items()})
+        self._encoder = restored(self._about.shape, self._about.points, weights)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -52,9 +49,8 @@ class Representation:
         given, shape = np.array(observations, np.float32), self._about.shape
         if given.shape[-len(shape) :] != shape:
             raise InputError(f"an observation has the shape {shape}, and these have {given.shape}")
-        with torch.no_grad():
-            codes = self._encoder(self._encoder.scaled(torch.from_numpy(given).view(-1, *shape)))
-        return np.asarray(codes.view(*given.shape[: -len(shape)], CODE).numpy())
+        codes = self._encoder.codes_of(given.reshape(-1, *shape))
+        return codes.reshape(*given.shape[: -len(shape)], codes.shape[1])
 
     def save(self, path: str | PathLike[str]) -> None:
         Path(path).write_bytes(self._content)
@@ -80,6 +76,8 @@ def misa(
 
     Raises ``InputError`` for bad input. Reasons for doubt are also issued as Python warnings.
     """
+    from unifilar._pipelines.misa_run import run
+
     check_device(device)
     comparison = validated(Comparison, settings)
     if expert is not None and comparison.goal != "imitation":
