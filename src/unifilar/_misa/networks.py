@@ -65,9 +65,10 @@ class _Places(nn.Module):
 
     def __init__(self, channels: int, points: int) -> None:
         super().__init__()
-        self.maps = nn.Sequential(
-            nn.Conv2d(channels, _MAPS, 6, 2, 2), nn.ReLU(), nn.Conv2d(_MAPS, points, 1)
-        )
+        first = nn.Conv2d(channels, _MAPS, 6, 2, 2)
+        # Filters that begin blind to flat colour put the points on things from the start.
+        first.weight.data = 3 * (first.weight.data - first.weight.data.mean((2, 3), keepdim=True))
+        self.maps = nn.Sequential(first, nn.ReLU(), nn.Conv2d(_MAPS, points, 1))
 
     def forward(self, pictures: Tensor) -> Tensor:
         maps = self.maps(pictures.permute(0, 3, 1, 2))
