@@ -134,8 +134,8 @@ def _misa(name, seed):
     from unifilar._misa.source import source_of
     from unifilar._pipelines.misa_run import run
 
-    # Seeds under 10 were looked at while the networks were designed.
-    spec = _seeded(name, 10 + seed)
+    # Lower seeds were looked at while the networks were designed.
+    spec = _seeded(name, seed + (20 if name == "misa-reinforcement" else 10))
     *_, finished = run(source_of(spec), spec, "cpu")
     methods = finished.result.methods
     return {

@@ -21,6 +21,7 @@ _LEARNING_RATE, _TARGET_RATE, _LARGEST_GRADIENT = 0.003, 0.06, 5.0
 _WEIGHTS = {"dynamics": 0.3, "reconstruction": 0.3, "private_dynamics": 0.1}
 # Its weight rises from 0 to 1 between this share of the updates and twice that.
 _CONFUSION_FROM = 0.2
+_SPARSITY = 0.003
 # IRM's penalty comes in once this share of the updates has gone to plain fitting.
 _IRM_FROM = 0.3
 # The best of three for each goal. With a weight of 1, a DQN learns nothing.
@@ -121,6 +122,9 @@ class Learner(nn.Module):
             risks["q"] = functional.huber_loss(taken, targets, reduction="none")
         losses = {name: risk.mean() for name, risk in risks.items()}
         losses["dynamics"] = functional.mse_loss(predicted, following)
+        if batch.before.dim() == 2:
+            # Without it, a code hides a spurious variable by cancelling it, which fails elsewhere.
+            losses["sparsity"] = _SPARSITY * self.encoder.reliance().sum()
         if self.separation is not None:
             losses |= self.separation.losses(batch, scaled, codes, predicted)
         if self.method == "irm" and done >= _IRM_FROM:

@@ -37,6 +37,11 @@ class Encoder(nn.Module):
         self.mean.copy_(values.mean(dim=0))
         self.spread.copy_(torch.where(spread > 1e-6 * self.mean.abs().cpu(), spread, 1))
 
+    def reliance(self) -> Tensor:
+        """How much weight the first layer gives to each of a vector's variables."""
+        norms: Tensor = self.back.get_parameter("0.weight").norm(dim=0)
+        return norms
+
     def scaled(self, observations: Tensor) -> Tensor:
         return (observations - self.mean) / self.spread
 
