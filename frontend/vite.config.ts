@@ -3,6 +3,8 @@ import { defineConfig } from "vite";
 const service = "http://127.0.0.1:8000";
 
 export default defineConfig({
+  // The server gives each page a <base>, so that the dashboard works under any path prefix.
+  base: "./",
   build: {
     outDir: "unifilar_ui/static",
     chunkSizeWarningLimit: 2000,

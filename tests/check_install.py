@@ -34,7 +34,7 @@ def check(source, folder):
 
     with Service(folder, command=programs / "unifilar") as service:
         page = httpx.get(service.address, timeout=60).raise_for_status().text
-        script = re.search(r'src="(/assets/[^"]+\.js)"', page)[1]
+        script = re.search(r'src="\.(/assets/[^"]+\.js)"', page)[1]
         assert "Find the hidden states" in httpx.get(service.address + script).text
         run = service.finished(service.submit(QUICK_SPEC))
     assert run["status"] == "succeeded", run["error"]

@@ -17,6 +17,7 @@ from unifilar._specs.experiment import ExperimentSpec
 from unifilar._specs.file_names import (
     AGENT_FILE,
     CHECKPOINT_PREFIX,
+    EXAMPLES_FILE,
     FEATURES_FILE,
     MACHINE_FILE,
     RESULT_FILE,
@@ -32,7 +33,7 @@ from unifilar_store.settings import Settings
 
 _CHECKPOINT_FOLDER = "checkpoint"
 # Not every agent leaves these, and an earlier one's must not pass for this one's.
-_OPTIONAL_FILES = (MACHINE_FILE, FEATURES_FILE, STUDY_FILE, "episode-[0-9]-*.png")
+_OPTIONAL_FILES = (MACHINE_FILE, EXAMPLES_FILE, FEATURES_FILE, STUDY_FILE, "episode-[0-9]-*.png")
 
 
 def run_agent(spec: AnyAgentSpec, out: Path | None, device: str) -> None:

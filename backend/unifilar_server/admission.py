@@ -12,7 +12,7 @@ from unifilar._specs.agent import AgentSpec
 from unifilar._specs.kinds import AnyRunSpec
 from unifilar._specs.run import RunSpec
 from unifilar_store.datasets import Datasets
-from unifilar_store.runs import NotFoundError
+from unifilar_store.errors import NotFoundError
 from unifilar_store.tables import Run, Status
 
 _TABLES = ("transitions", "table", "parquet")

@@ -12,22 +12,30 @@ from fastapi.security import HTTPBearer
 
 from unifilar import InputError
 from unifilar._environments.registered import enabled_ids
+from unifilar_server.inspector import Inspector
 from unifilar_server.reconciler import reconciling
 from unifilar_server.routes import (
+    comparisons,
     dashboard,
     datasets,
+    distances,
     experiments,
     exports,
     health,
     machines,
     presets,
+    records,
     runs,
+    states,
+    workers,
 )
 from unifilar_server.security import API, Guard
 from unifilar_store.broker import Doorbell
-from unifilar_store.runs import NotFoundError
+from unifilar_store.errors import ConflictError, NotFoundError
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
+
+_STATUSES = {NotFoundError: 404, ConflictError: 409}
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -46,15 +54,14 @@ def create_app(settings: Settings) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.state.runs, app.state.doorbell = store.runs, doorbell
-    app.state.datasets, app.state.experiments = store.datasets, store.experiments
-    app.state.workers = store.workers
+    app.state.store, app.state.doorbell, app.state.inspector = store, doorbell, Inspector(store)
     app.state.environments = enabled_ids(settings.enabled_packages)
     app.state.token = settings.access_token()
 
     # The guard checks the token; this dependency only shows it in the OpenAPI document.
     guarded = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False))])
-    for routes in (presets, runs, machines, exports, datasets, experiments):
+    of_a_run = records, machines, states, distances, comparisons, exports
+    for routes in (presets, runs, *of_a_run, datasets, experiments, workers):
         guarded.include_router(routes.router)
     app.include_router(health.router, prefix=API)
     app.include_router(guarded, prefix=API)
@@ -62,7 +69,7 @@ def create_app(settings: Settings) -> FastAPI:
 
     app.add_middleware(GZipMiddleware, compresslevel=3)
     app.add_middleware(Guard, token=app.state.token)
-    for kind in (NotFoundError, InputError, RequestValidationError):
+    for kind in (NotFoundError, ConflictError, InputError, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
     return app
 
@@ -75,5 +82,5 @@ def _refuse(_: Request, error: Exception) -> Response:
             {"loc": p["loc"], "msg": p["msg"].removeprefix("Value error, "), "type": p["type"]}
             for p in error.errors()
         ]
-    status = 404 if isinstance(error, NotFoundError) else 422
+    status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 422)
     return Response(json.dumps({"detail": detail}), status, media_type="application/json")

@@ -1,58 +1,55 @@
 """What routes are handed."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from fastapi import Depends, Path, Query, Request
+from pydantic import StringConstraints
 
 from unifilar import Machine
-from unifilar._machines.machine import parse_machine
-from unifilar._specs.file_names import MACHINE_FILE
+from unifilar._specs.run import MAX_DISCOUNT
+from unifilar_server.inspector import Inspector
+from unifilar_store.analyses import Analyses
+from unifilar_store.annotations import Annotations
 from unifilar_store.broker import Doorbell
 from unifilar_store.datasets import Datasets
 from unifilar_store.experiments import Experiments
+from unifilar_store.removal import Removal
 from unifilar_store.runs import Runs
 from unifilar_store.tables import Experiment, Run
 from unifilar_store.workers import Workers
 
 
-def _runs(request: Request) -> Runs:
-    runs: Runs = request.app.state.runs
-    return runs
+def _of_the_app(pick: Callable[[Any], object]) -> Any:
+    async def picked(request: Request) -> object:
+        return pick(request.app.state)
+
+    return Depends(picked)
 
 
-def _doorbell(request: Request) -> Doorbell:
-    doorbell: Doorbell = request.app.state.doorbell
-    return doorbell
+AllAnalyses = Annotated[Analyses, _of_the_app(lambda app: app.store.analyses)]
+AllAnnotations = Annotated[Annotations, _of_the_app(lambda app: app.store.annotations)]
+AllDatasets = Annotated[Datasets, _of_the_app(lambda app: app.store.datasets)]
+AllExperiments = Annotated[Experiments, _of_the_app(lambda app: app.store.experiments)]
+AllRuns = Annotated[Runs, _of_the_app(lambda app: app.store.runs)]
+AllWorkers = Annotated[Workers, _of_the_app(lambda app: app.store.workers)]
+Removing = Annotated[Removal, _of_the_app(lambda app: app.store.removal)]
+Bell = Annotated[Doorbell, _of_the_app(lambda app: app.doorbell)]
+EnabledEnvironments = Annotated[list[str], _of_the_app(lambda app: app.environments)]
+Inspecting = Annotated[Inspector, _of_the_app(lambda app: app.inspector)]
 
-
-def _datasets(request: Request) -> Datasets:
-    datasets: Datasets = request.app.state.datasets
-    return datasets
-
-
-def _experiments(request: Request) -> Experiments:
-    experiments: Experiments = request.app.state.experiments
-    return experiments
-
-
-def _workers(request: Request) -> Workers:
-    workers: Workers = request.app.state.workers
-    return workers
-
-
-def _environments(request: Request) -> list[str]:
-    environments: list[str] = request.app.state.environments
-    return environments
-
-
-AllDatasets = Annotated[Datasets, Depends(_datasets)]
-EnabledEnvironments = Annotated[list[str], Depends(_environments)]
-AllExperiments = Annotated[Experiments, Depends(_experiments)]
-AllRuns = Annotated[Runs, Depends(_runs)]
-AllWorkers = Annotated[Workers, Depends(_workers)]
-Bell = Annotated[Doorbell, Depends(_doorbell)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Limit = Annotated[int, Query(ge=1, le=200)]
+Discount = Annotated[
+    float | None, Query(ge=0, le=MAX_DISCOUNT, description="By default, the run's own.")
+]
+
+
+def line(shortest: int, longest: int) -> StringConstraints:
+    """Text without control characters, which databases and pages treat in their own ways."""
+    return StringConstraints(
+        strip_whitespace=True, min_length=shortest, max_length=longest, pattern=r"^[^\x00-\x1f]*$"
+    )
 
 
 def _run(runs: AllRuns, run_id: Annotated[str, Path(alias="id")]) -> Run:
@@ -71,8 +68,8 @@ def _experiment(
 OneExperiment = Annotated[Experiment, Depends(_experiment)]
 
 
-def _machine(run: OneRun, runs: AllRuns) -> Machine:
-    return parse_machine(runs.read(run.id, MACHINE_FILE))
+def _machine(run: OneRun, inspector: Inspecting) -> Machine:
+    return inspector.machine(run)
 
 
 OneMachine = Annotated[Machine, Depends(_machine)]

@@ -11,8 +11,8 @@ from sqlalchemy.exc import IntegrityError
 from unifilar._readers.options import Reading
 from unifilar._readers.raw import File
 from unifilar_store.database import Database
+from unifilar_store.errors import NotFoundError
 from unifilar_store.files import Files
-from unifilar_store.runs import NotFoundError
 from unifilar_store.tables import Dataset
 
 

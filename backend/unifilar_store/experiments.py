@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
 
 from unifilar_store.database import Database
-from unifilar_store.runs import NotFoundError
+from unifilar_store.errors import NotFoundError
 from unifilar_store.tables import REQUEUED, UNFINISHED, Experiment, Run, Status, Trial
 
 if TYPE_CHECKING:

@@ -12,9 +12,19 @@ from sqlalchemy.orm import Session
 from unifilar._specs.file_names import CHECKPOINT_PREFIX
 from unifilar_store.database import Database
 from unifilar_store.files import Files
-from unifilar_store.tables import NEEDS_GPU, Artifact, MetricPoint, Run, Status, Trial
+from unifilar_store.tables import (
+    NEEDS_GPU,
+    QUEUE_ORDER,
+    Artifact,
+    LogLine,
+    MetricPoint,
+    Run,
+    Status,
+    Trial,
+)
 
 MAX_CRASHES = 3
+MAX_LOG_LINES = 1_000
 _OF_A_CHECKPOINT = Artifact.name.startswith(CHECKPOINT_PREFIX)
 
 
@@ -35,15 +45,13 @@ class Leases:
     def __init__(self, database: Database, files: Files, seconds: float) -> None:
         self._database, self._files, self._seconds = database, files, seconds
 
-    def claim(self, *, gpu: bool = False) -> Lease | None:
+    def claim(self, *, gpu: bool = False, worker_id: str | None = None) -> Lease | None:
         """Take the next run, and clear what an earlier attempt left, apart from its checkpoint.
 
         A worker with a GPU begins with the runs that no other can take.
-        Single runs go next, or one would wait hours behind an experiment. An experiment goes
-        seed by seed, so that its table fills evenly.
         """
         now = self._database.now
-        order = ~NEEDS_GPU, Trial.run_id.is_not(None), Run.created_at, Trial.seed, Trial.arm
+        order = ~NEEDS_GPU, *QUEUE_ORDER
         waiting = select(Run.id).outerjoin(Trial).where(Run.status == Status.QUEUED)
         if not gpu:
             waiting = waiting.where(~NEEDS_GPU)
@@ -58,6 +66,8 @@ class Leases:
                 started_at=now,
                 stage="Starting",
                 progress=None,
+                seconds_left=None,
+                worker_id=worker_id,
             )
             .returning(Run.id, Run.attempt, Run.spec)
         )
@@ -74,8 +84,20 @@ class Leases:
     def renew(self, lease: Lease) -> None:
         self._write(lease)
 
-    def report_progress(self, lease: Lease, stage: str, fraction: float | None) -> None:
-        self._write(lease, stage=stage, progress=fraction)
+    def report_progress(
+        self, lease: Lease, stage: str, fraction: float | None, seconds_left: float | None
+    ) -> None:
+        self._write(lease, stage=stage, progress=fraction, seconds_left=seconds_left)
+
+    def log(self, lease: Lease, lines: Sequence[str]) -> None:
+        """Only the latest lines are kept."""
+        its = LogLine.run_id == lease.run_id
+        dropped = select(LogLine.id).where(its).order_by(LogLine.id.desc()).offset(MAX_LOG_LINES)
+        with self._database.writing() as session:
+            self._change(session, lease)
+            now = session.scalars(select(self._database.now)).one()
+            session.add_all(LogLine(run_id=lease.run_id, time=now, text=text) for text in lines)
+            session.execute(delete(LogLine).where(LogLine.id.in_(dropped)))
 
     def add_point(self, lease: Lease, name: str, step: int, value: float) -> None:
         finite = value if math.isfinite(value) else None

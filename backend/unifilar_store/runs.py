@@ -1,18 +1,22 @@
 """Runs as users see them: submitting, reading and cancelling."""
 
 import secrets
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from sqlalchemy import func, select, update
 
 from unifilar_store.database import Database
+from unifilar_store.errors import NotFoundError
 from unifilar_store.files import Files
+from unifilar_store.listing import Listing
 from unifilar_store.tables import (
     NEEDS_GPU,
     REQUEUED,
     UNFINISHED,
     Artifact,
+    LogLine,
     MetricPoint,
     Run,
     Status,
@@ -20,10 +24,6 @@ from unifilar_store.tables import (
 
 if TYPE_CHECKING:
     from unifilar._specs.kinds import AnyRunSpec
-
-
-class NotFoundError(LookupError):
-    """The message says what is missing, for the user."""
 
 
 class Runs:
@@ -44,17 +44,20 @@ class Runs:
     def get(self, run_id: str) -> Run:
         with self._database.reading() as session:
             run = session.get(Run, run_id) if run_id.isalnum() else None
-        if run is None:
+        if run is None or run.spec.get("kind") == "analysis":
             raise NotFoundError(f"there is no run {run_id!r}")
         return run
 
-    def newest(self, offset: int, limit: int) -> tuple[Sequence[Run], int]:
-        """A page of the runs that belong to no experiment, and how many there are in all."""
-        alone = ~Run.trial.has()
-        page = select(Run).where(alone).order_by(Run.created_at.desc(), Run.id)
+    def page(self, listing: Listing, offset: int, limit: int) -> tuple[Sequence[Run], int]:
+        """Some of the runs that match, and how many do in all."""
+        matching = select(Run.id).where(*listing.conditions())
+        ordered = matching.order_by(*listing.order()).offset(offset).limit(limit)
         with self._database.reading() as session:
-            total = session.scalars(select(func.count()).select_from(Run).where(alone)).one()
-            return session.scalars(page.offset(offset).limit(limit)).all(), total
+            total = session.scalars(select(func.count()).select_from(matching.subquery())).one()
+            # Sorting ids alone spares the database from carrying every result through the sort.
+            ids = list(session.scalars(ordered))
+            runs = session.scalars(select(Run).where(Run.id.in_(ids))).all()
+        return sorted(runs, key=lambda run: ids.index(run.id)), total
 
     def cancel(self, run_id: str) -> Run:
         """A finished run stays as it is. A worker notices at its next heartbeat."""
@@ -87,16 +90,41 @@ class Runs:
         with self._database.reading() as session:
             return session.scalars(points).all()
 
+    def curves(self, run_id: str) -> dict[str, tuple[list[int], list[float | None]]]:
+        """The steps and the values of each."""
+        columns = select(MetricPoint.name, MetricPoint.step, MetricPoint.value)
+        points = columns.where(MetricPoint.run_id == run_id).order_by(MetricPoint.id)
+        curves: dict[str, tuple[list[int], list[float | None]]] = defaultdict(lambda: ([], []))
+        with self._database.engine.connect() as connection:
+            for name, step, value in connection.execute(points).all():
+                curves[name][0].append(step)
+                curves[name][1].append(value)
+        return dict(curves)
+
+    def log(self, run_id: str) -> Sequence[LogLine]:
+        lines = select(LogLine).where(LogLine.run_id == run_id).order_by(LogLine.id)
+        with self._database.reading() as session:
+            return session.scalars(lines).all()
+
     def artifacts(self, run_id: str) -> Sequence[Artifact]:
         listed = select(Artifact).where(Artifact.run_id == run_id).order_by(Artifact.name)
         with self._database.reading() as session:
             return session.scalars(listed).all()
 
-    def read(self, run_id: str, name: str) -> bytes:
-        for artifact in self.artifacts(run_id):
-            if artifact.name == name:
-                try:
-                    return self._files.read(artifact.path)
-                except FileNotFoundError:
-                    raise NotFoundError(f"{name} is missing from the artifact store") from None
+    def paths(self, run_id: str) -> dict[str, str]:
+        return {artifact.name: artifact.path for artifact in self.artifacts(run_id)}
+
+    def path_of(self, run_id: str, name: str) -> str:
+        if path := self.paths(run_id).get(name):
+            return path
         raise NotFoundError(f"this run has no {name}; its status is {self.get(run_id).status}")
+
+    def read(self, run_id: str, name: str) -> bytes:
+        return self.read_path(self.path_of(run_id, name))
+
+    def read_path(self, path: str) -> bytes:
+        try:
+            return self._files.read(path)
+        except FileNotFoundError:
+            name = path.rpartition("/")[2]
+            raise NotFoundError(f"{name} is missing from the artifact store") from None

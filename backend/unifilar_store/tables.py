@@ -3,7 +3,18 @@
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Integer, String, Text, func
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    String,
+    Text,
+    func,
+    select,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 
@@ -20,7 +31,7 @@ UNFINISHED = (Status.QUEUED, Status.RUNNING)
 REQUEUED = {
     "status": Status.QUEUED,
     "crashes": 0,
-    **dict.fromkeys(("error", "stage", "progress", "started_at", "finished_at")),
+    **dict.fromkeys(("error", "stage", "progress", "seconds_left", "started_at", "finished_at")),
 }
 
 
@@ -54,7 +65,16 @@ class Run(Base):
     created_at: Mapped[float]
     started_at: Mapped[float | None]
     finished_at: Mapped[float | None]
+    notes: Mapped[str] = mapped_column(server_default="")
+    seconds_left: Mapped[float | None]
+    # The one that claimed it last.
+    worker_id: Mapped[str | None] = mapped_column(String(32))
     trial: Mapped["Trial | None"] = relationship(lazy="joined")
+    tag_rows: Mapped[list["Tag"]] = relationship(lazy="selectin", order_by="Tag.name")
+
+    @property
+    def tags(self) -> list[str]:
+        return [tag.name for tag in self.tag_rows]
 
     @property
     def experiment(self) -> str | None:
@@ -75,6 +95,8 @@ class Worker(Base):
     id: Mapped[str] = mapped_column(String(32), primary_key=True)
     gpu: Mapped[bool]
     alive_until: Mapped[float]
+    host: Mapped[str] = mapped_column(server_default="")
+    device: Mapped[str] = mapped_column(server_default="")
 
 
 class Experiment(Base):
@@ -96,6 +118,47 @@ class Trial(Base):
     # The variant's row in the table, from 0.
     arm: Mapped[int]
     seed: Mapped[int]
+
+
+class Analysis(Base):
+    """Marks a run as work on another's machine."""
+
+    __tablename__ = "analyses"
+    __table_args__ = (Index("analyses_by_subject", "subject_id"),)
+
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    subject_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"))
+
+
+IS_ANALYSIS = Run.id.in_(select(Analysis.run_id))
+# Someone waits for an analysis, and a single run would wait hours behind an experiment. An
+# experiment goes seed by seed, so that its table fills evenly. Needs an outer join with trials.
+QUEUE_ORDER = ~IS_ANALYSIS, Trial.run_id.is_not(None), Run.created_at, Trial.seed, Trial.arm
+
+
+class Tag(Base):
+    __tablename__ = "tags"
+
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+
+
+class StateName(Base):
+    __tablename__ = "state_names"
+
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    state: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+
+
+class LogLine(Base):
+    __tablename__ = "log_lines"
+    __table_args__ = (Index("log_lines_by_run", "run_id", "id"),)
+
+    id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"))
+    time: Mapped[float]
+    text: Mapped[str]
 
 
 class MetricPoint(Base):

@@ -1,7 +1,11 @@
-import { Link, NavLink, Route, Routes } from "react-router";
-import { ApiError } from "./api/client";
+import { Link, NavLink, Route, Routes, useLocation } from "react-router";
+import { isRefusal } from "./api/client";
 import { usePresets } from "./api/queries";
+import { Boundary } from "./components/Boundary";
+import { Connection } from "./components/Connection";
+import { Waiting } from "./components/Trouble";
 import logo from "./logo.svg";
+import { ComparePage } from "./pages/ComparePage";
 import { DatasetPage } from "./pages/DatasetPage";
 import { Datasets } from "./pages/Datasets";
 import { ExperimentPage } from "./pages/ExperimentPage";
@@ -10,10 +14,13 @@ import { Home } from "./pages/Home";
 import { NewRun } from "./pages/NewRun";
 import { RunPage } from "./pages/RunPage";
 import { SignIn } from "./pages/SignIn";
+import { Workers } from "./pages/Workers";
+import { setTheme, useTheme, type Theme } from "./theme";
 
 export function App() {
-  const { error, isPending } = usePresets();
-  const signedOut = error instanceof ApiError && error.status === 401;
+  const { data, error } = usePresets();
+  const { pathname } = useLocation();
+  const signedOut = isRefusal(error, 401);
   return (
     <>
       <header className="top">
@@ -22,30 +29,42 @@ export function App() {
           Unifilar
         </Link>
         {!signedOut && (
-          <nav>
+          <nav aria-label="Pages">
             <NavLink to="/" end>
               Runs
             </NavLink>
             <NavLink to="/new">New run</NavLink>
             <NavLink to="/experiments">Experiments</NavLink>
             <NavLink to="/datasets">Your systems</NavLink>
+            <NavLink to="/workers">Workers</NavLink>
           </nav>
         )}
+        <select aria-label="Theme" value={useTheme()} onChange={({ target }) => setTheme(target.value as Theme)}>
+          <option value="system">System theme</option>
+          <option value="light">Light</option>
+          <option value="dark">Dark</option>
+        </select>
       </header>
       <main>
-        {signedOut && <SignIn />}
-        {!signedOut && !isPending && (
-          <Routes>
-            <Route path="/" element={<Home />} />
-            <Route path="/new" element={<NewRun />} />
-            <Route path="/runs/:id" element={<RunPage />} />
-            <Route path="/experiments" element={<Experiments />} />
-            <Route path="/experiments/:id" element={<ExperimentPage />} />
-            <Route path="/datasets" element={<Datasets />} />
-            <Route path="/datasets/:id" element={<DatasetPage />} />
-          </Routes>
-        )}
+        <Connection />
+        <Boundary key={pathname}>{signedOut ? <SignIn /> : data ? <Pages /> : <Waiting error={error} />}</Boundary>
       </main>
     </>
+  );
+}
+
+function Pages() {
+  return (
+    <Routes>
+      <Route path="/" element={<Home />} />
+      <Route path="/new" element={<NewRun />} />
+      <Route path="/runs/:id" element={<RunPage />} />
+      <Route path="/compare" element={<ComparePage />} />
+      <Route path="/experiments" element={<Experiments />} />
+      <Route path="/experiments/:id" element={<ExperimentPage />} />
+      <Route path="/datasets" element={<Datasets />} />
+      <Route path="/datasets/:id" element={<DatasetPage />} />
+      <Route path="/workers" element={<Workers />} />
+    </Routes>
   );
 }

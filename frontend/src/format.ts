@@ -21,6 +21,20 @@ export function chance(value: number): string {
   return value > 0.999 ? ">0.999" : value.toFixed(3);
 }
 
+export function percent(share: number): string {
+  return share > 0 && share < 0.001 ? "<0.1%" : `${fixed(100 * share, 1)}%`;
+}
+
+export function duration(seconds: number): string {
+  const units = [["day", 86_400], ["hour", 3_600], ["minute", 60]] as const;
+  const [unit, length] = units.find(([, one]) => seconds >= 1.5 * one) ?? ["second", 1];
+  return counted(Math.max(1, Math.round(seconds / length)), unit);
+}
+
+export function clipped(text: string, most: number): string {
+  return text.length > most ? `${text.slice(0, most - 1)}…` : text;
+}
+
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -1,19 +1,18 @@
 import { QueryClient, QueryClientProvider } from "@tanstack/react-query";
+import { NuqsAdapter } from "nuqs/adapters/react-router/v7";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { BrowserRouter } from "react-router";
-import { ApiError } from "./api/client";
 import { App } from "./App";
-import "./style.css";
+import { BASE } from "./base";
+import "./styles/page.css";
+import "./styles/figures.css";
 
 const queries = new QueryClient({
   defaultOptions: {
-    queries: {
-      retry: (failures, error) => !(error instanceof ApiError) && failures < 2,
-      refetchOnWindowFocus: false,
-      // The service is usually on this machine, so being offline is no reason to pause.
-      networkMode: "always",
-    },
+    // Whatever failed is asked for again once the service is back.
+    queries: { retry: false, refetchOnWindowFocus: false, networkMode: "always" },
+    // The service is usually on this machine, so being offline is no reason to pause.
     mutations: { networkMode: "always" },
   },
 });
@@ -21,8 +20,10 @@ const queries = new QueryClient({
 createRoot(document.getElementById("root")!).render(
   <StrictMode>
     <QueryClientProvider client={queries}>
-      <BrowserRouter>
-        <App />
+      <BrowserRouter basename={BASE}>
+        <NuqsAdapter>
+          <App />
+        </NuqsAdapter>
       </BrowserRouter>
     </QueryClientProvider>
   </StrictMode>,

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -14,14 +15,14 @@ def test_every_route_but_health_needs_the_token(client):
     for path, methods in paths.items():
         for method in methods:
             for header in ("", "Bearer", "Bearer wrong", "Basic secret", "Bearer é".encode()):
-                url = "http://testserver" + path.format(id="x", name="x", format="x")
+                url = "http://testserver" + re.sub(r"{\w+}", "x", path)
                 answer = client.request(method, url, headers={"Authorization": header}, content="{")
                 assert answer.status_code == (200 if path.endswith("/health") else 401), path
 
 
 def test_a_link_signs_the_browser_in_and_drops_the_token(client):
     answer = client.get("http://testserver/runs/abc?token=secret&page=2", follow_redirects=False)
-    assert answer.headers["location"] == "/runs/abc?page=2"
+    assert answer.headers["location"] == "./abc?page=2"
     assert "HttpOnly" in answer.headers["set-cookie"]
     assert client.get("/runs", headers=STRANGER).status_code == 200
     for origin, status in {"http://testserver": 201, "http://testserver:81": 403}.items():
@@ -31,7 +32,7 @@ def test_a_link_signs_the_browser_in_and_drops_the_token(client):
 
 def test_a_wrong_link_signs_nobody_in(client):
     answer = client.get("http://testserver/?token=wrong", follow_redirects=False)
-    assert answer.headers["location"] == "/?denied=1"
+    assert answer.headers["location"] == "./?denied=1"
     assert client.get("/runs", headers=STRANGER).status_code == 401
 
 
@@ -90,7 +91,8 @@ def test_a_metric_that_is_not_finite_is_null(client, store, run_id):
     for step, value in enumerate([1.5, float("nan"), float("inf")]):
         store.leases.add_point(lease, "loss", step, value)
     curves = client.get(f"/runs/{run_id}/metrics").json()
-    assert curves == {"loss": {"steps": [0, 1, 2], "values": [1.5, None, None]}}
+    drawn = {"steps": [0, 1, 2], "values": [1.5, None, None]}
+    assert curves == {"loss": drawn | {"points": 3, "not_finite": 2}}
 
 
 def test_runs_are_paged_newest_first(client):

@@ -38,6 +38,9 @@ def _messages(job: Job) -> Iterator[Message]:
                 yield Saved(files=files)
             case Finished(result):
                 yield Succeeded(result=result.model_dump(mode="json"))
+    # An analysis leaves only files.
+    if job.is_analysis:
+        yield Succeeded(result={})
 
 
 def _explained(error: Exception) -> str:

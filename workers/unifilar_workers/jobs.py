@@ -7,6 +7,7 @@ from unifilar._environments.model import Model
 from unifilar._environments.registered import Registered, check_enabled, enabled_ids
 from unifilar._environments.simulator import ModelEnv
 from unifilar._episodes.recorded import Recorded
+from unifilar._machines.machine import parse_machine
 from unifilar._pipelines.events import Events, Progress
 from unifilar._pipelines.narrowing import narrowed
 from unifilar._readers.options import Reading
@@ -20,6 +21,7 @@ from unifilar_workers.protocol import (
     DATASET_INPUTS,
     SAVED_AGENT,
     SAVED_ENCODER,
+    SAVED_MACHINE,
     Job,
     Upload,
 )
@@ -27,6 +29,11 @@ from unifilar_workers.protocol import (
 
 def events_of(job: Job) -> Events:
     """Each pipeline is imported only when it runs, since loading takes seconds."""
+    if job.is_analysis:
+        from unifilar._pipelines import analysis_run
+
+        machine = parse_machine(Path(SAVED_MACHINE).read_bytes())
+        return analysis_run.run(machine, job.spec["metric"], job.spec["discount"])
     spec = parse_run(job.spec)
     if isinstance(spec, PixelSpec):
         from unifilar._pipelines import pixel_run

@@ -2,7 +2,7 @@
 
 import ctypes
 import logging
-import secrets
+import socket
 import subprocess
 import sys
 import threading
@@ -31,12 +31,14 @@ def has_gpu(device: str) -> bool:
 
 
 @contextmanager
-def announced(workers: Workers, *, gpu: bool) -> Iterator[None]:
-    worker_id, stopping = secrets.token_hex(6), threading.Event()
+def announced(workers: Workers, worker_id: str, device: str, *, gpu: bool) -> Iterator[None]:
+    stopping = threading.Event()
+    if device == "auto":
+        device = "cuda" if gpu else "cpu"
 
     def announce() -> None:
         try:
-            workers.announce(worker_id, gpu=gpu)
+            workers.announce(worker_id, gpu=gpu, host=socket.gethostname(), device=device)
         except SQLAlchemyError as error:
             _log.warning("Could not announce this worker: %s", error)
 

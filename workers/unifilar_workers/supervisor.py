@@ -4,6 +4,7 @@ import logging
 import os
 import queue
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -12,16 +13,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from unifilar._specs.file_names import AGENT_FILE, ENCODER_FILE
+from unifilar._specs.file_names import AGENT_FILE, ENCODER_FILE, MACHINE_FILE
+from unifilar_store.errors import NotFoundError
 from unifilar_store.leases import Lease, LeaseLostError
-from unifilar_store.runs import NotFoundError
 from unifilar_store.store import Store
 from unifilar_workers.protocol import (
     DATASET,
     DATASET_INPUTS,
     MESSAGES,
+    PRINTED,
     SAVED_AGENT,
     SAVED_ENCODER,
+    SAVED_MACHINE,
     Failed,
     Job,
     Measured,
@@ -32,6 +35,7 @@ from unifilar_workers.protocol import (
     Upload,
     Wrote,
 )
+from unifilar_workers.reporting import Reporter
 
 _HEARTBEAT_SECONDS = 0.5
 
@@ -58,6 +62,9 @@ def supervise(
 
 def _fetch_files(store: Store, lease: Lease, folder: Path) -> Upload | None:
     """The child has no way to the store, so what it needs is put in its folder."""
+    if lease.spec.get("kind") == "analysis":
+        (folder / SAVED_MACHINE).write_bytes(store.runs.read(lease.spec["run"], MACHINE_FILE))
+        return None
     if source := lease.spec.get("encoder", {}).get("from_run"):
         (folder / SAVED_ENCODER).write_bytes(store.runs.read(source, ENCODER_FILE))
     for part in store.leases.checkpoint(lease):
@@ -80,9 +87,18 @@ def _fetch_files(store: Store, lease: Lease, folder: Path) -> Upload | None:
 def _child(job: Job, folder: Path) -> Iterator[subprocess.Popen[bytes]]:
     command = [sys.executable, "-m", "unifilar_workers.child"]
     pipe = subprocess.PIPE
-    with subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, bufsize=0, cwd=folder, start_new_session=True
-    ) as child:
+    with (
+        (folder / PRINTED).open("ab") as printed,
+        subprocess.Popen(
+            command,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=printed,
+            bufsize=0,
+            cwd=folder,
+            start_new_session=True,
+        ) as child,
+    ):
         try:
             assert child.stdin is not None
             with suppress(BrokenPipeError):
@@ -101,15 +117,19 @@ def _follow(
     stopping: Callable[[], bool],
 ) -> None:
     leases, inbox = store.leases, _inbox(child)
+    reporter = Reporter(leases, lease, folder / PRINTED)
+    leases.log(lease, [f"Attempt {lease.attempt}, on {socket.gethostname()}"])
     while not stopping():
         try:
             message = inbox.get(timeout=_HEARTBEAT_SECONDS)
         except queue.Empty:
             leases.renew(lease)
             continue
+        finally:
+            reporter.forward_printed()
         match message:
             case Progressed():
-                leases.report_progress(lease, message.stage, message.fraction)
+                reporter.progressed(message.stage, message.fraction)
             case Measured():
                 leases.add_point(lease, message.name, message.step, message.value)
             case Wrote():
@@ -119,11 +139,16 @@ def _follow(
                 with suppress(FileNotFoundError):
                     leases.replace_checkpoint(lease, [folder / name for name in message.files])
             case Succeeded():
+                leases.log(lease, ["Succeeded"])
                 return leases.succeed(lease, message.result)
             case Failed():
+                leases.log(lease, [f"Failed: {message.error}"])
                 return leases.fail(lease, message.error)
             case None:
-                return leases.report_crash(lease, _cause(child.wait()))
+                cause = _cause(child.wait())
+                leases.log(lease, [f"Crashed: {cause}"])
+                return leases.report_crash(lease, cause)
+    leases.log(lease, ["Put back in the queue, since its worker is stopping"])
     return leases.release(lease)
 
 

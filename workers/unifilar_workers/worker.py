@@ -1,6 +1,7 @@
 """A Celery worker with one slot. Each wake-up makes it take runs until none is waiting."""
 
 import os
+import secrets
 import signal
 import sys
 
@@ -15,7 +16,7 @@ from unifilar_workers.supervisor import supervise
 
 
 def work(settings: Settings, device: str) -> None:
-    store = Store(settings)
+    store, worker_id = Store(settings), secrets.token_hex(6)
     app, gpu = celery_app(settings.broker), has_gpu(device)
 
     def stopping() -> bool:
@@ -23,7 +24,7 @@ def work(settings: Settings, device: str) -> None:
         return any(flag is not None and flag is not False for flag in _stop_flags())
 
     def wake() -> None:
-        while not stopping() and (lease := store.leases.claim(gpu=gpu)):
+        while not stopping() and (lease := store.leases.claim(gpu=gpu, worker_id=worker_id)):
             supervise(store, lease, device, settings.enabled_packages, stopping)
 
     app.task(name=WAKE_TASK)(wake)
@@ -38,7 +39,7 @@ def work(settings: Settings, device: str) -> None:
         without_mingle=True,
         without_heartbeat=True,
     )
-    with announced(store.workers, gpu=gpu):
+    with announced(store.workers, worker_id, device, gpu=gpu):
         worker.start()
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import FileResponse, RedirectResponse
+from fastapi.datastructures import URL
+from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from unifilar_server.security import cookie_name, matches
@@ -14,6 +15,8 @@ _PAGES = (
     "/",
     "/new",
     "/runs/{id}",
+    "/compare",
+    "/workers",
     "/datasets",
     "/datasets/{id}",
     "/experiments",
@@ -27,7 +30,11 @@ def install(app: FastAPI) -> None:
 
     def page(request: Request, token: str | None = None) -> Response:
         if token is None:
-            return FileResponse(built / "index.html", headers={"Cache-Control": "no-cache"})
+            # Relative, so that the dashboard works under any prefix that a proxy gives it.
+            base = "./" + "../" * (request.scope["route"].path.count("/") - 1)
+            html = (built / "index.html").read_text("utf-8")
+            html = html.replace("<head>", f'<head><base href="{base}" />', 1)
+            return HTMLResponse(html, headers={"Cache-Control": "no-cache"})
         return _sign_in(request, token.strip())
 
     for path in _PAGES:
@@ -37,7 +44,8 @@ def install(app: FastAPI) -> None:
 
 def _sign_in(request: Request, token: str) -> Response:
     """Redirects, so that the token leaves the address bar."""
-    url = request.url.remove_query_params(["token", "denied"]).replace(scheme="", netloc="")
+    here = "./" + quote(request.scope["path"].rpartition("/")[2])
+    url = URL(here).replace(query=request.url.remove_query_params(["token", "denied"]).query)
     if not matches(token, request.app.state.token):
         return RedirectResponse(url.include_query_params(denied=1), 303)
     response = RedirectResponse(url, 303)

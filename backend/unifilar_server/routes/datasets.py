@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from unifilar._readers.options import Reading
 from unifilar._readers.preview import Preview
 from unifilar._readers.raw import File, check_file_size
-from unifilar_server.dependencies import AllDatasets, EnabledEnvironments, Limit, Offset
+from unifilar_server.dependencies import AllDatasets, EnabledEnvironments, Limit, Offset, Removing
 
 router = APIRouter(tags=["your own systems"])
 
@@ -68,6 +68,14 @@ def list_datasets(
 @router.get("/datasets/{id}")
 def get_dataset(datasets: AllDatasets, dataset_id: Annotated[str, Path(alias="id")]) -> Dataset:
     return Dataset.model_validate(datasets.get(dataset_id))
+
+
+@router.delete("/datasets/{id}", status_code=204)
+def delete_dataset(
+    datasets: AllDatasets, removal: Removing, dataset_id: Annotated[str, Path(alias="id")]
+) -> None:
+    """Runs that learned from it keep their results."""
+    removal.remove_dataset(datasets.get(dataset_id))
 
 
 @router.get("/environments")

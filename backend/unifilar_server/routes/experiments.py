@@ -20,6 +20,7 @@ from unifilar_server.dependencies import (
     Limit,
     Offset,
     OneExperiment,
+    Removing,
 )
 from unifilar_store.experiments import status_of
 from unifilar_store.tables import Run, Status
@@ -121,6 +122,12 @@ def list_experiments(
 @router.get("/{id}")
 def get_experiment(experiment: OneExperiment, shown: _Shown) -> Experiment:
     return shown(experiment.id)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_experiment(experiment: OneExperiment, removal: Removing) -> None:
+    """With its runs and their files."""
+    removal.remove_experiment(experiment)
 
 
 @router.get("/{id}/curves")

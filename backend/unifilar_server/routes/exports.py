@@ -14,10 +14,17 @@ from unifilar._pipelines.events import Point
 from unifilar._specs import file_names
 from unifilar._specs.result import Heatmap
 from unifilar._usage import labelling
-from unifilar_server.dependencies import AllDatasets, AllRuns, OneMachine, OneRun
-from unifilar_server.routes.machines import get_bisimulation
+from unifilar_server.dependencies import (
+    AllDatasets,
+    AllRuns,
+    Discount,
+    Inspecting,
+    OneMachine,
+    OneRun,
+)
 from unifilar_store.datasets import Datasets
-from unifilar_store.runs import NotFoundError, Runs
+from unifilar_store.errors import NotFoundError
+from unifilar_store.runs import Runs
 from unifilar_store.tables import Run
 
 router = APIRouter(prefix="/runs/{id}", tags=["exports"])
@@ -38,8 +45,10 @@ def export_machine(run: OneRun, machine: OneMachine, format: ExportName) -> Resp
 
 
 @router.get("/bisimulation.csv", response_class=Response)
-def export_bisimulation(run: OneRun, runs: AllRuns, metric: Metric = "reward") -> Response:
-    heatmap = Heatmap.model_validate_json(bytes(get_bisimulation(run, runs, metric).body))
+def export_bisimulation(
+    run: OneRun, inspector: Inspecting, metric: Metric = "reward", discount: Discount = None
+) -> Response:
+    heatmap = Heatmap.model_validate_json(inspector.heatmap(run, metric, discount))
     return _download(run, f"bisimulation-{metric}.csv", heatmap_sheet(heatmap), "text/csv")
 
 

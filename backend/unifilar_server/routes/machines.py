@@ -1,14 +1,28 @@
 from fastapi import APIRouter, Response
+from pydantic import Field
 
 from unifilar import Machine
-from unifilar._machines.bisimulation import Metric
-from unifilar._machines.planning import Plan, dijkstra_plan
-from unifilar._specs.file_names import MACHINE_FILE, heatmap_file
-from unifilar._specs.result import Heatmap
-from unifilar_server.dependencies import AllRuns, OneMachine, OneRun
-from unifilar_store.runs import NotFoundError
+from unifilar._environments.base import Environment
+from unifilar._environments.catalogue import PixelRun, Uploaded
+from unifilar._environments.registered import Registered
+from unifilar._inspection.playing import Played, play
+from unifilar._inspection.routes import Method, Route, route_of
+from unifilar._specs.file_names import MACHINE_FILE
+from unifilar._specs.kinds import parse_run
+from unifilar._specs.run import MAX_SEED, USUAL_DISCOUNT
+from unifilar._types import Spec
+from unifilar_server.dependencies import AllRuns, Discount, OneMachine, OneRun
+from unifilar_server.inspector import discount_of
+from unifilar_store.tables import Run
 
 router = APIRouter(prefix="/runs/{id}", tags=["machines"])
+
+
+class Moves(Spec):
+    actions: list[str | None] = Field(
+        default=[], max_length=1_000, description="From the start. Null steps a process."
+    )
+    seed: int = Field(default=0, ge=0, le=MAX_SEED)
 
 
 @router.get("/machine", response_model=Machine)
@@ -16,15 +30,33 @@ def get_machine(run: OneRun, runs: AllRuns) -> Response:
     return Response(runs.read(run.id, MACHINE_FILE), media_type="application/json")
 
 
-@router.get("/bisimulation", response_model=Heatmap)
-def get_bisimulation(run: OneRun, runs: AllRuns, metric: Metric = "reward") -> Response:
-    """Distances between states, at the run's discount."""
-    if run.result and (reason := run.result.get("omitted", {}).get(f"bisimulation_{metric}")):
-        raise NotFoundError(reason)
-    return Response(runs.read(run.id, heatmap_file(metric)), media_type="application/json")
-
-
 @router.get("/plan")
-def get_plan(machine: OneMachine, start: int | None = None, goal: int | None = None) -> Plan:
-    """The Dijkstra plan between two states; by default, from the start to the highest reward."""
-    return dijkstra_plan(machine, start, goal)
+def get_plan(
+    run: OneRun,
+    machine: OneMachine,
+    start: int | None = None,
+    goal: int | None = None,
+    method: Method = "dijkstra",
+    discount: Discount = None,
+) -> Route:
+    """The plan between two states; by default, from the start to the highest reward."""
+    # Dijkstra needs no discount, so its plan is served before the run has a result.
+    used = USUAL_DISCOUNT if method == "dijkstra" else discount_of(run, discount)
+    return route_of(machine, method, start, goal, used)
+
+
+@router.post("/play")
+def play_actions(run: OneRun, machine: OneMachine, moves: Moves) -> Played:
+    """Plays one episode, and keeps nothing. The same moves give the same episode."""
+    return play(machine, _built_in(run), moves.actions, moves.seed)
+
+
+def _built_in(run: Run) -> Environment | None:
+    """Only these are quick to build, and run nobody else's code in the server."""
+    spec = parse_run(run.spec)
+    if spec.kind != "machine" and spec.kind != "agent":
+        return None
+    environment = spec.environment
+    if isinstance(environment, Registered | Uploaded | PixelRun):
+        return None
+    return None if getattr(environment, "awaits_features", False) else environment.build(spec.seed)

@@ -3,14 +3,15 @@ from typing import Literal
 from fastapi import APIRouter
 
 from unifilar import InputError
+from unifilar._specs.guides import GUIDES, Guide
 from unifilar._specs.kinds import AnySpec
 from unifilar._specs.presets import PRESETS, preset
-from unifilar_store.runs import NotFoundError
+from unifilar_store.errors import NotFoundError
 
-router = APIRouter(prefix="/presets", tags=["presets"])
+router = APIRouter(tags=["presets"])
 
 
-@router.get("")
+@router.get("/presets")
 def list_presets(
     kind: Literal[
         "machine", "agent", "pixel-agent", "invariance", "misa", "experiment", "all"
@@ -20,7 +21,13 @@ def list_presets(
     return {name: spec for name, spec in PRESETS.items() if kind in (spec.kind, "all")}
 
 
-@router.get("/{name}")
+@router.get("/preset-guides")
+def list_guides() -> dict[str, Guide]:
+    """What each preset shows, and how long it takes."""
+    return GUIDES
+
+
+@router.get("/presets/{name}")
 def get_preset(name: str) -> AnySpec:
     """A spec, ready to post."""
     try:

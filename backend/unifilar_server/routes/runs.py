@@ -1,19 +1,19 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, Body, Response
+from fastapi import APIRouter, BackgroundTasks, Body, Query
 from pydantic import BaseModel, ConfigDict, Field
 
-from unifilar._specs.agent_result import AgentResult, Recordings
-from unifilar._specs.file_names import EPISODES_FILE, STUDY_FILE
+from unifilar._specs.agent_result import AgentResult
 from unifilar._specs.invariance_result import InvarianceResult
 from unifilar._specs.kinds import AnyRunSpec
 from unifilar._specs.misa import MisaResult
 from unifilar._specs.result import Result
 from unifilar._specs.run import RunSpec
-from unifilar._specs.study import Study
+from unifilar._types import Spec
 from unifilar_server.admission import blaming, check_environment, check_pixel_run, check_reuse
 from unifilar_server.dependencies import (
+    AllAnnotations,
     AllDatasets,
     AllRuns,
     AllWorkers,
@@ -22,8 +22,11 @@ from unifilar_server.dependencies import (
     Limit,
     Offset,
     OneRun,
+    Removing,
+    line,
 )
 from unifilar_store import tables
+from unifilar_store.listing import Listing, Sort
 from unifilar_store.tables import Status
 from unifilar_store.workers import Workers
 
@@ -32,11 +35,9 @@ router = APIRouter(prefix="/runs", tags=["runs"])
 _NO_GPU = "Waiting for a worker with a GPU; none is connected"
 
 
-class _Stored(BaseModel):
+class Run(BaseModel):
     model_config = ConfigDict(from_attributes=True)
 
-
-class Run(_Stored):
     id: str
     status: Status
     spec: AnyRunSpec
@@ -45,6 +46,9 @@ class Run(_Stored):
     error: str | None
     stage: str | None = Field(description="What it is doing, or was doing when it stopped.")
     progress: float | None = Field(description="Of the stage, from 0 to 1.")
+    seconds_left: float | None = Field(description="Of the stage, at its pace so far.")
+    tags: list[str]
+    notes: str
     waiting_for_gpu: bool = Field(default=False, description="It needs one, and no worker has one.")
     created_at: datetime
     started_at: datetime | None
@@ -56,14 +60,11 @@ class RunPage(BaseModel):
     total: int
 
 
-class Curve(BaseModel):
-    steps: list[int]
-    values: list[float | None] = Field(description="Null where the value was not finite.")
+class Annotation(Spec):
+    """A part that is left out stays as it is."""
 
-
-class File(_Stored):
-    name: str
-    size: int
+    tags: list[Annotated[str, line(1, 40)]] | None = Field(default=None, max_length=20)
+    notes: str | None = Field(default=None, max_length=20_000, pattern=r"^[^\x00]*$")
 
 
 @router.post("", status_code=201)
@@ -94,10 +95,23 @@ def list_runs(
     workers: AllWorkers,
     offset: Offset = 0,
     limit: Limit = 50,
+    search: Annotated[
+        str, line(0, 200), Query(description="Words, each in the name, notes or tags, or the id.")
+    ] = "",
+    status: Status | None = None,
+    tag: Annotated[str | None, line(1, 40), Query()] = None,
+    sort: Sort = "created",
+    descending: bool = True,
 ) -> RunPage:
-    """Newest first. An experiment lists its own runs, so they are left out."""
-    page, total = runs.newest(offset, limit)
+    """An experiment lists its own runs, so they are left out."""
+    page, total = runs.page(Listing(search, status, tag, sort, descending), offset, limit)
     return RunPage(runs=[_shown(run, workers) for run in page], total=total)
+
+
+@router.get("/tags")
+def list_tags(annotations: AllAnnotations) -> dict[str, int]:
+    """Each tag in use, and how many runs have it."""
+    return annotations.tags()
 
 
 @router.get("/{id}")
@@ -105,10 +119,24 @@ def get_run(run: OneRun, workers: AllWorkers) -> Run:
     return _shown(run, workers)
 
 
+@router.patch("/{id}")
+def annotate_run(
+    run: OneRun, change: Annotation, annotations: AllAnnotations, runs: AllRuns, workers: AllWorkers
+) -> Run:
+    annotations.change(run.id, change.tags, change.notes)
+    return _shown(runs.get(run.id), workers)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_run(run: OneRun, removal: Removing) -> None:
+    """With its files. It is stopped first if need be."""
+    removal.remove_run(run)
+
+
 @router.post("/{id}/cancel")
-def cancel_run(run: OneRun, runs: AllRuns) -> Run:
+def cancel_run(run: OneRun, runs: AllRuns, workers: AllWorkers) -> Run:
     """A run that has finished stays as it is."""
-    return Run.model_validate(runs.cancel(run.id))
+    return _shown(runs.cancel(run.id), workers)
 
 
 @router.post("/{id}/resume")
@@ -121,43 +149,10 @@ def resume_run(
     return _shown(resumed, workers)
 
 
-@router.get("/{id}/metrics")
-def get_metrics(run: OneRun, runs: AllRuns) -> dict[str, Curve]:
-    """Each curve so far, by name."""
-    curves: dict[str, Curve] = {}
-    for point in runs.metrics(run.id):
-        curve = curves.setdefault(point.name, Curve(steps=[], values=[]))
-        curve.steps.append(point.step)
-        curve.values.append(point.value)
-    return curves
-
-
-@router.get("/{id}/episodes", response_model=Recordings)
-def get_episodes(run: OneRun, runs: AllRuns) -> Response:
-    """A trained agent's recorded episodes."""
-    return Response(runs.read(run.id, EPISODES_FILE), media_type="application/json")
-
-
-@router.get("/{id}/study", response_model=Study)
-def get_study(run: OneRun, runs: AllRuns) -> Response:
-    """A pixel agent's films, paths and map of states."""
-    return Response(runs.read(run.id, STUDY_FILE), media_type="application/json")
-
-
-@router.get("/{id}/artifacts")
-def list_artifacts(run: OneRun, runs: AllRuns) -> list[File]:
-    return [File.model_validate(artifact) for artifact in runs.artifacts(run.id)]
-
-
-@router.get("/{id}/artifacts/{name}", response_class=Response)
-def download_artifact(run: OneRun, name: str, runs: AllRuns) -> Response:
-    headers = {"Content-Disposition": "attachment"}
-    kind = "image/png" if name.endswith(".png") else "application/octet-stream"
-    return Response(runs.read(run.id, name), headers=headers, media_type=kind)
-
-
 def _shown(run: tables.Run, workers: Workers) -> Run:
     shown = Run.model_validate(run)
+    if run.status != Status.RUNNING:
+        shown.seconds_left = None
     if run.wants_gpu and not workers.any_gpu():
         shown.waiting_for_gpu, shown.stage = True, _NO_GPU
     return shown

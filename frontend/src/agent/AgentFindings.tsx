@@ -1,10 +1,8 @@
 import type { AgentResult, AgentSpec, Run } from "../api/client";
-import { useMachine } from "../api/queries";
 import { Tile } from "../components/Tile";
-import { Trouble } from "../components/Trouble";
 import { counted, figure } from "../format";
-import { Curves } from "../run/Curves";
-import { MachineCard } from "../run/MachineCard";
+import { Workbench } from "../machine/Workbench";
+import { CurveCards } from "../run/CurveCards";
 import { EpisodesCard } from "./EpisodesCard";
 
 interface Props {
@@ -40,14 +38,9 @@ export function AgentFindings({ run, spec, result }: Props) {
           <strong>Warning.</strong> {warning}
         </p>
       ))}
-      <Curves run={run} />
+      <CurveCards run={run} />
       {spec.evaluation.recorded > 0 && <EpisodesCard id={run.id} />}
-      {result.states !== null && <ItsMachine id={run.id} />}
+      {result.states !== null && <Workbench id={run.id} />}
     </>
   );
-}
-
-function ItsMachine({ id }: { id: string }) {
-  const { data, error } = useMachine(id);
-  return data ? <MachineCard machine={data} plan={undefined} /> : <Trouble error={error} />;
 }

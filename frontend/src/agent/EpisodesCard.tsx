@@ -1,19 +1,20 @@
-import { useState } from "react";
+import { parseAsInteger, useQueryState } from "nuqs";
 import type { RecordedStep } from "../api/client";
 import { useEpisodes } from "../api/queries";
 import { Card } from "../components/Card";
-import { Trouble } from "../components/Trouble";
+import { Scroll } from "../components/Scroll";
+import { Waiting } from "../components/Trouble";
 import { brief, counted } from "../format";
-import { Maze } from "../run/Maze";
+import { Maze } from "../machine/Maze";
 import { EpisodePicker } from "./EpisodePicker";
 
 const LISTED_STEPS = 1000;
 
 export function EpisodesCard({ id }: { id: string }) {
   const { data, error } = useEpisodes(id);
-  const [chosen, choose] = useState(0);
-  const episode = data?.episodes[chosen];
-  if (!data || !episode) return <Trouble error={error} />;
+  const [chosen, choose] = useQueryState("episode", parseAsInteger.withDefault(0));
+  const episode = data?.episodes[chosen] ?? data?.episodes[0];
+  if (!data || !episode) return <Waiting error={error} />;
   const { steps } = episode;
   const picker = <EpisodePicker episodes={data.episodes} value={chosen} onChange={choose} />;
   const ending = steps.at(-1)?.terminated ? "to its end" : "until it was cut off";
@@ -37,7 +38,7 @@ export function EpisodesCard({ id }: { id: string }) {
 function Steps({ steps }: { steps: RecordedStep[] }) {
   const hasStates = steps.some((step) => step.state !== null);
   return (
-    <div className="scroll tall" tabIndex={0}>
+    <Scroll tall>
       <table>
         <thead>
           <tr>
@@ -62,6 +63,6 @@ function Steps({ steps }: { steps: RecordedStep[] }) {
           ))}
         </tbody>
       </table>
-    </div>
+    </Scroll>
   );
 }

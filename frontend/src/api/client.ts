@@ -1,4 +1,5 @@
 import createClient from "openapi-fetch";
+import { BASE } from "../base";
 import type { components, paths } from "./schema";
 
 type Schemas = components["schemas"];
@@ -24,7 +25,20 @@ export type Band = Schemas["Band"];
 export type Result = Schemas["Result"];
 export type Machine = Schemas["Machine"];
 export type Transition = Schemas["Transition"];
-export type Plan = Schemas["Plan"];
+export type Route = Schemas["Route"];
+export type Heatmap = Schemas["Heatmap"];
+export type Merges = Schemas["Merges"];
+export type Analysis = Schemas["AnalysisJob"];
+export type StateList = Schemas["StateList"];
+export type ListedState = Schemas["ListedState"];
+export type StateDetail = Schemas["StateDetail"];
+export type History = Schemas["History"];
+export type Difference = Schemas["Difference"];
+export type Equivalence = Schemas["Equivalence"];
+export type Sheet = Schemas["Sheet"];
+export type Job = Schemas["Job"];
+export type Method = Route["method"];
+export type RunQuery = NonNullable<paths["/api/v1/runs"]["get"]["parameters"]["query"]>;
 export type Metric = Schemas["Heatmap"]["metric"];
 export type Dataset = Schemas["Dataset"];
 export type Preview = Schemas["Preview"];
@@ -49,14 +63,18 @@ export class ApiError extends Error {
   }
 }
 
-export const api = createClient<paths>();
+export function isRefusal(error: Error | null, status: number): error is ApiError {
+  return error instanceof ApiError && error.status === status;
+}
+
+export const api = createClient<paths>({ baseUrl: BASE });
 
 export async function answer<T>(
   request: Promise<{ data?: T; error?: unknown; response: Response }>,
 ): Promise<T> {
   const { data, error, response } = await request;
-  if (data === undefined) {
+  if (!response.ok) {
     throw new ApiError(response.status, (error as { detail?: unknown } | undefined)?.detail);
   }
-  return data;
+  return data as T;
 }

@@ -1,17 +1,19 @@
 import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { useNavigate } from "react-router";
+import { BASE } from "../base";
 import type { Schema } from "../form/schema";
-import { answer, api, type AnySpec, type InvarianceResult, type Metric, type Run } from "./client";
+import { answer, api, type AnySpec, type InvarianceResult, type Run, type RunQuery } from "./client";
 
 export const PAGE_SIZE = 25;
 const LIVE_MS = 500;
 const LIST_MS = 2000;
+const CURVE_POINTS = 3000;
 
 export function isLive({ status }: Pick<Run, "status">): boolean {
   return status === "queued" || status === "running";
 }
 
-const ofRun = (id: string) => ({ params: { path: { id } } });
+export const ofRun = (id: string) => ({ params: { path: { id } } });
 
 export function usePresets() {
   return useQuery({
@@ -26,17 +28,29 @@ export function useSchemas() {
   return useQuery({
     queryKey: ["schemas"],
     queryFn: async () => {
-      const document = await (await fetch("/openapi.json")).json();
+      const document = await (await fetch(`${BASE}/openapi.json`)).json();
       return document.components.schemas as Record<string, Schema>;
     },
     staleTime: Infinity,
   });
 }
 
-export function useRuns(page: number) {
-  const query = { offset: page * PAGE_SIZE, limit: PAGE_SIZE };
+export function useGuides() {
+  return useQuery({ queryKey: ["guides"], queryFn: () => answer(api.GET("/api/v1/preset-guides")), staleTime: Infinity });
+}
+
+export function useTags() {
+  return useQuery({ queryKey: ["tags"], queryFn: () => answer(api.GET("/api/v1/runs/tags")) });
+}
+
+export function useWorkers() {
+  return useQuery({ queryKey: ["workers"], queryFn: () => answer(api.GET("/api/v1/workers")), refetchInterval: LIST_MS });
+}
+
+export function useRuns(page: number, narrowing: RunQuery) {
+  const query = { ...narrowing, offset: page * PAGE_SIZE, limit: PAGE_SIZE };
   return useQuery({
-    queryKey: ["runs", page],
+    queryKey: ["runs", query],
     queryFn: () => answer(api.GET("/api/v1/runs", { params: { query } })),
     refetchInterval: LIST_MS,
     placeholderData: keepPreviousData,
@@ -55,23 +69,32 @@ export function useCurves(run: Run) {
   return useQuery({
     // The status is in the key so that the last points are fetched when the run ends.
     queryKey: ["curves", run.id, run.status],
-    queryFn: () => answer(api.GET("/api/v1/runs/{id}/metrics", ofRun(run.id))),
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/metrics", { params: { path: { id: run.id }, query: { points: CURVE_POINTS } } })),
     refetchInterval: isLive(run) ? LIVE_MS : false,
     placeholderData: keepPreviousData,
   });
 }
 
-export function useMachine(id: string) {
+export function useLog(run: Run) {
   return useQuery({
-    queryKey: ["machine", id],
-    queryFn: () => answer(api.GET("/api/v1/runs/{id}/machine", ofRun(id))),
-    staleTime: Infinity,
+    queryKey: ["log", run.id, run.status],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/logs", ofRun(run.id))),
+    refetchInterval: isLive(run) ? LIST_MS : false,
+    placeholderData: keepPreviousData,
   });
 }
 
-export function useEpisodes(id: string) {
+export function useComparison(first: Run, second: Run) {
+  return useQuery({
+    queryKey: ["comparison", first.id, second.id, first.status, second.status],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/comparison/{other}", { params: { path: { id: first.id, other: second.id } } })),
+  });
+}
+
+export function useEpisodes(id: string, enabled = true) {
   return useQuery({
     queryKey: ["episodes", id],
+    enabled,
     queryFn: () => answer(api.GET("/api/v1/runs/{id}/episodes", ofRun(id))),
     staleTime: Infinity,
   });
@@ -94,26 +117,6 @@ export function useFoundFeatures(id: string) {
   });
 }
 
-export function useHeatmap(id: string, metric: Metric) {
-  const params = { path: { id }, query: { metric } };
-  return useQuery({
-    queryKey: ["heatmap", id, metric],
-    queryFn: () => answer(api.GET("/api/v1/runs/{id}/bisimulation", { params })),
-    staleTime: Infinity,
-  });
-}
-
-/** Without a start or a goal there is nothing to fetch: the result holds that plan. */
-export function usePlan(id: string, start?: number, goal?: number) {
-  const params = { path: { id }, query: { start, goal } };
-  return useQuery({
-    queryKey: ["plan", id, start, goal],
-    queryFn: () => answer(api.GET("/api/v1/runs/{id}/plan", { params })),
-    enabled: start !== undefined || goal !== undefined,
-    staleTime: Infinity,
-  });
-}
-
 export function useSubmit() {
   const navigate = useNavigate();
   return useMutation({
@@ -122,6 +125,29 @@ export function useSubmit() {
         ? `/experiments/${(await answer(api.POST("/api/v1/experiments", { body }))).id}`
         : `/runs/${(await answer(api.POST("/api/v1/runs", { body }))).id}`,
     onSuccess: (page) => navigate(page),
+  });
+}
+
+export function useAnnotate(id: string) {
+  const queries = useQueryClient();
+  return useMutation({
+    mutationFn: (body: { tags: string[]; notes: string }) => answer(api.PATCH("/api/v1/runs/{id}", { ...ofRun(id), body })),
+    onSuccess: (run) => queries.setQueryData(["run", id], run),
+  });
+}
+
+const LISTS = { run: "/", experiment: "/experiments", dataset: "/datasets" };
+export type Deletable = keyof typeof LISTS;
+
+export function useDelete(what: Deletable, id: string) {
+  const [navigate, queries] = [useNavigate(), useQueryClient()];
+  return useMutation({
+    mutationFn: () => answer(api.DELETE(`/api/v1/${what}s/{id}`, ofRun(id))),
+    onSuccess: () => {
+      queries.removeQueries({ queryKey: [`${what}s`] });
+      void queries.invalidateQueries({ queryKey: [what, id], refetchType: "none" });
+      return navigate(LISTS[what], { replace: true });
+    },
   });
 }
 

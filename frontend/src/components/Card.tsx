@@ -1,4 +1,6 @@
 import type { ReactNode } from "react";
+import { Boundary } from "./Boundary";
+import { CardTitle } from "./cardTitle";
 
 interface Props {
   title: string;
@@ -15,7 +17,9 @@ export function Card({ title, note, controls, children }: Props) {
         {controls && <div className="controls">{controls}</div>}
       </header>
       {note && <p className="note">{note}</p>}
-      {children}
+      <CardTitle value={title}>
+        <Boundary>{children}</Boundary>
+      </CardTitle>
     </section>
   );
 }

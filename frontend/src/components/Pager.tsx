@@ -1,23 +1,27 @@
-import { useSearchParams } from "react-router";
+import { parseAsInteger, useQueryState } from "nuqs";
 import { PAGE_SIZE } from "../api/queries";
 
+const PAGE = parseAsInteger.withDefault(0);
+
 export function usePage(): number {
-  const [query] = useSearchParams();
-  return Math.max(0, Math.floor(Number(query.get("page"))) || 0);
+  return Math.max(0, useQueryState("page", PAGE)[0]);
 }
 
 export function Pager({ total = 0 }: { total: number | undefined }) {
-  const [, setQuery] = useSearchParams();
+  const [, turn] = useQueryState("page", PAGE);
   const page = usePage();
-  const turn = (to: number) => () => setQuery({ page: String(to) });
-  if (total <= PAGE_SIZE) return null;
+  const pages = Math.ceil(total / PAGE_SIZE);
+  if (pages <= 1 && page === 0) return null;
   return (
     <>
-      <button disabled={page === 0} onClick={turn(page - 1)}>
-        Newer
+      <span className="muted">
+        Page {page + 1} of {pages.toLocaleString("en")}
+      </span>
+      <button disabled={page === 0} onClick={() => void turn(Math.max(0, Math.min(page, pages) - 1))}>
+        Previous
       </button>
-      <button disabled={(page + 1) * PAGE_SIZE >= total} onClick={turn(page + 1)}>
-        Older
+      <button disabled={page + 1 >= pages} onClick={() => void turn(page + 1)}>
+        Next
       </button>
     </>
   );

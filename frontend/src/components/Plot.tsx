@@ -1,16 +1,16 @@
-import type { Config, Data, Layout } from "plotly.js";
-import { useEffect, useRef } from "react";
+import type { Config, Data, Layout, PlotDatum } from "plotly.js";
+import { useEffect, useEffectEvent, useRef } from "react";
+import { COLOURS, themed, useDark } from "../theme";
+import { Figure } from "./Figure";
 
-const plotly = () => import("plotly.js-cartesian-dist-min").then((module) => module.default);
+export const plotly = () => import("plotly.js-cartesian-dist-min").then((module) => module.default);
 
 const CONFIG = {
   displaylogo: false,
   responsive: true,
   showSendToCloud: false,
-  modeBarButtonsToRemove: ["lasso2d", "select2d"],
+  modeBarButtonsToRemove: ["lasso2d", "select2d", "toImage", "autoScale2d"],
 } as Partial<Config>;
-
-const AXIS = { gridcolor: "#e9edf2", zeroline: false, automargin: true };
 
 /** Plotly reads tags in its labels, and users' text must stay text. */
 export const plain = (text: string) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
@@ -19,29 +19,50 @@ interface Props {
   data: Data[];
   layout: Partial<Layout>;
   height: number;
+  onClick?: (point: PlotDatum) => void;
 }
 
-export function Plot({ data, layout, height }: Props) {
+function styled(layout: Partial<Layout>): Partial<Layout> {
+  const axis = { gridcolor: themed("line"), zeroline: false, automargin: true };
+  return {
+    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: themed("muted") },
+    paper_bgcolor: themed("card"),
+    plot_bgcolor: themed("card"),
+    colorway: Object.values(COLOURS),
+    margin: { l: 10, r: 10, t: 24, b: 10 },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    // Keeps the reader's zoom while new points arrive.
+    uirevision: "kept",
+    ...layout,
+    xaxis: { ...axis, ...layout.xaxis },
+    yaxis: { ...axis, ...layout.yaxis },
+  };
+}
+
+export function Plot({ data, layout, height, onClick }: Props) {
   const element = useRef<HTMLDivElement>(null);
+  const dark = useDark();
+  const clicked = useEffectEvent((point: PlotDatum) => onClick?.(point));
   useEffect(() => {
-    void plotly().then((Plotly) => {
+    void plotly().then(async (Plotly) => {
       if (!element.current) return;
-      const styled: Partial<Layout> = {
-        font: { family: getComputedStyle(element.current).fontFamily, size: 12, color: "#3d4858" },
-        margin: { l: 10, r: 10, t: 24, b: 10 },
-        legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
-        // Keeps the reader's zoom while new points arrive.
-        uirevision: "kept",
-        ...layout,
-        xaxis: { ...AXIS, ...layout.xaxis },
-        yaxis: { ...AXIS, ...layout.yaxis },
-      };
-      void Plotly.react(element.current, data, styled, CONFIG);
+      const plot = await Plotly.react(element.current, data, styled(layout), CONFIG);
+      plot.removeAllListeners?.("plotly_click");
+      plot.on?.("plotly_click", ({ points }) => points[0] && clicked(points[0]));
     });
-  }, [data, layout]);
+  }, [data, layout, dark]);
   useEffect(() => {
     const drawn = element.current;
     return () => void plotly().then((Plotly) => drawn && !drawn.isConnected && Plotly.purge(drawn));
   }, []);
-  return <div ref={element} style={{ height }} />;
+  const drawing = async () => {
+    const size = { width: element.current!.clientWidth, height };
+    const address = await (await plotly()).toImage(element.current!, { format: "svg", ...size });
+    return decodeURIComponent(address.slice(address.indexOf(",") + 1));
+  };
+  return (
+    <Figure drawing={drawing}>
+      <div ref={element} style={{ height }} />
+    </Figure>
+  );
 }

@@ -1,7 +1,9 @@
+import { Scroll } from "./Scroll";
+
 /** Each row is a name, and then figures. */
 export function Table({ heads, rows }: { heads: string[]; rows: string[][] }) {
   return (
-    <div className="scroll tall">
+    <Scroll tall>
       <table>
         <thead>
           <tr>
@@ -16,7 +18,7 @@ export function Table({ heads, rows }: { heads: string[]; rows: string[][] }) {
           {rows.map((cells, row) => (
             <tr key={row}>
               {cells.map((cell, column) => (
-                <td key={column} className={column ? "number" : "text"}>
+                <td key={column} className={column ? "number text" : "text"}>
                   {cell}
                 </td>
               ))}
@@ -24,6 +26,6 @@ export function Table({ heads, rows }: { heads: string[]; rows: string[][] }) {
           ))}
         </tbody>
       </table>
-    </div>
+    </Scroll>
   );
 }

@@ -1,11 +1,13 @@
+import { parseAsBoolean, useQueryState } from "nuqs";
 import type { Data } from "plotly.js";
-import { useMemo, useState } from "react";
+import { useMemo } from "react";
 import type { Band, Row } from "../api/client";
 import { Card } from "../components/Card";
 import { Plot, plain } from "../components/Plot";
+import { COLOURS as PALETTE } from "../theme";
 
-// Paul Tol's muted scheme, which colour-blind readers can tell apart. Dashes part any repeats.
-const COLOURS = ["#332288", "#117733", "#cc6677", "#44aa99", "#882255", "#999933", "#aa4499", "#4d9fd6"];
+// Dashes part any repeats.
+const COLOURS = Object.values(PALETTE);
 const DASHES = ["solid", "dash", "dot"] as const;
 const NOTE =
   "Test play in separate episodes: the mean over seeds, with one standard error shaded. " +
@@ -24,7 +26,7 @@ interface Props {
 }
 
 export function BandsCard({ environment, rows, bands }: Props) {
-  const [singly, setSingly] = useState(false);
+  const [singly, setSingly] = useQueryState("seeds", parseAsBoolean.withDefault(false));
   const data = useMemo(
     () =>
       rows.flatMap((row, index) => {

@@ -1,12 +1,13 @@
 import type { Row } from "../api/client";
 import { Card } from "../components/Card";
+import { Scroll } from "../components/Scroll";
 
 export function DifferencesCard({ table }: { table: Row[] }) {
   const names = [...new Set(table.flatMap((row) => Object.keys(row.settings)))];
   if (names.length === 0) return null;
   return (
     <Card title="Settings that differ" note="Every other setting is the same for all variants.">
-      <div className="scroll">
+      <Scroll>
         <table>
           <thead>
             <tr>
@@ -29,7 +30,7 @@ export function DifferencesCard({ table }: { table: Row[] }) {
             ))}
           </tbody>
         </table>
-      </div>
+      </Scroll>
     </Card>
   );
 }

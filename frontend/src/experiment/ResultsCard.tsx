@@ -1,7 +1,9 @@
 import { Link } from "react-router";
 import type { Experiment, Row } from "../api/client";
+import { apiPath } from "../base";
 import { Card } from "../components/Card";
 import { Menu } from "../components/Menu";
+import { Scroll } from "../components/Scroll";
 import { brief, figure } from "../format";
 import { byEnvironment } from "./groups";
 
@@ -13,12 +15,12 @@ const NOTE =
 export function ResultsCard({ experiment: { id, table } }: { experiment: Experiment }) {
   const published = table.some((row) => row.paper);
   const links = Object.entries(FORMATS).map(([format, name]) => [
-    `/api/v1/experiments/${id}/table.${format}`,
+    apiPath(`/experiments/${id}/table.${format}`),
     `Table as ${name}`,
   ]);
   return (
     <Card title="Results" note={NOTE} controls={<Menu links={links} />}>
-      <div className="scroll">
+      <Scroll>
         <table>
           <thead>
             <tr>
@@ -43,7 +45,7 @@ export function ResultsCard({ experiment: { id, table } }: { experiment: Experim
             </tbody>
           ))}
         </table>
-      </div>
+      </Scroll>
     </Card>
   );
 }

@@ -1,96 +1,156 @@
-import { useState } from "react";
-import type { Plan } from "../api/client";
+import { memo, useId, useMemo, useRef, type KeyboardEvent, type MouseEvent } from "react";
+import { Figure } from "../components/Figure";
 import { edgeKey, END, type Graph } from "./edges";
-import { FONT_SIZE, LINE_HEIGHT, RADIUS, type Layout, type Point } from "./layout";
+import { FONT_SIZE, LINE_HEIGHT, RADIUS, type Layout, type Point } from "./geometry";
 import { useLayout } from "./useLayout";
+import { LARGEST_FIT, MARGIN, useViewport } from "./useViewport";
 
-const MARGIN = 10;
-const LARGEST_FIT = 1.4;
-const ZOOM_STEP = 1.4;
+const ZOOM_STEP = 1.5;
+const HEIGHTS = { least: 200, most: 520 };
+// Past this, edges are one faint path without arrowheads, which paints many times faster.
+const MAX_SEPARATE_EDGES = 600;
+const KEYS: Record<string, number> = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
+
+export interface Marks {
+  selected: number | null;
+  other: number | null;
+  /** Those that a search found; all of them if there is none. */
+  found: Set<number> | undefined;
+  planned: Set<string>;
+  /** The edge that was just taken. */
+  taken: string | undefined;
+}
 
 interface Props {
   graph: Graph;
-  plan: Plan | undefined;
-  selected: number | null;
+  marks: Marks;
+  titleOf: (state: number) => string;
   onSelect: (state: number | null) => void;
 }
 
-export function MachineGraph(props: Props) {
-  const layout = useLayout(props.graph);
-  const [zoom, setZoom] = useState(1);
-  if (layout === "waiting") return <p className="note">Laying out the graph…</p>;
-  if (layout === "failed") return <p className="banner bad">The graph could not be laid out.</p>;
+export function MachineGraph({ graph, ...rest }: Props) {
+  const { layout, stale } = useLayout(graph);
+  if (layout === "failed" && !stale) return <p className="banner bad">The graph could not be laid out. The table has every state.</p>;
+  if (!layout || layout === "failed") {
+    return (
+      <div className="skeleton" role="status" style={{ height: 320 }}>
+        Laying out the graph…
+      </div>
+    );
+  }
+  return <Drawing layout={layout} stale={stale} {...rest} />;
+}
+
+function Drawing({ layout, stale, marks, titleOf, onSelect }: Omit<Props, "graph"> & { layout: Layout; stale: boolean }) {
+  const [svg, id] = [useRef<SVGSVGElement>(null), useId()];
+  const { selected, other, found } = marks;
+  const { fit, magnify } = useViewport(svg, layout, layout.nodes.get(selected ?? NaN)?.at);
   const [width, height] = [layout.width + 2 * MARGIN, layout.height + 2 * MARGIN];
-  const fit = `min(100%, ${width * LARGEST_FIT}px, var(--graph-height) * ${width / height})`;
-  return (
+  const states = useMemo(() => [...layout.nodes.keys()].filter((node) => node !== END), [layout]);
+  const clicked = ({ target }: MouseEvent) => {
+    const state = Number((target as Element).closest<SVGElement>("[data-state]")?.dataset.state ?? NaN);
+    onSelect(Number.isNaN(state) || state === selected ? null : state);
+  };
+  const pressed = (event: KeyboardEvent) => {
+    const move = KEYS[event.key];
+    if (move) onSelect(states.at((states.indexOf(selected ?? NaN) + move) % states.length)!);
+    else if (event.key === "Escape") onSelect(null);
+    else return;
+    event.preventDefault();
+  };
+  const tools = (
     <>
-      <div className="graph">
-        <svg
-          role="group"
-          aria-label="The machine as a graph"
-          viewBox={`${-MARGIN} ${-MARGIN} ${width} ${height}`}
-          style={{ width: `calc(${fit} * ${zoom})` }}
-          fontSize={FONT_SIZE}
-        >
-          <Drawing {...props} layout={layout} />
-        </svg>
-      </div>
-      <div className="controls">
-        <button onClick={() => setZoom(zoom * ZOOM_STEP)}>Zoom in</button>
-        <button disabled={zoom === 1} onClick={() => setZoom(1)}>
-          Fit
-        </button>
-      </div>
+      <button className="quiet" onClick={() => magnify(ZOOM_STEP)}>Zoom in</button>
+      <button className="quiet" onClick={() => magnify(1 / ZOOM_STEP)}>Zoom out</button>
+      <button className="quiet" onClick={fit}>Fit</button>
+      <small>Drag to pan; Ctrl and the wheel to zoom; arrow keys to select.</small>
     </>
+  );
+  const end = layout.nodes.get(END);
+  return (
+    <Figure tools={tools}>
+      <svg
+        ref={svg}
+        className="graph"
+        aria-busy={stale}
+        data-whole={[-MARGIN, -MARGIN, width, height].map(Math.round).join(" ")}
+        style={{ aspectRatio: width / height, minHeight: HEIGHTS.least, maxHeight: Math.max(HEIGHTS.least, Math.min(HEIGHTS.most, LARGEST_FIT * height)) }}
+        fontSize={FONT_SIZE}
+        onClick={clicked}
+      >
+        <g className="viewport">
+          <g aria-hidden>
+            <Edges layout={layout} marks={marks} />
+            {end && <Shape className="end" {...end} text="end" start={false} />}
+          </g>
+          <g role="listbox" aria-label="States" tabIndex={0} aria-activedescendant={layout.nodes.has(selected ?? NaN) ? `${id}-${selected}` : undefined} onKeyDown={pressed}>
+            {states.map((state) => (
+              <State key={state} id={`${id}-${state}`} state={state} layout={layout} title={titleOf(state)} selected={state === selected} paired={state === other} faded={found ? !found.has(state) : false} />
+            ))}
+          </g>
+        </g>
+      </svg>
+    </Figure>
   );
 }
 
-function Drawing({ graph, layout, plan, selected, onSelect }: Props & { layout: Layout }) {
-  const planned = new Set(plan?.steps.map((step) => edgeKey(step.source, step.target)));
+function Edges({ layout, marks: { selected, planned, taken } }: { layout: Layout; marks: Marks }) {
+  const crowded = layout.edges.length > MAX_SEPARATE_EDGES;
+  const all = useMemo(() => (crowded ? layout.edges.map(({ path }) => path).join("") : ""), [layout, crowded]);
   return (
     <>
-      {["edge", "planned"].map((kind) => (
+      {["edge", "near", "planned"].map((kind) => (
         <marker key={kind} id={`${kind}-head`} className={kind} viewBox="0 0 10 10" refX={9} refY={5} markerWidth={9} markerHeight={9} markerUnits="userSpaceOnUse" orient="auto">
           <path d="M0 1L10 5L0 9z" />
         </marker>
       ))}
-      {graph.edges.map((edge, index) => {
-        const key = edgeKey(edge.source, edge.target);
-        const kind = planned.has(key) ? "planned" : "edge";
-        const faded = selected !== null && edge.source !== selected && edge.target !== selected;
+      {crowded && <path className="crowd" d={all} />}
+      {layout.graph.edges.map(({ source, target, lines }, index) => {
+        const key = edgeKey(source, target);
+        const kind = planned.has(key) || key === taken ? "planned" : source === selected ? "near" : "edge";
+        if (crowded && kind === "edge" && target !== selected) return null;
         const { path, label } = layout.edges[index]!;
         return (
-          <g key={key} className={faded ? `${kind} faded` : kind}>
+          <g key={key} className={key === taken ? "planned taken" : kind}>
             <path d={path} markerEnd={`url(#${kind}-head)`} />
-            {label && <Label lines={edge.lines} at={label} />}
+            {label && <Label lines={lines} at={label} />}
           </g>
         );
       })}
-      {[...layout.nodes].map(([node, [x, y]]) => {
-        const toggle = () => onSelect(node === selected ? null : node);
-        return node === END ? (
-          <g key={node} className="end" transform={`translate(${x} ${y})`}>
-            <circle r={RADIUS} />
-            <text>end</text>
-          </g>
-        ) : (
-          <g
-            key={node}
-            className="state"
-            transform={`translate(${x} ${y})`}
-            role="button"
-            tabIndex={0}
-            aria-label={`State ${node}`}
-            aria-pressed={node === selected}
-            onClick={toggle}
-            onKeyDown={(event) => event.key === "Enter" && toggle()}
-          >
-            <circle r={RADIUS} />
-            {graph.starts.includes(node) && <circle r={RADIUS - 3} />}
-            <text>{node}</text>
-          </g>
-        );
-      })}
+    </>
+  );
+}
+
+interface StateProps {
+  id: string;
+  state: number;
+  layout: Layout;
+  title: string;
+  selected: boolean;
+  paired: boolean;
+  faded: boolean;
+}
+
+const State = memo(function State({ id, state, layout: { graph, nodes }, title, selected, paired, faded }: StateProps) {
+  return (
+    <g id={id} className={`state${paired ? " paired" : ""}${faded ? " faded" : ""}`} data-state={state} role="option" aria-selected={selected}>
+      <title>{title}</title>
+      <Shape {...nodes.get(state)!} text={graph.nodes.get(state)!} start={graph.starts.has(state)} />
+    </g>
+  );
+});
+
+function Shape({ at: [x, y], width, text, start, className }: { at: Point; width: number; text: string; start: boolean; className?: string }) {
+  const outline = (inset: number) => (
+    <rect className={className} x={x - width / 2 + inset} y={y - RADIUS + inset} width={width - 2 * inset} height={2 * (RADIUS - inset)} rx={RADIUS - inset} />
+  );
+  return (
+    <>
+      {outline(0)}
+      {start && outline(3)}
+      <text className={className} x={x} y={y}>
+        {text}
+      </text>
     </>
   );
 }

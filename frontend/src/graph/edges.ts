@@ -1,10 +1,12 @@
-import type { Machine, Transition } from "../api/client";
-import { brief, chance } from "../format";
+import type { Transition } from "../api/client";
+import { brief, chance, clipped } from "../format";
 
 /** Stands for the end of an episode, which is drawn though it is not a state. */
 export const END = -1;
 
-// Graphviz's dot needs seconds past these, and the labels could not be read anyway.
+// With more states than this, labels are too small to read until one zooms in.
+const FEW_STATES = 15;
+// Graphviz's dot needs many seconds past these.
 const MAX_LABELLED_STATES = 64;
 const MAX_LABELLED_EDGES = 220;
 const MAX_LABELLED_EDGES_A_STATE = 5;
@@ -20,48 +22,53 @@ export interface Edge {
 }
 
 export interface Graph {
-  nodes: number[];
+  /** The text of each. */
+  nodes: Map<number, string>;
   edges: Edge[];
-  starts: number[];
+  starts: Set<number>;
   labelled: boolean;
+  canLabel: boolean;
+}
+
+export interface Wording {
   usualReward: number;
+  /** A merged state has no probabilities of its own. */
+  probabilities: boolean;
+  /** Null leaves it to the graph's size. */
+  labels: boolean | null;
 }
 
 export const edgeKey = (source: number, target: number | null) => `${source}>${target ?? END}`;
 
-export function graphOf(machine: Machine): Graph {
-  const byReward = Map.groupBy(machine.transitions, (transition) => transition.reward);
-  const usualReward = [...byReward].toSorted(([, a], [, b]) => b.length - a.length)[0]?.[0] ?? 0;
-  const parallel = Map.groupBy(machine.transitions, (t) => edgeKey(t.source, t.target));
-  const edges = [...parallel.values()].map((transitions) => ({
-    source: transitions[0]!.source,
-    target: transitions[0]!.target ?? END,
-    lines: linesOf(transitions, usualReward),
+export function usualRewardOf(transitions: Transition[]): number {
+  const byReward = Map.groupBy(transitions, (transition) => transition.reward);
+  return [...byReward].toSorted(([, a], [, b]) => b.length - a.length)[0]?.[0] ?? 0;
+}
+
+export function graphOf(nodes: Map<number, string>, transitions: Transition[], starts: Set<number>, wording: Wording): Graph {
+  const parallel = [...Map.groupBy(transitions, (t) => edgeKey(t.source, t.target)).values()];
+  const canLabel = nodes.size <= MAX_LABELLED_STATES && parallel.length <= MAX_LABELLED_EDGES;
+  const readable = nodes.size <= FEW_STATES && parallel.length <= MAX_LABELLED_EDGES_A_STATE * nodes.size;
+  const labelled = canLabel && (wording.labels ?? readable);
+  const edges = parallel.map((together) => ({
+    source: together[0]!.source,
+    target: together[0]!.target ?? END,
+    lines: labelled ? linesOf(together, wording) : [],
   }));
-  const nodes = machine.states.map((state) => state.id);
-  const starts = [...new Set(machine.start.map((start) => start.state))];
-  return {
-    nodes: edges.some((edge) => edge.target === END) ? [...nodes, END] : nodes,
-    edges,
-    // A recording may begin anywhere, so a ring on every state would say nothing.
-    starts: starts.length === nodes.length ? [] : starts,
-    labelled:
-      nodes.length <= MAX_LABELLED_STATES &&
-      edges.length <= Math.min(MAX_LABELLED_EDGES, MAX_LABELLED_EDGES_A_STATE * nodes.length),
-    usualReward,
-  };
+  const ends = edges.some((edge) => edge.target === END);
+  return { nodes: ends ? new Map(nodes).set(END, "end") : nodes, edges, starts, labelled, canLabel };
 }
 
 /** Each outcome, under the actions that share it. */
-function linesOf(transitions: Transition[], usualReward: number): string[] {
+function linesOf(transitions: Transition[], { usualReward, probabilities }: Wording): string[] {
   const outcome = ({ observation, reward, probability }: Transition) =>
-    clipped(observation ?? "stop") +
+    clipped(observation ?? "stop", MAX_CHARACTERS) +
     (reward === usualReward ? "" : `, pays ${brief(reward)}`) +
-    (probability === 1 ? "" : ` : ${chance(probability)}`);
+    (probability === 1 || !probabilities ? "" : ` : ${chance(probability)}`);
   const likeliestFirst = transitions.toSorted((a, b) => b.probability - a.probability);
   const outcomes = [...Map.groupBy(likeliestFirst, outcome)];
   const lines = outcomes.slice(0, MAX_OUTCOMES).flatMap(([text, sharing]) => {
-    const actions = clipped(sharing.flatMap((transition) => transition.action ?? []).join(", "));
+    const actions = clipped([...new Set(sharing.flatMap((transition) => transition.action ?? []))].join(", "), MAX_CHARACTERS);
     // Short lines keep a long chain of states, and the labels of its loops, from crowding.
     return actions ? [...wrapped(`${actions}\u00a0/`), text] : [text];
   });
@@ -77,8 +84,4 @@ function wrapped(text: string): string[] {
     else lines.push(word);
   }
   return lines;
-}
-
-function clipped(text: string): string {
-  return text.length > MAX_CHARACTERS ? `${text.slice(0, MAX_CHARACTERS - 1)}…` : text;
 }

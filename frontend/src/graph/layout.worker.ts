@@ -1,9 +1,19 @@
-import { instance, type Graph } from "@viz-js/viz";
+import { instance } from "@viz-js/viz";
+import type { Graph } from "./edges";
+import * as ranked from "./ranked";
+import * as sprung from "./sprung";
 
-self.onmessage = async ({ data }: MessageEvent<Graph>) => {
+const graphviz = instance();
+const ruler = new OffscreenCanvas(1, 1).getContext("2d")!;
+const widthOf = (text: string) => ruler.measureText(text).width;
+
+self.onmessage = async ({ data: { graph, font } }: MessageEvent<{ graph: Graph; font: string }>) => {
+  ruler.font = font;
+  const { describe, readLayout } = graph.labelled ? ranked : sprung;
   try {
-    self.postMessage((await instance()).renderJSON(data));
+    const placed: ranked.Placed = JSON.parse((await graphviz).renderString(describe(graph, widthOf), { format: "json0" }));
+    self.postMessage(readLayout(graph, placed, widthOf));
   } catch {
-    self.postMessage(null);
+    self.postMessage("failed");
   }
 };

@@ -1,5 +1,6 @@
 import type { InvarianceResult, Target } from "../api/client";
 import { Card } from "../components/Card";
+import { Figure } from "../components/Figure";
 
 const [WIDTH, LEFT, RIGHT, TOP, ROW, HALF] = [520, 90, 430, 44, 52, 70];
 const LONGEST_LABEL = 16;
@@ -14,31 +15,33 @@ export function CausalGraph({ result }: { result: InvarianceResult }) {
   const targetOf = (variable: string | null) => targets.find((target) => target.variable === variable);
   return (
     <Card title="Causal graph" note={NOTE}>
-      <svg className="causal" viewBox={`0 0 ${WIDTH} ${TOP + ROW * variables.length + 22}`} role="img" aria-label="Causal graph over one step">
-        <marker id="cause" viewBox="0 0 10 10" refX="10" refY="5" markerWidth="7" markerHeight="7" orient="auto">
-          <path d="M0 0L10 5L0 10z" />
-        </marker>
-        <text x={LEFT} y={10} className="time">
-          time t
-        </text>
-        <text x={RIGHT} y={10} className="time">
-          time t + 1
-        </text>
-        {targets.flatMap(({ name, variable, parents }) =>
-          (parents ?? []).map((parent) => (
-            <line key={`${name} ${parent}`} x1={LEFT + HALF} y1={rowOf(parent)} x2={RIGHT - HALF} y2={rowOf(variable)} markerEnd="url(#cause)">
-              <title>{`${parent} → ${name}`}</title>
-            </line>
-          )),
-        )}
-        <Node x={RIGHT} y={rowOf(null)} name="reward" tone="reward" target={targetOf(null)} />
-        {variables.map((name) => (
-          <g key={name}>
-            <Node x={LEFT} y={rowOf(name)} name={name} tone={features.has(name) ? "feature" : ""} />
-            <Node x={RIGHT} y={rowOf(name)} name={name} tone={features.has(name) ? "feature" : ""} target={targetOf(name)} />
-          </g>
-        ))}
-      </svg>
+      <Figure>
+        <svg className="causal" viewBox={`0 0 ${WIDTH} ${TOP + ROW * variables.length + 22}`} role="img" aria-label="Causal graph over one step">
+          <marker id="cause" viewBox="0 0 10 10" refX="10" refY="5" markerWidth="7" markerHeight="7" orient="auto">
+            <path d="M0 0L10 5L0 10z" />
+          </marker>
+          <text x={LEFT} y={10} className="time">
+            time t
+          </text>
+          <text x={RIGHT} y={10} className="time">
+            time t + 1
+          </text>
+          {targets.flatMap(({ name, variable, parents }) =>
+            (parents ?? []).map((parent) => (
+              <line key={`${name} ${parent}`} x1={LEFT + HALF} y1={rowOf(parent)} x2={RIGHT - HALF} y2={rowOf(variable)} markerEnd="url(#cause)">
+                <title>{`${parent} → ${name}`}</title>
+              </line>
+            )),
+          )}
+          <Node x={RIGHT} y={rowOf(null)} name="reward" tone="reward" target={targetOf(null)} />
+          {variables.map((name) => (
+            <g key={name}>
+              <Node x={LEFT} y={rowOf(name)} name={name} tone={features.has(name) ? "feature" : ""} />
+              <Node x={RIGHT} y={rowOf(name)} name={name} tone={features.has(name) ? "feature" : ""} target={targetOf(name)} />
+            </g>
+          ))}
+        </svg>
+      </Figure>
     </Card>
   );
 }

@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { parseAsInteger, useQueryState } from "nuqs";
 import { Link } from "react-router";
 import type { InvarianceResult, InvarianceSpec } from "../api/client";
 import { Card } from "../components/Card";
@@ -13,8 +13,8 @@ import { ResidualsCard } from "./ResidualsCard";
 const TONES = { identified: "succeeded", "no-parents": "succeeded", unidentified: "warning", rejected: "bad" };
 
 export function FeatureFindings({ spec, result }: { spec: InvarianceSpec; result: InvarianceResult }) {
-  const [chosen, choose] = useState(0);
-  const target = result.targets[chosen]!;
+  const [chosen, choose] = useQueryState("target", parseAsInteger.withDefault(0));
+  const target = result.targets[chosen] ?? result.targets[0]!;
   const rows = Object.values(result.environments).reduce((sum, count) => sum + count);
   return (
     <>

@@ -1,9 +1,11 @@
 import type { Data } from "plotly.js";
 import type { MisaResult, MisaSpec, Run } from "../api/client";
+import { apiPath } from "../base";
 import { Card } from "../components/Card";
 import { Plot } from "../components/Plot";
 import { Table } from "../components/Table";
 import { brief, counted } from "../format";
+import { COLOURS } from "../theme";
 import { METHODS, MisaLosses } from "./MisaLosses";
 
 const BOUND_NOTE =
@@ -22,6 +24,7 @@ export function MisaFindings({ run, spec, result }: { run: Run; spec: MisaSpec; 
     error_y: { type: "data", array: methods.map((one) => one[`${where}_error`] ?? 0), visible: spec.repeats > 1 },
     marker: { color },
   });
+  const family = apiPath(`/runs/${run.id}/artifacts/family.png`);
   const spread = spec.repeats > 1 ? `Means and standard errors over ${spec.repeats} repeats.` : "One repeat says little about which method is best.";
   const note = `${result.measure}; ${result.lower_is_better ? "lower" : "higher"} is better. A trivial answer gets ${brief(result.trivial)}. ${spread}`;
   return (
@@ -33,7 +36,7 @@ export function MisaFindings({ run, spec, result }: { run: Run; spec: MisaSpec; 
       ))}
       <div className="columns">
         <Card title="In an unseen environment" note={note}>
-          <Plot height={280} data={[bars("Where it trained", "training", "#94a0b2"), bars("Unseen", "unseen", "#2563c9")]} layout={{}} />
+          <Plot height={280} data={[bars("Where it trained", "training", COLOURS.grey), bars("Unseen", "unseen", COLOURS.blue)]} layout={{}} />
           <Table
             heads={["Method", "Where it trained", "Unseen"]}
             rows={methods.map((one) => [METHODS[one.method], shown(one.training, one.training_error), shown(one.unseen, one.unseen_error)])}
@@ -45,7 +48,10 @@ export function MisaFindings({ run, spec, result }: { run: Run; spec: MisaSpec; 
         <div>
           {result.pictures && (
             <Card title="The family" note="One moment in each environment. The last is the unseen one.">
-              <img className="family" alt="The environments, side by side" src={`/api/v1/runs/${run.id}/artifacts/family.png`} />
+              <img className="family" alt="The environments, side by side" src={family} />
+              <div className="tools">
+                <a className="controls" href={family} download="family.png">Download as PNG</a>
+              </div>
             </Card>
           )}
           <Card title="Model-error bound" note={BOUND_NOTE}>

@@ -1,8 +1,8 @@
-import type { Data } from "plotly.js";
 import type { Run } from "../api/client";
 import { useCurves } from "../api/queries";
 import { Card } from "../components/Card";
 import { Plot } from "../components/Plot";
+import { caveats, line } from "../run/curves";
 
 export const METHODS = { misa: "MISA", "one-environment": "One environment", pooled: "Pooled", irm: "IRM" };
 
@@ -13,15 +13,11 @@ export function MisaLosses({ run }: { run: Run }) {
   return (
     <div className="columns">
       {Object.entries(METHODS).map(([method, title]) => {
-        const lines = Object.entries(curves)
-          .filter(([name]) => name.startsWith(`${method}/`))
-          .map(([name, { steps, values }]): Data => {
-            const term = name.slice(method.length + 1).replace("_", " ");
-            return { type: "scatter", mode: "lines", name: term, x: steps, y: values };
-          });
+        const its = Object.entries(curves).filter(([name]) => name.startsWith(`${method}/`));
+        const lines = its.map(([name, curve]) => line(curve, name.slice(method.length + 1).replace("_", " ")));
         return (
           lines.length > 0 && (
-            <Card key={method} title={`Losses: ${title}`} note="Of the latest batch, in the first repeat.">
+            <Card key={method} title={`Losses: ${title}`} note={`Of the latest batch, in the first repeat.${caveats(its.map(([, curve]) => curve))}`}>
               <Plot height={280} data={lines} layout={LAYOUT} />
             </Card>
           )

@@ -2,6 +2,7 @@ import type { Data } from "plotly.js";
 import type { Target } from "../api/client";
 import { Card } from "../components/Card";
 import { Plot } from "../components/Plot";
+import { COLOURS } from "../theme";
 
 const SIMULATED = "The dropped variables are pushed up or down in the system itself, which then takes a step.";
 const ASSUMED =
@@ -21,7 +22,7 @@ export function PushCard({ target: { pushes }, simulated }: { target: Target; si
     <Card title="Error under interventions" note={simulated ? SIMULATED : ASSUMED}>
       <Plot
         height={300}
-        data={[line("On all variables", "all_variables", "#c75300"), line("On the causal features", "causal_features", "#2563c9")]}
+        data={[line("On all variables", "all_variables", COLOURS.orange), line("On the causal features", "causal_features", COLOURS.blue)]}
         layout={{
           xaxis: { type: "category", title: { text: "Push, in standard deviations" } },
           yaxis: { type: "log", title: { text: "Mean squared error" } },

@@ -2,6 +2,7 @@ import type { Data } from "plotly.js";
 import type { Target } from "../api/client";
 import { Card } from "../components/Card";
 import { Plot, plain } from "../components/Plot";
+import { COLOURS } from "../theme";
 
 export function ResidualsCard({ target }: { target: Target }) {
   const { residuals } = target;
@@ -15,7 +16,7 @@ export function ResidualsCard({ target }: { target: Target }) {
     q3: quantile(3),
     upperfence: quantile(4),
     mean: residuals.map(({ mean }) => mean),
-    marker: { color: "#2563c9" },
+    marker: { color: COLOURS.blue },
   } as Data;
   const given = target.parents ? "its parents" : "all variables";
   const note = `What ${given} and the action leave unexplained, from 5% to 95%. In an invariant linear model, the boxes are alike.`;

@@ -2,8 +2,9 @@ import { useParams } from "react-router";
 import type { Preview } from "../api/client";
 import { useDataset } from "../api/datasets";
 import { Card } from "../components/Card";
+import { DeleteButton } from "../components/DeleteButton";
 import { Figures } from "../components/Figures";
-import { Trouble } from "../components/Trouble";
+import { WaitingPage } from "../components/Trouble";
 import { counted, when } from "../format";
 import { LearnButton, SearchButton } from "../own/LearnButton";
 import { UploadForm } from "../own/UploadForm";
@@ -11,12 +12,12 @@ import { UploadForm } from "../own/UploadForm";
 export function DatasetPage() {
   const { id = "" } = useParams();
   const { data: dataset, error } = useDataset(id);
-  if (!dataset) return <Trouble error={error} />;
+  if (!dataset || error) return <WaitingPage error={error} />;
   const { name, preview } = dataset;
   return (
     <div key={id}>
       <title>{`${name} · Unifilar`}</title>
-      <div className="row heading">
+      <div className="row">
         <h1>{name}</h1>
         <div className="controls">
           {preview.environments ? (
@@ -24,6 +25,7 @@ export function DatasetPage() {
           ) : (
             <LearnButton kind="dataset" id={id} name={name} playable={preview.states !== null} />
           )}
+          <DeleteButton what="dataset" id={id} name={name} />
         </div>
       </div>
       <p className="lead">

@@ -4,7 +4,7 @@ import type { Preview } from "../api/client";
 import { useDatasets, useEnvironments } from "../api/datasets";
 import { Card } from "../components/Card";
 import { Pager, usePage } from "../components/Pager";
-import { Trouble } from "../components/Trouble";
+import { Trouble, Waiting } from "../components/Trouble";
 import { counted, when } from "../format";
 import { LearnButton } from "../own/LearnButton";
 import { UploadForm } from "../own/UploadForm";
@@ -58,8 +58,8 @@ function DatasetList() {
   const { data, error } = useDatasets(usePage());
   return (
     <Card title="Datasets" controls={<Pager total={data?.total} />}>
-      <Trouble error={error} />
-      {data?.total === 0 && <p className="note">Nothing has been uploaded yet.</p>}
+      {!data && <Waiting error={error} />}
+      {data?.total === 0 && <p className="empty">Nothing has been uploaded yet.</p>}
       {data && data.total > 0 && (
         <table>
           <thead>

@@ -1,10 +1,12 @@
 import { useMemo, useState } from "react";
 import { Link, useParams } from "react-router";
-import type { Experiment } from "../api/client";
+import { isRefusal, type Experiment } from "../api/client";
 import { useBands, useChange, useExperiment } from "../api/experiments";
 import { isLive } from "../api/queries";
+import { DeleteButton } from "../components/DeleteButton";
+import { SpecCard } from "../components/SpecCard";
 import { Status } from "../components/Status";
-import { Trouble } from "../components/Trouble";
+import { Trouble, Waiting, WaitingPage } from "../components/Trouble";
 import { BandsCard } from "../experiment/BandsCard";
 import { DifferencesCard } from "../experiment/DifferencesCard";
 import { byEnvironment } from "../experiment/groups";
@@ -16,14 +18,13 @@ const LISTED_FAILURES = 10;
 export function ExperimentPage() {
   const { id = "" } = useParams();
   const { data: experiment, error } = useExperiment(id);
-  if (!experiment) return <Trouble error={error} />;
+  if (!experiment || isRefusal(error, 404)) return <WaitingPage error={error} />;
   const { queued = 0, running = 0 } = experiment.counts;
   const total = Object.values(experiment.counts).reduce((sum, count) => sum + count);
   return (
     <div key={id}>
       <title>{`${experiment.name} · Unifilar`}</title>
       <Heading experiment={experiment} />
-      <Trouble error={error} />
       {isLive(experiment) && (
         <div className="card progress">
           <span>
@@ -40,10 +41,7 @@ export function ExperimentPage() {
       <ResultsCard experiment={experiment} />
       <AllBands experiment={experiment} />
       <DifferencesCard table={experiment.table} />
-      <details className="card">
-        <summary>Spec</summary>
-        <pre>{JSON.stringify(experiment.spec, null, 2)}</pre>
-      </details>
+      <SpecCard spec={experiment.spec} />
     </div>
   );
 }
@@ -54,7 +52,7 @@ function Heading({ experiment }: { experiment: Experiment }) {
   const { failed = 0, cancelled = 0 } = experiment.counts;
   return (
     <>
-      <div className="row heading">
+      <div className="row">
         <h1>{experiment.name}</h1>
         <Status status={experiment.status} />
         <div className="controls">
@@ -65,6 +63,7 @@ function Heading({ experiment }: { experiment: Experiment }) {
           <button disabled={change.isPending} onClick={() => change.mutate({ seeds: Number(more) })}>
             Add seeds
           </button>
+          <DeleteButton what="experiment" id={experiment.id} name={experiment.name} />
         </div>
       </div>
       <p className="lead">
@@ -102,7 +101,7 @@ function Failures({ experiment }: { experiment: Experiment }) {
 function AllBands({ experiment }: { experiment: Experiment }) {
   const { data: bands, error } = useBands(experiment);
   const groups = useMemo(() => byEnvironment(experiment.table), [experiment.table]);
-  if (!bands) return <Trouble error={error} />;
+  if (!bands) return <Waiting error={error} />;
   return groups.map(([environment, rows]) => (
     <BandsCard key={environment} environment={environment} rows={rows} bands={bands} />
   ));

@@ -2,28 +2,24 @@ import { useState } from "react";
 import { Link } from "react-router";
 import type { ExperimentSpec } from "../api/client";
 import { useExperiments } from "../api/experiments";
-import { usePresets, useSubmit } from "../api/queries";
+import { useGuides, usePresets, useSubmit } from "../api/queries";
 import { Card } from "../components/Card";
 import { Pager, usePage } from "../components/Pager";
 import { Status } from "../components/Status";
-import { Trouble } from "../components/Trouble";
+import { Trouble, Waiting } from "../components/Trouble";
 import { GridForm } from "../experiment/GridForm";
-import { tally, when } from "../format";
+import { duration, tally, when } from "../format";
 
 export function Experiments() {
-  const presets = Object.values(usePresets().data ?? {});
-  const agent = presets.find((spec) => spec.kind === "agent");
+  const presets = Object.entries(usePresets().data ?? {});
+  const agent = presets.map(([, spec]) => spec).find((spec) => spec.kind === "agent");
   return (
     <>
       <title>Experiments · Unifilar</title>
       <h1>Experiments</h1>
       <p className="lead">Compare agents over many seeds, with the same budget for each.</p>
       <Card title="From the paper">
-        {presets
-          .filter((spec) => spec.kind === "experiment")
-          .map((spec) => (
-            <Preset key={spec.name} spec={spec} />
-          ))}
+        {presets.map(([name, spec]) => spec.kind === "experiment" && <Preset key={name} name={name} spec={spec} />)}
       </Card>
       <details className="card">
         <summary>Design your own</summary>
@@ -34,13 +30,18 @@ export function Experiments() {
   );
 }
 
-function Preset({ spec }: { spec: ExperimentSpec }) {
+function Preset({ name, spec }: { name: string; spec: ExperimentSpec }) {
+  const guide = useGuides().data?.[name];
   const [seeds, setSeeds] = useState(String(spec.seeds));
   const submit = useSubmit();
   return (
     <>
       <p className="row">
-        <strong>{spec.name}</strong>
+        <span>
+          <strong>{spec.name}</strong>
+          <br />
+          <small>{guide && `${guide.about} About ${duration(guide.seconds)} on one CPU core, with ${String(spec.seeds)} seeds.`}</small>
+        </span>
         <span className="controls">
           <input aria-label={`Seeds of ${spec.name}`} size={3} value={seeds} onChange={({ target }) => setSeeds(target.value)} />
           seeds
@@ -58,8 +59,8 @@ function ExperimentList() {
   const { data, error } = useExperiments(usePage());
   return (
     <Card title="Your experiments" controls={<Pager total={data?.total} />}>
-      <Trouble error={error} />
-      {data?.total === 0 && <p className="note">No experiments yet.</p>}
+      {!data && <Waiting error={error} />}
+      {data?.total === 0 && <p className="empty">No experiments yet.</p>}
       {data && data.total > 0 && (
         <table>
           <thead>

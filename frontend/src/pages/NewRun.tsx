@@ -1,24 +1,26 @@
 import { useState } from "react";
 import { useSearchParams } from "react-router";
 import { ApiError, type RunSpec } from "../api/client";
-import { usePresets, useRun, useSchemas, useSubmit } from "../api/queries";
-import { Trouble } from "../components/Trouble";
+import { useGuides, usePresets, useRun, useSchemas, useSubmit } from "../api/queries";
+import { CopyAs } from "../components/CopyAs";
+import { Trouble, Waiting } from "../components/Trouble";
 import { Fields } from "../form/Fields";
 import { PresetPicker } from "../form/PresetPicker";
 import { defaultsOf, kindOf, type Values } from "../form/schema";
+import { duration } from "../format";
 
 const SCHEMA_NAMES: Record<string, string> = { agent: "AgentSpec", "pixel-agent": "PixelSpec", invariance: "InvarianceSpec", misa: "MisaSpec" };
 
 export function NewRun() {
   const [query] = useSearchParams();
-  const [source, kind, id, features] = ["reuse", "kind", "id", "features"].map((name) => query.get(name));
+  const [source, original, kind, id, features] = ["reuse", "clone", "kind", "id", "features"].map((name) => query.get(name));
   const settings = features ? { features, layout: Number(query.get("layout")) } : { id };
   const own = kind && <FromOwn environment={{ kind, ...settings }} name={query.get("name") ?? id ?? kind} />;
   return (
     <>
       <title>New run · Unifilar</title>
       <h1>New run</h1>
-      {source ? <FromRun id={source} /> : own || <FromPreset />}
+      {source ? <FromRun id={source} /> : original ? <Clone id={original} /> : own || <FromPreset />}
     </>
   );
 }
@@ -29,20 +31,34 @@ function FromPreset() {
   const presets = Object.fromEntries(Object.entries(all).filter(([, spec]) => spec.kind !== "experiment"));
   const name = query.get("preset") ?? Object.keys(presets)[0] ?? "";
   const spec = presets[name];
+  const guide = useGuides().data?.[name];
   return (
     <>
       <Trouble error={error} />
       <div className="row lead">
         <PresetPicker presets={presets} value={name} onChange={(preset) => setQuery({ preset })} />
+        {guide && `${guide.about} About ${duration(guide.seconds)}.`}
       </div>
       {spec && <SpecForm key={name} initial={spec} />}
     </>
   );
 }
 
+function Clone({ id }: { id: string }) {
+  const { data: run, error } = useRun(id);
+  if (!run) return <Waiting error={error} />;
+  return (
+    <>
+      <p className="lead text">With the settings of “{run.spec.name}”.</p>
+      <SpecForm initial={run.spec} />
+    </>
+  );
+}
+
 function FromRun({ id }: { id: string }) {
   const { data: run, error } = useRun(id);
-  if (run?.spec.kind !== "machine") return <Trouble error={error} />;
+  if (!run) return <Waiting error={error} />;
+  if (run.spec.kind !== "machine") return <p className="banner bad">That run learned no machine, so it has no encoder to reuse.</p>;
   return (
     <>
       <p className="lead">
@@ -58,7 +74,7 @@ function FromOwn({ environment, name }: { environment: Values; name: string }) {
   const { data: schemas, error } = useSchemas();
   const [query] = useSearchParams();
   const schema = schemas?.[Object.entries(SCHEMA_NAMES).find(([kind]) => query.has(kind))?.[1] ?? "RunSpec"];
-  if (!schemas || !schema) return <Trouble error={error} />;
+  if (!schemas || !schema) return <Waiting error={error} />;
   const own = Object.values(schemas).find((option) => kindOf(option) === environment.kind);
   const whole = { ...defaultsOf(own ?? {}), ...environment };
   return <SpecForm initial={{ ...defaultsOf(schema), environment: whole, name }} />;
@@ -69,7 +85,7 @@ function SpecForm({ initial }: { initial: Values }) {
   const [values, setValues] = useState<Values>(initial);
   const submit = useSubmit();
   const schema = schemas?.[SCHEMA_NAMES[String(initial.kind)] ?? "RunSpec"];
-  if (!schemas || !schema) return <Trouble error={error} />;
+  if (!schemas || !schema) return <Waiting error={error} />;
   const problems = submit.error instanceof ApiError ? submit.error.problems : [];
   return (
     <form
@@ -77,7 +93,9 @@ function SpecForm({ initial }: { initial: Values }) {
       noValidate
       onSubmit={(event) => {
         event.preventDefault();
-        submit.mutate(values as RunSpec);
+        const form = event.currentTarget;
+        const showFirstFault = () => setTimeout(() => form.querySelector<HTMLElement>("[aria-invalid=true]")?.focus());
+        submit.mutate(values as RunSpec, { onError: showFirstFault });
       }}
     >
       <Fields
@@ -92,9 +110,12 @@ function SpecForm({ initial }: { initial: Values }) {
       ) : (
         <Trouble error={submit.error} />
       )}
-      <button className="primary" disabled={submit.isPending}>
-        Run
-      </button>
+      <div className="row">
+        <button className="primary" disabled={submit.isPending}>
+          Run
+        </button>
+        <CopyAs spec={values} />
+      </div>
     </form>
   );
 }

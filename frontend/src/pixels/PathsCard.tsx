@@ -1,5 +1,6 @@
 import type { FloorPlan } from "../api/client";
 import { Card } from "../components/Card";
+import { Figure } from "../components/Figure";
 import { counted } from "../format";
 import { cueColour } from "./cues";
 import type { Moment } from "./PlayerCard";
@@ -22,19 +23,21 @@ export function PathsCard({ plan, moment }: { plan: FloorPlan; moment: Moment | 
     (here ? " The dot follows the player." : "");
   return (
     <Card title="Paths" note={note}>
-      <svg className="floor" role="img" aria-label="Paths through the maze" viewBox={box.join(" ")}>
-        <polygon points={points(plan.outline)} />
-        {Object.entries(plan.goals).map(([name, [x, y]]) => (
-          <g key={name} transform={`translate(${x} ${-y!})`}>
-            <circle r={30} fill={cueColour(name, goals)} />
-            <text>{name}</text>
-          </g>
-        ))}
-        {plan.walks.map(({ cue, success, places }, index) => (
-          <polyline key={index} className={success ? "" : "missed"} points={points(places)} stroke={cueColour(cue ?? "", goals)} />
-        ))}
-        {here && <circle className="here" cx={here[0]} cy={-here[1]!} r={8} />}
-      </svg>
+      <Figure>
+        <svg className="floor" role="img" aria-label="Paths through the maze" viewBox={box.join(" ")}>
+          <polygon points={points(plan.outline)} />
+          {Object.entries(plan.goals).map(([name, [x, y]]) => (
+            <g key={name} transform={`translate(${x} ${-y!})`}>
+              <circle r={30} fill={cueColour(name, goals)} />
+              <text>{name}</text>
+            </g>
+          ))}
+          {plan.walks.map(({ cue, success, places }, index) => (
+            <polyline key={index} className={success ? "" : "missed"} points={points(places)} stroke={cueColour(cue ?? "", goals)} />
+          ))}
+          {here && <circle className="here" cx={here[0]} cy={-here[1]!} r={8} />}
+        </svg>
+      </Figure>
     </Card>
   );
 }

@@ -1,15 +1,17 @@
-import { useState } from "react";
+import { parseAsInteger, useQueryStates } from "nuqs";
 import type { AgentResult, PixelSpec, Run } from "../api/client";
 import { useStudy } from "../api/queries";
 import { Card } from "../components/Card";
 import { Figures } from "../components/Figures";
 import { Tile } from "../components/Tile";
-import { Trouble } from "../components/Trouble";
+import { Waiting } from "../components/Trouble";
 import { counted, figure, fixed } from "../format";
-import { Curves } from "../run/Curves";
+import { CurveCards } from "../run/CurveCards";
 import { PathsCard } from "./PathsCard";
-import { PlayerCard, type Moment } from "./PlayerCard";
+import { PlayerCard } from "./PlayerCard";
 import { StateMapCard } from "./StateMapCard";
+
+const MOMENT = { episode: parseAsInteger.withDefault(0), step: parseAsInteger.withDefault(0) };
 
 interface Props {
   run: Run;
@@ -40,7 +42,7 @@ export function PixelFindings({ run, spec, result, pixels }: Props) {
         </Tile>
       </dl>
       <Studied id={run.id} />
-      <Curves run={run} />
+      <CurveCards run={run} />
       <Card title="Preprocessing" note="Everything between the engine and the agent.">
         <Figures rows={Object.entries(settings).map(([name, value]) => [name.replaceAll("_", " "), String(value)])} />
       </Card>
@@ -50,8 +52,10 @@ export function PixelFindings({ run, spec, result, pixels }: Props) {
 
 function Studied({ id }: { id: string }) {
   const { data: study, error } = useStudy(id);
-  const [moment, setMoment] = useState<Moment>({ episode: 0, step: 0 });
-  if (!study) return <Trouble error={error} />;
+  const [asked, setMoment] = useQueryStates(MOMENT);
+  if (!study) return <Waiting error={error} height={400} />;
+  const episode = asked.episode in study.films ? asked.episode : 0;
+  const moment = { episode, step: asked.step in (study.films[episode]?.values ?? []) ? asked.step : 0 };
   return (
     <>
       {study.films.length > 0 && <PlayerCard id={id} films={study.films} moment={moment} onMoment={setMoment} />}

@@ -3,7 +3,9 @@ import { EpisodePicker } from "../agent/EpisodePicker";
 import type { Film } from "../api/client";
 import { useEpisodes } from "../api/queries";
 import { Card } from "../components/Card";
-import { Trouble } from "../components/Trouble";
+import { Figure } from "../components/Figure";
+import { Frame } from "../components/Frame";
+import { Waiting } from "../components/Trouble";
 import { brief, counted } from "../format";
 
 const STEP_MS = 125;
@@ -32,7 +34,7 @@ export function PlayerCard({ id, films, moment: { episode, step }, onMoment }: P
     return () => clearTimeout(timer);
   }, [playing, episode, step, onMoment]);
   const steps = data?.episodes[episode]?.steps;
-  if (!data || !steps) return <Trouble error={error} />;
+  if (!data || !steps) return <Waiting error={error} height={400} />;
 
   const go = (moment: Moment, play = false) => {
     setStarted(play);
@@ -46,15 +48,15 @@ export function PlayerCard({ id, films, moment: { episode, step }, onMoment }: P
   return (
     <Card title="Episode player" controls={picker} note={`A test episode: ${counted(steps.length - 1, "step")} ${ending}.${rest}`}>
       <div className="frames">
-        <Frame id={id} sheet={film.real} step={step} name="Real frame" />
-        <Frame id={id} sheet={film.seen} step={step} name="What the agent saw" remark={film.blank[step] ? "blank" : undefined} />
+        <Still id={id} sheet={film.real} step={step} name="Real frame" />
+        <Still id={id} sheet={film.seen} step={step} name="What the agent saw" remark={film.blank[step] ? "blank" : undefined} />
         {film.predicted && step > 0 ? (
-          <Frame id={id} sheet={film.predicted} step={step} name="What it predicted" remark="a step earlier" />
+          <Still id={id} sheet={film.predicted} step={step} name="What it predicted" remark="a step earlier" />
         ) : (
-          <figure>
+          <div>
             <div className="frame empty">{unpredicted}</div>
-            <figcaption>What it predicted</figcaption>
-          </figure>
+            What it predicted
+          </div>
         )}
       </div>
       <div className="row transport">
@@ -70,7 +72,7 @@ export function PlayerCard({ id, films, moment: { episode, step }, onMoment }: P
   );
 }
 
-interface FrameProps {
+interface StillProps {
   id: string;
   sheet: Film["real"];
   step: number;
@@ -78,20 +80,18 @@ interface FrameProps {
   remark?: string;
 }
 
-/** One tile of a sheet. The inner picture's own box does the cutting. */
-function Frame({ id, sheet: { file, columns, width, height }, step, name, remark }: FrameProps) {
-  const [x, y] = [(step % columns) * width, Math.floor(step / columns) * height];
+function Still({ id, sheet, step, name, remark }: StillProps) {
+  const caption = (
+    <span>
+      {name}
+      {remark && <small> ({remark})</small>}
+    </span>
+  );
   return (
-    <figure>
-      <svg className="frame" role="img" aria-label={name} viewBox={`0 0 ${width} ${height}`}>
-        <svg width={width} height={height} viewBox={`${x} ${y} ${width} ${height}`}>
-          <image href={`/api/v1/runs/${id}/artifacts/${file}`} />
-        </svg>
+    <Figure name={name} tools={caption}>
+      <svg className="frame" role="img" aria-label={name} viewBox={`0 0 ${sheet.width} ${sheet.height}`}>
+        <Frame run={id} sheet={sheet} tile={step} />
       </svg>
-      <figcaption>
-        {name}
-        {remark && <small> ({remark})</small>}
-      </figcaption>
-    </figure>
+    </Figure>
   );
 }

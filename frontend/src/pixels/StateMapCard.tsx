@@ -1,5 +1,6 @@
+import { useQueryState } from "nuqs";
 import type { Data } from "plotly.js";
-import { useMemo, useState } from "react";
+import { useMemo } from "react";
 import type { StateMap } from "../api/client";
 import { Card } from "../components/Card";
 import { Plot } from "../components/Plot";
@@ -7,7 +8,7 @@ import { counted, fixed } from "../format";
 import { cueColour } from "./cues";
 
 export function StateMapCard({ map }: { map: StateMap }) {
-  const [by, setBy] = useState(map.cues ? "cue" : "value");
+  const [by, setBy] = useQueryState("colour", { defaultValue: map.cues ? "cue" : "value" });
   const data = useMemo(() => traces(map, by), [map, by]);
   const layout = useMemo(() => {
     const axis = (index: number) => ({

@@ -1,4 +1,5 @@
 import type { Run } from "../api/client";
+import { apiPath } from "../base";
 import { Menu } from "../components/Menu";
 
 const FORMATS = {
@@ -17,7 +18,7 @@ const WHOLE = ["", "Spec and result, as JSON"];
 type AnyResult = NonNullable<Run["result"]>;
 
 export function Downloads({ id, result }: { id: string; result: AnyResult }) {
-  return <Menu links={links(result).map(([path, name]) => [`/api/v1/runs/${id}${path}`, name!])} />;
+  return <Menu links={links(result).map(([path, name]) => [apiPath(`/runs/${id}${path}`), name!])} />;
 }
 
 function links(result: AnyResult): string[][] {

@@ -1,6 +1,7 @@
-import { useState } from "react";
+import { useQueryState } from "nuqs";
 import { Link } from "react-router";
 import { useDatasets, useScore } from "../api/datasets";
+import { apiPath } from "../base";
 import { Card } from "../components/Card";
 import { Figures } from "../components/Figures";
 import { Trouble } from "../components/Trouble";
@@ -10,7 +11,7 @@ const OFFERED = 200;
 
 export function LabelCard({ id }: { id: string }) {
   const logs = useDatasets(0, OFFERED).data?.datasets.filter(({ preview }) => preview.episodes != null);
-  const [dataset, choose] = useState("");
+  const [dataset, choose] = useQueryState("log", { defaultValue: "" });
   const { data: score, error, isFetching } = useScore(id, dataset);
   const picker = (
     <select aria-label="Log to label" value={dataset} onChange={(e) => choose(e.target.value)}>
@@ -41,7 +42,7 @@ export function LabelCard({ id }: { id: string }) {
               ["Never seen before", score.unseen.join(" · ") || "Nothing"],
             ]}
           />
-          <a href={`/api/v1/runs/${id}/labels.csv?dataset=${dataset}`}>Download the labels as CSV</a>
+          <a href={apiPath(`/runs/${id}/labels.csv?dataset=${dataset}`)}>Download the labels as CSV</a>
         </>
       )}
     </Card>

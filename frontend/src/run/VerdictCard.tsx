@@ -2,7 +2,7 @@ import type { Result, Transition } from "../api/client";
 import { Card } from "../components/Card";
 import { Figures } from "../components/Figures";
 import { counted, fixed } from "../format";
-import { Transitions } from "./Transitions";
+import { Transitions } from "../machine/Transitions";
 
 const percent = (share: number) => `${fixed(100 * share, 2)}%`;
 const listed = (items: (string | number)[]) => items.join(", ") || "None";

@@ -30,7 +30,7 @@ class Perceiver:
     def letter(self, raw: Letter, vector: Any = None) -> Letter:
         if self._symbols is None or raw.observation is None:
             return self._renamed(raw, "") if len(self._levels) else raw
-        return self._renamed(raw, self._name(vector))
+        return self._renamed(raw, self.name(vector))
 
     def letters(self, raw: Sequence[Letter], vectors: Any) -> list[Letter]:
         return list(map(self.letter, raw) if vectors is None else map(self.letter, raw, vectors))
@@ -42,7 +42,7 @@ class Perceiver:
                 f"the machine's observations hold {wanted} measurements each, but these {numbers}"
             )
 
-    def _name(self, vector: Any) -> str:
+    def name(self, vector: Any) -> str:
         assert self._symbols is not None
         point = np.asarray(vector, np.float32).ravel() + 0.0
         if not self._symbols.reach:

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from unifilar._episodes.log import Letter
-from unifilar._types import Ints
+from unifilar._types import Ints, Pixels
 
 NO_ROW = -1
 
@@ -31,6 +31,8 @@ class Recorded:
     rows: Ints | None = None
     episodes: Sequence[str] | None = None
     columns: Mapping[str, str | None] = field(default_factory=dict)
+    # Small pictures of some of the letters, by position.
+    pictures: Mapping[int, Pixels] = field(default_factory=dict)
 
     def episode_name(self, index: int) -> str:
         return str(index) if self.episodes is None else self.episodes[index]

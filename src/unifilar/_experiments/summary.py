@@ -65,8 +65,8 @@ class Band(Record):
 
 
 def table_of(arms: Sequence[Arm], trials: Sequence[Trial]) -> list[Row]:
-    differences = _differing([_in_effect(arm.spec) for arm in arms])
-    places = _differing([arm.spec.environment.model_dump() for arm in arms])
+    differences = differing([_in_effect(arm.spec) for arm in arms])
+    places = differing([arm.spec.environment.model_dump() for arm in arms])
     return [
         _row(arm, _of_arm(trials, number), differences[number], places[number])
         for number, arm in enumerate(arms)
@@ -144,7 +144,7 @@ def _in_effect(spec: AnyAgentSpec) -> dict[str, Any]:
     return fields
 
 
-def _differing(settings: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def differing(settings: list[dict[str, Any]]) -> list[dict[str, Any]]:
     names = dict.fromkeys(name for one in settings for name in one)
     differ = [name for name in names if len({json.dumps(one.get(name)) for one in settings}) > 1]
     return [{name: one[name] for name in differ if name in one} for one in settings]

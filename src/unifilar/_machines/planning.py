@@ -12,7 +12,7 @@ from scipy import sparse
 from unifilar._errors import InputError
 from unifilar._machines.chain import start_distribution
 from unifilar._machines.machine import Machine, Transition, actions_of, rows_of
-from unifilar._types import Floats, Record
+from unifilar._types import Floats, Ints, Record
 
 _GOAL = -1
 _VALUE_TOLERANCE = 1e-9
@@ -31,6 +31,16 @@ class Plan(Record):
 class Values(NamedTuple):
     values: Floats
     best_actions: dict[int, str | None]
+    of_actions: dict[tuple[int, str | None], float]
+
+
+class Process(NamedTuple):
+    """A decision process, with a row for each state and action that was tried."""
+
+    sources: Ints
+    rewards: Floats
+    # From rows to states. What a row lacks of 1 is its chance of ending.
+    onward: sparse.csr_array
 
 
 def why_no_plan(machine: Machine) -> str | None:
@@ -47,18 +57,24 @@ def dijkstra_plan(machine: Machine, start: int | None = None, goal: int | None =
 
     By default it runs from the likeliest start through a transition of the highest reward.
     """
+    start = checked_start(machine, start, goal)
+    routes = dijkstra_routes(machine, goal)
+    if start not in routes and start != goal:
+        destination = "the highest reward" if goal is None else f"state {goal}"
+        raise InputError(f"{destination} cannot be reached from state {start}")
+    return plan_of(start, routes.get(start, []))
+
+
+def checked_start(machine: Machine, start: int | None, goal: int | None) -> int:
     for name, state in (("start", start), ("goal", goal)):
         if state is not None and not 0 <= state < len(machine.states):
             raise InputError(
                 f"the {name} must be a state from 0 to {len(machine.states) - 1}, not {state}"
             )
-    if start is None:
-        start = int(start_distribution(machine).argmax())
-    routes = dijkstra_routes(machine, goal)
-    if start not in routes and start != goal:
-        destination = "the highest reward" if goal is None else f"state {goal}"
-        raise InputError(f"{destination} cannot be reached from state {start}")
-    steps = routes.get(start, [])
+    return int(start_distribution(machine).argmax()) if start is None else start
+
+
+def plan_of(start: int, steps: list[Transition]) -> Plan:
     return Plan(
         actions=[step.action or "" for step in steps],
         states=[start, *(step.target for step in steps if step.target is not None)],
@@ -103,26 +119,36 @@ def _planning_graph(machine: Machine, goal: int | None) -> "nx.DiGraph[int]":
     return graph
 
 
-def value_iteration(machine: Machine, discount: float) -> Values:
-    """Optimal values over the actions that were tried. A state with none is worth 0."""
+def process_of(machine: Machine) -> Process:
     rows = rows_of(machine)
-    sources = np.array([source for source, _ in rows], int)
-    rewards = np.array([sum(t.reward * t.probability for t in row) for row in rows.values()])
     onward = sparse.lil_array((len(rows), len(machine.states)))
     for index, row in enumerate(rows.values()):
         for transition in row:
             if transition.target is not None:
                 onward[index, transition.target] += transition.probability
-    onward = onward.tocsr()
+    return Process(
+        sources=np.array([source for source, _ in rows], int),
+        rewards=np.array([sum(t.reward * t.probability for t in row) for row in rows.values()]),
+        onward=onward.tocsr(),
+    )
 
-    values = np.zeros(len(machine.states))
+
+def best_values(process: Process, discount: float) -> tuple[Floats, Floats]:
+    """Of each state, and of each row. A state with no row is worth 0."""
+    values = np.zeros(process.onward.shape[1])
     while True:
-        worth = rewards + discount * (onward @ values)
+        worth = process.rewards + discount * (process.onward @ values)
         best = np.full(len(values), -np.inf)
-        np.maximum.at(best, sources, worth)
+        np.maximum.at(best, process.sources, worth)
         best[np.isinf(best)] = 0
         change, values = np.abs(best - values).max(), best
         if change * discount <= _VALUE_TOLERANCE * (1 - discount) * max(1, np.abs(best).max()):
-            break
-    keys = list(rows)
-    return Values(values, dict(keys[index] for index in np.argsort(worth, kind="stable")))
+            return values, worth
+
+
+def value_iteration(machine: Machine, discount: float) -> Values:
+    """Optimal values over the actions that were tried."""
+    values, worth = best_values(process_of(machine), discount)
+    keys = list(rows_of(machine))
+    best_actions = dict(keys[index] for index in np.argsort(worth, kind="stable"))
+    return Values(values, best_actions, dict(zip(keys, worth.tolist(), strict=True)))

@@ -64,7 +64,7 @@ class _Course:
             played = yield from self._play_at_random(view, replay)
             if settings.on_machine:
                 machine, warnings = yield from learn_machine(
-                    played, settings, self._discount, self._device
+                    played, self._sample, settings, self._discount, self._device
                 )
                 view = MachineView(machine)
                 replay = seen_through(view, played, self._sample)

@@ -2,20 +2,16 @@
 
 from typing import get_args
 
-import numpy as np
-from scipy.cluster.hierarchy import leaves_list, linkage
-from scipy.spatial.distance import squareform
-
 from unifilar._episodes.log import Log
 from unifilar._errors import InputError
-from unifilar._machines.bisimulation import Metric, solve_bisimulation
-from unifilar._machines.machine import Machine
+from unifilar._inspection.heatmaps import heatmap_of
+from unifilar._machines.bisimulation import Metric
 from unifilar._machines.measures import measures_of
 from unifilar._machines.planning import dijkstra_plan
 from unifilar._pipelines.events import Artifact, Progress, Stage
 from unifilar._pipelines.learning import Fit
 from unifilar._specs.file_names import heatmap_file
-from unifilar._specs.result import DataSummary, Heatmap, Result
+from unifilar._specs.result import DataSummary, Result
 from unifilar._verdict.verdict import judge
 
 
@@ -24,7 +20,7 @@ def analyse(fit: Fit, log: Log, discount: float, device: str) -> Stage[Result]:
     yield Progress("Computing bisimulation distances")
     for metric in get_args(Metric):
         try:
-            heatmap = _heatmap(machine, discount, metric)
+            heatmap = heatmap_of(machine, discount, metric)
         except InputError as error:
             omitted[f"bisimulation_{metric}"] = str(error)
         else:
@@ -50,18 +46,4 @@ def analyse(fit: Fit, log: Log, discount: float, device: str) -> Stage[Result]:
         plan=plan,
         omitted=omitted,
         device=device,
-    )
-
-
-def _heatmap(machine: Machine, discount: float, metric: Metric) -> Heatmap:
-    distances, error = solve_bisimulation(machine, discount, metric)
-    order = np.arange(len(distances))
-    if distances.any():
-        order = leaves_list(linkage(squareform(distances), "average"))
-    return Heatmap(
-        metric=metric,
-        discount=discount,
-        error=error,
-        states=order.tolist(),
-        distances=distances[np.ix_(order, order)].tolist(),
     )

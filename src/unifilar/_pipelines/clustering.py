@@ -15,6 +15,7 @@ from unifilar._episodes.recorded import Recorded
 from unifilar._errors import InputError
 from unifilar._pipelines.devices import computing_on
 from unifilar._pipelines.randomness import generator, subseed
+from unifilar._pixels.films import MOST_THUMBNAILS, thumbnail
 from unifilar._pixels.learner import PixelLearner, Thought
 from unifilar._pixels.playing import Glimpse, glimpses
 from unifilar._pixels.registry import restored
@@ -36,11 +37,14 @@ def clustered_play(agent: bytes, settings: Learning, clusters: int) -> Recorded:
         raise InputError("for a pixel agent, give the collection's size in steps alone")
     steps = wanted.steps or _USUAL_STEPS
     check_observed(steps * about.spec.network.hidden)
-    letters, states = [], []
+    letters, states, pictures = list[Letter](), [], {}
+    rng = generator(settings.seed, "pictures")
     with computing_on("cpu"), about.spec.environment.build(about.spec.seed) as screen:
         assert isinstance(screen, Screen)
         learner = restored(about.spec, screen, weights)
         for seen in _play(learner, screen, steps, wanted.max_steps or about.max_steps, settings):
+            if rng.random() * steps < MOST_THUMBNAILS:
+                pictures[len(letters)] = thumbnail(screen.picture())
             action = None if seen.action is None else screen.action_names[seen.action]
             reward = min(max(seen.reward, -1.0), 1.0)
             letters.append(Letter(action, "end", reward, seen.ends, opens=action is None))
@@ -63,7 +67,7 @@ def clustered_play(agent: bytes, settings: Learning, clusters: int) -> Recorded:
         f"agent's play, with {_EPSILON:.0%} random actions. The other checks judge it against the "
         "clusters, and cannot see what the agent or the clusters lost."
     )
-    return Recorded(letters, recording=False, caveat=caveat)
+    return Recorded(letters, recording=False, caveat=caveat, pictures=pictures)
 
 
 def _play(

@@ -29,7 +29,7 @@ from unifilar._pipelines.events import Artifact, Point, Progress, Stage
 from unifilar._pipelines.randomness import generator, subseed
 from unifilar._specs.file_names import ENCODER_FILE, MACHINE_FILE
 from unifilar._specs.run import Learning
-from unifilar._types import Bools, Floats
+from unifilar._types import Bools, Floats, Ints
 from unifilar._verdict.bounds import Bounds, estimate_bounds
 from unifilar._verdict.prediction import machine_losses, memoryless_chances, standard_error
 from unifilar._verdict.sufficiency import mixed_states
@@ -44,6 +44,8 @@ class Fit:
     states_before_minimising: int
     # The held-out steps.
     scored: Bools
+    # The machine's state after each letter.
+    states: Ints
     checks: Checks
     bounds: Bounds | None
 
@@ -115,7 +117,8 @@ def learn(
         states_from_a_quarter=_states_from_a_quarter(draft, log),
         doubtful_transitions=_doubtful(draft, log, machine, ids),
     )
-    return Fit(machine, max(states_before, len(machine.states)), scored, checks, bounds)
+    states = walk(Tracker(machine), log).states
+    return Fit(machine, max(states_before, len(machine.states)), scored, states, checks, bounds)
 
 
 def _encoder(

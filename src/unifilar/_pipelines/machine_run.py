@@ -1,24 +1,30 @@
 """The main job: from an environment or a log to a machine, its verdict, and acting on it."""
 
+from itertools import starmap
+
+import numpy as np
 import torch
+from gymnasium.spaces import Box
 
 from unifilar._environments.base import Environment
 from unifilar._environments.model import Model
 from unifilar._environments.simulator import ModelEnv
+from unifilar._episodes.collection import Rollouts
 from unifilar._episodes.recorded import Recorded
 from unifilar._episodes.symbols import Perceived, perceive
-from unifilar._episodes.walking import ENDED, walk
-from unifilar._machines.tracking import Tracker
+from unifilar._episodes.walking import ENDED
+from unifilar._inspection.examples import Scenery, episode_files, example_files
 from unifilar._pipelines.analysis import analyse
 from unifilar._pipelines.control import control
 from unifilar._pipelines.devices import computing_on
-from unifilar._pipelines.events import Events, Finished, Progress, Stage
+from unifilar._pipelines.events import Artifact, Events, Finished, Progress, Stage
 from unifilar._pipelines.gathering import Experience, gather
 from unifilar._pipelines.learning import Fit, learn_perceived
 from unifilar._pipelines.randomness import generator
+from unifilar._pixels.films import MOST_THUMBNAILS, thumbnail
 from unifilar._specs.result import MazeView, Result, Returns
 from unifilar._specs.run import Learning, discount_for
-from unifilar._types import Ints
+from unifilar._types import Ints, Pixels
 from unifilar._verdict.truth import TruthScore, commonest, score_against
 from unifilar._verdict.verdict import Caution
 
@@ -38,7 +44,10 @@ def run(
         else:
             yield Progress("Finding the symbols")
             perceived = perceive(source, generator(settings.seed, "symbols"))
-            _, result = yield from _understand(perceived, settings, discount, chosen, saved_encoder)
+            scenery = Scenery(episodes=source.episodes, pictures=source.pictures)
+            _, result = yield from _understand(
+                perceived, scenery, settings, discount, chosen, saved_encoder
+            )
             if source.caveat:
                 result = _with_caveat(result, source.caveat)
         yield Finished(result)
@@ -52,13 +61,17 @@ def _with_caveat(result: Result, caveat: str) -> Result:
 
 def _understand(
     perceived: Perceived,
+    scenery: Scenery,
     settings: Learning,
     discount: float,
     device: torch.device,
     saved_encoder: bytes | None,
 ) -> Stage[tuple[Fit, Result]]:
     fit = yield from learn_perceived(perceived, settings, discount, device, saved_encoder)
-    return fit, (yield from analyse(fit, perceived.log, discount, str(device)))
+    log, count = perceived.log, len(fit.machine.states)
+    files = example_files(log, fit.states, count, scenery) | episode_files(log, fit.states, scenery)
+    yield from starmap(Artifact, files.items())
+    return fit, (yield from analyse(fit, log, discount, str(device)))
 
 
 def _in_environment(
@@ -70,10 +83,16 @@ def _in_environment(
 ) -> Stage[Result]:
     experience = yield from gather(environment, settings.collection, settings.seed)
     log = experience.perceived.log
-    fit, result = yield from _understand(
-        experience.perceived, settings, discount, device, saved_encoder
+    rollouts = experience.rollouts
+    scenery = Scenery(
+        maze=environment.maze,
+        cells=rollouts.cells,
+        pictures=_pictures(environment, rollouts, settings.seed),
     )
-    states = walk(Tracker(fit.machine), log).states
+    fit, result = yield from _understand(
+        experience.perceived, scenery, settings, discount, device, saved_encoder
+    )
+    states = fit.states
     played = yield from control(settings, discount, environment, log, fit.machine, states, device)
     figures = {
         "returns": "mean",
@@ -89,6 +108,18 @@ def _in_environment(
         for field, figure in figures.items()
     }
     return result.model_copy(update=seen_in_the_environment)
+
+
+def _pictures(environment: Environment, rollouts: Rollouts, seed: int) -> dict[int, Pixels]:
+    """Of some steps, where the observations are images."""
+    space, vectors = environment.observation_space, rollouts.vectors
+    shape = space.shape or ()
+    if not isinstance(space, Box) or space.dtype != np.uint8 or len(shape) < 2:
+        return {}
+    if shape[2:] not in ((), (3,)):
+        return {}
+    chosen = np.sort(generator(seed, "pictures").permutation(len(vectors))[:MOST_THUMBNAILS])
+    return {at: thumbnail(np.reshape(vectors[at], shape)) for at in chosen.tolist()}
 
 
 def _truth(

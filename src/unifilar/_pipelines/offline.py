@@ -1,6 +1,7 @@
 """The offline order: learning an agent's states from random play, before it acts."""
 
 from collections.abc import Sequence
+from itertools import starmap
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from unifilar._environments.base import Environment
 from unifilar._episodes.recorded import Recorded
 from unifilar._episodes.symbols import perceive
 from unifilar._machines.machine import Machine
-from unifilar._pipelines.events import Point, Progress, Stage
+from unifilar._pipelines.events import Artifact, Point, Progress, Stage
 from unifilar._pipelines.randomness import generator
 from unifilar._specs.agent import Training
 from unifilar._specs.run import EncoderSettings, Learning
@@ -25,10 +26,15 @@ _POINTS = 20
 
 
 def learn_machine(
-    played: Sequence[Episode], settings: Training, discount: float, device: str
+    played: Sequence[Episode],
+    environment: Environment,
+    settings: Training,
+    discount: float,
+    device: str,
 ) -> Stage[tuple[Machine, list[str]]]:
     """As the main job does. Returns the verdict's warnings too."""
     # Imported here, as the other agents can save the seconds that it takes.
+    from unifilar._inspection.examples import Scenery, example_files
     from unifilar._pipelines.learning import learn_perceived
 
     moments = [moment for episode in played for moment in episode.moments or ()]
@@ -41,6 +47,10 @@ def learn_machine(
     )
     perceived = perceive(recorded, generator(settings.seed, "symbols"))
     fit = yield from learn_perceived(perceived, learning, discount, torch.device(device), None)
+    cells = [moment.cell for moment in moments]
+    scenery = Scenery(maze=environment.maze, cells=cells)
+    files = example_files(perceived.log, fit.states, len(fit.machine.states), scenery)
+    yield from starmap(Artifact, files.items())
     return fit.machine, [warning.message for warning in judge(fit.machine, fit.checks).warnings]
 
 

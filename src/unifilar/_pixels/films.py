@@ -11,6 +11,9 @@ from unifilar._types import Pixels
 
 _COLUMNS = 25
 _ROWS_A_STRIP_ROW = 6
+_THUMBNAIL = 96
+# About this many are kept of a log, to show what each state looks like.
+MOST_THUMBNAILS = 2_000
 
 
 def drawn(frame: Pixels) -> Pixels:
@@ -20,6 +23,13 @@ def drawn(frame: Pixels) -> Pixels:
         strip = frame[3, ::_ROWS_A_STRIP_ROW]
         picture = np.concatenate([picture, np.broadcast_to(strip, (3, *strip.shape))], axis=1)
     return picture.transpose(1, 2, 0)
+
+
+def thumbnail(picture: Pixels) -> Pixels:
+    """From grey or RGB, to RGB."""
+    image = Image.fromarray(picture).convert("RGB")
+    image.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    return np.asarray(image)
 
 
 def sheet_of(file: str, pictures: Sequence[Pixels]) -> tuple[Sheet, bytes]:

@@ -23,7 +23,8 @@ _NEEDED = (
     file_names.METRICS_FILE,
 )
 _HEATMAPS = (file_names.heatmap_file("reward"), file_names.heatmap_file("predictive"))
-_OPTIONAL = (*_HEATMAPS, file_names.FEATURES_FILE)
+_EXAMPLES = (file_names.EXAMPLES_FILE, file_names.EPISODES_FILE, file_names.FRAMES_FILE)
+_OPTIONAL = (*_HEATMAPS, *_EXAMPLES, file_names.FEATURES_FILE)
 _HOLDINGS = {
     "machine": "a learned machine",
     "agent": "an agent",

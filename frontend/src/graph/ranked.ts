@@ -1,19 +1,7 @@
+/** Left to right, with room for every label, by Graphviz's dot. */
 import type { Graph as VizGraph } from "@viz-js/viz";
 import type { Edge, Graph } from "./edges";
-
-export const RADIUS = 16;
-export const FONT_SIZE = 12;
-export const LINE_HEIGHT = 14;
-
-export type Point = [x: number, y: number];
-
-export interface Layout {
-  width: number;
-  height: number;
-  nodes: Map<number, Point>;
-  /** In the order of the graph's edges. */
-  edges: { path: string; label?: Point }[];
-}
+import { LINE_HEIGHT, loop, LOOP_HEIGHT, nodeWidth, RADIUS, type Layout, type Point, type Ruler } from "./geometry";
 
 /** The parts of Graphviz's JSON that we read. */
 export interface Placed {
@@ -22,36 +10,31 @@ export interface Placed {
   edges?: { id?: string; pos: string; lp?: string }[];
 }
 
-const POINTS_AN_INCH = 72;
-const LOOP_HEIGHT = 16;
-const MAX_STATES_ON_A_CIRCLE = 24;
-
 const isLoop = (edge: Edge) => edge.source === edge.target;
 const labelHeight = (edge: Edge) => edge.lines.length * LINE_HEIGHT + 6;
+const inches = (points: number) => points / 72;
 
 /**
  * Graphviz is given only the size of each label, so users' text never passes through it. It keeps
  * no room for the label of a loop, so that label is a node of its own, beside its state.
  */
-export function describe(graph: Graph, widthOf: (line: string) => number): VizGraph {
+export function describe(graph: Graph, widthOf: Ruler): VizGraph {
   const labelWidth = (edge: Edge) => Math.ceil(Math.max(...edge.lines.map(widthOf))) + 8;
   const blank = (edge: Edge) => ({
     html: `<table border="0" cellpadding="0" cellspacing="0"><tr><td width="${labelWidth(edge)}" height="${labelHeight(edge)}"></td></tr></table>`,
   });
-  const loops = graph.labelled ? graph.edges.filter(isLoop) : [];
-  const unlabelled = graph.nodes.length <= MAX_STATES_ON_A_CIRCLE ? "circo" : "sfdp";
   return {
-    graphAttributes: graph.labelled
-      ? { layout: "dot", rankdir: "LR", nodesep: 0.2, ranksep: 0.05 }
-      : { layout: unlabelled, overlap: "scale", K: 1, oneblock: true },
-    nodeAttributes: { shape: "circle", label: "", fixedsize: true, width: inches(2 * RADIUS) },
+    graphAttributes: { layout: "dot", rankdir: "LR", nodesep: 0.2, ranksep: 0.05 },
+    nodeAttributes: { label: "", fixedsize: true, height: inches(2 * RADIUS) },
     edgeAttributes: { arrowsize: 0.7 },
-    nodes: graph.nodes.map((node) => ({ name: String(node) })),
-    edges: graph.edges.flatMap((edge, index) => {
-      const attributes = { id: String(index), ...(graph.labelled && { label: blank(edge) }) };
-      return isLoop(edge) ? [] : { tail: String(edge.source), head: String(edge.target), attributes };
+    nodes: [...graph.nodes].map(([node, text]) => {
+      const width = nodeWidth(text, widthOf);
+      return { name: String(node), attributes: { shape: width > 2 * RADIUS ? "box" : "circle", width: inches(width) } };
     }),
-    subgraphs: loops.map((edge) => ({
+    edges: graph.edges.flatMap((edge, index) =>
+      isLoop(edge) ? [] : { tail: String(edge.source), head: String(edge.target), attributes: { id: String(index), label: blank(edge) } },
+    ),
+    subgraphs: graph.edges.filter(isLoop).map((edge) => ({
       graphAttributes: { rank: "same" },
       nodes: [
         {
@@ -64,11 +47,7 @@ export function describe(graph: Graph, widthOf: (line: string) => number): VizGr
   };
 }
 
-function inches(points: number): number {
-  return points / POINTS_AN_INCH;
-}
-
-export function readLayout(graph: Graph, placed: Placed): Layout {
+export function readLayout(graph: Graph, placed: Placed, widthOf: Ruler): Layout {
   const [, , width = 0, top = 0] = placed.bb.split(",").map(Number);
   const height = top + LOOP_HEIGHT;
   const point = (text: string): Point => {
@@ -76,23 +55,16 @@ export function readLayout(graph: Graph, placed: Placed): Layout {
     return [x, height - y];
   };
   const places = new Map(placed.objects.map(({ name, pos }) => [name, pos]));
-  const nodes = new Map(graph.nodes.map((node) => [node, point(places.get(String(node))!)]));
+  const nodes: Layout["nodes"] = new Map(
+    [...graph.nodes].map(([node, text]) => [node, { at: point(places.get(String(node))!), width: nodeWidth(text, widthOf) }]),
+  );
   const splines = new Map(placed.edges?.map((spline) => [spline.id, spline]));
   const edges = graph.edges.map((edge, index) => {
-    if (isLoop(edge)) {
-      const label = places.get(`loop ${edge.source}`);
-      return loop(nodes.get(edge.source)!, label ? point(label) : undefined);
-    }
+    if (isLoop(edge)) return loop(nodes.get(edge.source)!.at, point(places.get(`loop ${edge.source}`)!));
     // A spline is the tip of its arrow, then its first point, then Bézier control points.
     const { pos, lp } = splines.get(String(index))!;
     const [tip, first, ...controls] = pos.split(" ").map(point);
     return { path: `M${first}C${controls.join(" ")}L${tip}`, label: lp ? point(lp) : undefined };
   });
-  return { width, height, nodes, edges };
-}
-
-function loop([x, y]: Point, label: Point | undefined): Layout["edges"][number] {
-  const side = label && label[1] > y ? 1 : -1;
-  const [foot, crown] = [y + side * RADIUS * 0.85, y + side * (RADIUS + LOOP_HEIGHT * 1.3)];
-  return { path: `M${x - 8},${foot}C${x - 18},${crown} ${x + 18},${crown} ${x + 8},${foot}`, label };
+  return { graph, width, height, nodes, edges };
 }

@@ -1,10 +1,11 @@
 import type { Transition } from "../api/client";
+import { Scroll } from "../components/Scroll";
 import { brief, chance } from "../format";
 
 export function Transitions({ transitions }: { transitions: Transition[] }) {
   const acts = transitions.some((transition) => transition.action !== null);
   return (
-    <div className="scroll">
+    <Scroll>
       <table>
         <thead>
           <tr>
@@ -33,6 +34,6 @@ export function Transitions({ transitions }: { transitions: Transition[] }) {
           ))}
         </tbody>
       </table>
-    </div>
+    </Scroll>
   );
 }

@@ -1,0 +1,107 @@
+"""Finding what is known of a run's machine: stored, quick to work out, or done by a worker."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from unifilar import Machine
+from unifilar._inspection.examples import Examples
+from unifilar._inspection.heatmaps import heatmap_of
+from unifilar._inspection.merging import merges_of
+from unifilar._inspection.portraits import Gallery
+from unifilar._machines.bisimulation import Metric
+from unifilar._machines.machine import parse_machine
+from unifilar._specs.file_names import EXAMPLES_FILE, MACHINE_FILE, MERGES_FILE, heatmap_file
+from unifilar._specs.result import Heatmap
+from unifilar._types import Floats
+from unifilar_store.errors import ConflictError, NotFoundError
+from unifilar_store.store import Store
+from unifilar_store.tables import Run, Status
+
+# Within both, distances and merges take a second or so. Anything larger goes to a worker.
+QUICK_STATES, QUICK_TRANSITIONS = 64, 1_500
+_KEPT = 8
+
+
+class NeedsWorkerError(ConflictError):
+    def __init__(self) -> None:
+        super().__init__(
+            "this machine is too large to analyse in a request; post the metric and the discount "
+            "to the run's /analyses, and ask again once that has succeeded"
+        )
+
+
+class Inspector:
+    """A file never changes at its path, so what is worked out from it is kept by that path."""
+
+    def __init__(self, store: Store) -> None:
+        self._runs, self._analyses = store.runs, store.analyses
+        read = store.runs.read_path
+        kept = lru_cache(_KEPT)
+        self._machine = kept(lambda path: parse_machine(read(path)))
+        self._examples = kept(lambda path: Examples.model_validate_json(read(path)))
+        self._gallery = kept(lambda path, discount: Gallery(self._machine(path), discount))
+        self._quick = kept(lambda path, *how: heatmap_of(self._machine(path), *how))
+        self._by_id = kept(lambda path: _by_id(Heatmap.model_validate_json(read(path))))
+
+    def machine(self, run: Run) -> Machine:
+        return self._machine(self._runs.path_of(run.id, MACHINE_FILE))
+
+    def gallery(self, run: Run, discount: float | None) -> Gallery:
+        return self._gallery(self._runs.path_of(run.id, MACHINE_FILE), discount_of(run, discount))
+
+    def examples(self, run: Run) -> Examples | None:
+        """None for a run from before they were kept."""
+        path = self._runs.paths(run.id).get(EXAMPLES_FILE)
+        return None if path is None else self._examples(path)
+
+    def heatmap(self, run: Run, metric: Metric, discount: float | None) -> bytes:
+        found = self._distances(run, metric, discount)
+        if isinstance(found, str):
+            return self._runs.read_path(found)
+        return found.model_dump_json().encode()
+
+    def distances(self, run: Run, metric: Metric, discount: float | None) -> tuple[Floats, float]:
+        """Indexed by state id, and the most that any is off by."""
+        found = self._distances(run, metric, discount)
+        return self._by_id(found) if isinstance(found, str) else _by_id(found)
+
+    def merges(self, run: Run, metric: Metric, discount: float | None) -> bytes:
+        if not self.is_quick(run):
+            return self._runs.read_path(self._analysed(run, metric, discount, MERGES_FILE))
+        heatmap = Heatmap.model_validate_json(self.heatmap(run, metric, discount))
+        return merges_of(self.machine(run), heatmap).model_dump_json().encode()
+
+    def _distances(self, run: Run, metric: Metric, discount: float | None) -> str | Heatmap:
+        """The path of a stored heatmap, or a fresh one."""
+        if discount is None or discount == discount_of(run, None):
+            if reason := (run.result or {}).get("omitted", {}).get(f"bisimulation_{metric}"):
+                raise NotFoundError(reason)
+            if path := self._runs.paths(run.id).get(heatmap_file(metric)):
+                return path
+        if not self.is_quick(run):
+            return self._analysed(run, metric, discount, heatmap_file(metric))
+        path = self._runs.path_of(run.id, MACHINE_FILE)
+        return self._quick(path, discount_of(run, discount), metric)
+
+    def is_quick(self, run: Run) -> bool:
+        machine = self.machine(run)
+        return len(machine.states) <= QUICK_STATES and len(machine.transitions) <= QUICK_TRANSITIONS
+
+    def _analysed(self, run: Run, metric: Metric, discount: float | None, name: str) -> str:
+        job = self._analyses.find(run, metric, discount_of(run, discount))
+        if job is None or job.status != Status.SUCCEEDED:
+            raise NeedsWorkerError
+        return self._runs.path_of(job.id, name)
+
+
+def discount_of(run: Run, asked: float | None) -> float:
+    """The one that was asked for, or else the run's own."""
+    if run.result is None:
+        raise NotFoundError(f"this run has no result; its status is {run.status}")
+    return float(run.result["discount"] if asked is None else asked)
+
+
+def _by_id(heatmap: Heatmap) -> tuple[Floats, float]:
+    order = np.argsort(heatmap.states)
+    return np.array(heatmap.distances)[np.ix_(order, order)], heatmap.error

@@ -1,0 +1,106 @@
+from contextlib import suppress
+
+from fastapi import APIRouter, BackgroundTasks, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from unifilar import InputError
+from unifilar._inspection.differences import Search, between_states
+from unifilar._inspection.merging import Merges
+from unifilar._machines.bisimulation import Metric
+from unifilar._specs.result import Heatmap
+from unifilar._specs.run import MAX_DISCOUNT
+from unifilar._types import Spec
+from unifilar_server.dependencies import AllAnalyses, Bell, Discount, Inspecting, OneRun
+from unifilar_server.inspector import discount_of
+from unifilar_store.errors import ConflictError, NotFoundError
+from unifilar_store.tables import Status
+
+router = APIRouter(prefix="/runs/{id}", tags=["distances"])
+
+
+class Wanted(Spec):
+    metric: Metric = "reward"
+    discount: float | None = Field(default=None, ge=0, le=MAX_DISCOUNT)
+
+
+class AnalysisJob(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    status: Status
+    stage: str | None
+    error: str | None
+
+
+class Distinction(Search):
+    values: list[float] = Field(description="Of the two states, in the machine.")
+    value_gap: float
+    distance: float | None = Field(description="By the reward metric. Null until it is analysed.")
+    bound: float | None = Field(
+        description="Theorem 2's, on the gap: the distance and its error, over 1 - discount."
+    )
+
+
+@router.get("/bisimulation", response_model=Heatmap)
+def get_bisimulation(
+    run: OneRun, inspector: Inspecting, metric: Metric = "reward", discount: Discount = None
+) -> Response:
+    """Distances between states. Answers 409 if a worker must analyse the machine first."""
+    return Response(inspector.heatmap(run, metric, discount), media_type="application/json")
+
+
+@router.get("/merges", response_model=Merges)
+def get_merges(
+    run: OneRun, inspector: Inspecting, metric: Metric = "reward", discount: Discount = None
+) -> Response:
+    """What merging close states costs. Answers 409 if a worker must analyse the machine first."""
+    return Response(inspector.merges(run, metric, discount), media_type="application/json")
+
+
+@router.post("/analyses", status_code=202)
+def request_analysis(
+    run: OneRun,
+    wanted: Wanted,
+    inspector: Inspecting,
+    analyses: AllAnalyses,
+    bell: Bell,
+    afterwards: BackgroundTasks,
+) -> AnalysisJob:
+    """Has a worker find the distances and the merges, once."""
+    inspector.machine(run)
+    job = analyses.request(run, wanted.metric, discount_of(run, wanted.discount))
+    afterwards.add_task(bell.ring)
+    return AnalysisJob.model_validate(job)
+
+
+@router.get("/analyses")
+def get_analysis(
+    run: OneRun, analyses: AllAnalyses, metric: Metric = "reward", discount: Discount = None
+) -> AnalysisJob | None:
+    """Null if it was never asked for."""
+    job = analyses.find(run, metric, discount_of(run, discount))
+    return AnalysisJob.model_validate(job) if job else None
+
+
+@router.get("/distinction")
+def get_distinction(
+    run: OneRun, inspector: Inspecting, first: int, second: int, discount: Discount = None
+) -> Distinction:
+    """The shortest experiment that tells two states apart, and the gap between their values."""
+    gallery = inspector.gallery(run, discount)
+    gallery.check(first)
+    gallery.check(second)
+    if first == second:
+        raise InputError("choose two different states")
+    distance = bound = None
+    with suppress(ConflictError, NotFoundError):
+        distances, error = inspector.distances(run, "reward", discount)
+        distance = float(distances[first, second])
+        bound = (distance and distance + error) / (1 - discount_of(run, discount))
+    values = gallery.values[[first, second]].tolist()
+    return Distinction(
+        **dict(between_states(inspector.machine(run), first, second)),
+        values=values,
+        value_gap=abs(values[0] - values[1]),
+        distance=distance,
+        bound=bound,
+    )

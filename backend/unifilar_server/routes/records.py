@@ -1,0 +1,88 @@
+"""What a run writes down as it goes: curves, its log and its files."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from unifilar._inspection.thinning import thinned
+from unifilar._specs.agent_result import Recordings
+from unifilar._specs.file_names import EPISODES_FILE, STUDY_FILE
+from unifilar._specs.study import Study
+from unifilar_server.dependencies import AllRuns, OneRun
+
+router = APIRouter(prefix="/runs/{id}", tags=["runs"])
+
+
+class Curve(BaseModel):
+    steps: list[int]
+    values: list[float | None] = Field(description="Null where the value was not finite.")
+    points: int = Field(description="Before any thinning.")
+    not_finite: int = Field(description="Of those points.")
+
+
+class LogLine(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    time: datetime
+    text: str
+
+
+class File(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    name: str
+    size: int
+
+
+@router.get("/metrics")
+def get_metrics(
+    run: OneRun,
+    runs: AllRuns,
+    points: Annotated[
+        int | None,
+        Query(ge=10, le=10**9, description="Thins longer curves, and keeps their extremes."),
+    ] = None,
+) -> dict[str, Curve]:
+    """Each curve so far, by name."""
+    curves = {}
+    for name, (steps, values) in runs.curves(run.id).items():
+        kept = thinned(values, points or len(values))
+        curves[name] = Curve(
+            steps=[steps[at] for at in kept],
+            values=[values[at] for at in kept],
+            points=len(values),
+            not_finite=values.count(None),
+        )
+    return curves
+
+
+@router.get("/logs")
+def get_logs(run: OneRun, runs: AllRuns) -> list[LogLine]:
+    """Its stages, and what it printed, over all attempts. Only the latest 1,000 lines."""
+    return [LogLine.model_validate(line) for line in runs.log(run.id)]
+
+
+@router.get("/episodes", response_model=Recordings)
+def get_episodes(run: OneRun, runs: AllRuns) -> Response:
+    """An agent's recorded episodes, or a few of those that a machine was learned from."""
+    return Response(runs.read(run.id, EPISODES_FILE), media_type="application/json")
+
+
+@router.get("/study", response_model=Study)
+def get_study(run: OneRun, runs: AllRuns) -> Response:
+    """A pixel agent's films, paths and map of states."""
+    return Response(runs.read(run.id, STUDY_FILE), media_type="application/json")
+
+
+@router.get("/artifacts")
+def list_artifacts(run: OneRun, runs: AllRuns) -> list[File]:
+    return [File.model_validate(artifact) for artifact in runs.artifacts(run.id)]
+
+
+@router.get("/artifacts/{name}", response_class=Response)
+def download_artifact(run: OneRun, name: str, runs: AllRuns) -> Response:
+    headers = {"Content-Disposition": "attachment"}
+    kind = "image/png" if name.endswith(".png") else "application/octet-stream"
+    return Response(runs.read(run.id, name), headers=headers, media_type=kind)

@@ -1,0 +1,96 @@
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body
+from pydantic import BaseModel, Field
+
+from unifilar._inspection.examples import Evidence, Whereabouts
+from unifilar._inspection.portraits import Portrait, Sketch
+from unifilar._specs.study import Sheet
+from unifilar_server.dependencies import AllAnnotations, Discount, Inspecting, OneRun, line
+from unifilar_server.inspector import discount_of
+from unifilar_store.tables import Run
+
+router = APIRouter(prefix="/runs/{id}/states", tags=["states"])
+
+
+class ListedState(Sketch):
+    name: str | None = Field(description="The user's own.")
+    places: list[Whereabouts] = Field(description="In the maze, the commonest first.")
+
+
+class StateList(BaseModel):
+    discount: float
+    maze: list[str] | None
+    quick: bool = Field(description="Whether it is small enough to analyse without a worker.")
+    states: list[ListedState] = Field(description="By id.")
+
+
+class StateDetail(Portrait, Evidence):
+    name: str | None
+    sheet: Sheet | None = Field(description="The picture that holds its frames.")
+    has_examples: bool = Field(description="False for a run from before they were kept.")
+
+
+@router.get("")
+def list_states(
+    run: OneRun, inspector: Inspecting, annotations: AllAnnotations, discount: Discount = None
+) -> StateList:
+    sketches, examples = inspector.gallery(run, discount).sketches, inspector.examples(run)
+    names = annotations.state_names(run.id)
+    return StateList(
+        discount=discount_of(run, discount),
+        quick=inspector.is_quick(run),
+        maze=examples.maze if examples else _old_maze(run).get("rows"),
+        states=[
+            ListedState(
+                **dict(sketch),
+                name=names.get(sketch.id),
+                places=examples.states[sketch.id].places
+                if examples
+                else _old_evidence(run, sketch.id).places,
+            )
+            for sketch in sketches
+        ],
+    )
+
+
+@router.get("/{state}")
+def get_state(
+    run: OneRun,
+    state: int,
+    inspector: Inspecting,
+    annotations: AllAnnotations,
+    discount: Discount = None,
+) -> StateDetail:
+    portrait, examples = inspector.gallery(run, discount).portrait(state), inspector.examples(run)
+    return StateDetail(
+        **dict(portrait),
+        **dict(examples.states[state] if examples else _old_evidence(run, state)),
+        name=annotations.state_names(run.id).get(state),
+        sheet=examples.sheet if examples else None,
+        has_examples=examples is not None,
+    )
+
+
+@router.patch("/{state}")
+def name_state(
+    run: OneRun,
+    state: int,
+    name: Annotated[str, line(0, 60), Body(embed=True, description="Empty removes it.")],
+    inspector: Inspecting,
+    annotations: AllAnnotations,
+) -> StateDetail:
+    inspector.gallery(run, None).check(state)
+    annotations.name_state(run.id, state, name)
+    return get_state(run, state, inspector, annotations)
+
+
+def _old_maze(run: Run) -> dict[str, Any]:
+    """A run without examples knows only each state's commonest cell."""
+    return (run.result or {}).get("maze") or {}
+
+
+def _old_evidence(run: Run, state: int) -> Evidence:
+    cells = _old_maze(run).get("cells")
+    places = [Whereabouts(cell=cells[state], share=None)] if cells and cells[state] else []
+    return Evidence(examples=[], places=places, frames=[])

@@ -1,0 +1,73 @@
+"""Deleting runs, experiments and datasets, with their files."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, delete, or_, select
+from sqlalchemy.orm import Session
+
+from unifilar_store.database import Database
+from unifilar_store.errors import ConflictError
+from unifilar_store.files import Files
+from unifilar_store.tables import UNFINISHED, Analysis, Artifact, Dataset, Experiment, Run, Trial
+
+
+class Removal:
+    """Files go only once the rows have, so that a failure never leaves a row without its file."""
+
+    def __init__(self, database: Database, files: Files) -> None:
+        self._database, self._files = database, files
+
+    def remove_run(self, run: Run) -> None:
+        """A worker that has it stops at its next heartbeat."""
+        if run.trial is not None:
+            raise ConflictError(
+                "this run is a seed of an experiment, whose table would mislead without it; "
+                "delete the experiment instead"
+            )
+        with self._database.writing() as session:
+            paths = _delete_runs(session, [run.id])
+        self._remove(paths)
+
+    def remove_experiment(self, experiment: Experiment) -> None:
+        seeds = select(Trial.run_id).where(Trial.experiment_id == experiment.id)
+        with self._database.writing() as session:
+            paths = _delete_runs(session, session.scalars(seeds).all())
+            session.execute(delete(Experiment).where(Experiment.id == experiment.id))
+        self._remove(paths)
+
+    def remove_dataset(self, dataset: Dataset) -> None:
+        """Finished runs keep their results. The file stays if another dataset reads it."""
+        with self._database.writing() as session:
+            _check_unneeded(session, [dataset.id])
+            session.execute(delete(Dataset).where(Dataset.id == dataset.id))
+            paths = [
+                path
+                for path in filter(None, (dataset.path, dataset.inputs_path))
+                if not session.scalar(select(Dataset.id).where(_reads(path)).limit(1))
+            ]
+        self._remove(paths)
+
+    def _remove(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            self._files.remove(path)
+
+
+def _reads(path: str) -> ColumnElement[bool]:
+    return (Dataset.path == path) | (Dataset.inputs_path == path)
+
+
+def _delete_runs(session: Session, ids: Sequence[str]) -> Sequence[str]:
+    """Returns the paths of their files."""
+    _check_unneeded(session, ids)
+    ids = [*ids, *session.scalars(select(Analysis.run_id).where(Analysis.subject_id.in_(ids)))]
+    files = delete(Artifact).where(Artifact.run_id.in_(ids)).returning(Artifact.path)
+    paths = session.scalars(files).all()
+    session.execute(delete(Run).where(Run.id.in_(ids)))
+    return paths
+
+
+def _check_unneeded(session: Session, ids: Sequence[str]) -> None:
+    sources = Run.spec["environment", "id"], Run.spec["encoder", "from_run"]
+    needs = or_(*(source.as_string().in_(ids) for source in sources))
+    if run_id := session.scalar(select(Run.id).where(Run.status.in_(UNFINISHED), needs).limit(1)):
+        raise ConflictError(f"run {run_id} still needs it; cancel that run, or let it finish")

@@ -1,0 +1,108 @@
+import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
+import { answer, api, type Method, type Metric } from "./client";
+import { isLive, ofRun } from "./queries";
+
+const LIVE_MS = 700;
+// A finished run's machine never changes.
+const FINAL = { staleTime: Infinity };
+
+type Discount = number | undefined;
+
+export function useMachine(id: string) {
+  return useQuery({
+    queryKey: ["machine", id],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/machine", ofRun(id))),
+    ...FINAL,
+  });
+}
+
+export function useStates(id: string, discount: Discount) {
+  return useQuery({
+    queryKey: ["states", id, discount],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/states", { params: { path: { id }, query: { discount } } })),
+    placeholderData: keepPreviousData,
+  });
+}
+
+export function useStateDetail(id: string, state: number, discount: Discount) {
+  const params = { path: { id, state }, query: { discount } };
+  return useQuery({
+    queryKey: ["states", id, discount, state],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/states/{state}", { params })),
+    placeholderData: keepPreviousData,
+  });
+}
+
+export function useRename(id: string, state: number) {
+  const queries = useQueryClient();
+  return useMutation({
+    mutationFn: (name: string) => answer(api.PATCH("/api/v1/runs/{id}/states/{state}", { params: { path: { id, state } }, body: { name } })),
+    onSuccess: () => queries.invalidateQueries({ queryKey: ["states", id] }),
+  });
+}
+
+export function usePlan(id: string, query: { method: Method; start?: number; goal?: number; discount: Discount }, enabled: boolean) {
+  return useQuery({
+    queryKey: ["plan", id, query],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/plan", { params: { path: { id }, query } })),
+    enabled,
+    ...FINAL,
+  });
+}
+
+export function usePlayed(id: string, actions: (string | null)[], seed: number, enabled: boolean) {
+  return useQuery({
+    queryKey: ["played", id, actions, seed],
+    queryFn: () => answer(api.POST("/api/v1/runs/{id}/play", { ...ofRun(id), body: { actions, seed } })),
+    placeholderData: keepPreviousData,
+    enabled,
+    ...FINAL,
+  });
+}
+
+export function useHeatmap(id: string, metric: Metric, discount: Discount, enabled: boolean) {
+  return useQuery({
+    queryKey: ["heatmap", id, metric, discount],
+    enabled,
+    // Comparing a million numbers with the last ones gains nothing.
+    structuralSharing: false,
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/bisimulation", { params: { path: { id }, query: { metric, discount } } })),
+    ...FINAL,
+  });
+}
+
+export function useMerges(id: string, metric: Metric, discount: Discount, enabled: boolean) {
+  return useQuery({
+    queryKey: ["merges", id, metric, discount],
+    enabled,
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/merges", { params: { path: { id }, query: { metric, discount } } })),
+    ...FINAL,
+  });
+}
+
+export function useDistinction(id: string, first: number, second: number, discount: Discount, analysed: boolean) {
+  const params = { path: { id }, query: { first, second, discount } };
+  return useQuery({
+    queryKey: ["distinction", id, first, second, discount, analysed],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/distinction", { params })),
+    ...FINAL,
+  });
+}
+
+/** The work that a large machine's distances need. */
+export function useAnalysis(id: string, metric: Metric, discount: Discount, enabled: boolean) {
+  return useQuery({
+    queryKey: ["analysis", id, metric, discount],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/analyses", { params: { path: { id }, query: { metric, discount } } })),
+    refetchInterval: ({ state }) => (state.data && isLive(state.data) ? LIVE_MS : false),
+    enabled,
+  });
+}
+
+export function useRequestAnalysis(id: string, metric: Metric, discount: Discount) {
+  const queries = useQueryClient();
+  return useMutation({
+    mutationFn: () => answer(api.POST("/api/v1/runs/{id}/analyses", { ...ofRun(id), body: { metric, discount } })),
+    onSuccess: (job) => queries.setQueryData(["analysis", id, metric, discount], job),
+  });
+}

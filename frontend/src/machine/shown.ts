@@ -1,0 +1,72 @@
+import type { ListedState, Machine, Transition } from "../api/client";
+import { clipped } from "../format";
+import { graphOf, usualRewardOf, type Graph } from "../graph/edges";
+
+const LONGEST_NAME = 18;
+
+export interface Filter {
+  /** Undefined for every action. */
+  action: string | null | undefined;
+  least: number;
+}
+
+export const passes = ({ action, least }: Filter) => (transition: Transition) =>
+  transition.probability >= least && (action === undefined || transition.action === action);
+
+/** The states that hold every word, in their id, name, description or the observations that lead in. */
+export function found(states: ListedState[], machine: Machine, query: string): Set<number> | undefined {
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  if (words.length === 0) return undefined;
+  const entries = Map.groupBy(machine.transitions, ({ target }) => target);
+  const phrase = words.join(" ");
+  const textOf = ({ id, name, description }: ListedState) =>
+    [name, description, ...new Set(entries.get(id)?.map(({ observation }) => observation))].join("\n").toLowerCase();
+  const texts = states.map(textOf);
+  const whole = states.filter(({ id }) => String(id) === phrase || texts[id]!.includes(phrase));
+  // "(1, 3)" means that cell, and not every cell with a 1 and a 3.
+  const matching = whole.length ? whole : states.filter(({ id }) => words.every((word) => texts[id]!.includes(word)));
+  return new Set(matching.map(({ id }) => id));
+}
+
+interface Cut extends Filter {
+  /** For each state, the one that stands for its group. */
+  groups: number[] | undefined;
+  centre: number | null;
+  reach: number;
+  labels: boolean | null;
+}
+
+/** The part of the machine to draw. `names` holds the user's own, by state. */
+export function graphShown(machine: Machine, names: (string | null)[], cut: Cut): Graph {
+  const { groups, centre, reach, labels } = cut;
+  const groupOf = (state: number) => groups?.[state] ?? state;
+  let transitions = machine.transitions.filter(passes(cut));
+  if (groups) transitions = transitions.map((t) => ({ ...t, source: groupOf(t.source), target: t.target === null ? null : groupOf(t.target) }));
+  const members = Map.groupBy(names.keys(), groupOf);
+  let kept = new Set(members.keys());
+  if (centre !== null && reach > 0) {
+    kept = neighbourhood(transitions, groupOf(centre), reach);
+    transitions = transitions.filter(({ source, target }) => kept.has(source) && (target === null || kept.has(target)));
+  }
+  const textOf = (state: number) => {
+    const more = members.get(state)!.length - 1;
+    return `${state}${names[state] ? ` ${clipped(names[state], LONGEST_NAME)}` : ""}${more ? ` +${more}` : ""}`;
+  };
+  const starts = new Set(machine.start.map(({ state }) => groupOf(state)));
+  return graphOf(
+    new Map([...kept].toSorted((a, b) => a - b).map((state) => [state, textOf(state)])),
+    transitions,
+    // A recording may begin anywhere, so a ring on every state would say nothing.
+    starts.size === members.size ? new Set() : starts,
+    { usualReward: usualRewardOf(machine.transitions), probabilities: !groups, labels },
+  );
+}
+
+function neighbourhood(transitions: Transition[], centre: number, reach: number): Set<number> {
+  let near = new Set([centre]);
+  for (let step = 0; step < reach; step++) {
+    const touching = transitions.filter(({ source, target }) => target !== null && (near.has(source) || near.has(target)));
+    near = new Set([centre, ...touching.flatMap(({ source, target }) => [source, target!])]);
+  }
+  return near;
+}

@@ -1,0 +1,73 @@
+import { Link } from "react-router";
+import type { Run } from "../api/client";
+import { isLive, useChangeRun } from "../api/queries";
+import { DeleteButton } from "../components/DeleteButton";
+import { Status } from "../components/Status";
+import { Trouble } from "../components/Trouble";
+import { duration, when } from "../format";
+import { Downloads } from "./Downloads";
+import { NotesButton } from "./Notes";
+
+function method({ spec, result }: Run): string {
+  if (spec.kind === "machine") return `${spec.discretiser} discretiser`;
+  if (spec.kind === "pixel-agent") return `method ${spec.method}`;
+  if (spec.kind === "invariance") return `${spec.test} test`;
+  if (spec.kind === "misa") return `goal ${spec.goal}`;
+  const input = result && "input" in result ? result.input : spec.input;
+  return `method ${spec.method}${input ? ` · input ${input}` : ""}`;
+}
+
+function related({ id, experiment, result, spec: { kind, name, environment } }: Run): [string, string][] {
+  const discretised = new URLSearchParams({ kind: "pixel-run", id, name: `Machine of ${name}`.slice(0, 200) });
+  const links: ([string, string] | false)[] = [
+    experiment !== null && [`/experiments/${experiment}`, "Its experiment"],
+    environment.kind === "dataset" && [`/datasets/${environment.id}`, "Its dataset"],
+    environment.kind === "pixel-run" && [`/runs/${environment.id}`, "Its pixel run"],
+    result !== null && kind === "pixel-agent" && [`/new?${discretised}`, "Discretise"],
+    result !== null && kind === "machine" && [`/new?reuse=${id}`, "Try another discretiser"],
+  ];
+  return links.filter((link) => link !== false);
+}
+
+export function Heading({ run }: { run: Run }) {
+  const change = useChangeRun(run.id);
+  const { id, spec, result, started_at: started, finished_at: finished } = run;
+  return (
+    <>
+      <div className="row">
+        <h1>{spec.name}</h1>
+        <Status status={run.status} />
+        <div className="controls">
+          {isLive(run) && <button onClick={() => change.mutate("cancel")}>Cancel</button>}
+          {!isLive(run) && !result && (
+            <button title={spec.kind === "pixel-agent" ? "From its last checkpoint" : "From its beginning"} onClick={() => change.mutate("resume")}>
+              Resume
+            </button>
+          )}
+          <NotesButton run={run} />
+          <Link className="button" to={`/new?clone=${id}`}>Clone</Link>
+          <Link className="button" to={`/compare?first=${id}`}>Compare</Link>
+          {result && <Downloads id={id} result={result} />}
+          {!run.experiment && <DeleteButton what="run" id={id} name={spec.name} />}
+        </div>
+      </div>
+      <p className="lead">
+        Run {id} · seed {spec.seed} · {method(run)} · submitted {when(run.created_at)}
+        {result && started && finished && ` · took ${duration((Date.parse(finished) - Date.parse(started)) / 1000)}`}
+        {related(run).map(([to, name]) => (
+          <span key={to}>
+            {" · "}
+            <Link to={to}>{name}</Link>
+          </span>
+        ))}
+        {run.tags.map((tag) => (
+          <Link key={tag} className="tag text" to={`/?${new URLSearchParams({ tag })}`}>
+            {tag}
+          </Link>
+        ))}
+      </p>
+      {run.notes && <p className="card notes">{run.notes}</p>}
+      <Trouble error={change.error} />
+    </>
+  );
+}

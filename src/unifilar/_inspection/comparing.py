@@ -1,0 +1,102 @@
+"""Whether two learned machines describe the same system."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from unifilar._episodes.perceiver import Perceiver
+from unifilar._inspection.differences import Difference, between_machines
+from unifilar._machines.machine import Machine, actions_of, symbols_of
+from unifilar._machines.perception import unpack_centres
+from unifilar._types import Record
+
+Verdict = Literal["identical", "indistinguishable", "unsettled", "different", "incomparable"]
+
+
+class Equivalence(Record):
+    verdict: Verdict
+    explanation: str
+    states: list[int] = Field(description="Of each machine.")
+    difference: Difference | None = Field(description="A history on which they disagree.")
+
+
+_EXPLANATIONS: dict[Verdict, str] = {
+    "identical": "They give every history the same probability.",
+    "indistinguishable": (
+        "They allow the same histories, and their probabilities differ by no more than sampling "
+        "error. More data might still tell them apart."
+    ),
+    "unsettled": (
+        "One allows something that the other has not seen, but on too little data to show that "
+        "the systems differ."
+    ),
+    "different": "They disagree by more than sampling error.",
+}
+_BY_STRENGTH: dict[str | None, Verdict] = {
+    None: "identical",
+    "slight": "indistinguishable",
+    "unsupported": "unsettled",
+    "clear": "different",
+}
+
+
+def incomparable(first: Machine, second: Machine, reason: str) -> Equivalence:
+    states = [len(first.states), len(second.states)]
+    return Equivalence(verdict="incomparable", explanation=reason, states=states, difference=None)
+
+
+def equivalence_of(first: Machine, second: Machine, episodes: tuple[int, int]) -> Equivalence:
+    """Observations are spelled as in the first. ``episodes`` stand behind each one's start."""
+    if not set(actions_of(first)) & set(actions_of(second)):
+        return incomparable(first, second, "They have no action in common.")
+    if _levels(first) != _levels(second):
+        return incomparable(first, second, "They round their rewards to different levels.")
+    respelled = _in_symbols_of(first, second)
+    if respelled is None:
+        reason = "They cut their measurements into symbols that do not match one to one."
+        return incomparable(first, second, reason)
+    search = between_machines(first, respelled, episodes)
+    verdict = _BY_STRENGTH[search.difference.strength if search.difference else None]
+    explanation = _EXPLANATIONS[verdict]
+    if not search.complete:
+        verdict = "unsettled"
+        explanation = "The search found no clear difference, but could not cover every history."
+    return Equivalence(
+        verdict=verdict,
+        explanation=explanation,
+        states=[len(first.states), len(second.states)],
+        difference=search.difference,
+    )
+
+
+def _levels(machine: Machine) -> tuple[float, ...]:
+    return machine.perception.reward_levels if machine.perception else ()
+
+
+def _in_symbols_of(first: Machine, second: Machine) -> Machine | None:
+    """Learned symbols are named by chance, so they are matched by their centres."""
+    ours, theirs = symbols_of(first), symbols_of(second)
+    if ours == theirs:
+        return second
+    if ours is None or theirs is None or ours.numbers != theirs.numbers or ours.cut or theirs.cut:
+        return None
+    perceiver = Perceiver(first.perception)
+    names = dict(zip(theirs.names, map(perceiver.name, unpack_centres(theirs)), strict=True))
+    if sorted(names.values()) != sorted(ours.names):
+        return None
+
+    def respelled(observation: str | None) -> str | None:
+        # Any text of an observation comes before its symbol.
+        text = observation or ""
+        name = next((name for name in names if f", {text}".endswith(f", {name}")), None)
+        return observation if name is None else text.removesuffix(name) + names[name]
+
+    return second.model_copy(
+        update={
+            field: tuple(
+                part.model_copy(update={"observation": respelled(part.observation)})
+                for part in getattr(second, field)
+            )
+            for field in ("start", "transitions")
+        }
+    )

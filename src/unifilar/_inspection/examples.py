@@ -1,0 +1,154 @@
+"""Real histories, places and pictures for each state, drawn from the data. For people only."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from unifilar._environments.maze import Cell
+from unifilar._episodes.log import Log
+from unifilar._episodes.walking import ENDED
+from unifilar._inspection.histories import History, HistoryStep
+from unifilar._pixels.films import sheet_of
+from unifilar._specs.agent_result import RecordedEpisode, RecordedStep, Recordings
+from unifilar._specs.file_names import EPISODES_FILE, EXAMPLES_FILE, FRAMES_FILE
+from unifilar._specs.study import Sheet
+from unifilar._statistics import tidy
+from unifilar._types import Ints, Pixels, Record
+
+_HISTORIES, _HISTORY_STEPS = 3, 12
+_FRAMES_A_STATE, _FRAMES = 6, 1_200
+_EPISODES, _EPISODE_STEPS = 10, 500
+
+
+class Example(History):
+    """The last steps before the state. It has an opening only if they go back that far."""
+
+    episode: str
+    step: int = Field(description="Steps from the episode's start to the state.")
+
+
+class Whereabouts(Record):
+    cell: list[int] = Field(description="Row and column.")
+    share: float | None = Field(description="Of the state's visits. Null if not known.")
+
+
+class Evidence(Record):
+    examples: list[Example]
+    places: list[Whereabouts] = Field(description="In a maze, the commonest first.")
+    frames: list[int] = Field(description="Tiles of the sheet.")
+
+
+class Examples(Record):
+    version: Literal[1] = 1
+    maze: list[str] | None
+    sheet: Sheet | None
+    states: list[Evidence]
+
+
+@dataclass(frozen=True)
+class Scenery:
+    """What people may see of a log, beyond its letters. Keys and indices are its positions."""
+
+    episodes: Sequence[str] | None = None
+    maze: Sequence[str] | None = None
+    cells: Sequence[Cell | None] | None = None
+    pictures: Mapping[int, Pixels] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> list[str] | None:
+        return None if self.maze is None else list(self.maze)
+
+
+def example_files(log: Log, states: Ints, count: int, scenery: Scenery) -> dict[str, bytes]:
+    """``states`` holds the state after each letter, of which the machine has ``count``."""
+    order = np.argsort(states, kind="stable")
+    visits = np.split(order, np.searchsorted(states[order], np.arange(count)))[1:]
+    filmed = _filmed(states, count, scenery.pictures)
+    shown = [position for state in sorted(filmed) for position in filmed[state]]
+    tiles = {position: tile for tile, position in enumerate(shown)}
+    files, sheet = {}, None
+    if shown:
+        sheet, files[FRAMES_FILE] = sheet_of(FRAMES_FILE, [scenery.pictures[at] for at in shown])
+    evidence = [
+        Evidence(
+            examples=[_example(log, at, scenery) for at in _spread(positions, _HISTORIES)],
+            places=_places(positions, scenery),
+            frames=[tiles[position] for position in filmed.get(state, [])],
+        )
+        for state, positions in enumerate(visits)
+    ]
+    examples = Examples(maze=scenery.rows, sheet=sheet, states=evidence)
+    return files | {EXAMPLES_FILE: examples.model_dump_json().encode()}
+
+
+def episode_files(log: Log, states: Ints, scenery: Scenery) -> dict[str, bytes]:
+    """The beginnings of a few episodes, from all through the log."""
+    episodes = []
+    for number in _spread(range(log.episodes), _EPISODES):
+        first, end = log.bounds[number : number + 2].tolist()
+        steps = [
+            _step(log, at, int(states[at]), scenery)
+            for at in range(first, min(end, first + _EPISODE_STEPS + 1))
+        ]
+        episodes.append(RecordedEpisode(total=tidy(sum(x.reward for x in steps)), steps=steps))
+    recordings = Recordings(maze=scenery.rows, episodes=episodes)
+    return {EPISODES_FILE: recordings.model_dump_json().encode()}
+
+
+def _spread(items: Sequence[int] | Ints, most: int) -> list[int]:
+    count = min(most, len(items))
+    return [int(items[(2 * part + 1) * len(items) // (2 * count)]) for part in range(count)]
+
+
+def _filmed(states: Ints, count: int, pictures: Mapping[int, Pixels]) -> dict[int, list[int]]:
+    positions = defaultdict(list)
+    for position in pictures:
+        if states[position] != ENDED:
+            positions[int(states[position])].append(position)
+    each = max(1, min(_FRAMES_A_STATE, _FRAMES // count))
+    return {state: _spread(found, each) for state, found in positions.items()}
+
+
+def _example(log: Log, position: int, scenery: Scenery) -> Example:
+    episode = int(np.searchsorted(log.bounds, position, side="right")) - 1
+    opened = int(log.bounds[episode])
+    first = max(opened, position - _HISTORY_STEPS)
+    before, *letters = (log.alphabet[x] for x in log.letters[first : position + 1])
+    return Example(
+        episode=str(episode) if scenery.episodes is None else scenery.episodes[episode],
+        step=position - opened,
+        opening=before.observation if before.opens else None,
+        steps=[
+            HistoryStep(action=x.action, observation=x.observation, reward=x.reward)
+            for x in letters
+        ],
+    )
+
+
+def _places(positions: Ints, scenery: Scenery) -> list[Whereabouts]:
+    if scenery.maze is None or scenery.cells is None:
+        return []
+    counts = Counter(map(scenery.cells.__getitem__, positions.tolist()))
+    return [
+        Whereabouts(cell=list(cell), share=count / len(positions))
+        for cell, count in counts.most_common()
+        if cell is not None
+    ]
+
+
+def _step(log: Log, position: int, state: int, scenery: Scenery) -> RecordedStep:
+    letter = log.alphabet[log.letters[position]]
+    cell = scenery.cells[position] if scenery.cells else None
+    return RecordedStep(
+        action=letter.action,
+        observation=letter.observation,
+        numbers=None,
+        reward=letter.reward,
+        terminated=letter.ends,
+        state=None if state == ENDED else state,
+        cell=cell and list(cell),
+    )

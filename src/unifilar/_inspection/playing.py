@@ -1,0 +1,76 @@
+"""Taking a person's actions, and following the causal state."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from unifilar._environments.base import Environment
+from unifilar._environments.model import model_of
+from unifilar._environments.simulator import ModelEnv
+from unifilar._episodes.collection import Player, Rollouts
+from unifilar._episodes.log import Letter
+from unifilar._episodes.perceiver import Perceiver
+from unifilar._episodes.walking import ENDED, walk
+from unifilar._errors import InputError
+from unifilar._machines.machine import Machine
+from unifilar._machines.tracking import Tracker
+from unifilar._specs.agent_result import RecordedStep
+from unifilar._types import Record
+
+
+class PlayedStep(RecordedStep):
+    probability: float | None = Field(description="That the machine gave it. Null at the start.")
+
+
+class Played(Record):
+    source: Literal["environment", "machine"] = Field(description="What drew the outcomes.")
+    actions: list[str | None] = Field(description="Those on offer.")
+    steps: list[PlayedStep] = Field(description="The opening, then one for each action taken.")
+    over: bool = Field(description="It ended, or the machine does not know what an action does.")
+
+
+class _Script:
+    def __init__(self, actions: Sequence[int]) -> None:
+        self._actions = iter(actions)
+
+    def act(self, latest: Letter) -> int:
+        return next(self._actions)
+
+
+def play(
+    machine: Machine, environment: Environment | None, actions: Sequence[str | None], seed: int
+) -> Played:
+    """Without an environment, the machine stands in for it. The same seed gives the same luck."""
+    stage = environment or ModelEnv(model_of(machine))
+    names = stage.action_names
+    for action in actions:
+        if action not in names:
+            raise InputError(f"there is no action {action!r}; the actions are {list(names[:20])}")
+    perceiver, played = Perceiver(machine.perception if environment else None), Rollouts()
+    script = _Script([names.index(action) for action in actions])
+    Player(stage, perceiver, seed).play(script, len(actions), played)
+    letters = played.letters
+    walked = walk(Tracker(machine), letters, np.ones(len(letters), bool))
+    chances = [None, *walked.chances.tolist()]
+    return Played(
+        source="environment" if environment else "machine",
+        actions=list(names),
+        steps=[
+            PlayedStep(
+                action=letter.action,
+                observation=letter.observation,
+                numbers=None,
+                reward=letter.reward,
+                terminated=letter.ends,
+                state=None if state == ENDED else state,
+                cell=cell and list(cell),
+                probability=chance,
+            )
+            for letter, state, cell, chance in zip(
+                letters, walked.states.tolist(), played.cells, chances, strict=True
+            )
+        ],
+        over=letters[-1].ends or played.steps < len(actions),
+    )

@@ -1,0 +1,164 @@
+"""Telling states and machines apart, without mistaking sampling error for a difference."""
+
+from collections import Counter
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from samples import machine_of, random_machine, truth_of
+from unifilar import Machine, bisimulation_distances
+from unifilar._environments.key_door import KeyDoor
+from unifilar._environments.processes import Coin, Even, GoldenMean, Lag, RandomRandomXor
+from unifilar._environments.t_maze import TMaze
+from unifilar._inspection import differences
+from unifilar._inspection.comparing import equivalence_of
+from unifilar._inspection.differences import between_states
+from unifilar._inspection.portraits import Gallery
+from unifilar._machines.machine import rows_of
+from unifilar._machines.perception import Perception, Symbols, pack_centres
+
+
+def estimated(machine, tries, seed):
+    """As if each action had been tried this often in each state."""
+    rng, transitions = np.random.default_rng(seed), []
+    for row in rows_of(machine).values():
+        counts = rng.multinomial(tries, [t.probability for t in row]).tolist()
+        transitions += [
+            t.model_copy(update={"count": count, "probability": count / tries})
+            for t, count in zip(row, counts, strict=True)
+            if count
+        ]
+    return machine.model_copy(update={"transitions": tuple(transitions)})
+
+
+def renumbered(machine):
+    fields, last = machine.model_dump(), len(machine.states) - 1
+    for part in (*fields["start"], *fields["transitions"]):
+        part |= {
+            k: last - part[k] for k in ("state", "source", "target") if part.get(k) is not None
+        }
+    return Machine(**fields)
+
+
+def verdict(first, second, episodes=(0, 0)):
+    return equivalence_of(first, second, episodes).verdict
+
+
+def test_the_key_shows_at_the_nearest_place_where_it_matters():
+    machine = truth_of(KeyDoor(layout=1))
+    ids = {sketch.description: sketch.id for sketch in Gallery(machine, 0.9).sketches}
+    twins = ids["(1, 3), before reward 0.5"], ids["(1, 3), after reward 0.5"]
+    found = between_states(estimated(machine, 50, 0), *twins).difference
+    assert ([step.action for step in found.history.steps], found.action) == (["left"], "left")
+    assert {x.reward: x.probabilities for x in found.outcomes} == {0.5: [1, 0], -0.1: [0, 1]}
+    assert (found.strength, found.tries) == ("clear", [50, 50])
+
+
+def test_sampling_error_on_the_way_does_not_hide_the_real_difference():
+    machine = truth_of(KeyDoor(layout=1, slip=0.2))
+    ids = {sketch.description: sketch.id for sketch in Gallery(machine, 0.9).sketches}
+    twins = ids["(1, 3), before reward 0.5"], ids["(1, 3), after reward 0.5"]
+    found = between_states(estimated(machine, 2000, 0), *twins).difference
+    assert (len(found.history.steps), found.strength) == (1, "clear")
+    assert found.outcomes[0].observation == "(1, 1)"
+
+
+def test_a_difference_seen_once_is_not_called_clear():
+    machine = estimated(machine_of((0, "a", "x", 0, 1, 1), (1, "a", "y", 0, 0, 1)), 1, 0)
+    assert between_states(machine, 0, 1).difference.strength == "unsupported"
+
+
+@given(st.integers(0, 9999), st.integers(2, 6), st.integers(1, 2))
+def test_states_have_an_experiment_exactly_when_their_distance_is_not_zero(seed, states, actions):
+    rng = np.random.default_rng(seed)
+    steps = [
+        (s, str(a), str(rng.integers(4) // 3), 0, int(rng.integers(states)), 1)
+        for s in range(states)
+        for a in range(actions)
+    ]
+    machine = machine_of(*steps)
+    distances = bisimulation_distances(machine, 0.5, metric="predictive")
+    for pair in combinations(range(states), 2):
+        found = between_states(machine, *pair).difference
+        assert (found is None) == (distances[pair] == 0)
+        # A first difference after n steps adds from half of 0.5^n to all of it.
+        assert (
+            found is None or 0.5 - 1e-5 <= distances[pair] * 2 ** len(found.history.steps) < 1.001
+        )
+
+
+@pytest.mark.parametrize("spec", [KeyDoor(layout=2), TMaze(), Even(), RandomRandomXor(), Lag(k=4)])
+def test_a_machine_is_itself_under_any_numbering(spec):
+    assert verdict(truth_of(spec), renumbered(truth_of(spec))) == "identical"
+
+
+def test_two_samples_of_one_system_are_rarely_called_different():
+    machine = random_machine(0, states=6, actions=2, successors=3)
+    pairs = [[estimated(machine, 300, 2 * seed + side) for side in (0, 1)] for seed in range(100)]
+    verdicts = Counter(verdict(*pair) for pair in pairs)
+    assert verdicts["different"] <= 2
+    assert verdicts["identical"] == 0
+
+
+def test_a_small_bias_is_different_only_with_enough_data():
+    coins = truth_of(Coin(heads=0.5)), truth_of(Coin(heads=0.53))
+    assert verdict(*(estimated(coin, 100, 1) for coin in coins)) == "indistinguishable"
+    assert verdict(*(estimated(coin, 100_000, 1) for coin in coins)) == "different"
+
+
+def test_recordings_disagree_after_a_word_that_both_allow():
+    found = equivalence_of(truth_of(GoldenMean()), truth_of(Even()), (1, 1)).difference
+    assert [step.observation for step in found.history.steps] == ["0"]
+    assert {x.observation: x.probabilities for x in found.outcomes} == {
+        "0": [0, 0.5],
+        "1": [1, 0.5],
+    }
+
+
+def test_a_difference_at_the_far_end_of_a_maze_comes_with_the_way_there():
+    found = equivalence_of(truth_of(TMaze(length=5)), truth_of(TMaze(length=6)), (0, 0)).difference
+    assert (found.history.opening, len(found.history.steps), found.action) == ("cue up", 4, "right")
+
+
+def test_first_observations_count_too():
+    even = truth_of(TMaze(length=2))
+    chances = zip(even.start, (0.9, 0.1), strict=True)
+    start = tuple(one.model_copy(update={"probability": p}) for one, p in chances)
+    skewed = even.model_copy(update={"start": start})
+    assert equivalence_of(even, skewed, (500, 500)).difference.opening
+    assert verdict(even, skewed, (500, 500)) == "different"
+    assert verdict(even, skewed, (10, 10)) == "indistinguishable"
+
+
+def test_what_cannot_be_known_is_not_called_equivalent(monkeypatch):
+    whole = truth_of(KeyDoor(layout=1))
+    assert (
+        verdict(whole, whole.model_copy(update={"transitions": whole.transitions[:-1]}))
+        == "unsettled"
+    )
+    assert verdict(whole, truth_of(Even())) == "incomparable"
+    monkeypatch.setattr(differences, "_MAX_PAIRS", 5)
+    assert verdict(whole, whole) == "unsettled"
+
+
+def test_learned_symbols_are_matched_by_their_centres():
+    def cycle(order, centres):
+        steps = [(s, None, f"lit, symbol {x}", 0, (s + 1) % 3, 1) for s, x in enumerate(order)]
+        symbols = Symbols(
+            names=[f"symbol {x}" for x in range(3)],
+            parts=(),
+            numbers=1,
+            centres=pack_centres(np.array(centres)[:, None]),
+            scales=None,
+            reach=0.3,
+            cut=False,
+        )
+        return machine_of(*steps).model_copy(update={"perception": Perception(symbols=symbols)})
+
+    first = cycle([0, 1, 2], [0.0, 1.0, 2.0])
+    assert verdict(first, cycle([2, 0, 1], [1.05, 2.0, 0.02])) == "identical"
+    assert verdict(first, cycle([0, 1, 2], [1.05, 2.0, 0.02])) == "different"
+    assert verdict(first, cycle([0, 1, 2], [0.0, 1.0, 5.0])) == "incomparable"

@@ -1,0 +1,254 @@
+"""What states mean, and what merging them costs, on machines with known answers."""
+
+import io
+import math
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from exact import controller_value
+from samples import machine_of, played, random_machine, truth_of
+from unifilar import InputError, bisimulation_distances
+from unifilar._environments.key_door import KeyDoor
+from unifilar._environments.model import model_of
+from unifilar._environments.processes import Even, Lag, RandomRandomXor
+from unifilar._environments.t_maze import TMaze
+from unifilar._episodes.log import Letter, Log, opening
+from unifilar._episodes.walking import walk
+from unifilar._inspection import histories
+from unifilar._inspection.examples import Examples, Scenery, example_files
+from unifilar._inspection.heatmaps import heatmap_of
+from unifilar._inspection.merging import merges_of
+from unifilar._inspection.playing import play
+from unifilar._inspection.portraits import Gallery
+from unifilar._inspection.routes import route_of
+from unifilar._inspection.thinning import thinned
+from unifilar._machines.planning import value_iteration
+from unifilar._machines.tracking import Tracker
+
+CORRIDOR = KeyDoor(map="K.SD")
+# A sure 1 by the long way, or a gamble on 10 that is worth -8.
+GAMBLE = machine_of(
+    (0, "bet", "won", 10, None, 0.1),
+    (0, "bet", "lost", -10, None, 0.9),
+    (0, "walk", "road", 0, 1, 1),
+    (1, "walk", "home", 1, None, 1),
+)
+machines = st.builds(
+    random_machine,
+    st.integers(0, 9999),
+    states=st.integers(1, 7),
+    actions=st.integers(2, 3),
+    successors=st.integers(1, 3),
+    ending=st.sampled_from([0, 0.2]),
+)
+
+
+def described(spec):
+    gallery = Gallery(truth_of(spec), 0.9)
+    return {sketch.description: gallery.portrait(sketch.id) for sketch in gallery.sketches}
+
+
+def belief_after(machine, history):
+    tracker = Tracker(machine)
+    belief = tracker.begin(history.opening)
+    for step in history.steps:
+        symbol = step.observation, step.reward, False
+        assert tracker.probability(belief, step.action, symbol) > 0
+        belief = tracker.update(belief, step.action, symbol)
+    return belief
+
+
+def test_twin_cells_are_told_apart_by_the_key():
+    states = described(CORRIDOR)
+    assert set(states) == {
+        "(0, 0)",
+        "(0, 1), before reward 0.5",
+        "(0, 1), after reward 0.5",
+        "(0, 2), before reward 0.5",
+        "(0, 2), after reward 0.5",
+    }
+    last = states["(0, 2), after reward 0.5"]
+    assert [step.action for step in last.history.steps] == ["left", "left", "right", "right"]
+    assert (last.value, last.best_actions) == (pytest.approx(1), ["right"])
+    worth = {prediction.action: prediction.value for prediction in last.predictions}
+    assert worth == pytest.approx({"right": 1, "up": 0.8, "down": 0.8, "left": -0.19 + 0.81})
+
+
+def test_a_t_mazes_states_name_their_cue():
+    states = described(TMaze(length=3))
+    assert len(states) == 8
+    assert states["junction, after cue up"].best_actions == ["up"]
+    assert states["junction, after cue down"].best_actions == ["down"]
+
+
+def test_a_recordings_history_is_the_shortest_word_that_gives_the_state_away():
+    words = [[step.observation for step in x.history.steps] for x in described(Even()).values()]
+    assert sorted(words) == [["0"], ["0", "1"]]
+    assert {len(state.history.steps) for state in described(Lag(k=3)).values()} == {3}
+    assert len(described(Lag(k=3))) == 8
+    assert all(state.value is None for state in described(RandomRandomXor()).values())
+
+
+def test_a_search_that_was_cut_off_does_not_claim_the_shortest(monkeypatch):
+    monkeypatch.setattr(histories, "_MAX_WORK", 20)
+    portrait = Gallery(truth_of(Lag(k=4)), 0.9).portrait(0)
+    assert (portrait.history, portrait.shortest) == (None, False)
+
+
+@given(machines)
+def test_each_history_leads_to_its_state_and_none_is_shorter(machine):
+    depths, reached = {0: 0}, [0]
+    for state in reached:
+        for target in {t.target for t in machine.transitions if t.source == state} - {
+            None,
+            *depths,
+        }:
+            depths[target] = depths[state] + 1
+            reached.append(target)
+    gallery = Gallery(machine, 0.9)
+    for state in range(len(machine.states)):
+        history = gallery.portrait(state).history
+        assert (history and len(history.steps)) == depths.get(state)
+        assert history is None or belief_after(machine, history) == {state: 1}
+
+
+def test_tied_and_untried_actions_are_shown_as_such():
+    machine = machine_of((0, "a", "x", 1, 1, 1), (0, "b", "y", 1, 1, 1), (1, "a", "x", -1, None, 1))
+    gallery = Gallery(machine, 0.5)
+    assert gallery.portrait(0).best_actions == ["a", "b"]
+    untried = gallery.portrait(1).predictions[1]
+    assert (untried.action, untried.value, untried.outcomes) == ("b", None, [])
+
+
+def test_value_iteration_declines_the_gamble_that_dijkstra_takes():
+    assert route_of(GAMBLE, "dijkstra", None, None, 0.9).actions == ["bet"]
+    careful = route_of(GAMBLE, "value_iteration", None, None, 0.9)
+    assert (careful.actions, careful.value) == (["walk", "walk"], 0.9)
+
+
+def test_value_iteration_takes_the_sure_way_to_a_goal():
+    machine = machine_of(
+        (0, "jump", "made it", 0, 2, 0.6),
+        (0, "jump", "fell", 0, None, 0.4),
+        (0, "walk", "bridge", 0, 1, 1),
+        (1, "walk", "made it", 0, 2, 1),
+    )
+    assert route_of(machine, "dijkstra", 0, 2, 0.9).actions == ["jump"]
+    assert route_of(machine, "value_iteration", 0, 2, 0.9).actions == ["walk", "walk"]
+    assert route_of(machine, "value_iteration", 0, 2, 0.5).value == 0.6
+    assert route_of(machine, "value_iteration", 2, 2, 0.9).actions == []
+    with pytest.raises(InputError, match="state 0 cannot be reached from state 1"):
+        route_of(machine, "value_iteration", 1, 0, 0.9)
+
+
+def test_merging_two_coins_loses_what_their_difference_told():
+    coins = [(0, 0.9), (1, 0.1)]
+    flips = [(s, None, x, 0, 1 - s, p) for s, h in coins for x, p in (("h", h), ("t", 1 - h))]
+    machine = machine_of(*flips)
+    whole, merged = merges_of(machine, heatmap_of(machine, 0.9, "predictive")).levels
+    assert (whole.states, whole.prediction_cost, whole.value) == (2, 0, None)
+    assert (merged.states, merged.distance) == (1, pytest.approx(0.8))
+    assert merged.prediction_cost == pytest.approx(1 + 0.9 * math.log2(0.9) + 0.1 * math.log2(0.1))
+
+
+def test_merging_a_maze_into_one_state_leaves_a_policy_that_never_gets_out():
+    machine = truth_of(CORRIDOR)
+    levels = merges_of(machine, heatmap_of(machine, 0.9, "reward")).levels
+    assert levels[0].value == pytest.approx(-0.1 + 0.45 - 0.081 - 0.0729 + 0.6561)
+    # Always right, which pushes for ever at a locked door.
+    assert (levels[-1].states, levels[-1].value) == (1, pytest.approx(-1))
+
+
+@given(machines, st.sampled_from(["reward", "predictive"]))
+def test_merges_keep_to_their_distance_and_cost_more_as_they_grow(machine, metric):
+    levels = merges_of(machine, heatmap_of(machine, 0.9, metric)).levels
+    distances = bisimulation_distances(machine, 0.9, metric=metric)
+    best = value_iteration(machine, 0.9)
+    model = model_of(machine)
+    assert levels[0].value == pytest.approx(best.values[0])
+    assert levels[-1].states == 1
+    for finer, level in pairwise(levels):
+        together = np.equal.outer(level.groups, level.groups)
+        assert distances[together].max() == pytest.approx(level.distance, abs=1e-5)
+        assert level.prediction_cost >= finer.prediction_cost - 1e-9
+        assert level.value <= levels[0].value + 1e-6
+    constant = [
+        controller_value(model, 0.9, lambda _, a=a: a, lambda a: [a], lambda a, *_: a)
+        for a in range(len(model.actions))
+    ]
+    assert min(abs(levels[-1].value - value) for value in constant) < 1e-6
+
+
+def test_examples_are_real_and_lie_where_the_state_does():
+    machine, rollouts = truth_of(CORRIDOR), played(CORRIDOR, 30, 40)
+    log = Log.of(rollouts.letters)
+    states = walk(Tracker(machine), log).states
+    scenery = Scenery(episodes=[f"e{n}" for n in range(30)], maze=["K.SD"], cells=rollouts.cells)
+    files = example_files(log, states, len(machine.states), scenery)
+    examples = Examples.model_validate_json(files["examples.json"])
+    for state, sketch in zip(examples.states, Gallery(machine, 0.9).sketches, strict=True):
+        (place,) = state.places
+        assert sketch.description.startswith(str(tuple(place.cell)))
+        assert len(state.examples) == 3
+        for example in state.examples:
+            at = log.bounds[int(example.episode[1:])] + example.step
+            letters = rollouts.letters[at + 1 - len(example.steps) : at + 1]
+            assert [tuple(dict(step).values()) for step in example.steps] == [
+                x[:3] for x in letters
+            ]
+            assert (states[at], example.opening is None) == (sketch.id, example.step > 12)
+
+
+def test_each_frame_is_of_its_own_state():
+    log = Log.of([opening(None), *(Letter(None, str(time % 2)) for time in range(40))])
+    states = np.arange(41) % 2
+    pictures = {at: np.full((2, 3, 3), 200 * states[at], np.uint8) for at in range(0, 41, 3)}
+    files = example_files(log, states, 2, Scenery(pictures=pictures))
+    examples = Examples.model_validate_json(files["examples.json"])
+    sheet = np.asarray(Image.open(io.BytesIO(files[examples.sheet.file])))
+    for state, evidence in enumerate(examples.states):
+        assert [sheet[0, 3 * tile, 0] for tile in evidence.frames] == [200 * state] * 6
+
+
+@pytest.mark.parametrize("real", [True, False])
+def test_playing_follows_the_state_to_the_end(real):
+    machine, environment = truth_of(CORRIDOR), CORRIDOR.build(0) if real else None
+    episode = play(machine, environment, ["left"] * 2 + ["right"] * 4, 0)
+    assert [step.reward for step in episode.steps] == [0, -0.1, 0.5, -0.1, -0.1, 1]
+    assert [step.probability for step in episode.steps] == [None, 1, 1, 1, 1, 1]
+    assert (episode.over, episode.steps[-1].state) == (True, None)
+    assert episode.steps[1].state != episode.steps[3].state
+    assert episode.steps[1].cell == ([0, 1] if real else None)
+
+
+def test_playing_shows_where_a_wrong_machine_is_surprised():
+    wrong = truth_of(KeyDoor(map="KS.D"))
+    assert play(wrong, CORRIDOR.build(0), ["left"], 0).steps[1].probability < 1
+    assert play(GAMBLE, None, ["walk", "bet"], 0).over
+    with pytest.raises(InputError, match="there is no action 'fly'"):
+        play(GAMBLE, None, ["fly"], 0)
+
+
+def test_an_earlier_step_keeps_its_luck_when_another_is_taken():
+    slippery = KeyDoor(slip=0.5)
+    longer, shorter = (play(truth_of(slippery), slippery.build(0), ["up"] * n, 7) for n in (9, 5))
+    assert longer.steps[:6] == shorter.steps
+
+
+@given(
+    st.lists(st.none() | st.floats(-1e300, 1e300), min_size=1, max_size=300), st.integers(10, 60)
+)
+def test_thinning_keeps_the_ends_the_extremes_and_a_gap(values, most):
+    kept = list(thinned(values, most))
+    assert kept == sorted(set(kept))
+    assert (kept[0], kept[-1]) == (0, len(values) - 1)
+    assert len(kept) <= most
+    shown = [values[at] for at in kept]
+    numbers = [value for value in values if value is not None]
+    assert {min(numbers, default=None), max(numbers, default=None)} <= set(shown)
+    assert (None in shown) == (None in values)

@@ -1,0 +1,52 @@
+"""A run's log and its time left, worked out from what its child reports and prints."""
+
+import sys
+import time
+from pathlib import Path
+
+from unifilar_store.leases import Lease, Leases
+
+_LONGEST_LINE = 1_000
+_LINES_AT_ONCE = 200
+_BYTES_AT_ONCE = 200_000
+# A shorter time says more about starting up than about the pace.
+_LEAST_SECONDS = 1.0
+
+
+class Pace:
+    """Of one stage, from its first report; a resumed run does not begin at 0."""
+
+    def __init__(self) -> None:
+        self._first: tuple[str, float, float] | None = None
+
+    def seconds_left(self, stage: str, fraction: float | None, now: float) -> float | None:
+        if fraction is None:
+            return None
+        if self._first is None or self._first[0] != stage or fraction < self._first[1]:
+            self._first = stage, fraction, now
+        done, seconds = fraction - self._first[1], now - self._first[2]
+        return seconds * (1 - fraction) / done if done and seconds >= _LEAST_SECONDS else None
+
+
+class Reporter:
+    def __init__(self, leases: Leases, lease: Lease, printed: Path) -> None:
+        self._leases, self._lease, self._printed = leases, lease, printed
+        self._pace, self._stage, self._read = Pace(), "", 0
+
+    def progressed(self, stage: str, fraction: float | None) -> None:
+        if stage != self._stage:
+            self._leases.log(self._lease, [stage])
+            self._stage = stage
+        left = self._pace.seconds_left(stage, fraction, time.monotonic())
+        self._leases.report_progress(self._lease, stage, fraction, left)
+
+    def forward_printed(self) -> None:
+        """Whole lines, to the run's log and to the worker's own. Of a flood, only the last."""
+        with self._printed.open("rb") as printed:
+            start = printed.seek(max(self._read, self._printed.stat().st_size - _BYTES_AT_ONCE))
+            whole, newline, _ = printed.read(_BYTES_AT_ONCE).rpartition(b"\n")
+        self._read = start + len(whole + newline)
+        text = whole.decode(errors="replace").replace("\0", "")
+        if lines := [line[:_LONGEST_LINE] for line in text.splitlines() if line.strip()]:
+            print(text, file=sys.stderr)
+            self._leases.log(self._lease, lines[-_LINES_AT_ONCE:])
