@@ -17,7 +17,6 @@ def main(home: Path) -> None:
         page = chromium.new_page()
         for which in ("first", "second"):
             page.goto(service.link)
-            page.get_by_label("Preset").select_option(label="Key-door, layout 1")
             sizes = []
 
             def finished(sizes: list[int] = sizes) -> bool:
@@ -28,7 +27,7 @@ def main(home: Path) -> None:
                 return page.locator(".state").count() > 0 and page.locator(".hm").count() > 0
 
             began = time.perf_counter()
-            page.get_by_role("button", name="Run").click()
+            page.get_by_role("button", name="Run Key-door, layout 1").click()
             eventually(finished, seconds=600)
             seconds = time.perf_counter() - began
             print(f"The {which} run: {seconds:.0f} s, {max(sizes) / 2**20:.0f} MB at most")

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# Several tests run at once, and threads that spin while they wait slow them all.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -25,6 +28,11 @@ def corpus():
     if "UNIFILAR_CORPUS" not in os.environ:
         pytest.skip("set UNIFILAR_CORPUS to the folder of outside data")
     return Path(os.environ["UNIFILAR_CORPUS"])
+
+
+def pytest_collection_modifyitems(items):
+    """The files that start services go first, so that the quick ones fill the cores at the end."""
+    items.sort(key=lambda item: item.path.parent.name == "library")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -42,6 +42,7 @@ QUICK_PIXELS = {
     "dvrl": {"particles": 2, "latent": 2, "length": 6},
     "evaluation": {"episodes": 2, "every": 200, "curve_episodes": 1},
 }
+QUICK_FEATURES = {"kind": "invariance", "environment": {"kind": "three-variables"}}
 QUICK_MISA = {
     "kind": "misa",
     "environment": {"kind": "chase"},
@@ -117,6 +118,11 @@ class Service:
     def finished(self, run_id):
         eventually(lambda: self.run(run_id)["status"] not in ("queued", "running"))
         return self.run(run_id)
+
+    def child_doing(self, run_id):
+        """The process of a run that is, or will be, the only one under way."""
+        eventually(lambda: self.run(run_id)["stage"] not in (None, "Starting"))
+        return max(self.processes("nursery"), key=psutil.Process.create_time)
 
     def processes(self, module=""):
         family = alive(psutil.Process(self.process.pid).children(recursive=True))

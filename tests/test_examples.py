@@ -1,24 +1,18 @@
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pygraphviz
 
+from forked import script
 from live import Service
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def printed_by(name, folder, *arguments, **settings):
-    return subprocess.run(
-        [sys.executable, EXAMPLES / name, *arguments],
-        cwd=folder,
-        env=os.environ | {"OMP_NUM_THREADS": "1", **settings},
-        stdout=subprocess.PIPE,
-        text=True,
-        check=True,
-    ).stdout.splitlines()
+    done = script(EXAMPLES / name, *arguments, cwd=folder, env=os.environ | settings)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
 
 
 def test_the_pump_has_two_states_and_its_fault_is_flagged(tmp_path):

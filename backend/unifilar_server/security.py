@@ -65,7 +65,7 @@ class Guard:
         return await answer(scope, receive_within_limit, send_with_headers)
 
     def _refusal(self, request: Request) -> JSONResponse | None:
-        path = request.scope["path"]
+        path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
         if not path.startswith("/api/") or path == f"{API}/health":
             return None
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")

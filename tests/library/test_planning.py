@@ -33,7 +33,7 @@ def test_a_plan_between_two_states():
 def test_dijkstra_takes_chance_for_choice_and_value_iteration_does_not():
     plan = dijkstra_plan(GAMBLE)
     assert (plan.actions, plan.probability) == (["gamble"], 0.5)
-    values, actions = value_iteration(GAMBLE, 0.9)
+    values, actions, _ = value_iteration(GAMBLE, 0.9)
     assert actions == {0: "wait", 1: "leave"}
     assert values == pytest.approx([4.5, 5])
 

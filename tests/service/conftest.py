@@ -35,7 +35,7 @@ def client(settings):
 def chromium():
     if not CHROMIUM:
         pytest.skip("install Chromium: apt-get install chromium")
-    expect.set_options(timeout=120_000)
+    expect.set_options(timeout=int(__import__("os").environ.get("T", 120_000)))
     with browser() as chromium:
         yield chromium
 
@@ -44,16 +44,17 @@ def chromium():
 def page(chromium, service):
     """Fails on any error in the console, and on any request to another host."""
     page, faults = chromium.new_page(), []
-    own = (service.address, f"blob:{service.address}", "file:")
+    page.own = [service.address, f"blob:{service.address}", "file:"]
+    # The browser logs each refusal by the API, which the page is meant to handle.
+    page.allowed = ["status of 401", "status of 404", "status of 422"]
 
     def on_console(message):
-        # The browser logs each refusal by the API, which the page is meant to handle.
-        if message.type == "error" and "responded with a status of 4" not in message.text:
+        if message.type == "error" and not any(text in message.text for text in page.allowed):
             faults.append(message.text)
 
     page.on("console", on_console)
     page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda r: r.url.startswith(own) or faults.append(r.url))
+    page.on("request", lambda r: r.url.startswith(tuple(page.own)) or faults.append(r.url))
     yield page
     page.close()
     assert not faults

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from forked import command
 from live import COMMAND, QUICK_SPEC
 from samples import table_of, truth_of
 from unifilar import Machine
@@ -18,10 +19,7 @@ from unifilar._machines.equivalence import same_graph
 def unifilar(tmp_path):
     def unifilar(*arguments, **settings):
         environment = os.environ | {"UNIFILAR_HOME": str(tmp_path / "home"), **settings}
-        command = [COMMAND, *map(str, arguments)]
-        return subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True
-        )
+        return command(*arguments, cwd=tmp_path, env=environment)
 
     return unifilar
 
@@ -111,6 +109,8 @@ def test_a_port_that_is_taken_or_silent_is_named(unifilar):
     assert "no service answers" in done.stderr
 
 
-def test_a_symbol_that_the_terminal_cannot_show_is_escaped(unifilar, tmp_path):
+def test_a_symbol_that_the_terminal_cannot_show_is_escaped(tmp_path):
     (tmp_path / "log.txt").write_text("tea café tea", "utf-8")
-    assert "caf\\xe9" in unifilar("preview", "log.txt", PYTHONIOENCODING="ascii").stdout
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    shown = subprocess.check_output([COMMAND, "preview", "log.txt"], cwd=tmp_path, env=ascii_only)
+    assert b"caf\\xe9" in shown

@@ -11,10 +11,9 @@ from live import (
     Service,
     eventually,
 )
+from pages import HOSTILE, card, check_page, downloaded, plotted
 from samples import table_of
 from unifilar._environments.key_door import KeyDoor
-
-HOSTILE = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
@@ -23,25 +22,14 @@ def service(tmp_path_factory):
         yield service
 
 
-def card(page, title):
-    return page.get_by_role("region", name=title)
-
-
-def plotted(region):
-    expect(region.locator(".main-svg").first).to_be_visible()
-    return region.locator(".js-plotly-plot").evaluate("plot => plot.data")
-
-
 def test_from_a_preset_to_the_graph_the_heatmap_and_the_plan(page, service):
     page.goto(service.link)
     assert "token" not in page.url
-    page.get_by_role("link", name="New run").click()
-    expect(page.get_by_role("heading", name="New run")).to_be_visible()
-    page.get_by_label("Preset").select_option(label="Key-door, layout 1")
-    page.get_by_role("button", name="Run").click()
+    page.get_by_role("button", name="Run Key-door, layout 1").click()
 
     assert plotted(card(page, "Encoder loss"))[0]["y"]
-    expect(page.locator(".status")).to_have_text("running")
+    expect(page.get_by_role("log")).to_contain_text("Training the encoder")
+    expect(page.locator(".progress")).to_contain_text("left in this stage")
     expect(page.locator(".status")).to_have_text("succeeded")
     run_id = page.url.rsplit("/", 1)[1]
 
@@ -49,22 +37,15 @@ def test_from_a_preset_to_the_graph_the_heatmap_and_the_plan(page, service):
     expect(graph.locator(".state")).to_have_count(13)
     expect(graph.locator("g.planned")).to_have_count(12)
     expect(graph.locator("g.planned").last).to_contain_text("(1, 8), pays 1")
-    plan = card(page, "Dijkstra plan")
+    plan = card(page, "Act")
     steps = plan.get_by_role("listitem").all_inner_texts()
     assert [step.split()[0] for step in steps] == ["left"] * 5 + ["right"] * 7
     expect(plan.locator(".maze line")).to_have_count(12)
     served = service.api.get(f"/runs/{run_id}/bisimulation").json()["distances"]
     drawn = plotted(card(page, "Bisimulation distances"))[0]["z"]
-    assert [[distance or 0 for distance in row] for row in drawn] == served
+    assert drawn == served
     assert plotted(card(page, "DQN learning curve"))[0]["y"][-1] == 0.5
     expect(card(page, "Verdict")).to_contain_text("No check found a reason to doubt")
-
-    graph.get_by_role("button", name="State 0", exact=True).click()
-    expect(graph.get_by_role("row")).to_have_count(5)
-    plan.get_by_label("Plan's goal").select_option("1")
-    expect(graph.locator("g.planned")).to_have_count(1)
-    plan.get_by_label("Plan's start").select_option("12")
-    expect(plan.get_by_role("alert")).to_have_text("State 1 cannot be reached from state 12.")
 
     page.get_by_role("link", name="Try another discretiser").click()
     expect(page.get_by_label("From run")).to_have_value(run_id)
@@ -84,6 +65,8 @@ def test_a_failed_run_shows_why_and_its_name_stays_text(page, service):
     page.get_by_role("link", name=HOSTILE).click()
     expect(page.get_by_role("alert")).to_contain_text("There are only 2 steps")
     expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE)
+    expect(page.get_by_role("log")).to_contain_text("Failed: there are only 2 steps")
+    check_page(page)
 
 
 def test_a_process_shows_its_warnings_and_no_plan(page, service):
@@ -95,7 +78,9 @@ def test_a_process_shows_its_warnings_and_no_plan(page, service):
     page.goto(f"{service.address}/runs/{service.submit(spec)}?token={service.token}")
     expect(page.get_by_text("The data is thin: only 500 steps in all")).to_be_visible()
     expect(card(page, "ε-machine").locator(".state")).to_have_count(2)
-    expect(card(page, "Dijkstra plan")).to_have_count(0)
+    expect(card(page, "Act").get_by_role("button", name="Plan")).to_have_count(0)
+    card(page, "Act").get_by_role("button", name="Step").click()
+    expect(card(page, "Act").locator(".reached")).to_contain_text("Step 1")
     page.get_by_label("Metric").select_option("reward")
     expect(page.get_by_text("Every distance is 0")).to_be_visible()
 
@@ -110,6 +95,7 @@ def test_from_an_upload_to_labels_and_a_report(page, service, tmp_path):
     page.get_by_label("Observation", exact=True).fill("place")
     page.get_by_role("button", name="Upload").click()
     expect(card(page, "How it was read")).to_contain_text(HOSTILE)
+    check_page(page)
 
     page.get_by_role("button", name="Learn its machine").click()
     expect(card(page, "ε-machine").locator(".state")).to_have_count(5)
@@ -154,11 +140,12 @@ def test_an_experiment_from_its_table_to_an_agents_episodes(page, service):
     expect(results.get_by_role("row", name=HOSTILE)).to_contain_text("1.200 ± 0.0000.430 ± 0.000")
     expect(card(page, "Settings that differ")).to_contain_text("environment.kind")
 
-    curves = card(page, "Curves: Key-door")
+    curves = page.get_by_role("region", name="Curves: Key-door")
     expect(curves.locator(".legendtext")).to_have_text(HOSTILE)
     assert plotted(curves)[-1]["y"][-1] == 1.2
     curves.get_by_label("Single seeds").check()
     eventually(lambda: plotted(curves)[1].get("name", "").endswith("seed 1"))
+    check_page(page)
     results.get_by_text("Export").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Table as LaTeX").click()
@@ -172,6 +159,7 @@ def test_an_experiment_from_its_table_to_an_agents_episodes(page, service):
     expect(episodes).to_contain_text("5 steps to its end")
     expect(episodes.locator(".maze line")).to_have_count(5)
     assert plotted(card(page, "Learning curve"))[0]["y"][-1] == 1.2
+    check_page(page)
 
 
 def test_table_1_takes_one_click_and_a_grid_a_form(page, service):
@@ -186,6 +174,7 @@ def test_table_1_takes_one_click_and_a_grid_a_form(page, service):
 
     page.get_by_role("link", name="Experiments").click()
     page.get_by_text("Design your own").click()
+    check_page(page)
     page.get_by_label("Q gradient").select_option("yes")
     page.get_by_label("Values of method").fill("dqn, sarsa")
     page.get_by_role("button", name="Run the grid").click()
@@ -193,9 +182,13 @@ def test_table_1_takes_one_click_and_a_grid_a_form(page, service):
     page.get_by_label("Setting", exact=True).select_option("encoder.hidden")
     page.get_by_label("Values of encoder.hidden").fill("8, 16")
     page.get_by_role("button", name="Run the grid").click()
-    spec = cancelled()["spec"]
+    spec, url = cancelled()["spec"], page.url
     assert spec["grid"] == {"encoder.hidden": [8, 16]}
     assert spec["base"]["encoder"]["q_gradient"] is True
+    page.get_by_role("button", name="Delete…").click()
+    page.get_by_role("button", name="Delete the experiment").click()
+    expect(card(page, "Your experiments")).to_contain_text("Table 1")
+    assert service.api.get(f"/experiments/{url.rsplit('/', 1)[1]}").status_code == 404
 
 
 def test_watching_a_pixel_agent_and_discretising_it(page, service):
@@ -216,6 +209,8 @@ def test_watching_a_pixel_agent_and_discretising_it(page, service):
     expect(states.locator(".scatterlayer .point")).to_have_count(60)
     states.get_by_label("Colour by").select_option("value")
     expect(states.locator(".colorbar")).to_be_visible()
+    assert b"data:image/png" in downloaded(page, "Download Real frame as SVG")
+    check_page(page)
 
     page.get_by_role("link", name="Discretise").click()
     page.get_by_label("Clusters").fill("3")
@@ -223,6 +218,9 @@ def test_watching_a_pixel_agent_and_discretising_it(page, service):
     page.get_by_label("Updates").fill("20")
     page.get_by_role("button", name="Run").click()
     expect(page.get_by_text("Its observations are 3 clusters")).to_be_visible()
-    expect(page.locator(".graph .state").first).to_be_visible()
+    page.get_by_label("Selected state").select_option("0")
+    expect(
+        page.get_by_role("img", name="Frames of state 0").locator("image").first
+    ).to_be_attached()
     page.get_by_label("Metric").select_option(label="Predictive metric")
     expect(page.locator(".heatmaplayer image")).to_be_attached()

@@ -2,12 +2,12 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from live import COMMAND, QUICK_AGENT, QUICK_EXPERIMENT, QUICK_SPEC, Service
+import forked
+from live import QUICK_AGENT, QUICK_EXPERIMENT, QUICK_SPEC, Service
 from unifilar import Agent, Learned
 
 COIN_TOSS = """discount: 0.9
@@ -112,13 +112,7 @@ def test_workers_share_an_experiment_and_give_what_one_process_does(tmp_path):
     with Service(tmp_path, "--workers", "2") as service:
 
         def command(*arguments):
-            return subprocess.run(
-                [COMMAND, *arguments],
-                env=service.environment,
-                cwd=tmp_path,
-                capture_output=True,
-                text=True,
-            )
+            return forked.command(*arguments, env=service.environment, cwd=tmp_path)
 
         submitted = command("submit", "spec.json", "--wait")
         assert submitted.returncode == 1
@@ -156,8 +150,9 @@ def test_workers_share_an_experiment_and_give_what_one_process_does(tmp_path):
 def test_a_stopped_experiment_resumes_but_not_from_other_settings(tmp_path):
     def run(**base):
         (tmp_path / "spec.json").write_text(json.dumps({"base": QUICK_AGENT | base}))
-        arguments = [COMMAND, "run", "spec.json", "--seed", "4", "--out", "out"]
-        subprocess.run(arguments, cwd=tmp_path, check=True, capture_output=True)
+        forked.command(
+            "run", "spec.json", "--seed", 4, "--out", "out", cwd=tmp_path
+        ).check_returncode()
         return (tmp_path / "out/runs/variant-0-seed-4/result.json").stat().st_mtime_ns
 
     assert run() == run() < run(episodes=50)
@@ -165,7 +160,7 @@ def test_a_stopped_experiment_resumes_but_not_from_other_settings(tmp_path):
 
 def test_an_agent_does_not_overwrite_a_learned_machine(tmp_path):
     folder = shutil.copytree(Path(__file__).parents[1] / "stored/1/run", tmp_path / "run")
-    done = subprocess.run([COMMAND, "run", "key-door-agent", "--out", folder], capture_output=True)
+    done = forked.command("run", "key-door-agent", "--out", folder)
     assert done.returncode == 2
-    assert b"holds a learned machine, not an agent" in done.stderr
+    assert "holds a learned machine, not an agent" in done.stderr
     assert Learned.load(folder).result["states"] == 5

@@ -8,6 +8,7 @@ from unifilar import bisimulation_distances
 from unifilar._environments.key_door import KeyDoor
 from unifilar._environments.t_maze import TMaze
 from unifilar_server.inspector import QUICK_STATES
+from unifilar_workers.launcher import Launcher
 from unifilar_workers.supervisor import supervise
 
 MACHINE = truth_of(KeyDoor(map="KS.D"))
@@ -103,7 +104,8 @@ def test_a_large_machine_is_analysed_once_by_a_worker_ahead_of_the_runs(client, 
     assert client.get(f"{path}/analyses", params=asked).json()["error"] == "a fault"
     client.post(f"{path}/analyses", json=asked)
     lease = store.leases.claim()
-    supervise(store, lease, "cpu", [], lambda: False)
+    with Launcher() as launcher:
+        supervise(store, lease, launcher, "cpu", [], lambda: False)
 
     assert client.post(f"{path}/analyses", json=asked).json()["status"] == "succeeded"
     distance = client.get(f"{path}/distinction", params=pair).json()["distance"]

@@ -1,14 +1,15 @@
 """Causal features and representations, in the service, the commands and the browser."""
 
 import json
-import subprocess
 
 import polars as pl
 import pytest
 from playwright.sync_api import expect
 
 import unifilar
-from live import COMMAND, QUICK_MISA, Service
+from forked import command
+from live import QUICK_MISA, Service
+from pages import check_page
 from tables import chain
 
 HOSTILE = "<b>e1</b>"
@@ -28,10 +29,6 @@ def table(tmp_path):
     return tmp_path / "rig.csv"
 
 
-def command(*arguments):
-    return subprocess.run([COMMAND, *arguments], capture_output=True, text=True)
-
-
 def test_an_uploaded_table_gives_the_same_answer_as_the_command(page, service, table):
     page.goto(f"{service.address}/datasets?token={service.token}")
     page.get_by_label("File", exact=True).set_input_files(table)
@@ -44,6 +41,7 @@ def test_an_uploaded_table_gives_the_same_answer_as_the_command(page, service, t
     expect(arrows).to_have_text(["b → reward", "a → next_b", "a → next_a"])
     expect(page.get_by_role("region", name="Residuals by environment")).to_contain_text(HOSTILE)
     expect(page.get_by_role("region", name="Error under interventions")).to_contain_text("what-if")
+    check_page(page)
     page.get_by_label("Evidence for").select_option(label="next_b")
     expect(page.get_by_role("region", name="Parents")).to_contain_text("a< 1e-12yes")
 
@@ -74,6 +72,7 @@ def test_a_representation_is_trained_shown_and_downloaded(page, service, tmp_pat
         4
     )
     expect(page.get_by_alt_text("The environments")).to_have_js_property("naturalWidth", 3 * 24)
+    check_page(page)
     saved = service.api.get(f"/runs/{run_id}/artifacts/representation.safetensors").content
     assert saved == (tmp_path / "representation.safetensors").read_bytes()
     assert unifilar.Representation.load(tmp_path).result == service.run(run_id)["result"]

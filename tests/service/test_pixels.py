@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+import forked
 import unifilar
 from live import COMMAND, QUICK_AGENT, QUICK_PIXELS, QUICK_SPEC, Service, alive, eventually
 from unifilar._specs.kinds import parse_run
@@ -13,7 +14,7 @@ from unifilar_store.leases import LeaseLostError
 
 LONG = QUICK_PIXELS | {
     "environment": {"kind": "doom-t-maze"},
-    "steps": 4_000,
+    "steps": 2_500,
     "max_steps": 40,
     "checkpoint_seconds": 1,
     "evaluation": {"episodes": 2, "every": 500, "curve_episodes": 1},
@@ -44,14 +45,14 @@ def test_a_stopped_run_resumes_alike_in_the_service_and_the_command(service, tmp
     with subprocess.Popen(command, cwd=tmp_path) as stopped:
         eventually(lambda: list(tmp_path.glob("out/checkpoint/*.safetensors")))
         stopped.kill()
-    subprocess.run(command, cwd=tmp_path, check=True)
+    forked.script(*command, cwd=tmp_path).check_returncode()
     run, out = service.finished(run_id), tmp_path / "out"
 
     assert run["result"] == unifilar.Agent.load(out).result
     saved = service.api.get(f"/runs/{run_id}/artifacts/agent.safetensors").content
     assert saved == (out / "agent.safetensors").read_bytes()
     curve = service.api.get(f"/runs/{run_id}/metrics").json()["return"]
-    assert curve == {"steps": list(range(0, 4_001, 500)), "values": run["result"]["curve"]}
+    assert (curve["steps"], curve["values"]) == (list(range(0, 2_501, 500)), run["result"]["curve"])
     assert not [name for name in [*names(), *map(str, out.iterdir())] if "checkpoint" in name]
     assert service.api.post(f"/runs/{run_id}/resume").json()["status"] == "succeeded"
 

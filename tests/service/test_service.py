@@ -5,9 +5,8 @@ import subprocess
 
 import pytest
 
-from live import COMMAND, ENDLESS_SPEC, QUICK_SPEC, Service, alive, eventually
-
-CHILD, WORKER = "unifilar_workers.child", "unifilar_workers.worker"
+from forked import command
+from live import COMMAND, ENDLESS_SPEC, QUICK_FEATURES, QUICK_SPEC, Service, alive, eventually
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +55,9 @@ def test_another_discretiser_reuses_the_encoder(service, finished):
 def test_a_failure_says_why_and_the_service_goes_on(service, tmp_path):
     def submit(spec):
         (tmp_path / "spec.json").write_text(spec)
-        command = [COMMAND, "submit", tmp_path / "spec.json", "--wait", "--seed", "5"]
-        return subprocess.run(command, env=service.environment, capture_output=True, text=True)
+        return command(
+            "submit", tmp_path / "spec.json", "--wait", "--seed", 5, env=service.environment
+        )
 
     failed = submit(
         '{"environment": {"kind": "coin"}, "collection": {"episodes": 1, "max_steps": 3}}'
@@ -77,27 +77,28 @@ def test_a_failure_says_why_and_the_service_goes_on(service, tmp_path):
 
 def test_cancelling_ends_the_runs_process(service):
     run_id = service.submit(ENDLESS_SPEC)
-    child = eventually(lambda: service.processes(CHILD))
+    child = [service.child_doing(run_id)]
     assert service.api.post(f"/runs/{run_id}/cancel").json()["status"] == "cancelled"
     eventually(lambda: not alive(child))
     assert service.run(run_id)["status"] == "cancelled"
 
 
-@pytest.mark.parametrize("victim", [CHILD, WORKER])
+@pytest.mark.parametrize("victim", ["child", "nursery", "worker"])
 def test_a_killed_process_costs_only_time(service, finished, victim):
     run_id = service.submit(QUICK_SPEC)
-    eventually(lambda: service.run(run_id)["status"] == "running")
-    child = eventually(lambda: service.processes(CHILD))
-    service.processes(victim)[0].kill()
-    eventually(lambda: not alive(child))
+    child = service.child_doing(run_id)
+    {"child": child, "nursery": child.parent(), "worker": child.parent().parent()}[victim].kill()
+    eventually(lambda: not alive([child]))
     assert service.finished(run_id)["result"] == finished["result"]
+    log = [line["text"] for line in service.api.get(f"/runs/{run_id}/logs").json()]
+    assert any(line.startswith("Attempt 2") for line in log)
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_stopping_and_starting_loses_nothing(tmp_path, finished, how):
+def test_stopping_and_starting_loses_nothing(tmp_path, how):
     with Service(tmp_path) as first:
-        interrupted, waiting = first.submit(ENDLESS_SPEC), first.submit(QUICK_SPEC)
-        eventually(lambda: first.processes(CHILD))
+        interrupted, waiting = first.submit(ENDLESS_SPEC), first.submit(QUICK_FEATURES)
+        eventually(lambda: first.processes("nursery"))
         family = first.processes()
         assert first.stop(how) == (-how if how == signal.SIGKILL else 0)
     eventually(lambda: not alive(family))
@@ -110,6 +111,6 @@ def test_stopping_and_starting_loses_nothing(tmp_path, finished, how):
             [COMMAND, "worker", "--device", "cpu"], env=idle.environment
         ) as worker:
             try:
-                assert idle.finished(waiting)["result"]["states"] == finished["result"]["states"]
+                assert idle.finished(waiting)["result"]["causal_features"] == ["x0", "x1"]
             finally:
                 worker.terminate()

@@ -6,22 +6,25 @@ import sys
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from unifilar_workers.orphans import when_parent_ends
 from unifilar_workers.protocol import (
+    PRINTED,
     Failed,
     Job,
     Measured,
     Message,
     Progressed,
     Saved,
+    Started,
     Succeeded,
     Wrote,
 )
 
 
 def _messages(job: Job) -> Iterator[Message]:
-    # Imported here so that the watch on the parent starts before the seconds that torch takes.
+    # Imported here so that the nursery's watch on the worker starts first.
     from unifilar._pipelines.events import Artifact, Checkpointed, Finished, Point, Progress
     from unifilar_workers.jobs import events_of
 
@@ -52,18 +55,18 @@ def _explained(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def main() -> None:
-    # Messages get a stream of their own, so that a library which prints cannot garble them.
-    messages = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8")
-    os.dup2(2, 1)
-    job = Job.model_validate_json(sys.stdin.buffer.readline())
+def do(job: Job, messages: IO[str]) -> None:
+    os.setsid()
     when_parent_ends(lambda: os.killpg(os.getpid(), signal.SIGKILL))
     try:
+        print(Started(process=os.getpid()).model_dump_json(), file=messages)
+        os.chdir(job.folder)
+        printed = os.open(PRINTED, os.O_WRONLY | os.O_APPEND)
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(printed, stream.fileno())
+        # Python decided how to buffer these before they were a log.
+        sys.stdout = sys.stderr
         for message in _messages(job):
             print(message.model_dump_json(), file=messages)
     except Exception as error:
         print(Failed(error=_explained(error)).model_dump_json(), file=messages)
-
-
-if __name__ == "__main__":
-    main()

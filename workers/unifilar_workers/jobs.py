@@ -1,5 +1,7 @@
 """From a job to its pipeline."""
 
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 from unifilar._environments.catalogue import PixelRun
@@ -25,6 +27,26 @@ from unifilar_workers.protocol import (
     Job,
     Upload,
 )
+
+# Torch loads this, in seconds, when it first makes an optimiser.
+_OPTIMISERS = "torch._dynamo"
+_MODULES = {
+    "machine": ("unifilar._pipelines.machine_run", _OPTIMISERS),
+    "agent": ("unifilar._pipelines.agent_run",),
+    "pixel-agent": ("unifilar._pipelines.pixel_run", _OPTIMISERS),
+    "invariance": ("unifilar._pipelines.invariance_run",),
+    "misa": ("unifilar._pipelines.misa_run", _OPTIMISERS),
+    "analysis": ("unifilar._pipelines.analysis_run",),
+}
+
+
+def preload(job: Job) -> None:
+    """Imports what the job's pipeline will, for the runs after it too."""
+    modules = _MODULES.get(job.spec.get("kind", "machine"), ())
+    for module in (*modules, *[_OPTIMISERS] * (job.spec.get("method") in ("dqn", "drqn"))):
+        # The child meets any fault again, and can report it.
+        with suppress(Exception):
+            import_module(module)
 
 
 def events_of(job: Job) -> Events:

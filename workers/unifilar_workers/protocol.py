@@ -16,6 +16,7 @@ class Upload(BaseModel):
 
 class Job(BaseModel):
     spec: dict[str, Any]
+    folder: str
     device: str
     gym_packages: list[str]
     upload: Upload | None
@@ -23,6 +24,16 @@ class Job(BaseModel):
     @property
     def is_analysis(self) -> bool:
         return self.spec.get("kind") == "analysis"
+
+
+class Started(BaseModel):
+    kind: Literal["started"] = "started"
+    process: int
+
+
+class Exited(BaseModel):
+    kind: Literal["exited"] = "exited"
+    code: int
 
 
 class Progressed(BaseModel):
@@ -60,5 +71,5 @@ class Failed(BaseModel):
     error: str
 
 
-Message = Progressed | Measured | Wrote | Saved | Succeeded | Failed
+Message = Started | Exited | Progressed | Measured | Wrote | Saved | Succeeded | Failed
 MESSAGES: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])

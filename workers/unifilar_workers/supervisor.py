@@ -1,34 +1,30 @@
 """Running one claimed run in a child process, and recording what it reports."""
 
 import logging
-import os
 import queue
 import signal
 import socket
-import subprocess
-import sys
 import tempfile
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from unifilar._specs.file_names import AGENT_FILE, ENCODER_FILE, MACHINE_FILE
 from unifilar_store.errors import NotFoundError
 from unifilar_store.leases import Lease, LeaseLostError
 from unifilar_store.store import Store
+from unifilar_workers.launcher import Inbox, Launcher
 from unifilar_workers.protocol import (
     DATASET,
     DATASET_INPUTS,
-    MESSAGES,
     PRINTED,
     SAVED_AGENT,
     SAVED_ENCODER,
     SAVED_MACHINE,
+    Exited,
     Failed,
     Job,
     Measured,
-    Message,
     Progressed,
     Saved,
     Succeeded,
@@ -43,16 +39,28 @@ _log = logging.getLogger(__name__)
 
 
 def supervise(
-    store: Store, lease: Lease, device: str, gym_packages: list[str], stopping: Callable[[], bool]
+    store: Store,
+    lease: Lease,
+    launcher: Launcher,
+    device: str,
+    gym_packages: list[str],
+    stopping: Callable[[], bool],
 ) -> None:
     """Return once the run has ended, or is no longer this worker's."""
     with suppress(LeaseLostError):
         try:
             with tempfile.TemporaryDirectory(prefix="unifilar-") as folder:
                 upload = _fetch_files(store, lease, Path(folder))
-                job = Job(spec=lease.spec, device=device, gym_packages=gym_packages, upload=upload)
-                with _child(job, Path(folder)) as child:
-                    _follow(store, lease, child, Path(folder), stopping)
+                Path(folder, PRINTED).touch()
+                job = Job(
+                    spec=lease.spec,
+                    folder=folder,
+                    device=device,
+                    gym_packages=gym_packages,
+                    upload=upload,
+                )
+                with launcher.running(job) as inbox:
+                    _follow(store, lease, inbox, Path(folder), stopping)
         except NotFoundError as error:
             store.leases.fail(lease, f"a file that this run needs is gone: {error}")
         except OSError as error:
@@ -83,40 +91,14 @@ def _fetch_files(store: Store, lease: Lease, folder: Path) -> Upload | None:
     return Upload(name=dataset.name, reading=dataset.reading)
 
 
-@contextmanager
-def _child(job: Job, folder: Path) -> Iterator[subprocess.Popen[bytes]]:
-    command = [sys.executable, "-m", "unifilar_workers.child"]
-    pipe = subprocess.PIPE
-    with (
-        (folder / PRINTED).open("ab") as printed,
-        subprocess.Popen(
-            command,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=printed,
-            bufsize=0,
-            cwd=folder,
-            start_new_session=True,
-        ) as child,
-    ):
-        try:
-            assert child.stdin is not None
-            with suppress(BrokenPipeError):
-                child.stdin.write(job.model_dump_json().encode() + b"\n")
-            yield child
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
-
-
 def _follow(
     store: Store,
     lease: Lease,
-    child: subprocess.Popen[bytes],
+    inbox: Inbox,
     folder: Path,
     stopping: Callable[[], bool],
 ) -> None:
-    leases, inbox = store.leases, _inbox(child)
+    leases = store.leases
     reporter = Reporter(leases, lease, folder / PRINTED)
     leases.log(lease, [f"Attempt {lease.attempt}, on {socket.gethostname()}"])
     while not stopping():
@@ -144,30 +126,12 @@ def _follow(
             case Failed():
                 leases.log(lease, [f"Failed: {message.error}"])
                 return leases.fail(lease, message.error)
-            case None:
-                cause = _cause(child.wait())
+            case Exited():
+                cause = _cause(message.code)
                 leases.log(lease, [f"Crashed: {cause}"])
                 return leases.report_crash(lease, cause)
     leases.log(lease, ["Put back in the queue, since its worker is stopping"])
     return leases.release(lease)
-
-
-def _inbox(child: subprocess.Popen[bytes]) -> queue.SimpleQueue[Message | None]:
-    """The child's messages, then None when it has no more."""
-    inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
-    assert child.stdout is not None
-    descriptor = os.dup(child.stdout.fileno())
-
-    def forward() -> None:
-        with os.fdopen(descriptor, "rb") as lines:
-            for line in lines:
-                # A child killed in mid-sentence leaves half a line.
-                if line.endswith(b"\n"):
-                    inbox.put(MESSAGES.validate_json(line))
-        inbox.put(None)
-
-    threading.Thread(target=forward, daemon=True).start()
-    return inbox
 
 
 def _cause(exit_code: int) -> str:

@@ -4,15 +4,20 @@ import os
 import secrets
 import signal
 import sys
+import time
 
 from celery.worker import state
 
 from unifilar_store.broker import GPU_QUEUE, QUEUE, WAKE_TASK, Doorbell, celery_app
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
+from unifilar_workers.launcher import Launcher
 from unifilar_workers.orphans import when_parent_ends
 from unifilar_workers.presence import announced, has_gpu
 from unifilar_workers.supervisor import supervise
+
+# A run that follows this soon finds the libraries loaded. Any longer would hold their memory idle.
+_LINGER_SECONDS, _POLL_SECONDS = 5, 0.25
 
 
 def work(settings: Settings, device: str) -> None:
@@ -24,8 +29,16 @@ def work(settings: Settings, device: str) -> None:
         return any(flag is not None and flag is not False for flag in _stop_flags())
 
     def wake() -> None:
-        while not stopping() and (lease := store.leases.claim(gpu=gpu, worker_id=worker_id)):
-            supervise(store, lease, device, settings.enabled_packages, stopping)
+        with Launcher() as launcher:
+            patience = 0.0
+            while not stopping():
+                if lease := store.leases.claim(gpu=gpu, worker_id=worker_id):
+                    supervise(store, lease, launcher, device, settings.enabled_packages, stopping)
+                    patience = time.monotonic() + _LINGER_SECONDS
+                elif time.monotonic() < patience:
+                    time.sleep(_POLL_SECONDS)
+                else:
+                    return
 
     app.task(name=WAKE_TASK)(wake)
     Doorbell(settings.broker).ring(unless_ringing=True, gpu=gpu)

@@ -14,11 +14,13 @@ const SOURCES = {
 
 export function PlayPanel({ subject, journey, children }: PanelProps) {
   const { actions, rewarded, view, change } = subject;
-  const { data: played, error } = journey.played;
+  const { data: played, error, isPlaceholderData } = journey.played;
   if (!played || error) return <Waiting error={error} />;
-  const over = played.over || view.played.length >= MAX_STEPS;
+  const over = (played.over && !isPlaceholderData) || view.played.length >= MAX_STEPS;
   const take = (action: number) => !over && change(({ played: before }) => ({ played: [...before, action], state: null }));
-  const undo = () => change({ played: view.played.slice(0, Math.min(view.played.length, played.steps.length - Number(played.steps.at(-1)!.terminated)) - 1), state: null });
+  // Keys may have been pressed after the end, before its news arrived.
+  const counted = played.over && !isPlaceholderData ? played.steps.length - Number(played.steps.at(-1)!.terminated) : undefined;
+  const undo = () => change(({ played: before }) => ({ played: before.slice(0, counted).slice(0, -1), state: null }));
   const pressed = (event: KeyboardEvent) => {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
     const byArrow = actions.findIndex((action) => `arrow${action}`.toLowerCase() === event.key.toLowerCase());
@@ -44,7 +46,7 @@ export function PlayPanel({ subject, journey, children }: PanelProps) {
           </button>
         ))}
         <span className="controls">
-          <button aria-disabled={view.played.length === 0} onClick={() => view.played.length && undo()}>Undo</button>
+          <button aria-disabled={view.played.length === 0} onClick={undo}>Undo</button>
           <button onClick={() => change({ played: [], luck: view.luck + 1, state: null })}>New episode</button>
         </span>
       </div>

@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { useEffect, useRef, useState } from "react";
 import { useSearchParams } from "react-router";
 import { ApiError, type RunSpec } from "../api/client";
 import { useGuides, usePresets, useRun, useSchemas, useSubmit } from "../api/queries";
@@ -84,18 +84,19 @@ function SpecForm({ initial }: { initial: Values }) {
   const { data: schemas, error } = useSchemas();
   const [values, setValues] = useState<Values>(initial);
   const submit = useSubmit();
+  const form = useRef<HTMLFormElement>(null);
+  useEffect(() => void (submit.error && form.current?.querySelector<HTMLElement>("[aria-invalid=true]")?.focus()), [submit.error]);
   const schema = schemas?.[SCHEMA_NAMES[String(initial.kind)] ?? "RunSpec"];
   if (!schemas || !schema) return <Waiting error={error} />;
   const problems = submit.error instanceof ApiError ? submit.error.problems : [];
   return (
     <form
       className="card"
+      ref={form}
       noValidate
       onSubmit={(event) => {
         event.preventDefault();
-        const form = event.currentTarget;
-        const showFirstFault = () => setTimeout(() => form.querySelector<HTMLElement>("[aria-invalid=true]")?.focus());
-        submit.mutate(values as RunSpec, { onError: showFirstFault });
+        submit.mutate(values as RunSpec);
       }}
     >
       <Fields

@@ -10,7 +10,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
-from scipy.stats import hypergeom
 
 from unifilar._inspection.histories import History, Place, Places, Trail
 from unifilar._machines.machine import Machine, Symbol, actions_of, rows_of, symbol_of
@@ -157,6 +156,9 @@ class _Search:
             return None
         if not ours.tries or not theirs.tries:
             return "clear"
+        # Imported here, as it would add a second to the server's start.
+        from scipy.stats import hypergeom
+
         # The k-th test spends 1 / (k (k + 1)) of alpha, and these shares add up to 1.
         self._tests += 1
         level = ALPHA / (self._tests * (self._tests + 1) * len(symbols))

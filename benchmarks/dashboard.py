@@ -1,0 +1,137 @@
+"""Times the dashboard on large results, each in a fresh browser context with an empty cache."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from playwright.sync_api import Browser, Page
+from sqlalchemy import insert
+
+from live import QUICK_SPEC, Service, browser
+from planting import RESULT, plant
+from samples import random_machine, truth_of
+from unifilar._environments.key_door import KeyDoor
+from unifilar._environments.processes import Coin
+from unifilar._inspection.heatmaps import heatmap_of
+from unifilar._specs.file_names import heatmap_file
+from unifilar._specs.run import RunSpec
+from unifilar_store.settings import Settings
+from unifilar_store.store import Store
+from unifilar_store.tables import MetricPoint, Run
+
+REPEATS = 5
+RUNS, POINTS, SPIKE = 10_000, 100_000, 61_803
+# Notes when each thing is first on the page, and the longest time that the page did not answer.
+WATCH = """
+window.longest = 0;
+new PerformanceObserver((list) => {
+  for (const task of list.getEntries()) window.longest = Math.max(window.longest, task.duration);
+}).observe({ type: "longtask" });
+window.painted = (selector) => new Promise((resolve) => {
+  const look = () => requestAnimationFrame(
+    document.querySelector(selector) ? () => setTimeout(() => resolve(performance.now())) : look);
+  look();
+});
+"""
+
+
+def planted(store: Store) -> dict[str, str]:
+    ids = {}
+    machines = {"55": truth_of(KeyDoor(layout=3)), "1000": random_machine(0, 1000, 2, 2)}
+    for name, machine in machines.items():
+        files = {
+            heatmap_file("reward"): heatmap_of(machine, 0.99, "reward").model_dump_json().encode()
+        }
+        ids[name] = plant(store, machine, files=files)
+    omitted = {"omitted": {"bisimulation_reward": "left out, to time the graph"}}
+    ids["2000"] = plant(store, random_machine(0, 2000, 2, 2), result=omitted)
+    ids["curve"] = plant(store, truth_of(Coin()))
+    rng = np.random.default_rng(0)
+    values = np.where(np.arange(POINTS) == SPIKE, 9, rng.random(POINTS)).tolist()
+    spec = RunSpec.model_validate(QUICK_SPEC).model_dump(mode="json")
+    points = [
+        {"run_id": ids["curve"], "name": "dqn_return", "step": step, "value": value}
+        for step, value in enumerate(values)
+    ]
+    runs = [
+        {
+            "id": f"{n:012x}",
+            "status": "succeeded",
+            "created_at": n,
+            "spec": spec | {"name": f"Run {n}"},
+        }
+        | {"result": RESULT | {"returns": {"dijkstra": rng.random()}}}
+        for n in range(RUNS - len(ids))
+    ]
+    with store.database.writing() as session:
+        session.execute(insert(MetricPoint), points)
+        session.execute(insert(Run), runs)
+    return ids
+
+
+def report(name: str, target: float, seconds: list[float], more: str = "") -> None:
+    spread = f"first {seconds[0]:.2f}, most {max(seconds):.2f}"
+    print(f"{name}: {statistics.median(seconds):.2f} s ({spread}); target {target} s{more}")
+
+
+def load(
+    chromium: Browser, address: str, selector: str, check: Callable[[Page], None] = lambda _: None
+) -> tuple[list[float], str]:
+    """From the start of the navigation until the thing is painted."""
+    seconds, longest = [], 0
+    for _ in range(REPEATS):
+        page = chromium.new_page(viewport={"width": 1400, "height": 1000})
+        page.add_init_script(WATCH)
+        page.goto(address, wait_until="commit")
+        seconds.append(page.evaluate("selector => painted(selector)", selector) / 1000)
+        longest = max(longest, page.evaluate("longest"))
+        check(page)
+        page.close()
+        time.sleep(1)
+    return seconds, f"; the page was busy for {longest:.0f} ms at most"
+
+
+def spike_is_drawn(page: Page) -> None:
+    drawn = page.locator(".js-plotly-plot").last.evaluate("plot => plot.data[0]")
+    assert drawn["x"][int(np.argmax(drawn["y"]))] == SPIKE
+
+
+def turn_pages(chromium: Browser, address: str) -> list[float]:
+    page = chromium.new_page()
+    page.add_init_script(WATCH)
+    page.goto(address)
+    turn = """async () => {
+      const first = document.querySelector("td a").getAttribute("href"), began = performance.now();
+      [...document.querySelectorAll("button")].find((x) => x.textContent === "Next").click();
+      return await painted(`tbody tr:first-child a:not([href='${first}'])`) - began;
+    }"""
+    page.locator("td a").first.wait_for()
+    seconds = [page.evaluate(turn) / 1000 for _ in range(REPEATS)]
+    page.close()
+    return seconds
+
+
+def main(home: Path) -> None:
+    ids = planted(Store(Settings(home=home)))
+    with Service(home, "--workers", "0") as service, browser() as chromium:
+        service.api.get("/health")
+
+        def run_page(name: str) -> str:
+            return f"{service.address}/runs/{ids[name]}?token={service.token}"
+
+        report("The first page", 1, *load(chromium, service.link, "td a"))
+        report("55 states", 1, *load(chromium, run_page("55"), ".graph .state"))
+        report("2,000 states", 6, *load(chromium, run_page("2000"), ".graph .state"))
+        report("A 1,000-state heatmap", 2, *load(chromium, run_page("1000"), ".hm image"))
+        curve = load(chromium, run_page("curve"), ".scatterlayer .js-line", spike_is_drawn)
+        report("100,000 points", 1, *curve)
+        for query in ("", "page=390", "sort=return", "sort=name&search=run+1"):
+            report(f"Paging runs ({query})", 0.2, turn_pages(chromium, f"{service.link}&{query}"))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))

@@ -1,0 +1,41 @@
+"""Commands and scripts in processes of their own, forked with the slow imports already done."""
+
+import multiprocessing
+import os
+import runpy
+import sys
+import tempfile
+from pathlib import Path
+from subprocess import CompletedProcess
+
+from live import COMMAND
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_PIPELINES = [f"unifilar._pipelines.{name}_run" for name in ("machine", "agent", "pixel", "misa")]
+_CONTEXT.set_forkserver_preload([*_PIPELINES, "torch._dynamo", "unifilar_cli.main", "live"])
+
+
+def _run(arguments, cwd, env, folder):
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    for number, name in enumerate(("stdout", "stderr"), 1):
+        os.dup2(os.open(Path(folder, name), os.O_WRONLY | os.O_CREAT), number)
+    sys.argv = arguments
+    runpy.run_path(arguments[0], run_name="__main__")
+
+
+def script(*arguments, cwd=".", env=None):
+    arguments = list(map(str, arguments))
+    with tempfile.TemporaryDirectory() as folder:
+        process = _CONTEXT.Process(
+            target=_run, args=(arguments, cwd, dict(env or os.environ), folder)
+        )
+        process.start()
+        process.join()
+        printed = [Path(folder, name).read_text("utf-8") for name in ("stdout", "stderr")]
+    return CompletedProcess(arguments, process.exitcode, *printed)
+
+
+def command(*arguments, **where):
+    return script(COMMAND, *arguments, **where)

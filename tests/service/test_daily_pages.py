@@ -1,0 +1,151 @@
+"""Finding, annotating, copying and deleting runs, in a browser. No worker takes them."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+from live import QUICK_SPEC, Service
+from pages import HOSTILE, behind_a_prefix, card, check_page
+from planting import plant
+from samples import truth_of
+from unifilar._environments.key_door import KeyDoor
+from unifilar_store.settings import Settings
+from unifilar_store.store import Store
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    with Service(home, "--workers", "0") as service:
+        service.store = Store(Settings(home=home))
+        yield service
+
+
+@pytest.fixture(autouse=True)
+def _no_runs(service):
+    for run in service.api.get("/runs").json()["runs"]:
+        service.api.delete(f"/runs/{run['id']}")
+
+
+def test_the_first_page_starts_a_preset_which_waits_in_the_queue(page, service):
+    page.goto(service.link)
+    expect(card(page, "Runs")).to_contain_text("No runs yet")
+    expect(page.get_by_role("listitem").first).to_contain_text(re.compile(r"About \d+ seconds"))
+    check_page(page)
+    page.get_by_role("button", name="Causal features").click()
+    page.get_by_role("button", name="Run Three variables").click()
+    page.get_by_role("link", name="See the queue").click()
+    expect(card(page, "Connected")).to_contain_text("No worker is connected")
+    expect(card(page, "Queue")).to_contain_text("Three variables")
+    service.store.workers.announce("one", gpu=True, host=HOSTILE, device="cuda:1")
+    lease = service.store.leases.claim(worker_id="one")
+    expect(card(page, "Connected").get_by_role("row").last).to_contain_text("cuda:1Three variables")
+    check_page(page)
+    service.store.workers.withdraw("one")
+
+    service.store.leases.report_progress(lease, "Searching", 0.25, 600)
+    service.store.leases.log(lease, [HOSTILE])
+    page.goto(f"{service.address}/runs/{lease.run_id}")
+    expect(page.locator(".progress")).to_contain_text("About 10 minutes left in this stage")
+    expect(page.get_by_role("log")).to_contain_text(HOSTILE)
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_text("The run was cancelled at “Searching”")).to_be_visible()
+    page.get_by_role("button", name="Resume").click()
+    expect(page.locator(".status")).to_have_text("queued")
+
+
+def test_runs_are_tagged_searched_sorted_paged_and_deleted(page, service):
+    ids = [service.submit(QUICK_SPEC | {"name": f"Run {n:02}", "seed": n}) for n in range(27)]
+    page.goto(f"{service.address}/runs/{ids[3]}?token={service.token}")
+    page.get_by_role("button", name="Tags and notes").click()
+    page.get_by_label("Tags, with commas").fill(f"paper, {HOSTILE},")
+    page.get_by_role("textbox", name="Notes").fill("Best so far")
+    check_page(page)
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("link", name=HOSTILE).click()
+    names = card(page, "Runs").locator("td a")
+    expect(names).to_have_text(["Run 03"])
+
+    page.get_by_label("Tag", exact=True).select_option("")
+    page.get_by_role("button", name="Name").click()
+    page.get_by_role("button", name="Next").click()
+    expect(page).to_have_url(re.compile("page=1"))
+    page.reload()
+    expect(names).to_have_text(["Run 25", "Run 26"])
+    page.get_by_label("Search runs").fill("nothing like it")
+    expect(card(page, "Runs")).to_contain_text("No run matches.")
+    page.get_by_label("Search runs").fill("BEST")
+    expect(names).to_have_text(["Run 03"])
+    check_page(page)
+
+    names.click()
+    page.get_by_role("button", name="Delete…").click()
+    page.keyboard.press("Escape")
+    assert service.run(ids[3])["notes"] == "Best so far"
+    page.get_by_role("button", name="Delete…").click()
+    page.get_by_role("button", name="Delete the run").click()
+    expect(card(page, "Runs")).to_contain_text("26 runs")
+    page.goto(f"{service.address}/runs/{ids[3]}")
+    expect(page.get_by_role("heading", name="Not found")).to_be_visible()
+
+
+def test_a_clone_and_both_copies_submit_the_same_spec(page, service):
+    original = service.run(service.submit(QUICK_SPEC | {"name": "'$(exit 1)\" \\ `x` é {y}"}))
+    page.goto(f"{service.address}/runs/{original['id']}?token={service.token}")
+    page.get_by_role("link", name="Clone").click()
+    page.get_by_label("Seed").fill("many")
+    page.get_by_role("button", name="Run").click()
+    expect(page.get_by_label("Seed")).to_be_focused()
+    check_page(page)
+    page.get_by_label("Seed").fill("5")
+    printed = {}
+    for language, command in {"curl": ["sh", "-c"], "Python": [sys.executable, "-c"]}.items():
+        page.get_by_role("button", name=f"Copy as {language}").click()
+        code = page.get_by_label("Code", exact=True).input_value()
+        page.keyboard.press("Escape")
+        assert service.token not in code
+        settings = os.environ | {"UNIFILAR_TOKEN": service.token}
+        printed[language] = subprocess.check_output([*command, code], env=settings, text=True)
+    page.get_by_role("button", name="Run").click()
+    expect(page.locator(".status")).to_have_text("queued")
+    ids = json.loads(printed["curl"])["id"], printed["Python"].strip(), page.url.rsplit("/", 1)[1]
+    assert [service.run(one)["spec"] for one in ids] == [original["spec"] | {"seed": 5}] * 3
+
+
+def test_the_theme_is_chosen_and_kept(page, service):
+    page.goto(service.link)
+    page.get_by_label("Theme").select_option("dark")
+    page.reload()
+    expect(page.locator("html")).to_have_css("background-color", "rgb(17, 22, 30)")
+
+
+def test_under_a_prefix_and_through_an_outage(page, service):
+    run_id = plant(service.store, truth_of(KeyDoor(map="KS.D")), name="Behind a proxy")
+    with behind_a_prefix(service.address, "/lab/unifilar") as proxy:
+        page.own[:] = [f"{proxy.address}/", "blob:"]
+        page.goto(f"{proxy.address}/runs/{run_id}?state=1&token={service.token}")
+        expect(page).to_have_url(f"{proxy.address}/runs/{run_id}?state=1")
+        expect(page.locator(".state[aria-selected=true] text")).to_have_text("1")
+        expect(page.locator(".hm image")).to_be_attached()
+        page.get_by_role("button", name="Export").click()
+        with page.expect_download():
+            page.get_by_role("link", name="Machine as DOT").click()
+        page.get_by_role("link", name="New run").click()
+        expect(page.get_by_label("Seed")).to_be_visible()
+
+        page.allowed.append("status of 502")
+        proxy.down = True
+        page.get_by_role("link", name="Your systems").click()
+        expect(page.get_by_text("Disconnected.")).to_be_visible()
+        proxy.down = False
+        expect(page.get_by_text("Nothing has been uploaded yet")).to_be_visible()
+        expect(page.get_by_text("Disconnected.")).to_have_count(0)
+        page.get_by_role("link", name="Runs").click()
+        page.get_by_role("link", name="Behind a proxy").click()
+        expect(page).to_have_url(f"{proxy.address}/runs/{run_id}")
+        page.goto("about:blank")

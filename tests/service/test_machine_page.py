@@ -1,0 +1,272 @@
+"""A machine's linked views, in a browser."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+from playwright.sync_api import expect
+
+from live import QUICK_SPEC, Service, eventually
+from pages import HOSTILE, card, check_page, downloaded, plotted
+from planting import plant
+from samples import machine_of, random_machine, truth_of
+from unifilar._environments.key_door import KeyDoor
+from unifilar_store.settings import Settings
+from unifilar_store.store import Store
+
+FOREIGN = {"environment": {"kind": "gymnasium", "id": "Some-v0"}}
+GAMBLE = machine_of(
+    (0, HOSTILE, HOSTILE, 10, None, 0.1),
+    (0, HOSTILE, "lost", -10, None, 0.9),
+    (0, "walk", HOSTILE, 0, 1, 1),
+    (1, "walk", "home", 1, None, 1),
+)
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    store = Store(Settings(home=home))
+    gaps = [("dqn_return", step, value) for step, value in enumerate([1, float("nan"), 2, 1e999])]
+    runs = SimpleNamespace(
+        gamble=plant(store, GAMBLE, name=HOSTILE, points=gaps, **FOREIGN),
+        large=plant(store, random_machine(0, 210, 2, 2), result={"discount": 0.5}, **FOREIGN),
+        longer=plant(store, truth_of(KeyDoor(map="KS..D")), name="Longer", seed=3),
+    )
+    with Service(home) as service:
+        runs.maze = service.finished(service.submit(QUICK_SPEC | {"name": "Maze"}))["id"]
+        service.runs = runs
+        yield service
+
+
+@pytest.fixture
+def visit(page, service):
+    def go(run, query=""):
+        run_id = getattr(service.runs, run)
+        page.goto(f"{service.address}/runs/{run_id}?token={service.token}&{query}")
+        expect(page.locator(".graph .state").first).to_be_visible()
+
+    return go
+
+
+def state(page, description):
+    return card(page, "ε-machine").get_by_role("option", name=description)
+
+
+def selected(page):
+    return page.locator(".state[aria-selected=true] title")
+
+
+def reload_at(page, query):
+    expect(page).to_have_url(re.compile(re.escape(query)))
+    page.reload()
+
+
+def test_a_state_is_inspected_and_renamed(page, visit):
+    visit("maze")
+    state(page, "(0, 2), after reward 0.5").click()
+    inspector = card(page, "State")
+    expect(inspector).to_contain_text("Best actionright")
+    expect(inspector).to_contain_text("Value at γ = 0.991.000")
+    expect(inspector).to_contain_text("In the maze(0, 2)")
+    expect(inspector.get_by_role("table").locator("tbody")).to_have_count(4)
+    shortest = inspector.get_by_role("list").first.get_by_role("listitem")
+    expect(shortest).to_contain_text(["(0, 1)", "left / (0, 0) +0.5", "right", "right / (0, 2)"])
+    inspector.get_by_text("3 examples from the data").click()
+    expect(inspector.get_by_role("list").last.get_by_role("listitem").last).to_contain_text(
+        "(0, 2)"
+    )
+
+    inspector.get_by_role("button", name="Rename").click()
+    page.keyboard.type("Almost out")
+    page.keyboard.press("Enter")
+    expect(inspector).to_contain_text("Almost out")
+    reload_at(page, "state=")
+    expect(page.locator(".state[aria-selected=true] text")).to_contain_text("Almost out")
+    inspector.get_by_role("button", name="Rename").click()
+    inspector.get_by_label("Name").fill("")
+    inspector.get_by_role("button", name="Save").click()
+    expect(selected(page)).to_contain_text("(0, 2), after reward 0.5")
+
+
+def test_the_graph_is_searched_filtered_focused_zoomed_and_read_as_a_table(page, visit):
+    visit("maze")
+    graph = card(page, "ε-machine")
+    graph.get_by_label("Find a state").fill("(0, 1)")
+    expect(graph.locator(".state:not(.faded)")).to_have_count(2)
+    graph.get_by_label("Find a state").fill("(0, 0)")
+    page.keyboard.press("Enter")
+    expect(selected(page)).to_contain_text("(0, 0)")
+    graph.get_by_label("Focus").select_option("1")
+    expect(graph.locator(".state")).to_have_count(3)
+    graph.get_by_label("Focus").select_option("0")
+    graph.get_by_label("Filter by action").select_option(label="up")
+    expect(graph.locator(".graph g > path")).to_have_count(5)
+
+    before = state(page, "(0, 0)").bounding_box()["width"]
+    graph.get_by_role("button", name="Zoom in").click()
+    assert state(page, "(0, 0)").bounding_box()["width"] == pytest.approx(1.5 * before, rel=0.05)
+    graph.get_by_role("listbox").press("Escape")
+    graph.get_by_role("listbox").press("ArrowRight")
+    expect(selected(page)).to_contain_text("State 0")
+
+    graph.get_by_label("Find a state").fill("")
+    graph.get_by_role("button", name="Table").click()
+    graph.get_by_role("button", name="Value at").click()
+    reload_at(page, "sort=value")
+    expect(graph.get_by_role("row").nth(1)).to_contain_text("1.273leftup / (0, 1)")
+    expect(graph.get_by_role("row").last).to_contain_text("0.781right")
+    expect(graph.get_by_role("row")).to_have_count(6)
+    expect(graph.get_by_role("table")).not_to_contain_text("down /")
+    check_page(page)
+
+
+def test_the_maze_the_heatmap_the_graph_and_the_plan_share_one_selection(page, visit, service):
+    visit("maze")
+    for description in ("(0, 1), before reward 0.5", "(0, 1), after reward 0.5"):
+        page.locator("[data-cell='0,1']").click()
+        expect(selected(page)).to_contain_text(description)
+    expect(card(page, "Act").locator(".reached")).to_contain_text("Step 2: right / (0, 1)")
+
+    heatmap, path = card(page, "Bisimulation distances"), f"/runs/{service.runs.maze}"
+    heatmap.get_by_label("Discount").fill("0.5")
+    page.keyboard.press("Enter")
+    served = service.api.get(f"{path}/bisimulation", params={"discount": 0.5}).json()
+    expect(card(page, "State")).to_contain_text("γ = 0.5")
+    eventually(lambda: plotted(heatmap)[0]["z"] == served["distances"], 20)
+    ids = {x["description"]: x["id"] for x in service.api.get(f"{path}/states").json()["states"]}
+    twins = [ids[f"(0, 1), {when} reward 0.5"] for when in ("before", "after")]
+    cells = heatmap.locator(".nsewdrag")
+    row, column = ((served["states"].index(twin) + 0.5) / 5 for twin in twins)
+    box = cells.bounding_box()
+    cells.click(position={"x": column * box["width"], "y": row * box["height"]})
+
+    pair = card(page, "Why two states differ")
+    expect(pair).to_contain_text("Take left, and watch")
+    expect(pair.get_by_role("row", name="paying 0.5")).to_have_text("(0, 0), paying 0.510")
+    expect(pair).to_contain_text("|0.550 − 0.400| = 0.150")
+    bound = served["distances"][int(5 * row)][int(5 * column)] / 0.5
+    expect(pair).to_contain_text(f"(1 − γ) = {bound:.3f}")
+    expect(selected(page)).to_contain_text("(0, 1), before")
+    expect(page.locator(".graph .paired title")).to_contain_text("(0, 1), after")
+    expect(page.locator(".maze .selected")).to_have_attribute("x", "1.05")
+    expect(heatmap.locator(".shapelayer path")).to_have_count(2)
+    check_page(page)
+
+
+def test_the_slider_merges_states_and_shows_the_cost(page, visit):
+    visit("maze", "discount=0.9")
+    merging = card(page, "Merge close states")
+    expect(merging).to_contain_text("Prediction lost0.000")
+    merging.get_by_role("slider").press("End")
+    reload_at(page, "merge=")
+    expect(page.locator(".graph .state text")).to_have_text(["0 +4"])
+    expect(merging).to_contain_text("States1 of 5")
+    expect(merging).to_contain_text(f"from {0.5 - 0.09 - 0.081 + 0.729:.3f}")
+    expect(merging).not_to_contain_text("Prediction lost0.000")
+
+
+def test_a_plan_is_stepped_through_on_the_graph_and_the_maze(page, visit):
+    visit("maze")
+    act = card(page, "Act")
+    for cell, description in ((1, "(0, 1), before"), (0, "(0, 0)"), (1, "(0, 1), after")):
+        act.get_by_role("button", name="Forward").click()
+        expect(selected(page)).to_contain_text(description)
+        expect(act.locator(".here")).to_have_attribute("cx", f"{cell}.5")
+    expect(page.locator(".graph .taken")).to_contain_text("right")
+    act.get_by_role("slider").press("End")
+    expect(act.locator(".reached")).to_contain_text("paying 1 → the end")
+    act.get_by_label("Plan's start").select_option("1")
+    act.get_by_label("Plan's goal").select_option("0")
+    expect(act.get_by_role("alert")).to_have_text("State 0 cannot be reached from state 1.")
+
+
+def test_playing_by_keyboard_and_scrubbing_a_recording(page, visit, service):
+    visit("maze")
+    act = card(page, "Act")
+    act.get_by_role("button", name="Play").click()
+    expect(act.get_by_role("group", name="Play")).to_be_focused()
+    for key in ("ArrowLeft", "ArrowRight", "ArrowUp", "Backspace", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(act.locator(".reached")).to_contain_text("Step 3: right / (0, 2)")
+    expect(page).to_have_url(re.compile(r"played=\d,\d,\d(&|$)"))
+    page.reload()
+    expect(selected(page)).to_contain_text("(0, 2), after")
+    page.keyboard.press("ArrowRight")
+    expect(act).to_contain_text("Return so far: 1.3. The episode is over.")
+    page.keyboard.press("Backspace")
+    expect(selected(page)).to_contain_text("(0, 2), after")
+
+    act.get_by_role("button", name="Recorded").click()
+    act.get_by_label("Episode").select_option("2")
+    steps = service.api.get(f"/runs/{service.runs.maze}/episodes").json()["episodes"][2]["steps"]
+    for step in (1, 3):
+        act.get_by_role("slider").fill(str(step))
+        expect(selected(page)).to_contain_text(f"State {steps[step]['state']}:")
+        expect(selected(page)).to_contain_text(steps[step]["observation"])
+
+
+def test_users_text_stays_text_in_every_view_and_every_download(page, visit):
+    visit("gamble", "state=0&other=1")
+    act, inspector = card(page, "Act"), card(page, "State")
+    expect(act.get_by_role("listitem")).to_have_text([f"{HOSTILE} → end"])
+    act.get_by_label("Planner").select_option("value_iteration")
+    expect(act.get_by_role("listitem")).to_have_text(["walk → 1", "walk → end"])
+    inspector.get_by_role("button", name="Rename").click()
+    page.keyboard.type(HOSTILE)
+    page.keyboard.press("Enter")
+    for place in (inspector.locator(".name"), card(page, "Why two states differ"), selected(page)):
+        expect(place).to_contain_text(HOSTILE)
+    expect(card(page, "DQN learning curve")).to_contain_text("Not finite at 2 of its points")
+    check_page(page)
+
+    drawing = downloaded(page, "Download ε-machine as SVG").decode()
+    assert ("&lt;img src=x" in drawing, "<img" in drawing) == (True, False)
+    assert downloaded(page, "Download ε-machine as PNG").startswith(b"\x89PNG")
+    assert b"<image" in downloaded(page, "Download Bisimulation distances as SVG")
+    assert downloaded(page, "Download Bisimulation distances as PNG").startswith(b"\x89PNG")
+    card(page, "ε-machine").get_by_label("Filter by probability").select_option("0.5")
+    expect(page.locator(".graph")).not_to_contain_text("pays 10")
+    act.get_by_role("button", name="Play").click()
+    act.get_by_role("button", name="walk").click()
+    expect(act.locator(".reached")).to_contain_text(f"walk / {HOSTILE}")
+    card(page, "ε-machine").get_by_role("button", name="Table").click()
+    expect(card(page, "ε-machine").get_by_role("table")).to_contain_text(f"{HOSTILE} / lost")
+    expect(page.locator("img[src=x]")).to_have_count(0)
+
+
+def test_an_address_that_makes_no_sense_still_shows_the_machine(page, visit):
+    visit("maze", "state=99&other=-1&merge=77&discount=7&action=9&focus=9&step=99&episode=99")
+    expect(card(page, "Merge close states")).to_contain_text("States1 of 5")
+    expect(page.get_by_text("could not be shown")).to_have_count(0)
+
+
+def test_a_large_machine_is_drawn_and_a_worker_finds_its_distances(page, visit):
+    visit("large", "discount=0.25")
+    expect(page.locator(".graph .state")).to_have_count(210)
+    heatmap = card(page, "Bisimulation distances")
+    heatmap.get_by_role("button", name="Analyse on a worker").click()
+    assert len(plotted(heatmap)[0]["z"]) == 210
+    expect(card(page, "Merge close states")).to_contain_text("States210 of 210")
+    card(page, "State").get_by_label("Selected state").fill("7")
+    card(page, "ε-machine").get_by_label("Focus").select_option("1")
+    expect(page.locator(".graph .near text").first).to_contain_text("a")
+
+
+def test_two_runs_are_compared(page, service):
+    page.goto(service.link)
+    for name in ("Maze", "Longer"):
+        page.get_by_label(f"Tick {name}").check()
+    page.get_by_role("link", name="Compare the two").click()
+    machines = card(page, "Machines")
+    expect(machines).to_contain_text("Not equivalent.")
+    expect(machines.get_by_role("listitem")).to_contain_text(["(0, 1)", "right / (0, 2)"])
+    expect(machines).to_contain_text("take right, and watch")
+    expect(card(page, "Settings that differ").get_by_role("row")).to_have_text(
+        ["SettingRun ARun B", "seed03"]
+    )
+    assert [line["name"] for line in plotted(card(page, "Encoder's held-out loss"))] == ["Run A"]
+    check_page(page)
+    card(page, "Run B").get_by_role("button", name="Change").click()
+    page.get_by_role("button", name="Choose Maze").click()
+    expect(machines).to_contain_text("They give every history the same probability.")

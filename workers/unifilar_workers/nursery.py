@@ -1,0 +1,64 @@
+"""Loads a job's libraries, then forks the child that does it.
+
+It never computes, so a child inherits no thread pool, GPU context or state of an earlier run.
+"""
+
+import os
+import queue
+import signal
+import threading
+from contextlib import suppress
+from typing import IO
+
+from unifilar_workers import child
+from unifilar_workers.protocol import Exited, Job
+
+
+def _incoming() -> queue.SimpleQueue[Job]:
+    """The worker holds our standard input open, so its end is the worker's, and then ours."""
+    jobs, lines = queue.SimpleQueue[Job](), os.fdopen(os.dup(0), "rb")
+
+    def forward() -> None:
+        try:
+            for line in lines:
+                jobs.put(Job.model_validate_json(line))
+        finally:
+            os._exit(0)
+
+    threading.Thread(target=forward, daemon=True).start()
+    return jobs
+
+
+def _fork(job: Job, messages: IO[str]) -> int:
+    """Returns the child's exit code, once all of its group has gone."""
+    lifeline, held = os.pipe()
+    if (process := os.fork()) == 0:
+        try:
+            os.close(held)
+            os.dup2(lifeline, 0)
+            child.do(job, messages)
+        finally:
+            os._exit(0)
+    os.close(lifeline)
+    _, status = os.waitpid(process, 0)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process, signal.SIGKILL)
+    os.close(held)
+    return os.waitstatus_to_exitcode(status)
+
+
+def main() -> None:
+    # Messages get a stream of their own, so that a library which prints cannot garble them.
+    messages = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8")
+    os.dup2(2, 1)
+    jobs = _incoming()
+    # Imported here so that the watch on the worker starts before the seconds that this takes.
+    from unifilar_workers.jobs import preload
+
+    while job := jobs.get():
+        preload(job)
+        print(f"\n{Exited(code=_fork(job, messages)).model_dump_json()}", file=messages)
+
+
+if __name__ == "__main__":
+    main()
