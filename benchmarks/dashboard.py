@@ -10,17 +10,17 @@ import numpy as np
 from playwright.sync_api import Browser, Page
 from sqlalchemy import insert
 
-from live import QUICK_SPEC, Service, browser
-from planting import RESULT, plant
+from benchmarks.crowding import add_runs
+from live import Service, browser
+from planting import plant
 from samples import random_machine, truth_of
 from unifilar._environments.key_door import KeyDoor
 from unifilar._environments.processes import Coin
 from unifilar._inspection.heatmaps import heatmap_of
 from unifilar._specs.file_names import heatmap_file
-from unifilar._specs.run import RunSpec
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
-from unifilar_store.tables import MetricPoint, Run
+from unifilar_store.tables import MetricPoint
 
 REPEATS = 5
 RUNS, POINTS, SPIKE = 10_000, 100_000, 61_803
@@ -51,24 +51,13 @@ def planted(store: Store) -> dict[str, str]:
     ids["curve"] = plant(store, truth_of(Coin()))
     rng = np.random.default_rng(0)
     values = np.where(np.arange(POINTS) == SPIKE, 9, rng.random(POINTS)).tolist()
-    spec = RunSpec.model_validate(QUICK_SPEC).model_dump(mode="json")
     points = [
         {"run_id": ids["curve"], "name": "dqn_return", "step": step, "value": value}
         for step, value in enumerate(values)
     ]
-    runs = [
-        {
-            "id": f"{n:012x}",
-            "status": "succeeded",
-            "created_at": n,
-            "spec": spec | {"name": f"Run {n}"},
-        }
-        | {"result": RESULT | {"returns": {"dijkstra": rng.random()}}}
-        for n in range(RUNS - len(ids))
-    ]
     with store.database.writing() as session:
         session.execute(insert(MetricPoint), points)
-        session.execute(insert(Run), runs)
+    add_runs(store, RUNS - len(ids))
     return ids
 
 

@@ -1,16 +1,43 @@
-# The whole service in one container. From the repository's root:
+# Three images: --target server, worker and worker-cuda. Build from the repository's root.
+# Without a target it is the whole service in one container:
 #   docker build -f docker/Dockerfile -t unifilar .
 #   docker run -p 127.0.0.1:8000:8000 -v unifilar:/data unifilar
-FROM python:3.11-slim AS build
-COPY . /source
-RUN python -m venv /opt/unifilar \
-    && /opt/unifilar/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
 
-FROM python:3.11-slim
-COPY --from=build /opt/unifilar /opt/unifilar
-RUN useradd --create-home unifilar && install -d -o unifilar /data
+FROM python:3.11-slim AS wheel
+COPY . /source
+RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheel /source && cp /source/constraints.txt /wheel
+
+FROM python:3.11-slim AS base
+RUN useradd --uid 1000 --create-home unifilar && install -d -o unifilar /data
+ENV UNIFILAR_HOME=/data NUMBA_CACHE_DIR=/data/compiled
+WORKDIR /data
+
+# On Linux the usual torch carries its own CUDA libraries, so the host needs only a driver.
+FROM base AS worker-cuda
+RUN --mount=from=wheel,source=/wheel,target=/wheel \
+    pip install --no-cache-dir --constraint /wheel/constraints.txt /wheel/*.whl
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER unifilar
-ENV PATH=/opt/unifilar/bin:$PATH UNIFILAR_HOME=/data
-VOLUME /data
+HEALTHCHECK --interval=30s --timeout=20s --start-period=60s CMD ["python", "-m", "unifilar_workers.health"]
+CMD ["unifilar", "worker", "--device", "cuda"]
+
+FROM base AS cpu
+# PyTorch's index of CPU builds makes these images gigabytes smaller.
+ARG CPU_TORCH_INDEX
+RUN --mount=from=wheel,source=/wheel,target=/wheel \
+    pip install --no-cache-dir --constraint /wheel/constraints.txt ${CPU_TORCH_INDEX:+--index-url "$CPU_TORCH_INDEX"} torch \
+    && pip install --no-cache-dir --constraint /wheel/constraints.txt /wheel/*.whl
+USER unifilar
+
+FROM cpu AS worker
+HEALTHCHECK --interval=30s --timeout=20s --start-period=60s CMD ["python", "-m", "unifilar_workers.health"]
+CMD ["unifilar", "worker", "--device", "cpu"]
+
+FROM cpu AS server
 EXPOSE 8000
-CMD ["unifilar", "serve", "--host", "0.0.0.0"]
+HEALTHCHECK --interval=10s --timeout=10s --start-period=60s CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/api/v1/health')"]
+CMD ["unifilar", "serve", "--host", "0.0.0.0", "--port", "8000", "--workers", "0"]
+
+FROM server AS alone
+VOLUME /data
+CMD ["unifilar", "serve", "--host", "0.0.0.0", "--port", "8000"]

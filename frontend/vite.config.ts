@@ -10,6 +10,7 @@ export default defineConfig({
     chunkSizeWarningLimit: 2000,
     assetsInlineLimit: 0,
     rolldownOptions: {
+      input: ["index.html", "docs.html"],
       // Libraries' "use client" lines mean nothing without a server that renders.
       onwarn: (warning, warn) => warning.code === "MODULE_LEVEL_DIRECTIVE" || warn(warning),
     },

@@ -85,14 +85,19 @@ class Service:
             k: v for k, v in os.environ.items() if not k.startswith(("UNIFILAR_", "PYTHONPATH"))
         }
         self.environment = inherited | {"UNIFILAR_HOME": str(home), **settings}
-        self.process = subprocess.Popen(
-            [command, "serve", "--port", "0", "--workers", "1", *options],
-            env=self.environment,
-            cwd=home,
-            stdout=subprocess.PIPE,
-            text=True,
-        )
-        self.link = re.search(r"http://\S+", self.process.stdout.readline())[0]
+        self.log = Path(home, "service.log")
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                [command, "serve", "--port", "0", "--workers", "1", *options],
+                env=self.environment,
+                cwd=home,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+        printed = re.search(r"http://\S+", self.process.stdout.readline())
+        assert printed, self.log.read_text()
+        self.link = printed[0]
         self.address, self.token = self.link.split("/?token=")
         headers = {"Authorization": f"Bearer {self.token}"}
         self.api = httpx.Client(base_url=f"{self.address}/api/v1", headers=headers, timeout=60)

@@ -78,6 +78,22 @@ def worker(device: Device = "auto") -> None:
 
 
 @app.command()
+def backup(file: Annotated[Path, typer.Argument(help="A new zip file.")]) -> None:
+    """Copy the service's runs, datasets and files into one file. It may be running."""
+    from unifilar_cli.keeping import back_up
+
+    raise typer.Exit(0 if back_up(file) else 1)
+
+
+@app.command()
+def restore(file: Annotated[Path, typer.Argument(help="From `unifilar backup`.")]) -> None:
+    """Fill an empty service from a backup. Stop it first."""
+    from unifilar_cli.keeping import restore
+
+    restore(file)
+
+
+@app.command()
 def submit(
     spec: SpecName,
     seed: Seed = None,

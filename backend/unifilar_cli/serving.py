@@ -4,6 +4,7 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from ipaddress import ip_address
 from urllib.parse import quote
 
 import uvicorn
@@ -12,6 +13,7 @@ from unifilar import InputError
 from unifilar_cli.submitting import ADDRESS_FILE
 from unifilar_cli.terminal import say
 from unifilar_server.app import create_app
+from unifilar_store.logs import start_logging
 from unifilar_store.settings import Settings
 from unifilar_workers.pool import local_workers
 
@@ -21,15 +23,17 @@ _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 def serve(host: str, port: int, workers: int, device: str) -> None:
     settings = Settings()
     listener = _listen(host, port)
-    app = create_app(settings)
+    start_logging(settings)
+    app = create_app(settings, local=ip_address(listener.getsockname()[0]).is_loopback)
+    app.state.store.mark_files()
     # Makes the broker's tables, which workers that start together would race to do.
     app.state.doorbell.ring(unless_ringing=True)
 
     shown = _LOOPBACK_FOR.get(host, host)
     address = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
     settings.local(ADDRESS_FILE).write_text(address)
-    # No access log, because a sign-in link holds the token.
-    config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=1)
+    # Not Uvicorn's access log, because a sign-in link holds the token.
+    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1)
     # Uvicorn raises the signal again once it has stopped; the workers must still be stopped then.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with suppress(KeyboardInterrupt), local_workers(workers, device):

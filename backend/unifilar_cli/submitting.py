@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -28,7 +29,7 @@ from unifilar_store.settings import Settings
 # Where `unifilar serve` leaves its address.
 ADDRESS_FILE = "address"
 _DEFAULT_ADDRESS = "http://127.0.0.1:8000"
-_POLL_SECONDS = 0.5
+_POLL_SECONDS, _PATIENCE_SECONDS = 0.5, 300
 
 
 def submit(spec: AnySpec, address: str | None, *, wait: bool) -> bool:
@@ -53,7 +54,7 @@ def submit(spec: AnySpec, address: str | None, *, wait: bool) -> bool:
                 while run["status"] in ("queued", "running"):
                     show(*_progress(run))
                     time.sleep(_POLL_SECONDS)
-                    run = _answer(api.get(f"{route}/{run['id']}"))
+                    run = _patiently(api, f"{route}/{run['id']}")
     except (httpx.TransportError, httpx.InvalidURL) as error:
         raise InputError(f"no service answers at {address} ({error})") from None
     if spec.kind == "experiment":
@@ -71,6 +72,17 @@ def submit(spec: AnySpec, address: str | None, *, wait: bool) -> bool:
     else:
         summarise_agent(AgentResult.model_validate(run["result"]))
     return True
+
+
+def _patiently(api: httpx.Client, path: str) -> Any:
+    """A run outlives a restart of the service, and so does the wait for it."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(httpx.TransportError):
+            if not (response := api.get(path)).is_server_error:
+                return _answer(response)
+        time.sleep(_POLL_SECONDS)
+    return _answer(api.get(path))
 
 
 def _progress(work: Any) -> tuple[str, float | None]:

@@ -28,6 +28,9 @@ def blaming(*field: str) -> Iterator[None]:
 
 
 def check_environment(spec: AnyRunSpec, datasets: Datasets, enabled: Sequence[str]) -> None:
+    # PostgreSQL cannot look inside JSON that holds this, so one such spec would block the queue.
+    if "\\u0000" in spec.model_dump_json().replace("\\\\", ""):
+        raise InputError("a spec may not hold the character U+0000")
     if isinstance(spec.environment, Uploaded):
         preview = datasets.get(spec.environment.id).preview
         if spec.kind == "invariance" and preview["format"] not in _TABLES:

@@ -1,6 +1,7 @@
 """The application factory."""
 
 import json
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -8,11 +9,13 @@ from importlib.metadata import version
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
 from unifilar import InputError
 from unifilar._environments.registered import enabled_ids
 from unifilar_server.inspector import Inspector
+from unifilar_server.monitoring import Observer, registry_of
 from unifilar_server.reconciler import reconciling
 from unifilar_server.routes import (
     comparisons,
@@ -21,24 +24,27 @@ from unifilar_server.routes import (
     distances,
     experiments,
     exports,
-    health,
     machines,
     presets,
     records,
     runs,
+    service,
     states,
     workers,
 )
-from unifilar_server.security import API, Guard
+from unifilar_server.security import API, Access, Guard
 from unifilar_store.broker import Doorbell
-from unifilar_store.errors import ConflictError, NotFoundError
+from unifilar_store.errors import OUTAGES, ConflictError, NotFoundError
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 
 _STATUSES = {NotFoundError: 404, ConflictError: 409}
 
+_log = logging.getLogger(__name__)
 
-def create_app(settings: Settings) -> FastAPI:
+
+def create_app(settings: Settings, *, local: bool = False) -> FastAPI:
+    """``local`` says that it listens only to this machine."""
     store, doorbell = Store(settings), Doorbell(settings.broker)
 
     @asynccontextmanager
@@ -56,22 +62,41 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.store, app.state.doorbell, app.state.inspector = store, doorbell, Inspector(store)
     app.state.environments = enabled_ids(settings.enabled_packages)
-    app.state.token = settings.access_token()
+    app.state.access, app.state.registry = _access(settings, local), registry_of(store)
 
     # The guard checks the token; this dependency only shows it in the OpenAPI document.
     guarded = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False))])
     of_a_run = records, machines, states, distances, comparisons, exports
-    for routes in (presets, runs, *of_a_run, datasets, experiments, workers):
+    for routes in (presets, runs, *of_a_run, datasets, experiments, workers, service):
         guarded.include_router(routes.router)
-    app.include_router(health.router, prefix=API)
+    app.include_router(service.open_router, prefix=API)
     app.include_router(guarded, prefix=API)
     dashboard.install(app)
 
     app.add_middleware(GZipMiddleware, compresslevel=3)
-    app.add_middleware(Guard, token=app.state.token)
+    app.add_middleware(Guard, access=app.state.access)
+    app.add_middleware(Observer, registry=app.state.registry)
     for kind in (NotFoundError, ConflictError, InputError, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
+    for outage in (*OUTAGES, OSError):
+        app.add_exception_handler(outage, _apologise)
     return app
+
+
+def _access(settings: Settings, local: bool) -> Access:
+    token, read_token = settings.access_token(), settings.sharing_token()
+    if token == read_token:
+        raise InputError("UNIFILAR_READ_TOKEN must differ from the main token")
+    named = (settings.allowed_hosts or "").lower().replace(",", " ").split()
+    any_name = "*" in named or not (named or local)
+    return Access(token, read_token, None if any_name else named, strict=bool(named))
+
+
+def _apologise(_: Request, error: Exception) -> Response:
+    """The cause goes only to the log, since it may name machines and paths."""
+    _log.error("The store failed", extra={"cause": str(getattr(error, "orig", error))})
+    detail = "the database or the artifact store is down, or its disk is full; try again later"
+    return JSONResponse({"detail": detail}, 503, {"Retry-After": "5"})
 
 
 def _refuse(_: Request, error: Exception) -> Response:

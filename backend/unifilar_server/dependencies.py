@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import Depends, Path, Query, Request
+from fastapi import Depends, Header, Path, Query, Request
 from pydantic import StringConstraints
 
 from unifilar import Machine
@@ -38,6 +38,15 @@ Bell = Annotated[Doorbell, _of_the_app(lambda app: app.doorbell)]
 EnabledEnvironments = Annotated[list[str], _of_the_app(lambda app: app.environments)]
 Inspecting = Annotated[Inspector, _of_the_app(lambda app: app.inspector)]
 
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=255,
+        description="A repeat with the same key and spec answers with the first, and adds nothing.",
+    ),
+]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Limit = Annotated[int, Query(ge=1, le=200)]
 Discount = Annotated[

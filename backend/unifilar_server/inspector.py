@@ -15,6 +15,7 @@ from unifilar._specs.file_names import EXAMPLES_FILE, MACHINE_FILE, MERGES_FILE,
 from unifilar._specs.result import Heatmap
 from unifilar._types import Floats
 from unifilar_store.errors import ConflictError, NotFoundError
+from unifilar_store.files import Stored
 from unifilar_store.store import Store
 from unifilar_store.tables import Run, Status
 
@@ -36,7 +37,7 @@ class Inspector:
 
     def __init__(self, store: Store) -> None:
         self._runs, self._analyses = store.runs, store.analyses
-        read = store.runs.read_path
+        self._read = read = store.files.read
         kept = lru_cache(_KEPT)
         self._machine = kept(lambda path: parse_machine(read(path)))
         self._examples = kept(lambda path: Examples.model_validate_json(read(path)))
@@ -45,54 +46,54 @@ class Inspector:
         self._by_id = kept(lambda path: _by_id(Heatmap.model_validate_json(read(path))))
 
     def machine(self, run: Run) -> Machine:
-        return self._machine(self._runs.path_of(run.id, MACHINE_FILE))
+        return self._machine(self._runs.locate(run.id, MACHINE_FILE))
 
     def gallery(self, run: Run, discount: float | None) -> Gallery:
-        return self._gallery(self._runs.path_of(run.id, MACHINE_FILE), discount_of(run, discount))
+        return self._gallery(self._runs.locate(run.id, MACHINE_FILE), discount_of(run, discount))
 
     def examples(self, run: Run) -> Examples | None:
         """None for a run from before they were kept."""
-        path = self._runs.paths(run.id).get(EXAMPLES_FILE)
+        path = self._runs.stored(run.id).get(EXAMPLES_FILE)
         return None if path is None else self._examples(path)
 
     def heatmap(self, run: Run, metric: Metric, discount: float | None) -> bytes:
         found = self._distances(run, metric, discount)
-        if isinstance(found, str):
-            return self._runs.read_path(found)
+        if isinstance(found, Stored):
+            return self._read(found)
         return found.model_dump_json().encode()
 
     def distances(self, run: Run, metric: Metric, discount: float | None) -> tuple[Floats, float]:
         """Indexed by state id, and the most that any is off by."""
         found = self._distances(run, metric, discount)
-        return self._by_id(found) if isinstance(found, str) else _by_id(found)
+        return self._by_id(found) if isinstance(found, Stored) else _by_id(found)
 
     def merges(self, run: Run, metric: Metric, discount: float | None) -> bytes:
         if not self.is_quick(run):
-            return self._runs.read_path(self._analysed(run, metric, discount, MERGES_FILE))
+            return self._read(self._analysed(run, metric, discount, MERGES_FILE))
         heatmap = Heatmap.model_validate_json(self.heatmap(run, metric, discount))
         return merges_of(self.machine(run), heatmap).model_dump_json().encode()
 
-    def _distances(self, run: Run, metric: Metric, discount: float | None) -> str | Heatmap:
-        """The path of a stored heatmap, or a fresh one."""
+    def _distances(self, run: Run, metric: Metric, discount: float | None) -> Stored | Heatmap:
+        """A stored heatmap, or a fresh one."""
         if discount is None or discount == discount_of(run, None):
             if reason := (run.result or {}).get("omitted", {}).get(f"bisimulation_{metric}"):
                 raise NotFoundError(reason)
-            if path := self._runs.paths(run.id).get(heatmap_file(metric)):
+            if path := self._runs.stored(run.id).get(heatmap_file(metric)):
                 return path
         if not self.is_quick(run):
             return self._analysed(run, metric, discount, heatmap_file(metric))
-        path = self._runs.path_of(run.id, MACHINE_FILE)
+        path = self._runs.locate(run.id, MACHINE_FILE)
         return self._quick(path, discount_of(run, discount), metric)
 
     def is_quick(self, run: Run) -> bool:
         machine = self.machine(run)
         return len(machine.states) <= QUICK_STATES and len(machine.transitions) <= QUICK_TRANSITIONS
 
-    def _analysed(self, run: Run, metric: Metric, discount: float | None, name: str) -> str:
+    def _analysed(self, run: Run, metric: Metric, discount: float | None, name: str) -> Stored:
         job = self._analyses.find(run, metric, discount_of(run, discount))
         if job is None or job.status != Status.SUCCEEDED:
             raise NeedsWorkerError
-        return self._runs.path_of(job.id, name)
+        return self._runs.locate(job.id, name)
 
 
 def discount_of(run: Run, asked: float | None) -> float:

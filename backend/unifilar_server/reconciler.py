@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -20,14 +21,18 @@ def reconciling(store: Store, doorbell: Doorbell) -> Iterator[None]:
     stopping = threading.Event()
 
     def loop() -> None:
+        trusted_from = 0.0
         while not stopping.wait(_PERIOD_SECONDS):
             try:
-                store.leases.recover_expired()
                 for gpu in (False, True):
                     if store.runs.any_waiting(gpu=gpu):
-                        doorbell.ring(unless_ringing=True, gpu=gpu)
+                        doorbell.ring_soon(unless_ringing=True, gpu=gpu)
+                if time.monotonic() >= trusted_from:
+                    store.leases.recover_expired()
             except SQLAlchemyError as error:
-                _log.warning("Could not check on the runs: %s", error)
+                _log.warning("Could not check on the runs", extra={"cause": str(error)})
+                # No worker could renew its lease either, so they all get time to.
+                trusted_from = time.monotonic() + _PERIOD_SECONDS + store.leases.seconds
 
     threading.Thread(target=loop, daemon=True).start()
     try:

@@ -1,11 +1,17 @@
-"""Who may call the API, how much they may send, and what the browser may load."""
+"""Who may call the service, how much they may send, and what the browser may load."""
 
+import ipaddress
+import re
 import secrets
-from urllib.parse import unquote, urlsplit
+import socket
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import unquote
 
 from fastapi import HTTPException, Request
 from fastapi.responses import JSONResponse
 from starlette.datastructures import MutableHeaders
+from starlette.routing import compile_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from unifilar._limits import MAX_FILE_BYTES
@@ -13,37 +19,79 @@ from unifilar._limits import MAX_FILE_BYTES
 API = "/api/v1"
 MAX_BODY_BYTES = 1_000_000
 MAX_UPLOAD_BYTES = MAX_FILE_BYTES + MAX_BODY_BYTES
+# Each is the same file, which holds no data and asks for the token.
+PAGES = (
+    "/",
+    "/new",
+    "/runs/{id}",
+    "/compare",
+    "/workers",
+    "/datasets",
+    "/datasets/{id}",
+    "/experiments",
+    "/experiments/{id}",
+)
 
+_OPEN = [compile_path(x)[0] for x in (*PAGES, "/assets/{file}", "/openapi.json", f"{API}/health")]
+# It is a POST for the sake of its body, and changes nothing.
+_PLAY = re.compile(rf"{API}/runs/\w+/play")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; "
-        "style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; frame-ancestors 'none'"
+        "style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+        "base-uri 'self'; form-action 'self'; frame-ancestors 'none'"
     ),
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
 
+Role = Literal["writer", "reader"]
+
+
+@dataclass(frozen=True, repr=False)
+class Access:
+    token: str
+    read_token: str
+    # Names that may be used besides this machine's own. None allows any.
+    hosts: list[str] | None
+    # Whether they were given, as opposed to following from where the server listens.
+    strict: bool
+
+    def role_of(self, given: str) -> Role | None:
+        if secrets.compare_digest(given.encode(), self.token.encode()):
+            return "writer"
+        return (
+            "reader" if secrets.compare_digest(given.encode(), self.read_token.encode()) else None
+        )
+
+    def knows(self, host: str) -> bool:
+        """A page elsewhere can point its own name at this machine, but not an address or ours."""
+        name = re.sub(r":\d*$", "", host.lower()).strip("[]")
+        try:
+            return bool(ipaddress.ip_address(name))
+        except ValueError:
+            own = "localhost", socket.gethostname().lower()
+            return self.hosts is None or name in (*own, *self.hosts)
+
 
 def cookie_name(request: Request) -> str:
     # Browsers share cookies between ports, and a machine may run several services.
-    return f"unifilar_{request.url.port or ''}"
-
-
-def matches(given: str, token: str) -> bool:
-    return secrets.compare_digest(given.encode(), token.encode())
+    port = re.search(r":(\d+)$", request.headers.get("host", ""))
+    return f"unifilar_{port[1] if port else ''}"
 
 
 class Guard:
     """Middleware, so that no route can forget it and no stranger's body is ever parsed."""
 
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request, received = Request(scope), 0
-        limit = MAX_UPLOAD_BYTES if scope["path"] == f"{API}/datasets" else MAX_BODY_BYTES
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        limit = MAX_UPLOAD_BYTES if path == f"{API}/datasets" else MAX_BODY_BYTES
         too_large = HTTPException(413, f"the limit on this request is {limit:,} bytes")
 
         async def receive_within_limit() -> Message:
@@ -61,23 +109,36 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        answer = self._refusal(request) or self._app
+        answer = self._refusal(request, path) or self._app
         return await answer(scope, receive_within_limit, send_with_headers)
 
-    def _refusal(self, request: Request) -> JSONResponse | None:
-        path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
-        if not path.startswith("/api/") or path == f"{API}/health":
+    def _refusal(self, request: Request, path: str) -> JSONResponse | None:
+        headers, access = request.headers, self._access
+        scheme, _, bearer = headers.get("authorization", "").partition(" ")
+        cookie = unquote(request.cookies.get(cookie_name(request), ""))
+        given = cookie if not scheme else bearer.strip() if scheme.lower() == "bearer" else ""
+        role = request.state.role = access.role_of(given)
+        host, origin = headers.get("host", ""), headers.get("origin")
+        # A program that comes through a proxy with a token needs no name to be listed.
+        proxied = scheme and role and not access.strict and "x-forwarded-for" in headers
+        if not (access.knows(host) or proxied or path == f"{API}/health"):
+            return _refuse(
+                400, "this service is not known by that name; see UNIFILAR_ALLOWED_HOSTS"
+            )
+        if any(pattern.fullmatch(path) for pattern in _OPEN):
             return None
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and matches(bearer.strip(), self._token):
-            return None
-        if scheme or not matches(
-            unquote(request.cookies.get(cookie_name(request), "")), self._token
-        ):
+        if role is None:
             detail = "send the token as 'Authorization: Bearer TOKEN'"
             return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
         # A page on another port of this host would be sent the cookie too.
-        origin = urlsplit(request.headers.get("origin", "")).netloc
-        if request.method != "GET" and origin != request.headers.get("host"):
-            return JSONResponse({"detail": "the request came from another site"}, 403)
+        reads = request.method in ("GET", "HEAD")
+        from_here = reads if origin is None else origin.partition("://")[2] == host
+        if not (scheme or from_here):
+            return _refuse(403, "the request came from another site")
+        if role == "reader" and not (reads or _PLAY.fullmatch(path)):
+            return _refuse(403, "this token can only read")
         return None
+
+
+def _refuse(status: int, detail: str) -> JSONResponse:
+    return JSONResponse({"detail": detail}, status)

@@ -11,7 +11,7 @@ WAKE_TASK = "unifilar.wake"
 QUEUE, GPU_QUEUE = "unifilar", "unifilar-gpu"
 _POLL_SECONDS = 0.25
 _SOCKET_SECONDS = 2
-_MANY = 8
+_MOST_WAITING = 8
 
 _log = logging.getLogger(__name__)
 
@@ -20,6 +20,7 @@ def celery_app(url: str) -> Celery:
     app = Celery("unifilar", broker=url, set_as_current=False)
     app.conf.update(
         task_default_queue=QUEUE,
+        accept_content=["json"],
         task_ignore_result=True,
         task_publish_retry=False,
         worker_prefetch_multiplier=1,
@@ -44,11 +45,18 @@ class Doorbell:
     def __init__(self, url: str) -> None:
         self._app = celery_app(url)
         self._lock = threading.Lock()
+        self._room = threading.Semaphore(_MOST_WAITING)
 
-    def ring_for_many(self) -> None:
-        """Any workers beyond these are woken one by one by the reconciler."""
-        for _ in range(_MANY):
-            self.ring()
+    def ring_soon(self, times: int = 1, *, unless_ringing: bool = False, gpu: bool = False) -> None:
+        """Returns at once. Past a few that wait for a frozen broker, the rest are dropped."""
+
+        def ring() -> None:
+            self.ring(unless_ringing=unless_ringing, gpu=gpu)
+            self._room.release()
+
+        while times and self._room.acquire(blocking=False):
+            threading.Thread(target=ring, daemon=True).start()
+            times -= 1
 
     def ring(self, *, unless_ringing: bool = False, gpu: bool = False) -> None:
         """Wake one worker; with ``unless_ringing``, only if no wake-up is waiting already."""
@@ -65,4 +73,4 @@ class Doorbell:
                 if not (unless_ringing and waiting.message_count):
                     self._app.send_task(WAKE_TASK, queue=queue, connection=connection)
         except Exception as error:  # Each transport has errors of its own.
-            _log.warning("Could not wake the workers: %s", error)
+            _log.warning("Could not wake the workers", extra={"cause": str(error)})

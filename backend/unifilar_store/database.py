@@ -1,14 +1,23 @@
 """Connections, the database's clock, and migrations."""
 
 import sqlite3
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from importlib import resources
 
 from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import ColumnElement, Connection, Double, create_engine, event, literal_column
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Double,
+    create_engine,
+    event,
+    literal_column,
+    make_url,
+)
 from sqlalchemy.orm import Session, sessionmaker
 
 from unifilar import InputError
@@ -17,14 +26,20 @@ _CLOCKS = {
     "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",
     "postgresql": "extract(epoch from clock_timestamp())",
 }
+_UNHURRIED = "SET LOCAL idle_in_transaction_session_timeout = 0"
 
 
 class Database:
-    def __init__(self, url: str) -> None:
-        self.engine = create_engine(url, pool_pre_ping=True)
-        dialect = self.engine.dialect.name
+    def __init__(self, url: str, lease_seconds: float) -> None:
+        address = make_url(url)
+        if address.drivername in ("postgres", "postgresql"):
+            address = address.set(drivername="postgresql+psycopg")
+        dialect = address.get_backend_name()
         if dialect not in _CLOCKS:
             raise InputError(f"the database must be SQLite or PostgreSQL, not {dialect}")
+        if dialect == "postgresql":
+            address = address.update_query_dict(_timeouts(lease_seconds) | dict(address.query))
+        self.engine = create_engine(address, pool_pre_ping=True, pool_size=10, hide_parameters=True)
         # Leases are judged by one clock, whatever the workers' own say.
         self.now: ColumnElement[float] = literal_column(_CLOCKS[dialect], Double)
         if dialect == "sqlite":
@@ -40,18 +55,51 @@ class Database:
     def writing(self) -> AbstractContextManager[Session]:
         return self._writing.begin()
 
-    def migrate(self) -> None:
-        """Bring the schema up to date."""
-        config = Config()
-        folder = str(resources.files("unifilar_migrations"))
-        config.set_main_option("script_location", folder.replace("%", "%%"))
-        known = {script.revision for script in ScriptDirectory(folder).walk_revisions()}
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Sees the database as it was at its first query, however long it is held."""
+        with self.engine.connect() as connection:
+            if connection.dialect.name == "postgresql":
+                connection.execution_options(isolation_level="REPEATABLE READ")
+                connection.exec_driver_sql(_UNHURRIED)
+            yield connection
+
+    @contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        """One transaction, and only one at a time among all the machines."""
         with self._writer.begin() as connection:
-            found = MigrationContext.configure(connection).get_current_revision()
-            if found is not None and found not in known:
-                raise InputError("the database was written by a newer Unifilar; upgrade this one")
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            if connection.dialect.name == "postgresql":
+                connection.exec_driver_sql(_UNHURRIED)
+                connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('unifilar'))")
+            yield connection
+
+    def migrate(self) -> None:
+        with self.migrating() as connection:
+            upgrade(connection, "head")
+
+
+def revision_of(connection: Connection) -> str:
+    return MigrationContext.configure(connection).get_current_revision() or "base"
+
+
+def upgrade(connection: Connection, revision: str) -> None:
+    config, folder = Config(), str(resources.files("unifilar_migrations"))
+    config.set_main_option("script_location", folder.replace("%", "%%"))
+    config.attributes["connection"] = connection
+    known = {"base", "head", *(one.revision for one in ScriptDirectory(folder).walk_revisions())}
+    if not {revision_of(connection), revision} <= known:
+        raise InputError("the database was written by a newer Unifilar; upgrade this one")
+    command.upgrade(config, revision)
+
+
+def _timeouts(lease_seconds: float) -> dict[str, str]:
+    """A frozen worker loses its locks with its lease, and a lost connection is soon noticed."""
+    return {
+        "options": f"-c idle_in_transaction_session_timeout={round(1000 * lease_seconds)}",
+        "connect_timeout": "5",
+        "keepalives_idle": "10",
+        "tcp_user_timeout": "30000",
+    }
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:

@@ -12,7 +12,7 @@ from unifilar._readers.options import Reading
 from unifilar._readers.raw import File
 from unifilar_store.database import Database
 from unifilar_store.errors import NotFoundError
-from unifilar_store.files import Files
+from unifilar_store.files import Files, Stored
 from unifilar_store.tables import Dataset
 
 
@@ -63,12 +63,12 @@ class Datasets:
 
     def files(self, dataset: Dataset) -> tuple[File, File | None]:
         """The file, and its inputs if it has any."""
-        try:
-            inputs = dataset.inputs_path and self._files.read(dataset.inputs_path)
-            file = File(dataset.name, self._files.read(dataset.path))
-        except FileNotFoundError:
-            raise NotFoundError(f"{dataset.name} is missing from the artifact store") from None
-        return file, File("inputs", inputs) if inputs else None
+        file, inputs = (
+            # A dataset's path ends in the digest of its content.
+            self._files.read(Stored(path, path.rpartition("/")[2])) if path else b""
+            for path in (dataset.path, dataset.inputs_path)
+        )
+        return File(dataset.name, file), File("inputs", inputs) if inputs else None
 
 
 def _path(file: File) -> str:

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from unifilar_store.database import Database
 from unifilar_store.errors import NotFoundError
+from unifilar_store.submissions import once
 from unifilar_store.tables import REQUEUED, UNFINISHED, Experiment, Run, Status, Trial
 
 if TYPE_CHECKING:
@@ -29,15 +30,19 @@ class Experiments:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def submit(self, spec: "ExperimentSpec") -> str:
-        experiment_id = secrets.token_hex(6)
-        with self._database.writing() as session:
-            fields = spec.model_dump(mode="json")
+    def submit(self, spec: "ExperimentSpec", key: str | None = None) -> str:
+        """With a ``key``, a repeat gives the first experiment."""
+        fields = spec.model_dump(mode="json")
+        specs = [arm.spec.model_dump(mode="json") for arm in spec.arms()]
+
+        def add(session: Session) -> str:
+            experiment_id = secrets.token_hex(6)
             session.add(Experiment(id=experiment_id, spec=fields, created_at=self._database.now))
             session.flush()
-            specs = [arm.spec.model_dump(mode="json") for arm in spec.arms()]
             self._add_runs(session, experiment_id, specs, spec.seed_list)
-        return experiment_id
+            return experiment_id
+
+        return once(self._database, key, fields, "experiment_id", add)
 
     def add_seeds(self, experiment_id: str, more: "Seeds") -> None:
         from unifilar._specs.experiment import ExperimentSpec

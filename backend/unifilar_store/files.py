@@ -1,29 +1,90 @@
-"""The artifact store: a folder, or anything else that fsspec can open."""
+"""The artifact store: a folder, S3, or anything else that fsspec can open."""
 
-from contextlib import suppress
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
 
 import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from unifilar_store.errors import NotFoundError, UnreachableError
+
+
+class Stored(NamedTuple):
+    path: str
+    # SHA-256; None for a file from before these were kept.
+    digest: str | None
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 class Files:
     def __init__(self, url: str) -> None:
-        self._system, self._root = fsspec.core.url_to_fs(url)
+        # Other machines write to it too, so a listing soon goes stale.
+        self._system, self._root = fsspec.core.url_to_fs(url, use_listings_cache=False)
+        self._local = isinstance(self._system, LocalFileSystem)
 
     def write(self, path: str, content: bytes) -> None:
-        self._system.makedirs(f"{self._root}/{path.rpartition('/')[0]}", exist_ok=True)
-        self._system.pipe_file(f"{self._root}/{path}", content)
+        """It is on the disk, or it is not there at all."""
+        whole = f"{self._root}/{path}"
+        if not self._local:
+            with self._reaching():
+                self._system.pipe_file(whole, content)
+            return
+        Path(whole).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with Path(whole).open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError:
+            self.remove(path)
+            raise
 
     def write_once(self, path: str, content: bytes) -> None:
         """For a path that its content fixes. A write that was cut short is done again."""
-        with suppress(FileNotFoundError):
-            if self._system.size(f"{self._root}/{path}") == len(content):
-                return
-        self.write(path, content)
+        if self.size(path) != len(content):
+            self.write(path, content)
 
-    def read(self, path: str) -> bytes:
-        content: bytes = self._system.cat_file(f"{self._root}/{path}")
+    def size(self, path: str) -> int | None:
+        with suppress(FileNotFoundError), self._reaching():
+            return int(self._system.size(f"{self._root}/{path}"))
+        return None
+
+    def read(self, stored: Stored) -> bytes:
+        name = stored.path.rpartition("/")[2]
+        try:
+            with self._reaching():
+                content: bytes = self._system.cat_file(f"{self._root}/{stored.path}")
+        except FileNotFoundError:
+            raise NotFoundError(f"{name} is missing from the artifact store") from None
+        if stored.digest not in (None, digest_of(content)):
+            raise NotFoundError(f"{name} is damaged in the artifact store")
         return content
 
     def remove(self, path: str) -> None:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), self._reaching():
             self._system.rm_file(f"{self._root}/{path}")
+
+    def remove_folder(self, path: str) -> None:
+        with suppress(FileNotFoundError), self._reaching():
+            self._system.rm(f"{self._root}/{path}", recursive=True)
+
+    def prepare(self) -> None:
+        """Makes the folder or the bucket."""
+        with self._reaching():
+            self._system.makedirs(self._root, exist_ok=True)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Each remote store has errors of its own.
+            if self._local or isinstance(error, FileNotFoundError | PermissionError):
+                raise
+            raise UnreachableError(f"the artifact store did not answer: {error}") from error

@@ -1,21 +1,25 @@
 """Runs as workers see them: claiming one, writing to it while the lease holds, and letting go."""
 
+import logging
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, case, delete, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from unifilar._specs.file_names import CHECKPOINT_PREFIX
 from unifilar_store.database import Database
-from unifilar_store.files import Files
+from unifilar_store.errors import UnreachableError
+from unifilar_store.files import Files, digest_of
 from unifilar_store.tables import (
     NEEDS_GPU,
     QUEUE_ORDER,
     Artifact,
+    Figures,
     LogLine,
     MetricPoint,
     Run,
@@ -23,9 +27,11 @@ from unifilar_store.tables import (
     Trial,
 )
 
-MAX_CRASHES = 3
+MAX_CRASHES, MAX_DESERTIONS = 5, 20
 MAX_LOG_LINES = 1_000
 _OF_A_CHECKPOINT = Artifact.name.startswith(CHECKPOINT_PREFIX)
+
+_log = logging.getLogger(__name__)
 
 
 class LeaseLostError(Exception):
@@ -43,7 +49,7 @@ class Leases:
     """Each method that takes a lease renews it, or raises ``LeaseLostError`` and writes nothing."""
 
     def __init__(self, database: Database, files: Files, seconds: float) -> None:
-        self._database, self._files, self._seconds = database, files, seconds
+        self._database, self._files, self.seconds = database, files, seconds
 
     def claim(self, *, gpu: bool = False, worker_id: str | None = None) -> Lease | None:
         """Take the next run, and clear what an earlier attempt left, apart from its checkpoint.
@@ -62,7 +68,7 @@ class Leases:
             .values(
                 status=Status.RUNNING,
                 attempt=Run.attempt + 1,
-                lease_until=now + self._seconds,
+                lease_until=now + self.seconds,
                 started_at=now,
                 stage="Starting",
                 progress=None,
@@ -89,26 +95,32 @@ class Leases:
     ) -> None:
         self._write(lease, stage=stage, progress=fraction, seconds_left=seconds_left)
 
+    def record_provenance(self, lease: Lease, provenance: dict[str, Any]) -> None:
+        self._write(lease, provenance=provenance)
+
     def log(self, lease: Lease, lines: Sequence[str]) -> None:
-        """Only the latest lines are kept."""
-        its = LogLine.run_id == lease.run_id
-        dropped = select(LogLine.id).where(its).order_by(LogLine.id.desc()).offset(MAX_LOG_LINES)
         with self._database.writing() as session:
             self._change(session, lease)
-            now = session.scalars(select(self._database.now)).one()
-            session.add_all(LogLine(run_id=lease.run_id, time=now, text=text) for text in lines)
-            session.execute(delete(LogLine).where(LogLine.id.in_(dropped)))
+            self._log(session, lease.run_id, *lines)
 
     def add_point(self, lease: Lease, name: str, step: int, value: float) -> None:
-        finite = value if math.isfinite(value) else None
-        self._write(lease, MetricPoint(run_id=lease.run_id, name=name, step=step, value=finite))
+        """A repeat of the last point is dropped: a write may be done though its answer was lost."""
+        point = name, step, value if math.isfinite(value) else None
+        columns = select(MetricPoint.name, MetricPoint.step, MetricPoint.value)
+        latest = columns.filter_by(run_id=lease.run_id).order_by(MetricPoint.id.desc()).limit(1)
+        with self._database.writing() as session:
+            self._change(session, lease)
+            if session.execute(latest).first() != point:
+                session.add(MetricPoint(run_id=lease.run_id, name=name, step=step, value=point[2]))
 
     def add_artifact(self, lease: Lease, name: str, content: bytes) -> None:
         artifact = self._upload(lease, name, content)
         try:
-            self._write(lease, artifact)
+            with self._database.writing() as session:
+                self._change(session, lease)
+                session.merge(artifact)
         except LeaseLostError:
-            self._files.remove(artifact.path)
+            self._remove([artifact.path])
             raise
 
     def checkpoint(self, lease: Lease) -> Sequence[Artifact]:
@@ -125,10 +137,9 @@ class Leases:
         try:
             for file in files:
                 if file.name not in stored:
-                    self.renew(lease)
                     added.append(self._upload(lease, file.name, file.read_bytes()))
             with self._database.writing() as session:
-                self._change(session, lease, crashes=0)
+                self._change(session, lease, crashes=0, desertions=0)
                 stale = Artifact.name.in_(stored - {file.name for file in files})
                 paths = _forget(session, lease, stale)
                 session.add_all(added)
@@ -141,59 +152,79 @@ class Leases:
         ended = {"stage": None, "progress": None, "finished_at": self._database.now}
         with self._database.writing() as session:
             self._change(session, lease, status=Status.SUCCEEDED, result=result, **ended)
+            earned = result.get("mean_return", result.get("returns", {}).get("dijkstra"))
+            session.add(Figures(run_id=lease.run_id, states=result.get("states"), earned=earned))
+            self._log(session, lease.run_id, "Succeeded")
             paths = _forget(session, lease, _OF_A_CHECKPOINT)
         self._remove(paths)
 
     def fail(self, lease: Lease, error: str) -> None:
-        self._write(lease, status=Status.FAILED, error=error, finished_at=self._database.now)
+        ended = {"error": _storable(error), "finished_at": self._database.now}
+        with self._database.writing() as session:
+            self._change(session, lease, status=Status.FAILED, **ended)
+            self._log(session, lease.run_id, f"Failed: {error}")
 
     def release(self, lease: Lease) -> None:
         """Hand the run back unharmed, because this worker is stopping."""
         self._write(lease, status=Status.QUEUED, stage=None, progress=None)
 
     def report_crash(self, lease: Lease, cause: str) -> None:
-        with self._database.writing() as session:
-            self._retry_or_fail(session, _held(lease), cause)
+        self._retry_or_fail(_held(lease), Run.crashes, MAX_CRASHES, cause)
 
     def recover_expired(self) -> None:
         expired = (Run.status == Status.RUNNING) & (Run.lease_until < self._database.now)
-        with self._database.writing() as session:
-            self._retry_or_fail(session, expired, "its worker stopped answering")
+        self._retry_or_fail(expired, Run.desertions, MAX_DESERTIONS, "its worker stopped answering")
 
-    def _retry_or_fail(self, session: Session, which: ColumnElement[bool], cause: str) -> None:
-        last = Run.crashes + 1 >= MAX_CRASHES
-        session.execute(
-            update(Run)
-            .where(which)
-            .values(
-                crashes=Run.crashes + 1,
-                status=case((last, Status.FAILED), else_=Status.QUEUED),
-                error=case((last, f"gave up after {MAX_CRASHES} tries; the last time {cause}")),
-                finished_at=case((last, self._database.now)),
-                stage=None,
-                progress=None,
-            )
-            .execution_options(synchronize_session=False)
+    def _retry_or_fail(
+        self, which: ColumnElement[bool], count: InstrumentedAttribute[int], most: int, cause: str
+    ) -> None:
+        last = count + 1 >= most
+        change = update(Run).where(which).values({count: count + 1})
+        change = change.values(
+            status=case((last, Status.FAILED), else_=Status.QUEUED),
+            error=case((last, f"gave up after {most} tries; the last time {cause}")),
+            finished_at=case((last, self._database.now)),
+            stage=None,
+            progress=None,
         )
+        with self._database.writing() as session:
+            changed = change.returning(Run.id).execution_options(synchronize_session=False)
+            for run_id in session.scalars(changed).all():
+                self._log(session, run_id, f"The attempt ended, since {cause}")
+                _log.warning("An attempt ended", extra={"run": run_id, "cause": cause})
 
-    def _write(self, lease: Lease, *rows: MetricPoint | Artifact, **values: Any) -> None:
+    def _log(self, session: Session, run_id: str, *lines: str) -> None:
+        """Only the latest lines are kept."""
+        now = session.scalars(select(self._database.now)).one()
+        session.add_all(LogLine(run_id=run_id, time=now, text=_storable(x)) for x in lines)
+        newest = select(LogLine.id).filter_by(run_id=run_id).order_by(LogLine.id.desc())
+        session.execute(delete(LogLine).where(LogLine.id.in_(newest.offset(MAX_LOG_LINES))))
+
+    def _write(self, lease: Lease, **values: Any) -> None:
         with self._database.writing() as session:
             self._change(session, lease, **values)
-            session.add_all(rows)
 
     def _change(self, session: Session, lease: Lease, **values: Any) -> None:
-        renewed = {"lease_until": self._database.now + self._seconds, **values}
+        renewed = {"lease_until": self._database.now + self.seconds, **values}
         if not session.scalar(update(Run).where(_held(lease)).values(renewed).returning(Run.id)):
             raise LeaseLostError
 
     def _upload(self, lease: Lease, name: str, content: bytes) -> Artifact:
         path = f"{lease.run_id}/{lease.attempt}/{name}"
         self._files.write(path, content)
-        return Artifact(run_id=lease.run_id, name=name, path=path, size=len(content))
+        size, digest = len(content), digest_of(content)
+        return Artifact(run_id=lease.run_id, name=name, path=path, size=size, digest=digest)
 
     def _remove(self, paths: Sequence[str]) -> None:
-        for path in paths:
-            self._files.remove(path)
+        # A file that is left behind does no harm, and goes with its run.
+        with suppress(OSError, UnreachableError):
+            for path in paths:
+                self._files.remove(path)
+
+
+def _storable(text: str) -> str:
+    """PostgreSQL's text cannot hold this character."""
+    return text.replace("\0", "")
 
 
 def _forget(session: Session, lease: Lease, which: ColumnElement[bool]) -> Sequence[str]:

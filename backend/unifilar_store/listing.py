@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, func, or_, select
 
-from unifilar_store.tables import IS_ANALYSIS, Run, Status, Tag, Trial
+from unifilar_store.tables import IS_ANALYSIS, Figures, Run, Status, Tag, Trial
 
 Sort = Literal["created", "name", "status", "seed", "states", "return"]
 
@@ -15,10 +15,8 @@ _KEYS: dict[Sort, Any] = {
     "name": func.lower(_NAME),
     "status": Run.status,
     "seed": Run.spec["seed"].as_integer(),
-    "states": Run.result["states"].as_integer(),
-    "return": func.coalesce(
-        Run.result["mean_return"].as_float(), Run.result["returns", "dijkstra"].as_float()
-    ),
+    "states": select(Figures.states).where(Figures.run_id == Run.id).scalar_subquery(),
+    "return": select(Figures.earned).where(Figures.run_id == Run.id).scalar_subquery(),
 }
 
 

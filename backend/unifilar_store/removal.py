@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from unifilar_store.database import Database
 from unifilar_store.errors import ConflictError
 from unifilar_store.files import Files
-from unifilar_store.tables import UNFINISHED, Analysis, Artifact, Dataset, Experiment, Run, Trial
+from unifilar_store.tables import UNFINISHED, Analysis, Dataset, Experiment, Run, Trial
 
 
 class Removal:
@@ -25,15 +25,15 @@ class Removal:
                 "delete the experiment instead"
             )
         with self._database.writing() as session:
-            paths = _delete_runs(session, [run.id])
-        self._remove(paths)
+            deleted = _delete_runs(session, [run.id])
+        self._remove_files_of(deleted)
 
     def remove_experiment(self, experiment: Experiment) -> None:
         seeds = select(Trial.run_id).where(Trial.experiment_id == experiment.id)
         with self._database.writing() as session:
-            paths = _delete_runs(session, session.scalars(seeds).all())
+            deleted = _delete_runs(session, session.scalars(seeds).all())
             session.execute(delete(Experiment).where(Experiment.id == experiment.id))
-        self._remove(paths)
+        self._remove_files_of(deleted)
 
     def remove_dataset(self, dataset: Dataset) -> None:
         """Finished runs keep their results. The file stays if another dataset reads it."""
@@ -45,11 +45,13 @@ class Removal:
                 for path in filter(None, (dataset.path, dataset.inputs_path))
                 if not session.scalar(select(Dataset.id).where(_reads(path)).limit(1))
             ]
-        self._remove(paths)
-
-    def _remove(self, paths: Sequence[str]) -> None:
         for path in paths:
             self._files.remove(path)
+
+    def _remove_files_of(self, run_ids: Sequence[str]) -> None:
+        """With any that a killed worker wrote and never recorded."""
+        for run_id in run_ids:
+            self._files.remove_folder(run_id)
 
 
 def _reads(path: str) -> ColumnElement[bool]:
@@ -57,13 +59,11 @@ def _reads(path: str) -> ColumnElement[bool]:
 
 
 def _delete_runs(session: Session, ids: Sequence[str]) -> Sequence[str]:
-    """Returns the paths of their files."""
+    """Returns the ids of those that may have files, their analyses included."""
     _check_unneeded(session, ids)
     ids = [*ids, *session.scalars(select(Analysis.run_id).where(Analysis.subject_id.in_(ids)))]
-    files = delete(Artifact).where(Artifact.run_id.in_(ids)).returning(Artifact.path)
-    paths = session.scalars(files).all()
-    session.execute(delete(Run).where(Run.id.in_(ids)))
-    return paths
+    deleted = session.execute(delete(Run).where(Run.id.in_(ids)).returning(Run.id, Run.attempt))
+    return [run_id for run_id, attempts in deleted if attempts]
 
 
 def _check_unneeded(session: Session, ids: Sequence[str]) -> None:

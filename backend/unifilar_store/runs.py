@@ -3,14 +3,16 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import func, select, update
+from sqlalchemy.orm import Session
 
 from unifilar_store.database import Database
 from unifilar_store.errors import NotFoundError
-from unifilar_store.files import Files
+from unifilar_store.files import Files, Stored
 from unifilar_store.listing import Listing
+from unifilar_store.submissions import once
 from unifilar_store.tables import (
     NEEDS_GPU,
     REQUEUED,
@@ -30,16 +32,16 @@ class Runs:
     def __init__(self, database: Database, files: Files) -> None:
         self._database, self._files = database, files
 
-    def submit(self, spec: "AnyRunSpec") -> Run:
-        run = Run(
-            id=secrets.token_hex(6),
-            spec=spec.model_dump(mode="json"),
-            status=Status.QUEUED,
-            created_at=self._database.now,
-        )
-        with self._database.writing() as session:
-            session.add(run)
-        return self.get(run.id)
+    def submit(self, spec: "AnyRunSpec", key: str | None = None) -> Run:
+        """With a ``key``, a repeat gives the first run."""
+        fields = spec.model_dump(mode="json")
+
+        def add(session: Session) -> str:
+            run_id, now = secrets.token_hex(6), self._database.now
+            session.add(Run(id=run_id, spec=fields, status=Status.QUEUED, created_at=now))
+            return run_id
+
+        return self.get(once(self._database, key, fields, "run_id", add))
 
     def get(self, run_id: str) -> Run:
         with self._database.reading() as session:
@@ -85,6 +87,22 @@ class Runs:
         with self._database.reading() as session:
             return session.scalar(waiting.limit(1)) is not None
 
+    def counts(self) -> dict[str, int]:
+        """By status."""
+        with self._database.reading() as session:
+            counted = session.execute(select(Run.status, func.count()).group_by(Run.status))
+            return {status: count for status, count in counted}  # noqa: C416
+
+    def longest_wait(self) -> float:
+        """Seconds since the oldest queued run was submitted."""
+        age = select(self._database.now - func.min(Run.created_at))
+        with self._database.reading() as session:
+            return float(session.scalar(age.where(Run.status == Status.QUEUED)) or 0)
+
+    def provenance(self, run_id: str) -> dict[str, Any] | None:
+        with self._database.reading() as session:
+            return session.scalar(select(Run.provenance).where(Run.id == run_id))
+
     def metrics(self, run_id: str) -> Sequence[MetricPoint]:
         points = select(MetricPoint).where(MetricPoint.run_id == run_id).order_by(MetricPoint.id)
         with self._database.reading() as session:
@@ -111,20 +129,13 @@ class Runs:
         with self._database.reading() as session:
             return session.scalars(listed).all()
 
-    def paths(self, run_id: str) -> dict[str, str]:
-        return {artifact.name: artifact.path for artifact in self.artifacts(run_id)}
+    def stored(self, run_id: str) -> dict[str, Stored]:
+        return {one.name: Stored(one.path, one.digest) for one in self.artifacts(run_id)}
 
-    def path_of(self, run_id: str, name: str) -> str:
-        if path := self.paths(run_id).get(name):
-            return path
+    def locate(self, run_id: str, name: str) -> Stored:
+        if found := self.stored(run_id).get(name):
+            return found
         raise NotFoundError(f"this run has no {name}; its status is {self.get(run_id).status}")
 
     def read(self, run_id: str, name: str) -> bytes:
-        return self.read_path(self.path_of(run_id, name))
-
-    def read_path(self, path: str) -> bytes:
-        try:
-            return self._files.read(path)
-        except FileNotFoundError:
-            name = path.rpartition("/")[2]
-            raise NotFoundError(f"{name} is missing from the artifact store") from None
+        return self._files.read(self.locate(run_id, name))

@@ -1,5 +1,6 @@
 """Settings, from UNIFILAR_* environment variables."""
 
+import hmac
 import secrets
 from pathlib import Path
 
@@ -12,13 +13,19 @@ class Settings(BaseSettings):
 
     home: Path = Field(default=Path("~/.unifilar"), validate_default=True)
     token: str | None = Field(default=None, pattern=r"^[!-~]+$", repr=False)
-    database_url: str | None = None
-    broker_url: str | None = None
-    artifact_url: str | None = None
+    read_token: str | None = Field(default=None, pattern=r"^[!-~]+$", repr=False)
+    # Names that the service is reached by, with commas between; "*" for any.
+    allowed_hosts: str | None = None
+    database_url: str | None = Field(default=None, repr=False)
+    broker_url: str | None = Field(default=None, repr=False)
+    artifact_url: str | None = Field(default=None, repr=False)
+    log_level: str = Field(default="info", pattern=r"^(?i:debug|info|warning|error)$")
     # The Python packages, with commas between, whose Gymnasium environments may be run.
     gym_packages: str = Field(default="", pattern=r"^\s*(\w[\w.]*[\s,]*)*$")
     # A run whose worker has been silent for this long is given to another.
-    lease_seconds: float = Field(default=20, ge=1)
+    lease_seconds: float = Field(default=20, ge=1, le=86_400)
+    # A run that has reported nothing for this long is taken to have hung.
+    silence_seconds: float = Field(default=7_200, ge=1)
 
     @field_validator("home")
     @classmethod
@@ -55,3 +62,8 @@ class Settings(BaseSettings):
         if not kept.read_text().strip():
             kept.write_text(secrets.token_urlsafe(32) + "\n")
         return kept.read_text().strip()
+
+    def sharing_token(self) -> str:
+        """The configured read-only token, or else one that follows from the main token."""
+        derived = hmac.new(self.access_token().encode(), b"read-only", "sha256").hexdigest()
+        return self.read_token or derived[:40]

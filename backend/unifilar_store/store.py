@@ -1,18 +1,25 @@
 """Everything that the server and the workers share, built from the settings."""
 
-from sqlalchemy.exc import ArgumentError, OperationalError
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import select
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from unifilar import InputError
 from unifilar_store.analyses import Analyses
 from unifilar_store.annotations import Annotations
 from unifilar_store.database import Database
 from unifilar_store.datasets import Datasets
+from unifilar_store.errors import OUTAGES
 from unifilar_store.experiments import Experiments
 from unifilar_store.files import Files
 from unifilar_store.leases import Leases
 from unifilar_store.removal import Removal
 from unifilar_store.runs import Runs
 from unifilar_store.settings import Settings
+from unifilar_store.tables import Installation
 from unifilar_store.workers import Workers
 
 
@@ -21,13 +28,15 @@ class Store:
 
     def __init__(self, settings: Settings) -> None:
         try:
-            self.database = Database(settings.database)
+            self.database = Database(settings.database, settings.lease_seconds)
             self.database.migrate()
-        except (ArgumentError, OperationalError, ImportError) as error:
+        except InputError:
+            raise
+        except (ArgumentError, DBAPIError, ImportError, ValueError) as error:
             cause = getattr(error, "orig", error)
             raise InputError(f"cannot open the database: {cause}") from None
         try:
-            files = Files(settings.artifacts)
+            self.files = files = Files(settings.artifacts)
         except (ValueError, ImportError) as error:
             raise InputError(f"cannot open the artifact store: {error}") from None
         self.runs = Runs(self.database, files)
@@ -38,3 +47,32 @@ class Store:
         self.removal = Removal(self.database, files)
         self.leases = Leases(self.database, files, settings.lease_seconds)
         self.workers = Workers(self.database, settings.lease_seconds)
+
+    def mark_files(self) -> None:
+        """The server marks its artifact store as this database's own."""
+        with self.database.writing() as session:
+            if (installation := session.scalar(select(Installation.id))) is None:
+                installation = secrets.token_hex(8)
+                session.add(Installation(id=installation))
+        with explaining_outages():
+            self.files.prepare()
+            self.files.write_once(f"installation-{installation}", b"")
+
+    def check_files(self) -> None:
+        """Results that went to another place would be lost to the server."""
+        with self.database.reading() as session:
+            installation = session.scalar(select(Installation.id))
+        with explaining_outages():
+            if installation and self.files.size(f"installation-{installation}") is None:
+                raise InputError(
+                    "this is not the artifact store that the server uses; give both the same "
+                    "UNIFILAR_ARTIFACT_URL"
+                )
+
+
+@contextmanager
+def explaining_outages() -> Iterator[None]:
+    try:
+        yield
+    except (*OUTAGES, PermissionError) as error:
+        raise InputError(f"cannot use the store: {getattr(error, 'orig', error)}") from None

@@ -31,6 +31,7 @@ UNFINISHED = (Status.QUEUED, Status.RUNNING)
 REQUEUED = {
     "status": Status.QUEUED,
     "crashes": 0,
+    "desertions": 0,
     **dict.fromkeys(("error", "stage", "progress", "seconds_left", "started_at", "finished_at")),
 }
 
@@ -69,6 +70,9 @@ class Run(Base):
     seconds_left: Mapped[float | None]
     # The one that claimed it last.
     worker_id: Mapped[str | None] = mapped_column(String(32))
+    provenance: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
+    # The attempts whose worker went silent, which is seldom the run's own fault.
+    desertions: Mapped[int] = mapped_column(default=0, server_default="0")
     trial: Mapped["Trial | None"] = relationship(lazy="joined")
     tag_rows: Mapped[list["Tag"]] = relationship(lazy="selectin", order_by="Tag.name")
 
@@ -136,6 +140,38 @@ IS_ANALYSIS = Run.id.in_(select(Analysis.run_id))
 QUEUE_ORDER = ~IS_ANALYSIS, Trial.run_id.is_not(None), Run.created_at, Trial.seed, Trial.arm
 
 
+class Figures(Base):
+    """Copied from a result, since sorting by its JSON is slow."""
+
+    __tablename__ = "figures"
+
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    states: Mapped[int | None]
+    earned: Mapped[float | None]
+
+
+class Submission(Base):
+    """Hashes of an Idempotency-Key and of its spec, and what it made."""
+
+    __tablename__ = "submissions"
+    __table_args__ = (Index("submissions_by_run", "run_id"),)
+
+    key: Mapped[str] = mapped_column(String(64), primary_key=True)
+    fingerprint: Mapped[str] = mapped_column(String(64))
+    run_id: Mapped[str | None] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"))
+    experiment_id: Mapped[str | None] = mapped_column(
+        ForeignKey("experiments.id", ondelete="CASCADE")
+    )
+
+
+class Installation(Base):
+    """One row, whose id is also a file's name in the artifact store."""
+
+    __tablename__ = "installation"
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True)
+
+
 class Tag(Base):
     __tablename__ = "tags"
 
@@ -181,6 +217,7 @@ class Artifact(Base):
     # Relative to the artifact store, so that the store can move.
     path: Mapped[str]
     size: Mapped[int] = mapped_column(BigInteger)
+    digest: Mapped[str | None] = mapped_column(String(64))
 
 
 class Dataset(Base):

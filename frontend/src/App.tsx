@@ -1,8 +1,10 @@
 import { Link, NavLink, Route, Routes, useLocation } from "react-router";
 import { isRefusal } from "./api/client";
 import { usePresets } from "./api/queries";
+import { BASE } from "./base";
 import { Boundary } from "./components/Boundary";
 import { Connection } from "./components/Connection";
+import { Sharing } from "./components/Sharing";
 import { Waiting } from "./components/Trouble";
 import logo from "./logo.svg";
 import { ComparePage } from "./pages/ComparePage";
@@ -33,12 +35,14 @@ export function App() {
             <NavLink to="/" end>
               Runs
             </NavLink>
-            <NavLink to="/new">New run</NavLink>
+            <NavLink to="/new" className="writes">New run</NavLink>
             <NavLink to="/experiments">Experiments</NavLink>
             <NavLink to="/datasets">Your systems</NavLink>
             <NavLink to="/workers">Workers</NavLink>
+            <a href={`${BASE}/docs`}>API</a>
           </nav>
         )}
+        <span className="controls">{data && <Sharing />}</span>
         <select aria-label="Theme" value={useTheme()} onChange={({ target }) => setTheme(target.value as Theme)}>
           <option value="system">System theme</option>
           <option value="light">Light</option>

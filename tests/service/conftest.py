@@ -3,15 +3,35 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
 from live import CHROMIUM, QUICK_SPEC, browser
+from servers import Postgres, Redis
 from unifilar._specs.run import RunSpec
 from unifilar_server.app import create_app
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 
 
-@pytest.fixture
-def settings(tmp_path):
-    return Settings(home=tmp_path, token="secret")
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def broker():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def settings(request, tmp_path):
+    if request.param == "sqlite":
+        yield Settings(home=tmp_path, token="secret")
+        return
+    postgres, broker = map(request.getfixturevalue, ("postgres", "broker"))
+    broker.empty()
+    database = postgres.new_database()
+    yield Settings(home=tmp_path, token="secret", database_url=database, broker_url=broker.url)
+    postgres.drop(database)
 
 
 @pytest.fixture
@@ -35,7 +55,7 @@ def client(settings):
 def chromium():
     if not CHROMIUM:
         pytest.skip("install Chromium: apt-get install chromium")
-    expect.set_options(timeout=int(__import__("os").environ.get("T", 120_000)))
+    expect.set_options(timeout=120_000)
     with browser() as chromium:
         yield chromium
 

@@ -1,48 +1,18 @@
 import json
-import re
 
 import pytest
 
 from live import QUICK_SPEC
 from unifilar._specs.presets import PRESETS
 
-STRANGER = {"Authorization": ""}
 
-
-def test_every_route_but_health_needs_the_token(client):
-    paths = client.get("http://testserver/openapi.json").json()["paths"]
-    assert len(paths) > 10
-    for path, methods in paths.items():
-        for method in methods:
-            for header in ("", "Bearer", "Bearer wrong", "Basic secret", "Bearer é".encode()):
-                url = "http://testserver" + re.sub(r"{\w+}", "x", path)
-                answer = client.request(method, url, headers={"Authorization": header}, content="{")
-                assert answer.status_code == (200 if path.endswith("/health") else 401), path
-
-
-def test_a_link_signs_the_browser_in_and_drops_the_token(client):
-    answer = client.get("http://testserver/runs/abc?token=secret&page=2", follow_redirects=False)
-    assert answer.headers["location"] == "./abc?page=2"
-    assert "HttpOnly" in answer.headers["set-cookie"]
-    assert client.get("/runs", headers=STRANGER).status_code == 200
-    for origin, status in {"http://testserver": 201, "http://testserver:81": 403}.items():
-        answer = client.post("/runs", json=QUICK_SPEC, headers={**STRANGER, "Origin": origin})
-        assert answer.status_code == status
-
-
-def test_a_wrong_link_signs_nobody_in(client):
-    answer = client.get("http://testserver/?token=wrong", follow_redirects=False)
-    assert answer.headers["location"] == "./?denied=1"
-    assert client.get("/runs", headers=STRANGER).status_code == 401
-
-
-@pytest.mark.parametrize("name", [n for n, spec in PRESETS.items() if spec.kind != "experiment"])
-def test_a_preset_is_ready_to_post(client, name):
-    spec = client.get(f"/presets/{name}").json() | {"seed": 3}
-    answer = client.post("/runs", json=spec)
-    assert answer.status_code == 201
-    run = client.get(f"/runs/{answer.json()['id']}").json()
-    assert (run["status"], run["spec"], run["result"], run["error"]) == ("queued", spec, None, None)
+def test_every_preset_is_ready_to_post(client):
+    for name in (name for name, spec in PRESETS.items() if spec.kind != "experiment"):
+        spec = client.get(f"/presets/{name}").json() | {"seed": 3}
+        answer = client.post("/runs", json=spec)
+        assert answer.status_code == 201
+        run = client.get(f"/runs/{answer.json()['id']}").json()
+        assert (run["status"], run["spec"], run["result"]) == ("queued", spec, None)
 
 
 @pytest.mark.parametrize(
@@ -67,10 +37,6 @@ def test_an_invalid_spec_gets_422_with_the_field_named(client, change, field, ca
     assert (answer.status_code, problem["loc"][-1]) == (422, field)
     assert cause in problem["msg"]
     assert client.get("/runs").json()["total"] == 0
-
-
-def test_an_oversized_request_is_refused(client):
-    assert client.post("/runs", json={"name": "x" * 2_000_000}).status_code == 413
 
 
 def test_what_is_missing_is_named(client, run_id):

@@ -149,3 +149,26 @@ def test_under_a_prefix_and_through_an_outage(page, service):
         page.get_by_role("link", name="Behind a proxy").click()
         expect(page).to_have_url(f"{proxy.address}/runs/{run_id}")
         page.goto("about:blank")
+
+
+def test_a_shared_link_shows_the_same_view_and_changes_nothing(page, service):
+    run_id = plant(service.store, truth_of(KeyDoor(map="KS.D")))
+    page.goto(f"{service.address}/runs/{run_id}?state=1&token={service.token}")
+    page.get_by_role("button", name="Share").click()
+    link = page.get_by_label("Read-only link").input_value()
+    assert service.token not in link
+    page.context.clear_cookies()
+    page.goto(link)
+    expect(page.get_by_text("Read-only")).to_be_visible()
+    expect(card(page, "State")).to_contain_text("Shortest history")
+    for name in ("Delete…", "Rename", "Tags and notes"):
+        expect(page.get_by_role("button", name=name)).to_have_count(0)
+
+
+def test_the_api_docs_work_with_no_other_host(page, service):
+    page.goto(service.link)
+    page.get_by_role("link", name="API").click()
+    page.get_by_text("List Workers").click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text('"waiting": 0')

@@ -97,7 +97,9 @@ def test_from_an_upload_to_labels_and_a_report(page, service, tmp_path):
     expect(card(page, "How it was read")).to_contain_text(HOSTILE)
     check_page(page)
 
-    page.get_by_role("button", name="Learn its machine").click()
+    page.get_by_role("link", name="Change the settings first").click()
+    page.get_by_label("Updates").fill("40")
+    page.get_by_role("button", name="Run").click()
     expect(card(page, "ε-machine").locator(".state")).to_have_count(5)
     page.get_by_label("Log to label").select_option(label="log.csv")
     expect(card(page, "Use it on a log")).to_contain_text("Steps that it cannot explain0")

@@ -9,7 +9,7 @@ from unifilar._environments.key_door import KeyDoor
 from unifilar._environments.t_maze import TMaze
 from unifilar_server.inspector import QUICK_STATES
 from unifilar_workers.launcher import Launcher
-from unifilar_workers.supervisor import supervise
+from unifilar_workers.supervisor import Supervisor
 
 MACHINE = truth_of(KeyDoor(map="KS.D"))
 
@@ -87,7 +87,7 @@ def test_play_uses_a_built_in_environment_and_otherwise_the_machine(client, stor
     assert [step["state"] for step in drawn["steps"]] == [step["state"] for step in real["steps"]]
 
 
-def test_a_large_machine_is_analysed_once_by_a_worker_ahead_of_the_runs(client, store):
+def test_a_large_machine_is_analysed_once_by_a_worker_ahead_of_the_runs(client, store, settings):
     machine = random_machine(0, QUICK_STATES + 1, 2, 1)
     path, asked = f"/runs/{plant(store, machine)}", {"metric": "reward", "discount": 0.5}
     pair = asked | {"first": 0, "second": 1}
@@ -105,7 +105,7 @@ def test_a_large_machine_is_analysed_once_by_a_worker_ahead_of_the_runs(client, 
     client.post(f"{path}/analyses", json=asked)
     lease = store.leases.claim()
     with Launcher() as launcher:
-        supervise(store, lease, launcher, "cpu", [], lambda: False)
+        Supervisor(store, settings, "cpu", lambda: False).supervise(lease, launcher)
 
     assert client.post(f"{path}/analyses", json=asked).json()["status"] == "succeeded"
     distance = client.get(f"{path}/distinction", params=pair).json()["distance"]

@@ -1,17 +1,22 @@
 """The real service: server, Celery worker, child process and database."""
 
-import signal
-import subprocess
+from importlib.metadata import version
 
 import pytest
 
 from forked import command
-from live import COMMAND, ENDLESS_SPEC, QUICK_FEATURES, QUICK_SPEC, Service, alive, eventually
+from live import QUICK_SPEC, Service
+from servers import on_several_machines
+from unifilar_workers.provenance import current_provenance
 
 
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("home"), UNIFILAR_LEASE_SECONDS="4") as service:
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def service(request, tmp_path_factory):
+    servers = (
+        [] if request.param == "sqlite" else map(request.getfixturevalue, ("postgres", "broker"))
+    )
+    settings = on_several_machines(*servers) if servers else {}
+    with Service(tmp_path_factory.mktemp("home"), **settings) as service:
         yield service
 
 
@@ -75,42 +80,10 @@ def test_a_failure_says_why_and_the_service_goes_on(service, tmp_path):
     assert service.run(done.stdout.split()[0])["spec"]["seed"] == 5
 
 
-def test_cancelling_ends_the_runs_process(service):
-    run_id = service.submit(ENDLESS_SPEC)
-    child = [service.child_doing(run_id)]
-    assert service.api.post(f"/runs/{run_id}/cancel").json()["status"] == "cancelled"
-    eventually(lambda: not alive(child))
-    assert service.run(run_id)["status"] == "cancelled"
-
-
-@pytest.mark.parametrize("victim", ["child", "nursery", "worker"])
-def test_a_killed_process_costs_only_time(service, finished, victim):
-    run_id = service.submit(QUICK_SPEC)
-    child = service.child_doing(run_id)
-    {"child": child, "nursery": child.parent(), "worker": child.parent().parent()}[victim].kill()
-    eventually(lambda: not alive([child]))
-    assert service.finished(run_id)["result"] == finished["result"]
-    log = [line["text"] for line in service.api.get(f"/runs/{run_id}/logs").json()]
-    assert any(line.startswith("Attempt 2") for line in log)
-
-
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_stopping_and_starting_loses_nothing(tmp_path, how):
-    with Service(tmp_path) as first:
-        interrupted, waiting = first.submit(ENDLESS_SPEC), first.submit(QUICK_FEATURES)
-        eventually(lambda: first.processes("nursery"))
-        family = first.processes()
-        assert first.stop(how) == (-how if how == signal.SIGKILL else 0)
-    eventually(lambda: not alive(family))
-
-    with Service(tmp_path, "--workers", "0") as idle:
-        assert idle.token == first.token
-        assert [idle.run(run_id)["status"] for run_id in (interrupted, waiting)] == ["queued"] * 2
-        idle.api.post(f"/runs/{interrupted}/cancel")
-        with subprocess.Popen(
-            [COMMAND, "worker", "--device", "cpu"], env=idle.environment
-        ) as worker:
-            try:
-                assert idle.finished(waiting)["result"]["causal_features"] == ["x0", "x1"]
-            finally:
-                worker.terminate()
+def test_a_run_records_its_code_its_libraries_and_its_device(service, finished):
+    found = service.api.get(f"/runs/{finished['id']}/provenance").json()
+    assert found["packages"]["torch"] == version("torch")
+    assert (found["source"], found["device"]) == (
+        current_provenance()["source"],
+        finished["result"]["device"],
+    )

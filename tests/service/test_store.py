@@ -12,7 +12,7 @@ from live import QUICK_SPEC
 from unifilar import InputError
 from unifilar._specs.run import RunSpec
 from unifilar_store.broker import Doorbell, celery_app
-from unifilar_store.leases import MAX_CRASHES, LeaseLostError
+from unifilar_store.leases import MAX_DESERTIONS, LeaseLostError
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 from unifilar_store.tables import Base, Run
@@ -83,7 +83,7 @@ def test_a_stale_worker_changes_nothing(store, run_id, tmp_path):
 
 
 def test_a_run_that_keeps_dying_is_given_up_but_orderly_stops_do_not_count(store, run_id):
-    for _ in range(MAX_CRASHES):
+    for _ in range(MAX_DESERTIONS):
         store.leases.release(store.leases.claim())
         assert store.runs.get(run_id).status == "queued"
         store.leases.claim()
@@ -91,7 +91,7 @@ def test_a_run_that_keeps_dying_is_given_up_but_orderly_stops_do_not_count(store
     run = store.runs.get(run_id)
     assert (run.status, run.error) == (
         "failed",
-        "gave up after 3 tries; the last time its worker stopped answering",
+        f"gave up after {MAX_DESERTIONS} tries; the last time its worker stopped answering",
     )
 
 

@@ -14,6 +14,7 @@ import unifilar
 from unifilar._pipelines import pixel_run
 from unifilar._usage.learned import files_of
 from unifilar_cli.specs import load_spec
+from unifilar_store.settings import Settings
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -25,6 +26,11 @@ def holds(now, then):
     if isinstance(then, list):
         return len(now) == len(then) and all(map(holds, now, then))
     return now == then
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return Settings(home=tmp_path, token="secret")
 
 
 @pytest.fixture

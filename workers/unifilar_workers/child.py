@@ -6,7 +6,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from unifilar_workers.orphans import when_parent_ends
 from unifilar_workers.protocol import (
@@ -55,11 +55,11 @@ def _explained(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def do(job: Job, messages: IO[str]) -> None:
+def do(job: Job, provenance: dict[str, Any], messages: IO[str]) -> None:
     os.setsid()
     when_parent_ends(lambda: os.killpg(os.getpid(), signal.SIGKILL))
     try:
-        print(Started(process=os.getpid()).model_dump_json(), file=messages)
+        print(Started(process=os.getpid(), provenance=provenance).model_dump_json(), file=messages)
         os.chdir(job.folder)
         printed = os.open(PRINTED, os.O_WRONLY | os.O_APPEND)
         for stream in (sys.stdout, sys.stderr):

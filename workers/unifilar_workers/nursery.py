@@ -8,10 +8,11 @@ import queue
 import signal
 import threading
 from contextlib import suppress
-from typing import IO
+from typing import IO, Any
 
 from unifilar_workers import child
 from unifilar_workers.protocol import Exited, Job
+from unifilar_workers.provenance import current_provenance
 
 
 def _incoming() -> queue.SimpleQueue[Job]:
@@ -29,14 +30,14 @@ def _incoming() -> queue.SimpleQueue[Job]:
     return jobs
 
 
-def _fork(job: Job, messages: IO[str]) -> int:
+def _fork(job: Job, provenance: dict[str, Any], messages: IO[str]) -> int:
     """Returns the child's exit code, once all of its group has gone."""
     lifeline, held = os.pipe()
     if (process := os.fork()) == 0:
         try:
             os.close(held)
             os.dup2(lifeline, 0)
-            child.do(job, messages)
+            child.do(job, provenance, messages)
         finally:
             os._exit(0)
     os.close(lifeline)
@@ -55,9 +56,10 @@ def main() -> None:
     # Imported here so that the watch on the worker starts before the seconds that this takes.
     from unifilar_workers.jobs import preload
 
+    provenance = current_provenance()
     while job := jobs.get():
         preload(job)
-        print(f"\n{Exited(code=_fork(job, messages)).model_dump_json()}", file=messages)
+        print(f"\n{Exited(code=_fork(job, provenance, messages)).model_dump_json()}", file=messages)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -33,14 +33,12 @@ def has_gpu(device: str) -> bool:
 @contextmanager
 def announced(workers: Workers, worker_id: str, device: str, *, gpu: bool) -> Iterator[None]:
     stopping = threading.Event()
-    if device == "auto":
-        device = "cuda" if gpu else "cpu"
 
     def announce() -> None:
         try:
             workers.announce(worker_id, gpu=gpu, host=socket.gethostname(), device=device)
         except SQLAlchemyError as error:
-            _log.warning("Could not announce this worker: %s", error)
+            _log.warning("Could not announce this worker", extra={"cause": str(error)})
 
     def keep_announcing() -> None:
         while not stopping.wait(workers.seconds / 3):
@@ -54,4 +52,5 @@ def announced(workers: Workers, worker_id: str, device: str, *, gpu: bool) -> It
     finally:
         stopping.set()
         thread.join()
-        workers.withdraw(worker_id)
+        with suppress(SQLAlchemyError):
+            workers.withdraw(worker_id)

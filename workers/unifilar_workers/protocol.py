@@ -29,6 +29,7 @@ class Job(BaseModel):
 class Started(BaseModel):
     kind: Literal["started"] = "started"
     process: int
+    provenance: dict[str, Any]
 
 
 class Exited(BaseModel):

@@ -1,6 +1,5 @@
 """A run's log and its time left, worked out from what its child reports and prints."""
 
-import sys
 import time
 from pathlib import Path
 
@@ -41,12 +40,11 @@ class Reporter:
         self._leases.report_progress(self._lease, stage, fraction, left)
 
     def forward_printed(self) -> None:
-        """Whole lines, to the run's log and to the worker's own. Of a flood, only the last."""
+        """Whole lines, to the run's log. Of a flood, only the last."""
         with self._printed.open("rb") as printed:
             start = printed.seek(max(self._read, self._printed.stat().st_size - _BYTES_AT_ONCE))
             whole, newline, _ = printed.read(_BYTES_AT_ONCE).rpartition(b"\n")
-        self._read = start + len(whole + newline)
-        text = whole.decode(errors="replace").replace("\0", "")
+        text = whole.decode(errors="replace")
         if lines := [line[:_LONGEST_LINE] for line in text.splitlines() if line.strip()]:
-            print(text, file=sys.stderr)
             self._leases.log(self._lease, lines[-_LINES_AT_ONCE:])
+        self._read = start + len(whole + newline)

@@ -5,111 +5,122 @@ import queue
 import signal
 import socket
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from unifilar._specs.file_names import AGENT_FILE, ENCODER_FILE, MACHINE_FILE
-from unifilar_store.errors import NotFoundError
+from unifilar_store.errors import OUTAGES, NotFoundError, UnreachableError
 from unifilar_store.leases import Lease, LeaseLostError
+from unifilar_store.settings import Settings
 from unifilar_store.store import Store
+from unifilar_workers.holding import Hold, StoppingError
 from unifilar_workers.launcher import Inbox, Launcher
 from unifilar_workers.protocol import (
-    DATASET,
-    DATASET_INPUTS,
     PRINTED,
-    SAVED_AGENT,
-    SAVED_ENCODER,
-    SAVED_MACHINE,
     Exited,
     Failed,
     Job,
     Measured,
+    Message,
     Progressed,
     Saved,
+    Started,
     Succeeded,
-    Upload,
     Wrote,
 )
 from unifilar_workers.reporting import Reporter
+from unifilar_workers.supplies import fetch_files
 
-_HEARTBEAT_SECONDS = 0.5
+_POLL_SECONDS = 0.2
+# Loading the libraries may take this long on a busy machine, whatever the limit on silence.
+_LOADING_SECONDS = 300
 
 _log = logging.getLogger(__name__)
 
 
-def supervise(
-    store: Store,
-    lease: Lease,
-    launcher: Launcher,
-    device: str,
-    gym_packages: list[str],
-    stopping: Callable[[], bool],
-) -> None:
-    """Return once the run has ended, or is no longer this worker's."""
-    with suppress(LeaseLostError):
+@dataclass(frozen=True)
+class Supervisor:
+    store: Store
+    settings: Settings
+    device: str
+    stopping: Callable[[], bool]
+
+    def supervise(self, lease: Lease, launcher: Launcher) -> None:
+        """Return once the run has ended, or is no longer this worker's."""
+        leases, about = self.store.leases, {"run": lease.run_id, "attempt": lease.attempt}
+        _log.info("Run taken", extra=about)
         try:
-            with tempfile.TemporaryDirectory(prefix="unifilar-") as folder:
-                upload = _fetch_files(store, lease, Path(folder))
+            with Hold(leases, lease, self.stopping) as hold:
+                outcome = _Attempt(self, lease, hold).run(launcher)
+        except LeaseLostError:
+            outcome = "Cancelled, or given to another worker"
+        except StoppingError:
+            outcome = "Put back in the queue, since its worker is stopping"
+            # If this fails, the lease runs out instead.
+            with suppress(LeaseLostError, *OUTAGES):
+                leases.log(lease, [outcome])
+                leases.release(lease)
+        _log.info("Run left", extra=about | {"outcome": outcome})
+
+
+class _Attempt:
+    def __init__(self, supervisor: Supervisor, lease: Lease, hold: Hold) -> None:
+        self._supervisor, self._lease, self._hold = supervisor, lease, hold
+        self._leases = supervisor.store.leases
+
+    def run(self, launcher: Launcher) -> str:
+        """Returns how it ended, in words."""
+        supervisor, lease, hold = self._supervisor, self._lease, self._hold
+        hold.insist(
+            self._leases.log, lease, [f"Attempt {lease.attempt}, on {socket.gethostname()}"]
+        )
+        try:
+            with tempfile.TemporaryDirectory(
+                prefix="unifilar-", ignore_cleanup_errors=True
+            ) as folder:
                 Path(folder, PRINTED).touch()
                 job = Job(
                     spec=lease.spec,
                     folder=folder,
-                    device=device,
-                    gym_packages=gym_packages,
-                    upload=upload,
+                    device=supervisor.device,
+                    gym_packages=supervisor.settings.enabled_packages,
+                    upload=hold.insist(fetch_files, supervisor.store, lease, Path(folder)),
                 )
                 with launcher.running(job) as inbox:
-                    _follow(store, lease, inbox, Path(folder), stopping)
-        except NotFoundError as error:
-            store.leases.fail(lease, f"a file that this run needs is gone: {error}")
+                    return self._follow(inbox, Path(folder))
+        except (NotFoundError, UnreachableError) as error:
+            return self._end(Failed(error=f"the run could not use its files: {error}"))
         except OSError as error:
-            _log.exception("Run %s could not use its files", lease.run_id)
-            store.leases.fail(lease, f"the run's files could not be written: {error.strerror}")
+            return self._end(
+                Failed(error=f"the run's files could not be written: {error.strerror or error}")
+            )
 
+    def _follow(self, inbox: Inbox, folder: Path) -> str:
+        hold, patience = self._hold, self._supervisor.settings.silence_seconds
+        reporter = Reporter(self._leases, self._lease, folder / PRINTED)
+        deadline = time.monotonic() + max(patience, _LOADING_SECONDS)
+        while True:
+            hold.check()
+            message = None
+            with suppress(queue.Empty):
+                message = inbox.get(timeout=_POLL_SECONDS)
+            hold.insist(reporter.forward_printed)
+            if isinstance(message, Succeeded | Failed | Exited):
+                return self._end(message)
+            if message is not None:
+                hold.insist(self._record, message, reporter, folder)
+                deadline = time.monotonic() + patience
+            elif time.monotonic() > deadline and inbox.empty():
+                return self._crash(f"it hung, reporting nothing for {patience:g} s")
 
-def _fetch_files(store: Store, lease: Lease, folder: Path) -> Upload | None:
-    """The child has no way to the store, so what it needs is put in its folder."""
-    if lease.spec.get("kind") == "analysis":
-        (folder / SAVED_MACHINE).write_bytes(store.runs.read(lease.spec["run"], MACHINE_FILE))
-        return None
-    if source := lease.spec.get("encoder", {}).get("from_run"):
-        (folder / SAVED_ENCODER).write_bytes(store.runs.read(source, ENCODER_FILE))
-    for part in store.leases.checkpoint(lease):
-        (folder / part.name).write_bytes(store.runs.read(lease.run_id, part.name))
-        store.leases.renew(lease)
-    environment = lease.spec["environment"]
-    if environment["kind"] == "pixel-run":
-        (folder / SAVED_AGENT).write_bytes(store.runs.read(environment["id"], AGENT_FILE))
-    if environment["kind"] != "dataset":
-        return None
-    dataset = store.datasets.get(environment["id"])
-    file, inputs = store.datasets.files(dataset)
-    (folder / DATASET).write_bytes(file.content)
-    if inputs is not None:
-        (folder / DATASET_INPUTS).write_bytes(inputs.content)
-    return Upload(name=dataset.name, reading=dataset.reading)
-
-
-def _follow(
-    store: Store,
-    lease: Lease,
-    inbox: Inbox,
-    folder: Path,
-    stopping: Callable[[], bool],
-) -> None:
-    leases = store.leases
-    reporter = Reporter(leases, lease, folder / PRINTED)
-    leases.log(lease, [f"Attempt {lease.attempt}, on {socket.gethostname()}"])
-    while not stopping():
-        try:
-            message = inbox.get(timeout=_HEARTBEAT_SECONDS)
-        except queue.Empty:
-            leases.renew(lease)
-            continue
-        finally:
-            reporter.forward_printed()
+    def _record(self, message: Message, reporter: Reporter, folder: Path) -> None:
+        leases, lease = self._leases, self._lease
         match message:
+            case Started():
+                about = {"host": socket.gethostname(), "device": self._supervisor.device}
+                leases.record_provenance(lease, message.provenance | about)
             case Progressed():
                 reporter.progressed(message.stage, message.fraction)
             case Measured():
@@ -120,18 +131,20 @@ def _follow(
                 # If a file is gone, the child has a newer checkpoint, whose message follows.
                 with suppress(FileNotFoundError):
                     leases.replace_checkpoint(lease, [folder / name for name in message.files])
-            case Succeeded():
-                leases.log(lease, ["Succeeded"])
-                return leases.succeed(lease, message.result)
-            case Failed():
-                leases.log(lease, [f"Failed: {message.error}"])
-                return leases.fail(lease, message.error)
-            case Exited():
-                cause = _cause(message.code)
-                leases.log(lease, [f"Crashed: {cause}"])
-                return leases.report_crash(lease, cause)
-    leases.log(lease, ["Put back in the queue, since its worker is stopping"])
-    return leases.release(lease)
+
+    def _end(self, message: Succeeded | Failed | Exited) -> str:
+        leases, lease, insist = self._leases, self._lease, self._hold.insist
+        if isinstance(message, Exited):
+            return self._crash(_cause(message.code))
+        if isinstance(message, Failed):
+            insist(leases.fail, lease, message.error)
+            return f"Failed: {message.error}"
+        insist(leases.succeed, lease, message.result)
+        return "Succeeded"
+
+    def _crash(self, cause: str) -> str:
+        self._hold.insist(self._leases.report_crash, self._lease, cause)
+        return f"Crashed: {cause}"
 
 
 def _cause(exit_code: int) -> str:

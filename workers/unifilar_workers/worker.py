@@ -1,63 +1,115 @@
 """A Celery worker with one slot. Each wake-up makes it take runs until none is waiting."""
 
+import logging
 import os
 import secrets
 import signal
 import sys
+import threading
 import time
 
+from celery import signals
 from celery.worker import state
 
 from unifilar_store.broker import GPU_QUEUE, QUEUE, WAKE_TASK, Doorbell, celery_app
+from unifilar_store.errors import OUTAGES
+from unifilar_store.logs import start_logging
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 from unifilar_workers.launcher import Launcher
 from unifilar_workers.orphans import when_parent_ends
 from unifilar_workers.presence import announced, has_gpu
-from unifilar_workers.supervisor import supervise
+from unifilar_workers.supervisor import Supervisor
 
 # A run that follows this soon finds the libraries loaded. Any longer would hold their memory idle.
 _LINGER_SECONDS, _POLL_SECONDS = 5, 0.25
+# Without wake-ups, as when the broker is down, a worker still looks this often.
+_LOOK_SECONDS = 3
+# A frozen broker or database would hold up an orderly stop for ever.
+_STOP_SECONDS = 3
+
+_log = logging.getLogger(__name__)
+
+
+def _stopping() -> bool:
+    # Celery keeps an exit code in these, which may be 0.
+    return any(
+        x is not None and x is not False for x in (state.should_stop, state.should_terminate)
+    )
+
+
+class _Slot:
+    def __init__(self, supervisor: Supervisor, worker_id: str, *, gpu: bool) -> None:
+        self._supervisor, self._id, self._gpu = supervisor, worker_id, gpu
+        self.busy = threading.Lock()
+
+    def take_runs(self) -> None:
+        leases, patience = self._supervisor.store.leases, 0.0
+        with self.busy, Launcher() as launcher:
+            try:
+                while not _stopping():
+                    if lease := leases.claim(gpu=self._gpu, worker_id=self._id):
+                        self._supervisor.supervise(lease, launcher)
+                        patience = time.monotonic() + _LINGER_SECONDS
+                    elif time.monotonic() < patience:
+                        time.sleep(_POLL_SECONDS)
+                    else:
+                        return
+            except OUTAGES as error:
+                cause = str(getattr(error, "orig", error))
+                _log.warning("Could not look for runs", extra={"cause": cause})
+            except Exception:  # The run's lease runs out, and the worker goes on.
+                _log.exception("A fault in the worker")
+
+    def keep_looking(self) -> None:
+        while not _stopping():
+            self.take_runs()
+            time.sleep(_LOOK_SECONDS)
+
+
+def _stop_in_time() -> None:
+    while not _stopping():
+        time.sleep(_POLL_SECONDS)
+    time.sleep(_STOP_SECONDS)
+    os._exit(0)
 
 
 def work(settings: Settings, device: str) -> None:
+    start_logging(settings)
+    # With a listener here, Celery leaves the logging as it is.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
     store, worker_id = Store(settings), secrets.token_hex(6)
+    store.check_files()
     app, gpu = celery_app(settings.broker), has_gpu(device)
+    if device == "auto":
+        device = "cuda" if gpu else "cpu"
+    slot = _Slot(Supervisor(store, settings, device, _stopping), worker_id, gpu=gpu)
 
-    def stopping() -> bool:
-        # Celery keeps an exit code here, which may be 0.
-        return any(flag is not None and flag is not False for flag in _stop_flags())
-
+    @app.task(name=WAKE_TASK)  # type: ignore[untyped-decorator]
     def wake() -> None:
-        with Launcher() as launcher:
-            patience = 0.0
-            while not stopping():
-                if lease := store.leases.claim(gpu=gpu, worker_id=worker_id):
-                    supervise(store, lease, launcher, device, settings.enabled_packages, stopping)
-                    patience = time.monotonic() + _LINGER_SECONDS
-                elif time.monotonic() < patience:
-                    time.sleep(_POLL_SECONDS)
-                else:
-                    return
+        slot.take_runs()
 
-    app.task(name=WAKE_TASK)(wake)
+    # Makes the queue, before any consumer races to.
     Doorbell(settings.broker).ring(unless_ringing=True, gpu=gpu)
     worker = app.Worker(
         hostname=f"unifilar-{os.getpid()}",
         queues=[QUEUE, GPU_QUEUE] if gpu else [QUEUE],
         pool="solo",
-        loglevel="WARNING",
         quiet=True,
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
     )
     with announced(store.workers, worker_id, device, gpu=gpu):
-        worker.start()
-
-
-def _stop_flags() -> tuple[object, object]:
-    return state.should_stop, state.should_terminate
+        # Until Celery takes the signals over, a run that is taken must still be handed back.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        try:
+            for job in (slot.keep_looking, _stop_in_time):
+                threading.Thread(target=job, daemon=True).start()
+            worker.start()
+        finally:
+            state.should_stop = 0
+            slot.busy.acquire()
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def compare_runs(
     both = run, runs.get(other)
     specs = [parse_run(one.spec).model_dump(mode="json", exclude={"name"}) for one in both]
     ours, theirs = differing([flattened(spec) for spec in specs])
-    learned = all(one.result and MACHINE_FILE in runs.paths(one.id) for one in both)
+    learned = all(one.result and MACHINE_FILE in runs.stored(one.id) for one in both)
     return Comparison(
         settings={name: [ours.get(name), theirs.get(name)] for name in ours | theirs},
         machines=_equivalence(inspector, *both) if learned else None,

@@ -6,22 +6,11 @@ from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
 from fastapi.datastructures import URL
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
-from unifilar_server.security import cookie_name, matches
+from unifilar_server.security import PAGES, cookie_name
 
-_PAGES = (
-    "/",
-    "/new",
-    "/runs/{id}",
-    "/compare",
-    "/workers",
-    "/datasets",
-    "/datasets/{id}",
-    "/experiments",
-    "/experiments/{id}",
-)
 _SIGNED_IN_SECONDS = 30 * 24 * 3600
 
 
@@ -37,8 +26,9 @@ def install(app: FastAPI) -> None:
             return HTMLResponse(html, headers={"Cache-Control": "no-cache"})
         return _sign_in(request, token.strip())
 
-    for path in _PAGES:
+    for path in PAGES:
         app.add_api_route(path, page, include_in_schema=False)
+    app.add_api_route("/docs", lambda: FileResponse(built / "docs.html"), include_in_schema=False)
     app.mount("/assets", StaticFiles(directory=built / "assets", check_dir=False))
 
 
@@ -46,15 +36,18 @@ def _sign_in(request: Request, token: str) -> Response:
     """Redirects, so that the token leaves the address bar."""
     here = "./" + quote(request.scope["path"].rpartition("/")[2])
     url = URL(here).replace(query=request.url.remove_query_params(["token", "denied"]).query)
-    if not matches(token, request.app.state.token):
+    if request.app.state.access.role_of(token) is None:
         return RedirectResponse(url.include_query_params(denied=1), 303)
     response = RedirectResponse(url, 303)
+    # Following a shared link must not cost someone their own rights.
+    if request.state.role == "writer":
+        return response
     response.set_cookie(
         cookie_name(request),
         quote(token, safe=""),
         max_age=_SIGNED_IN_SECONDS,
         httponly=True,
         samesite="strict",
-        secure=request.url.scheme == "https",
+        secure="https" in (request.url.scheme, request.headers.get("x-forwarded-proto")),
     )
     return response

@@ -1,6 +1,6 @@
 from contextlib import suppress
 
-from fastapi import APIRouter, BackgroundTasks, Response
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from unifilar import InputError
@@ -63,12 +63,11 @@ def request_analysis(
     inspector: Inspecting,
     analyses: AllAnalyses,
     bell: Bell,
-    afterwards: BackgroundTasks,
 ) -> AnalysisJob:
     """Has a worker find the distances and the merges, once."""
     inspector.machine(run)
     job = analyses.request(run, wanted.metric, discount_of(run, wanted.discount))
-    afterwards.add_task(bell.ring)
+    bell.ring_soon()
     return AnalysisJob.model_validate(job)
 
 

@@ -3,7 +3,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, Body, Depends, Query, Response
+from fastapi import APIRouter, Body, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from unifilar._experiments.exports import TableFormat, table_text
@@ -17,6 +17,7 @@ from unifilar_server.dependencies import (
     AllWorkers,
     Bell,
     EnabledEnvironments,
+    IdempotencyKey,
     Limit,
     Offset,
     OneExperiment,
@@ -26,6 +27,9 @@ from unifilar_store.experiments import status_of
 from unifilar_store.tables import Run, Status
 
 router = APIRouter(prefix="/experiments", tags=["experiments"])
+
+# Any workers beyond these find the runs within seconds.
+_WOKEN = 8
 
 
 class ListedExperiment(BaseModel):
@@ -93,13 +97,13 @@ def submit_experiment(
     datasets: AllDatasets,
     enabled: EnabledEnvironments,
     bell: Bell,
-    afterwards: BackgroundTasks,
+    key: IdempotencyKey = None,
 ) -> Experiment:
     with blaming():
         for arm in spec.arms():
             check_environment(arm.spec, datasets, enabled)
-    experiment_id = experiments.submit(spec)
-    afterwards.add_task(bell.ring_for_many)
+    experiment_id = experiments.submit(spec, key)
+    bell.ring_soon(_WOKEN)
     return shown(experiment_id)
 
 
@@ -161,10 +165,9 @@ def add_seeds(
     experiments: AllExperiments,
     shown: _Shown,
     bell: Bell,
-    afterwards: BackgroundTasks,
 ) -> Experiment:
     experiments.add_seeds(experiment.id, seeds)
-    afterwards.add_task(bell.ring_for_many)
+    bell.ring_soon(_WOKEN)
     return shown(experiment.id)
 
 
@@ -174,10 +177,9 @@ def retry_experiment(
     experiments: AllExperiments,
     shown: _Shown,
     bell: Bell,
-    afterwards: BackgroundTasks,
     cancelled: Annotated[bool, Query(description="Also the runs that were cancelled.")] = False,
 ) -> Experiment:
     """Queues the failed runs again, with the same seeds."""
     experiments.retry(experiment.id, [Status.FAILED, *[Status.CANCELLED] * cancelled])
-    afterwards.add_task(bell.ring_for_many)
+    bell.ring_soon(_WOKEN)
     return shown(experiment.id)

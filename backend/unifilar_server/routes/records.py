@@ -29,6 +29,16 @@ class LogLine(BaseModel):
     text: str
 
 
+class Provenance(BaseModel):
+    version: str = Field(description="Of Unifilar.")
+    source: str = Field(description="SHA-256 of the library's source files.")
+    python: str
+    platform: str
+    packages: dict[str, str] = Field(description="Every one that the worker had, and its version.")
+    host: str
+    device: str
+
+
 class File(BaseModel):
     model_config = ConfigDict(from_attributes=True)
 
@@ -62,6 +72,13 @@ def get_metrics(
 def get_logs(run: OneRun, runs: AllRuns) -> list[LogLine]:
     """Its stages, and what it printed, over all attempts. Only the latest 1,000 lines."""
     return [LogLine.model_validate(line) for line in runs.log(run.id)]
+
+
+@router.get("/provenance")
+def get_provenance(run: OneRun, runs: AllRuns) -> Provenance | None:
+    """Of its latest attempt. Null until one starts, and for a run from before this was kept."""
+    found = runs.provenance(run.id)
+    return Provenance.model_validate(found) if found else None
 
 
 @router.get("/episodes", response_model=Recordings)

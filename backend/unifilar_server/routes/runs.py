@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, Body, Query
+from fastapi import APIRouter, Body, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from unifilar._specs.agent_result import AgentResult
@@ -19,6 +19,7 @@ from unifilar_server.dependencies import (
     AllWorkers,
     Bell,
     EnabledEnvironments,
+    IdempotencyKey,
     Limit,
     Offset,
     OneRun,
@@ -75,7 +76,7 @@ def submit_run(
     datasets: AllDatasets,
     enabled: EnabledEnvironments,
     bell: Bell,
-    afterwards: BackgroundTasks,
+    key: IdempotencyKey = None,
 ) -> Run:
     with blaming("environment", spec.environment.kind, "id"):
         check_environment(spec, datasets, enabled)
@@ -84,8 +85,8 @@ def submit_run(
     if isinstance(spec, RunSpec) and spec.encoder.from_run is not None:
         with blaming("encoder", "from_run"):
             check_reuse(spec, runs.get(spec.encoder.from_run))
-    run = runs.submit(spec)
-    afterwards.add_task(bell.ring, gpu=spec.gpu)
+    run = runs.submit(spec, key)
+    bell.ring_soon(gpu=spec.gpu)
     return _shown(run, workers)
 
 
@@ -140,12 +141,10 @@ def cancel_run(run: OneRun, runs: AllRuns, workers: AllWorkers) -> Run:
 
 
 @router.post("/{id}/resume")
-def resume_run(
-    run: OneRun, runs: AllRuns, workers: AllWorkers, bell: Bell, afterwards: BackgroundTasks
-) -> Run:
+def resume_run(run: OneRun, runs: AllRuns, workers: AllWorkers, bell: Bell) -> Run:
     """Queues a failed or cancelled run again. It goes on from its checkpoint, if it has one."""
     resumed = runs.resume(run.id)
-    afterwards.add_task(bell.ring, gpu=resumed.wants_gpu)
+    bell.ring_soon(gpu=resumed.wants_gpu)
     return _shown(resumed, workers)
 
 

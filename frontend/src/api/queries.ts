@@ -35,6 +35,17 @@ export function useSchemas() {
   });
 }
 
+export function useAccess() {
+  return useQuery({ queryKey: ["access"], queryFn: () => answer(api.GET("/api/v1/access")), staleTime: Infinity });
+}
+
+export function useProvenance(run: Run) {
+  return useQuery({
+    queryKey: ["provenance", run.id, run.status, run.stage === "Starting"],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/provenance", ofRun(run.id))),
+  });
+}
+
 export function useGuides() {
   return useQuery({ queryKey: ["guides"], queryFn: () => answer(api.GET("/api/v1/preset-guides")), staleTime: Infinity });
 }

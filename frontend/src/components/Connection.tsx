@@ -20,7 +20,7 @@ export function Connection() {
   return (
     down && (
       <p className="banner warning pinned" role="status">
-        <strong>Disconnected.</strong> The service is not answering, so this page may be out of date. It will catch up by itself.
+        <strong>Disconnected.</strong> The service or its database is not answering, so this page may be out of date. It will catch up by itself.
       </p>
     )
   );

@@ -106,7 +106,7 @@ function Name({ id, detail }: { id: string; detail: StateDetail }) {
         <span className="text">
           <strong>{detail.name ?? detail.description}</strong> {detail.name && <small>{detail.description}</small>}
         </span>
-        <button className="quiet" onClick={() => setDraft(detail.name ?? "")}>Rename</button>
+        <button className="writes quiet" onClick={() => setDraft(detail.name ?? "")}>Rename</button>
       </div>
     );
   }
@@ -162,7 +162,7 @@ function Predictions({ subject: { actions, rewarded, change }, detail }: { subje
                   <td className="text">{observation ?? "stop"}</td>
                   {rewarded && <td className="number">{brief(reward)}</td>}
                   <td className="number">
-                    {chance(probability)} {interval && <small title="95% interval">{interval.map(chance).join("–")}</small>}
+                    {chance(probability)} {interval && <small title="95% interval">({interval.map(chance).join("–")})</small>}
                   </td>
                   <td className="number">{count.toLocaleString("en")}</td>
                   <td>

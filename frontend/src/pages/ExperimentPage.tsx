@@ -55,7 +55,7 @@ function Heading({ experiment }: { experiment: Experiment }) {
       <div className="row">
         <h1>{experiment.name}</h1>
         <Status status={experiment.status} />
-        <div className="controls">
+        <div className="writes controls">
           {isLive(experiment) && <button onClick={() => change.mutate("cancel")}>Cancel</button>}
           {failed > 0 && <button onClick={() => change.mutate("retry")}>Retry failed runs</button>}
           {cancelled > 0 && <button onClick={() => change.mutate("resume")}>Resume</button>}

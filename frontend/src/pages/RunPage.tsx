@@ -14,6 +14,7 @@ import { LogCard, Progress } from "../run/Activity";
 import { CurveCards } from "../run/CurveCards";
 import { Findings } from "../run/Findings";
 import { Heading } from "../run/Heading";
+import { ProvenanceCard } from "../run/ProvenanceCard";
 
 export function RunPage() {
   const { id = "" } = useParams();
@@ -34,6 +35,7 @@ export function RunPage() {
       <Body run={run} />
       <LogCard run={run} />
       <SpecCard spec={run.spec} />
+      <ProvenanceCard run={run} />
     </div>
   );
 }

@@ -61,7 +61,7 @@ function Studied({ id }: { id: string }) {
       {study.films.length > 0 && <PlayerCard id={id} films={study.films} moment={moment} onMoment={setMoment} />}
       <div className="columns">
         {study.floor_plan && <PathsCard plan={study.floor_plan} moment={study.films.length ? moment : undefined} />}
-        <StateMapCard map={study.state_map} />
+        <StateMapCard map={study.state_map} goals={Object.keys(study.floor_plan?.goals ?? {})} />
       </div>
     </>
   );

@@ -7,9 +7,9 @@ import { Plot } from "../components/Plot";
 import { counted, fixed } from "../format";
 import { cueColour } from "./cues";
 
-export function StateMapCard({ map }: { map: StateMap }) {
+export function StateMapCard({ map, goals }: { map: StateMap; goals: string[] }) {
   const [by, setBy] = useQueryState("colour", { defaultValue: map.cues ? "cue" : "value" });
-  const data = useMemo(() => traces(map, by), [map, by]);
+  const data = useMemo(() => traces(map, by, goals), [map, by, goals]);
   const layout = useMemo(() => {
     const axis = (index: number) => ({
       title: { text: `Component ${index + 1} (${fixed(100 * map.explained[index]!, 0)}% of the variance)` },
@@ -32,7 +32,7 @@ export function StateMapCard({ map }: { map: StateMap }) {
   );
 }
 
-function traces(map: StateMap, by: string): Data[] {
+function traces(map: StateMap, by: string, goals: string[]): Data[] {
   const every = map.x.map((_, index) => index);
   const dots = (chosen: number[]) =>
     ({
@@ -52,6 +52,6 @@ function traces(map: StateMap, by: string): Data[] {
   return names.map((name) => ({
     ...dots(every.filter((at) => cues[at] === name)),
     name,
-    marker: { size: 5, opacity: 0.7, color: cueColour(name, names) },
+    marker: { size: 5, opacity: 0.7, color: cueColour(name, [...new Set([...goals, ...names])]) },
   }));
 }

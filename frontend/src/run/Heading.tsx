@@ -38,14 +38,14 @@ export function Heading({ run }: { run: Run }) {
         <h1>{spec.name}</h1>
         <Status status={run.status} />
         <div className="controls">
-          {isLive(run) && <button onClick={() => change.mutate("cancel")}>Cancel</button>}
+          {isLive(run) && <button className="writes" onClick={() => change.mutate("cancel")}>Cancel</button>}
           {!isLive(run) && !result && (
-            <button title={spec.kind === "pixel-agent" ? "From its last checkpoint" : "From its beginning"} onClick={() => change.mutate("resume")}>
+            <button className="writes" title={spec.kind === "pixel-agent" ? "From its last checkpoint" : "From its beginning"} onClick={() => change.mutate("resume")}>
               Resume
             </button>
           )}
           <NotesButton run={run} />
-          <Link className="button" to={`/new?clone=${id}`}>Clone</Link>
+          <Link className="writes button" to={`/new?clone=${id}`}>Clone</Link>
           <Link className="button" to={`/compare?first=${id}`}>Compare</Link>
           {result && <Downloads id={id} result={result} />}
           {!run.experiment && <DeleteButton what="run" id={id} name={spec.name} />}

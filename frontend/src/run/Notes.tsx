@@ -8,7 +8,7 @@ export function NotesButton({ run }: { run: Run }) {
   const [open, setOpen] = useState(false);
   return (
     <>
-      <button onClick={() => setOpen(true)}>Tags and notes</button>
+      <button className="writes" onClick={() => setOpen(true)}>Tags and notes</button>
       {open && <Editor run={run} onClose={() => setOpen(false)} />}
     </>
   );

@@ -1,0 +1,123 @@
+"""The whole service as one zip file, which restores into either kind of database."""
+
+import json
+import zipfile
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+from sqlalchemy import Connection, MetaData, Table, select
+
+from unifilar import InputError
+from unifilar_store.database import Database, revision_of, upgrade
+from unifilar_store.errors import NotFoundError
+from unifilar_store.files import Files, Stored
+from unifilar_store.tables import Artifact, Base, Dataset
+
+_ABOUT, _FILES = "backup.json", "files/"
+# These describe the moment or the place, and not the work.
+_LEFT_OUT = ("alembic_version", "workers", "installation")
+_ROWS_AT_ONCE = 5_000
+
+
+class _About(BaseModel):
+    format: Literal["unifilar.backup"]
+    version: int
+    revision: str
+
+
+def back_up(database: Database, files: Files, target: Path) -> list[str]:
+    """Safe beside a running service. Returns what is wrong with any file that was left out."""
+    if target.exists():
+        raise InputError(f"{target} exists already")
+    partial, faults = target.with_name(f"{target.name}.partial"), []
+    try:
+        with (
+            database.snapshot() as connection,
+            zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
+            about = _About(format="unifilar.backup", version=1, revision=revision_of(connection))
+            archive.writestr(_ABOUT, about.model_dump_json())
+            for stored in _stored(connection):
+                try:
+                    archive.writestr(_FILES + stored.path, files.read(stored))
+                except NotFoundError as error:
+                    faults.append(f"{stored.path.partition('/')[0]}: {error}")
+            for table in _kept(Base.metadata):
+                with archive.open(f"tables/{table.name}.jsonl", "w", force_zip64=True) as lines:
+                    for row in _rows(connection, table):
+                        lines.write(json.dumps(row).encode() + b"\n")
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+    return faults
+
+
+def restore(database: Database, files: Files, source: Path) -> None:
+    """Into a database that holds nothing. It gets the whole backup, or stays as it was."""
+    try:
+        with zipfile.ZipFile(source) as archive, database.migrating() as connection:
+            about = _About.model_validate_json(archive.read(_ABOUT))
+            if about.version > 1:
+                raise InputError("the backup was made by a newer Unifilar; upgrade this one")
+            _clear(connection)
+            # The rows go into the tables that they came from, and are then migrated as usual.
+            upgrade(connection, about.revision)
+            for table in _kept(_reflected(connection)):
+                with archive.open(f"tables/{table.name}.jsonl") as lines:
+                    while rows := [json.loads(line) for line in islice(lines, _ROWS_AT_ONCE)]:
+                        connection.execute(table.insert(), rows)
+            upgrade(connection, "head")
+            files.prepare()
+            held = set(archive.namelist())
+            for stored in _stored(connection):
+                if _FILES + stored.path in held:
+                    files.write(_checked(stored.path), archive.read(_FILES + stored.path))
+    except (zipfile.BadZipFile, KeyError, ValidationError, json.JSONDecodeError):
+        raise InputError(f"{source} is not a Unifilar backup, or it is damaged") from None
+
+
+def _kept(schema: MetaData) -> list[Table]:
+    return [table for table in schema.sorted_tables if table.name not in _LEFT_OUT]
+
+
+def _reflected(connection: Connection) -> MetaData:
+    schema = MetaData()
+    schema.reflect(connection, only=lambda name, _: name in (*Base.metadata.tables, *_LEFT_OUT))
+    for column in (column for table in schema.tables.values() for column in table.columns):
+        if hasattr(column.type, "none_as_null"):
+            column.type.none_as_null = True
+    return schema
+
+
+def _clear(connection: Connection) -> None:
+    schema = _reflected(connection)
+    if any(connection.execute(select(table).limit(1)).first() for table in _kept(schema)):
+        raise InputError("this database holds runs or datasets already; restore into an empty one")
+    schema.drop_all(connection)
+
+
+def _rows(connection: Connection, table: Table) -> Iterator[dict[str, Any]]:
+    """In order, and without the ids that the database counts out, which the next counts afresh."""
+    columns = [column for column in table.columns if column is not table.autoincrement_column]
+    ordered = select(*columns).order_by(*table.primary_key)
+    found = connection.execute(ordered.execution_options(yield_per=_ROWS_AT_ONCE))
+    return map(dict, found.mappings())
+
+
+def _stored(connection: Connection) -> list[Stored]:
+    uploads = {
+        path
+        for row in connection.execute(select(Dataset.path, Dataset.inputs_path))
+        for path in row
+    }
+    artifacts = connection.execute(select(Artifact.path, Artifact.digest))
+    return [*map(Stored._make, artifacts), *(Stored(path, None) for path in uploads if path)]
+
+
+def _checked(path: str) -> str:
+    if path.startswith("/") or ".." in PurePosixPath(path).parts:
+        raise InputError(f"the backup names a file outside the artifact store: {path!r}")
+    return path

@@ -1,0 +1,39 @@
+"""Making a repeated submission count once."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Literal
+
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from unifilar_store.database import Database
+from unifilar_store.errors import ConflictError
+from unifilar_store.files import digest_of
+from unifilar_store.tables import Submission
+
+
+def once(
+    database: Database,
+    key: str | None,
+    spec: dict[str, Any],
+    column: Literal["run_id", "experiment_id"],
+    add: Callable[[Session], str],
+) -> str:
+    """The id that ``add`` gave at the first submission with this key."""
+    if key is None:
+        with database.writing() as session:
+            return add(session)
+    key, fingerprint = digest_of(key.encode()), digest_of(json.dumps(spec, sort_keys=True).encode())
+    # Of two that arrive together, one fails on the key, and all that it added is undone.
+    with suppress(IntegrityError), database.writing() as session:
+        if session.get(Submission, key) is None:
+            added = add(session)
+            session.flush()
+            session.add(Submission(key=key, fingerprint=fingerprint, **{column: added}))
+    with database.reading() as session:
+        first = session.get(Submission, key)
+    if first is None or first.fingerprint != fingerprint:
+        raise ConflictError("that Idempotency-Key was used for another spec")
+    return str(getattr(first, column))

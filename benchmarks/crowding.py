@@ -1,0 +1,25 @@
+"""Filling a database with finished runs."""
+
+import random
+
+from sqlalchemy import insert
+
+from live import QUICK_SPEC
+from planting import RESULT
+from unifilar._specs.run import RunSpec
+from unifilar_store.store import Store
+from unifilar_store.tables import Figures, Run
+
+
+def add_runs(store: Store, count: int) -> list[str]:
+    spec, rng = RunSpec.model_validate(QUICK_SPEC).model_dump(mode="json"), random.Random(0)
+    ids = [f"{number:012x}" for number in range(count)]
+    finished = {"status": "succeeded", "result": RESULT}
+    runs = [
+        finished | {"id": run_id, "created_at": number, "spec": spec | {"name": f"Run {number}"}}
+        for number, run_id in enumerate(ids)
+    ]
+    with store.database.writing() as session:
+        session.execute(insert(Run), runs)
+        session.execute(insert(Figures), [{"run_id": one, "earned": rng.random()} for one in ids])
+    return ids

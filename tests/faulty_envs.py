@@ -1,0 +1,18 @@
+"""Gymnasium environments that go wrong, for a service to run."""
+
+import os
+import time
+
+import gymnasium
+
+
+class Faulty(gymnasium.Env):
+    observation_space = action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, fault):
+        print("About to go wrong", flush=True)
+        {"hang": lambda: time.sleep(1e6), "crash": lambda: os._exit(7)}[fault]()
+
+
+for _fault in ("hang", "crash"):
+    gymnasium.register(f"{_fault}-v0", entry_point=f"{__name__}:Faulty", kwargs={"fault": _fault})

@@ -1,0 +1,148 @@
+"""Real PostgreSQL, Redis and S3 servers, on free loopback ports."""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import httpx
+import psycopg
+import pytest
+import redis
+
+from live import eventually
+
+
+def program(name, advice):
+    places = [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin")))]
+    return shutil.which(name, path=os.pathsep.join(places)) or pytest.skip(f"install {advice}")
+
+
+def free_ports(count):
+    with ExitStack() as held:
+        listeners = [
+            held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [listener.getsockname()[1] for listener in listeners]
+
+
+class _Server:
+    command, user, settings, farewell = (), None, None, signal.SIGKILL
+
+    def __init__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="unifilar-test-"))
+        (self.port,), self.password = free_ports(1), secrets.token_hex(8)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        log = self.folder / "log"
+        with log.open("a") as output:
+            self.process = subprocess.Popen(
+                list(map(str, self.command)),
+                cwd=self.folder,
+                env=self.settings,
+                user=self.user,
+                stdout=output,
+                stderr=output,
+            )
+
+        def ready():
+            assert self.process.poll() is None, log.read_text()
+            with suppress(psycopg.OperationalError, redis.ConnectionError, httpx.TransportError):
+                return self.answers()
+
+        eventually(ready)
+
+    def stop(self):
+        self.process.send_signal(self.farewell)
+        self.process.wait(30)
+
+
+class Postgres(_Server):
+    # It stops at once, as in a crash, and recovers at its next start.
+    farewell = signal.SIGQUIT
+
+    def __init__(self):
+        initdb = program("initdb", "PostgreSQL: apt-get install postgresql")
+        super().__init__()
+        (self.folder / "password").write_text(self.password)
+        # It refuses to run as root.
+        if os.geteuid() == 0:
+            self.user = "nobody"
+            shutil.chown(self.folder, self.user)
+        options = ["-U", "unifilar", "--pwfile=password", "--auth=password", "-E", "UTF8"]
+        setup = [initdb, *options, "--locale=C.UTF-8", "--no-sync", "data"]
+        subprocess.run(setup, cwd=self.folder, user=self.user, check=True, capture_output=True)
+        server = Path(initdb).resolve().with_name("postgres")
+        self.command = [server, "-D", "data", "-h", "127.0.0.1", "-p", self.port, "-k", self.folder]
+        self.command += ["-c", "max_connections=300"]
+
+    def url(self, database):
+        return f"postgresql://unifilar:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    def answers(self):
+        psycopg.connect(self.url("postgres")).close()
+        return True
+
+    def new_database(self, name=None):
+        name = name or f"test_{secrets.token_hex(4)}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def drop(self, url):
+        """With the connections that a test left open."""
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+class Redis(_Server):
+    def __init__(self):
+        server = program("redis-server", "Redis: apt-get install redis-server")
+        super().__init__()
+        self.url = f"redis://:{self.password}@127.0.0.1:{self.port}/0"
+        self.command = [server, "--bind", "127.0.0.1", "--port", self.port, "--save", ""]
+        self.command += ["--requirepass", self.password]
+
+    def answers(self):
+        return redis.from_url(self.url).ping()
+
+    def empty(self):
+        redis.from_url(self.url).flushall()
+
+
+class Seaweed(_Server):
+    def __init__(self, arguments):
+        server = program("weed", "SeaweedFS: micromamba install -c conda-forge seaweedfs")
+        super().__init__()
+        parts = [
+            f"{part}.port{kind}"
+            for part in ("s3", "master", "volume", "filer")
+            for kind in ("", ".grpc")
+        ]
+        ports = dict(zip(parts, free_ports(len(parts)), strict=True))
+        self.port = ports["s3.port"]
+        self.command = [server, *arguments, f"-dir={self.folder}", "-ip=127.0.0.1"]
+        self.command += [f"-{part}={port}" for part, port in ports.items()]
+        self.command += ["-s3.port.iceberg=0", "-master.telemetry=false"]
+        self.command += [f"-{part}.localSocket={self.folder}/{part}" for part in ("s3", "filer")]
+        self.settings = {"AWS_ACCESS_KEY_ID": "unifilar", "AWS_SECRET_ACCESS_KEY": self.password}
+
+    def answers(self):
+        return httpx.get(f"http://127.0.0.1:{self.port}/healthz").is_success
+
+
+def on_several_machines(postgres, broker):
+    return {"UNIFILAR_DATABASE_URL": postgres.new_database(), "UNIFILAR_BROKER_URL": broker.url}

@@ -1,0 +1,117 @@
+"""Who may do what."""
+
+import re
+
+import pytest
+from fastapi.testclient import TestClient
+from starlette.routing import Mount
+
+from live import QUICK_SPEC
+from unifilar import InputError
+from unifilar_server.app import create_app
+from unifilar_server.security import PAGES
+from unifilar_store.settings import Settings
+
+STRANGER = {"Authorization": ""}
+# These hold no data. The OpenAPI document was released as open, so it stays so.
+OPEN = {"/api/v1/health", "/openapi.json", *PAGES}
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return Settings(home=tmp_path, token="secret")
+
+
+def routes(client):
+    documented = client.app.openapi()["paths"]
+    found = [(method.upper(), path) for path, methods in documented.items() for method in methods]
+    others = [
+        one for one in client.app.routes if hasattr(one, "path") and not isinstance(one, Mount)
+    ]
+    found += [("GET", one.path) for one in others if one.path not in documented]
+    assert len(found) > 50
+    assert ("GET", "/docs") in found
+    return [
+        (method, path, "http://testserver" + re.sub(r"{\w+}", "x", path)) for method, path in found
+    ]
+
+
+def test_every_route_but_the_open_ones_needs_the_token(client):
+    for method, path, url in [*routes(client), ("GET", "/unknown", "http://testserver/unknown")]:
+        for header in ("", "Bearer", "Bearer wrong", "Basic secret", "Bearer é".encode()):
+            answer = client.request(method, url, headers={"Authorization": header}, content="{")
+            assert answer.status_code == (200 if path in OPEN else 401), path
+            assert "default-src 'self'" in answer.headers["content-security-policy"]
+
+
+def test_the_read_only_token_reads_every_route_and_changes_nothing(client, settings):
+    reader = {"Authorization": f"Bearer {client.get('/access').json()['read_token']}"}
+    for method, path, url in routes(client):
+        refused = client.request(method, url, headers=reader, json={}).status_code in (401, 403)
+        assert refused == (method != "GET" and not path.endswith("/play")), path
+    rights = client.get("/access", headers=reader).json()
+    assert (rights["read_only"], "secret" in str(rights)) == (True, False)
+    assert Settings(token="another").sharing_token() != settings.sharing_token()
+    with pytest.raises(InputError, match="must differ"):
+        create_app(settings.model_copy(update={"read_token": "secret"}))
+
+
+def test_a_link_signs_the_browser_in_and_drops_the_token(client):
+    answer = client.get(
+        "http://testserver/runs/abc?token=secret&page=2", headers=STRANGER, follow_redirects=False
+    )
+    assert answer.headers["location"] == "./abc?page=2"
+    assert {"HttpOnly", "SameSite=strict"} <= set(answer.headers["set-cookie"].split("; "))
+    client.get(
+        f"http://testserver/?token={client.get('/access').json()['read_token']}", headers=STRANGER
+    )
+    assert client.get("/access", headers=STRANGER).json()["read_only"] is False
+    for origin, status in {
+        "http://testserver": 201,
+        "http://testserver:81": 403,
+        "null": 403,
+    }.items():
+        headers = STRANGER | {"Origin": origin}
+        assert client.post("/runs", json=QUICK_SPEC, headers=headers).status_code == status
+        assert client.get("/runs", headers=headers).is_success == (status == 201)
+    assert client.post("/runs", json=QUICK_SPEC, headers=STRANGER).status_code == 403
+
+
+def test_a_wrong_link_signs_nobody_in(client):
+    answer = client.get("http://testserver/?token=wrong", follow_redirects=False)
+    assert answer.headers["location"] == "./?denied=1"
+    assert client.get("/runs", headers=STRANGER).status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("local", "named", "allowed"),
+    [
+        (True, None, {"localhost:8000", "[::1]:80", "127.0.0.1", "proxied"}),
+        (False, "Lab.example", {"localhost:8000", "[::1]:80", "127.0.0.1", "lab.example:443"}),
+        (False, None, None),
+        (True, "*", None),
+    ],
+)
+def test_only_known_names_reach_the_service(settings, local, named, allowed):
+    client = TestClient(
+        create_app(settings.model_copy(update={"allowed_hosts": named}), local=local)
+    )
+    hosts = {
+        "localhost:8000",
+        "[::1]:80",
+        "127.0.0.1",
+        "lab.example:443",
+        "localhost.example",
+        "proxied",
+    }
+    for host in hosts:
+        headers = {"Host": host, "Authorization": "Bearer secret"}
+        headers |= {"X-Forwarded-For": "127.0.0.1"} if host == "proxied" else {}
+        status = client.get("/api/v1/runs", headers=headers).status_code
+        assert status == (200 if host in (allowed or hosts) else 400), host
+
+
+def test_an_oversized_request_is_refused(client):
+    assert client.post("/runs", json={"name": "x" * 2_000_000}).status_code == 413
+    unannounced = (b" " * 100_000 for _ in range(20))
+    assert client.post("/runs", content=unannounced).status_code == 413
