@@ -51,6 +51,8 @@ QUICK_MISA = {
     "updates": 4,
     "episodes": 2,
 }
+# For a service that several tests share.
+WARM = {"UNIFILAR_WARM_SECONDS": "600"}
 QUICK_EXPERIMENT = {
     "base": QUICK_AGENT,
     "grid": {"input": ["true-state", "observation"]},

@@ -1,5 +1,6 @@
 """`unifilar serve`."""
 
+import gc
 import signal
 import socket
 import sys
@@ -28,6 +29,8 @@ def serve(host: str, port: int, workers: int, device: str) -> None:
     app.state.store.mark_files()
     # Makes the broker's tables, which workers that start together would race to do.
     app.state.doorbell.ring(unless_ringing=True)
+    # Or each full collection would stall the requests while it walked all that was imported.
+    gc.freeze()
 
     shown = _LOOPBACK_FOR.get(host, host)
     address = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"

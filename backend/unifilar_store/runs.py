@@ -101,7 +101,8 @@ class Runs:
 
     def provenance(self, run_id: str) -> dict[str, Any] | None:
         with self._database.reading() as session:
-            return session.scalar(select(Run.provenance).where(Run.id == run_id))
+            run = session.get(Run, run_id)
+            return None if run is None else run.provenance
 
     def metrics(self, run_id: str) -> Sequence[MetricPoint]:
         points = select(MetricPoint).where(MetricPoint.run_id == run_id).order_by(MetricPoint.id)

@@ -26,6 +26,8 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(default=20, ge=1, le=86_400)
     # A run that has reported nothing for this long is taken to have hung.
     silence_seconds: float = Field(default=7_200, ge=1)
+    # An idle worker keeps the libraries loaded for this long, which saves time and holds memory.
+    warm_seconds: float = Field(default=5, ge=0)
 
     @field_validator("home")
     @classmethod

@@ -8,6 +8,7 @@ from live import (
     QUICK_AGENT,
     QUICK_PIXELS,
     QUICK_SPEC,
+    WARM,
     Service,
     eventually,
 )
@@ -18,7 +19,7 @@ from unifilar._environments.key_door import KeyDoor
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("home")) as service:
+    with Service(tmp_path_factory.mktemp("home"), **WARM) as service:
         yield service
 
 

@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from live import Service
+from live import WARM, Service
 from samples import table_of, truth_of
 from unifilar import Machine
 from unifilar._environments.key_door import KeyDoor
@@ -90,7 +90,9 @@ def test_a_spec_names_only_what_the_service_holds(client, environment, cause):
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("home"), UNIFILAR_GYM_PACKAGES="gymnasium") as service:
+    with Service(
+        tmp_path_factory.mktemp("home"), UNIFILAR_GYM_PACKAGES="gymnasium", **WARM
+    ) as service:
         yield service
 
 

@@ -4,7 +4,7 @@ import json
 import resource
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -73,12 +73,21 @@ def check_ends_well(service, run_id, undisturbed, attempts):
 def held_run(service):
     """A run that is under way, and its worker's nursery, which is frozen before it can finish."""
     for nursery in service.processes("nursery"):
-        nursery.kill()
+        with suppress(psutil.NoSuchProcess):
+            nursery.suspend()
     run_id = service.submit(QUICK_FEATURES)
+    eventually(lambda: service.run(run_id)["status"] == "running")
     (nursery,) = eventually(lambda: service.processes("nursery"))
     nursery.suspend()
     assert service.run(run_id)["status"] == "running"
     return run_id, nursery
+
+
+def let_finish(nursery):
+    """Until its child has done the run, and has been collected."""
+    before = nursery.cpu_times().children_user
+    nursery.resume()
+    eventually(lambda: nursery.cpu_times().children_user > before)
 
 
 @contextmanager
@@ -164,12 +173,11 @@ def test_a_run_that_ends_while_the_database_is_away_is_kept(service, postgres, u
     run_id, nursery = held_run(service)
     postgres.stop()
     try:
-        nursery.resume()
+        let_finish(nursery)
         refusal = service.api.post("/runs", json=QUICK_FEATURES)
         assert (refusal.status_code, service.api.get("/health").status_code) == (503, 503)
         assert postgres.password not in refusal.text + service.log.read_text()
-        # Until its child has been collected, and the lease has run out.
-        eventually(lambda: nursery.cpu_times().children_user)
+        # Until the lease has run out.
         eventually(lambda: service.log.read_text().count("Could not check on the runs") >= 3)
     finally:
         postgres.start()
@@ -183,9 +191,8 @@ def test_a_run_waits_while_the_databases_disk_is_full(service, undisturbed):
     for process in writers:
         process.rlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
     try:
-        nursery.resume()
+        let_finish(nursery)
         assert service.api.post("/runs", json=QUICK_FEATURES).status_code == 503
-        eventually(lambda: nursery.cpu_times().children_user)
         assert service.run(run_id)["status"] == "running"
     finally:
         for process in writers:

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import unifilar
 from forked import command
-from live import QUICK_MISA, Service
+from live import QUICK_MISA, WARM, Service
 from pages import check_page
 from tables import chain
 
@@ -17,7 +17,7 @@ HOSTILE = "<b>e1</b>"
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("home"), "--device", "cpu") as service:
+    with Service(tmp_path_factory.mktemp("home"), "--device", "cpu", **WARM) as service:
         yield service
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from live import QUICK_SPEC, Service, eventually
+from live import QUICK_SPEC, WARM, Service, eventually
 from pages import HOSTILE, card, check_page, downloaded, plotted
 from planting import plant
 from samples import machine_of, random_machine, truth_of
@@ -33,7 +33,7 @@ def service(tmp_path_factory):
         large=plant(store, random_machine(0, 210, 2, 2), result={"discount": 0.5}, **FOREIGN),
         longer=plant(store, truth_of(KeyDoor(map="KS..D")), name="Longer", seed=3),
     )
-    with Service(home) as service:
+    with Service(home, **WARM) as service:
         runs.maze = service.finished(service.submit(QUICK_SPEC | {"name": "Maze"}))["id"]
         service.runs = runs
         yield service

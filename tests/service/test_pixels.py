@@ -8,7 +8,7 @@ import pytest
 
 import forked
 import unifilar
-from live import COMMAND, QUICK_AGENT, QUICK_PIXELS, QUICK_SPEC, Service, alive, eventually
+from live import COMMAND, QUICK_AGENT, QUICK_PIXELS, QUICK_SPEC, WARM, Service, alive, eventually
 from unifilar._specs.kinds import parse_run
 from unifilar_store.leases import LeaseLostError
 
@@ -23,7 +23,7 @@ LONG = QUICK_PIXELS | {
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("home"), "--device", "cpu") as service:
+    with Service(tmp_path_factory.mktemp("home"), "--device", "cpu", **WARM) as service:
         yield service
 
 

@@ -5,7 +5,7 @@ from importlib.metadata import version
 import pytest
 
 from forked import command
-from live import QUICK_SPEC, Service
+from live import QUICK_SPEC, WARM, Service
 from servers import on_several_machines
 from unifilar_workers.provenance import current_provenance
 
@@ -16,7 +16,7 @@ def service(request, tmp_path_factory):
         [] if request.param == "sqlite" else map(request.getfixturevalue, ("postgres", "broker"))
     )
     settings = on_several_machines(*servers) if servers else {}
-    with Service(tmp_path_factory.mktemp("home"), **settings) as service:
+    with Service(tmp_path_factory.mktemp("home"), **settings, **WARM) as service:
         yield service
 
 

@@ -3,6 +3,7 @@
 It never computes, so a child inherits no thread pool, GPU context or state of an earlier run.
 """
 
+import gc
 import os
 import queue
 import signal
@@ -35,6 +36,7 @@ def _fork(job: Job, provenance: dict[str, Any], messages: IO[str]) -> int:
     lifeline, held = os.pipe()
     if (process := os.fork()) == 0:
         try:
+            gc.enable()
             os.close(held)
             os.dup2(lifeline, 0)
             child.do(job, provenance, messages)
@@ -53,12 +55,15 @@ def main() -> None:
     messages = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8")
     os.dup2(2, 1)
     jobs = _incoming()
+    # What is loaded here stays. Searching it for garbage would slow the loading, and each child.
+    gc.disable()
     # Imported here so that the watch on the worker starts before the seconds that this takes.
     from unifilar_workers.jobs import preload
 
     provenance = current_provenance()
     while job := jobs.get():
         preload(job)
+        gc.freeze()
         print(f"\n{Exited(code=_fork(job, provenance, messages)).model_dump_json()}", file=messages)
 
 

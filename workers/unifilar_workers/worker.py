@@ -21,8 +21,7 @@ from unifilar_workers.orphans import when_parent_ends
 from unifilar_workers.presence import announced, has_gpu
 from unifilar_workers.supervisor import Supervisor
 
-# A run that follows this soon finds the libraries loaded. Any longer would hold their memory idle.
-_LINGER_SECONDS, _POLL_SECONDS = 5, 0.25
+_POLL_SECONDS = 0.25
 # Without wake-ups, as when the broker is down, a worker still looks this often.
 _LOOK_SECONDS = 3
 # A frozen broker or database would hold up an orderly stop for ever.
@@ -50,7 +49,7 @@ class _Slot:
                 while not _stopping():
                     if lease := leases.claim(gpu=self._gpu, worker_id=self._id):
                         self._supervisor.supervise(lease, launcher)
-                        patience = time.monotonic() + _LINGER_SECONDS
+                        patience = time.monotonic() + self._supervisor.settings.warm_seconds
                     elif time.monotonic() < patience:
                         time.sleep(_POLL_SECONDS)
                     else:

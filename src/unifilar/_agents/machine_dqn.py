@@ -49,9 +49,8 @@ class MachineDqn:
                 position = self._replay.add(position, *step)
 
     def policy(self, epsilon: float = 0.0) -> StatePolicy:
-        best: list[int] = self._learner.act(self._every_state, self._places, np.empty(0))[
-            0
-        ].tolist()
+        actions, _ = self._learner.act(self._every_state, self._places, np.empty(0))
+        best: list[int] = actions.tolist()
 
         def choose(state: int) -> int:
             explore = epsilon and self._rng.random() < epsilon

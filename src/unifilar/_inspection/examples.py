@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from unifilar._environments.maze import Cell
-from unifilar._episodes.log import Log
+from unifilar._episodes.log import Letter, Log
 from unifilar._episodes.walking import ENDED
 from unifilar._inspection.histories import History, HistoryStep
 from unifilar._pixels.films import sheet_of
@@ -141,8 +141,11 @@ def _places(positions: Ints, scenery: Scenery) -> list[Whereabouts]:
 
 
 def _step(log: Log, position: int, state: int, scenery: Scenery) -> RecordedStep:
-    letter = log.alphabet[log.letters[position]]
     cell = scenery.cells[position] if scenery.cells else None
+    return recorded_step(log.alphabet[log.letters[position]], state, cell)
+
+
+def recorded_step(letter: Letter, state: int, cell: Cell | None) -> RecordedStep:
     return RecordedStep(
         action=letter.action,
         observation=letter.observation,
@@ -150,5 +153,5 @@ def _step(log: Log, position: int, state: int, scenery: Scenery) -> RecordedStep
         reward=letter.reward,
         terminated=letter.ends,
         state=None if state == ENDED else state,
-        cell=cell and list(cell),
+        cell=None if cell is None else list(cell),
     )

@@ -12,8 +12,9 @@ from unifilar._environments.simulator import ModelEnv
 from unifilar._episodes.collection import Player, Rollouts
 from unifilar._episodes.log import Letter
 from unifilar._episodes.perceiver import Perceiver
-from unifilar._episodes.walking import ENDED, walk
+from unifilar._episodes.walking import walk
 from unifilar._errors import InputError
+from unifilar._inspection.examples import recorded_step
 from unifilar._machines.machine import Machine
 from unifilar._machines.tracking import Tracker
 from unifilar._specs.agent_result import RecordedStep
@@ -58,16 +59,7 @@ def play(
         source="environment" if environment else "machine",
         actions=list(names),
         steps=[
-            PlayedStep(
-                action=letter.action,
-                observation=letter.observation,
-                numbers=None,
-                reward=letter.reward,
-                terminated=letter.ends,
-                state=None if state == ENDED else state,
-                cell=cell and list(cell),
-                probability=chance,
-            )
+            PlayedStep(**dict(recorded_step(letter, state, cell)), probability=chance)
             for letter, state, cell, chance in zip(
                 letters, walked.states.tolist(), played.cells, chances, strict=True
             )
