@@ -1,9 +1,8 @@
-"""Times the dashboard on large results, each in a fresh browser context with an empty cache."""
+"""Times the dashboard on large results, from a click in the list and from a link."""
 
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +23,13 @@ from unifilar_store.tables import MetricPoint
 
 REPEATS = 5
 RUNS, POINTS, SPIKE = 10_000, 100_000, 61_803
+CURVE, READING_MS = ".scatterlayer .js-line", 3_000
+CLICK = """() => {
+  const began = performance.now();
+  window.longest = 0;
+  document.querySelector("td a").click();
+  return began;
+}"""
 # Notes when each thing is first on the page, and the longest time that the page did not answer.
 WATCH = """
 window.longest = 0;
@@ -67,17 +73,22 @@ def report(name: str, target: float, seconds: list[float], more: str = "") -> No
 
 
 def load(
-    chromium: Browser, address: str, selector: str, check: Callable[[Page], None] = lambda _: None
+    chromium: Browser, address: str, selector: str, *, click: bool = False
 ) -> tuple[list[float], str]:
-    """From the start of the navigation until the thing is painted."""
+    """Until the thing is painted, in a browser whose cache is empty at first."""
     seconds, longest = [], 0
     for _ in range(REPEATS):
         page = chromium.new_page(viewport={"width": 1400, "height": 1000})
         page.add_init_script(WATCH)
         page.goto(address, wait_until="commit")
-        seconds.append(page.evaluate("selector => painted(selector)", selector) / 1000)
+        began = 0
+        if click:
+            page.wait_for_timeout(READING_MS)
+            began = page.evaluate(CLICK)
+        seconds.append((page.evaluate("selector => painted(selector)", selector) - began) / 1000)
         longest = max(longest, page.evaluate("longest"))
-        check(page)
+        if selector == CURVE:
+            spike_is_drawn(page)
         page.close()
         time.sleep(1)
     return seconds, f"; the page was busy for {longest:.0f} ms at most"
@@ -97,8 +108,10 @@ def turn_pages(chromium: Browser, address: str) -> list[float]:
       [...document.querySelectorAll("button")].find((x) => x.textContent === "Next").click();
       return await painted(`tbody tr:first-child a:not([href='${first}'])`) - began;
     }"""
-    page.locator("td a").first.wait_for()
-    seconds = [page.evaluate(turn) / 1000 for _ in range(REPEATS)]
+    seconds = []
+    for _ in range(REPEATS):
+        page.wait_for_timeout(READING_MS)
+        seconds.append(page.evaluate(turn) / 1000)
     page.close()
     return seconds
 
@@ -107,16 +120,17 @@ def main(home: Path) -> None:
     ids = planted(Store(Settings(home=home)))
     with Service(home, "--workers", "0") as service, browser() as chromium:
         service.api.get("/health")
-
-        def run_page(name: str) -> str:
-            return f"{service.address}/runs/{ids[name]}?token={service.token}"
-
         report("The first page", 1, *load(chromium, service.link, "td a"))
-        report("55 states", 1, *load(chromium, run_page("55"), ".graph .state"))
-        report("2,000 states", 6, *load(chromium, run_page("2000"), ".graph .state"))
-        report("A 1,000-state heatmap", 2, *load(chromium, run_page("1000"), ".hm image"))
-        curve = load(chromium, run_page("curve"), ".scatterlayer .js-line", spike_is_drawn)
-        report("100,000 points", 1, *curve)
+        for name, run, target, selector in (
+            ("55 states", "55", 1, ".graph .state"),
+            ("2,000 states", "2000", 6, ".graph .state"),
+            ("A 1,000-state heatmap", "1000", 2, ".hm image"),
+            ("100,000 points", "curve", 1, CURVE),
+        ):
+            listed = f"{service.link}&search={ids[run]}"
+            report(f"{name}, by a click", target, *load(chromium, listed, selector, click=True))
+            link = f"{service.address}/runs/{ids[run]}?token={service.token}"
+            report(f"{name}, by a link", target, *load(chromium, link, selector))
         for query in ("", "page=390", "sort=return", "sort=name&search=run+1"):
             report(f"Paging runs ({query})", 0.2, turn_pages(chromium, f"{service.link}&{query}"))
 

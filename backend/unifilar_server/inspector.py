@@ -43,6 +43,8 @@ class Inspector:
         self._examples = kept(lambda path: Examples.model_validate_json(read(path)))
         self._gallery = kept(lambda path, discount: Gallery(self._machine(path), discount))
         self._quick = kept(lambda path, *how: heatmap_of(self._machine(path), *how))
+        self._merges = kept(lambda path, heatmap: _merges(self._machine(path), heatmap))
+        self._packed = kept(lambda path: _packed(Heatmap.model_validate_json(read(path))))
         self._by_id = kept(lambda path: _by_id(Heatmap.model_validate_json(read(path))))
 
     def machine(self, run: Run) -> Machine:
@@ -62,6 +64,10 @@ class Inspector:
             return self._read(found)
         return found.model_dump_json().encode()
 
+    def packed_heatmap(self, run: Run, metric: Metric, discount: float | None) -> bytes:
+        found = self._distances(run, metric, discount)
+        return self._packed(found) if isinstance(found, Stored) else _packed(found)
+
     def distances(self, run: Run, metric: Metric, discount: float | None) -> tuple[Floats, float]:
         """Indexed by state id, and the most that any is off by."""
         found = self._distances(run, metric, discount)
@@ -70,8 +76,8 @@ class Inspector:
     def merges(self, run: Run, metric: Metric, discount: float | None) -> bytes:
         if not self.is_quick(run):
             return self._read(self._analysed(run, metric, discount, MERGES_FILE))
-        heatmap = Heatmap.model_validate_json(self.heatmap(run, metric, discount))
-        return merges_of(self.machine(run), heatmap).model_dump_json().encode()
+        path = self._runs.locate(run.id, MACHINE_FILE)
+        return self._merges(path, self.heatmap(run, metric, discount))
 
     def _distances(self, run: Run, metric: Metric, discount: float | None) -> Stored | Heatmap:
         """A stored heatmap, or a fresh one."""
@@ -101,6 +107,18 @@ def discount_of(run: Run, asked: float | None) -> float:
     if run.result is None:
         raise NotFoundError(f"this run has no result; its status is {run.status}")
     return float(run.result["discount"] if asked is None else asked)
+
+
+def _merges(machine: Machine, heatmap: bytes) -> bytes:
+    return merges_of(machine, Heatmap.model_validate_json(heatmap)).model_dump_json().encode()
+
+
+def _packed(heatmap: Heatmap) -> bytes:
+    """Doubles: the count, the discount, the error, the states, and all above the diagonal."""
+    count = len(heatmap.states)
+    above = np.array(heatmap.distances)[np.triu_indices(count, 1)]
+    head = [count, heatmap.discount, heatmap.error, *heatmap.states]
+    return np.concatenate([head, above]).astype("<f8").tobytes()
 
 
 def _by_id(heatmap: Heatmap) -> tuple[Floats, float]:

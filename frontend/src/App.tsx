@@ -1,11 +1,10 @@
 import { Link, NavLink, Route, Routes, useLocation } from "react-router";
 import { isRefusal } from "./api/client";
-import { usePresets } from "./api/queries";
+import { useAccess } from "./api/queries";
 import { BASE } from "./base";
 import { Boundary } from "./components/Boundary";
 import { Connection } from "./components/Connection";
 import { Sharing } from "./components/Sharing";
-import { Waiting } from "./components/Trouble";
 import logo from "./logo.svg";
 import { ComparePage } from "./pages/ComparePage";
 import { DatasetPage } from "./pages/DatasetPage";
@@ -20,7 +19,7 @@ import { Workers } from "./pages/Workers";
 import { setTheme, useTheme, type Theme } from "./theme";
 
 export function App() {
-  const { data, error } = usePresets();
+  const { error } = useAccess();
   const { pathname } = useLocation();
   const signedOut = isRefusal(error, 401);
   return (
@@ -42,7 +41,7 @@ export function App() {
             <a href={`${BASE}/docs`}>API</a>
           </nav>
         )}
-        <span className="controls">{data && <Sharing />}</span>
+        <span className="controls">{!signedOut && <Sharing />}</span>
         <select aria-label="Theme" value={useTheme()} onChange={({ target }) => setTheme(target.value as Theme)}>
           <option value="system">System theme</option>
           <option value="light">Light</option>
@@ -51,7 +50,7 @@ export function App() {
       </header>
       <main>
         <Connection />
-        <Boundary key={pathname}>{signedOut ? <SignIn /> : data ? <Pages /> : <Waiting error={error} />}</Boundary>
+        <Boundary key={pathname}>{signedOut ? <SignIn /> : <Pages />}</Boundary>
       </main>
     </>
   );

@@ -1,4 +1,5 @@
 const MISSING = "–";
+const TIMES = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export function fixed(value: number | null | undefined, decimals: number): string {
   return value == null ? MISSING : value.toFixed(decimals).replace(/^-(0\.?0*)$/, "$1");
@@ -50,5 +51,5 @@ export function sentence(text: string): string {
 }
 
 export function when(time: string): string {
-  return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  return TIMES.format(new Date(time));
 }

@@ -48,6 +48,17 @@ def get_bisimulation(
     return Response(inspector.heatmap(run, metric, discount), media_type="application/json")
 
 
+@router.get("/_packed-bisimulation", include_in_schema=False)
+def get_packed_bisimulation(
+    run: OneRun, inspector: Inspecting, metric: Metric = "reward", discount: Discount = None
+) -> Response:
+    """The dashboard's own. A million distances take seconds to send and parse as JSON."""
+    packed = inspector.packed_heatmap(run, metric, discount)
+    # They would hardly compress.
+    headers = {"Content-Encoding": "identity"}
+    return Response(packed, headers=headers, media_type="application/octet-stream")
+
+
 @router.get("/merges", response_model=Merges)
 def get_merges(
     run: OneRun, inspector: Inspecting, metric: Metric = "reward", discount: Discount = None

@@ -1,5 +1,6 @@
 import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { answer, api, type Method, type Metric } from "./client";
+import { fetchHeatmap } from "./heatmap";
 import { isLive, ofRun } from "./queries";
 
 const LIVE_MS = 700;
@@ -66,7 +67,7 @@ export function useHeatmap(id: string, metric: Metric, discount: Discount, enabl
     enabled,
     // Comparing a million numbers with the last ones gains nothing.
     structuralSharing: false,
-    queryFn: () => answer(api.GET("/api/v1/runs/{id}/bisimulation", { params: { path: { id }, query: { metric, discount } } })),
+    queryFn: () => fetchHeatmap(id, metric, discount),
     ...FINAL,
   });
 }

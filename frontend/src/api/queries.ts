@@ -20,7 +20,6 @@ export function usePresets() {
     queryKey: ["presets"],
     queryFn: () => answer(api.GET("/api/v1/presets", { params: { query: { kind: "all" } } })),
     staleTime: Infinity,
-    retryOnMount: false,
   });
 }
 
@@ -36,7 +35,7 @@ export function useSchemas() {
 }
 
 export function useAccess() {
-  return useQuery({ queryKey: ["access"], queryFn: () => answer(api.GET("/api/v1/access")), staleTime: Infinity });
+  return useQuery({ queryKey: ["access"], queryFn: () => answer(api.GET("/api/v1/access")), staleTime: Infinity, retryOnMount: false });
 }
 
 export function useProvenance(run: Run) {
@@ -59,13 +58,14 @@ export function useWorkers() {
 }
 
 export function useRuns(page: number, narrowing: RunQuery) {
-  const query = { ...narrowing, offset: page * PAGE_SIZE, limit: PAGE_SIZE };
-  return useQuery({
-    queryKey: ["runs", query],
-    queryFn: () => answer(api.GET("/api/v1/runs", { params: { query } })),
-    refetchInterval: LIST_MS,
-    placeholderData: keepPreviousData,
-  });
+  const listed = (number: number) => {
+    const query = { ...narrowing, offset: number * PAGE_SIZE, limit: PAGE_SIZE };
+    return { queryKey: ["runs", query], queryFn: () => answer(api.GET("/api/v1/runs", { params: { query } })) };
+  };
+  const shown = useQuery({ ...listed(page), refetchInterval: LIST_MS, placeholderData: keepPreviousData });
+  // So that the next page shows at once.
+  useQuery({ ...listed(page + 1), enabled: !shown.isPlaceholderData && (shown.data?.total ?? 0) > (page + 1) * PAGE_SIZE });
+  return shown;
 }
 
 export function useRun(id: string) {

@@ -16,7 +16,10 @@ const MEANINGS: Record<Metric, string> = {
   reward: "How differently two states are rewarded, now and later (Definition 7).",
   predictive: "How differently two states predict, now and later; 0 only if they are equivalent.",
 };
-const AXIS = { type: "category", constrain: "domain", showgrid: false, ticks: "", title: { text: "State" } } as const;
+const MAX_STATES_ALL_NAMED = 40;
+// Margins that fit themselves to the labels would have it all drawn twice.
+const MARGIN = { l: 60, r: 90, t: 24, b: 60 };
+const AXIS = { type: "category", automargin: false, constrain: "domain", showgrid: false, ticks: "", title: { text: "State" } } as const;
 // Viridis, after a sliver that leaves zeros blank so that the colours spread over the rest.
 const SLIVER = 0.002;
 const SCALE: [number, string][] = [[0, "rgba(68,1,84,0)"], [SLIVER, "#440154"], [0.25, "#3b528b"], [0.5, "#21918c"], [0.75, "#5ec962"], [1, "#fde725"]];
@@ -92,9 +95,11 @@ function Cells({ subject: { id, selected, other, change }, heatmap }: { subject:
       const [[x0, x1], [y0, y1]] = across ? [long!, thin!] : [thin!, long!];
       return at < 0 ? [] : [{ type: "rect", x0, x1, y0, y1, line: { color: COLOURS.orange, width: 2, dash: across ? "solid" : "dot" } }];
     };
+    const axis = { ...AXIS, nticks: last > MAX_STATES_ALL_NAMED ? 10 : 0 };
     return {
-      xaxis: { ...AXIS, range: [-0.5, last] },
-      yaxis: { ...AXIS, range: [last, -0.5], scaleanchor: "x" },
+      margin: MARGIN,
+      xaxis: { ...axis, range: [-0.5, last] },
+      yaxis: { ...axis, range: [last, -0.5], scaleanchor: "x" },
       shapes: [...band(selected, true), ...band(other, false)],
     };
   }, [heatmap, selected, other]);

@@ -1,7 +1,17 @@
+import { useEffect } from "react";
+import { plotly } from "../components/Plot";
+import { warmUp } from "../graph/useLayout";
 import { PresetGallery } from "../home/PresetGallery";
 import { RunList } from "../home/RunList";
 
+const PRELOAD_MS = 1000;
+
 export function Home() {
+  // The next page will draw, so what draws is loaded while this one is read.
+  useEffect(() => {
+    const timer = setTimeout(() => (warmUp(), plotly()), PRELOAD_MS);
+    return () => clearTimeout(timer);
+  }, []);
   return (
     <>
       <title>Unifilar</title>
