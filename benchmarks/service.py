@@ -30,7 +30,7 @@ from unifilar_store.store import Store
 
 RUNS, KILL_SECONDS = 300, 3
 STORED_RUNS, POINTS_A_RUN, CLIENTS, READING_SECONDS, PAUSE_SECONDS = 10_000, 1_000, 20, 30, 0.5
-DAMAGED_FILES = 1_500
+STARTS, DAMAGED_FILES = 5, 1_500
 
 Settled = dict[str, str]
 
@@ -104,7 +104,9 @@ def rest(home: Path, settings: Settled) -> str:
         time.sleep(20)
         idle = (sum(sum(process.cpu_times()[:2]) for process in family) - before) / 20
         starts, cancels = [], []
-        for _ in range(4):
+        for trial in range(STARTS):
+            # So that submissions fall at all points between a worker's looks.
+            time.sleep(2 + trial / STARTS)
             run_id = service.submit(ENDLESS_SPEC)
             child, run = service.child_doing(run_id), service.run(run_id)
             submitted, started = (

@@ -2,6 +2,8 @@
 
 import logging
 import threading
+from queue import Empty
+from typing import Any
 
 from celery import Celery
 from kombu.transport import sqlalchemy as sql_transport
@@ -9,11 +11,22 @@ from kombu.transport import sqlalchemy as sql_transport
 WAKE_TASK = "unifilar.wake"
 # Only workers with a GPU listen to the second, so no other can use up their wake-ups.
 QUEUE, GPU_QUEUE = "unifilar", "unifilar-gpu"
-_POLL_SECONDS = 0.25
+# Of the SQLite broker. A run then starts within a second, and an idle worker costs little.
+_POLL_SECONDS = 0.8
 _SOCKET_SECONDS = 2
 _MOST_WAITING = 8
 
 _log = logging.getLogger(__name__)
+
+
+class _PeekingChannel(sql_transport.Channel):  # type: ignore[misc]
+    """Kombu's own takes the write lock for each look, which is most of an idle worker's work."""
+
+    def _get(self, queue: str) -> Any:
+        with self.session.bind.connect() as connection:
+            if not connection.exec_driver_sql("SELECT 1 FROM kombu_message WHERE visible").first():
+                raise Empty
+        return super()._get(queue)
 
 
 def celery_app(url: str) -> Celery:
@@ -31,6 +44,7 @@ def celery_app(url: str) -> Celery:
     if url.startswith("sqla+"):
         # This transport rejects the usual option for it.
         sql_transport.Transport.polling_interval = _POLL_SECONDS
+        sql_transport.Transport.Channel = _PeekingChannel
     else:
         app.conf.broker_transport_options = {
             "socket_timeout": _SOCKET_SECONDS,

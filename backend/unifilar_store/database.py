@@ -9,6 +9,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from pydantic_core import from_json
 from sqlalchemy import (
     ColumnElement,
     Connection,
@@ -39,7 +40,13 @@ class Database:
             raise InputError(f"the database must be SQLite or PostgreSQL, not {dialect}")
         if dialect == "postgresql":
             address = address.update_query_dict(_timeouts(lease_seconds) | dict(address.query))
-        self.engine = create_engine(address, pool_pre_ping=True, pool_size=10, hide_parameters=True)
+        self.engine = create_engine(
+            address,
+            pool_pre_ping=True,
+            pool_size=10,
+            hide_parameters=True,
+            json_deserializer=from_json,
+        )
         # Leases are judged by one clock, whatever the workers' own say.
         self.now: ColumnElement[float] = literal_column(_CLOCKS[dialect], Double)
         if dialect == "sqlite":

@@ -48,7 +48,8 @@ class Run(Base):
     __tablename__ = "runs"
     __table_args__ = (
         Index("runs_by_status", "status", "created_at"),
-        Index("runs_by_age", "created_at"),
+        # With the id, so that a late page is found without reading the rows before it.
+        Index("runs_by_age", "created_at", "id"),
     )
 
     id: Mapped[str] = mapped_column(String(32), primary_key=True)

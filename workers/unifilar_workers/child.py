@@ -5,6 +5,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -57,6 +58,9 @@ def _explained(error: Exception) -> str:
 
 def do(job: Job, provenance: dict[str, Any], messages: IO[str]) -> None:
     os.setsid()
+    # Linux shares the cores between sessions first, and a new one has forgotten its niceness.
+    with suppress(OSError):
+        Path("/proc/self/autogroup").write_text(str(os.nice(0)))
     when_parent_ends(lambda: os.killpg(os.getpid(), signal.SIGKILL))
     try:
         print(Started(process=os.getpid(), provenance=provenance).model_dump_json(), file=messages)

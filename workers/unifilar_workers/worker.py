@@ -23,9 +23,10 @@ from unifilar_workers.supervisor import Supervisor
 
 _POLL_SECONDS = 0.25
 # Without wake-ups, as when the broker is down, a worker still looks this often.
-_LOOK_SECONDS = 3
+_LOOK_SECONDS = 5
 # A frozen broker or database would hold up an orderly stop for ever.
 _STOP_SECONDS = 3
+_NICENESS = 10
 
 _log = logging.getLogger(__name__)
 
@@ -113,5 +114,7 @@ def work(settings: Settings, device: str) -> None:
 
 if __name__ == "__main__":
     # Started by `unifilar serve`, and not to outlive it.
+    # Its runs share the server's cores, and must not slow the dashboard.
+    os.nice(_NICENESS)
     when_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
     work(Settings(), device=sys.argv[1])

@@ -8,6 +8,8 @@ down_revision = "0005"
 
 
 def upgrade() -> None:
+    op.drop_index("runs_by_age", "runs")
+    op.create_index("runs_by_age", "runs", ["created_at", "id"])
     op.add_column("artifacts", sa.Column("digest", sa.String(64)))
     op.add_column("runs", sa.Column("provenance", sa.JSON(none_as_null=True)))
     op.add_column("runs", sa.Column("desertions", sa.Integer, nullable=False, server_default="0"))

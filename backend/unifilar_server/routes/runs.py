@@ -43,7 +43,9 @@ class Run(BaseModel):
     status: Status
     spec: AnyRunSpec
     experiment: str | None = Field(description="The id of the experiment that it is part of.")
-    result: Result | AgentResult | InvarianceResult | MisaResult | None
+    result: Result | AgentResult | InvarianceResult | MisaResult | None = Field(
+        union_mode="left_to_right"
+    )
     error: str | None
     stage: str | None = Field(description="What it is doing, or was doing when it stopped.")
     progress: float | None = Field(description="Of the stage, from 0 to 1.")
