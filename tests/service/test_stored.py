@@ -9,12 +9,16 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 
 import unifilar
 from unifilar._pipelines import pixel_run
 from unifilar._usage.learned import files_of
 from unifilar_cli.specs import load_spec
+from unifilar_server.app import create_app
+from unifilar_store.backups import restore
 from unifilar_store.settings import Settings
+from unifilar_store.store import Store
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -67,6 +71,11 @@ def test_the_runs_of_a_home_folder(release, stored, client):
     curve = client.get(f"/runs/{run_id}/metrics").json()["held_out_loss"]["values"]
     assert curve == [loss for (loss,) in losses]
     assert "From a log" in client.get(f"/runs/{run_id}/report.html").text
+    # It has no examples, log or provenance, which the newer views must do without.
+    for view in ("states", "states/1", "merges", "distinction?first=0&second=1", "logs"):
+        assert client.get(f"/runs/{run_id}/{view}").status_code == 200
+    assert client.get(f"/runs/{run_id}/provenance").json() is None
+    assert client.get("/runs", params={"sort": "states"}).json()["runs"][0]["id"] == run_id
 
 
 def test_the_datasets_of_a_home_folder(stored, client):
@@ -156,3 +165,32 @@ def test_the_invariant_prediction_of_a_home_folder(release, stored, client):
     learned = unifilar.Representation.load(next(release.rglob("representation.safetensors")))
     code = learned.encode(np.arange(24 * 24 * 6).reshape(24, 24, 6) % 251)
     assert code == pytest.approx(json.loads((release / "code.json").read_bytes()), abs=1e-3)
+
+
+def check_answers(client, release):
+    for path, then in json.loads((release / "answers.json").read_bytes()).items():
+        assert holds(client.get(path).json(), then), path
+    (run,) = client.get("/runs").json()["runs"]
+    for name in ("machine", "episodes"):
+        then = json.loads(next(release.rglob(f"{name}.json")).read_bytes())
+        assert holds(client.get(f"/runs/{run['id']}/{name}").json(), then)
+    again = client.post("/runs", json=run["spec"], headers={"Idempotency-Key": "kept"})
+    assert again.json()["id"] == run["id"]
+
+
+@pytest.mark.parametrize("release", ["5"], indirect=True)
+def test_the_notes_names_and_analyses_of_a_home_folder(release, stored, client):
+    check_answers(client, release)
+    merges = json.loads(next(release.rglob("merges.json")).read_bytes())
+    ((run_id,),) = stored("SELECT DISTINCT run_id FROM tags")
+    assert holds(client.get(f"/runs/{run_id}/merges", params={"discount": 0.5}).json(), merges)
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_a_backup_restores(request, database, tmp_path):
+    url = request.getfixturevalue("postgres").new_database() if database == "postgresql" else None
+    settings = Settings(home=tmp_path, token="secret", database_url=url)
+    store, headers = Store(settings), {"Authorization": "Bearer secret"}
+    restore(store.database, store.files, STORED / "5/backup.zip")
+    client = TestClient(create_app(settings), base_url="http://testserver/api/v1", headers=headers)
+    check_answers(client, STORED / "5")
