@@ -168,8 +168,9 @@ class Leases:
         """Hand the run back unharmed, because this worker is stopping."""
         self._write(lease, status=Status.QUEUED, stage=None, progress=None)
 
-    def report_crash(self, lease: Lease, cause: str) -> None:
-        self._retry_or_fail(_held(lease), Run.crashes, MAX_CRASHES, cause)
+    def report_crash(self, lease: Lease, cause: str, *, own_fault: bool = True) -> None:
+        count, most = (Run.crashes, MAX_CRASHES) if own_fault else (Run.desertions, MAX_DESERTIONS)
+        self._retry_or_fail(_held(lease), count, most, cause)
 
     def recover_expired(self) -> None:
         expired = (Run.status == Status.RUNNING) & (Run.lease_until < self._database.now)

@@ -107,6 +107,8 @@ def test_a_killed_process_costs_only_time(service, undisturbed, victim):
         nursery.resume()
     eventually(lambda: not alive([nursery]))
     check_ends_well(service, run_id, undisturbed, attempts=2)
+    # Neither is held against the run, which is allowed only a few crashes of its own.
+    assert service.store.runs.get(run_id).crashes == 0
 
 
 def test_a_frozen_worker_that_wakes_after_a_takeover_changes_nothing(service, undisturbed):

@@ -91,7 +91,7 @@ class _Nursery:
                 # A child killed in mid-sentence leaves half a line.
                 with suppress(ValidationError):
                     self._deliver(MESSAGES.validate_json(line))
-        self._deliver(Exited(code=self._process.wait()))
+        self._deliver(Exited(code=self._process.wait(), nursery=True))
 
     def _deliver(self, message: Message) -> None:
         inbox = self._inbox

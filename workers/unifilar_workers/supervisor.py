@@ -135,15 +135,15 @@ class _Attempt:
     def _end(self, message: Succeeded | Failed | Exited) -> str:
         leases, lease, insist = self._leases, self._lease, self._hold.insist
         if isinstance(message, Exited):
-            return self._crash(_cause(message.code))
+            return self._crash(_cause(message.code), own_fault=not message.nursery)
         if isinstance(message, Failed):
             insist(leases.fail, lease, message.error)
             return f"Failed: {message.error}"
         insist(leases.succeed, lease, message.result)
         return "Succeeded"
 
-    def _crash(self, cause: str) -> str:
-        self._hold.insist(self._leases.report_crash, self._lease, cause)
+    def _crash(self, cause: str, *, own_fault: bool = True) -> str:
+        self._hold.insist(self._leases.report_crash, self._lease, cause, own_fault=own_fault)
         return f"Crashed: {cause}"
 
 

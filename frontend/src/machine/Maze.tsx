@@ -44,7 +44,7 @@ export function Maze({ rows, moves, selected = [], paired = [], here, onPick }: 
           {paired.map(outline("paired"))}
           {selected.map(outline("selected"))}
           {moves.map(([from, to], index) => from && to && <Move key={index} head={head} from={from as Spot} to={to as Spot} />)}
-          {here && <circle className="here" cx={here[1]! + 0.5} cy={here[0]! + 0.5} r={0.17} />}
+          {here && <circle className="here" cx={here[1]! + 0.5} cy={here[0]! + 0.5} r={0.36} />}
         </g>
       </svg>
     </Figure>
