@@ -28,7 +28,7 @@ from unifilar._usage.learned import files_of
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 
-RUNS, KILL_SECONDS = 300, 3
+RUNS, KILL_SECONDS = 300, 4
 STORED_RUNS, POINTS_A_RUN, CLIENTS, READING_SECONDS, PAUSE_SECONDS = 10_000, 1_000, 20, 30, 0.5
 STARTS, DAMAGED_FILES = 5, 1_500
 

@@ -42,7 +42,7 @@ QUICK_PIXELS = {
     "dvrl": {"particles": 2, "latent": 2, "length": 6},
     "evaluation": {"episodes": 2, "every": 200, "curve_episodes": 1},
 }
-QUICK_FEATURES = {"kind": "invariance", "environment": {"kind": "three-variables"}}
+QUICK_FEATURES = {"kind": "invariance", "environment": {"kind": "three-variables", "rows": 100}}
 QUICK_MISA = {
     "kind": "misa",
     "environment": {"kind": "chase"},

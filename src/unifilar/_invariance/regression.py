@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor
 
 from unifilar._types import Floats, Ints
 
@@ -31,9 +32,6 @@ class Lines:
 
 
 def forest(features: Floats, targets: Floats, seed: int, *, out_of_bag: bool = False) -> Any:
-    # It takes a second to load, which the linear test is spared.
-    from sklearn.ensemble import ExtraTreesRegressor
-
     return ExtraTreesRegressor(
         _TREES,
         # Not a least size of leaf: a random split that broke that would end its branch early.
