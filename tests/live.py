@@ -62,10 +62,12 @@ QUICK_EXPERIMENT = {
 
 def eventually(look, seconds=120):
     """The first true value of ``look()``."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (found := look()):
-        assert time.monotonic() < deadline, "waited too long"
-        time.sleep(0.1)
+        waited = time.monotonic() - began
+        assert waited < seconds, "waited too long"
+        # Each look takes from the cores that the awaited work needs.
+        time.sleep(0.1 if waited < 3 else 0.3)
     return found
 
 
