@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+import zlib
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -20,6 +21,7 @@ _ABOUT, _FILES = "backup.json", "files/"
 # These describe the moment or the place, and not the work.
 _LEFT_OUT = ("alembic_version", "workers", "installation")
 _ROWS_AT_ONCE = 5_000
+_UNREADABLE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError
 
 
 class _About(BaseModel):
@@ -59,6 +61,9 @@ def restore(database: Database, files: Files, source: Path) -> None:
     """Into a database that holds nothing. It gets the whole backup, or stays as it was."""
     try:
         with zipfile.ZipFile(source) as archive, database.migrating() as connection:
+            # Checksums come at the end of each file, after its rows would have been used.
+            if archive.testzip() is not None:
+                raise zipfile.BadZipFile
             about = _About.model_validate_json(archive.read(_ABOUT))
             if about.version > 1:
                 raise InputError("the backup was made by a newer Unifilar; upgrade this one")
@@ -75,7 +80,7 @@ def restore(database: Database, files: Files, source: Path) -> None:
             for stored in _stored(connection):
                 if _FILES + stored.path in held:
                     files.write(_checked(stored.path), archive.read(_FILES + stored.path))
-    except (zipfile.BadZipFile, KeyError, ValidationError, json.JSONDecodeError):
+    except (*_UNREADABLE, KeyError, ValidationError, json.JSONDecodeError):
         raise InputError(f"{source} is not a Unifilar backup, or it is damaged") from None
 
 

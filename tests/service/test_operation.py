@@ -2,6 +2,7 @@
 
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from fastapi.testclient import TestClient
@@ -123,6 +124,24 @@ def test_a_bad_backup_restores_nothing(backup, tmp_path):
         with pytest.raises(InputError, match=cause):
             restore(store.database, store.files, tmp_path / "bad")
         assert store.runs.counts() == {}
+
+
+def test_a_backup_with_a_changed_byte_is_refused(tmp_path):
+    whole = Path(__file__).parents[1] / "stored/5/backup.zip"
+    store, bad = Store(Settings(home=tmp_path)), tmp_path / "bad.zip"
+    with zipfile.ZipFile(whole) as archive:
+        middles = [
+            x.header_offset + 30 + len(x.filename) + x.compress_size // 2
+            for x in archive.filelist
+            if x.file_size > 500
+        ]
+    for place in middles:
+        content = bytearray(whole.read_bytes())
+        content[place] ^= 0xFF
+        bad.write_bytes(content)
+        with pytest.raises(InputError, match="damaged"):
+            restore(store.database, store.files, bad)
+    assert (len(middles) > 8, store.runs.counts()) == (True, {})
 
 
 def test_a_backup_names_the_files_that_it_lacks(store, settings, tmp_path):
