@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,13 @@ STARTS, DAMAGED_FILES = 5, 1_500
 Settled = dict[str, str]
 
 
+@cache
+def undisturbed(seed: int) -> object:
+    spec = parse_run(QUICK_FEATURES | {"seed": seed})
+    files = files_of(invariance_run.run(spec, None), spec, lambda *_: None)
+    return json.loads(files["result.json"])
+
+
 def kills(home: Path, settings: Settled) -> str:
     rng, victims = random.Random(0), list[str]()
     specs = [QUICK_FEATURES | {"seed": seed} for seed in range(RUNS)]
@@ -50,10 +58,10 @@ def kills(home: Path, settings: Settled) -> str:
                 victim.kill()
         runs = [service.run(run_id) for run_id in ids]
         logs = [[x["text"] for x in service.api.get(f"/runs/{one}/logs").json()] for one in ids]
-    right = 0
-    for spec, run, log in zip(map(parse_run, specs), runs, logs, strict=True):
-        files = files_of(invariance_run.run(spec, None), spec, lambda *_: None)
-        right += run["result"] == json.loads(files["result.json"]) and log.count("Succeeded") == 1
+    right = sum(
+        run["result"] == undisturbed(seed) and log.count("Succeeded") == 1
+        for seed, (run, log) in enumerate(zip(runs, logs, strict=True))
+    )
     attempts = sum(line.startswith("Attempt") for log in logs for line in log)
     workers = victims.count("unifilar_workers.worker")
     return (
