@@ -26,6 +26,8 @@ Arrays = dict[str, NDArray[Any]]
 
 _LENGTHS = ("lengths", "length", "episodelengths")
 _STOPS = ("terminated", "truncated", "done")
+# zipfile raises RuntimeError for a password, or for a compression that it lacks.
+_DAMAGE = zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError, RuntimeError
 
 
 def unpack(content: bytes) -> Arrays:
@@ -40,7 +42,7 @@ def unpack(content: bytes) -> Arrays:
             return dict(arrays)
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
+    except _DAMAGE as error:
         raise InputError(f"this is not a whole .npz file of plain arrays ({error})") from None
 
 
