@@ -62,8 +62,9 @@ def do(job: Job, provenance: dict[str, Any], messages: IO[str]) -> None:
     with suppress(OSError):
         Path("/proc/self/autogroup").write_text(str(os.nice(0)))
     when_parent_ends(lambda: os.killpg(os.getpid(), signal.SIGKILL))
+    # If the worker has gone already, this ends the child without a word in the service's log.
+    print(Started(process=os.getpid(), provenance=provenance).model_dump_json(), file=messages)
     try:
-        print(Started(process=os.getpid(), provenance=provenance).model_dump_json(), file=messages)
         os.chdir(job.folder)
         printed = os.open(PRINTED, os.O_WRONLY | os.O_APPEND)
         for stream in (sys.stdout, sys.stderr):

@@ -64,7 +64,11 @@ def main() -> None:
     while job := jobs.get():
         preload(job)
         gc.freeze()
-        print(f"\n{Exited(code=_fork(job, provenance, messages)).model_dump_json()}", file=messages)
+        exited = Exited(code=_fork(job, provenance, messages))
+        try:
+            print(f"\n{exited.model_dump_json()}", file=messages)
+        except BrokenPipeError:  # The worker has gone.
+            os._exit(0)
 
 
 if __name__ == "__main__":
