@@ -20,7 +20,7 @@ export function AgentFindings({ run, spec, result }: Props) {
           {counted(spec.evaluation.episodes, "episode")} of this one seed
         </Tile>
         <Tile name="Discounted return" value={figure(result.discounted_return)}>
-          at γ = {result.discount}
+          at&nbsp;γ&nbsp;=&nbsp;{result.discount}
         </Tile>
         <Tile name="Steps of training" value={result.steps.toLocaleString("en")}>
           in {counted(result.episodes, "episode")}

@@ -27,7 +27,7 @@ export function Summary({ result }: { result: Result }) {
             ± {fixed(result.return_errors[method], 2)} standard error
             <br />
             {fixed(result.discounted_returns[method], 2)} ±{" "}
-            {fixed(result.discounted_return_errors[method], 2)} at γ = {result.discount}
+            {fixed(result.discounted_return_errors[method], 2)} at&nbsp;γ&nbsp;=&nbsp;{result.discount}
           </Tile>
         ))}
         <Tile name="Steps learned from" value={data.steps.toLocaleString("en")}>
