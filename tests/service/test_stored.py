@@ -12,6 +12,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import unifilar
+from forked import command
 from unifilar._pipelines import pixel_run
 from unifilar._usage.learned import files_of
 from unifilar_cli.specs import load_spec
@@ -123,6 +124,21 @@ def test_a_saved_agent_plays_as_it_did(file):
     assert agent.evaluate(episodes=1) == [agent.result["mean_return"]] == [1.2]
 
 
+def test_an_agent_of_ones_own_environment_plays_as_it_did():
+    agent = unifilar.Agent.load(STORED / "6/own-agents/tabular-machine.safetensors")
+    maze = gymnasium.make("unifilar/KeyDoor-v0", map="K.SD", view="coordinates")
+    assert agent.evaluate(maze) == [1.2, 1.2]
+
+
+def test_an_experiments_folder_resumes_with_the_runs_that_it_holds(tmp_path):
+    folder = shutil.copytree(STORED / "6/experiment", tmp_path / "copy")
+    kept = folder / "runs/variant-0-seed-0/result.json"
+    before, then = kept.stat().st_mtime_ns, json.loads((folder / "result.json").read_bytes())
+    command("run", folder / "spec.json", "--out", folder).check_returncode()
+    assert kept.stat().st_mtime_ns == before
+    assert holds(json.loads((folder / "result.json").read_bytes()), then)
+
+
 @pytest.mark.parametrize("release", ["3"], indirect=True)
 def test_the_pixel_runs_of_a_home_folder(release, stored, client):
     runs = dict(stored("SELECT status, id FROM runs"))
@@ -149,7 +165,8 @@ def test_a_checkpoint_resumes(folder, tmp_path):
     spec, stages = load_spec(str(folder / "spec.json")), []
     events = pixel_run.run(spec, "cpu", shutil.copytree(folder / "checkpoint", tmp_path / "copy"))
     files = files_of(events, spec, lambda stage, _: stages.append(stage))
-    assert "resumed at step 198" in stages[0]
+    (head,) = folder.glob("checkpoint/*.safetensors")
+    assert f"resumed at step {int(head.stem.partition('-')[2]):,}" in stages[0]
     assert json.loads(files["result.json"])["steps"] == spec.steps
 
 
