@@ -27,9 +27,9 @@ _STEPS_A_CHECK = 2_000
 
 
 def _race_unifilar(name, seed):
-    from unifilar._pipelines.agent_run import run
-    from unifilar._pipelines.events import Point
-    from unifilar._specs.agent import AgentSpec
+    from unifilar._agents.run import run
+    from unifilar._agents.spec import AgentSpec
+    from unifilar._core.events import Point
 
     spec = AgentSpec(environment={"kind": "key-door", "layout": int(name[-1])}, seed=seed)
     for event in run(lambda: spec.environment.build(seed), spec, "cpu"):

@@ -6,7 +6,7 @@ The ball's place is read from the console's memory, in the console's own pixels.
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
-from unifilar._pixels.playing import glimpses
+from unifilar._agents.pixels.playing import glimpses
 
 _BALL_X, _BALL_Y = 49, 54
 _LEFT_EDGE, _RIGHT_EDGE = 49, 205

@@ -10,22 +10,21 @@ import numpy as np
 
 import exact
 from benchmarks.trials import CORPUS, outcome_of, report
-from samples import Outcome as Learned
+from samples import Successor as Learned
 from unifilar import Machine
-from unifilar._environments.foreign import ForeignEnv
-from unifilar._environments.model import Model, Opening, Outcome
-from unifilar._environments.simulator import ModelEnv
-from unifilar._episodes.log import Log
-from unifilar._episodes.walking import walk
+from unifilar._core.files import File
+from unifilar._data.episodes import Episodes
+from unifilar._data.model import Model, Opening, Successor
+from unifilar._data.readers.files import read_file
+from unifilar._data.readers.options import Reading
+from unifilar._envs.foreign import ForeignEnv
+from unifilar._envs.simulator import ModelEnv
+from unifilar._learning.collecting import gather
+from unifilar._learning.diagnostics.prediction import machine_losses
+from unifilar._learning.run import run
+from unifilar._learning.spec import Collection, LearningSettings
+from unifilar._machines.filtering import StateFilter, run_filter
 from unifilar._machines.planning import value_iteration
-from unifilar._machines.tracking import Tracker
-from unifilar._pipelines.gathering import gather
-from unifilar._pipelines.machine_run import run
-from unifilar._readers.files import read_file
-from unifilar._readers.options import Reading
-from unifilar._readers.raw import File
-from unifilar._specs.run import Collection, Learning
-from unifilar._verdict.prediction import machine_losses
 
 # By SARSOP, which does not see rewards.
 OPTIMA = {
@@ -52,7 +51,7 @@ def _read(*parts: str) -> Any:
 
 
 def _learn(source: Any, seed: int) -> tuple[Learned, dict[str, Any]]:
-    learned = Learned(run(source, Learning(seed=seed), "cpu"))
+    learned = Learned(run(source, LearningSettings(seed=seed), "cpu"))
     summary = {"states": learned.result.states, "steps": learned.result.data.steps}
     return learned, summary | {"warnings": sorted(learned.warnings)}
 
@@ -73,12 +72,12 @@ def pomdp(name: str, seed: int) -> dict[str, Any]:
 def pautomac(name: str, seed: int) -> dict[str, Any]:
     training = _read("pautomac", f"{name}.pautomac.train")
     learned, summary = _learn(training, seed)
-    test = Log.of(_read("pautomac", f"{name}.pautomac.test").letters)
+    test = Episodes.of(_read("pautomac", f"{name}.pautomac.test").letters)
     counts = Counter(training.letters)
     steps = [letter for letter in test if not letter.opens]
     memoryless = np.array([(counts[letter] + 0.5) / counts.total() for letter in steps])
-    walked = walk(Tracker(learned.machine), test, ~test.opens)
-    bits = machine_losses(learned.machine, walked, memoryless)
+    filtered = run_filter(StateFilter(learned.machine), test, ~test.opens)
+    bits = machine_losses(learned.machine, filtered, memoryless)
     ours = np.exp2(-np.add.reduceat(bits, test.bounds[:-1] - np.arange(test.episodes)))
     true = np.loadtxt(CORPUS / "pautomac" / f"{name}.pautomac_solution.txt")[1:]
     true /= true.sum()
@@ -86,14 +85,14 @@ def pautomac(name: str, seed: int) -> dict[str, Any]:
     return summary | {"score": score, "excess": score / best - 1}
 
 
-def _traces(model: Model, settings: Collection, seed: int) -> Log:
-    return outcome_of(gather(ModelEnv(model), settings, seed)).perceived.log
+def _traces(model: Model, settings: Collection, seed: int) -> Episodes:
+    return outcome_of(gather(ModelEnv(model), settings, seed)).symbolised.episodes
 
 
 def _fresh_loss(machine: Machine, model: Model, seed: int) -> float:
     """On new random traces."""
     test = _traces(model, Collection(episodes=_TEST_STEPS // 100), seed + 1000)
-    chances = walk(Tracker(machine), test, ~test.opens).chances
+    chances = run_filter(StateFilter(machine), test, ~test.opens).chances
     symbols = len({letter.observation for letter in test.alphabet})
     return float(-np.log2((1 - _RESERVE) * chances + _RESERVE / symbols).mean())
 
@@ -145,7 +144,7 @@ def gym(name: str, seed: int) -> dict[str, Any]:
     if not hasattr(env.unwrapped, "P"):
         return summary
     rows = {
-        (state, action): [Outcome(p, None if end else s, str(s), r) for p, s, r, end in outcomes]
+        (state, action): [Successor(p, None if end else s, str(s), r) for p, s, r, end in outcomes]
         for state, choices in env.unwrapped.P.items()
         for action, outcomes in choices.items()
     }

@@ -6,7 +6,7 @@ from sqlalchemy import insert
 
 from live import QUICK_SPEC
 from planting import RESULT
-from unifilar._specs.run import RunSpec
+from unifilar._learning.spec import RunSpec
 from unifilar_store.store import Store
 from unifilar_store.tables import Figures, Run
 

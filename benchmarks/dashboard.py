@@ -13,10 +13,10 @@ from benchmarks.crowding import add_runs
 from live import Service, browser
 from planting import plant
 from samples import random_machine, truth_of
-from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.processes import Coin
+from unifilar._core import file_names
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.processes import Coin
 from unifilar._inspection.heatmaps import heatmap_of
-from unifilar._specs.file_names import heatmap_file
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 from unifilar_store.tables import MetricPoint
@@ -49,7 +49,9 @@ def planted(store: Store) -> dict[str, str]:
     machines = {"55": truth_of(KeyDoor(layout=3)), "1000": random_machine(0, 1000, 2, 2)}
     for name, machine in machines.items():
         files = {
-            heatmap_file("reward"): heatmap_of(machine, 0.99, "reward").model_dump_json().encode()
+            file_names.heatmap("reward"): heatmap_of(machine, 0.99, "reward")
+            .model_dump_json()
+            .encode()
         }
         ids[name] = plant(store, machine, files=files)
     omitted = {"omitted": {"bisimulation_reward": "left out, to time the graph"}}

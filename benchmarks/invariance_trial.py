@@ -10,14 +10,14 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.trials import outcome_of, report
-from unifilar._environments.linear_systems import LinearSystem, RandomLinear
-from unifilar._invariance import linear
-from unifilar._invariance.transitions import members
-from unifilar._pipelines.invariance_run import find, find_in_family
-from unifilar._pipelines.narrowing import narrowed
-from unifilar._specs.invariance import Search
-from unifilar._specs.presets import preset
-from unifilar._usage.learned import files_of
+from unifilar._api.learned import files_of
+from unifilar._causal.icp import linear
+from unifilar._causal.icp.run import find, find_in_family
+from unifilar._causal.icp.spec import IcpSettings
+from unifilar._causal.narrowing import narrowed
+from unifilar._data.transitions import members
+from unifilar._envs.linear_systems import LinearSystem, RandomLinear
+from unifilar._learning.presets import preset
 
 _ALPHA = 0.05
 
@@ -50,7 +50,7 @@ def _random_systems(family, test, seeds):
             bent = 2 * np.sin(data.before) + 0.3 * np.abs(data.before)
             after, rewards = system.respond(bent, data.actions, np.random.default_rng(seed))
             data = replace(data, after=after, rewards=rewards)
-        result = outcome_of(find(data, Search(test=test, seed=seed), None))
+        result = outcome_of(find(data, IcpSettings(test=test, seed=seed), None))
         truth, found = _ancestors(system.weights), set(result.causal_features or ())
         tally.update(
             systems=1,
@@ -109,12 +109,12 @@ def _longest_chain():
     starts = RandomLinear(variables=20, environments=3, actions=1).sample(0)[0].before
     system = LinearSystem(np.eye(20, 21, 1), np.zeros((1, 21)), uniform_noise=True)
     data, _ = system.sample(np.split(starts, 3), np.random.default_rng(0))
-    result, seconds = _timed(lambda one: outcome_of(find(one, Search(), None)), data)
+    result, seconds = _timed(lambda one: outcome_of(find(one, IcpSettings(), None)), data)
     return {"targets": len(result.targets), "status": result.status, "search_seconds": seconds}
 
 
 def _maze(seed):
-    from unifilar._pipelines import machine_run
+    import unifilar._learning.run as machine_run
 
     def learn(spec):
         return machine_run.run(spec.environment.build(seed), spec, "cpu", None)
@@ -131,8 +131,8 @@ def _maze(seed):
 
 
 def _misa(name, seed):
-    from unifilar._misa.source import source_of
-    from unifilar._pipelines.misa_run import run
+    from unifilar._causal.misa.run import run
+    from unifilar._causal.misa.source import source_of
 
     # Lower seeds were looked at while the networks were designed.
     spec = _seeded(name, seed + (20 if name == "misa-reinforcement" else 10))

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from unifilar._readers.files import read_file
-from unifilar._readers.options import Reading
-from unifilar._readers.preview import preview_of
-from unifilar._readers.raw import File
+from unifilar._core.files import File
+from unifilar._data.readers.files import read_file
+from unifilar._data.readers.options import Reading
+from unifilar._data.readers.preview import preview_of
 
 _EPISODE = 100
 _REPEATS = 5

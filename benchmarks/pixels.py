@@ -3,8 +3,8 @@
 from typing import get_args
 
 from benchmarks.trials import options, run_trials
-from unifilar._environments.atari import Game
-from unifilar._specs.pixels import PixelMethod
+from unifilar._agents.pixels.spec import PixelMethod
+from unifilar._envs.atari import Game
 
 _METHODS, _OURS = get_args(PixelMethod), ("causal-rainbow",)
 # Each row's methods, and how many seeds it has.

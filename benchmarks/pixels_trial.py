@@ -7,17 +7,17 @@ from collections import Counter
 
 import psutil
 
+import unifilar._agents.pixels.run as pixel_run
 from benchmarks.trials import report
-from unifilar._agents.loop import train
+from unifilar._agents.common.loop import train
+from unifilar._agents.neural.pixel_base import WARM_UP
+from unifilar._agents.pixels.playing import screens
+from unifilar._agents.pixels.registry import LEARNERS, restored
 from unifilar._agents.saved import unpack
-from unifilar._environments.doom import DoomTMaze
-from unifilar._pipelines import pixel_run
-from unifilar._pipelines.devices import computing_on
-from unifilar._pixels.learner import WARM_UP
-from unifilar._pixels.playing import screens
-from unifilar._pixels.registry import LEARNERS, restored
-from unifilar._specs.presets import preset
-from unifilar._usage.learned import files_of
+from unifilar._api.learned import files_of
+from unifilar._envs.doom import DoomTMaze
+from unifilar._learning.presets import preset
+from unifilar._networks.devices import computing_on
 
 _PROBED_STEPS = 30_000
 _BRIEF_STEPS = 2_000

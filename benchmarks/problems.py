@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from benchmarks.trials import CORPUS
-from unifilar._environments.catalogue import EnvironmentSpec
-from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.maze import Maze
-from unifilar._environments.processes import Coin, Even, GoldenMean, Lag, RandomRandomXor
-from unifilar._environments.random_machine import RandomMachine
-from unifilar._environments.t_maze import TMaze
-from unifilar._errors import InputError
-from unifilar._specs.run import Collection, DiscretiserName, RunSpec
+from unifilar._core.errors import InputError
+from unifilar._envs.catalogue import EnvironmentSpec
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.maze import Maze
+from unifilar._envs.processes import Coin, Even, GoldenMean, Lag, RandomRandomXor
+from unifilar._envs.random_machine import RandomMachine
+from unifilar._envs.t_maze import TMaze
+from unifilar._learning.spec import Collection, DiscretiserName, RunSpec
 
 SEQUENCES = CORPUS / "sequences"
 

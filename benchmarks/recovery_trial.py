@@ -5,27 +5,29 @@ from typing import Any
 
 from benchmarks.problems import PROBLEMS, SEQUENCES, Problem
 from benchmarks.trials import outcome_of, report
-from unifilar._episodes.log import Log
-from unifilar._episodes.recorded import Recorded
-from unifilar._pipelines.events import Finished
-from unifilar._pipelines.gathering import gather
-from unifilar._readers.files import read_file
-from unifilar._readers.options import Reading
-from unifilar._readers.raw import File
-from unifilar._specs.result import Result
-from unifilar._specs.run import Learning
+from unifilar._core.events import Finished
+from unifilar._core.files import File
+from unifilar._data.episodes import Episodes
+from unifilar._data.raw import RawEpisodes
+from unifilar._data.readers.files import read_file
+from unifilar._data.readers.options import Reading
+from unifilar._learning.collecting import gather
+from unifilar._learning.result import Result
+from unifilar._learning.spec import LearningSettings
 
 
-def _recorded(problem: Problem) -> Recorded:
+def _recorded(problem: Problem) -> RawEpisodes:
     outputs, *inputs = (File.at(SEQUENCES / name) for name in problem.files)
     return read_file(outputs, Reading(), *inputs).source
 
 
-def _log(problem: Problem, seed: int) -> Log:
+def _log(problem: Problem, seed: int) -> Episodes:
     if problem.files:
-        return Log.of(_recorded(problem).letters)
+        return Episodes.of(_recorded(problem).letters)
     spec = problem.spec(seed)
-    return outcome_of(gather(spec.environment.build(seed), spec.collection, seed)).perceived.log
+    return outcome_of(
+        gather(spec.environment.build(seed), spec.collection, seed)
+    ).symbolised.episodes
 
 
 def _succeeded(problem: Problem, result: Result) -> bool:
@@ -41,10 +43,10 @@ def _succeeded(problem: Problem, result: Result) -> bool:
 
 
 def unifilar(problem: Problem, seed: int) -> dict[str, Any]:
-    from unifilar._pipelines.machine_run import run
+    from unifilar._learning.run import run
 
     if problem.files:
-        events = run(_recorded(problem), Learning(seed=seed), "cpu")
+        events = run(_recorded(problem), LearningSettings(seed=seed), "cpu")
     else:
         spec = problem.spec(seed)
         events = run(spec.environment.build(seed), spec, "cpu")

@@ -19,13 +19,13 @@ import numpy as np
 import psutil
 from sqlalchemy import text
 
+import unifilar._causal.icp.run as invariance_run
 from benchmarks.crowding import add_runs
 from fuzzing import damaged, is_accepted, valid_files
 from live import ENDLESS_SPEC, QUICK_FEATURES, QUICK_SPEC, Service, alive, eventually
 from servers import Postgres, Redis, on_several_machines
-from unifilar._pipelines import invariance_run
-from unifilar._specs.kinds import parse_run
-from unifilar._usage.learned import files_of
+from unifilar._api.learned import files_of
+from unifilar._runs.registry import parse_run
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 
@@ -125,7 +125,7 @@ def rest(home: Path, settings: Settled) -> str:
             service.api.post(f"/runs/{run_id}/cancel")
             eventually(lambda: not alive([child]))  # noqa: B023
             cancels.append(time.perf_counter() - began)
-            eventually(lambda: not service.processes("nursery"))
+            eventually(lambda: not service.processes("fork_server"))
         service.child_doing(service.submit(ENDLESS_SPEC))
         family, began = service.processes(), time.perf_counter()
         service.stop(signal.SIGINT)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from unifilar._machines.tracking import Tracker, likeliest
+from unifilar._machines.filtering import StateFilter, likeliest
 
 
 def controller_value(model, discount, begin, choose, follow):
@@ -43,15 +43,15 @@ def controller_value(model, discount, begin, choose, follow):
 
 def machine_policy_value(model, discount, machine, best_actions):
     """Of acting on the machine's state. After a surprise, it goes on from the likeliest one."""
-    tracker = Tracker(machine)
+    state_filter = StateFilter(machine)
     numbers = {state: [model.actions.index(action)] for state, action in best_actions.items()}
     return controller_value(
         model,
         discount,
-        lambda seen: likeliest(tracker.begin(seen)),
+        lambda seen: likeliest(state_filter.begin(seen)),
         lambda state: numbers.get(state, range(len(model.actions))),
         lambda state, action, outcome: likeliest(
-            tracker.update({state: 1.0}, action, (outcome.observation, outcome.reward, False))
+            state_filter.update({state: 1.0}, action, (outcome.observation, outcome.reward, False))
         ),
     )
 

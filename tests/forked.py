@@ -11,7 +11,9 @@ from subprocess import CompletedProcess
 from live import COMMAND
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_PIPELINES = [f"unifilar._pipelines.{name}_run" for name in ("machine", "agent", "pixel", "misa")]
+_PIPELINES = [
+    f"unifilar._{name}.run" for name in ("learning", "agents", "agents.pixels", "causal.misa")
+]
 _CONTEXT.set_forkserver_preload([*_PIPELINES, "torch._dynamo", "unifilar_cli.main", "live"])
 
 

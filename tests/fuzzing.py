@@ -9,10 +9,10 @@ import polars as pl
 from samples import table_of, truth_of
 from tables import chain
 from unifilar import InputError
-from unifilar._environments.key_door import KeyDoor
-from unifilar._readers.options import Reading
-from unifilar._readers.preview import preview_file
-from unifilar._readers.raw import File
+from unifilar._core.files import File
+from unifilar._data.readers.options import Reading
+from unifilar._data.readers.preview import preview_file
+from unifilar._envs.key_door import KeyDoor
 
 _WORDS = [
     b"nan",

@@ -131,7 +131,7 @@ class Service:
     def child_doing(self, run_id):
         """The process of a run that is, or will be, the only one under way."""
         eventually(lambda: self.run(run_id)["stage"] not in (None, "Starting"))
-        return max(self.processes("nursery"), key=psutil.Process.create_time)
+        return max(self.processes("fork_server"), key=psutil.Process.create_time)
 
     def processes(self, module=""):
         family = alive(psutil.Process(self.process.pid).children(recursive=True))

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from live import QUICK_SPEC
-from unifilar._specs.run import RunSpec
+from unifilar._learning.spec import RunSpec
 
 RESULT = json.loads((Path(__file__).parent / "stored/1/run/result.json").read_bytes())
 

@@ -6,13 +6,13 @@ import io
 import numpy as np
 
 from unifilar import Machine
-from unifilar._episodes.collection import Player, RandomPolicy, Rollouts
-from unifilar._episodes.log import Letter, Log, opening
-from unifilar._episodes.perceiver import Perceiver
-from unifilar._pipelines.events import Artifact, Finished
-from unifilar._pipelines.machine_run import run
-from unifilar._specs.file_names import MACHINE_FILE
-from unifilar._specs.run import Learning
+from unifilar._core import file_names
+from unifilar._core.events import Artifact, Finished
+from unifilar._data.episodes import Episodes, Letter, opening
+from unifilar._data.symboliser import Symboliser
+from unifilar._envs.rollouts import Player, RandomPolicy, Rollouts
+from unifilar._learning.run import run
+from unifilar._learning.spec import LearningSettings
 
 
 def machine_of(*transitions, start=0):
@@ -50,7 +50,7 @@ def truth_of(spec, seed=0):
 
 def played(spec, episodes, max_steps, seed=0):
     environment = spec.build(seed)
-    player, rollouts = Player(environment, Perceiver(), seed), Rollouts()
+    player, rollouts = Player(environment, Symboliser(), seed), Rollouts()
     policy = RandomPolicy(len(environment.action_names), np.random.default_rng(seed))
     for _ in range(episodes):
         player.play(policy, max_steps, rollouts)
@@ -58,7 +58,7 @@ def played(spec, episodes, max_steps, seed=0):
 
 
 def log_of(spec, episodes, max_steps, seed=0):
-    return Log.of(played(spec, episodes, max_steps, seed).letters)
+    return Episodes.of(played(spec, episodes, max_steps, seed).letters)
 
 
 def table_of(spec, episodes, max_steps):
@@ -73,7 +73,7 @@ def table_of(spec, episodes, max_steps):
 
 
 def recording_of(symbols):
-    return Log.of([opening(None), *(Letter(None, str(symbol)) for symbol in symbols)])
+    return Episodes.of([opening(None), *(Letter(None, str(symbol)) for symbol in symbols)])
 
 
 class Outcome:
@@ -83,7 +83,7 @@ class Outcome:
         self.events = list(events)
         self.files = {e.name: e.content for e in self.events if isinstance(e, Artifact)}
         (self.result,) = (e.result for e in self.events if isinstance(e, Finished))
-        self.machine = Machine.model_validate_json(self.files[MACHINE_FILE])
+        self.machine = Machine.model_validate_json(self.files[file_names.MACHINE])
         self.warnings = {warning.code for warning in self.result.verdict.warnings}
 
 
@@ -93,7 +93,7 @@ def outcome_of(spec, saved_encoder=None):
 
 def learn_from(source, updates=100, **collection):
     """With little training and no DQN, to be quick."""
-    settings = Learning(
+    settings = LearningSettings(
         encoder={"updates": updates}, analysis={"dqn_steps": 0}, collection=collection
     )
     return Outcome(run(source, settings, "cpu"))

@@ -4,22 +4,22 @@ import os
 from pathlib import Path
 
 from unifilar import InputError
-from unifilar._environments.base import Environment
-from unifilar._environments.model import Model
-from unifilar._environments.registered import Registered, enabled_ids
-from unifilar._episodes.recorded import Recorded
-from unifilar._pipelines.events import Events
-from unifilar._pipelines.narrowing import narrowed
-from unifilar._specs.file_names import ENCODER_FILE
-from unifilar._specs.run import Learning, RunSpec
-from unifilar._usage.learned import Learned, check_folder, files_of, result_of
-from unifilar._usage.progress import progress_bar
+from unifilar._api.learned import Learned, check_folder, files_of, result_of
+from unifilar._causal.narrowing import narrowed
+from unifilar._core import file_names
+from unifilar._core.events import Events
+from unifilar._data.model import Model
+from unifilar._data.raw import RawEpisodes
+from unifilar._envs.base import Environment
+from unifilar._envs.registered import Registered, enabled_ids
+from unifilar._learning.spec import LearningSettings, RunSpec
+from unifilar._runs.progress import progress_bar
 from unifilar_cli.terminal import list_transitions, say, summarise
 from unifilar_store.settings import Settings
 
 
 def run_spec(spec: RunSpec, out: Path | None, device: str, encoder: Path | None) -> None:
-    from unifilar._pipelines import machine_run
+    import unifilar._learning.run as machine_run
 
     if spec.encoder.from_run and encoder is None:
         raise InputError("encoder.from_run names a run of a service; here, use --encoder FOLDER")
@@ -34,18 +34,18 @@ def run_spec(spec: RunSpec, out: Path | None, device: str, encoder: Path | None)
 
 
 def run_source(
-    source: Recorded | Model | Environment,
-    settings: Learning,
+    source: RawEpisodes | Model | Environment,
+    settings: LearningSettings,
     out: Path | None,
     device: str,
     encoder: Path | None,
 ) -> None:
-    from unifilar._pipelines import machine_run
+    import unifilar._learning.run as machine_run
 
     _run(machine_run.run(source, settings, device, _saved_encoder(encoder)), settings, out)
 
 
-def _run(events: Events, settings: Learning, out: Path | None) -> None:
+def _run(events: Events, settings: LearningSettings, out: Path | None) -> None:
     """Files are written only at the end, so a run that fails leaves an earlier one whole."""
     prepare(out, "machine")
     with progress_bar() as show:
@@ -69,6 +69,6 @@ def prepare(out: Path | None, kind: str) -> None:
 def _saved_encoder(folder: Path | None) -> bytes | None:
     if folder is None:
         return None
-    if not (folder / ENCODER_FILE).is_file():
-        raise InputError(f"{folder} holds no {ENCODER_FILE}")
-    return (folder / ENCODER_FILE).read_bytes()
+    if not (folder / file_names.ENCODER).is_file():
+        raise InputError(f"{folder} holds no {file_names.ENCODER}")
+    return (folder / file_names.ENCODER).read_bytes()

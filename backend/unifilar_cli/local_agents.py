@@ -6,34 +6,31 @@ from contextlib import suppress
 from pathlib import Path
 
 from unifilar import InputError
-from unifilar._environments.registered import Registered, enabled_ids
+from unifilar._agents.result import AgentResult
+from unifilar._agents.spec import AgentSpec
+from unifilar._agents.trainees import AnyAgentSpec
+from unifilar._api.learned import ShowProgress, files_of, save_files
+from unifilar._causal.narrowing import narrowed
+from unifilar._core import file_names
+from unifilar._core.events import Events
+from unifilar._envs.registered import Registered, enabled_ids
 from unifilar._experiments.exports import table_text
-from unifilar._experiments.summary import Trial, bands_of, table_of
-from unifilar._pipelines.events import Events
-from unifilar._pipelines.narrowing import narrowed
-from unifilar._specs.agent import AgentSpec
-from unifilar._specs.agent_result import AgentResult
-from unifilar._specs.experiment import ExperimentSpec
-from unifilar._specs.file_names import (
-    AGENT_FILE,
-    CHECKPOINT_PREFIX,
-    EXAMPLES_FILE,
-    FEATURES_FILE,
-    MACHINE_FILE,
-    RESULT_FILE,
-    SPEC_FILE,
-    STUDY_FILE,
-)
-from unifilar._specs.trainees import AnyAgentSpec
-from unifilar._usage.learned import ShowProgress, files_of, save_files
-from unifilar._usage.progress import progress_bar
+from unifilar._experiments.spec import ExperimentSpec
+from unifilar._experiments.summary import SeedOutcome, bands_of, table_of
+from unifilar._runs.progress import progress_bar
 from unifilar_cli.local import prepare
 from unifilar_cli.terminal import complain, say, show_table, summarise_agent
 from unifilar_store.settings import Settings
 
 _CHECKPOINT_FOLDER = "checkpoint"
 # Not every agent leaves these, and an earlier one's must not pass for this one's.
-_OPTIONAL_FILES = (MACHINE_FILE, EXAMPLES_FILE, FEATURES_FILE, STUDY_FILE, "episode-[0-9]-*.png")
+_OPTIONAL_FILES = (
+    file_names.MACHINE,
+    file_names.EXAMPLES,
+    file_names.FEATURES,
+    file_names.STUDY,
+    "episode-[0-9]-*.png",
+)
 
 
 def run_agent(spec: AnyAgentSpec, out: Path | None, device: str) -> None:
@@ -49,7 +46,7 @@ def run_experiment(spec: ExperimentSpec, out: Path | None, device: str) -> bool:
     prepare(out, spec.kind)
     arms = spec.arms()
     waiting = [(number, seed) for seed in spec.seed_list for number in range(len(arms))]
-    trials: list[Trial] = []
+    trials: list[SeedOutcome] = []
     with progress_bar() as show:
         for number, seed in waiting:
             show("Running the experiment", len(trials) / len(waiting))
@@ -57,12 +54,12 @@ def run_experiment(spec: ExperimentSpec, out: Path | None, device: str) -> bool:
             folder = out and out / "runs" / f"variant-{number}-seed-{seed}"
             try:
                 result = _finished(run, folder) or _train(run, folder, device, lambda *_: None)
-                trials.append(Trial(number, seed, "succeeded", result))
+                trials.append(SeedOutcome(number, seed, "succeeded", result))
             except Exception as error:  # One seed's failure is a result, and the rest go on.
                 if not isinstance(error, InputError):
                     traceback.print_exception(error)
                 complain(f"{run.name}, seed {seed}: {error}")
-                trials.append(Trial(number, seed, "failed", None, str(error)))
+                trials.append(SeedOutcome(number, seed, "failed", None, str(error)))
     table = table_of(arms, trials)
     if out is not None:
         summary = {
@@ -72,8 +69,8 @@ def run_experiment(spec: ExperimentSpec, out: Path | None, device: str) -> bool:
             "curves": [band.model_dump(mode="json") for band in bands_of(arms, trials)],
         }
         files = {
-            RESULT_FILE: json.dumps(summary, indent=1),
-            SPEC_FILE: spec.model_dump_json(indent=1),
+            file_names.RESULT: json.dumps(summary, indent=1),
+            file_names.SPEC: spec.model_dump_json(indent=1),
         }
         files |= {f"table.{end}": table_text(table, end) for end in ("csv", "md", "tex")}
         save_files({name: text.encode() for name, text in files.items()}, out)
@@ -85,8 +82,11 @@ def run_experiment(spec: ExperimentSpec, out: Path | None, device: str) -> bool:
 def _finished(spec: AnyAgentSpec, folder: Path | None) -> AgentResult | None:
     """What an earlier call left for this very spec, so that a stopped experiment resumes."""
     try:
-        if folder and type(spec).model_validate_json((folder / SPEC_FILE).read_bytes()) == spec:
-            return AgentResult.model_validate_json((folder / RESULT_FILE).read_bytes())
+        if (
+            folder
+            and type(spec).model_validate_json((folder / file_names.SPEC).read_bytes()) == spec
+        ):
+            return AgentResult.model_validate_json((folder / file_names.RESULT).read_bytes())
     except (FileNotFoundError, ValueError):
         pass
     return None
@@ -96,27 +96,27 @@ def _train(spec: AnyAgentSpec, out: Path | None, device: str, show: ShowProgress
     if isinstance(spec.environment, Registered):
         enabled_ids(Settings().enabled_packages)
     if spec.kind == "agent":
-        from unifilar._pipelines import agent_run
+        import unifilar._agents.run as agent_run
 
         def train(ready: AgentSpec) -> Events:
             return agent_run.run(lambda: ready.environment.build(ready.seed), ready, device)
 
         files = files_of(narrowed(spec, train), spec, show)
     else:
-        from unifilar._pipelines.pixel_run import run
+        from unifilar._agents.pixels.run import run
 
         files = files_of(run(spec, device, out and out / _CHECKPOINT_FOLDER), spec, show)
     if out is not None:
         earlier = [path.name for pattern in _OPTIONAL_FILES for path in out.glob(pattern)]
-        save_files(files, out, stale=earlier if (out / AGENT_FILE).exists() else [])
+        save_files(files, out, stale=earlier if (out / file_names.AGENT).exists() else [])
         if spec.kind == "pixel-agent":
             _remove_checkpoint(out / _CHECKPOINT_FOLDER)
-    return AgentResult.model_validate_json(files[RESULT_FILE])
+    return AgentResult.model_validate_json(files[file_names.RESULT])
 
 
 def _remove_checkpoint(folder: Path) -> None:
     """Any other file there is the user's."""
-    for path in folder.glob(f"{CHECKPOINT_PREFIX}*"):
+    for path in folder.glob(f"{file_names.CHECKPOINT_PREFIX}*"):
         path.unlink()
     with suppress(OSError):
         folder.rmdir()

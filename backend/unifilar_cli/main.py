@@ -8,12 +8,12 @@ from typing import Annotated, Any, cast
 import typer
 from pydantic import ValidationError
 
-from unifilar._errors import InputError, describe_invalid, validated
-from unifilar._readers.options import Reading
-from unifilar._readers.raw import File
-from unifilar._specs.invariance import Search, Test
-from unifilar._specs.run import MAX_SEED, DiscretiserName
-from unifilar._usage.learning import DEVICE, opened, settings_of
+from unifilar._api.learning import DEVICE, opened, settings_of
+from unifilar._causal.icp.spec import IcpSettings, Test
+from unifilar._core.errors import InputError, describe_invalid, validated
+from unifilar._core.files import File
+from unifilar._data.readers.options import Reading
+from unifilar._learning.spec import MAX_SEED, DiscretiserName
 from unifilar_cli.reading import with_reading_flags
 from unifilar_cli.specs import load_spec
 from unifilar_cli.terminal import complain
@@ -51,7 +51,7 @@ Discount = Annotated[
     float | None, typer.Option(help="By default, a model's or run's own, or 0.99.")
 ]
 Column = Annotated[str | None, typer.Option(help="Its column, if that has an unusual name.")]
-_SEARCH = {name: field.description for name, field in Search.model_fields.items()}
+_SEARCH = {name: field.description for name, field in IcpSettings.model_fields.items()}
 _PLAYING: dict[str, Any] = {"rich_help_panel": "Playing a model or an environment"}
 
 
@@ -190,11 +190,11 @@ def invariance(
     reward: Column = None,
 ) -> None:
     """Find the causal features in a table of transitions from several environments."""
-    from unifilar._readers.transitions import read_transitions
+    from unifilar._data.readers.transitions import read_transitions
     from unifilar_cli.local_invariance import run_search
 
     fields = {"test": test, "alpha": alpha, "variables": variables, "targets": targets}
-    settings = validated(Search, {"name": _named_after(file), "seed": seed or 0, **fields})
+    settings = validated(IcpSettings, {"name": _named_after(file), "seed": seed or 0, **fields})
     reading = validated(Reading, {"environment": environment, "action": action, "reward": reward})
     run_search(settings, read_transitions(File.at(file), reading), out)
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from unifilar._errors import InputError, describe_invalid
-from unifilar._specs.experiment import ExperimentSpec
-from unifilar._specs.kinds import AnySpec
-from unifilar._specs.presets import PRESETS, preset
-from unifilar._specs.run import DiscretiserName, RunSpec
+from unifilar._core.errors import InputError, describe_invalid
+from unifilar._experiments.spec import ExperimentSpec
+from unifilar._learning.presets import PRESETS, preset
+from unifilar._learning.spec import DiscretiserName, RunSpec
+from unifilar._runs.registry import AnySpec
 
 
 def load_spec(

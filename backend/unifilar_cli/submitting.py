@@ -8,13 +8,13 @@ from typing import Any
 import httpx
 
 from unifilar import InputError
+from unifilar._agents.result import AgentResult
+from unifilar._causal.icp.result import InvarianceResult
+from unifilar._causal.misa.spec import MisaResult
 from unifilar._experiments.summary import Row
-from unifilar._specs.agent_result import AgentResult
-from unifilar._specs.invariance_result import InvarianceResult
-from unifilar._specs.kinds import AnySpec
-from unifilar._specs.misa import MisaResult
-from unifilar._specs.result import Result
-from unifilar._usage.progress import progress_bar
+from unifilar._learning.result import Result
+from unifilar._runs.progress import progress_bar
+from unifilar._runs.registry import AnySpec
 from unifilar_cli.terminal import (
     complain,
     say,

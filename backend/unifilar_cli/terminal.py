@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from unifilar import Machine
-from unifilar._names import listed
-from unifilar._specs.agent_result import AgentResult
-from unifilar._specs.invariance_result import InvarianceResult
-from unifilar._specs.misa import MisaResult
-from unifilar._specs.result import Result
+from unifilar._agents.result import AgentResult
+from unifilar._causal.icp.result import InvarianceResult
+from unifilar._causal.misa.spec import MisaResult
+from unifilar._core.names import listed
+from unifilar._learning.result import Result
 
 if TYPE_CHECKING:
     from unifilar._experiments.summary import Row

@@ -4,16 +4,16 @@ from pathlib import Path
 from typing import Any
 
 from unifilar import InputError, Learned, Machine
-from unifilar._exports.formats import format_of
-from unifilar._exports.sheets import heatmap_sheet, sheet
-from unifilar._readers.objects import reading_of
-from unifilar._readers.preview import preview_file
-from unifilar._readers.raw import File
-from unifilar._specs.file_names import MACHINE_FILE
-from unifilar._specs.result import Heatmap
-from unifilar._specs.run import USUAL_DISCOUNT
-from unifilar._usage import labelling
-from unifilar._usage.learned import result_of
+from unifilar._api.learned import result_of
+from unifilar._core import file_names
+from unifilar._core.files import File
+from unifilar._data.readers.objects import reading_of
+from unifilar._data.readers.preview import preview_file
+from unifilar._data.spreadsheets import heatmap_sheet, sheet
+from unifilar._learning.result import Heatmap
+from unifilar._learning.spec import USUAL_DISCOUNT
+from unifilar._machines import labelling
+from unifilar._machines.exports.formats import format_of
 from unifilar_cli.terminal import say
 
 
@@ -76,7 +76,7 @@ def export(source: Path, out: Path, discount: float | None) -> None:
 
 
 def _machine(source: Path) -> Machine:
-    return Machine.load(source / MACHINE_FILE if source.is_dir() else source)
+    return Machine.load(source / file_names.MACHINE if source.is_dir() else source)
 
 
 def _heatmap(source: Path) -> Heatmap:

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from fastapi.exceptions import RequestValidationError
 
 from unifilar import InputError
-from unifilar._environments.catalogue import Uploaded
-from unifilar._environments.registered import Registered, check_enabled
-from unifilar._specs.agent import AgentSpec
-from unifilar._specs.kinds import AnyRunSpec
-from unifilar._specs.run import RunSpec
+from unifilar._agents.spec import AgentSpec
+from unifilar._envs.catalogue import Uploaded
+from unifilar._envs.registered import Registered, check_enabled
+from unifilar._learning.spec import RunSpec
+from unifilar._runs.registry import AnyRunSpec
 from unifilar_store.datasets import Datasets
 from unifilar_store.errors import NotFoundError
 from unifilar_store.tables import Run, Status

@@ -13,7 +13,7 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
 from unifilar import InputError
-from unifilar._environments.registered import enabled_ids
+from unifilar._envs.registered import enabled_ids
 from unifilar_server.inspector import Inspector
 from unifilar_server.monitoring import Observer, registry_of
 from unifilar_server.reconciler import reconciling

@@ -7,7 +7,7 @@ from fastapi import Depends, Header, Path, Query, Request
 from pydantic import StringConstraints
 
 from unifilar import Machine
-from unifilar._specs.run import MAX_DISCOUNT
+from unifilar._learning.spec import MAX_DISCOUNT
 from unifilar_server.inspector import Inspector
 from unifilar_store.analyses import Analyses
 from unifilar_store.annotations import Annotations

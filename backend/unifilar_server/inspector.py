@@ -5,15 +5,15 @@ from functools import lru_cache
 import numpy as np
 
 from unifilar import Machine
+from unifilar._core import file_names
+from unifilar._core.types import Floats
 from unifilar._inspection.examples import Examples
 from unifilar._inspection.heatmaps import heatmap_of
 from unifilar._inspection.merging import merges_of
-from unifilar._inspection.portraits import Gallery
+from unifilar._inspection.profiles import StateProfiles
+from unifilar._learning.result import Heatmap
 from unifilar._machines.bisimulation import Metric
 from unifilar._machines.machine import parse_machine
-from unifilar._specs.file_names import EXAMPLES_FILE, MACHINE_FILE, MERGES_FILE, heatmap_file
-from unifilar._specs.result import Heatmap
-from unifilar._types import Floats
 from unifilar_store.errors import ConflictError, NotFoundError
 from unifilar_store.files import Stored
 from unifilar_store.store import Store
@@ -41,21 +41,23 @@ class Inspector:
         kept = lru_cache(_KEPT)
         self._machine = kept(lambda path: parse_machine(read(path)))
         self._examples = kept(lambda path: Examples.model_validate_json(read(path)))
-        self._gallery = kept(lambda path, discount: Gallery(self._machine(path), discount))
+        self._profiles = kept(lambda path, discount: StateProfiles(self._machine(path), discount))
         self._quick = kept(lambda path, *how: heatmap_of(self._machine(path), *how))
         self._merges = kept(lambda path, heatmap: _merges(self._machine(path), heatmap))
         self._packed = kept(lambda path: _packed(Heatmap.model_validate_json(read(path))))
         self._by_id = kept(lambda path: _by_id(Heatmap.model_validate_json(read(path))))
 
     def machine(self, run: Run) -> Machine:
-        return self._machine(self._runs.locate(run.id, MACHINE_FILE))
+        return self._machine(self._runs.locate(run.id, file_names.MACHINE))
 
-    def gallery(self, run: Run, discount: float | None) -> Gallery:
-        return self._gallery(self._runs.locate(run.id, MACHINE_FILE), discount_of(run, discount))
+    def profiles(self, run: Run, discount: float | None) -> StateProfiles:
+        return self._profiles(
+            self._runs.locate(run.id, file_names.MACHINE), discount_of(run, discount)
+        )
 
     def examples(self, run: Run) -> Examples | None:
         """None for a run from before they were kept."""
-        path = self._runs.stored(run.id).get(EXAMPLES_FILE)
+        path = self._runs.stored(run.id).get(file_names.EXAMPLES)
         return None if path is None else self._examples(path)
 
     def heatmap(self, run: Run, metric: Metric, discount: float | None) -> bytes:
@@ -75,8 +77,8 @@ class Inspector:
 
     def merges(self, run: Run, metric: Metric, discount: float | None) -> bytes:
         if not self.is_quick(run):
-            return self._read(self._analysed(run, metric, discount, MERGES_FILE))
-        path = self._runs.locate(run.id, MACHINE_FILE)
+            return self._read(self._analysed(run, metric, discount, file_names.MERGES))
+        path = self._runs.locate(run.id, file_names.MACHINE)
         return self._merges(path, self.heatmap(run, metric, discount))
 
     def _distances(self, run: Run, metric: Metric, discount: float | None) -> Stored | Heatmap:
@@ -84,11 +86,11 @@ class Inspector:
         if discount is None or discount == discount_of(run, None):
             if reason := (run.result or {}).get("omitted", {}).get(f"bisimulation_{metric}"):
                 raise NotFoundError(reason)
-            if path := self._runs.stored(run.id).get(heatmap_file(metric)):
+            if path := self._runs.stored(run.id).get(file_names.heatmap(metric)):
                 return path
         if not self.is_quick(run):
-            return self._analysed(run, metric, discount, heatmap_file(metric))
-        path = self._runs.locate(run.id, MACHINE_FILE)
+            return self._analysed(run, metric, discount, file_names.heatmap(metric))
+        path = self._runs.locate(run.id, file_names.MACHINE)
         return self._quick(path, discount_of(run, discount), metric)
 
     def is_quick(self, run: Run) -> bool:

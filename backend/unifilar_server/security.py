@@ -14,11 +14,11 @@ from starlette.datastructures import MutableHeaders
 from starlette.routing import compile_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from unifilar._limits import MAX_FILE_BYTES
+from unifilar._core import limits
 
 API = "/api/v1"
 MAX_BODY_BYTES = 1_000_000
-MAX_UPLOAD_BYTES = MAX_FILE_BYTES + MAX_BODY_BYTES
+MAX_UPLOAD_BYTES = limits.MAX_FILE_BYTES + MAX_BODY_BYTES
 # Each is the same file, which holds no data and asks for the token.
 PAGES = (
     "/",

@@ -8,8 +8,8 @@ from pathlib import PurePath
 from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
-from unifilar._readers.options import Reading
-from unifilar._readers.raw import File
+from unifilar._core.files import File
+from unifilar._data.readers.options import Reading
 from unifilar_store.database import Database
 from unifilar_store.errors import NotFoundError
 from unifilar_store.files import Files, Stored
@@ -23,7 +23,7 @@ class Datasets:
     def add(self, file: File, inputs: File | None, reading: Reading) -> Dataset:
         """Raises ``InputError``, and stores nothing, if the file cannot be read."""
         # Imported here to keep the readers out of idle workers' memory.
-        from unifilar._readers.preview import preview_file
+        from unifilar._data.readers.preview import preview_file
 
         path, inputs_path = _path(file), inputs and _path(inputs)
         how = reading.model_dump_json(exclude_defaults=True), PurePath(file.name).suffix.lower()

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, case, delete, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from unifilar._specs.file_names import CHECKPOINT_PREFIX
+from unifilar._core import file_names
 from unifilar_store.database import Database
 from unifilar_store.errors import UnreachableError
 from unifilar_store.files import Files, digest_of
@@ -29,7 +29,7 @@ from unifilar_store.tables import (
 
 MAX_CRASHES, MAX_DESERTIONS = 5, 20
 MAX_LOG_LINES = 1_000
-_OF_A_CHECKPOINT = Artifact.name.startswith(CHECKPOINT_PREFIX)
+_OF_A_CHECKPOINT = Artifact.name.startswith(file_names.CHECKPOINT_PREFIX)
 
 _log = logging.getLogger(__name__)
 

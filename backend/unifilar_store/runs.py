@@ -25,7 +25,7 @@ from unifilar_store.tables import (
 )
 
 if TYPE_CHECKING:
-    from unifilar._specs.kinds import AnyRunSpec
+    from unifilar._runs.registry import AnyRunSpec
 
 
 class Runs:

@@ -72,7 +72,7 @@ class Run(Base):
     # The one that claimed it last.
     worker_id: Mapped[str | None] = mapped_column(String(32))
     provenance: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
-    # The attempts whose worker went silent or lost its nursery; seldom the run's own fault.
+    # The attempts whose worker went silent or lost its fork server; seldom the run's own fault.
     desertions: Mapped[int] = mapped_column(default=0, server_default="0")
     trial: Mapped["Trial | None"] = relationship(lazy="joined")
     tag_rows: Mapped[list["Tag"]] = relationship(lazy="selectin", order_by="Tag.name")

@@ -8,7 +8,7 @@ import typing as _typing
 
 import gymnasium as _gymnasium
 
-from unifilar._errors import InputError
+from unifilar._core.errors import InputError
 
 __all__ = [
     "Agent",
@@ -27,31 +27,31 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
-    from unifilar._environments.blocks import BlockMDP
+    from unifilar._agents.agent import Agent
+    from unifilar._api.features import CausalFeatures, invariance
+    from unifilar._api.learned import Learned
+    from unifilar._api.learning import learn
+    from unifilar._api.representation import Representation, misa
+    from unifilar._api.training import train
+    from unifilar._api.wrapper import CausalStates
+    from unifilar._envs.blocks import BlockMDP
     from unifilar._machines.bisimulation import bisimulation_distances
     from unifilar._machines.machine import Machine
-    from unifilar._usage.agent import Agent
-    from unifilar._usage.features import CausalFeatures, invariance
-    from unifilar._usage.learned import Learned
-    from unifilar._usage.learning import learn
-    from unifilar._usage.representation import Representation, misa
-    from unifilar._usage.training import train
-    from unifilar._usage.wrapper import CausalStates
 else:
     # Imported on first use, so that an idle worker does not hold the numerical libraries.
     _HOMES = {
         "bisimulation_distances": "_machines.bisimulation",
         "Machine": "_machines.machine",
-        "Learned": "_usage.learned",
-        "learn": "_usage.learning",
-        "CausalStates": "_usage.wrapper",
-        "Agent": "_usage.agent",
-        "train": "_usage.training",
-        "invariance": "_usage.features",
-        "CausalFeatures": "_usage.features",
-        "misa": "_usage.representation",
-        "Representation": "_usage.representation",
-        "BlockMDP": "_environments.blocks",
+        "Learned": "_api.learned",
+        "learn": "_api.learning",
+        "CausalStates": "_api.wrapper",
+        "Agent": "_agents.agent",
+        "train": "_api.training",
+        "invariance": "_api.features",
+        "CausalFeatures": "_api.features",
+        "misa": "_api.representation",
+        "Representation": "_api.representation",
+        "BlockMDP": "_envs.blocks",
     }
 
     def __getattr__(name: str) -> object:
@@ -65,6 +65,6 @@ else:
 
 _gymnasium.register(
     "unifilar/KeyDoor-v0",
-    entry_point="unifilar._environments.key_door:KeyDoorEnv",
+    entry_point="unifilar._envs.key_door:KeyDoorEnv",
     max_episode_steps=100,
 )

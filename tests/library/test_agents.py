@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 import unifilar
 from unifilar import Agent, InputError
-from unifilar._environments.key_door import KeyDoorEnv
+from unifilar._envs.key_door import KeyDoorEnv
 
 # The way to the door crosses the start twice, so no memoryless policy finds it.
 MAP, BEST = "K.SD", -0.1 + 0.5 - 0.1 - 0.1 + 1
@@ -49,8 +49,8 @@ def maze(**settings):
 
 def in_the_catalogue(settings, environment=None):
     """Only a built-in environment tells its true state."""
-    from unifilar._specs.agent import AgentSpec
-    from unifilar._usage.training import train_in
+    from unifilar._agents.spec import AgentSpec
+    from unifilar._api.training import train_in
 
     spec = AgentSpec(environment=environment or {"kind": "key-door", "map": MAP}, **settings)
     files = train_in(lambda: spec.environment.build(spec.seed), spec, "cpu", lambda *_: None)

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from unifilar import InputError
-from unifilar._episodes.log import Letter, opening
-from unifilar._readers.files import read_file
-from unifilar._readers.options import Reading
-from unifilar._readers.raw import File
+from unifilar._core.files import File
+from unifilar._data.episodes import Letter, opening
+from unifilar._data.readers.files import read_file
+from unifilar._data.readers.options import Reading
 
 # Two episodes: 5 -> 6 -> 7, which ends, and 5 -> 8, which is cut off.
 LETTERS = [

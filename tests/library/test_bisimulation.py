@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 import textbook
 from samples import machine_of, random_machine, truth_of
 from unifilar import InputError, Machine, bisimulation_distances
-from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.processes import RandomRandomXor
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.processes import RandomRandomXor
 from unifilar._machines.bisimulation import solve_bisimulation
 from unifilar._machines.equivalence import minimise
 from unifilar._machines.planning import value_iteration

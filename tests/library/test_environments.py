@@ -9,15 +9,14 @@ from gymnasium.utils.env_checker import check_env
 
 from samples import played, truth_of
 from unifilar import InputError
-from unifilar._environments.catalogue import EnvironmentSpec
-from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.maze import Maze
-from unifilar._environments.processes import Coin, Even, GoldenMean, Lag, RandomRandomXor
-from unifilar._environments.random_machine import RandomMachine
-from unifilar._environments.t_maze import TMaze
-from unifilar._environments.tiger import Tiger
-from unifilar._episodes.walking import walk
-from unifilar._machines.tracking import Tracker
+from unifilar._envs.catalogue import EnvironmentSpec
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.maze import Maze
+from unifilar._envs.processes import Coin, Even, GoldenMean, Lag, RandomRandomXor
+from unifilar._envs.random_machine import RandomMachine
+from unifilar._envs.t_maze import TMaze
+from unifilar._envs.tiger import Tiger
+from unifilar._machines.filtering import StateFilter, run_filter
 
 UP, DOWN, LEFT, RIGHT = range(4)
 
@@ -76,7 +75,7 @@ def test_true_machines_have_the_known_size(spec, states):
 def test_slippery_play_has_the_true_machines_probabilities():
     spec = KeyDoor(map="KS.D", slip=0.4)
     letters = played(spec, 500, 40).letters
-    chances = walk(Tracker(truth_of(spec)), letters, np.ones(len(letters), bool)).chances
+    chances = run_filter(StateFilter(truth_of(spec)), letters, np.ones(len(letters), bool)).chances
     assert chances.min() == pytest.approx(0.1)
     first = Counter(b.observation for a, b in pairwise(letters) if a.opens and b.action == "left")
     assert first["(0, 0)"] / first.total() == pytest.approx(0.7, abs=0.12)

@@ -10,12 +10,12 @@ from pydantic import ValidationError
 from scipy import stats
 
 from unifilar import InputError
+from unifilar._agents.result import AgentResult
+from unifilar._core.statistics import bootstrap_interval, interquartile_mean, mean_and_error
 from unifilar._experiments.exports import table_text
-from unifilar._experiments.summary import Trial, bands_of, table_of
-from unifilar._specs.agent_result import AgentResult
-from unifilar._specs.experiment import ExperimentSpec
-from unifilar._specs.presets import preset
-from unifilar._statistics import bootstrap_interval, interquartile_mean, mean_and_error
+from unifilar._experiments.spec import ExperimentSpec
+from unifilar._experiments.summary import SeedOutcome, bands_of, table_of
+from unifilar._learning.presets import preset
 
 BASE = {"environment": {"kind": "key-door", "slip": 0.1}}
 RETURNS = st.lists(st.floats(-100, 100), min_size=5, max_size=20)
@@ -116,11 +116,11 @@ def test_statistics_agree_with_scipy_and_ignore_the_order(returns):
 def rows():
     variants = [{"name": "=A|b_&\n<i>", "paper": {"mean": -1, "error": 0.5}}, {"name": "[Empty]"}]
     trials = [
-        Trial(0, 3, "succeeded", result(-3.0, warnings=["doubt"])),
-        Trial(0, 0, "succeeded", result(-1.0)),
-        Trial(0, 1, "failed", None, "why"),
-        Trial(0, 2, "running", None),
-        Trial(1, 0, "cancelled", None),
+        SeedOutcome(0, 3, "succeeded", result(-3.0, warnings=["doubt"])),
+        SeedOutcome(0, 0, "succeeded", result(-1.0)),
+        SeedOutcome(0, 1, "failed", None, "why"),
+        SeedOutcome(0, 2, "running", None),
+        SeedOutcome(1, 0, "cancelled", None),
     ]
     return table_of(ExperimentSpec(base=BASE, variants=variants).arms(), trials)
 
@@ -151,9 +151,9 @@ def test_exports_show_failures_and_keep_names_as_text(rows):
 
 def test_a_seed_that_finishes_early_stays_in_the_band():
     trials = [
-        Trial(0, 0, "succeeded", result(4.0, curve=[0, 2], steps=150)),
-        Trial(0, 1, "succeeded", result(-2.0, curve=[0, 0, -4, -1], steps=300)),
-        Trial(0, 2, "failed", None),
+        SeedOutcome(0, 0, "succeeded", result(4.0, curve=[0, 2], steps=150)),
+        SeedOutcome(0, 1, "succeeded", result(-2.0, curve=[0, 0, -4, -1], steps=300)),
+        SeedOutcome(0, 2, "failed", None),
     ]
     (band,) = bands_of(ExperimentSpec(base=BASE).arms(), trials)
     assert band.steps == [0, 100, 200, 300]

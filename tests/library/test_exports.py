@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 import exact
 from samples import machine_of, random_machine, truth_of
 from unifilar import InputError
-from unifilar._environments.processes import GoldenMean
-from unifilar._environments.t_maze import TMaze
-from unifilar._exports.graphs import svg
-from unifilar._exports.sheets import sheet
+from unifilar._data.readers.pomdp import read_pomdp
+from unifilar._data.spreadsheets import sheet
+from unifilar._envs.processes import GoldenMean
+from unifilar._envs.t_maze import TMaze
+from unifilar._machines.exports.graphs import svg
 from unifilar._machines.planning import value_iteration
-from unifilar._readers.pomdp import read_pomdp
 
 AWKWARD = ['a"];x[label="', "<b>&amp;</b>", "\\N\\", "T: #x", "é|`*_*`", "start", "o0", "007"]
 LABELLED = machine_of(

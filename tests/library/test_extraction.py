@@ -6,49 +6,51 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from samples import log_of, recording_of, truth_of
-from unifilar._agents.exploration import Wanderer
-from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.processes import Coin, Even, GoldenMean, Lag
-from unifilar._environments.random_machine import RandomMachine
-from unifilar._environments.t_maze import TMaze
-from unifilar._episodes.collection import Player, Rollouts
-from unifilar._episodes.log import Letter, Log, opening
-from unifilar._episodes.perceiver import Perceiver
-from unifilar._extraction.draft import Draft, majority_table
-from unifilar._extraction.evidence import Prior, prior_for
-from unifilar._extraction.finishing import clopper_pearson, finish
-from unifilar._extraction.growth import first_growths, grow, tree_concentration
-from unifilar._extraction.latch import keep_latch
-from unifilar._extraction.memory import extend, perfected
-from unifilar._extraction.revision import doubtful_edges, revise
-from unifilar._extraction.stream import stream_of
+from unifilar._data.episodes import Episodes, Letter, opening
+from unifilar._data.symboliser import Symboliser
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.processes import Coin, Even, GoldenMean, Lag
+from unifilar._envs.random_machine import RandomMachine
+from unifilar._envs.rollouts import Player, Rollouts
+from unifilar._envs.t_maze import TMaze
+from unifilar._learning.exploration import RepeatedActions
+from unifilar._learning.search.finishing import clopper_pearson, finish
+from unifilar._learning.search.flat import flatten
+from unifilar._learning.search.hypothesis import Hypothesis, majority_table
+from unifilar._learning.search.likelihood import Prior, prior_for
+from unifilar._learning.search.local_search import doubtful_edges, local_search
+from unifilar._learning.search.memory import best_with_memory, with_memory
+from unifilar._learning.search.one_bit import keep_bit
+from unifilar._learning.search.red_blue import first_merges, red_blue, tree_concentration
 from unifilar._machines.equivalence import same_graph
 
 
-def draft_of(log, table, noise=1.0):
-    return Draft(stream_of(log), table, Prior(1.0, noise, math.log(log.steps)))
+def hypothesis_of(log, table, noise=1.0):
+    return Hypothesis(flatten(log), table, Prior(1.0, noise, math.log(log.steps)))
 
 
 def by_last_observation(log):
     names = [str(letter.observation) for letter in log]
-    return majority_table(stream_of(log), np.unique(names, return_inverse=True)[1])
+    return majority_table(flatten(log), np.unique(names, return_inverse=True)[1])
 
 
-def is_truth(draft, log, spec, seed=0):
-    return same_graph(finish(draft, log)[0], truth_of(spec, seed), from_start=not log.recording)
+def is_truth(hypothesis, log, spec, seed=0):
+    return same_graph(
+        finish(hypothesis, log)[0], truth_of(spec, seed), from_start=not log.recording
+    )
 
 
 @given(st.integers(0, 999), st.sampled_from([(1, 400), (20, 20)]))
 def test_catching_up_with_a_change_equals_running_afresh(seed, shape):
     rng = np.random.default_rng(seed)
     log = log_of(RandomMachine(states=3), *shape, seed)
-    draft = draft_of(log, rng.integers(1, 6, (6, len(stream_of(log).base))))
-    for state, letter in rng.permutation(draft.edges())[:5]:
-        positions, before = draft.after_edge(state, letter), draft.score
-        draft.table[state, letter] = rng.integers(1, 6)
-        gain = draft.rerun(positions)
-        afresh = draft_of(log, draft.table)
-        assert (draft.tally.counts == afresh.tally.counts).all()
+    hypothesis = hypothesis_of(log, rng.integers(1, 6, (6, len(flatten(log).base))))
+    for state, letter in rng.permutation(hypothesis.edges())[:5]:
+        positions, before = hypothesis.after_edge(state, letter), hypothesis.score
+        hypothesis.table[state, letter] = rng.integers(1, 6)
+        gain = hypothesis.rerun(positions)
+        afresh = hypothesis_of(log, hypothesis.table)
+        assert (hypothesis.counts.letters == afresh.counts.letters).all()
         assert before + gain == pytest.approx(afresh.score)
 
 
@@ -56,10 +58,10 @@ def test_catching_up_with_a_change_equals_running_afresh(seed, shape):
 def test_revising_keeps_the_counts_true_to_the_table(seed, shape):
     rng = np.random.default_rng(seed)
     log = log_of(RandomMachine(states=2, actions=2, symbols=2), *shape, seed)
-    draft = revise(draft_of(log, rng.integers(1, 9, (9, len(stream_of(log).base)))))
-    machine, _ = finish(draft, log)
+    hypothesis = local_search(hypothesis_of(log, rng.integers(1, 9, (9, len(flatten(log).base)))))
+    machine, _ = finish(hypothesis, log)
     assert 0 < sum(t.count for t in machine.transitions) <= log.steps
-    assert len(machine.states) <= len(draft.states) <= 8
+    assert len(machine.states) <= len(hypothesis.states) <= 8
 
 
 @pytest.mark.parametrize(
@@ -68,26 +70,29 @@ def test_revising_keeps_the_counts_true_to_the_table(seed, shape):
 def test_growth_finds_the_key(layout, view):
     spec = KeyDoor(layout=layout, view=view)
     log = log_of(spec, 1000, 100, seed=7)
-    stream = stream_of(log)
-    table = grow(stream, tree_concentration(stream))
-    assert is_truth(revise(draft_of(log, table, noise=0)), log, spec)
+    flat = flatten(log)
+    table = red_blue(flat, tree_concentration(flat))
+    assert is_truth(local_search(hypothesis_of(log, table, noise=0)), log, spec)
 
 
 def test_growth_finds_a_corridor_whose_reward_turns_on_a_distant_cue():
     environment, rollouts = TMaze(length=10).build(0), Rollouts()
-    player, policy = Player(environment, Perceiver(), 0), Wanderer(4, np.random.default_rng(0))
+    player, policy = (
+        Player(environment, Symboliser(), 0),
+        RepeatedActions(4, np.random.default_rng(0)),
+    )
     for _ in range(1000):
         player.play(policy, 100, rollouts)
-    log = Log.of(rollouts.letters)
-    assert len(first_growths(log, stream_of(log))[-1]) - 1 == 11
+    log = Episodes.of(rollouts.letters)
+    assert len(first_merges(log, flatten(log))[-1]) - 1 == 11
 
 
 @pytest.mark.parametrize("spec", [KeyDoor(layout=1), KeyDoor(layout=1, slip=0.1), TMaze(length=1)])
 def test_a_larger_memory_finds_what_the_last_observation_misses(spec):
     log = log_of(spec, 2000, 100)
-    memoryless = revise(draft_of(log, by_last_observation(log), noise=0.1), split=False)
+    memoryless = local_search(hypothesis_of(log, by_last_observation(log), noise=0.1), split=False)
     assert not is_truth(memoryless, log, spec)
-    assert len(extend(memoryless, log).states) == len(truth_of(spec).states)
+    assert len(with_memory(memoryless, log).states) == len(truth_of(spec).states)
 
 
 @pytest.mark.parametrize("spec", [GoldenMean(), Even(), Lag(k=2)])
@@ -98,29 +103,33 @@ def test_too_many_states_are_merged_back(spec):
         bit = int(log.alphabet[log.letters[position]].observation)
         ones = (state[position - 1] // 16 + 1) % 2 * bit
         state[position] = 16 * ones + (2 * state[position - 1] + bit) % 16
-    assert is_truth(revise(draft_of(log, majority_table(stream_of(log), state))), log, spec)
+    assert is_truth(
+        local_search(hypothesis_of(log, majority_table(flatten(log), state))), log, spec
+    )
 
 
 def test_an_unused_edge_copies_the_nearest_code_and_not_the_commonest():
     log = log_of(Coin(), 1, 200)
-    stream, (heads, tails) = stream_of(log), np.unique(log.letters[1:])
+    flat, (heads, tails) = flatten(log), np.unique(log.letters[1:])
     # Codes 1 and 2 are rare, and alike. Only code 1 is ever followed by heads.
     codes = np.zeros(len(log), int)
     first = np.flatnonzero(log.letters == heads)[2]
     last = np.flatnonzero(log.letters == tails)[-1]
     codes[[first - 1, first]], codes[last - 1] = 1, 2
     places = np.array([0, 10, 11])
-    assert majority_table(stream, codes)[1 + 2, heads] == 1 + 0
-    assert majority_table(stream, codes, abs(places - places[:, None]))[1 + 2, heads] == 1 + 1
+    assert majority_table(flat, codes)[1 + 2, heads] == 1 + 0
+    assert majority_table(flat, codes, abs(places - places[:, None]))[1 + 2, heads] == 1 + 1
 
 
 def test_a_key_is_kept_even_where_no_episode_shows_it():
     spec = KeyDoor(map="S.......\n..##..#.\n..#K....\n..#..#..\n.....#..\n.##..#.D\n........")
     log = log_of(spec, 1000, 100)
-    stream = stream_of(log)
-    draft = perfected(revise(Draft(stream, grow(stream, 1e-6), prior_for(log.steps, 0))), log)
-    assert len(draft.states) < 89
-    assert is_truth(keep_latch(draft, log), log, spec)
+    flat = flatten(log)
+    hypothesis = best_with_memory(
+        local_search(Hypothesis(flat, red_blue(flat, 1e-6), prior_for(log.steps, 0))), log
+    )
+    assert len(hypothesis.states) < 89
+    assert is_truth(keep_bit(hypothesis, log), log, spec)
 
 
 def test_a_cue_that_is_used_up_is_not_kept():
@@ -128,32 +137,34 @@ def test_a_cue_that_is_used_up_is_not_kept():
         steps = ["wait", cue, *"abcdefghijkl"]
         return [opening(cue), *(Letter(None, step) for step in steps)]
 
-    log = Log.of((episode("left") + episode("right")) * 8)
-    stream = stream_of(log)
-    draft = perfected(revise(Draft(stream, grow(stream, 1e-6), prior_for(log.steps, 0))), log)
-    assert len(keep_latch(draft, log).states) == 4 + 12
+    log = Episodes.of((episode("left") + episode("right")) * 8)
+    flat = flatten(log)
+    hypothesis = best_with_memory(
+        local_search(Hypothesis(flat, red_blue(flat, 1e-6), prior_for(log.steps, 0))), log
+    )
+    assert len(keep_bit(hypothesis, log).states) == 4 + 12
 
 
 def test_a_recording_keeps_only_its_recurrent_states():
     log = recording_of("x" * 100 + "ab" * 1000)
-    machine, _ = finish(revise(draft_of(log, by_last_observation(log))), log)
+    machine, _ = finish(local_search(hypothesis_of(log, by_last_observation(log))), log)
     assert sorted(t.observation for t in machine.transitions) == ["a", "b"]
     assert [start.probability for start in machine.start] == pytest.approx([0.5, 0.5])
 
 
 def test_no_edge_runs_from_one_episode_into_the_next():
     ended = [opening("a"), Letter("go", "b"), Letter("go", "c", ends=True)]
-    log = Log.of((ended + ended[:2]) * 50)
-    machine, _ = finish(revise(draft_of(log, by_last_observation(log), noise=0)), log)
+    log = Episodes.of((ended + ended[:2]) * 50)
+    machine, _ = finish(local_search(hypothesis_of(log, by_last_observation(log), noise=0)), log)
     found = [(t.source, t.observation, t.target, t.count) for t in machine.transitions]
     assert found == [(0, "b", 1, 100), (1, "c", None, 50)]
 
 
 def test_an_edge_with_no_future_is_doubtful():
     usual = [opening(None), Letter(None, "a"), Letter(None, "b"), Letter(None, "a")]
-    log = Log.of(usual * 100 + [opening(None), Letter(None, "z")])
-    draft = revise(draft_of(log, by_last_observation(log), noise=0))
-    assert [log.alphabet[letter].observation for _, letter in doubtful_edges(draft)] == ["z"]
+    log = Episodes.of(usual * 100 + [opening(None), Letter(None, "z")])
+    hypothesis = local_search(hypothesis_of(log, by_last_observation(log), noise=0))
+    assert [log.alphabet[letter].observation for _, letter in doubtful_edges(hypothesis)] == ["z"]
 
 
 def test_intervals_have_the_published_values():

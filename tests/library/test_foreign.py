@@ -9,8 +9,8 @@ from gymnasium.utils.env_checker import check_env
 import unifilar
 from samples import learn_from
 from unifilar import CausalStates, InputError, Learned
-from unifilar._environments.foreign import ForeignEnv
-from unifilar._environments.registered import enabled_ids
+from unifilar._envs.foreign import ForeignEnv
+from unifilar._envs.registered import enabled_ids
 
 
 class Echo(gymnasium.Env):

@@ -13,22 +13,21 @@ from PIL import Image
 from exact import controller_value
 from samples import machine_of, played, random_machine, truth_of
 from unifilar import InputError, bisimulation_distances
-from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.model import model_of
-from unifilar._environments.processes import Even, Lag, RandomRandomXor
-from unifilar._environments.t_maze import TMaze
-from unifilar._episodes.log import Letter, Log, opening
-from unifilar._episodes.walking import walk
+from unifilar._data.episodes import Episodes, Letter, opening
+from unifilar._data.model import model_of
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.processes import Even, Lag, RandomRandomXor
+from unifilar._envs.t_maze import TMaze
 from unifilar._inspection import histories
 from unifilar._inspection.examples import Examples, Scenery, example_files
 from unifilar._inspection.heatmaps import heatmap_of
 from unifilar._inspection.merging import merges_of
 from unifilar._inspection.playing import play
-from unifilar._inspection.portraits import Gallery
+from unifilar._inspection.profiles import StateProfiles
 from unifilar._inspection.routes import route_of
 from unifilar._inspection.thinning import thinned
+from unifilar._machines.filtering import StateFilter, run_filter
 from unifilar._machines.planning import value_iteration
-from unifilar._machines.tracking import Tracker
 
 CORRIDOR = KeyDoor(map="K.SD")
 # A sure 1 by the long way, or a gamble on 10 that is worth -8.
@@ -49,17 +48,17 @@ machines = st.builds(
 
 
 def described(spec):
-    gallery = Gallery(truth_of(spec), 0.9)
-    return {sketch.description: gallery.portrait(sketch.id) for sketch in gallery.sketches}
+    profiles = StateProfiles(truth_of(spec), 0.9)
+    return {summary.description: profiles.profile(summary.id) for summary in profiles.summaries}
 
 
 def belief_after(machine, history):
-    tracker = Tracker(machine)
-    belief = tracker.begin(history.opening)
+    state_filter = StateFilter(machine)
+    belief = state_filter.begin(history.opening)
     for step in history.steps:
         symbol = step.observation, step.reward, False
-        assert tracker.probability(belief, step.action, symbol) > 0
-        belief = tracker.update(belief, step.action, symbol)
+        assert state_filter.probability(belief, step.action, symbol) > 0
+        belief = state_filter.update(belief, step.action, symbol)
     return belief
 
 
@@ -96,8 +95,8 @@ def test_a_recordings_history_is_the_shortest_word_that_gives_the_state_away():
 
 def test_a_search_that_was_cut_off_does_not_claim_the_shortest(monkeypatch):
     monkeypatch.setattr(histories, "_MAX_WORK", 20)
-    portrait = Gallery(truth_of(Lag(k=4)), 0.9).portrait(0)
-    assert (portrait.history, portrait.shortest) == (None, False)
+    profile = StateProfiles(truth_of(Lag(k=4)), 0.9).profile(0)
+    assert (profile.history, profile.shortest) == (None, False)
 
 
 @given(machines)
@@ -110,18 +109,18 @@ def test_each_history_leads_to_its_state_and_none_is_shorter(machine):
         }:
             depths[target] = depths[state] + 1
             reached.append(target)
-    gallery = Gallery(machine, 0.9)
+    profiles = StateProfiles(machine, 0.9)
     for state in range(len(machine.states)):
-        history = gallery.portrait(state).history
+        history = profiles.profile(state).history
         assert (history and len(history.steps)) == depths.get(state)
         assert history is None or belief_after(machine, history) == {state: 1}
 
 
 def test_tied_and_untried_actions_are_shown_as_such():
     machine = machine_of((0, "a", "x", 1, 1, 1), (0, "b", "y", 1, 1, 1), (1, "a", "x", -1, None, 1))
-    gallery = Gallery(machine, 0.5)
-    assert gallery.portrait(0).best_actions == ["a", "b"]
-    untried = gallery.portrait(1).predictions[1]
+    profiles = StateProfiles(machine, 0.5)
+    assert profiles.profile(0).best_actions == ["a", "b"]
+    untried = profiles.profile(1).predictions[1]
     assert (untried.action, untried.value, untried.outcomes) == ("b", None, [])
 
 
@@ -186,14 +185,14 @@ def test_merges_keep_to_their_distance_and_cost_more_as_they_grow(machine, metri
 
 def test_examples_are_real_and_lie_where_the_state_does():
     machine, rollouts = truth_of(CORRIDOR), played(CORRIDOR, 30, 40)
-    log = Log.of(rollouts.letters)
-    states = walk(Tracker(machine), log).states
+    log = Episodes.of(rollouts.letters)
+    states = run_filter(StateFilter(machine), log).states
     scenery = Scenery(episodes=[f"e{n}" for n in range(30)], maze=["K.SD"], cells=rollouts.cells)
     files = example_files(log, states, len(machine.states), scenery)
     examples = Examples.model_validate_json(files["examples.json"])
-    for state, sketch in zip(examples.states, Gallery(machine, 0.9).sketches, strict=True):
+    for state, summary in zip(examples.states, StateProfiles(machine, 0.9).summaries, strict=True):
         (place,) = state.places
-        assert sketch.description.startswith(str(tuple(place.cell)))
+        assert summary.description.startswith(str(tuple(place.cell)))
         assert len(state.examples) == 3
         for example in state.examples:
             at = log.bounds[int(example.episode[1:])] + example.step
@@ -201,11 +200,11 @@ def test_examples_are_real_and_lie_where_the_state_does():
             assert [tuple(dict(step).values()) for step in example.steps] == [
                 x[:3] for x in letters
             ]
-            assert (states[at], example.opening is None) == (sketch.id, example.step > 12)
+            assert (states[at], example.opening is None) == (summary.id, example.step > 12)
 
 
 def test_each_frame_is_of_its_own_state():
-    log = Log.of([opening(None), *(Letter(None, str(time % 2)) for time in range(40))])
+    log = Episodes.of([opening(None), *(Letter(None, str(time % 2)) for time in range(40))])
     states = np.arange(41) % 2
     pictures = {at: np.full((2, 3, 3), 200 * states[at], np.uint8) for at in range(0, 41, 3)}
     files = example_files(log, states, 2, Scenery(pictures=pictures))

@@ -14,11 +14,11 @@ from scipy import stats
 import unifilar
 from tables import chain, transition_table
 from unifilar import InputError
-from unifilar._environments.linear_systems import RandomLinear
-from unifilar._invariance import linear, nonlinear
-from unifilar._invariance.transitions import members
-from unifilar._readers.options import Reading
-from unifilar._readers.transitions import transitions_of_frame
+from unifilar._causal.icp import linear, nonlinear
+from unifilar._data.readers.options import Reading
+from unifilar._data.readers.transitions import transitions_of_frame
+from unifilar._data.transitions import members
+from unifilar._envs.linear_systems import RandomLinear
 
 
 def search(source, **options):

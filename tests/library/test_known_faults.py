@@ -5,14 +5,14 @@ import numpy as np
 import torch
 
 from samples import learn_from
-from unifilar._environments.foreign import ForeignEnv
-from unifilar._episodes.log import Log
-from unifilar._models.encoder import Encoder
-from unifilar._models.training import read
-from unifilar._pipelines.gathering import gather
-from unifilar._readers.objects import read_object
-from unifilar._readers.options import Reading
-from unifilar._specs.run import Collection
+from unifilar._data.episodes import Episodes
+from unifilar._data.readers.objects import read_object
+from unifilar._data.readers.options import Reading
+from unifilar._envs.foreign import ForeignEnv
+from unifilar._learning.collecting import gather
+from unifilar._learning.neural.encoder import Encoder
+from unifilar._learning.neural.training import read
+from unifilar._learning.spec import Collection
 
 
 def recorded(data):
@@ -34,12 +34,12 @@ def test_no_edge_leads_from_an_episodes_end_to_the_next_start():
 def test_no_hidden_state_leaks_between_episodes_of_different_lengths():
     rng = np.random.default_rng(0)
     episodes = [list(rng.choice(list("ab"), length)) for length in (3, 70, 1, 40)]
-    together = Log.of(recorded(episodes).letters)
+    together = Episodes.of(recorded(episodes).letters)
     torch.manual_seed(0)
     encoder = Encoder(together.alphabet, 8)
     states = read(encoder, together).states
     for start, stop in zip(together.bounds[:-1], together.bounds[1:], strict=True):
-        alone = Log(together.alphabet, together.letters[start:stop], recording=False)
+        alone = Episodes(together.alphabet, together.letters[start:stop], recording=False)
         assert np.allclose(read(encoder, alone).states, states[start:stop], atol=1e-5)
 
 

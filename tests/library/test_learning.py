@@ -7,17 +7,17 @@ import pytest
 
 from samples import learn_from, log_of, outcome_of, played, recording_of
 from unifilar import InputError, bisimulation_distances
-from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.processes import Coin, Even, Lag, RandomRandomXor
-from unifilar._environments.random_machine import RandomMachine
-from unifilar._environments.t_maze import TMaze
-from unifilar._environments.tiger import Tiger
-from unifilar._episodes.log import Log
-from unifilar._episodes.recorded import Recorded
-from unifilar._pipelines.events import Point
-from unifilar._specs.file_names import ENCODER_FILE, MACHINE_FILE
-from unifilar._specs.presets import preset
-from unifilar._specs.run import RunSpec
+from unifilar._core import file_names
+from unifilar._core.events import Point
+from unifilar._data.episodes import Episodes
+from unifilar._data.raw import RawEpisodes
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.processes import Coin, Even, Lag, RandomRandomXor
+from unifilar._envs.random_machine import RandomMachine
+from unifilar._envs.t_maze import TMaze
+from unifilar._envs.tiger import Tiger
+from unifilar._learning.presets import preset
+from unifilar._learning.spec import RunSpec
 
 
 def run(environment, episodes, max_steps=100, updates=150, exploration_steps=0, **settings):
@@ -36,7 +36,7 @@ def run(environment, episodes, max_steps=100, updates=150, exploration_steps=0, 
 
 
 def learn(log, updates=150):
-    return learn_from(Recorded(list(log), recording=log.recording), updates)
+    return learn_from(RawEpisodes(list(log), recording=log.recording), updates)
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,7 @@ def test_the_heatmap_is_the_metric_in_display_order(key_door):
 @pytest.mark.parametrize("discretiser", ["k-means", "ternary", "vq-vae"])
 def test_the_papers_discretisers_on_a_reused_encoder(key_door, discretiser):
     spec = RunSpec(environment=KeyDoor(), discretiser=discretiser, analysis={"dqn_steps": 0})
-    outcome = outcome_of(spec, key_door.files[ENCODER_FILE])
+    outcome = outcome_of(spec, key_door.files[file_names.ENCODER])
     assert not any(isinstance(event, Point) for event in outcome.events)
     assert outcome.result.returns.dijkstra == 0.5
     assert outcome.result.states_before_minimising > outcome.result.states == 13
@@ -79,7 +79,7 @@ def test_the_same_seed_gives_the_same_files_and_another_does_not():
     first, again, other = (run(RandomMachine(states=3), 100, updates=30, seed=s) for s in (1, 1, 2))
     assert first.files == again.files
     assert first.result == again.result
-    assert first.files[MACHINE_FILE] != other.files[MACHINE_FILE]
+    assert first.files[file_names.MACHINE] != other.files[file_names.MACHINE]
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_a_few_glitches_add_no_states():
     letters = played(KeyDoor(), 500, 100).letters
     for position in range(50, len(letters), 5000):
         letters[position] = letters[position]._replace(observation="(1, 3)")
-    assert learn(Log.of(letters)).result.states == 13
+    assert learn(Episodes.of(letters)).result.states == 13
 
 
 def test_a_discretiser_that_loses_the_key_is_found_out():
@@ -154,7 +154,7 @@ def test_a_recording_that_changes_midway_is_called_that():
     assert "not_stationary" in learn(recording_of(first + list("abc" * 2000))).warnings
 
 
-def test_observations_without_clumps_are_called_that():
+def test_observations_without_clusters_are_called_that():
     assert "unclear_symbols" in run(KeyDoor(view="coordinates", noise=0.5), 50, updates=20).warnings
 
 

@@ -7,9 +7,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unifilar._agents.losses import double_q_values, q_targets, regrets, two_hot
-from unifilar._models.predictor import Prediction, divergence, prediction_loss
-from unifilar._models.whitening import Whitening
+from unifilar._agents.neural.losses import double_q_values, q_targets, regrets, two_hot
+from unifilar._agents.neural.predictor import NextStep, divergence, prediction_loss
+from unifilar._agents.neural.whitening import Whitening
 
 
 def column(*values):
@@ -55,7 +55,7 @@ def test_two_hot_keeps_the_value(value):
 
 def predicting(symbol, reward, ending, numbers):
     logs = (torch.tensor([chances]).log() for chances in (symbol, reward, ending))
-    return Prediction(*logs, torch.tensor([numbers]))
+    return NextStep(*logs, torch.tensor([numbers]))
 
 
 def test_prediction_loss_sums_the_heads():

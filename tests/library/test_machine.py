@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 import unifilar
 from samples import machine_of, random_machine, truth_of
 from unifilar import InputError, Machine
-from unifilar._environments.processes import Even, GoldenMean
+from unifilar._envs.processes import Even, GoldenMean
 from unifilar._machines.equivalence import minimise, same_graph
-from unifilar._machines.tracking import Tracker
+from unifilar._machines.filtering import StateFilter
 
 
 def documented():
@@ -100,13 +100,13 @@ def test_graphs_are_compared_up_to_renaming():
 
 
 def test_a_tracker_finds_its_place_again_after_an_impossible_step():
-    tracker = Tracker(truth_of(Even()))
+    state_filter = StateFilter(truth_of(Even()))
     zero, one = ("0", 0.0, False), ("1", 0.0, False)
-    odd = tracker.update(tracker.update(tracker.anywhere, None, zero), None, one)
+    odd = state_filter.update(state_filter.update(state_filter.anywhere, None, zero), None, one)
     assert odd == {1: 1}
-    assert tracker.probability(odd, None, zero) == 0
-    assert tracker.update(odd, None, zero) == {0: 1}
-    assert tracker.update(odd, None, ("unheard of", 0.0, False)) == tracker.anywhere
+    assert state_filter.probability(odd, None, zero) == 0
+    assert state_filter.update(odd, None, zero) == {0: 1}
+    assert state_filter.update(odd, None, ("unheard of", 0.0, False)) == state_filter.anywhere
 
 
 def test_the_public_api_is_small_and_needs_no_torch():

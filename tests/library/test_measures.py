@@ -3,8 +3,8 @@ from math import log2
 import pytest
 
 from samples import machine_of, truth_of
-from unifilar._environments.processes import Coin, Even, GoldenMean, Lag, RandomRandomXor
-from unifilar._environments.random_machine import RandomMachine
+from unifilar._envs.processes import Coin, Even, GoldenMean, Lag, RandomRandomXor
+from unifilar._envs.random_machine import RandomMachine
 from unifilar._machines import measures
 from unifilar._machines.chain import long_run_distribution
 from unifilar._machines.measures import measures_of

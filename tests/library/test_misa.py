@@ -10,13 +10,13 @@ from gymnasium import spaces
 
 import unifilar
 from unifilar import BlockMDP, InputError
-from unifilar._environments.blocks import degrees_of
-from unifilar._environments.tasks import Chase
-from unifilar._misa import scoring, training
-from unifilar._misa.experience import Member
-from unifilar._misa.learner import Learner
-from unifilar._misa.penalties import irm_penalty
-from unifilar._pipelines.devices import computing_on
+from unifilar._causal.misa import scoring, training
+from unifilar._causal.misa.algorithm import Learner
+from unifilar._causal.misa.experience import Member
+from unifilar._causal.misa.penalties import irm_penalty
+from unifilar._envs.blocks import degrees_of
+from unifilar._envs.tasks import Chase
+from unifilar._networks.devices import computing_on
 
 QUICK = {"steps": 300, "updates": 4, "episodes": 4, "environments": 2, "device": "cpu"}
 

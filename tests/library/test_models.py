@@ -9,15 +9,15 @@ import pytest
 import exact
 from samples import learn_from, machine_of, truth_of
 from unifilar import InputError
-from unifilar._environments.model import model_of
-from unifilar._environments.processes import Even
-from unifilar._environments.simulator import ModelEnv
-from unifilar._episodes.collection import Player, RandomPolicy, Rollouts
-from unifilar._episodes.perceiver import Perceiver
-from unifilar._exports.pomdp import pomdp
-from unifilar._readers.files import read_file
-from unifilar._readers.options import Reading
-from unifilar._readers.raw import File
+from unifilar._core.files import File
+from unifilar._data.model import model_of
+from unifilar._data.readers.files import read_file
+from unifilar._data.readers.options import Reading
+from unifilar._data.symboliser import Symboliser
+from unifilar._envs.processes import Even
+from unifilar._envs.rollouts import Player, RandomPolicy, Rollouts
+from unifilar._envs.simulator import ModelEnv
+from unifilar._machines.exports.pomdp import pomdp
 
 HEAD = "discount: 0.9\nvalues: reward\nstates: a b\nactions: go\nobservations: b x\n"
 BODY = "T: go\n0.25 0.75\n0 1\nO: go\n1 0\n0.5 0.5\nR: go : a : b : x 3\n"
@@ -34,7 +34,7 @@ def read(text, name="model.POMDP"):
 
 
 def simulate(model, episodes, steps):
-    player, rollouts = Player(ModelEnv(model), Perceiver(), 0), Rollouts()
+    player, rollouts = Player(ModelEnv(model), Symboliser(), 0), Rollouts()
     policy = RandomPolicy(len(model.actions), np.random.default_rng(0))
     for _ in range(episodes):
         player.play(policy, steps, rollouts)

@@ -7,15 +7,15 @@ import torch
 
 from samples import log_of
 from unifilar import InputError
-from unifilar._discretisers.distillation import distillation_loss
-from unifilar._discretisers.registry import DISCRETISERS
-from unifilar._discretisers.ternary import ternary
-from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.processes import Even
-from unifilar._episodes.log import Letter, opening
-from unifilar._models.encoder import Encoder, surprise
-from unifilar._models.training import read
-from unifilar._specs.run import DiscretiserName
+from unifilar._data.episodes import Letter, opening
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.processes import Even
+from unifilar._learning.neural.discretisers import DISCRETISERS
+from unifilar._learning.neural.distillation import distillation_loss
+from unifilar._learning.neural.encoder import Encoder, surprise
+from unifilar._learning.neural.training import read
+from unifilar._learning.spec import DiscretiserName
+from unifilar._networks.ternary import ternary
 
 
 def untrained(log):

@@ -14,20 +14,20 @@ from PIL import Image
 from pydantic import ValidationError
 
 import unifilar
+import unifilar._agents.pixels.run as pixel_run
 from live import QUICK_PIXELS
 from unifilar import InputError
-from unifilar._agents.loop import train
-from unifilar._environments.atari import Game
-from unifilar._pipelines import pixel_run
-from unifilar._pipelines.devices import computing_on
-from unifilar._pipelines.events import Checkpointed
-from unifilar._pixels.playing import screens
-from unifilar._pixels.registry import LEARNERS
-from unifilar._specs.experiment import ExperimentSpec
-from unifilar._specs.kinds import parse_run
-from unifilar._specs.pixels import PixelMethod
-from unifilar._specs.presets import preset
-from unifilar._usage.learned import files_of, save_files
+from unifilar._agents.common.loop import train
+from unifilar._agents.pixels.playing import screens
+from unifilar._agents.pixels.registry import LEARNERS
+from unifilar._agents.pixels.spec import PixelMethod
+from unifilar._api.learned import files_of, save_files
+from unifilar._core.events import Checkpointed
+from unifilar._envs.atari import Game
+from unifilar._experiments.spec import ExperimentSpec
+from unifilar._learning.presets import preset
+from unifilar._networks.devices import computing_on
+from unifilar._runs.registry import parse_run
 
 METHODS = get_args(PixelMethod)
 

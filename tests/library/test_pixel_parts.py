@@ -8,9 +8,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unifilar._agents.replay import NOWHERE
-from unifilar._pixels.heads import RainbowHead
-from unifilar._pixels.losses import (
+from unifilar._agents.common.priorities import Priorities
+from unifilar._agents.common.replay import NOWHERE
+from unifilar._agents.neural.heads import RainbowHead
+from unifilar._agents.neural.pixel_losses import (
     actor_critic_losses,
     divergences,
     gaussian_log_density,
@@ -18,9 +19,8 @@ from unifilar._pixels.losses import (
     projected,
     resampled,
 )
-from unifilar._pixels.priorities import Priorities
-from unifilar._pixels.replay import FrameReplay
-from unifilar._pixels.spots import Spots
+from unifilar._agents.neural.spots import Spots
+from unifilar._agents.pixels.replay import FrameReplay
 
 ATOMS = torch.tensor([-1.0, 0.0, 1.0])
 

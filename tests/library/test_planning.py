@@ -2,8 +2,8 @@ import pytest
 
 from samples import machine_of, truth_of
 from unifilar import InputError
-from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.processes import Even
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.processes import Even
 from unifilar._machines.planning import dijkstra_plan, value_iteration
 
 GAMBLE = machine_of(

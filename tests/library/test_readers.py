@@ -10,12 +10,12 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from unifilar import InputError
-from unifilar._episodes.log import Letter, Log, opening
-from unifilar._readers.files import read_file
-from unifilar._readers.objects import read_object
-from unifilar._readers.options import Reading
-from unifilar._readers.preview import preview_of
-from unifilar._readers.raw import File
+from unifilar._core.files import File
+from unifilar._data.episodes import Episodes, Letter, opening
+from unifilar._data.readers.files import read_file
+from unifilar._data.readers.objects import read_object
+from unifilar._data.readers.options import Reading
+from unifilar._data.readers.preview import preview_of
 
 CLEAN = """episode,action,observation,reward,terminated
 0,,hall,,
@@ -36,7 +36,7 @@ ROWS = CLEAN.splitlines(keepends=True)
 
 def read_log(data, inputs=None, **options):
     recorded = read_object(data, Reading(**options), inputs)
-    return Log.of(recorded.letters, recording=recorded.recording)
+    return Episodes.of(recorded.letters, recording=recorded.recording)
 
 
 def recorded_from(text, **options):
@@ -287,7 +287,7 @@ def test_a_pair_of_files_gives_actions(tmp_path):
 
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=20), st.integers(0, 99))
 def test_what_is_not_held_out_is_the_beginning_of_each_episode(lengths, seed):
-    log = Log.of([x for n in lengths for x in [opening(None)] + [Letter(None, "a")] * n])
+    log = Episodes.of([x for n in lengths for x in [opening(None)] + [Letter(None, "a")] * n])
     held_out = log.hold_out(0.1, np.random.default_rng(seed))
     assert not (held_out[:-1] & ~held_out[1:] & ~log.opens[1:]).any()
     assert not held_out.all()

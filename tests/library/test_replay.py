@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unifilar._agents.arena import Arena
-from unifilar._agents.base import Policy
-from unifilar._agents.replay import NOWHERE, Replay
-from unifilar._agents.views import View
-from unifilar._environments.key_door import KeyDoorEnv
-from unifilar._specs.agent import Budget
+from unifilar._agents.common.algorithm import Policy
+from unifilar._agents.common.collector import Arena
+from unifilar._agents.common.replay import NOWHERE, Replay
+from unifilar._agents.common.wrappers import View
+from unifilar._agents.spec import Budget
+from unifilar._envs.key_door import KeyDoorEnv
 
 
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=60))

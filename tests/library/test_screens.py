@@ -12,10 +12,10 @@ import psutil
 import pytest
 
 from live import alive, eventually
-from unifilar._environments.atari import FlickeringAtari, Game
-from unifilar._environments.curtain import Curtain
-from unifilar._environments.doom import DoomTMaze
-from unifilar._environments.doom_map import CUE_LINE
+from unifilar._envs.atari import FlickeringAtari, Game
+from unifilar._envs.curtain import Curtain
+from unifilar._envs.doom import DoomTMaze
+from unifilar._envs.doom_map import CUE_LINE
 
 FORWARD, LEFT, RIGHT = range(3)
 
@@ -32,7 +32,7 @@ def played(screen, seed, actions):
     return np.array(frames), rewards, infos
 
 
-def walk(turn):
+def run_filter(turn):
     return [FORWARD] * 20 + [turn] * 3 + [FORWARD] * 30
 
 
@@ -52,7 +52,7 @@ def doom():
 def test_doom_pays_for_the_arm_that_the_cue_shows(doom, turn, side):
     outcomes = set()
     for seed in range(12):
-        frames, rewards, infos = played(doom, seed, walk(turn))
+        frames, rewards, infos = played(doom, seed, run_filter(turn))
         (shown,) = set(cues_in(frames)) - {None}
         assert rewards == [-0.01] * (len(rewards) - 1) + [1 if shown == side else -1]
         assert (infos[-1]["place"][0] < 0, infos[-1]["success"]) == (side == "left", shown == side)
@@ -79,7 +79,7 @@ def test_the_cue_shows_in_one_frame_of_f(every):
 
 def test_the_harder_cue_stops_before_the_junction():
     with DoomTMaze(cue_every=1, cue_stops=True).build(0) as doom:
-        frames, _, infos = played(doom, 0, walk(LEFT))
+        frames, _, infos = played(doom, 0, run_filter(LEFT))
     shown = [cue is not None for cue in cues_in(frames)]
     assert shown == [info["place"][1] <= CUE_LINE for info in infos]
     assert 4 < sum(shown) < 10

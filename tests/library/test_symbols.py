@@ -2,60 +2,60 @@ import numpy as np
 import pytest
 
 from samples import played
-from unifilar._environments.key_door import KeyDoor
-from unifilar._episodes.clumps import find_clumps
-from unifilar._episodes.log import Letter, opening
-from unifilar._episodes.perceiver import UNSEEN, Perceiver
-from unifilar._episodes.recorded import Recorded
-from unifilar._episodes.symbols import perceive
+from unifilar._data.clusters import find_clusters
+from unifilar._data.episodes import Letter, opening
+from unifilar._data.raw import RawEpisodes
+from unifilar._data.symboliser import UNSEEN, Symboliser
+from unifilar._data.symbols import symbolise
+from unifilar._envs.key_door import KeyDoor
 
 
 @pytest.mark.parametrize("dimensions", [1, 2, 5, 60])
 @pytest.mark.parametrize("seed", range(3))
-def test_clumps_are_found_however_rare(dimensions, seed):
+def test_clusters_are_found_however_rare(dimensions, seed):
     rng = np.random.default_rng(seed)
     sizes = [3000, 2000, 500, 60, 12]
     truth = np.repeat(np.arange(5), sizes)
     direction = rng.normal(size=dimensions)
     centres = np.outer(rng.permutation(5), direction / np.linalg.norm(direction)) * 15
     points = (centres[truth] + rng.normal(size=(len(truth), dimensions))).astype(np.float32)
-    clumps = find_clumps(points, rng)
-    assert [len(clump) for clump in clumps] == sizes
-    assert all(len(set(truth[clump])) == 1 for clump in clumps)
+    clusters = find_clusters(points, rng)
+    assert [len(cluster) for cluster in clusters] == sizes
+    assert all(len(set(truth[cluster])) == 1 for cluster in clusters)
 
 
-def test_an_even_spread_is_one_clump():
+def test_an_even_spread_is_one_cluster():
     rng = np.random.default_rng(0)
-    assert len(find_clumps(rng.random((5000, 2), np.float32), rng)) == 1
+    assert len(find_clusters(rng.random((5000, 2), np.float32), rng)) == 1
 
 
-def perceived(recorded):
-    found = perceive(recorded, np.random.default_rng(0))
+def symbolised(recorded):
+    found = symbolise(recorded, np.random.default_rng(0))
     return found, [letter.observation for letter in found.log]
 
 
 def measured(vectors):
     letters = [opening("")] + [Letter(None, "")] * (len(vectors) - 1)
-    return perceived(Recorded(letters, np.array(vectors), exact=False))
+    return symbolised(RawEpisodes(letters, np.array(vectors), exact=False))
 
 
 @pytest.mark.parametrize("noise", [0, 0.1])
 @pytest.mark.parametrize("view", ["coordinates", "image"])
 def test_each_cell_becomes_one_symbol(view, noise):
     rollouts = played(KeyDoor(view=view, noise=noise), 100, 100)
-    found, names = perceived(rollouts.recorded())
+    found, names = symbolised(rollouts.recorded())
     assert len(set(zip(names, rollouts.cells, strict=True))) == len(set(names)) == 8
     assert (found.doubtful or 0) < 0.001
-    perceiver = Perceiver(found.perception)
-    assert perceiver.letter(rollouts.raw[5], rollouts.vectors[5]).observation == names[5]
-    assert perceiver.letter(rollouts.raw[5], rollouts.vectors[5] + 1000.0).observation == UNSEEN
+    symboliser = Symboliser(found.perception)
+    assert symboliser.letter(rollouts.raw[5], rollouts.vectors[5]).observation == names[5]
+    assert symboliser.letter(rollouts.raw[5], rollouts.vectors[5] + 1000.0).observation == UNSEEN
 
 
 def test_an_observation_between_two_cells_takes_the_one_that_its_neighbours_allow():
     rollouts = played(KeyDoor(view="coordinates"), 100, 100)
     rollouts.vectors[0] = np.array([1, 5.48], np.float32)
-    found, names = perceived(rollouts.recorded())
-    alone = Perceiver(found.perception).letter(rollouts.raw[0], rollouts.vectors[0])
+    found, names = symbolised(rollouts.recorded())
+    alone = Symboliser(found.perception).letter(rollouts.raw[0], rollouts.vectors[0])
     assert (alone.observation, names[0]) == ("(1.0, 5.0)", "(1.0, 6.0)")
 
 
@@ -93,10 +93,10 @@ def test_a_smooth_signal_is_cut_into_cells_and_says_so():
     assert len(set(names)) == 16
 
 
-def test_noisy_rewards_are_rounded_to_their_clumps():
+def test_noisy_rewards_are_rounded_to_their_clusters():
     rng = np.random.default_rng(0)
     truth = rng.choice([0, 5], 3000, p=[0.9, 0.1])
     letters = [Letter(None, "a", reward) for reward in truth + 0.1 * rng.normal(size=3000)]
-    found, _ = perceived(Recorded([opening(None), *letters]))
+    found, _ = symbolised(RawEpisodes([opening(None), *letters]))
     assert [letter.reward for letter in found.log][1:] == pytest.approx(truth, abs=0.02)
-    assert Perceiver(found.perception).letters(letters, None) == list(found.log)[1:]
+    assert Symboliser(found.perception).letters(letters, None) == list(found.log)[1:]

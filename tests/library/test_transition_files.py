@@ -8,10 +8,10 @@ import pytest
 
 from tables import chain
 from unifilar import InputError
-from unifilar._readers.options import Reading
-from unifilar._readers.preview import preview_file
-from unifilar._readers.raw import File
-from unifilar._readers.transitions import read_transitions
+from unifilar._core.files import File
+from unifilar._data.readers.options import Reading
+from unifilar._data.readers.preview import preview_file
+from unifilar._data.readers.transitions import read_transitions
 
 TABLE = chain().gather_every(20)
 CLEAN = TABLE.write_csv()

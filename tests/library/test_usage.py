@@ -8,11 +8,11 @@ import pytest
 
 from samples import learn_from, machine_of, played, truth_of
 from unifilar import InputError, Machine
-from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.processes import Even
-from unifilar._environments.t_maze import TMaze
-from unifilar._readers.objects import read_object
-from unifilar._readers.options import Reading
+from unifilar._data.readers.objects import read_object
+from unifilar._data.readers.options import Reading
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.processes import Even
+from unifilar._envs.t_maze import TMaze
 
 EVEN = truth_of(Even())
 MAZE = truth_of(TMaze(length=1))

@@ -2,19 +2,18 @@ import numpy as np
 import pytest
 
 from samples import log_of, machine_of, truth_of
-from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.processes import Even, Lag
-from unifilar._environments.random_machine import RandomMachine
-from unifilar._episodes.log import Letter, Log, opening
-from unifilar._episodes.walking import walk
-from unifilar._extraction.draft import Draft, majority_table
-from unifilar._extraction.evidence import prior_for
-from unifilar._extraction.stream import stream_of
-from unifilar._machines.tracking import Tracker
-from unifilar._verdict.bounds import estimate_bounds
-from unifilar._verdict.prediction import machine_losses, memoryless_chances
-from unifilar._verdict.sufficiency import mixed_states
-from unifilar._verdict.verdict import Checks, HeldOut, judge
+from unifilar._data.episodes import Episodes, Letter, opening
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.processes import Even, Lag
+from unifilar._envs.random_machine import RandomMachine
+from unifilar._learning.diagnostics.bounds import estimate_bounds
+from unifilar._learning.diagnostics.prediction import machine_losses, memoryless_chances
+from unifilar._learning.diagnostics.sufficiency import mixed_states
+from unifilar._learning.diagnostics.verdict import Checks, HeldOut, judge
+from unifilar._learning.search.flat import flatten
+from unifilar._learning.search.hypothesis import Hypothesis, majority_table
+from unifilar._learning.search.likelihood import prior_for
+from unifilar._machines.filtering import StateFilter, run_filter
 
 
 def with_counts(machine, count):
@@ -45,8 +44,8 @@ def test_only_a_clear_lead_of_the_rnn_is_a_warning(rnn, error, codes):
 
 
 def draft_of(log, states):
-    stream = stream_of(log)
-    return Draft(stream, majority_table(stream, states.clip(min=0)), prior_for(log.steps, 1))
+    stream = flatten(log)
+    return Hypothesis(stream, majority_table(stream, states.clip(min=0)), prior_for(log.steps, 1))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -55,7 +54,9 @@ def draft_of(log, states):
 )
 def test_no_state_of_a_true_machine_is_called_mixed(spec, episodes, seed):
     log = log_of(spec, episodes, 10_000 // episodes, seed)
-    assert mixed_states(draft_of(log, walk(Tracker(truth_of(spec, seed)), log).states)) == []
+    assert (
+        mixed_states(draft_of(log, run_filter(StateFilter(truth_of(spec, seed)), log).states)) == []
+    )
 
 
 @pytest.mark.parametrize("lag", [1, 2, 3])
@@ -65,11 +66,11 @@ def test_a_state_that_forgets_a_faint_echo_is_called_mixed(lag):
 
 
 def test_losses_stay_finite_and_sum_to_one_with_a_symbol_never_seen():
-    log = Log.of([opening(None), *(Letter(None, symbol) for symbol in "hte")])
+    log = Episodes.of([opening(None), *(Letter(None, symbol) for symbol in "hte")])
     scored = ~log.opens
-    walked = walk(Tracker(COIN), log, scored)
-    losses = machine_losses(COIN, walked, memoryless_chances(log, scored, scored))
-    assert walked.chances.tolist() == [0.5, 0.5, 0]
+    filtered = run_filter(StateFilter(COIN), log, scored)
+    losses = machine_losses(COIN, filtered, memoryless_chances(log, scored, scored))
+    assert filtered.chances.tolist() == [0.5, 0.5, 0]
     assert losses[:2] == pytest.approx(1, abs=0.001)
     assert np.exp2(-losses).sum() == pytest.approx(1)
 
@@ -78,8 +79,8 @@ def test_bounds_on_a_worked_case():
     machine = machine_of((0, "a", "x", 0, 0, 0.5), (0, "a", "y", 1, 1, 0.5), (1, "a", "x", 0, 0, 1))
     x, y = Letter("a", "x"), Letter("a", "y", 1.0)
     # State 0 pays in 2 of its 5 steps, where the machine expects half.
-    log = Log.of([opening(None), x, x, x, y, x, y, x])
-    states = walk(Tracker(machine), log).states
+    log = Episodes.of([opening(None), x, x, x, y, x, y, x])
+    states = run_filter(StateFilter(machine), log).states
     bounds = estimate_bounds(machine, log, states, ~log.opens, discount=0.5)
     assert (bounds.reward_error, bounds.transition_error) == pytest.approx((0.1, 0.1))
     assert (bounds.reward_lipschitz, bounds.transition_lipschitz) == (0.5, 0.5)

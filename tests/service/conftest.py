@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from live import CHROMIUM, QUICK_SPEC, browser
 from servers import Postgres, Redis
-from unifilar._specs.run import RunSpec
+from unifilar._learning.spec import RunSpec
 from unifilar_server.app import create_app
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store

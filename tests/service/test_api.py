@@ -3,7 +3,7 @@ import json
 import pytest
 
 from live import QUICK_SPEC
-from unifilar._specs.presets import PRESETS
+from unifilar._learning.presets import PRESETS
 
 
 def test_every_preset_is_ready_to_post(client):

@@ -10,8 +10,8 @@ from forked import command
 from live import COMMAND, QUICK_SPEC
 from samples import table_of, truth_of
 from unifilar import Machine
-from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.processes import Even
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.processes import Even
 from unifilar._machines.equivalence import same_graph
 
 

@@ -15,7 +15,7 @@ from forked import command
 from live import QUICK_SPEC, eventually
 from samples import table_of
 from servers import Seaweed, free_ports, program
-from unifilar._environments.key_door import KeyDoor
+from unifilar._envs.key_door import KeyDoor
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 

@@ -13,7 +13,7 @@ from live import QUICK_SPEC, Service
 from pages import HOSTILE, behind_a_prefix, card, check_page
 from planting import plant
 from samples import truth_of
-from unifilar._environments.key_door import KeyDoor
+from unifilar._envs.key_door import KeyDoor
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 

@@ -5,8 +5,8 @@ import pytest
 from live import QUICK_EXPERIMENT, QUICK_SPEC
 from planting import plant
 from samples import truth_of
-from unifilar._environments.processes import Coin, Even, Lag
-from unifilar._specs.presets import PRESETS
+from unifilar._envs.processes import Coin, Even, Lag
+from unifilar._learning.presets import PRESETS
 from unifilar_store.leases import MAX_LOG_LINES, LeaseLostError
 from unifilar_workers.reporting import Pace, Reporter
 

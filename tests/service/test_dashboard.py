@@ -14,7 +14,7 @@ from live import (
 )
 from pages import HOSTILE, card, check_page, downloaded, plotted
 from samples import table_of
-from unifilar._environments.key_door import KeyDoor
+from unifilar._envs.key_door import KeyDoor
 
 
 @pytest.fixture(scope="module")
@@ -158,7 +158,7 @@ def test_an_experiment_from_its_table_to_an_agents_episodes(page, service):
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_role("button", name="Resume")).to_be_visible()
     results.get_by_role("link", name="Seed 0: return 1.2").click()
-    episodes = card(page, "Recorded episodes")
+    episodes = card(page, "RawEpisodes episodes")
     expect(episodes).to_contain_text("5 steps to its end")
     expect(episodes.locator(".maze line")).to_have_count(5)
     assert plotted(card(page, "Learning curve"))[0]["y"][-1] == 1.2

@@ -9,9 +9,9 @@ import pytest
 from live import WARM, Service
 from samples import table_of, truth_of
 from unifilar import Machine
-from unifilar._environments.key_door import KeyDoor
-from unifilar._exports.formats import EXPORTS
+from unifilar._envs.key_door import KeyDoor
 from unifilar._machines.equivalence import same_graph
+from unifilar._machines.exports.formats import EXPORTS
 
 MAZE = KeyDoor(map="KS.D")
 LOG = table_of(MAZE, 200, 30)

@@ -12,11 +12,11 @@ import pytest
 from sqlalchemy import text
 
 import unifilar
+import unifilar._causal.icp.run as invariance_run
 from live import COMMAND, QUICK_FEATURES, Service, alive, eventually
 from servers import on_several_machines
-from unifilar._pipelines import invariance_run
-from unifilar._specs.kinds import parse_run
-from unifilar._usage.learned import files_of
+from unifilar._api.learned import files_of
+from unifilar._runs.registry import parse_run
 from unifilar_store.leases import MAX_CRASHES
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
@@ -71,23 +71,23 @@ def check_ends_well(service, run_id, undisturbed, attempts):
 
 
 def held_run(service):
-    """A run that is under way, and its worker's nursery, which is frozen before it can finish."""
-    for nursery in service.processes("nursery"):
+    """A run that is under way, and its worker's fork server, frozen before it can finish."""
+    for fork_server in service.processes("fork_server"):
         with suppress(psutil.NoSuchProcess):
-            nursery.suspend()
+            fork_server.suspend()
     run_id = service.submit(QUICK_FEATURES)
     eventually(lambda: service.run(run_id)["status"] == "running")
-    (nursery,) = eventually(lambda: service.processes("nursery"))
-    nursery.suspend()
+    (fork_server,) = eventually(lambda: service.processes("fork_server"))
+    fork_server.suspend()
     assert service.run(run_id)["status"] == "running"
-    return run_id, nursery
+    return run_id, fork_server
 
 
-def let_finish(nursery):
+def let_finish(fork_server):
     """Until its child has done the run, and has been collected."""
-    before = nursery.cpu_times().children_user
-    nursery.resume()
-    eventually(lambda: nursery.cpu_times().children_user > before)
+    before = fork_server.cpu_times().children_user
+    fork_server.resume()
+    eventually(lambda: fork_server.cpu_times().children_user > before)
 
 
 @contextmanager
@@ -99,37 +99,37 @@ def another_worker(service, **settings):
             worker.terminate()
 
 
-@pytest.mark.parametrize("victim", ["nursery", "worker"])
+@pytest.mark.parametrize("victim", ["fork_server", "worker"])
 def test_a_killed_process_costs_only_time(service, undisturbed, victim):
-    run_id, nursery = held_run(service)
-    (nursery if victim == "nursery" else nursery.parent()).kill()
+    run_id, fork_server = held_run(service)
+    (fork_server if victim == "fork_server" else fork_server.parent()).kill()
     if victim == "worker":
-        nursery.resume()
-    eventually(lambda: not alive([nursery]))
+        fork_server.resume()
+    eventually(lambda: not alive([fork_server]))
     check_ends_well(service, run_id, undisturbed, attempts=2)
     # Neither is held against the run, which is allowed only a few crashes of its own.
     assert service.store.runs.get(run_id).crashes == 0
 
 
 def test_a_frozen_worker_that_wakes_after_a_takeover_changes_nothing(service, undisturbed):
-    run_id, nursery = held_run(service)
-    frozen = nursery.parent()
+    run_id, fork_server = held_run(service)
+    frozen = fork_server.parent()
     # SQLite has one lock, which a worker that is frozen in mid-write would hold against everyone.
     with service.store.database.writing() as session:
         session.execute(text("SELECT 1"))
         frozen.suspend()
-    nursery.resume()
+    fork_server.resume()
     with another_worker(service):
         before = check_ends_well(service, run_id, undisturbed, attempts=2)
     frozen.resume()
-    eventually(lambda: not alive([nursery]))
+    eventually(lambda: not alive([fork_server]))
     assert check_ends_well(service, run_id, undisturbed, attempts=2) == before
     check_ends_well(service, service.submit(QUICK_FEATURES), undisturbed, attempts=1)
 
 
 @only_with_servers
 def test_a_worker_that_is_frozen_in_mid_write_loses_its_lock(service, undisturbed):
-    run_id, nursery = held_run(service)
+    run_id, fork_server = held_run(service)
     stuck = Store(
         Settings(
             database_url=service.environment["UNIFILAR_DATABASE_URL"],
@@ -139,7 +139,7 @@ def test_a_worker_that_is_frozen_in_mid_write_loses_its_lock(service, undisturbe
     )
     with stuck.database.engine.connect() as connection:
         connection.execute(text("SELECT 1 FROM runs WHERE id = :id FOR UPDATE"), {"id": run_id})
-        nursery.resume()
+        fork_server.resume()
         assert service.finished(run_id)["result"] == undisturbed
         connection.invalidate()
 
@@ -147,7 +147,7 @@ def test_a_worker_that_is_frozen_in_mid_write_loses_its_lock(service, undisturbe
 @only_with_servers
 @pytest.mark.parametrize("fault", ["down", "frozen", "emptied"])
 def test_runs_go_on_without_the_broker(service, broker, undisturbed, fault):
-    first, nursery = held_run(service)
+    first, fork_server = held_run(service)
     process = psutil.Process(broker.process.pid)
     begin, end = {
         "down": (broker.stop, broker.start),
@@ -159,12 +159,12 @@ def test_runs_go_on_without_the_broker(service, broker, undisturbed, fault):
         waiting = [service.submit(QUICK_FEATURES) for _ in range(2)]
         if fault == "emptied":
             broker.empty()
-        nursery.resume()
+        fork_server.resume()
         for run_id in (first, *waiting):
             check_ends_well(service, run_id, undisturbed, attempts=1)
-        # Once the nursery has gone, the worker is idle, and has only its own looking to go by.
+        # Once the fork server has gone, the worker is idle, and has only its own looking to go by.
         if fault == "down":
-            eventually(lambda: not alive([nursery]))
+            eventually(lambda: not alive([fork_server]))
             check_ends_well(service, service.submit(QUICK_FEATURES), undisturbed, attempts=1)
     finally:
         end()
@@ -172,10 +172,10 @@ def test_runs_go_on_without_the_broker(service, broker, undisturbed, fault):
 
 @only_with_servers
 def test_a_run_that_ends_while_the_database_is_away_is_kept(service, postgres, undisturbed):
-    run_id, nursery = held_run(service)
+    run_id, fork_server = held_run(service)
     postgres.stop()
     try:
-        let_finish(nursery)
+        let_finish(fork_server)
         refusal = service.api.post("/runs", json=QUICK_FEATURES)
         assert (refusal.status_code, service.api.get("/health").status_code) == (503, 503)
         assert postgres.password not in refusal.text + service.log.read_text()
@@ -188,12 +188,12 @@ def test_a_run_that_ends_while_the_database_is_away_is_kept(service, postgres, u
 
 @only_embedded
 def test_a_run_waits_while_the_databases_disk_is_full(service, undisturbed):
-    run_id, nursery = held_run(service)
-    writers = psutil.Process(service.process.pid), nursery.parent()
+    run_id, fork_server = held_run(service)
+    writers = psutil.Process(service.process.pid), fork_server.parent()
     for process in writers:
         process.rlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
     try:
-        let_finish(nursery)
+        let_finish(fork_server)
         assert service.api.post("/runs", json=QUICK_FEATURES).status_code == 503
         assert service.run(run_id)["status"] == "running"
     finally:
@@ -205,12 +205,12 @@ def test_a_run_waits_while_the_databases_disk_is_full(service, undisturbed):
 @only_embedded
 def test_a_full_artifact_store_fails_the_run_which_can_then_resume(service):
     spec = {"kind": "agent", "method": "tabular", "environment": {"kind": "tiger"}, "episodes": 5}
-    first, nursery = held_run(service)
+    first, fork_server = held_run(service)
     run_id = service.submit(spec | {"input": "observation"})
     folder = service.home / "artifacts" / run_id / "1"
     folder.mkdir(parents=True)
     (folder / "agent.safetensors").symlink_to("/dev/full")
-    nursery.resume()
+    fork_server.resume()
     assert "No space left on device" in service.finished(run_id)["error"]
     assert service.run(first)["status"] == "succeeded"
     service.api.post(f"/runs/{run_id}/resume")
@@ -237,7 +237,7 @@ def test_a_killed_child_is_replaced_and_a_cancelled_one_is_ended(service):
     run_id = service.submit(faulty("hang"))
     for attempt in (1, 2):
         eventually(lambda: log_of(service, run_id).count("About to go wrong") == attempt)  # noqa: B023
-        child = max(service.processes("nursery"), key=psutil.Process.create_time)
+        child = max(service.processes("fork_server"), key=psutil.Process.create_time)
         if attempt == 1:
             child.kill()
     assert any("was killed, perhaps for want of memory" in line for line in log_of(service, run_id))
@@ -250,7 +250,7 @@ def test_a_job_that_hangs_is_given_up(tmp_path):
     with Service(tmp_path, **FAULTY | {"UNIFILAR_SILENCE_SECONDS": "1"}) as service:
         run = service.finished(service.submit(faulty("hang")))
         assert run["error"].endswith("it hung, reporting nothing for 1 s")
-        assert len(service.processes("nursery")) <= 1
+        assert len(service.processes("fork_server")) <= 1
 
 
 @pytest.mark.parametrize(

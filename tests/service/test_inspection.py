@@ -5,8 +5,8 @@ import pytest
 from planting import plant
 from samples import random_machine, truth_of
 from unifilar import bisimulation_distances
-from unifilar._environments.key_door import KeyDoor
-from unifilar._environments.t_maze import TMaze
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.t_maze import TMaze
 from unifilar_server.inspector import QUICK_STATES
 from unifilar_workers.launcher import Launcher
 from unifilar_workers.supervisor import Supervisor

@@ -12,7 +12,7 @@ from live import QUICK_EXPERIMENT, QUICK_PIXELS, QUICK_SPEC
 from planting import plant
 from samples import truth_of
 from unifilar import InputError
-from unifilar._environments.key_door import KeyDoor
+from unifilar._envs.key_door import KeyDoor
 from unifilar_server.app import create_app
 from unifilar_store.backups import back_up, restore
 from unifilar_store.settings import Settings

@@ -9,7 +9,7 @@ import pytest
 import forked
 import unifilar
 from live import COMMAND, QUICK_AGENT, QUICK_PIXELS, QUICK_SPEC, WARM, Service, alive, eventually
-from unifilar._specs.kinds import parse_run
+from unifilar._runs.registry import parse_run
 from unifilar_store.leases import LeaseLostError
 
 LONG = QUICK_PIXELS | {

@@ -10,7 +10,7 @@ from sqlalchemy import text, update
 
 from live import QUICK_SPEC
 from unifilar import InputError
-from unifilar._specs.run import RunSpec
+from unifilar._learning.spec import RunSpec
 from unifilar_store.broker import Doorbell, celery_app
 from unifilar_store.leases import MAX_DESERTIONS, LeaseLostError
 from unifilar_store.settings import Settings

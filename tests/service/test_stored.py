@@ -12,9 +12,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 import unifilar
+import unifilar._agents.pixels.run as pixel_run
 from forked import command
-from unifilar._pipelines import pixel_run
-from unifilar._usage.learned import files_of
+from unifilar._api.learned import files_of
 from unifilar_cli.specs import load_spec
 from unifilar_server.app import create_app
 from unifilar_store.backups import restore

@@ -25,8 +25,8 @@ from unifilar_workers.protocol import (
 
 
 def _messages(job: Job) -> Iterator[Message]:
-    # Imported here so that the nursery's watch on the worker starts first.
-    from unifilar._pipelines.events import Artifact, Checkpointed, Finished, Point, Progress
+    # Imported here so that the fork server's watch on the worker starts first.
+    from unifilar._core.events import Artifact, Checkpointed, Finished, Point, Progress
     from unifilar_workers.jobs import events_of
 
     for event in events_of(job):

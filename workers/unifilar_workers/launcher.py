@@ -20,37 +20,37 @@ Inbox = queue.SimpleQueue[Message]
 
 
 class Launcher:
-    """Keeps a nursery: a process that loads the libraries, and forks a child for each job."""
+    """Keeps a fork server: a process that loads the libraries, and forks a child for each job."""
 
     def __init__(self) -> None:
-        self._nursery: _Nursery | None = None
+        self._fork_server: _ForkServer | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._nursery is not None:
-            self._nursery.end()
-        self._nursery = None
+        if self._fork_server is not None:
+            self._fork_server.end()
+        self._fork_server = None
 
     @contextmanager
     def running(self, job: Job) -> Iterator[Inbox]:
         """The child's messages, ending with ``Exited``. Leaving ends all its processes."""
-        if self._nursery is None or not self._nursery.is_ready:
+        if self._fork_server is None or not self._fork_server.is_ready:
             self.__exit__()
-            self._nursery = _Nursery()
-        nursery = self._nursery
+            self._fork_server = _ForkServer()
+        fork_server = self._fork_server
         try:
-            yield nursery.give(job)
+            yield fork_server.give(job)
         finally:
-            if not nursery.end_child():
+            if not fork_server.end_child():
                 self.__exit__()
 
 
-class _Nursery:
+class _ForkServer:
     def __init__(self) -> None:
         # -P keeps the user's folder off the import path.
-        command = [sys.executable, "-P", "-m", "unifilar_workers.nursery"]
+        command = [sys.executable, "-P", "-m", "unifilar_workers.fork_server"]
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
         self._inbox, self._idle = Inbox(), threading.Event()
@@ -72,7 +72,7 @@ class _Nursery:
         return self._inbox
 
     def end_child(self) -> bool:
-        """Whether the nursery can take another job."""
+        """Whether the fork server can take another job."""
         if (child := self._child) is not None:
             _kill_group(child)
         return self._idle.wait(0 if child is None else _EXIT_SECONDS)
@@ -91,7 +91,7 @@ class _Nursery:
                 # A child killed in mid-sentence leaves half a line.
                 with suppress(ValidationError):
                     self._deliver(MESSAGES.validate_json(line))
-        self._deliver(Exited(code=self._process.wait(), nursery=True))
+        self._deliver(Exited(code=self._process.wait(), fork_server=True))
 
     def _deliver(self, message: Message) -> None:
         inbox = self._inbox

@@ -35,8 +35,8 @@ class Started(BaseModel):
 class Exited(BaseModel):
     kind: Literal["exited"] = "exited"
     code: int
-    # Whether it was the nursery that died, which says little about the run.
-    nursery: bool = False
+    # Whether it was the fork server that died, which says little about the run.
+    fork_server: bool = False
 
 
 class Progressed(BaseModel):

@@ -15,8 +15,8 @@ from unifilar_store.errors import OUTAGES, NotFoundError, UnreachableError
 from unifilar_store.leases import Lease, LeaseLostError
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
-from unifilar_workers.holding import Hold, StoppingError
 from unifilar_workers.launcher import Inbox, Launcher
+from unifilar_workers.lease_renewal import LeaseRenewal, StoppingError
 from unifilar_workers.protocol import (
     PRINTED,
     Exited,
@@ -31,7 +31,7 @@ from unifilar_workers.protocol import (
     Wrote,
 )
 from unifilar_workers.reporting import Reporter
-from unifilar_workers.supplies import fetch_files
+from unifilar_workers.staging import stage_inputs
 
 _POLL_SECONDS = 0.2
 # Loading the libraries may take this long on a busy machine, whatever the limit on silence.
@@ -52,8 +52,8 @@ class Supervisor:
         leases, about = self.store.leases, {"run": lease.run_id, "attempt": lease.attempt}
         _log.info("Run taken", extra=about)
         try:
-            with Hold(leases, lease, self.stopping) as hold:
-                outcome = _Attempt(self, lease, hold).run(launcher)
+            with LeaseRenewal(leases, lease, self.stopping) as renewal:
+                outcome = _Attempt(self, lease, renewal).run(launcher)
         except LeaseLostError:
             outcome = "Cancelled, or given to another worker"
         except StoppingError:
@@ -66,14 +66,14 @@ class Supervisor:
 
 
 class _Attempt:
-    def __init__(self, supervisor: Supervisor, lease: Lease, hold: Hold) -> None:
-        self._supervisor, self._lease, self._hold = supervisor, lease, hold
+    def __init__(self, supervisor: Supervisor, lease: Lease, renewal: LeaseRenewal) -> None:
+        self._supervisor, self._lease, self._renewal = supervisor, lease, renewal
         self._leases = supervisor.store.leases
 
     def run(self, launcher: Launcher) -> str:
         """Returns how it ended, in words."""
-        supervisor, lease, hold = self._supervisor, self._lease, self._hold
-        hold.insist(
+        supervisor, lease, renewal = self._supervisor, self._lease, self._renewal
+        renewal.insist(
             self._leases.log, lease, [f"Attempt {lease.attempt}, on {socket.gethostname()}"]
         )
         try:
@@ -86,7 +86,7 @@ class _Attempt:
                     folder=folder,
                     device=supervisor.device,
                     gym_packages=supervisor.settings.enabled_packages,
-                    upload=hold.insist(fetch_files, supervisor.store, lease, Path(folder)),
+                    upload=renewal.insist(stage_inputs, supervisor.store, lease, Path(folder)),
                 )
                 with launcher.running(job) as inbox:
                     return self._follow(inbox, Path(folder))
@@ -98,19 +98,19 @@ class _Attempt:
             )
 
     def _follow(self, inbox: Inbox, folder: Path) -> str:
-        hold, patience = self._hold, self._supervisor.settings.silence_seconds
+        renewal, patience = self._renewal, self._supervisor.settings.silence_seconds
         reporter = Reporter(self._leases, self._lease, folder / PRINTED)
         deadline = time.monotonic() + max(patience, _LOADING_SECONDS)
         while True:
-            hold.check()
+            renewal.check()
             message = None
             with suppress(queue.Empty):
                 message = inbox.get(timeout=_POLL_SECONDS)
-            hold.insist(reporter.forward_printed)
+            renewal.insist(reporter.forward_printed)
             if isinstance(message, Succeeded | Failed | Exited):
                 return self._end(message)
             if message is not None:
-                hold.insist(self._record, message, reporter, folder)
+                renewal.insist(self._record, message, reporter, folder)
                 deadline = time.monotonic() + patience
             elif time.monotonic() > deadline and inbox.empty():
                 return self._crash(f"it hung, reporting nothing for {patience:g} s")
@@ -133,9 +133,9 @@ class _Attempt:
                     leases.replace_checkpoint(lease, [folder / name for name in message.files])
 
     def _end(self, message: Succeeded | Failed | Exited) -> str:
-        leases, lease, insist = self._leases, self._lease, self._hold.insist
+        leases, lease, insist = self._leases, self._lease, self._renewal.insist
         if isinstance(message, Exited):
-            return self._crash(_cause(message.code), own_fault=not message.nursery)
+            return self._crash(_cause(message.code), own_fault=not message.fork_server)
         if isinstance(message, Failed):
             insist(leases.fail, lease, message.error)
             return f"Failed: {message.error}"
@@ -143,7 +143,7 @@ class _Attempt:
         return "Succeeded"
 
     def _crash(self, cause: str, *, own_fault: bool = True) -> str:
-        self._hold.insist(self._leases.report_crash, self._lease, cause, own_fault=own_fault)
+        self._renewal.insist(self._leases.report_crash, self._lease, cause, own_fault=own_fault)
         return f"Crashed: {cause}"
 
 

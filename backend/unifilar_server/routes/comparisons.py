@@ -3,11 +3,11 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 from pydantic import BaseModel, Field, JsonValue
 
+from unifilar._core import file_names
+from unifilar._experiments.spec import flattened
 from unifilar._experiments.summary import differing
 from unifilar._inspection.comparing import Equivalence, equivalence_of, incomparable
-from unifilar._specs.experiment import flattened
-from unifilar._specs.file_names import MACHINE_FILE
-from unifilar._specs.kinds import parse_run
+from unifilar._runs.registry import parse_run
 from unifilar_server.dependencies import AllRuns, Inspecting, OneRun
 from unifilar_server.inspector import Inspector
 from unifilar_store.tables import Run
@@ -27,7 +27,7 @@ def compare_runs(
     both = run, runs.get(other)
     specs = [parse_run(one.spec).model_dump(mode="json", exclude={"name"}) for one in both]
     ours, theirs = differing([flattened(spec) for spec in specs])
-    learned = all(one.result and MACHINE_FILE in runs.stored(one.id) for one in both)
+    learned = all(one.result and file_names.MACHINE in runs.stored(one.id) for one in both)
     return Comparison(
         settings={name: [ours.get(name), theirs.get(name)] for name in ours | theirs},
         machines=_equivalence(inspector, *both) if learned else None,

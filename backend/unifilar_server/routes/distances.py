@@ -4,12 +4,12 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from unifilar import InputError
-from unifilar._inspection.differences import Search, between_states
+from unifilar._core.types import Spec
+from unifilar._inspection.differences import DifferenceSearch, between_states
 from unifilar._inspection.merging import Merges
+from unifilar._learning.result import Heatmap
+from unifilar._learning.spec import MAX_DISCOUNT
 from unifilar._machines.bisimulation import Metric
-from unifilar._specs.result import Heatmap
-from unifilar._specs.run import MAX_DISCOUNT
-from unifilar._types import Spec
 from unifilar_server.dependencies import AllAnalyses, Bell, Discount, Inspecting, OneRun
 from unifilar_server.inspector import discount_of
 from unifilar_store.errors import ConflictError, NotFoundError
@@ -31,7 +31,7 @@ class AnalysisJob(BaseModel):
     error: str | None
 
 
-class Distinction(Search):
+class Distinction(DifferenceSearch):
     values: list[float] = Field(description="Of the two states, in the machine.")
     value_gap: float
     distance: float | None = Field(description="By the reward metric. Null until it is analysed.")
@@ -96,9 +96,9 @@ def get_distinction(
     run: OneRun, inspector: Inspecting, first: int, second: int, discount: Discount = None
 ) -> Distinction:
     """The shortest experiment that tells two states apart, and the gap between their values."""
-    gallery = inspector.gallery(run, discount)
-    gallery.check(first)
-    gallery.check(second)
+    profiles = inspector.profiles(run, discount)
+    profiles.check(first)
+    profiles.check(second)
     if first == second:
         raise InputError("choose two different states")
     distance = bound = None
@@ -106,7 +106,7 @@ def get_distinction(
         distances, error = inspector.distances(run, "reward", discount)
         distance = float(distances[first, second])
         bound = (distance and distance + error) / (1 - discount_of(run, discount))
-    values = gallery.values[[first, second]].tolist()
+    values = profiles.values[[first, second]].tolist()
     return Distinction(
         **dict(between_states(inspector.machine(run), first, second)),
         values=values,

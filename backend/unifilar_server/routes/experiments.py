@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Depends, Query, Response
 from pydantic import BaseModel, Field
 
+from unifilar._agents.result import AgentResult
 from unifilar._experiments.exports import TableFormat, table_text
-from unifilar._experiments.summary import Band, Row, Trial, bands_of, table_of
-from unifilar._specs.agent_result import AgentResult
-from unifilar._specs.experiment import ExperimentSpec, Seeds
+from unifilar._experiments.spec import ExperimentSpec, Seeds
+from unifilar._experiments.summary import Band, Row, SeedOutcome, bands_of, table_of
 from unifilar_server.admission import blaming, check_environment
 from unifilar_server.dependencies import (
     AllDatasets,
@@ -51,9 +51,9 @@ class ExperimentPage(BaseModel):
     total: int
 
 
-def _trials(runs: Sequence[Run]) -> list[Trial]:
+def _trials(runs: Sequence[Run]) -> list[SeedOutcome]:
     return [
-        Trial(
+        SeedOutcome(
             run.trial.arm,
             run.trial.seed,
             run.status,

@@ -5,15 +5,15 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 
 from unifilar import Machine
-from unifilar._episodes.recorded import Recorded
-from unifilar._exports.formats import EXPORTS, ExportName
-from unifilar._exports.report import report
-from unifilar._exports.sheets import heatmap_sheet, metrics_sheet, sheet
+from unifilar._core import file_names
+from unifilar._core.events import Point
+from unifilar._data.raw import RawEpisodes
+from unifilar._data.spreadsheets import heatmap_sheet, metrics_sheet, sheet
+from unifilar._learning.report import report
+from unifilar._learning.result import Heatmap
+from unifilar._machines import labelling
 from unifilar._machines.bisimulation import Metric
-from unifilar._pipelines.events import Point
-from unifilar._specs import file_names
-from unifilar._specs.result import Heatmap
-from unifilar._usage import labelling
+from unifilar._machines.exports.formats import EXPORTS, ExportName
 from unifilar_server.dependencies import (
     AllDatasets,
     AllRuns,
@@ -54,7 +54,7 @@ def export_bisimulation(
 
 @router.get("/metrics.csv", response_class=Response)
 def export_metrics(run: OneRun, runs: AllRuns) -> Response:
-    return _download(run, file_names.METRICS_FILE, _metrics(run, runs), "text/csv")
+    return _download(run, file_names.METRICS, _metrics(run, runs), "text/csv")
 
 
 @router.get("/report.html", response_class=Response)
@@ -63,9 +63,9 @@ def export_report(run: OneRun, runs: AllRuns) -> Response:
     if run.spec["kind"] != "machine":
         raise NotFoundError("only a run that learns a machine has a report")
     files = {
-        file_names.RESULT_FILE: json.dumps(_result(run)).encode(),
-        file_names.SPEC_FILE: json.dumps(run.spec, indent=1, ensure_ascii=False).encode(),
-        file_names.METRICS_FILE: _metrics(run, runs).encode(),
+        file_names.RESULT: json.dumps(_result(run)).encode(),
+        file_names.SPEC: json.dumps(run.spec, indent=1, ensure_ascii=False).encode(),
+        file_names.METRICS: _metrics(run, runs).encode(),
     }
     names = [one.name for one in runs.artifacts(run.id) if one.name.endswith(".json")]
     files |= {name: runs.read(run.id, name) for name in names}
@@ -101,7 +101,7 @@ def _metrics(run: Run, runs: Runs) -> str:
     )
 
 
-def _log(machine: Machine, datasets: Datasets, dataset_id: str) -> Recorded:
+def _log(machine: Machine, datasets: Datasets, dataset_id: str) -> RawEpisodes:
     dataset = datasets.get(dataset_id)
     file, inputs = datasets.files(dataset)
     return labelling.read_for(machine, file, dataset.reading, inputs)

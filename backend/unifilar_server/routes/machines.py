@@ -2,15 +2,15 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from unifilar import Machine
-from unifilar._environments.base import Environment
-from unifilar._environments.catalogue import PixelRun, Uploaded
-from unifilar._environments.registered import Registered
+from unifilar._core import file_names
+from unifilar._core.types import Spec
+from unifilar._envs.base import Environment
+from unifilar._envs.catalogue import PixelRun, Uploaded
+from unifilar._envs.registered import Registered
 from unifilar._inspection.playing import Played, play
 from unifilar._inspection.routes import Method, Route, route_of
-from unifilar._specs.file_names import MACHINE_FILE
-from unifilar._specs.kinds import parse_run
-from unifilar._specs.run import MAX_SEED, USUAL_DISCOUNT
-from unifilar._types import Spec
+from unifilar._learning.spec import MAX_SEED, USUAL_DISCOUNT
+from unifilar._runs.registry import parse_run
 from unifilar_server.dependencies import AllRuns, Discount, OneMachine, OneRun
 from unifilar_server.inspector import discount_of
 from unifilar_store.tables import Run
@@ -27,7 +27,7 @@ class Moves(Spec):
 
 @router.get("/machine", response_model=Machine)
 def get_machine(run: OneRun, runs: AllRuns) -> Response:
-    return Response(runs.read(run.id, MACHINE_FILE), media_type="application/json")
+    return Response(runs.read(run.id, file_names.MACHINE), media_type="application/json")
 
 
 @router.get("/plan")

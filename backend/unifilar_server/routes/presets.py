@@ -3,9 +3,9 @@ from typing import Literal
 from fastapi import APIRouter
 
 from unifilar import InputError
-from unifilar._specs.guides import GUIDES, Guide
-from unifilar._specs.kinds import AnySpec
-from unifilar._specs.presets import PRESETS, preset
+from unifilar._learning.presets import PRESETS, preset
+from unifilar._runs.guides import GUIDES, Guide
+from unifilar._runs.registry import AnySpec
 from unifilar_store.errors import NotFoundError
 
 router = APIRouter(tags=["presets"])

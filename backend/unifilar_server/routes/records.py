@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from unifilar._agents.pixels.study import Study
+from unifilar._agents.result import Recordings
+from unifilar._core import file_names
 from unifilar._inspection.thinning import thinned
-from unifilar._specs.agent_result import Recordings
-from unifilar._specs.file_names import EPISODES_FILE, STUDY_FILE
-from unifilar._specs.study import Study
 from unifilar_server.dependencies import AllRuns, OneRun
 
 router = APIRouter(prefix="/runs/{id}", tags=["runs"])
@@ -84,13 +84,13 @@ def get_provenance(run: OneRun, runs: AllRuns) -> Provenance | None:
 @router.get("/episodes", response_model=Recordings)
 def get_episodes(run: OneRun, runs: AllRuns) -> Response:
     """An agent's recorded episodes, or a few of those that a machine was learned from."""
-    return Response(runs.read(run.id, EPISODES_FILE), media_type="application/json")
+    return Response(runs.read(run.id, file_names.EPISODES), media_type="application/json")
 
 
 @router.get("/study", response_model=Study)
 def get_study(run: OneRun, runs: AllRuns) -> Response:
     """A pixel agent's films, paths and map of states."""
-    return Response(runs.read(run.id, STUDY_FILE), media_type="application/json")
+    return Response(runs.read(run.id, file_names.STUDY), media_type="application/json")
 
 
 @router.get("/artifacts")

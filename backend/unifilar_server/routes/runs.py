@@ -4,13 +4,13 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Query
 from pydantic import BaseModel, ConfigDict, Field
 
-from unifilar._specs.agent_result import AgentResult
-from unifilar._specs.invariance_result import InvarianceResult
-from unifilar._specs.kinds import AnyRunSpec
-from unifilar._specs.misa import MisaResult
-from unifilar._specs.result import Result
-from unifilar._specs.run import RunSpec
-from unifilar._types import Spec
+from unifilar._agents.result import AgentResult
+from unifilar._causal.icp.result import InvarianceResult
+from unifilar._causal.misa.spec import MisaResult
+from unifilar._core.types import Spec
+from unifilar._learning.result import Result
+from unifilar._learning.spec import RunSpec
+from unifilar._runs.registry import AnyRunSpec
 from unifilar_server.admission import blaming, check_environment, check_pixel_run, check_reuse
 from unifilar_server.dependencies import (
     AllAnnotations,

@@ -3,9 +3,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body
 from pydantic import BaseModel, Field
 
+from unifilar._agents.pixels.study import Sheet
 from unifilar._inspection.examples import Evidence, Whereabouts
-from unifilar._inspection.portraits import Portrait, Sketch
-from unifilar._specs.study import Sheet
+from unifilar._inspection.profiles import StateProfile, StateSummary
 from unifilar_server.dependencies import AllAnnotations, Discount, Inspecting, OneRun, line
 from unifilar_server.inspector import discount_of
 from unifilar_store.tables import Run
@@ -13,7 +13,7 @@ from unifilar_store.tables import Run
 router = APIRouter(prefix="/runs/{id}/states", tags=["states"])
 
 
-class ListedState(Sketch):
+class ListedState(StateSummary):
     name: str | None = Field(description="The user's own.")
     places: list[Whereabouts] = Field(description="In the maze, the commonest first.")
 
@@ -25,7 +25,7 @@ class StateList(BaseModel):
     states: list[ListedState] = Field(description="By id.")
 
 
-class StateDetail(Portrait, Evidence):
+class StateDetail(StateProfile, Evidence):
     name: str | None
     sheet: Sheet | None = Field(description="The picture that holds its frames.")
     has_examples: bool = Field(description="False for a run from before they were kept.")
@@ -35,7 +35,7 @@ class StateDetail(Portrait, Evidence):
 def list_states(
     run: OneRun, inspector: Inspecting, annotations: AllAnnotations, discount: Discount = None
 ) -> StateList:
-    sketches, examples = inspector.gallery(run, discount).sketches, inspector.examples(run)
+    summaries, examples = inspector.profiles(run, discount).summaries, inspector.examples(run)
     names = annotations.state_names(run.id)
     return StateList(
         discount=discount_of(run, discount),
@@ -43,13 +43,13 @@ def list_states(
         maze=examples.maze if examples else _old_maze(run).get("rows"),
         states=[
             ListedState(
-                **dict(sketch),
-                name=names.get(sketch.id),
-                places=examples.states[sketch.id].places
+                **dict(summary),
+                name=names.get(summary.id),
+                places=examples.states[summary.id].places
                 if examples
-                else _old_evidence(run, sketch.id).places,
+                else _old_evidence(run, summary.id).places,
             )
-            for sketch in sketches
+            for summary in summaries
         ],
     )
 
@@ -62,9 +62,9 @@ def get_state(
     annotations: AllAnnotations,
     discount: Discount = None,
 ) -> StateDetail:
-    portrait, examples = inspector.gallery(run, discount).portrait(state), inspector.examples(run)
+    profile, examples = inspector.profiles(run, discount).profile(state), inspector.examples(run)
     return StateDetail(
-        **dict(portrait),
+        **dict(profile),
         **dict(examples.states[state] if examples else _old_evidence(run, state)),
         name=annotations.state_names(run.id).get(state),
         sheet=examples.sheet if examples else None,
@@ -80,7 +80,7 @@ def name_state(
     inspector: Inspecting,
     annotations: AllAnnotations,
 ) -> StateDetail:
-    inspector.gallery(run, None).check(state)
+    inspector.profiles(run, None).check(state)
     annotations.name_state(run.id, state, name)
     return get_state(run, state, inspector, annotations)
 

@@ -1,1 +1,1 @@
-"""Agents that act on learned states."""
+"""Reinforcement learning: one loop, replay and checkpoint, and a file for each algorithm."""

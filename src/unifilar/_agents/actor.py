@@ -4,12 +4,12 @@ from typing import Any, SupportsFloat
 
 import numpy as np
 
-from unifilar._agents.base import ANY_ACTION, Policy
-from unifilar._agents.replay import NOWHERE, Replay
-from unifilar._agents.views import View
-from unifilar._environments.foreign import ForeignEnv, reward_of
-from unifilar._episodes.log import Letter
-from unifilar._errors import InputError
+from unifilar._agents.common.algorithm import ANY_ACTION, Policy
+from unifilar._agents.common.replay import NOWHERE, Replay
+from unifilar._agents.common.wrappers import View
+from unifilar._core.errors import InputError
+from unifilar._data.episodes import Letter
+from unifilar._envs.foreign import ForeignEnv, reward_of
 
 
 class Actor:

@@ -4,20 +4,19 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from unifilar._agents.acting import StatePolicy
-from unifilar._agents.base import Task
-from unifilar._agents.dqn import Dqn
-from unifilar._agents.loop import pace_at
-from unifilar._agents.replay import NOWHERE, Replay
-from unifilar._episodes.collection import Player, Rollouts
-from unifilar._episodes.log import Letter
-from unifilar._episodes.walking import walk
+from unifilar._agents.algorithms.dqn import Dqn
+from unifilar._agents.common.algorithm import Task
+from unifilar._agents.common.loop import pace_at
+from unifilar._agents.common.replay import NOWHERE, Replay
+from unifilar._agents.spec import AgentSettings
+from unifilar._data.episodes import Letter
+from unifilar._envs.acting import StatePolicy
+from unifilar._envs.rollouts import Player, Rollouts
+from unifilar._machines.filtering import StateFilter, run_filter
 from unifilar._machines.machine import Machine
-from unifilar._machines.tracking import Tracker
-from unifilar._specs.agent import Training
 
 _STEPS_AN_UPDATE = 16
-_SETTINGS = Training(method="dqn", input="discrete-state")
+_SETTINGS = AgentSettings(method="dqn", input="discrete-state")
 
 
 class MachineDqn:
@@ -31,7 +30,7 @@ class MachineDqn:
         device: str,
         rng: np.random.Generator,
     ) -> None:
-        self._tracker, self._rng = Tracker(machine), rng
+        self._filter, self._rng = StateFilter(machine), rng
         self._numbers = {name: number for number, name in enumerate(names)}
         task = Task(len(names), len(machine.states) + 1, numbers=0, discount=discount)
         self._learner = Dqn(task, _SETTINGS, int(rng.integers(2**31)), device)
@@ -56,7 +55,7 @@ class MachineDqn:
             explore = epsilon and self._rng.random() < epsilon
             return int(self._rng.integers(len(self._numbers))) if explore else best[state]
 
-        return StatePolicy(self._tracker, choose)
+        return StatePolicy(self._filter, choose)
 
     def train(self, player: Player, steps: int, max_steps: int) -> Iterator[int]:
         """After each episode, yields the steps taken so far."""
@@ -65,7 +64,7 @@ class MachineDqn:
             played = Rollouts()
             epsilon = max(_SETTINGS.schedule.final_epsilon, 1 - 2 * taken / steps)
             player.play(self.policy(epsilon), min(max_steps, steps - taken), played)
-            self.remember(played.letters, walk(self._tracker, played.letters).states.tolist())
+            self.remember(played.letters, run_filter(self._filter, played.letters).states.tolist())
             taken += max(1, played.steps)
             while updates < taken // _STEPS_AN_UPDATE:
                 self._learner.learn(self._replay, pace_at(taken / steps))

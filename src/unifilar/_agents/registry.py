@@ -2,35 +2,35 @@
 
 import torch
 
-from unifilar._agents.base import Learner, Task, Weights
-from unifilar._errors import InputError
-from unifilar._specs.agent import Training
+from unifilar._agents.common.algorithm import Learner, Task, Weights
+from unifilar._agents.spec import AgentSettings
+from unifilar._core.errors import InputError
 
 
-def learner_for(settings: Training) -> type[Learner]:
+def learner_for(settings: AgentSettings) -> type[Learner]:
     if settings.method == "tabular":
-        from unifilar._agents.tabular import Tabular
+        from unifilar._agents.algorithms.tabular import Tabular
 
         return Tabular
     if settings.method == "dijkstra":
-        from unifilar._agents.planner import Planner
+        from unifilar._agents.algorithms.dijkstra import Planner
 
         return Planner
-    from unifilar._agents.dqn import Dqn
-    from unifilar._agents.recurrent import CausalDqn, Drqn
+    from unifilar._agents.algorithms.dqn import Dqn
+    from unifilar._agents.algorithms.drqn import CausalDqn, Drqn
 
     if settings.method == "drqn":
         return Drqn
     if settings.takes == "continuous-state":
         return CausalDqn
     if settings.takes == "discrete-state" and not settings.offline:
-        from unifilar._agents.coded import CodedDqn
+        from unifilar._agents.algorithms.coded_dqn import CodedDqn
 
         return CodedDqn
     return Dqn
 
 
-def restored(task: Task, settings: Training, weights: Weights) -> Learner:
+def restored(task: Task, settings: AgentSettings, weights: Weights) -> Learner:
     # The caller's own torch seed is put back afterwards.
     with torch.random.fork_rng(devices=[]):
         learner = learner_for(settings)(task, settings, 0, "cpu")

@@ -2,20 +2,20 @@
 
 from typing import Literal
 
-from unifilar._agents.base import Task, Weights
+from unifilar._agents.common.algorithm import Task, Weights
+from unifilar._agents.pixels.spec import PixelSpec
+from unifilar._agents.result import AgentResult, Recordings
+from unifilar._agents.spec import AgentSettings, AgentSpec
+from unifilar._core.packing import unpack_as
+from unifilar._core.types import Record
 from unifilar._machines.machine import Machine
-from unifilar._packing import unpack_as
-from unifilar._specs.agent import AgentSpec, Training
-from unifilar._specs.agent_result import AgentResult, Recordings
-from unifilar._specs.pixels import PixelSpec
-from unifilar._types import Record
 
 
-class About(Record):
+class SavedAgent(Record):
     format: Literal["unifilar.agent"] = "unifilar.agent"
     version: Literal[1] = 1
     # Only a ``Training`` where the environment cannot be built again.
-    spec: AgentSpec | Training | PixelSpec
+    spec: AgentSpec | AgentSettings | PixelSpec
     task: Task
     actions: tuple[str | None, ...]
     symbols: list[str | None]
@@ -25,5 +25,5 @@ class About(Record):
     recordings: Recordings
 
 
-def unpack(content: bytes) -> tuple[About, Weights]:
-    return unpack_as(About, content)
+def unpack(content: bytes) -> tuple[SavedAgent, Weights]:
+    return unpack_as(SavedAgent, content)

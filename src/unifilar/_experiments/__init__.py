@@ -1,1 +1,1 @@
-"""Experiments: from the runs of variants and seeds to a table and curves. No torch."""
+"""Variants and seeds, and the table and curves that sum them up."""

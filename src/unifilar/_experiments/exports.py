@@ -6,8 +6,8 @@ from typing import Literal
 
 import polars as pl
 
+from unifilar._data.spreadsheets import sheet
 from unifilar._experiments.summary import Row
-from unifilar._exports.sheets import sheet
 
 TableFormat = Literal["csv", "md", "tex"]
 

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from pydantic import Field, JsonValue
 
-from unifilar._specs.agent_result import AgentResult
-from unifilar._specs.experiment import Arm, Published, flattened
-from unifilar._specs.trainees import AnyAgentSpec
-from unifilar._statistics import bootstrap_interval, interquartile_mean, mean_and_error
-from unifilar._types import Record
+from unifilar._agents.result import AgentResult
+from unifilar._agents.trainees import AnyAgentSpec
+from unifilar._core.statistics import bootstrap_interval, interquartile_mean, mean_and_error
+from unifilar._core.types import Record
+from unifilar._experiments.spec import Arm, Published, flattened
 
 
-class Trial(NamedTuple):
+class SeedOutcome(NamedTuple):
     """One run of an experiment. ``arm`` counts from 0."""
 
     arm: int
@@ -64,7 +64,7 @@ class Band(Record):
     seeds: dict[int, list[float]] = Field(description="Each seed's own points, while it trained.")
 
 
-def table_of(arms: Sequence[Arm], trials: Sequence[Trial]) -> list[Row]:
+def table_of(arms: Sequence[Arm], trials: Sequence[SeedOutcome]) -> list[Row]:
     differences = differing([_in_effect(arm.spec) for arm in arms])
     places = differing([arm.spec.environment.model_dump() for arm in arms])
     return [
@@ -73,15 +73,17 @@ def table_of(arms: Sequence[Arm], trials: Sequence[Trial]) -> list[Row]:
     ]
 
 
-def bands_of(arms: Sequence[Arm], trials: Sequence[Trial]) -> list[Band]:
+def bands_of(arms: Sequence[Arm], trials: Sequence[SeedOutcome]) -> list[Band]:
     return [_band(arm, _of_arm(trials, number)) for number, arm in enumerate(arms)]
 
 
-def _of_arm(trials: Sequence[Trial], number: int) -> list[Trial]:
+def _of_arm(trials: Sequence[SeedOutcome], number: int) -> list[SeedOutcome]:
     return sorted((trial for trial in trials if trial.arm == number), key=lambda t: t.seed)
 
 
-def _row(arm: Arm, trials: list[Trial], settings: dict[str, Any], place: dict[str, Any]) -> Row:
+def _row(
+    arm: Arm, trials: list[SeedOutcome], settings: dict[str, Any], place: dict[str, Any]
+) -> Row:
     results = [trial.result for trial in trials if trial.result]
     returns = [result.mean_return for result in results]
     mean, error = mean_and_error(returns) if returns else (None, None)
@@ -114,7 +116,7 @@ def _row(arm: Arm, trials: list[Trial], settings: dict[str, Any], place: dict[st
     )
 
 
-def _band(arm: Arm, trials: list[Trial]) -> Band:
+def _band(arm: Arm, trials: list[SeedOutcome]) -> Band:
     results = {trial.seed: trial.result for trial in trials if trial.result}
     # The last point is the first by which every seed had finished, so it is the table's mean.
     count = max((-(-one.steps // one.every) + 1 for one in results.values()), default=0)

@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from unifilar._episodes.perceiver import Perceiver
+from unifilar._core.types import Record
+from unifilar._data.perception import unpack_centres
+from unifilar._data.symboliser import Symboliser
 from unifilar._inspection.differences import Difference, between_machines
 from unifilar._machines.machine import Machine, actions_of, symbols_of
-from unifilar._machines.perception import unpack_centres
-from unifilar._types import Record
 
 Verdict = Literal["identical", "indistinguishable", "unsettled", "different", "incomparable"]
 
@@ -80,8 +80,8 @@ def _in_symbols_of(first: Machine, second: Machine) -> Machine | None:
         return second
     if ours is None or theirs is None or ours.numbers != theirs.numbers or ours.cut or theirs.cut:
         return None
-    perceiver = Perceiver(first.perception)
-    names = dict(zip(theirs.names, map(perceiver.name, unpack_centres(theirs)), strict=True))
+    symboliser = Symboliser(first.perception)
+    names = dict(zip(theirs.names, map(symboliser.name, unpack_centres(theirs)), strict=True))
     if sorted(names.values()) != sorted(ours.names):
         return None
 

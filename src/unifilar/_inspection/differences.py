@@ -11,9 +11,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from unifilar._core.types import Record
 from unifilar._inspection.histories import History, Place, Places, Trail
 from unifilar._machines.machine import Machine, Symbol, actions_of, rows_of, symbol_of
-from unifilar._types import Record
 
 # The chance that a whole search calls sampling error a difference.
 ALPHA = 0.01
@@ -44,7 +44,7 @@ class Difference(Record):
     )
 
 
-class Search(Record):
+class DifferenceSearch(Record):
     difference: Difference | None = Field(description="The shortest of the strongest kind.")
     complete: bool = Field(description="False if it stopped at its limit with nothing clear.")
 
@@ -64,14 +64,16 @@ class _Side:
         }
 
 
-def between_states(machine: Machine, first: int, second: int) -> Search:
+def between_states(machine: Machine, first: int, second: int) -> DifferenceSearch:
     side = _Side(machine)
     search = _Search(side, side)
     search.run({(frozenset({first}), frozenset({second})): Trail.opened(None)})
     return search.result()
 
 
-def between_machines(first: Machine, second: Machine, episodes: tuple[int, int]) -> Search:
+def between_machines(
+    first: Machine, second: Machine, episodes: tuple[int, int]
+) -> DifferenceSearch:
     """``episodes`` stand behind each machine's first observations.
 
     Recordings are compared once a history has given both machines' states away.
@@ -99,9 +101,11 @@ class _Search:
         self._found: dict[Strength, Difference] = {}
         self._tests, self._complete = 0, True
 
-    def result(self) -> Search:
+    def result(self) -> DifferenceSearch:
         strongest = next((self._found[s] for s in _STRENGTHS[::-1] if s in self._found), None)
-        return Search(difference=strongest, complete=self._complete or "clear" in self._found)
+        return DifferenceSearch(
+            difference=strongest, complete=self._complete or "clear" in self._found
+        )
 
     def run(self, trails: dict[tuple[Place, Place], Trail]) -> None:
         ours, theirs, waiting, compared = self._ours, self._theirs, deque(trails), False

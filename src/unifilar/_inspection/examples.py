@@ -8,16 +8,16 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from unifilar._environments.maze import Cell
-from unifilar._episodes.log import Letter, Log
-from unifilar._episodes.walking import ENDED
+from unifilar._agents.pixels.study import Sheet
+from unifilar._agents.result import RecordedEpisode, RecordedStep, Recordings
+from unifilar._core import file_names
+from unifilar._core.statistics import tidy
+from unifilar._core.types import Ints, Pixels, Record
+from unifilar._data.episodes import Episodes, Letter
+from unifilar._data.pictures import sheet_of
+from unifilar._envs.maze import Cell
 from unifilar._inspection.histories import History, HistoryStep
-from unifilar._pixels.films import sheet_of
-from unifilar._specs.agent_result import RecordedEpisode, RecordedStep, Recordings
-from unifilar._specs.file_names import EPISODES_FILE, EXAMPLES_FILE, FRAMES_FILE
-from unifilar._specs.study import Sheet
-from unifilar._statistics import tidy
-from unifilar._types import Ints, Pixels, Record
+from unifilar._machines.filtering import ENDED
 
 _HISTORIES, _HISTORY_STEPS = 3, 12
 _FRAMES_A_STATE, _FRAMES = 6, 1_200
@@ -63,7 +63,9 @@ class Scenery:
         return None if self.maze is None else list(self.maze)
 
 
-def example_files(log: Log, states: Ints, count: int, scenery: Scenery) -> dict[str, bytes]:
+def example_files(
+    episodes: Episodes, states: Ints, count: int, scenery: Scenery
+) -> dict[str, bytes]:
     """``states`` holds the state after each letter, of which the machine has ``count``."""
     order = np.argsort(states, kind="stable")
     visits = np.split(order, np.searchsorted(states[order], np.arange(count)))[1:]
@@ -72,31 +74,33 @@ def example_files(log: Log, states: Ints, count: int, scenery: Scenery) -> dict[
     tiles = {position: tile for tile, position in enumerate(shown)}
     files, sheet = {}, None
     if shown:
-        sheet, files[FRAMES_FILE] = sheet_of(FRAMES_FILE, [scenery.pictures[at] for at in shown])
+        sheet, files[file_names.FRAMES] = sheet_of(
+            file_names.FRAMES, [scenery.pictures[at] for at in shown]
+        )
     evidence = [
         Evidence(
-            examples=[_example(log, at, scenery) for at in _spread(positions, _HISTORIES)],
+            examples=[_example(episodes, at, scenery) for at in _spread(positions, _HISTORIES)],
             places=_places(positions, scenery),
             frames=[tiles[position] for position in filmed.get(state, [])],
         )
         for state, positions in enumerate(visits)
     ]
     examples = Examples(maze=scenery.rows, sheet=sheet, states=evidence)
-    return files | {EXAMPLES_FILE: examples.model_dump_json().encode()}
+    return files | {file_names.EXAMPLES: examples.model_dump_json().encode()}
 
 
-def episode_files(log: Log, states: Ints, scenery: Scenery) -> dict[str, bytes]:
+def episode_files(episodes: Episodes, states: Ints, scenery: Scenery) -> dict[str, bytes]:
     """The beginnings of a few episodes, from all through the log."""
-    episodes = []
-    for number in _spread(range(log.episodes), _EPISODES):
-        first, end = log.bounds[number : number + 2].tolist()
+    kept = []
+    for number in _spread(range(episodes.count), _EPISODES):
+        first, end = episodes.bounds[number : number + 2].tolist()
         steps = [
-            _step(log, at, int(states[at]), scenery)
+            _step(episodes, at, int(states[at]), scenery)
             for at in range(first, min(end, first + _EPISODE_STEPS + 1))
         ]
-        episodes.append(RecordedEpisode(total=tidy(sum(x.reward for x in steps)), steps=steps))
-    recordings = Recordings(maze=scenery.rows, episodes=episodes)
-    return {EPISODES_FILE: recordings.model_dump_json().encode()}
+        kept.append(RecordedEpisode(total=tidy(sum(x.reward for x in steps)), steps=steps))
+    recordings = Recordings(maze=scenery.rows, episodes=kept)
+    return {file_names.EPISODES: recordings.model_dump_json().encode()}
 
 
 def _spread(items: Sequence[int] | Ints, most: int) -> list[int]:
@@ -113,11 +117,11 @@ def _filmed(states: Ints, count: int, pictures: Mapping[int, Pixels]) -> dict[in
     return {state: _spread(found, each) for state, found in positions.items()}
 
 
-def _example(log: Log, position: int, scenery: Scenery) -> Example:
-    episode = int(np.searchsorted(log.bounds, position, side="right")) - 1
-    opened = int(log.bounds[episode])
+def _example(episodes: Episodes, position: int, scenery: Scenery) -> Example:
+    episode = int(np.searchsorted(episodes.bounds, position, side="right")) - 1
+    opened = int(episodes.bounds[episode])
     first = max(opened, position - _HISTORY_STEPS)
-    before, *letters = (log.alphabet[x] for x in log.letters[first : position + 1])
+    before, *letters = (episodes.alphabet[x] for x in episodes.letters[first : position + 1])
     return Example(
         episode=str(episode) if scenery.episodes is None else scenery.episodes[episode],
         step=position - opened,
@@ -140,9 +144,9 @@ def _places(positions: Ints, scenery: Scenery) -> list[Whereabouts]:
     ]
 
 
-def _step(log: Log, position: int, state: int, scenery: Scenery) -> RecordedStep:
+def _step(episodes: Episodes, position: int, state: int, scenery: Scenery) -> RecordedStep:
     cell = scenery.cells[position] if scenery.cells else None
-    return recorded_step(log.alphabet[log.letters[position]], state, cell)
+    return recorded_step(episodes.alphabet[episodes.letters[position]], state, cell)
 
 
 def recorded_step(letter: Letter, state: int, cell: Cell | None) -> RecordedStep:

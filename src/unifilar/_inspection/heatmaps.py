@@ -4,9 +4,9 @@ import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
+from unifilar._learning.result import Heatmap
 from unifilar._machines.bisimulation import Metric, solve_bisimulation
 from unifilar._machines.machine import Machine
-from unifilar._specs.result import Heatmap
 
 
 def heatmap_of(machine: Machine, discount: float, metric: Metric) -> Heatmap:

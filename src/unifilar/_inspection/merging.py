@@ -14,13 +14,13 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse.linalg import spsolve
 from scipy.spatial.distance import squareform
 
+from unifilar._core.statistics import tidy
+from unifilar._core.types import Floats, Ints, Record
+from unifilar._learning.result import Heatmap
 from unifilar._machines.bisimulation import Metric
 from unifilar._machines.chain import start_distribution
 from unifilar._machines.machine import Machine, actions_of, rows_of, symbol_of
 from unifilar._machines.planning import Process, best_values, process_of
-from unifilar._specs.result import Heatmap
-from unifilar._statistics import tidy
-from unifilar._types import Floats, Ints, Record
 
 _MAX_LEVELS = 30
 # Distances are solved to within this.

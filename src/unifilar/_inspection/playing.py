@@ -6,19 +6,18 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from unifilar._environments.base import Environment
-from unifilar._environments.model import model_of
-from unifilar._environments.simulator import ModelEnv
-from unifilar._episodes.collection import Player, Rollouts
-from unifilar._episodes.log import Letter
-from unifilar._episodes.perceiver import Perceiver
-from unifilar._episodes.walking import walk
-from unifilar._errors import InputError
+from unifilar._agents.result import RecordedStep
+from unifilar._core.errors import InputError
+from unifilar._core.types import Record
+from unifilar._data.episodes import Letter
+from unifilar._data.model import model_of
+from unifilar._data.symboliser import Symboliser
+from unifilar._envs.base import Environment
+from unifilar._envs.rollouts import Player, Rollouts
+from unifilar._envs.simulator import ModelEnv
 from unifilar._inspection.examples import recorded_step
+from unifilar._machines.filtering import StateFilter, run_filter
 from unifilar._machines.machine import Machine
-from unifilar._machines.tracking import Tracker
-from unifilar._specs.agent_result import RecordedStep
-from unifilar._types import Record
 
 
 class PlayedStep(RecordedStep):
@@ -49,19 +48,19 @@ def play(
     for action in actions:
         if action not in names:
             raise InputError(f"there is no action {action!r}; the actions are {list(names[:20])}")
-    perceiver, played = Perceiver(machine.perception if environment else None), Rollouts()
+    symboliser, played = Symboliser(machine.perception if environment else None), Rollouts()
     script = _Script([names.index(action) for action in actions])
-    Player(stage, perceiver, seed).play(script, len(actions), played)
+    Player(stage, symboliser, seed).play(script, len(actions), played)
     letters = played.letters
-    walked = walk(Tracker(machine), letters, np.ones(len(letters), bool))
-    chances = [None, *walked.chances.tolist()]
+    filtered = run_filter(StateFilter(machine), letters, np.ones(len(letters), bool))
+    chances = [None, *filtered.chances.tolist()]
     return Played(
         source="environment" if environment else "machine",
         actions=list(names),
         steps=[
             PlayedStep(**dict(recorded_step(letter, state, cell)), probability=chance)
             for letter, state, cell, chance in zip(
-                letters, walked.states.tolist(), played.cells, chances, strict=True
+                letters, filtered.states.tolist(), played.cells, chances, strict=True
             )
         ],
         over=letters[-1].ends or played.steps < len(actions),

@@ -5,7 +5,8 @@ from typing import Literal
 import networkx as nx
 from pydantic import Field
 
-from unifilar._errors import InputError
+from unifilar._core.errors import InputError
+from unifilar._core.statistics import tidy
 from unifilar._machines.machine import Machine, Transition
 from unifilar._machines.planning import (
     Plan,
@@ -16,7 +17,6 @@ from unifilar._machines.planning import (
     value_iteration,
     why_no_plan,
 )
-from unifilar._statistics import tidy
 
 Method = Literal["dijkstra", "value_iteration"]
 

@@ -1,1 +1,1 @@
-"""The ε-machine as a value, and everything computed from it. No torch."""
+"""The ε-machine, and all that is computed from it alone."""

@@ -12,13 +12,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import bicgstab
 
-from unifilar._compiled import compiled
-from unifilar._errors import InputError
-from unifilar._limits import MAX_BISIMULATION_STATES, MAX_BISIMULATION_WORK
+from unifilar._core import limits
+from unifilar._core.compiled import compiled
+from unifilar._core.errors import InputError
+from unifilar._core.types import Floats, Ints
 from unifilar._machines.equivalence import DECIMALS, coarsest_partition
 from unifilar._machines.machine import Machine, actions_of, rows_of, symbol_of
 from unifilar._machines.transport import transport
-from unifilar._types import Floats, Ints
 
 Metric = Literal["reward", "predictive"]
 
@@ -90,10 +90,10 @@ def _check(machine: Machine, discount: float, metric: str) -> None:
         raise InputError(f"the discount must be between 0 and {_MAX_DISCOUNT}, not {discount}")
     if metric not in get_args(Metric):
         raise InputError(f"the metric must be 'reward' or 'predictive', not {metric!r}")
-    if len(machine.states) > MAX_BISIMULATION_STATES:
+    if len(machine.states) > limits.MAX_BISIMULATION_STATES:
         raise InputError(
             f"the machine has {len(machine.states):,} states; "
-            f"the limit for bisimulation is {MAX_BISIMULATION_STATES:,}"
+            f"the limit for bisimulation is {limits.MAX_BISIMULATION_STATES:,}"
         )
 
 
@@ -101,7 +101,7 @@ def _check_work(sizes: Ints) -> None:
     """Comparing two rows takes about the cube of their number of outcomes."""
     halves = sizes**1.5
     work = ((halves.sum(axis=0) ** 2).sum() - (halves**2).sum()) / 2
-    if work > MAX_BISIMULATION_WORK:
+    if work > limits.MAX_BISIMULATION_WORK:
         raise InputError(
             f"{len(sizes) - 1:,} states with up to {sizes.max()} outcomes an action are too many "
             "for exact bisimulation distances"

@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from unifilar._core.types import Floats
 from unifilar._machines.machine import Machine, Transition, rows_of
-from unifilar._types import Floats
 
 
 def start_distribution(machine: Machine) -> Floats:

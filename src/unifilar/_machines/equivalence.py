@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from unifilar._core.types import Ints
 from unifilar._machines.machine import (
     Machine,
     Start,
@@ -14,7 +15,6 @@ from unifilar._machines.machine import (
     rows_of,
     symbol_of,
 )
-from unifilar._types import Ints
 
 Node = TypeVar("Node", bound=Hashable)
 

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from unifilar._errors import InputError, describe_invalid
-from unifilar._machines.perception import Perception, Symbols
-from unifilar._types import Record
+from unifilar._core.errors import InputError, describe_invalid
+from unifilar._core.types import Record
+from unifilar._data.perception import Perception, Symbols
 
 if TYPE_CHECKING:
     import networkx as nx
     import polars as pl
 
-    from unifilar._usage.labelling import Score
+    from unifilar._machines.labelling import Score
 
 # Files written by hand round their probabilities.
 SUM_TOLERANCE = 1e-4
@@ -77,39 +77,39 @@ class Machine(Record):
 
     def export(self, format: str, *, discount: float = 0.99) -> str:
         """The text of "json", "dot", "graphml", "mermaid", "prism", or "pomdp" with a discount."""
-        from unifilar._exports.formats import export
+        from unifilar._machines.exports.formats import export
 
         return export(self, format, discount)
 
     def to_networkx(self) -> "nx.MultiDiGraph[int | str]":
         """An edge for each transition. Endings lead to the node ``"end"``."""
-        from unifilar._exports.graphs import to_networkx
+        from unifilar._machines.exports.graphs import to_networkx
 
         return to_networkx(self)
 
     def label(self, log: Any, *, inputs: Any = None, **reading: Any) -> "pl.DataFrame":
         """For each row or symbol of a log: the state after it, its probability, and any flag."""
-        from unifilar._usage.labelling import label, read_for
+        from unifilar._machines.labelling import label, read_for
 
         return label(self, read_for(self, log, reading, inputs))
 
     def score(self, log: Any, *, inputs: Any = None, **reading: Any) -> "Score":
         """How well the machine predicts a log."""
-        from unifilar._usage.labelling import read_for, score
+        from unifilar._machines.labelling import read_for, score
 
         return score(self, read_for(self, log, reading, inputs))
 
     def predict(self, history: Any = (), action: Any = None, **reading: Any) -> "pl.DataFrame":
         """What may follow the action, after a log's last episode; the likeliest first."""
-        from unifilar._usage.generating import predict
-        from unifilar._usage.labelling import read_for
+        from unifilar._machines.generating import predict
+        from unifilar._machines.labelling import read_for
 
         recorded = read_for(self, history, reading)
         return predict(self, recorded, None if action is None else str(action))
 
     def sample(self, steps: int, *, seed: int = 0) -> "pl.DataFrame":
         """An episode table of this many steps under random actions, with each step's state."""
-        from unifilar._usage.generating import sample
+        from unifilar._machines.generating import sample
 
         return sample(self, steps, seed)
 
@@ -119,7 +119,7 @@ class Machine(Record):
     __str__ = __repr__
 
     def _repr_html_(self) -> str:
-        from unifilar._exports.report import drawing
+        from unifilar._learning.report import drawing
 
         return drawing(self)
 

@@ -9,9 +9,9 @@ from pydantic import Field
 from scipy import sparse
 from scipy.special import entr
 
+from unifilar._core.types import Floats, Record
 from unifilar._machines.chain import long_run_distribution, random_policy_steps
 from unifilar._machines.machine import Machine, actions_of, symbol_of
-from unifilar._types import Floats, Record
 
 _CERTAIN = 1 - 1e-9
 _NEGLIGIBLE = 1e-7

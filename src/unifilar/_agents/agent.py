@@ -1,0 +1,155 @@
+"""A trained agent, outside the run that made it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import gymnasium
+import numpy as np
+
+from unifilar._agents.actor import Actor
+from unifilar._agents.common.algorithm import Learner
+from unifilar._agents.common.evaluation import play, returns_of
+from unifilar._agents.common.wrappers import MachineView, View, numbers_in, view_of
+from unifilar._agents.pixels.spec import PixelSpec
+from unifilar._agents.saved import unpack
+from unifilar._agents.spec import AgentSettings, AgentSpec
+from unifilar._core import file_names, limits
+from unifilar._core.errors import InputError
+from unifilar._core.randomness import subseed
+from unifilar._envs.base import Environment
+from unifilar._envs.catalogue import Uploaded
+from unifilar._envs.copies import Maker, copies_of
+from unifilar._envs.foreign import ForeignEnv
+from unifilar._learning.spec import MAX_SEED
+from unifilar._machines.machine import Machine
+
+_OWN_SCREEN = "an agent on pixels plays only in the environment of its spec; use evaluate()"
+
+
+class Agent:
+    """A trained agent. Get one from ``unifilar.train`` or ``Agent.load``. It plays on the CPU."""
+
+    def __init__(self, _content: bytes, /) -> None:
+        self._content = _content
+        self._about, self._weights = unpack(_content)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Open an ``agent.safetensors``, or the ``--out`` folder that holds one."""
+        file = Path(path, file_names.AGENT) if Path(path).is_dir() else Path(path)
+        if not file.is_file():
+            raise InputError(f"there is no file {file}")
+        return cls(file.read_bytes())
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one file that holds all of it."""
+        Path(path).write_bytes(self._content)
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """As in ``result.json``."""
+        return self._about.result.model_dump(mode="json")
+
+    @property
+    def episodes(self) -> list[dict[str, Any]]:
+        """Those recorded after training, each with its ``total`` and its ``steps``."""
+        return [episode.model_dump(mode="json") for episode in self._about.recordings.episodes]
+
+    @property
+    def machine(self) -> Machine | None:
+        """The one whose state it acts on, if any."""
+        return self._about.machine
+
+    def evaluate(
+        self, source: Any = None, *, episodes: int | None = None, seed: int | None = None
+    ) -> list[float]:
+        """The return of each episode of greedy play.
+
+        ``source`` is as for ``unifilar.train``; by default it is the environment of the agent's
+        spec. The default ``episodes`` and ``seed`` repeat the run's own evaluation.
+        """
+        spec, max_steps = self._about.spec, self._about.max_steps
+        episodes = spec.evaluation.episodes if episodes is None else episodes
+        most = max(limits.MAX_STEPS // max_steps, spec.evaluation.episodes)
+        if not 1 <= episodes <= most:
+            raise InputError(f"episodes must be from 1 to {most:,}")
+        if seed is not None and not 0 <= seed <= MAX_SEED:
+            raise InputError(f"the seed must be from 0 to {MAX_SEED:,}")
+        seed = subseed(spec.seed if seed is None else seed, "evaluation")
+        if isinstance(spec, PixelSpec):
+            return self._evaluate_on_pixels(spec, source, episodes, seed)
+        with self._copies(source) as make:
+            environments = [make() for _ in range(min(episodes, spec.schedule.environments))]
+            self._check_fits(environments[0])
+            played = play(
+                self._learner, self._view, environments, episodes, max_steps=max_steps, seed=seed
+            )
+        return returns_of(played)
+
+    def actor(self, env: gymnasium.Env[Any, Any], *, seed: int = 0) -> Actor:
+        """For a loop of your own. The seed settles actions in states that it never met."""
+        learner, environment = self._learner, ForeignEnv(env)
+        self._check_actions(environment)
+        return Actor(learner, self._view, environment, np.random.default_rng(seed))
+
+    def __repr__(self) -> str:
+        spec, result = self._about.spec, self._about.result
+        return f"<Agent: {spec.method} on {spec.takes}, mean return {result.mean_return:g}>"
+
+    def _evaluate_on_pixels(
+        self, spec: PixelSpec, source: Any, episodes: int, seed: int
+    ) -> list[float]:
+        from unifilar._agents.pixels.run import examine_saved
+
+        if source is not None:
+            raise InputError(_OWN_SCREEN)
+        return returns_of(examine_saved(spec, self._weights, episodes, seed))
+
+    @property
+    def _training(self) -> AgentSettings:
+        if isinstance(self._about.spec, PixelSpec):
+            raise InputError(_OWN_SCREEN)
+        return self._about.spec
+
+    @contextmanager
+    def _copies(self, source: Any) -> Iterator[Maker]:
+        spec = self._about.spec
+        if source is not None:
+            with copies_of(source) as make:
+                yield make
+        elif isinstance(spec, AgentSpec) and not isinstance(spec.environment, Uploaded):
+            yield lambda: spec.environment.build(spec.seed)
+        else:
+            raise InputError("this agent's file does not hold its environment; pass one")
+
+    def _check_actions(self, environment: Environment) -> None:
+        if environment.action_names != self._about.actions:
+            ours, theirs = (
+                ", ".join(map(str, names[:20]))
+                for names in (self._about.actions, environment.action_names)
+            )
+            raise InputError(f"the agent's actions are {ours}, but this environment's {theirs}")
+
+    def _check_fits(self, environment: Environment) -> None:
+        self._check_actions(environment)
+        if self._about.spec.takes != "true-state":
+            self._view.check_numbers(numbers_in(environment))
+
+    @cached_property
+    def _view(self) -> View:
+        about = self._about
+        if about.machine is not None:
+            return MachineView(about.machine)
+        view = view_of(self._training, about.task.symbols - 1, about.task.numbers)
+        view.restore(about.symbols)
+        return view
+
+    @cached_property
+    def _learner(self) -> Learner:
+        from unifilar._agents.registry import restored
+
+        return restored(self._about.task, self._training, self._weights)

@@ -1,0 +1,47 @@
+"""Q-learning in a table."""
+
+import numpy as np
+
+from unifilar._agents.common.algorithm import ANY_ACTION, Learner, Task, Weights
+from unifilar._agents.common.replay import Replay
+from unifilar._agents.spec import AgentSettings
+from unifilar._core.types import Floats, Ints
+
+_BATCH = 128
+_RATE = 0.25
+
+
+class Tabular(Learner):
+    """An action that was never tried has no value, and so is neither chosen nor counted on."""
+
+    def __init__(self, task: Task, settings: AgentSettings, seed: int, device: str) -> None:
+        super().__init__(task, settings, seed, device)
+        self._table = np.full((1, task.actions), -np.inf)
+
+    def act(self, replay: Replay, positions: Ints, memory: Floats) -> tuple[Ints, Floats]:
+        values = self._values(replay.symbols(positions))
+        return np.where(np.isinf(values).all(axis=1), ANY_ACTION, values.argmax(axis=1)), memory
+
+    def learn(self, replay: Replay, pace: float) -> dict[str, float]:
+        before, after = replay.up_to(replay.sample(_BATCH, self._rng), 2)
+        states, step = replay.symbols(before), replay.at(after)
+        while states.max() >= len(self._table):
+            self._table = np.concatenate([self._table, np.full_like(self._table, -np.inf)])
+        onward = self._values(step.symbols).max(axis=1)
+        onward[step.ends | np.isinf(onward)] = 0
+        targets = step.rewards + self.task.discount * onward
+        pairs = states, step.actions - 1
+        values = np.where(np.isinf(self._table[pairs]), targets, self._table[pairs])
+        # Of a pair that was drawn several times, one draw counts.
+        self._table[pairs] = values + _RATE * pace * (targets - values)
+        return {"q_loss": float(np.square(targets - values).mean())}
+
+    def _values(self, symbols: Ints) -> Floats:
+        """Row 0, of the unknown symbol, is never learned, so it serves for any past the table."""
+        return self._table[np.where(symbols < len(self._table), symbols, 0)]
+
+    def weights(self) -> Weights:
+        return {"table": self._table}
+
+    def restore(self, weights: Weights) -> None:
+        self._table = weights["table"]

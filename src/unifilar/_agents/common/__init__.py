@@ -1,0 +1,1 @@
+"""What every algorithm shares. No torch."""

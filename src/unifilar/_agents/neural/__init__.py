@@ -1,0 +1,1 @@
+"""What the algorithms with networks share. Importing this loads torch."""

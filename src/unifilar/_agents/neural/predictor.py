@@ -1,0 +1,62 @@
+"""Predicting an agent's next step from its state (Equation 6), which makes that state causal."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from unifilar._agents.common.algorithm import Task
+from unifilar._agents.neural.losses import two_hot
+
+_WIDTH = 64
+_REWARD_BINS = 11
+
+
+class NextStep(NamedTuple):
+    """Log-probabilities of the symbol, the reward's bin and the ending; then the numbers."""
+
+    symbol: Tensor
+    reward: Tensor
+    ending: Tensor
+    numbers: Tensor
+
+
+class Predictor(nn.Module):
+    def __init__(self, features: int, task: Task) -> None:
+        super().__init__()
+        self._splits = [_REWARD_BINS, 2, 2 * task.numbers]
+        self.state = nn.Linear(features, _WIDTH)
+        self.action = nn.Embedding(task.actions + 1, _WIDTH)
+        self.symbol = nn.Linear(_WIDTH, task.symbols)
+        self.rest = nn.Linear(_WIDTH, sum(self._splits))
+
+    def forward(self, states: Tensor, actions: Tensor, symbols: int) -> NextStep:
+        """From states (n, features). Only the first ``symbols`` symbols are in the running."""
+        mixed = functional.relu(self.state(states) + self.action(actions))
+        symbol = functional.linear(mixed, self.symbol.weight[:symbols], self.symbol.bias[:symbols])
+        reward, ending, numbers = self.rest(mixed).split(self._splits, dim=1)
+        return NextStep(
+            symbol.log_softmax(1), reward.log_softmax(1), ending.log_softmax(1), numbers
+        )
+
+
+def prediction_loss(
+    predicted: NextStep, symbols: Tensor, rewards: Tensor, ends: Tensor, numbers: Tensor
+) -> Tensor:
+    """For each of n steps, the log-losses in nats plus the numbers' mean squared error."""
+    chosen = predicted.symbol.gather(1, symbols[:, None])
+    chosen = chosen + predicted.ending.gather(1, ends.long()[:, None])
+    paid = (two_hot(rewards, predicted.reward.shape[1]) * predicted.reward).sum(dim=1)
+    return _squared_error(predicted.numbers, numbers) - chosen[:, 0] - paid
+
+
+def divergence(teacher: NextStep, student: NextStep) -> Tensor:
+    """For each of n steps, Equation 7: the student's KL divergences, plus its squared error."""
+    taught, learned = torch.cat(teacher[:3], dim=1), torch.cat(student[:3], dim=1)
+    nats = (taught.exp() * (taught - learned)).sum(dim=1)
+    return nats + _squared_error(teacher.numbers, student.numbers)
+
+
+def _squared_error(first: Tensor, second: Tensor) -> Tensor:
+    return (first - second).square().sum(dim=1) / max(1, first.shape[1])

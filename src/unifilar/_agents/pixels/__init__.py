@@ -1,0 +1,1 @@
+"""What is particular to agents on frames: their spec, films and clustered states."""

@@ -1,0 +1,153 @@
+"""The spec of a run that trains an agent on pixels. The defaults are sized for one CPU core."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from unifilar._agents.spec import Input
+from unifilar._core import limits
+from unifilar._core.types import Spec
+from unifilar._envs.catalogue import ScreenSpec
+from unifilar._envs.doom import DoomTMaze
+from unifilar._envs.screen import Screen
+from unifilar._learning.spec import MAX_DISCOUNT, MAX_SEED, USUAL_DISCOUNT, Gpu, Name
+
+PixelMethod = Literal["causal-rainbow", "rainbow-drqn", "dvrl"]
+
+_USUAL_POINTS = 20
+_MOST_FRAMES_AN_UPDATE = 100_000
+
+
+class PixelNetwork(Spec):
+    """The convolutions and the GRU. All three methods are built from the same ones."""
+
+    convolutions: Literal["small", "nature"] = Field(
+        default="small", description="Small suits a CPU. Nature is the network of Mnih et al."
+    )
+    hidden: int = Field(default=128, ge=8, le=1_024, description="Units of the GRU.")
+    precision: Literal["auto", "float32", "mixed"] = Field(
+        default="auto", description="Auto is mixed on a GPU, and float32 on a CPU."
+    )
+
+
+class RainbowSettings(Spec):
+    """For causal-state Rainbow and Rainbow DRQN."""
+
+    replay: int = Field(
+        default=1_000_000,
+        ge=1_000,
+        le=limits.MAX_REPLAYED_FRAMES,
+        description="The most frames kept.",
+    )
+    batch: int = Field(default=16, ge=1, le=512, description="Sequences in an update.")
+    length: int = Field(default=16, ge=2, le=200, description="Steps learned from, in each.")
+    burn_in: int = Field(default=4, ge=0, le=200, description="Steps before those, to warm up.")
+    n_steps: int = Field(default=5, ge=1, le=50, description="Rewards that a target sums.")
+    steps_an_update: int = Field(default=16, ge=1, le=10_000, description="Played for each update.")
+    updates_a_target: int = Field(
+        default=20, ge=1, le=100_000, description="Between copies to the target network."
+    )
+    value_limit: float = Field(
+        default=10, gt=0, le=1_000, description="The 51 atoms span this, either side of 0."
+    )
+    learning_rate: float = Field(default=0.002, gt=0, le=1, description="Adam's.")
+    final_epsilon: float = Field(
+        default=0.02, ge=0, le=1, description="Random actions, on top of the noisy layers."
+    )
+    q_gradient: bool = Field(
+        default=False,
+        title="Q gradient",
+        description="Whether Q's loss trains the causal states too. In DRQN it always does.",
+    )
+
+
+class DvrlSettings(Spec):
+    """For deep variational reinforcement learning (Igl et al., 2018)."""
+
+    particles: int = Field(default=15, ge=1, le=64)
+    latent: int = Field(default=32, ge=1, le=512, description="Numbers in a particle's latent.")
+    rollout: int = Field(default=5, ge=1, le=200, description="Steps of each copy in an update.")
+    length: int = Field(default=10, ge=1, le=200, description="Steps that a gradient reaches back.")
+    learning_rate: float = Field(default=0.002, gt=0, le=1, description="Adam's.")
+
+    @model_validator(mode="after")
+    def _check_length(self) -> Self:
+        if self.length < self.rollout:
+            raise ValueError("length must be at least the rollout")
+        return self
+
+
+class PixelEvaluation(Spec):
+    """Play without the noisy layers, in episodes that the agent never learns from."""
+
+    episodes: int = Field(default=100, ge=1, le=1_000, description="Played after training.")
+    every: int | None = Field(
+        default=None,
+        ge=100,
+        le=limits.MAX_PIXEL_STEPS,
+        description="Steps between the curve's points. Empty: a twentieth of the steps, and at "
+        "least 2,000, or 25,000 in Atari.",
+    )
+    curve_episodes: int = Field(default=10, ge=1, le=1_000, description="Played at each point.")
+    recorded: int = Field(default=3, ge=0, le=10, description="Final episodes that are filmed.")
+    epsilon: float = Field(default=0, ge=0, le=1, description="The chance of a random action.")
+
+
+class PixelSpec(Spec):
+    """Train an agent on frames, and measure its return."""
+
+    version: Literal[1] = 1
+    kind: Literal["pixel-agent"] = "pixel-agent"
+    name: Name = "Untitled agent"
+    seed: int = Field(default=0, ge=0, le=MAX_SEED, description="Fixes the play and the training.")
+    method: PixelMethod = "causal-rainbow"
+    steps: int = Field(default=80_000, ge=1, le=limits.MAX_PIXEL_STEPS, description="Of training.")
+    max_steps: int | None = Field(
+        default=None,
+        ge=1,
+        le=100_000,
+        description="Cuts an episode off. Empty: 150 in Doom, and 27,000 in Atari.",
+    )
+    discount: float = Field(default=USUAL_DISCOUNT, ge=0, le=MAX_DISCOUNT)
+    copies: int = Field(
+        default=8, ge=1, le=64, description="Of the environment, stepped side by side."
+    )
+    gpu: Gpu = False
+    checkpoint_seconds: int = Field(
+        default=120, ge=1, le=86_400, description="The most work that a stop can lose."
+    )
+    environment: Annotated[ScreenSpec, Field(discriminator="kind")]
+    network: PixelNetwork = PixelNetwork()
+    rainbow: RainbowSettings = RainbowSettings()
+    dvrl: DvrlSettings = Field(default=DvrlSettings(), title="DVRL")
+    evaluation: PixelEvaluation = PixelEvaluation()
+
+    @property
+    def takes(self) -> Input:
+        return "continuous-state" if self.method == "causal-rainbow" else "observation"
+
+    def every(self, screen: Screen) -> int:
+        return self.evaluation.every or max(screen.least_gap, math.ceil(self.steps / _USUAL_POINTS))
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        if self.steps > limits.MAX_CURVE_POINTS * (self.evaluation.every or self.steps):
+            raise ValueError(
+                f"the curve would have over {limits.MAX_CURVE_POINTS:,} points; "
+                "raise evaluation.every"
+            )
+        environment = self.environment
+        large = environment.kind == "flickering-atari" or (
+            isinstance(environment, DoomTMaze) and environment.height >= 60
+        )
+        if self.network.convolutions == "nature" and not large:
+            raise ValueError("the nature convolutions need frames that are at least 60 high")
+        frames = self.rainbow.batch * (self.rainbow.burn_in + self.rainbow.length)
+        if self.method == "dvrl":
+            frames = self.copies * self.dvrl.length * self.dvrl.particles
+        if frames > _MOST_FRAMES_AN_UPDATE:
+            raise ValueError(
+                f"an update would hold {frames:,} frames; the limit is {_MOST_FRAMES_AN_UPDATE:,}"
+            )
+        return self

@@ -1,0 +1,153 @@
+"""Filming a pixel agent's test episodes, and mapping its paths and its states."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+
+from unifilar._agents.common.collector import Episode
+from unifilar._agents.common.evaluation import returns_of
+from unifilar._agents.neural.pixel_base import PixelLearner, Thought
+from unifilar._agents.pixels.playing import retrace
+from unifilar._agents.pixels.study import Film, FloorPlan, StateMap, Study, Walk
+from unifilar._agents.result import RecordedEpisode, RecordedStep, Recordings
+from unifilar._core import file_names
+from unifilar._core.events import Artifact, Events, Stage
+from unifilar._core.types import Floats, Pixels
+from unifilar._data.pictures import drawn, sheet_of
+from unifilar._envs.screen import Screen
+
+_STEPS_AN_EPISODE = 600
+# Beyond those that are filmed, episodes are mapped until either runs out.
+_MAPPED_EPISODES, _MAPPED_STEPS = 40, 3_000
+_DECIMALS = 3
+
+
+@dataclass
+class _Notes:
+    """On one episode, step by step. There are pictures only if it is filmed."""
+
+    episode: Episode
+    states: list[Floats] = field(default_factory=list)
+    values: list[float] = field(default_factory=list)
+    infos: list[dict[str, Any]] = field(default_factory=list)
+    real: list[Pixels] = field(default_factory=list)
+    seen: list[Pixels] = field(default_factory=list)
+    predicted: list[Pixels] = field(default_factory=list)
+
+
+def study(learner: PixelLearner, screen: Screen, episodes: Sequence[Episode]) -> Events:
+    notes, films = list[_Notes](), list[Film]()
+    for number, episode in enumerate(episodes[:_MAPPED_EPISODES]):
+        filmed = number < learner.spec.evaluation.recorded
+        if not filmed and sum(len(one.values) for one in notes) >= _MAPPED_STEPS:
+            break
+        notes.append(_follow(learner, screen, episode, filmed))
+        if filmed:
+            films.append((yield from _film(number, notes[-1])))
+    found = Study(films=films, floor_plan=_floor_plan(screen, notes), state_map=_state_map(notes))
+    yield Artifact(file_names.STUDY, found.model_dump_json().encode())
+
+
+def pixel_recordings(episodes: Sequence[Episode], screen: Screen) -> Recordings:
+    def steps(episode: Episode) -> list[RecordedStep]:
+        names = [None, *(screen.action_names[action] for action in episode.actions)]
+        return [
+            RecordedStep(
+                action=name,
+                observation=None,
+                numbers=None,
+                reward=reward,
+                terminated=episode.terminated and time == len(episode.actions),
+                state=None,
+                cell=None,
+            )
+            for time, (name, reward) in enumerate(zip(names, [0, *episode.rewards], strict=True))
+        ]
+
+    recorded = zip(episodes, returns_of(episodes), strict=True)
+    return Recordings(
+        maze=None, episodes=[RecordedEpisode(total=total, steps=steps(x)) for x, total in recorded]
+    )
+
+
+def _follow(learner: PixelLearner, screen: Screen, episode: Episode, filmed: bool) -> _Notes:
+    notes = _Notes(episode)
+    glimpses = islice(retrace(learner, screen, episode), _STEPS_AN_EPISODE + 1)
+    # The last action is made up, and its prediction is never shown.
+    for glimpse, action in zip(glimpses, [*episode.actions, 0], strict=False):
+        thought = glimpse.thought
+        notes.states.append(thought.states[0].cpu().numpy())
+        notes.values.append(round(thought.values.item(), _DECIMALS))
+        notes.infos.append(glimpse.info)
+        if filmed:
+            notes.real.append(screen.picture())
+            notes.seen.append(drawn(glimpse.frame))
+            notes.predicted += _predicted(learner, thought, action)
+    return notes
+
+
+def _predicted(learner: PixelLearner, thought: Thought, action: int) -> list[Pixels]:
+    with torch.no_grad():
+        frames = learner.predict(thought.memory, learner.tensor([action]))
+    return [] if frames is None else [drawn(x) for x in (255 * frames).round().byte().cpu().numpy()]
+
+
+def _film(number: int, notes: _Notes) -> Stage[Film]:
+    views = {"real": notes.real, "seen": notes.seen}
+    if notes.predicted:
+        views["predicted"] = [np.zeros_like(notes.seen[0]), *notes.predicted[:-1]]
+    sheets = {}
+    for view, pictures in views.items():
+        sheets[view], content = sheet_of(f"episode-{number}-{view}.png", pictures)
+        yield Artifact(sheets[view].file, content)
+    return Film(
+        real=sheets["real"],
+        seen=sheets["seen"],
+        predicted=sheets.get("predicted"),
+        values=notes.values,
+        blank=[not picture.any() for picture in notes.seen],
+    )
+
+
+def _floor_plan(screen: Screen, notes: Sequence[_Notes]) -> FloorPlan | None:
+    if not screen.outline:
+        return None
+    return FloorPlan(
+        outline=[list(corner) for corner in screen.outline],
+        goals={name: list(place) for name, place in screen.goals},
+        walks=[
+            Walk(
+                cue=one.infos[0].get("cue"),
+                success=one.episode.success,
+                places=np.round([info["place"] for info in one.infos], 1).tolist(),
+            )
+            for one in notes
+        ],
+    )
+
+
+def _state_map(notes: Sequence[_Notes]) -> StateMap:
+    """An ending is no state, so it is left out."""
+    steps = [
+        (number, step)
+        for number, one in enumerate(notes)
+        for step in range(min(len(one.values), len(one.episode.actions)))
+    ]
+    states = np.array([notes[number].states[step] for number, step in steps], np.float64)
+    states -= states.mean(axis=0)
+    variances, directions = np.linalg.eigh(states.T @ states)
+    x, y = (states @ directions[:, :-3:-1]).T.round(_DECIMALS).tolist()
+    cues = [notes[number].infos[step].get("cue") for number, step in steps]
+    return StateMap(
+        explained=(variances[:-3:-1] / max(variances.sum(), 1e-30)).round(_DECIMALS).tolist(),
+        x=x,
+        y=y,
+        values=[notes[number].values[step] for number, step in steps],
+        cues=None if None in cues else list(map(str, cues)),
+        episodes=[number for number, _ in steps],
+        steps=[step for _, step in steps],
+    )

@@ -1,0 +1,159 @@
+"""``unifilar.invariance``, and what it returns."""
+
+import json
+import warnings
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import gymnasium
+import polars as pl
+
+from unifilar._api.learned import check_folder, files_of, save_files
+from unifilar._causal.icp.result import InvarianceResult
+from unifilar._causal.icp.spec import IcpSettings, InvarianceSpec
+from unifilar._core import file_names, limits
+from unifilar._core.errors import InputError, validated
+from unifilar._core.files import File
+from unifilar._core.randomness import generator
+from unifilar._data.readers.options import Reading
+from unifilar._data.readers.transitions import read_transitions, transitions_of_frame
+from unifilar._data.transitions import Transitions
+from unifilar._envs.variables import OnlyFeatures, played_at_random
+from unifilar._runs.progress import progress_bar
+
+_USUAL_ROWS = 2_000
+
+
+class CausalFeatures:
+    """A finished search. Get one from ``unifilar.invariance`` or ``CausalFeatures.load``."""
+
+    def __init__(self, _files: Mapping[str, bytes], /) -> None:
+        self._files = {name: _files[name] for name in (file_names.RESULT, file_names.SPEC)}
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        """Open a folder that ``save`` or ``--out`` wrote."""
+        check_folder(Path(folder), "invariance")
+        files = {
+            name: File.at(Path(folder, name)).content
+            for name in (file_names.RESULT, file_names.SPEC)
+        }
+        try:
+            InvarianceResult.model_validate_json(files[file_names.RESULT])
+        except ValueError:
+            raise InputError(
+                f"{folder} holds a damaged result, or one of a newer version"
+            ) from None
+        return cls(files)
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """As in ``result.json``."""
+        result: dict[str, Any] = json.loads(self._files[file_names.RESULT])
+        return result
+
+    @property
+    def features(self) -> list[str] | None:
+        """None where every set is rejected. If ``status`` is unidentified, there may be more."""
+        features: list[str] | None = self.result["causal_features"]
+        return features
+
+    @property
+    def status(self) -> str:
+        """identified, no-parents, unidentified or rejected."""
+        return str(self.result["status"])
+
+    @property
+    def warnings(self) -> list[str]:
+        return [warning["message"] for warning in self.result["warnings"]]
+
+    def wrap(
+        self, env: gymnasium.Env[Any, Any], *, names: Sequence[str] | None = None
+    ) -> gymnasium.Env[Any, Any]:
+        """``env``, observing only these features. ``names`` name its variables, in order."""
+        if not self.features:
+            raise InputError(f"there are no features to observe. {self.result['summary']}")
+        if self.status != "identified":
+            warnings.warn(self.result["summary"], stacklevel=2)
+        return OnlyFeatures(env, self.features, names)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        check_folder(Path(folder), "invariance")
+        save_files(self._files, Path(folder))
+
+    def __repr__(self) -> str:
+        return f"<CausalFeatures: {self.result['summary']}>"
+
+
+def invariance(
+    source: Any,
+    *,
+    name: str = "Untitled search",
+    seed: int = 0,
+    test: str = "linear",
+    alpha: float = 0.05,
+    variables: str | Sequence[str] | None = None,
+    targets: str | Sequence[str] | None = None,
+    rows: int | None = None,
+    environment: str | None = None,
+    action: str | None = None,
+    reward: str | None = None,
+) -> CausalFeatures:
+    """Find the causal ancestors of the reward, by invariant causal prediction.
+
+    ``source`` is a transition table, as a path or a data frame; a list of Gymnasium environments,
+    each played at random for ``rows`` steps; or a built-in family, such as
+    ``{"kind": "three-variables"}``. ``environment``, ``action`` and ``reward`` name columns.
+
+    Raises ``InputError`` for bad input. Reasons for doubt are also issued as Python warnings.
+    """
+    fields = {"name": name, "seed": seed, "test": test, "alpha": alpha}
+    settings = validated(IcpSettings, {**fields, "variables": variables, "targets": targets})
+    reading = validated(Reading, {"environment": environment, "action": action, "reward": reward})
+    played = isinstance(source, list | tuple)
+    built_in = isinstance(source, Mapping) and isinstance(source.get("kind"), str)
+    if (played or built_in) and reading != Reading():
+        raise InputError("environment, action and reward name the columns of a table")
+    if rows is not None and not played:
+        raise InputError("rows is for a list of environments")
+    if built_in:
+        found = search_in(validated(InvarianceSpec, {**dict(settings), "environment": source}))
+    else:
+        data = _played(source, rows, seed) if played else _read(source, reading)
+        found = search_in(settings, data)
+    for message in found.warnings:
+        warnings.warn(message, stacklevel=2)
+    return found
+
+
+def search_in(settings: IcpSettings, data: Transitions | None = None) -> CausalFeatures:
+    """Without data, the settings name a family."""
+    from unifilar._causal.icp.run import run
+
+    with progress_bar() as show:
+        return CausalFeatures(files_of(run(settings, data), settings, show))
+
+
+def _played(envs: Sequence[Any], rows: int | None, seed: int) -> Transitions:
+    rows = _USUAL_ROWS if rows is None else rows
+    if not 0 < rows * len(envs) <= limits.MAX_STEPS:
+        raise InputError(f"the environments must give from 1 to {limits.MAX_STEPS:,} rows in all")
+    return played_at_random(envs, rows, generator(seed, "family"))
+
+
+def _read(source: Any, reading: Reading) -> Transitions:
+    if isinstance(source, str | PathLike):
+        return read_transitions(File.at(source), reading)
+    if isinstance(source, Mapping):
+        try:
+            source = pl.DataFrame(dict(source), strict=False)
+        except (pl.exceptions.PolarsError, TypeError) as error:
+            raise InputError(f"these columns do not form a table ({error})") from None
+    if not hasattr(source, "columns"):
+        raise InputError(
+            f"cannot read a {type(source).__name__}; give a path, a data frame, or a list of "
+            "environments"
+        )
+    return transitions_of_frame(source, reading)

@@ -1,0 +1,1 @@
+"""Invariance across environments: the causal features, and representations that keep to them."""

@@ -1,0 +1,71 @@
+"""The nonlinear test: given a set and the action, does the target still tell the environment?
+
+It is the generalised covariance measure (Shah and Peters, 2020), plain and with learned weights
+(Scheidegger et al., 2022). Forests take the set out of the target, of its spread and of the
+environment. If the set is invariant, what is left of them is uncorrelated.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import special
+
+from unifilar._causal.icp.regression import Lines, forest, unexplained, with_actions
+from unifilar._core.types import Floats
+from unifilar._data.transitions import NO_NOISE, Transitions, design, standardised
+
+
+def fill(
+    found: Floats, data: Transitions, target: Floats, level: float, seed: int
+) -> Iterator[float]:
+    """Writes each set's p-value, unless it could not change the answer. Yields its progress."""
+    common = None
+    for done, variables in enumerate(sorted(range(len(found)), key=int.bit_count)):
+        if common is None or common & ~variables:
+            yield done / len(found)
+            found[variables] = p_value(data, target, variables, seed)
+            if found[variables] > level:
+                common = variables if common is None else common & variables
+
+
+def p_value(data: Transitions, target: Floats, variables: int, seed: int) -> float:
+    features, left = residuals(data, standardised(target), variables, seed)
+    if left.var() < NO_NOISE:
+        return 1.0
+    spread = unexplained(features, np.abs(left), seed)
+    indicators = data.environments[:, None] == np.arange(len(data.environment_names))
+    surprises = unexplained(features, standardised(indicators.astype(float)), seed)
+    # Two environments make one comparison.
+    surprises = surprises[:, : 1 if surprises.shape[1] == 2 else None]
+    products = np.column_stack([_unit(one)[:, None] * _unit(surprises) for one in (left, spread)])
+
+    # Differences that cancel in the sum are found by weights, learned from the other half.
+    half = np.random.default_rng(seed).permutation(len(left)) % 2 == 0
+    weighted = [
+        _z(products[rows], forest(features[~rows], products[~rows], seed).predict(features[rows]))
+        for rows in (half, ~half)
+    ]
+    plain = _z(products, np.ones_like(products))
+    tails = [2 * special.ndtr(-np.abs(plain)), special.ndtr(-np.mean(weighted, axis=0))]
+    return min(1.0, float(np.min(tails) * np.size(tails)))
+
+
+def residuals(
+    data: Transitions, target: Floats, variables: int, seed: int
+) -> tuple[Floats, Floats]:
+    """With the features that they were predicted from."""
+    inputs = standardised(design(data, variables))
+    features = with_actions(inputs, data.actions)
+    left = target - Lines(inputs, data.actions, target).predict(inputs, data.actions)
+    return features, unexplained(features, left, seed)
+
+
+def _unit(values: Floats) -> Floats:
+    return np.asarray(values / np.sqrt(np.maximum(np.mean(values**2, axis=0), NO_NOISE)))
+
+
+def _z(products: Floats, weights: Floats) -> Floats:
+    """The variance is at least that of independent factors, or a few rows could decide alone."""
+    terms = weights * products
+    variance = np.maximum(terms.var(axis=0), np.mean(weights**2, axis=0))
+    return np.asarray(terms.mean(axis=0) * np.sqrt(len(terms) / np.maximum(variance, NO_NOISE)))

@@ -1,0 +1,95 @@
+"""What a search for the causal features found."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from unifilar._core.types import Record
+
+Outcome = Literal["identified", "no-parents", "unidentified", "rejected"]
+
+
+class Doubt(Record):
+    code: Literal[
+        "rejected",
+        "loses_power",
+        "unidentified",
+        "noise_free",
+        "constant",
+        "repeated",
+        "collinear",
+        "thin_actions",
+        "thin_data",
+        "lookalikes",
+    ]
+    message: str
+
+
+class Coefficient(Record):
+    variable: str
+    action: str | None
+    estimate: float = Field(description="In the smallest accepted set.")
+    low: float
+    high: float
+
+
+class Residuals(Record):
+    environment: str
+    mean: float
+    standard_deviation: float
+    quantiles: list[float] = Field(description="At 5%, 25%, 50%, 75% and 95%.")
+
+
+class HeldOutErrors(Record):
+    """Mean squared errors. Every model is told the action."""
+
+    no_variables: float
+    causal_features: float
+    all_variables: float
+    loses: bool = Field(description="Whether the dropped variables clearly add to the features.")
+
+
+class Push(Record):
+    """The mean squared errors of two linear models, once the dropped variables are moved."""
+
+    size: float = Field(description="In standard deviations.")
+    causal_features: float
+    all_variables: float
+
+
+class Target(Record):
+    name: str
+    variable: str | None = Field(description="Whose next value it is. Null for the reward.")
+    status: Outcome
+    parents: list[str] | None = Field(description="Null where every set was rejected.")
+    p_values: dict[str, float] = Field(description="For each variable, that it is no parent.")
+    best_p_value: float = Field(description="Of any set that was tested.")
+    tested: int
+    accepted: int
+    smallest_accepted: list[list[str]]
+    closed: bool = Field(description="Whether some accepted set lies within the causal features.")
+    coefficients: list[Coefficient]
+    residuals: list[Residuals] = Field(description="Given its parents, or else all variables.")
+    held_out: HeldOutErrors
+    pushes: list[Push]
+
+
+class InvarianceResult(Record):
+    version: Literal[1] = 1
+    kind: Literal["invariance"] = "invariance"
+    causal_features: list[str] | None = Field(
+        description="Null where the data rejects every set for some target."
+    )
+    status: Outcome
+    summary: str
+    warnings: list[Doubt]
+    variables: list[str] = Field(description="Those that were searched.")
+    unused_columns: list[str]
+    environments: dict[str, int] = Field(description="The rows of each.")
+    actions: list[str]
+    level: float = Field(description="Of each target's tests: alpha over the number of variables.")
+    targets: list[Target]
+    simulated: bool = Field(
+        description="Whether the pushes were made in the system itself. If not, they assume that "
+        "the answer is right."
+    )

@@ -1,0 +1,72 @@
+"""From transitions in several environments to the causal features, and the evidence for them."""
+
+from functools import reduce
+from operator import or_
+
+from threadpoolctl import threadpool_limits
+
+from unifilar._causal.icp import judging
+from unifilar._causal.icp.hygiene import cleaned
+from unifilar._causal.icp.result import InvarianceResult
+from unifilar._causal.icp.search import Tested, search
+from unifilar._causal.icp.spec import IcpSettings, InvarianceSpec
+from unifilar._core.errors import InputError
+from unifilar._core.events import Events, Finished, Progress, Stage
+from unifilar._core.names import positions_of
+from unifilar._core.randomness import subseed
+from unifilar._data.transitions import Mechanism, Transitions, members
+
+
+def run(settings: IcpSettings, data: Transitions | None) -> Events:
+    """Without data, the settings name a family."""
+    if data is not None:
+        yield Finished((yield from find(data, settings, None)))
+    else:
+        assert isinstance(settings, InvarianceSpec)
+        yield Finished((yield from find_in_family(settings)))
+
+
+def find_in_family(spec: InvarianceSpec) -> Stage[InvarianceResult]:
+    if spec.environment.kind == "dataset":
+        raise InputError("a dataset belongs to a service; here, use `unifilar invariance FILE`")
+    yield Progress("Collecting transitions")
+    data, mechanism = spec.environment.sample(subseed(spec.seed, "family"))
+    return (yield from find(data, spec, mechanism))
+
+
+def find(
+    given: Transitions, settings: IcpSettings, mechanism: Mechanism | None
+) -> Stage[InvarianceResult]:
+    # On one thread, sums repeat exactly.
+    with threadpool_limits(1):
+        chosen = positions_of(settings.variables, given.variables)
+        data, doubts = cleaned(given.only(chosen) if chosen else given, settings.test)
+        if data.variables != list(given.variables):
+            mechanism = None
+        also = positions_of(settings.targets, data.variables)
+        found = []
+        for news in search(data, settings, also):
+            if isinstance(news, Tested):
+                found.append(news)
+            else:
+                name = judging.name_of(data, news[0])[:100]
+                yield Progress(f"Finding the parents of {name}", news[1])
+        kept, targets = reduce(or_, (tested.parents for tested in found)), []
+        for number, tested in enumerate(found):
+            yield Progress("Checking on held-out rows", number / len(found))
+            targets.append(judging.judged(data, tested, kept, settings, mechanism))
+    outcome, features = judging.outcome_of(targets), [data.variables[i] for i in members(kept)]
+    return InvarianceResult(
+        causal_features=None if outcome == "rejected" else features,
+        status=outcome,
+        summary=judging.summary_of(outcome, features),
+        warnings=[one for target in targets for one in judging.doubts_of(target, settings)]
+        + doubts,
+        variables=list(data.variables),
+        unused_columns=[name for name, role in data.columns.items() if role is None][:200],
+        environments=dict(zip(data.environment_names, data.counts().sum(axis=0), strict=True)),
+        actions=[name for name in data.action_names if name is not None],
+        level=found[0].level,
+        targets=targets,
+        simulated=mechanism is not None,
+    )

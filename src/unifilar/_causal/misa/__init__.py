@@ -1,0 +1,1 @@
+"""Model-irrelevance state abstractions (Zhang et al., 2020), and their baselines."""

@@ -1,0 +1,59 @@
+"""A family's environments, and a picture of them."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+from PIL import Image
+
+from unifilar._causal.misa.experience import Member
+from unifilar._causal.misa.source import Source
+from unifilar._causal.misa.spec import MisaSettings
+from unifilar._core.errors import InputError
+from unifilar._data.episodes import check_observed
+from unifilar._envs.blocks import BlockMDP
+
+_SMALLEST_SIDE = 4
+
+
+@contextmanager
+def family_of(source: Source, settings: MisaSettings, seed: int) -> Iterator[list[Member]]:
+    with ExitStack() as closing:
+        envs = source.task
+        if callable(envs):
+            envs = [
+                BlockMDP(
+                    closing.enter_context(envs()),
+                    settings.varied,
+                    index,
+                    seed=seed,
+                    side=settings.side,
+                )
+                for index in range(settings.environments + 1)
+            ]
+        members = [Member(env, number) for number, env in enumerate(envs)]
+        _check(members, settings)
+        yield members
+
+
+def _check(members: Sequence[Member], settings: MisaSettings) -> None:
+    if len({id(member.env.unwrapped) for member in members}) < len(members):
+        raise InputError("each environment of a family must be an object of its own")
+    if len({(member.shape, member.actions) for member in members}) > 1:
+        raise InputError(
+            "the environments of a family must share their observations' shape and actions"
+        )
+    shape = members[0].shape
+    if len(shape) == 3 and min(shape[:2]) < _SMALLEST_SIDE:
+        raise InputError(f"a picture must be (height, width, channels), and this one is {shape}")
+    check_observed(2 * settings.budget[0] * int(np.prod(shape)))
+
+
+def family_picture(members: Sequence[Member], seed: int) -> bytes:
+    """One start as each environment shows it, side by side."""
+    shown = [member.played.reset(seed=seed)[0] for member in members]
+    strip = np.concatenate([x[..., -3:] if x.shape[2] >= 3 else x[..., -1] for x in shown], axis=1)
+    content = io.BytesIO()
+    Image.fromarray(strip).save(content, "PNG")
+    return content.getvalue()

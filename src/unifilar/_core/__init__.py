@@ -1,0 +1,1 @@
+"""Errors, limits, random streams and the events of a run. It loads no large library."""

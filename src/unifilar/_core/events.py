@@ -1,0 +1,52 @@
+"""What a pipeline reports as it runs. Whoever runs it decides where that goes."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from unifilar._agents.result import AgentResult
+from unifilar._causal.icp.result import InvarianceResult
+from unifilar._causal.misa.spec import MisaResult
+from unifilar._learning.result import Result
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    # Of this stage, from 0 to 1; None where it cannot be known.
+    fraction: float | None = None
+
+
+@dataclass(frozen=True)
+class Point:
+    """One point of a curve."""
+
+    name: str
+    step: int
+    value: float
+
+
+@dataclass(frozen=True)
+class Artifact:
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Checkpointed:
+    """These files, in the folder that the run was given, now replace any earlier checkpoint."""
+
+    files: list[str]
+
+
+@dataclass(frozen=True)
+class Finished:
+    result: Result | AgentResult | InvarianceResult | MisaResult
+
+
+Event = Progress | Point | Artifact | Checkpointed | Finished
+Events = Iterator[Event]
+
+Found = TypeVar("Found")
+# A part of a pipeline, which hands its outcome to the next.
+Stage = Generator[Event, None, Found]

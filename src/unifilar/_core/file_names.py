@@ -1,0 +1,22 @@
+"""The names of the files that a run leaves."""
+
+MACHINE = "machine.json"
+ENCODER = "encoder.safetensors"
+AGENT = "agent.safetensors"
+EPISODES = "episodes.json"
+EXAMPLES = "examples.json"
+FRAMES = "frames.png"
+MERGES = "merges.json"
+STUDY = "study.json"
+REPRESENTATION = "representation.safetensors"
+FAMILY = "family.png"
+FEATURES = "causal-features.json"
+RESULT = "result.json"
+SPEC = "spec.json"
+METRICS = "metrics.csv"
+# Every file of a checkpoint begins with this, and nothing else does.
+CHECKPOINT_PREFIX = "checkpoint-"
+
+
+def heatmap(metric: str) -> str:
+    return f"bisimulation-{metric}.json"

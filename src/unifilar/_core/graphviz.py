@@ -1,0 +1,57 @@
+"""Graphviz, in a process of its own: it is not thread-safe, and reports errors only on stderr.
+
+That process runs this file as a script, so the script's part imports nothing of ours.
+"""
+
+import json
+import subprocess
+import sys
+
+_SECONDS = 30
+
+
+def parse_dot(text: str) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
+    """Each node's label, and each edge's source, target and label."""
+    labels, edges = json.loads(_call("parse", text))
+    return labels, [tuple(edge) for edge in edges]
+
+
+def draw_svg(text: str, engine: str) -> str:
+    svg = _call(engine, text)
+    return svg[svg.index("<svg") :]
+
+
+def _call(task: str, text: str) -> str:
+    from unifilar._core.errors import InputError
+
+    command = [sys.executable, "-P", __file__, task]
+    try:
+        done = subprocess.run(command, input=text.encode(), capture_output=True, timeout=_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise InputError(f"Graphviz needs more than {_SECONDS} s for this graph") from None
+    if done.returncode:
+        complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise InputError(f"Graphviz cannot read this: {complaint.removeprefix('Error: ')[:200]}")
+    return done.stdout.decode()
+
+
+def _serve(task: str) -> bytes:
+    import pygraphviz
+
+    try:
+        graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
+    except pygraphviz.DotError:
+        sys.exit("it is not a graph")
+    if task != "parse":
+        return bytes(graph.draw(format="svg", prog=task))
+    if not graph.is_directed():
+        sys.exit("it is not a digraph")
+    labels = {
+        str(n): n.attr["label"] if n.attr["label"] not in (None, "\\N") else "" for n in graph
+    }
+    edges = [(str(e[0]), str(e[1]), e.attr["label"] or "") for e in graph.edges_iter()]
+    return json.dumps([{node: label or node for node, label in labels.items()}, edges]).encode()
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(_serve(sys.argv[1]))

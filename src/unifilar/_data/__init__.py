@@ -1,0 +1,1 @@
+"""Episodes and models, the readers of users' files, and symbols from measurements."""

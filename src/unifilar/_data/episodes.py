@@ -1,0 +1,130 @@
+"""Episodes as flat arrays: all that a learner is allowed to see."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from unifilar._core import limits
+from unifilar._core.errors import InputError
+from unifilar._core.types import Bools, Ints
+from unifilar._machines.machine import Symbol
+
+# So few episodes say nothing about how one starts, so long ones are read as recordings.
+_FEW_EPISODES = 10
+_LONG_EPISODE = 200
+
+
+class Letter(NamedTuple):
+    """One entry of a log: an action and what followed it, or the opening of an episode."""
+
+    action: str | None
+    observation: str | None
+    reward: float = 0.0
+    ends: bool = False
+    opens: bool = False
+
+    @property
+    def symbol(self) -> Symbol:
+        return self.observation, self.reward, self.ends
+
+
+def opening(observation: str | None) -> Letter:
+    return Letter(None, observation, opens=True)
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Episodes laid end to end, each behind an opening letter.
+
+    An episode whose last letter does not end it was cut off. In a ``recording`` each episode is a
+    stretch of a process that was already running, so it opens in an unknown state.
+    """
+
+    alphabet: tuple[Letter, ...]
+    letters: Ints
+    recording: bool
+
+    @classmethod
+    def of(cls, entries: Sequence[Letter], *, recording: bool | None = None) -> Self:
+        """Index the entries. By default, a single episode or a few long ones are a recording."""
+        alphabet = sorted(set(entries), key=_alphabetical)
+        _check_size(alphabet)
+        index = {letter: number for number, letter in enumerate(alphabet)}
+        letters = np.fromiter(map(index.__getitem__, entries), np.int32, len(entries))
+        episodes = cls(tuple(alphabet), letters, recording=False)
+        check_steps(episodes.steps)
+        if recording is None:
+            long = (
+                episodes.count <= _FEW_EPISODES and episodes.steps >= _LONG_EPISODE * episodes.count
+            )
+            endless = not any(letter.ends for letter in alphabet)
+            recording = endless and (episodes.count == 1 or long)
+        return replace(episodes, recording=recording)
+
+    def __len__(self) -> int:
+        return len(self.letters)
+
+    def __iter__(self) -> Iterator[Letter]:
+        return map(self.alphabet.__getitem__, self.letters.tolist())
+
+    @cached_property
+    def opens(self) -> Bools:
+        """For each position, whether it opens an episode."""
+        return np.array([letter.opens for letter in self.alphabet], bool)[self.letters]
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """Episode ``i`` lies at ``bounds[i]:bounds[i + 1]``."""
+        return np.append(np.flatnonzero(self.opens), len(self))
+
+    @property
+    def count(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
+    def steps(self) -> int:
+        return len(self) - self.count
+
+    def select(self, kept: Bools) -> Self:
+        """The positions that are kept, which must be the beginnings of episodes."""
+        return replace(self, letters=self.letters[kept])
+
+    def hold_out(self, share: float, rng: np.random.Generator) -> Bools:
+        """Choose positions to keep from the learner: whole episodes, or the tails of a few."""
+        lengths = np.diff(self.bounds)
+        if self.count > _FEW_EPISODES:
+            chosen = rng.permutation(self.count) < max(1, round(share * self.count))
+            return np.repeat(chosen, lengths)
+        first_held = self.bounds[1:] - np.ceil(share * (lengths - 1))
+        return np.arange(len(self)) >= np.repeat(first_held, lengths)
+
+
+def check_steps(steps: int, unit: str = "steps") -> None:
+    if steps > limits.MAX_STEPS:
+        raise InputError(f"there are {steps:,} {unit}; the limit is {limits.MAX_STEPS:,}")
+
+
+def check_observed(numbers: int) -> None:
+    if numbers > limits.MAX_OBSERVED_NUMBERS:
+        raise InputError(
+            f"the observations come to {numbers:,} numbers; the limit is "
+            f"{limits.MAX_OBSERVED_NUMBERS:,}. Use fewer steps, or smaller observations"
+        )
+
+
+def _alphabetical(letter: Letter) -> tuple[bool, str, str, float, bool]:
+    """Openings first, then by action, so that the letters of one action lie together."""
+    action, observation = letter.action or "", letter.observation or ""
+    return not letter.opens, action, observation, letter.reward, letter.ends
+
+
+def _check_size(alphabet: Sequence[Letter]) -> None:
+    if len(alphabet) > limits.MAX_LETTERS:
+        raise InputError(
+            f"there are {len(alphabet):,} different combinations of action, observation and "
+            f"reward; the limit is {limits.MAX_LETTERS:,}. Observe less, or, if the "
+            "observations are measurements, set treat_as to 'numbers'"
+        )

@@ -1,0 +1,44 @@
+"""Frames as sheets of tiles, for the episode player."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from unifilar._agents.pixels.study import Sheet
+from unifilar._core.types import Pixels
+
+_COLUMNS = 25
+_ROWS_A_STRIP_ROW = 6
+_THUMBNAIL = 96
+# About this many are kept of a log, to show what each state looks like.
+MOST_THUMBNAILS = 2_000
+
+
+def drawn(frame: Pixels) -> Pixels:
+    """From (channels, height, width) to RGB. A fourth channel becomes a strip below the rest."""
+    picture = np.broadcast_to(frame[:3], (3, *frame.shape[1:]))
+    if len(frame) == 4:
+        strip = frame[3, ::_ROWS_A_STRIP_ROW]
+        picture = np.concatenate([picture, np.broadcast_to(strip, (3, *strip.shape))], axis=1)
+    return picture.transpose(1, 2, 0)
+
+
+def thumbnail(picture: Pixels) -> Pixels:
+    """From grey or RGB, to RGB."""
+    image = Image.fromarray(picture).convert("RGB")
+    image.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    return np.asarray(image)
+
+
+def sheet_of(file: str, pictures: Sequence[Pixels]) -> tuple[Sheet, bytes]:
+    height, width, _ = pictures[0].shape
+    columns = min(_COLUMNS, len(pictures))
+    image = Image.new("RGB", (columns * width, -(-len(pictures) // columns) * height))
+    for number, picture in enumerate(pictures):
+        row, column = divmod(number, columns)
+        image.paste(Image.fromarray(picture), (column * width, row * height))
+    content = io.BytesIO()
+    image.save(content, "PNG")
+    return Sheet(file=file, columns=columns, width=width, height=height), content.getvalue()

@@ -1,0 +1,30 @@
+"""CSV for spreadsheets."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from unifilar._core.events import Point
+from unifilar._learning.result import Heatmap
+
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_NUMBER = r"^[+-]?\d+(\.\d+)?$"
+
+
+def sheet(frame: pl.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    text = pl.col(pl.String)
+    risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    guarded = frame.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
+    return guarded.write_csv()
+
+
+def heatmap_sheet(heatmap: Heatmap) -> str:
+    names = ["state", *map(str, heatmap.states)]
+    rows = [[state, *row] for state, row in zip(heatmap.states, heatmap.distances, strict=True)]
+    return sheet(pl.DataFrame(rows, names, orient="row"))
+
+
+def metrics_sheet(points: Iterable[Point]) -> str:
+    schema = {"name": pl.String, "step": pl.Int64, "value": pl.Float64}
+    return sheet(pl.DataFrame([(p.name, p.step, p.value) for p in points], schema, orient="row"))

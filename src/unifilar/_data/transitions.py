@@ -1,0 +1,96 @@
+"""Transitions from several environments, with every variable observed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from unifilar._core import limits
+from unifilar._core.errors import InputError
+from unifilar._core.types import Floats, Ints
+
+# Fewer rows than this say nothing of a variance.
+FEWEST_ROWS = 10
+# Of a target's variance. Less than this is the rounding of a saved file.
+NO_NOISE = 1e-10
+_EXTREME = 1e100
+
+# From variables and actions to the next variables and the rewards.
+Mechanism = Callable[[Floats, Ints, np.random.Generator], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True)
+class Transitions:
+    variables: Sequence[str]
+    environment_names: Sequence[str]
+    # ``[None]`` where there are no actions.
+    action_names: Sequence[str | None]
+    # One entry, or one row, for each transition.
+    environments: Ints
+    actions: Ints
+    before: Floats
+    after: Floats
+    rewards: Floats
+    # Each column's role, for a table.
+    columns: dict[str, str | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for what, count, limit in (
+            ("environments", len(self.environment_names), limits.MAX_TABLE_ENVIRONMENTS),
+            ("different actions", len(self.action_names), limits.MAX_TABLE_ACTIONS),
+        ):
+            if count > limit:
+                raise InputError(f"there are {count:,} {what}; the limit is {limit}")
+        if len(self.environment_names) < 2:
+            raise InputError(
+                "there is only one environment, and invariant prediction compares at least two"
+            )
+        sizes = np.abs(np.column_stack([self.before, self.after, self.rewards])).max(axis=0)
+        if ((sizes > _EXTREME) | ((sizes > 0) & (sizes < 1 / _EXTREME))).any():
+            raise InputError("a column is too large or too small to be squared; change its units")
+        counts = self.counts()
+        for name, rows in zip(self.environment_names, counts.sum(axis=0), strict=True):
+            if rows < FEWEST_ROWS:
+                raise InputError(
+                    f"the environment {name[:40]!r} has {rows} of the {FEWEST_ROWS} rows it needs"
+                )
+        if not self.compared_actions():
+            raise InputError(
+                f"no action was taken {FEWEST_ROWS} times in each of two environments, so they "
+                "cannot be compared"
+            )
+
+    def counts(self) -> Ints:
+        """Rows, by action and environment."""
+        counts = np.zeros((len(self.action_names), len(self.environment_names)), np.int64)
+        np.add.at(counts, (self.actions, self.environments), 1)
+        return counts
+
+    def compared_actions(self) -> list[int]:
+        enough = (self.counts() >= FEWEST_ROWS).sum(axis=1)
+        return [int(action) for action in np.flatnonzero(enough >= 2)]
+
+    def only(self, kept: Sequence[int]) -> Self:
+        names = [self.variables[index] for index in kept]
+        return replace(
+            self, variables=names, before=self.before[:, kept], after=self.after[:, kept]
+        )
+
+
+def standardised(values: Floats) -> Floats:
+    """Each column with mean 0 and variance 1, or all zeros if it is constant."""
+    # The mean of a constant may be off in its last digit, but its differences are not.
+    shifted = values - values[0]
+    shifted = shifted - shifted.mean(axis=0)
+    spread = shifted.std(axis=0)
+    return np.asarray(shifted / np.where(spread > 0, spread, 1))
+
+
+def members(variables: int) -> list[int]:
+    """A set of variables is a number, with bit i set if variable i is in it."""
+    return [index for index in range(variables.bit_length()) if variables >> index & 1]
+
+
+def design(data: Transitions, variables: int) -> Floats:
+    return data.before[:, members(variables)]

@@ -1,1 +1,0 @@
-"""Ways from the encoder's continuous states to a minimal unifilar machine."""

@@ -1,0 +1,53 @@
+"""Acting on a machine's state in the real environment."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from unifilar._core.statistics import mean_and_error
+from unifilar._data.episodes import Letter
+from unifilar._envs.rollouts import Player, Rollouts
+from unifilar._machines.filtering import StateFilter, likeliest
+
+
+class MeanReturn(NamedTuple):
+    mean: float
+    error: float | None
+    discounted_mean: float
+    discounted_error: float | None
+
+
+class StatePolicy:
+    """Follows the machine's state, and leaves the action to ``choose(state)``."""
+
+    def __init__(self, state_filter: StateFilter, choose: Callable[[int], int]) -> None:
+        self._filter, self._choose = state_filter, choose
+        self._belief = state_filter.anywhere
+
+    def act(self, latest: Letter) -> int:
+        if latest.opens:
+            self._belief = self._filter.begin(latest.observation)
+        else:
+            self._belief = self._filter.update(self._belief, latest.action, latest.symbol)
+        return self._choose(likeliest(self._belief))
+
+
+def by_table(
+    actions: Mapping[int, str | None], names: tuple[str | None, ...], rng: np.random.Generator
+) -> Callable[[int], int]:
+    """Take each state's action, or a random one in a state that has none."""
+    numbers = {state: names.index(action) for state, action in actions.items()}
+    return lambda state: numbers[state] if state in numbers else int(rng.integers(len(names)))
+
+
+def evaluate(
+    player: Player, policy: StatePolicy, episodes: int, max_steps: int, discount: float
+) -> MeanReturn:
+    returns, discounted = [], []
+    for _ in range(episodes):
+        played = Rollouts()
+        player.play(policy, max_steps, played)
+        returns += played.returns
+        discounted.append(sum(x.reward * discount**t for t, x in enumerate(played.raw[1:])))
+    return MeanReturn(*mean_and_error(returns), *mean_and_error(discounted))

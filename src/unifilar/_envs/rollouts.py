@@ -1,0 +1,91 @@
+"""Playing episodes in an environment."""
+
+import random
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from unifilar._data.episodes import Letter
+from unifilar._data.raw import RawEpisodes
+from unifilar._data.symboliser import Symboliser
+from unifilar._envs.base import Environment
+from unifilar._envs.maze import Cell
+
+
+class LetterPolicy(Protocol):
+    def act(self, latest: Letter) -> int:
+        """The number of the next action. An opening letter means that a new episode began."""
+
+
+@dataclass
+class Rollouts:
+    """Played episodes. Only ``raw``, ``vectors`` and ``letters`` may reach a learner."""
+
+    # As in ``RawEpisodes``.
+    raw: list[Letter] = field(default_factory=list)
+    vectors: list[Any] = field(default_factory=list)
+    # As the player symbolised them.
+    letters: list[Letter] = field(default_factory=list)
+    returns: list[float] = field(default_factory=list)
+    true_symbols: list[str | None] = field(default_factory=list)
+    cells: list[Cell | None] = field(default_factory=list)
+
+    @property
+    def steps(self) -> int:
+        return len(self.letters) - len(self.returns)
+
+    def recorded(self) -> RawEpisodes:
+        vectors = np.array(self.vectors) if self.vectors else None
+        # The episodes of an environment share their start, however few and long they are.
+        return RawEpisodes(self.raw, vectors, recording=None if len(self.returns) == 1 else False)
+
+
+class RandomPolicy:
+    def __init__(self, actions: int, rng: np.random.Generator) -> None:
+        self._actions, self._rng = actions, rng
+
+    def act(self, latest: Letter) -> int:
+        return int(self._rng.random() * self._actions)
+
+
+class Player:
+    """Steps one environment and writes what happens as letters."""
+
+    def __init__(self, environment: Environment, symboliser: Symboliser, seed: int) -> None:
+        self.environment, self.symboliser = environment, symboliser
+        # Each episode gets a seed of its own, so players can take turns at one environment.
+        self._seeds = random.Random(seed)
+        self._shared: dict[Letter, Letter] = {}
+
+    def play(self, policy: LetterPolicy, max_steps: int, into: Rollouts) -> None:
+        """Add one episode."""
+        environment = self.environment
+        observation, info = environment.reset(seed=self._seeds.getrandbits(31))
+        name, vector = environment.split(observation)
+        letter = self._record(Letter(None, name, opens=True), vector, info, into)
+        total = 0.0
+        for _ in range(max_steps):
+            action = policy.act(letter)
+            observation, reward, terminated, truncated, info = environment.step(action)
+            if "undefined" in info:
+                break
+            name, vector = environment.split(observation)
+            raw = Letter(environment.action_names[action], name, float(reward) + 0.0, terminated)
+            letter = self._record(raw, vector, info, into)
+            total += raw.reward
+            if terminated or truncated:
+                break
+        into.returns.append(total)
+
+    def _record(self, raw: Letter, vector: Any, info: dict[str, Any], into: Rollouts) -> Letter:
+        # Equal letters share one object, or millions of steps would cost a hundred bytes each.
+        raw = self._shared.setdefault(raw, raw)
+        letter = self.symboliser.letter(raw, vector)
+        into.raw.append(raw)
+        into.letters.append(letter)
+        into.true_symbols.append(info.get("symbol", raw.observation))
+        into.cells.append(info.get("cell"))
+        if vector is not None:
+            into.vectors.append(vector)
+        return letter

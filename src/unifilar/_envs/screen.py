@@ -1,0 +1,55 @@
+"""Environments that are seen as pixels."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from PIL import Image
+from pydantic import JsonValue
+
+from unifilar._core.types import Pixels
+from unifilar._envs.base import Environment
+
+Place = tuple[float, float]
+
+
+class Screen(Environment):
+    """An observation is a frame of bytes: (channels, height, width). A blank one is all zeros.
+
+    The seed and the actions fix an episode, whatever was played before it. Resuming and the
+    episode player rely on that. ``info`` may hold ``place``, a point on the floor plan; ``cue``,
+    the name of what has to be remembered; and, at an ending, ``success``.
+    """
+
+    # Steps between a curve's points, at the least, so that evaluation does not outweigh training.
+    least_gap = 2_000
+    # Whether its endings have a ``success``.
+    has_goal = False
+    # Seen from above, where the environment has them: the walls' corners, and the goals by name.
+    outline: tuple[Place, ...] = ()
+    goals: tuple[tuple[str, Place], ...] = ()
+
+    def __init__(self, shape: tuple[int, int, int], action_names: tuple[str, ...]) -> None:
+        self.shape, self.action_names = shape, action_names
+        self.observation_space = spaces.Box(0, 255, shape, np.uint8)
+        self.action_space = spaces.Discrete(len(action_names))  # type: ignore[assignment]
+
+    def split(self, observation: Any) -> tuple[str | None, Any]:
+        return "", observation
+
+    @abstractmethod
+    def picture(self) -> Pixels:
+        """The real frame, before any preprocessing: (height, width, 3)."""
+
+    @abstractmethod
+    def preprocessing(self) -> dict[str, JsonValue]:
+        """All that stands between the engine and the agent, to be recorded with a run."""
+
+    def _flickered(self, frame: Pixels, blank: float) -> Pixels:
+        return np.zeros_like(frame) if self.np_random.random() < blank else frame
+
+
+def shrunk(picture: Pixels, height: int, width: int) -> Pixels:
+    """Each new pixel is the mean of those that it covers, so that a small thing is never lost."""
+    return np.array(Image.fromarray(picture).resize((width, height), Image.Resampling.BOX))

@@ -1,0 +1,78 @@
+"""Any model, run as an environment."""
+
+from bisect import bisect
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import Any
+
+from gymnasium import spaces
+
+from unifilar._data.model import Model, Opening, Successor, model_of
+from unifilar._envs.base import Environment
+from unifilar._envs.beliefs import true_machine_of
+from unifilar._machines.machine import Machine
+
+
+class ModelEnv(Environment):
+    """A user's model."""
+
+    foreign = True
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._state = model, 0
+        self._start_totals = _totals(model.start)
+        self._totals = {key: _totals(row) for key, row in model.rows.items()}
+        names = [opening.observation for opening in model.start]
+        names += [outcome.observation for row in model.rows.values() for outcome in row]
+        self._names = list(dict.fromkeys(names))
+        self._codes = {name: code for code, name in enumerate(self._names)}
+        self.action_names, self.discount = model.actions, model.discount
+        self.stationary, self.true_states = model.stationary, model.states
+        self.action_space = spaces.Discrete(len(self.action_names))  # type: ignore[assignment]
+        self.observation_space = spaces.Discrete(len(self._names))
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[int, dict[str, Any]]:
+        super().reset(seed=seed)
+        opening = self._model.start[self._draw(self._start_totals)]
+        self._state = opening.state
+        return self._codes[opening.observation], {}
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        key = self._state, action
+        if key not in self._totals:
+            return 0, 0.0, False, True, {"undefined": True}
+        _, target, observation, reward = self._model.rows[key][self._draw(self._totals[key])]
+        if target is not None:
+            self._state = target
+        return self._codes[observation], reward, target is None, False, {}
+
+    def split(self, observation: int) -> tuple[str | None, None]:
+        return self._names[observation], None
+
+    def true_state(self) -> int:
+        return self._state
+
+    def true_machine(self) -> Machine | None:
+        return true_machine_of(self._model)
+
+    def _draw(self, totals: list[float]) -> int:
+        return bisect(totals, self.np_random.random() * totals[-1])
+
+
+class MachineEnv(ModelEnv):
+    """A minimal machine of the catalogue."""
+
+    foreign = False
+
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(model_of(machine))
+        self._machine, self.stationary = machine, False
+
+    def true_machine(self) -> Machine:
+        return self._machine
+
+
+def _totals(outcomes: Iterable[Opening | Successor]) -> list[float]:
+    return list(accumulate(outcome.probability for outcome in outcomes))

@@ -1,0 +1,110 @@
+"""A Gymnasium observation as named variables."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from unifilar._core.errors import InputError
+from unifilar._core.names import listed
+from unifilar._core.types import Floats
+from unifilar._data.transitions import Transitions
+from unifilar._envs.foreign import ForeignEnv, leaves
+
+_MOST_VARIABLES = 1_000
+
+
+class _Variable(NamedTuple):
+    name: str
+    # The whole numbers that it can take, or None for a measurement.
+    levels: range | None
+
+
+def variables_of(space: spaces.Space[Any]) -> list[_Variable]:
+    """A dict's entries are named by their keys, and any others x0, x1 and so on."""
+    found: list[_Variable] = []
+    for key, part, _ in leaves(space, space.sample(), ""):
+        if isinstance(part, spaces.Discrete):
+            levels: list[range | None] = [range(part.start, part.start + part.n)]
+        elif isinstance(part, spaces.MultiDiscrete):
+            levels = [range(s, s + n) for s, n in zip(part.start.flat, part.nvec.flat, strict=True)]
+        elif isinstance(part, spaces.Box | spaces.MultiBinary):
+            levels = [None if isinstance(part, spaces.Box) else range(2)] * spaces.flatdim(part)
+        else:
+            raise InputError(f"observations of the kind {type(part).__name__} are no variables")
+        for place, one in enumerate(levels):
+            name = key + f"_{place}" * (len(levels) > 1) if key else f"x{len(found)}"
+            taken = any(name == other.name for other in found[:_MOST_VARIABLES])
+            found.append(_Variable(f"{name}_{len(found)}" if taken else name, one))
+        if len(found) > _MOST_VARIABLES:
+            raise InputError(f"it observes over {_MOST_VARIABLES:,} numbers; for those, use misa")
+    return found
+
+
+def values_of(space: spaces.Space[Any], observation: Any) -> Floats:
+    return np.concatenate([np.ravel(x) for _, _, x in leaves(space, observation, "")], dtype=float)
+
+
+def played_at_random(envs: Sequence[Any], rows: int, rng: np.random.Generator) -> Transitions:
+    played = [ForeignEnv(env) for env in envs]
+    shapes = [
+        ([x.name for x in variables_of(one.observation_space)], one.action_names) for one in played
+    ]
+    if any(shape != shapes[0] for shape in shapes):
+        raise InputError("the environments must have the same variables and actions")
+    steps = [
+        (number, *step)
+        for number, one in enumerate(played)
+        for step in islice(_play(one, rng), rows)
+    ]
+    environments, actions, before, after, rewards = map(np.array, zip(*steps, strict=True))
+    if not (np.isfinite(before).all() and np.isfinite(after).all()):
+        raise InputError("an environment showed a number that is not finite")
+    names = [str(number) for number in range(len(envs))]
+    return Transitions(
+        shapes[0][0], names, shapes[0][1], environments, actions, before, after, rewards
+    )
+
+
+def _play(env: ForeignEnv, rng: np.random.Generator) -> Iterator[tuple[int, Floats, Floats, float]]:
+    while True:
+        before = values_of(env.observation_space, env.reset(seed=int(rng.integers(2**31)))[0])
+        for _ in range(env.usual_length):
+            action = int(rng.integers(len(env.actions)))
+            observation, reward, ends, cut, _ = env.step(action)
+            after = values_of(env.observation_space, observation)
+            yield action, before, after, reward
+            before = after
+            if ends or cut:
+                break
+
+
+class OnlyFeatures(gymnasium.ObservationWrapper[Any, Any, Any]):
+    """Whole numbers stay symbols, unless a measurement is among the features."""
+
+    def __init__(
+        self, env: gymnasium.Env[Any, Any], features: Sequence[str], names: Sequence[str] | None
+    ) -> None:
+        super().__init__(env)
+        variables = variables_of(env.observation_space)
+        names = [one.name for one in variables] if names is None else list(names)
+        if len(names) != len(variables):
+            raise InputError(f"there are {len(names)} names for {len(variables)} variables")
+        if absent := [name for name in features if name not in names]:
+            raise InputError(
+                f"{absent[0]!r} is not one of this environment's variables, {listed(names)}; "
+                "give their names with the keyword names"
+            )
+        self._kept = [names.index(name) for name in features]
+        levels = [one for index in self._kept if (one := variables[index].levels)]
+        self.observation_space = spaces.Box(-np.inf, np.inf, (len(features),), np.float64)
+        if len(levels) == len(features):
+            starts = [one.start for one in levels]
+            self.observation_space = spaces.MultiDiscrete(list(map(len, levels)), start=starts)
+
+    def observation(self, observation: Any) -> Any:
+        kept = values_of(self.env.observation_space, observation)[self._kept]
+        return kept.astype(self.observation_space.dtype)

@@ -1,1 +1,0 @@
-"""Logged experience: its arrays, its readers and its collection."""

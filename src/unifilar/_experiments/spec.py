@@ -1,0 +1,160 @@
+"""The spec of an experiment: agents' variants, each run on the same seeds."""
+
+import json
+import math
+from collections import Counter
+from itertools import product
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import Field, JsonValue, ValidationError, field_validator, model_validator
+
+from unifilar._agents.trainees import AnyAgentSpec, parse_agent
+from unifilar._core import limits
+from unifilar._core.errors import InputError, describe_invalid
+from unifilar._core.types import Spec
+from unifilar._learning.spec import MAX_SEED, Name
+
+Settings = dict[str, JsonValue]
+Seeds = (
+    Annotated[int, Field(ge=1, le=limits.MAX_SEEDS, strict=True)]
+    | Annotated[
+        list[Annotated[int, Field(ge=0, le=MAX_SEED)]],
+        Field(min_length=1, max_length=limits.MAX_SEEDS),
+    ]
+)
+
+_LONGEST_NAME = 200
+_DEEPEST = 8
+
+
+class Published(Spec):
+    """A figure from elsewhere, to show beside the measured one."""
+
+    mean: float
+    error: float | None = Field(default=None, ge=0)
+
+
+class Variant(Spec):
+    name: Name | None = Field(default=None, description="Empty: made from its settings.")
+    settings: Settings = Field(default={}, description="Laid over the base.")
+    paper: Published | None = None
+
+
+class Arm(NamedTuple):
+    """A variant with one choice from the grid, spelled out. Its spec bears its name."""
+
+    spec: AnyAgentSpec
+    paper: Published | None
+
+
+class ExperimentSpec(Spec):
+    """Every variant, with every combination from the grid, on every seed."""
+
+    version: Literal[1] = 1
+    kind: Literal["experiment"] = "experiment"
+    name: Name = "Untitled experiment"
+    note: str = Field(default="", max_length=2_000, description="Shown above the results.")
+    seeds: Seeds = Field(default=10, description="How many, counted from 0; or a list of them.")
+    steps: int | None = Field(
+        default=None, ge=1, description="Of every run, where a variant or the grid sets none."
+    )
+    base: Settings = Field(default={}, description="The fields of an agent's spec that all share.")
+    variants: list[Variant] = Field(default=[], max_length=limits.MAX_VARIANTS)
+    grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = Field(
+        default={}, description="For a setting such as environment.layout, the values to try."
+    )
+
+    @property
+    def seed_list(self) -> list[int]:
+        return list(range(self.seeds)) if isinstance(self.seeds, int) else self.seeds
+
+    def arms(self) -> list[Arm]:
+        variants = self.variants or [Variant()]
+        count = len(variants) * math.prod(map(len, self.grid.values()))
+        for number, most, what in (
+            (count, limits.MAX_VARIANTS, "variants"),
+            (count * len(self.seed_list), limits.MAX_EXPERIMENT_RUNS, "runs"),
+        ):
+            if number > most:
+                raise InputError(f"that is {number:,} {what}; the limit is {most:,}")
+        choices = [dict(zip(self.grid, row, strict=True)) for row in product(*self.grid.values())]
+        return [self._arm(variant, choice) for variant in variants for choice in choices]
+
+    def with_more_seeds(self, more: Seeds) -> "ExperimentSpec":
+        """A count adds the lowest seeds that are not in use."""
+        seeds = self.seed_list
+        if isinstance(more, int):
+            more = [seed for seed in range(len(seeds) + more) if seed not in seeds][:more]
+        if len(seeds) + len(more) > limits.MAX_SEEDS:
+            raise InputError(
+                f"that is {len(seeds) + len(more)} seeds; the limit is {limits.MAX_SEEDS}"
+            )
+        try:
+            return ExperimentSpec.model_validate({**dict(self), "seeds": seeds + more})
+        except ValidationError as error:
+            raise InputError(describe_invalid(error)) from None
+
+    def _arm(self, variant: Variant, choice: Settings) -> Arm:
+        labels = [variant.name or _label(variant.settings), _label(choice)]
+        name = ", ".join(filter(None, labels))[:_LONGEST_NAME] or self.name
+        base = _laid_over({}, self.base | ({"steps": self.steps} if self.steps else {}))
+        fields = _laid_over(_laid_over(base, variant.settings), choice)
+        if "seed" in fields:
+            raise InputError("a variant has no seed of its own; list the seeds in `seeds`")
+        try:
+            return Arm(parse_agent({**fields, "name": name}), variant.paper)
+        except ValidationError as error:
+            raise InputError(f"the variant {name!r}: {describe_invalid(error)}") from None
+
+    @field_validator("seeds")
+    @classmethod
+    def _check_seeds(cls, seeds: Seeds) -> Seeds:
+        if isinstance(seeds, list) and len(set(seeds)) < len(seeds):
+            raise ValueError(f"seed {Counter(seeds).most_common(1)[0][0]} would count twice")
+        return seeds
+
+    @model_validator(mode="after")
+    def _check_arms(self) -> Self:
+        try:
+            json.dumps(self.model_dump(), allow_nan=False, ensure_ascii=False).encode()
+        except ValueError:
+            raise ValueError(
+                "a setting holds broken text, or a number that is not finite"
+            ) from None
+        arms = self.arms()
+        if len(arms) > len(self.variants) and any(variant.paper for variant in self.variants):
+            raise ValueError("a paper's figure is for one variant, so it cannot go with a grid")
+        name, count = Counter(arm.spec.name for arm in arms).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"{count} variants are named {name!r}")
+        return self
+
+
+def _laid_over(under: dict[str, Any], over: dict[str, Any], depth: int = 0) -> dict[str, Any]:
+    """Groups are merged, unless their kinds differ. ``a.b`` is the field ``b`` of ``a``."""
+    if depth > _DEEPEST:
+        raise InputError("the settings are nested too deep")
+    merged = dict(under)
+    for path, value in over.items():
+        name, _, rest = path.partition(".")
+        new, old = {rest: value} if rest else value, merged.get(name)
+        if isinstance(new, dict):
+            same = isinstance(old, dict) and new.get("kind", old.get("kind")) == old.get("kind")
+            new = _laid_over(old if isinstance(old, dict) and same else {}, new, depth + 1)
+        merged[name] = new
+    return merged
+
+
+def flattened(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in fields.items():
+        inner = isinstance(value, dict)
+        flat |= flattened(value, f"{prefix}{name}.") if inner else {prefix + name: value}
+    return flat
+
+
+def _label(settings: Settings) -> str:
+    return ", ".join(
+        f"{path.rpartition('.')[2]} {value if isinstance(value, str) else json.dumps(value)}"
+        for path, value in flattened(settings).items()
+    )

@@ -1,1 +1,0 @@
-"""Machines and runs in other tools' formats. In each of them, users' labels stay text."""

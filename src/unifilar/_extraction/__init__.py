@@ -1,1 +1,0 @@
-"""From labelled histories to a minimal unifilar machine. No torch."""

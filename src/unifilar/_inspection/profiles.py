@@ -1,0 +1,85 @@
+"""All that a machine says of each of its states."""
+
+from collections import defaultdict
+
+from pydantic import Field
+
+from unifilar._core.errors import InputError
+from unifilar._core.types import Record
+from unifilar._inspection.descriptions import describe_states
+from unifilar._inspection.histories import History, shortest_trails
+from unifilar._machines.machine import Machine, Transition, actions_of, rows_of
+from unifilar._machines.planning import value_iteration
+
+# Actions whose values are this close, relative to the largest value, are equally good.
+_TIE = 1e-7
+
+
+class StateSummary(Record):
+    id: int
+    description: str
+    visits: int = Field(description="Steps of the data that began here.")
+    share: float = Field(description="Of all steps.")
+    value: float | None = Field(description="In the machine. Null if it has no rewards.")
+    best_actions: list[str] = Field(description="Of those tried here. Several if they tie.")
+
+
+class Prediction(Record):
+    action: str | None
+    value: float | None = Field(description="Of this action, and then the best. Null if untried.")
+    outcomes: list[Transition] = Field(description="The likeliest first. None if never tried.")
+
+
+class StateProfile(StateSummary):
+    predictions: list[Prediction]
+    history: History | None = Field(description="Null if none was found that makes it certain.")
+    shortest: bool = Field(description="False if the search for a shorter history was cut off.")
+
+
+class StateProfiles:
+    def __init__(self, machine: Machine, discount: float) -> None:
+        self._rows, self._actions = rows_of(machine), actions_of(machine)
+        self._trails, self._shortest = shortest_trails(machine)
+        self._rewarded = any(t.reward for t in machine.transitions)
+        self.values, _, self._worth = value_iteration(machine, discount)
+        least = self.values - _TIE * max(1, abs(self.values).max())
+        visits, best = defaultdict[int, int](int), defaultdict(list)
+        for (state, action), row in self._rows.items():
+            visits[state] += sum(t.count for t in row)
+            if self._rewarded and action is not None and self._worth[state, action] >= least[state]:
+                best[state].append(action)
+        steps = max(1, sum(visits.values()))
+        self.summaries = [
+            StateSummary(
+                id=state,
+                description=description,
+                visits=visits[state],
+                share=visits[state] / steps,
+                value=float(self.values[state]) if self._rewarded else None,
+                best_actions=best[state],
+            )
+            for state, description in enumerate(describe_states(machine, self._trails))
+        ]
+
+    def check(self, state: int) -> None:
+        if not 0 <= state < len(self.summaries):
+            raise InputError(f"the states run from 0 to {len(self.summaries) - 1}, not to {state}")
+
+    def profile(self, state: int) -> StateProfile:
+        self.check(state)
+        trail = self._trails.get(state)
+        return StateProfile(
+            **dict(self.summaries[state]),
+            predictions=[
+                Prediction(
+                    action=action,
+                    value=self._worth.get((state, action)) if self._rewarded else None,
+                    outcomes=sorted(
+                        self._rows.get((state, action), []), key=lambda t: -t.probability
+                    ),
+                )
+                for action in self._actions
+            ],
+            history=trail and trail.history(),
+            shortest=self._shortest,
+        )

@@ -1,0 +1,1 @@
+"""From episodes to a machine and its verdict."""

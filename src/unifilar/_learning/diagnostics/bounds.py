@@ -1,0 +1,124 @@
+"""The bounds of Theorems 3 to 5, estimated from held-out errors.
+
+Distinct states are at distance 1, so the Wasserstein distance is total variation.
+"""
+
+from collections import defaultdict
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.spatial.distance import pdist
+
+from unifilar._core.types import Bools, Floats, Ints, Record
+from unifilar._data.episodes import Episodes
+from unifilar._machines.filtering import ENDED
+from unifilar._machines.machine import Machine, actions_of, rows_of
+from unifilar._machines.planning import value_iteration
+
+_Key = tuple[int, str | None]
+
+
+class Bound(Record):
+    value: float
+    vacuous: bool = Field(description="Whether the range of the rewards alone says as much.")
+
+
+class Bounds(Record):
+    estimates: Literal[True] = Field(
+        default=True,
+        description="Errors are the worst held-out averages over a state and action, where the "
+        "theorems need the worst over all histories. Chance alone also makes them nonzero.",
+    )
+    reward_error: float
+    transition_error: float
+    reward_lipschitz: float
+    transition_lipschitz: float
+    bisimulation: Bound = Field(description="Theorem 3, between two histories of one state.")
+    value: Bound = Field(description="Theorem 4, between two histories of one state.")
+    policy: Bound = Field(description="Theorem 5: what acting optimally on the machine can lose.")
+
+
+def estimate_bounds(
+    machine: Machine, episodes: Episodes, states: Ints, scored: Bools, discount: float
+) -> Bounds | None:
+    """``states`` holds the machine's state after each letter. None if there are no rewards."""
+    paid = [letter.reward for letter in episodes.alphabet if not letter.opens]
+    if not any(paid):
+        return None
+    rewards, successors = _model(machine)
+    reward_error, transition_error = _errors(rewards, successors, episodes, states, scored)
+    reward_lipschitz, transition_lipschitz = _lipschitz(machine, rewards, successors)
+
+    onward = discount * transition_error * reward_lipschitz / (1 - discount * transition_lipschitz)
+    distance = 2 * (reward_error + onward)
+    values = np.append(value_iteration(machine, discount).values, [0.0] * _ends(episodes))
+    regret = 2 * (reward_error + discount * float(np.ptp(values)) * transition_error)
+    span = float(np.ptp(paid + [0.0] * _ends(episodes)))
+
+    def bound(value: float, scale: float) -> Bound:
+        return Bound(value=value * scale, vacuous=value > 0 and value >= span)
+
+    return Bounds(
+        reward_error=reward_error,
+        transition_error=transition_error,
+        reward_lipschitz=reward_lipschitz,
+        transition_lipschitz=transition_lipschitz,
+        bisimulation=bound(distance, 1),
+        # Theorem 2 turns a distance into a value gap; the paper's Theorem 4 omits this factor.
+        value=bound(distance, 1 / (1 - discount)),
+        policy=bound(regret, 1 / (1 - discount)),
+    )
+
+
+def _ends(episodes: Episodes) -> bool:
+    return any(letter.ends for letter in episodes.alphabet)
+
+
+def _model(machine: Machine) -> tuple[dict[_Key, float], dict[_Key, Floats]]:
+    """Expected rewards and next-state distributions; the end is the last entry."""
+    rewards: dict[_Key, float] = {}
+    successors: dict[_Key, Floats] = {}
+    for key, row in rows_of(machine).items():
+        rewards[key] = sum(t.reward * t.probability for t in row)
+        successors[key] = np.zeros(len(machine.states) + 1)
+        for t in row:
+            successors[key][ENDED if t.target is None else t.target] += t.probability
+    return rewards, successors
+
+
+def _errors(
+    rewards: dict[_Key, float],
+    successors: dict[_Key, Floats],
+    episodes: Episodes,
+    states: Ints,
+    scored: Bools,
+) -> tuple[float, float]:
+    positions = defaultdict(list)
+    for position in np.flatnonzero(scored).tolist():
+        action = episodes.alphabet[episodes.letters[position]].action
+        positions[int(states[position - 1]), action].append(position)
+    paid = np.array([letter.reward for letter in episodes.alphabet])
+    reward_error = transition_error = 0.0
+    for key, steps in positions.items():
+        reward_gap = abs(paid[episodes.letters[steps]].mean() - rewards.get(key, 0.0))
+        variation = 1.0
+        if key in successors:
+            size = len(successors[key])
+            seen = np.bincount(states[steps] % size, minlength=size) / len(steps)
+            variation = np.abs(seen - successors[key]).sum() / 2
+        reward_error = max(reward_error, round(float(reward_gap), 12))
+        transition_error = max(transition_error, round(float(variation), 12))
+    return reward_error, transition_error
+
+
+def _lipschitz(
+    machine: Machine, rewards: dict[_Key, float], successors: dict[_Key, Floats]
+) -> tuple[float, float]:
+    reward_constant = transition_constant = 0.0
+    for action in actions_of(machine):
+        keys = [key for key in rewards if key[1] == action]
+        gaps = pdist([successors[key] for key in keys], "cityblock") / 2
+        reward_constant = max(reward_constant, float(np.ptp([rewards[key] for key in keys])))
+        transition_constant = max(transition_constant, float(gaps.max(initial=0)))
+    return reward_constant, min(1.0, transition_constant)

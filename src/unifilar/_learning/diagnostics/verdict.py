@@ -1,0 +1,254 @@
+"""The verdict on a machine: the figures, and what they mean in plain words."""
+
+from collections import Counter
+from typing import Literal
+
+from pydantic import Field
+
+from unifilar._core.types import Record
+from unifilar._machines.machine import Machine, Transition, actions_of, rows_of, symbols_of
+
+RARE_VISITS = 30
+_LISTED = 50
+_NAMED = 10
+_THIN_STEPS = 1_000
+_UNEXPLAINED_SHARE = 0.001
+_CLEAR_GAP_BITS = 0.001
+_CLEAR_GAP_ERRORS = 3
+_WIDE_INTERVAL = 0.5
+_SETTLED_SHARE = 0.8
+_DOUBTFUL_OBSERVATIONS = 0.01
+_RECURRENT_SHARE = 0.85
+
+
+class HeldOut(Record):
+    """Log-losses in bits a step, on steps that neither model was fitted to."""
+
+    steps: int
+    states: int = Field(
+        description="Of the machine that was scored, before these steps were added."
+    )
+    machine: float
+    rnn: float
+    memoryless: float = Field(description="A model that knows the action and no history.")
+    gap_error: float = Field(description="The standard error of `machine` less `rnn`.")
+    unexplained: float = Field(description="The share of steps that the machine rules out.")
+
+
+class Caution(Record):
+    code: Literal[
+        "worse_than_rnn",
+        "missing_states",
+        "mixed_states",
+        "unexplained_steps",
+        "thin_data",
+        "doubtful_transitions",
+        "no_finite_machine",
+        "not_stationary",
+        "unclear_symbols",
+        "rounded_rewards",
+        "approximate",
+    ]
+    message: str
+
+
+class Untried(Record):
+    state: int
+    action: str | None
+
+
+class Verdict(Record):
+    """Lists hold at most 50 entries; the warnings give the full numbers."""
+
+    warnings: list[Caution] = Field(description="Empty when no check found a reason for doubt.")
+    held_out: HeldOut
+    states_from_a_quarter: int = Field(
+        description="The states that a quarter of the data supports."
+    )
+    rare_states: list[int] = Field(description=f"Visited fewer than {RARE_VISITS} times.")
+    untried_actions: list[Untried]
+    doubtful_transitions: list[Transition] = Field(
+        description="Another target would fit the data almost as well."
+    )
+    widest_intervals: list[Transition] = Field(
+        description="The ten least certain probabilities. machine.json has an interval on each."
+    )
+
+
+class Checks(Record):
+    """What the learner measured on its way, for ``judge``."""
+
+    held_out: HeldOut
+    steps: int
+    # The size of a machine that the data clearly prefers, if one was found.
+    better_states: int | None
+    mixed_states: list[int]
+    states_from_a_quarter: int
+    doubtful_transitions: list[Transition]
+    # The share of observations that lay between two learned symbols; None if none were learned.
+    doubtful_observations: float | None = None
+
+
+def judge(machine: Machine, checks: Checks) -> Verdict:
+    visits: Counter[int] = Counter()
+    for transition in machine.transitions:
+        visits[transition.source] += transition.count
+    rows = rows_of(machine)
+    states = range(len(machine.states))
+    rare = [state for state in states if visits[state] < RARE_VISITS]
+    actions = actions_of(machine)
+    untried = [Untried(state=s, action=a) for s in states for a in actions if (s, a) not in rows]
+    widest = sorted(machine.transitions, key=_width, reverse=True)[:10]
+    fragile = len(states) - checks.states_from_a_quarter
+    messages = {
+        "worse_than_rnn": _worse_than_rnn(checks.held_out),
+        "missing_states": _bettered(checks.better_states),
+        "mixed_states": _mixed(checks.mixed_states),
+        "unexplained_steps": _unexplained(checks.held_out),
+        "no_finite_machine": _unsettled(len(states), checks.states_from_a_quarter),
+        "thin_data": _thin(checks.steps, len(rare), len(untried), fragile, widest),
+        "doubtful_transitions": _doubtful(len(checks.doubtful_transitions)),
+        "not_stationary": _transient(visits.total() / checks.steps),
+        "unclear_symbols": _unclear(machine, checks.doubtful_observations),
+        "rounded_rewards": _rounded(machine),
+    }
+    return Verdict(
+        warnings=[
+            Caution.model_validate({"code": code, "message": message})
+            for code, message in messages.items()
+            if message
+        ],
+        held_out=checks.held_out,
+        states_from_a_quarter=checks.states_from_a_quarter,
+        rare_states=rare[:_LISTED],
+        untried_actions=untried[:_LISTED],
+        doubtful_transitions=checks.doubtful_transitions[:_LISTED],
+        widest_intervals=widest,
+    )
+
+
+def _width(transition: Transition) -> float:
+    low, high = transition.interval or (0, 0)
+    return high - low
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def _worse_than_rnn(held_out: HeldOut) -> str | None:
+    gap = held_out.machine - held_out.rnn
+    if gap <= max(_CLEAR_GAP_BITS, _CLEAR_GAP_ERRORS * held_out.gap_error):
+        return None
+    return (
+        f"The machine predicts held-out data worse than the RNN, by {gap:.3f} bits a step. "
+        "It has probably lost something that matters, so states may be missing."
+    )
+
+
+def _bettered(states: int | None) -> str | None:
+    if states is None:
+        return None
+    return (
+        f"The data clearly prefers another machine, of {_counted(states, 'state')}. This "
+        "discretiser merged histories that have different futures; try the default one."
+    )
+
+
+def _mixed(states: list[int]) -> str | None:
+    if not states:
+        return None
+    named = ", ".join(map(str, states[:_NAMED])) + ", ..." * (len(states) > _NAMED)
+    return (
+        f"In {_counted(len(states), 'state')} ({named}), what happens next still depends on the "
+        "steps before. The system remembers more than this machine does, so read the graph as an "
+        "approximation."
+    )
+
+
+def _unexplained(held_out: HeldOut) -> str | None:
+    if held_out.unexplained <= _UNEXPLAINED_SHARE:
+        return None
+    return (
+        f"The machine rules out {held_out.unexplained:.1%} of held-out steps, "
+        "so it is missing transitions. More data would show them."
+    )
+
+
+def _unsettled(states: int, from_a_quarter: int) -> str | None:
+    if from_a_quarter >= _SETTLED_SHARE * states:
+        return None
+    return (
+        f"The number of states is still growing with the data: {from_a_quarter} from a quarter of "
+        f"it, {states} from all. Either no finite machine fits, or this is too little data to find "
+        "it. Read the graph as an approximation."
+    )
+
+
+def _thin(
+    steps: int, rare: int, untried: int, fragile: int, widest: list[Transition]
+) -> str | None:
+    reasons = []
+    if steps < _THIN_STEPS:
+        reasons.append(f"only {_counted(steps, 'step')} in all")
+    if rare:
+        reasons.append(f"{_counted(rare, 'state')} visited fewer than {RARE_VISITS} times")
+    if untried:
+        reasons.append(f"{_counted(untried, 'pair')} of state and action never tried")
+    if fragile > 0:
+        reasons.append(f"{_counted(fragile, 'state')} that a quarter of it would not have shown")
+    if widest and _width(widest[0]) > _WIDE_INTERVAL:
+        reasons.append(f"a probability whose 95% interval is {_width(widest[0]):.2f} wide")
+    if not reasons:
+        return None
+    return f"The data is thin: {'; '.join(reasons)}. States or transitions may be missing or wrong."
+
+
+def _doubtful(count: int) -> str | None:
+    if not count:
+        return None
+    return (
+        f"For {_counted(count, 'transition')}, another target fits the data almost as well. "
+        "The target shown is a best guess."
+    )
+
+
+def _transient(recurrent_share: float) -> str | None:
+    if recurrent_share >= _RECURRENT_SHARE:
+        return None
+    return (
+        f"The machine covers only {recurrent_share:.0%} of the recording. The rest lay in states "
+        "that never came back, so the process may have changed while it was recorded."
+    )
+
+
+def _rounded(machine: Machine) -> str | None:
+    if machine.perception is None or not machine.perception.reward_levels:
+        return None
+    return (
+        f"The rewards take many values, so each was rounded to one of "
+        f"{len(machine.perception.reward_levels)}. States that differ by less were not told apart."
+    )
+
+
+def _unclear(machine: Machine, doubtful: float | None) -> str | None:
+    symbols = symbols_of(machine)
+    if doubtful is None or symbols is None:
+        return None
+    if symbols.cut:
+        return (
+            "The observations vary smoothly and form no separate clusters, so they were cut into "
+            f"{len(symbols.names)} bins. The machine is one of those bins, and another cut would "
+            "give another machine."
+        )
+    if len(symbols.names) == 1:
+        return (
+            "The observations form no separate clusters, so all of them became one symbol. "
+            "The machine says nothing about them."
+        )
+    if doubtful <= _DOUBTFUL_OBSERVATIONS:
+        return None
+    return (
+        f"{doubtful:.0%} of the observations lie between two symbols, "
+        "so the learned symbols may be wrong, and the machine with them."
+    )

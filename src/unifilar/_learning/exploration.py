@@ -1,0 +1,103 @@
+"""Collecting more where a machine is unsure."""
+
+import numpy as np
+
+from unifilar._data.episodes import Episodes, Letter
+from unifilar._envs.acting import StatePolicy
+from unifilar._learning.search.finishing import finish
+from unifilar._learning.search.flat import flatten
+from unifilar._learning.search.hypothesis import Hypothesis
+from unifilar._learning.search.likelihood import prior_for
+from unifilar._learning.search.red_blue import first_merges
+from unifilar._machines.filtering import StateFilter
+from unifilar._machines.machine import Machine, rows_of
+from unifilar._machines.planning import dijkstra_routes
+
+# A route is dropped after this many times its length, since the machine may be wrong about it.
+_PATIENCE = 3
+# At each step of wandering, the chance of setting out for another goal.
+_ERRAND_CHANCE = 0.2
+
+
+def sketch(episodes: Episodes) -> Machine | None:
+    """A quick machine to steer by. It needs no encoder, so the data never depends on one."""
+    if episodes.recording:
+        return None
+    flat, prior = flatten(episodes), prior_for(episodes.steps, noise=1)
+    hypotheses = [Hypothesis(flat, table, prior) for table in first_merges(episodes, flat)]
+    return (
+        finish(max(hypotheses, key=lambda hypothesis: hypothesis.score), episodes)[0]
+        if hypotheses
+        else None
+    )
+
+
+class RepeatedActions:
+    """Repeats each random action for a heavy-tailed number of steps.
+
+    That crosses a long corridor directly, which shows its length where dithering would not.
+    """
+
+    def __init__(self, actions: int, rng: np.random.Generator) -> None:
+        self._actions, self._rng = actions, rng
+        self._action = self._left = 0
+
+    def act(self, latest: Letter) -> int:
+        if latest.opens or not self._left:
+            self._action, self._left = int(self._rng.integers(self._actions)), self._rng.zipf(2)
+        self._left -= 1
+        return self._action
+
+
+class Explorer(StatePolicy):
+    """Goes to a seldom tried state and action, tries it, wanders a little, and goes on."""
+
+    def __init__(
+        self, machine: Machine, names: tuple[str | None, ...], rng: np.random.Generator
+    ) -> None:
+        super().__init__(StateFilter(machine), self._steer)
+        self._machine, self._names, self._rng = machine, names, rng
+        self._tries = np.zeros((len(machine.states), len(names)))
+        for (state, action), row in rows_of(machine).items():
+            self._tries[state, names.index(action)] = sum(t.count for t in row)
+        self._ways: dict[int, dict[int, tuple[int, int]]] = {}
+        self._goal = self._action = 0
+        self._steps_left: int | None = None
+        self._repeated, self._repeated_action = RepeatedActions(len(names), rng), 0
+
+    def act(self, latest: Letter) -> int:
+        if latest.opens:
+            self._choose_errand()
+        self._repeated_action = self._repeated.act(latest)
+        return super().act(latest)
+
+    def _choose_errand(self) -> None:
+        interest = 1 / (self._tries.ravel() + 1)
+        chosen = self._rng.choice(len(interest), p=interest / interest.sum())
+        self._goal, self._action = divmod(int(chosen), len(self._names))
+        self._tries[self._goal, self._action] += 1
+        self._steps_left = None
+
+    def _steer(self, state: int) -> int:
+        action, distance = self._way().get(state, (None, 0))
+        if self._steps_left is None:
+            self._steps_left = _PATIENCE * distance + 1
+        self._steps_left -= 1
+        if self._steps_left < 0:
+            if self._rng.random() < _ERRAND_CHANCE:
+                self._choose_errand()
+            return self._repeated_action
+        if state == self._goal:
+            self._steps_left = 0
+            return self._action
+        return self._repeated_action if action is None else action
+
+    def _way(self) -> dict[int, tuple[int, int]]:
+        """For each state, the next action towards the goal and the steps left."""
+        if self._goal not in self._ways:
+            routes = dijkstra_routes(self._machine, self._goal)
+            self._ways[self._goal] = {
+                state: (self._names.index(route[0].action), len(route))
+                for state, route in routes.items()
+            }
+        return self._ways[self._goal]

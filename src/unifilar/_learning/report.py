@@ -1,0 +1,192 @@
+"""A finished run as one HTML file that needs no network."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+from html import escape
+from importlib import resources
+
+from plotly import graph_objects as go
+from plotly.offline import get_plotlyjs
+
+from unifilar._core import file_names
+from unifilar._learning.result import Heatmap, Result
+from unifilar._learning.spec import LearningSettings
+from unifilar._machines.exports.graphs import svg
+from unifilar._machines.machine import Machine, parse_machine
+
+_LISTED_TRANSITIONS = 1_000
+_DRAWN_STATES = 500
+_FULL_SIZE = '<label><input type="checkbox"> Full size</label>'
+_CURVES = {
+    "Encoder loss": ("Updates", "Bits a step", ("training_loss", "held_out_loss")),
+    "DQN learning curve": ("Further steps in the environment", "Mean return", ("dqn_return",)),
+}
+_METRICS = {
+    "reward": "How differently two states are rewarded, now and later.",
+    "predictive": "How differently two states predict; 0 only if they are equivalent.",
+}
+
+
+def report(files: Mapping[str, bytes]) -> str:
+    """From the files that a run leaves."""
+    result = Result.model_validate_json(files[file_names.RESULT])
+    machine = parse_machine(files[file_names.MACHINE])
+    spec = files[file_names.SPEC].decode()
+    name = escape(LearningSettings.model_validate_json(spec, extra="ignore").name)
+    heatmaps = [
+        Heatmap.model_validate_json(content)
+        for metric in ("reward", "predictive")
+        if (content := files.get(file_names.heatmap(metric)))
+    ]
+    cards = [
+        _card("ε-machine", _FULL_SIZE + drawing(machine) + _transitions(machine), wide=True),
+        _card("Verdict and measures", _figures(result)),
+        _card("Plan and returns", _control(result)),
+        *(_heatmap(heatmap) for heatmap in heatmaps if any(map(any, heatmap.distances))),
+        *_curves(files[file_names.METRICS].decode()),
+        _card("Spec", f"<details><summary>Show</summary><pre>{escape(spec)}</pre></details>", True),
+    ]
+    style = (resources.files(__package__) / "report.css").read_text()
+    return (
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{name} · Unifilar</title>'
+        f"<style>{style}</style><script>{get_plotlyjs()}</script>"
+        f"<h1>{name}</h1>{summary(result)}<main>{''.join(cards)}</main></html>"
+    )
+
+
+def summary(result: Result) -> str:
+    kind = "recording" if result.data.recording else "episode"
+    text = (
+        f"{result.states} causal state{'s' * (result.states != 1)}, from {result.data.steps:,} "
+        f"steps in {result.data.episodes:,} {kind}{'s' * (result.data.episodes != 1)}."
+    )
+    warnings = (f"<b>Warning.</b> {escape(one.message)}" for one in result.verdict.warnings)
+    return f"<p>{text}</p>" + "".join(f'<p class="warning">{line}</p>' for line in warnings)
+
+
+def drawing(machine: Machine) -> str:
+    picture = svg(machine) or "<p>This machine has too many edges to draw.</p>"
+    return f'<div class="graph" style="overflow: auto; max-height: 700px">{picture}</div>'
+
+
+def _card(title: str, body: str, wide: bool = False) -> str:
+    return f'<section class="{"wide" * wide}"><h2>{title}</h2>{body}</section>' if body else ""
+
+
+def _table(rows: Iterable[Iterable[object]], header: Iterable[str] = ()) -> str:
+    def cell(value: object) -> str:
+        text = "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+        return f"<td>{escape(text)}</td>"
+
+    head = "".join(f"<th>{name}</th>" for name in header)
+    body = "".join(f"<tr>{''.join(map(cell, row))}</tr>" for row in rows)
+    return f"<table><tr>{head}</tr>{body}</table>"
+
+
+def _transitions(machine: Machine) -> str:
+    listed = machine.transitions[:_LISTED_TRANSITIONS]
+    rows = (
+        (
+            t.source,
+            t.action,
+            t.observation,
+            t.reward,
+            "end" if t.target is None else t.target,
+            t.probability,
+            t.interval and " to ".join(f"{x:.3f}" for x in t.interval),
+            t.count,
+        )
+        for t in listed
+    )
+    header = ("From", "Action", "Observation", "Reward", "To", "Chance", "95% interval", "Seen")
+    return (
+        "<p>Edges read “action / observation (reward) : probability”. A ring marks a start.</p>"
+        f"<details><summary>{len(listed):,} of {len(machine.transitions):,} transitions</summary>"
+        f"{_table(rows, header)}</details>"
+    )
+
+
+def _figures(result: Result) -> str:
+    held_out, measures, truth = result.verdict.held_out, result.measures, result.truth
+    rows: dict[str, object] = {
+        "Held-out loss of the machine, bits a step": held_out.machine,
+        "Held-out loss of the RNN": held_out.rnn,
+        "Held-out loss without memory": held_out.memoryless,
+        "Held-out steps that the machine rules out": f"{held_out.unexplained:.2%}",
+        "States of the true machine": truth and truth.states,
+        "Recovered exactly": truth and ("yes" if truth.exact else "no"),
+        "Entropy rate, bits a step": measures.entropy_rate,
+        "Statistical complexity, bits": measures.statistical_complexity,
+        "Excess entropy, bits": measures.excess_entropy,
+        "Synchronisation length, steps": measures.synchronisation_length,
+    }
+    table = _table(row for row in rows.items() if row[1] is not None)
+    return f"{table}<p>{escape(measures.policy)}</p>"
+
+
+def _control(result: Result) -> str:
+    if result.plan is None:
+        return ""
+    rows = [
+        [
+            title,
+            *(
+                f"{getattr(means, method):.4g} ± {getattr(errors, method) or 0:.2g}"
+                for means, errors in (
+                    (result.returns, result.return_errors),
+                    (result.discounted_returns, result.discounted_return_errors),
+                )
+            ),
+        ]
+        for method, title in {
+            "dijkstra": "Dijkstra",
+            "value_iteration": "Value iteration",
+            "dqn": "DQN",
+        }.items()
+        if getattr(result.returns, method) is not None
+    ]
+    header = (
+        "Played in the environment",
+        "Return ± standard error",
+        f"At discount {result.discount}",
+    )
+    return (
+        f"<p>Dijkstra's plan: {escape(', '.join(result.plan.actions))}. It pays "
+        f"{result.plan.reward:.4g} if all goes as planned, which has chance "
+        f"{result.plan.probability:.4g}.</p>{_table(rows, header) if rows else ''}"
+    )
+
+
+def _heatmap(heatmap: Heatmap) -> str:
+    title = f"Bisimulation distances: {heatmap.metric}"
+    if len(heatmap.states) > _DRAWN_STATES:
+        return _card(title, "<p>Too large for a report. Export it as CSV.</p>")
+    states = [str(state) for state in heatmap.states]
+    distances = [[distance or None for distance in row] for row in heatmap.distances]
+    figure = go.Figure(go.Heatmap(x=states, y=states, z=distances, colorscale="Viridis"))
+    axis = {"type": "category", "title": "State", "showgrid": False, "constrain": "domain"}
+    figure.update_layout(xaxis=axis, yaxis=axis | {"autorange": "reversed", "scaleanchor": "x"})
+    note = f"<p>{_METRICS[heatmap.metric]} White is 0. Discount {heatmap.discount}.</p>"
+    return _card(title, note + _plot(figure, heatmap.metric, 440))
+
+
+def _curves(metrics: str) -> Iterable[str]:
+    points = list(csv.DictReader(io.StringIO(metrics)))
+    for title, (x, y, names) in _CURVES.items():
+        figure = go.Figure(layout={"xaxis_title": x, "yaxis_title": y})
+        for name in names:
+            if curve := [point for point in points if point["name"] == name]:
+                steps, values = (
+                    [float(p[key] or "nan") for p in curve] for key in ("step", "value")
+                )
+                figure.add_scatter(x=steps, y=values, name=name.replace("_", " "))
+        if figure.data:
+            yield _card(title, _plot(figure, names[0], 300))
+
+
+def _plot(figure: go.Figure, name: str, height: int) -> str:
+    margin = {"l": 10, "r": 10, "t": 30, "b": 10}
+    figure.update_layout(template="plotly_white", height=height, margin=margin)
+    config = {"displaylogo": False, "showSendToCloud": False}
+    return str(figure.to_html(config, include_plotlyjs=False, full_html=False, div_id=name))

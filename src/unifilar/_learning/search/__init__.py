@@ -1,0 +1,1 @@
+"""Red-blue state merging and local search, with a marginal-likelihood score."""

@@ -1,0 +1,88 @@
+"""From a hypothesis's counts to a ``Machine``."""
+
+import networkx as nx
+import numpy as np
+from scipy.special import betaincinv
+
+from unifilar._core.types import Ints
+from unifilar._data.episodes import Episodes
+from unifilar._learning.search.flat import ROOT
+from unifilar._learning.search.hypothesis import Hypothesis
+from unifilar._machines.chain import long_run_distribution
+from unifilar._machines.machine import Machine, Start, Transition, numbered_states
+
+CONFIDENCE = 0.95
+
+
+def finish(hypothesis: Hypothesis, episodes: Episodes) -> tuple[Machine, dict[int, int]]:
+    """The machine, and the id in it of each of the hypothesis's states that it keeps.
+
+    States are numbered breadth first. Of a recording, only the recurrent ones are kept.
+    """
+    table, counts = hypothesis.table, hypothesis.counts.letters.copy()
+    ends = np.array([letter.ends for letter in episodes.alphabet])
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    graph.add_nodes_from(hypothesis.states.tolist())
+    for state, letter in np.argwhere(counts[:, : len(ends)] * ~ends).tolist():
+        graph.add_edge(state, int(table[state, letter]))
+
+    if episodes.recording:
+        visits = hypothesis.counts.visits
+        recurrent = max(nx.strongly_connected_components(graph), key=lambda s: visits[[*s]].sum())
+        if len(recurrent) > 1 or graph.has_edge(*recurrent, *recurrent):
+            counts[~np.isin(table, [*recurrent])] = 0
+            graph = nx.DiGraph(graph.subgraph(recurrent))
+        entries = [max(graph, key=visits.__getitem__)]
+    else:
+        openings, uses = np.unique(episodes.letters[episodes.opens], return_counts=True)
+        entries = table[ROOT, openings].tolist()
+
+    graph.add_edges_from((ROOT, entry) for entry in entries)
+    ids = {state: id_ for id_, state in enumerate(list(nx.bfs_tree(graph, ROOT))[1:])}
+    machine = Machine(
+        states=numbered_states(len(ids)),
+        start=(Start(observation=None, state=0, probability=1),),
+        transitions=tuple(
+            t for state in ids for t in _leaving(hypothesis, episodes, counts, state, ids)
+        ),
+    )
+    if episodes.recording:
+        shares = enumerate(long_run_distribution(machine))
+        start = [Start(observation=None, state=state, probability=p) for state, p in shares]
+    else:
+        names = [episodes.alphabet[letter].observation for letter in openings]
+        start = [
+            Start(observation=name, state=ids[entry], probability=count / episodes.count)
+            for name, entry, count in zip(names, entries, uses, strict=True)
+        ]
+    return machine.model_copy(update={"start": tuple(start)}), ids
+
+
+def _leaving(
+    hypothesis: Hypothesis, episodes: Episodes, counts: Ints, state: int, ids: dict[int, int]
+) -> list[Transition]:
+    transitions = []
+    action_of = hypothesis.flat.action_of
+    for index in np.flatnonzero(counts[state]):
+        letter, count = episodes.alphabet[index], int(counts[state, index])
+        tries = int(counts[state, action_of == action_of[index]].sum())
+        transitions.append(
+            Transition(
+                source=ids[state],
+                action=letter.action,
+                observation=letter.observation,
+                reward=letter.reward,
+                target=None if letter.ends else ids[hypothesis.table[state, index]],
+                probability=count / tries,
+                count=count,
+                interval=clopper_pearson(count, tries),
+            )
+        )
+    return transitions
+
+
+def clopper_pearson(count: int, tries: int) -> tuple[float, float]:
+    """The exact binomial interval, for a count of at least one."""
+    tail = (1 - CONFIDENCE) / 2
+    high = 1.0 if count == tries else betaincinv(count + 1, tries - count, 1 - tail)
+    return float(betaincinv(count, tries - count + 1, tail)), float(high)

@@ -1,0 +1,50 @@
+"""A log as the arrays that the search runs over."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unifilar._core.types import Bools, Floats, Ints
+from unifilar._data.episodes import Episodes
+
+# Every opening letter is read from this extra state, so that a start is an edge like any other.
+ROOT = 0
+# A recording's first steps are read but not counted: its state may not be known yet.
+_BURN_IN = 64
+
+
+class FlatEpisodes(NamedTuple):
+    letters: Ints
+    opens: Bools
+    counted: Bools
+    # Action ``a`` has the letters ``action_bounds[a]:action_bounds[a + 1]``; the rest open.
+    action_bounds: Ints
+    action_of: Ints
+    # Each letter's share among those of its action: the memoryless model.
+    base: Floats
+
+    @property
+    def memoryless_loss(self) -> float:
+        """In nats a step."""
+        return float(-np.log(self.base[self.letters[self.counted]]).mean())
+
+
+def flatten(episodes: Episodes) -> FlatEpisodes:
+    letters, counted = episodes.letters.astype(np.int32), ~episodes.opens
+    size = len(episodes.alphabet)
+    if episodes.recording:
+        # Each recording opens in a state of its own, so it gets a letter of its own.
+        letters[episodes.opens] = size + np.arange(episodes.count)
+        for start, stop in zip(episodes.bounds[:-1], episodes.bounds[1:], strict=True):
+            counted[start : start + 1 + min(_BURN_IN, (stop - start) // 10)] = False
+
+    openings = sum(letter.opens for letter in episodes.alphabet)
+    actions = [letter.action or "" for letter in episodes.alphabet[openings:]]
+    firsts = [i for i, action in enumerate(actions) if i == 0 or action != actions[i - 1]]
+    action_bounds = openings + np.array([*firsts, len(actions)])
+    action_of = np.full(size + episodes.count * episodes.recording, -1)
+    action_of[openings:size] = np.repeat(np.arange(len(firsts)), np.diff(action_bounds))
+
+    seen = np.bincount(letters[counted], minlength=len(action_of)) + 0.5
+    base = seen / np.bincount(action_of + 1, seen)[action_of + 1]
+    return FlatEpisodes(letters, episodes.opens, counted, action_bounds, action_of, base)

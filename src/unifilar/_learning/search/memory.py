@@ -1,0 +1,69 @@
+"""Giving a hypothesis more memory all at once, to leave a local optimum.
+
+A fact that matters only many steps later needs a chain of new states, none of which pays for
+itself alone. So the whole hypothesis is multiplied by a small memory, and then revised back down.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from unifilar._core.types import Ints
+from unifilar._data.episodes import Episodes
+from unifilar._learning.search.flat import ROOT
+from unifilar._learning.search.hypothesis import Hypothesis, majority_table
+from unifilar._learning.search.local_search import TIE, coarsened, local_search, redirect_edges
+from unifilar._learning.search.one_bit import best_bit_product
+
+_MAX_ROUNDS = 6
+_MAX_UNROLLED = 600
+
+
+def best_with_memory(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
+    """The better of the hypothesis extended, and the hypothesis coarsened and then extended."""
+    hypothesis = with_memory(hypothesis, episodes)
+    coarse = coarsened(hypothesis)
+    if len(coarse.states) == len(hypothesis.states):
+        return hypothesis
+    return max(hypothesis, with_memory(local_search(coarse), episodes), key=lambda one: one.score)
+
+
+def with_memory(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
+    """Keep trying larger memories while one of them ends in a better machine."""
+    for _ in range(_MAX_ROUNDS):
+        candidates = (local_search(larger) for larger in _larger(hypothesis, episodes))
+        better = next((found for found in candidates if clearly_better(found, hypothesis)), None)
+        if better is None:
+            break
+        hypothesis = better
+    return hypothesis
+
+
+def clearly_better(rival: Hypothesis, hypothesis: Hypothesis) -> bool:
+    return rival.score > hypothesis.score + TIE + 1e-5 * abs(hypothesis.score)
+
+
+def _larger(hypothesis: Hypothesis, episodes: Episodes) -> Iterator[Hypothesis]:
+    if hypothesis.loss == 0:
+        return
+    product = best_bit_product(hypothesis, episodes)
+    if product is not None:
+        yield Hypothesis(product.flat, product.table, product.prior)
+    unrolled = _unrolled(hypothesis)
+    if unrolled is not None:
+        redirect_edges(unrolled)
+        yield unrolled
+
+
+def _unrolled(hypothesis: Hypothesis) -> Hypothesis | None:
+    """Each state split by the last other state that came before it."""
+    sources = hypothesis.counts.labels.astype(np.int64)
+    targets = hypothesis.table[sources, hypothesis.flat.letters]
+    moved = (sources != targets) | (sources == ROOT)
+    last_move = np.maximum.accumulate(np.where(moved, np.arange(len(moved)), 0))
+    codes: Ints = np.unique(
+        sources[last_move] * len(hypothesis.table) + targets, return_inverse=True
+    )[1]
+    if codes.max() >= _MAX_UNROLLED:
+        return None
+    return Hypothesis(hypothesis.flat, majority_table(hypothesis.flat, codes), hypothesis.prior)

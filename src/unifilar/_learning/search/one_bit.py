@@ -1,0 +1,101 @@
+"""Memories of one bit: whether some event has happened yet in this episode."""
+
+from collections import defaultdict
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from unifilar._core import limits
+from unifilar._core.types import Ints
+from unifilar._data.episodes import Episodes
+from unifilar._learning.search.hypothesis import Hypothesis
+from unifilar._learning.search.local_search import TIE, coarsened, likely_twins, local_search
+
+_MAX_EVENTS = 200
+_MOST_RESTORED = 1.25
+
+
+def best_bit_product(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis | None:
+    """Two copies of the hypothesis, for before and after the event that helps most, if any does."""
+    if episodes.recording or 2 * len(hypothesis.states) > limits.MAX_LEARNED_STATES:
+        return None
+    best = min(
+        (_bit_product(hypothesis, event) for event in _events(episodes)), key=lambda one: one.loss
+    )
+    return best if (hypothesis.loss - best.loss) * episodes.steps > TIE else None
+
+
+def keep_bit(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
+    """Restore the states in which a remembered bit was merged away for want of evidence.
+
+    Far from key and door, no episode may show that the key is still held. Yet "it is kept
+    everywhere" is a shorter story than "it is lost at these cells", so it wins if it fits as well.
+    """
+    if episodes.recording:
+        return hypothesis
+    coarse = coarsened(hypothesis)
+    product = best_bit_product(coarse, episodes)
+    if product is None:
+        return hypothesis
+    whole = _folded(local_search(product, split=False))
+    fits = whole.counts.row_scores.sum() > hypothesis.counts.row_scores.sum() - _extra_cost(
+        whole, hypothesis
+    )
+    a_few_more = (
+        len(hypothesis.states) < len(whole.states) <= _MOST_RESTORED * len(hypothesis.states)
+    )
+    return whole if fits and a_few_more and whole.score > coarse.score else hypothesis
+
+
+def _extra_cost(whole: Hypothesis, hypothesis: Hypothesis) -> float:
+    """What the further states' probabilities cost, which copies of other states should not pay."""
+    cost = -hypothesis.counts.row_scores.sum() - hypothesis.loss * hypothesis.counts.letters.sum()
+    return TIE + float(cost) * (len(whole.states) / len(hypothesis.states) - 1)
+
+
+def _events(episodes: Episodes) -> list[list[int]]:
+    """The letters of each symbol; the rarest symbols, if there are too many."""
+    events = defaultdict(list)
+    for index, letter in enumerate(episodes.alphabet):
+        events[letter.opens, letter.symbol].append(index)
+    uses = np.bincount(episodes.letters, minlength=len(episodes.alphabet))
+    return sorted(events.values(), key=lambda letters: uses[letters].sum())[:_MAX_EVENTS]
+
+
+def _bit_product(hypothesis: Hypothesis, event: list[int]) -> Hypothesis:
+    after = hypothesis.table + len(hypothesis.table)
+    before = hypothesis.table.copy()
+    before[:, event] = after[:, event]
+    sides = np.repeat([0, 1], len(after))
+    return Hypothesis(
+        hypothesis.flat, np.concatenate([before, after]), hypothesis.prior, sides=sides
+    )
+
+
+def _folded(hypothesis: Hypothesis) -> Hypothesis:
+    """Merge across the sides only where all the successors merge too: there the bit is idle."""
+    hypothesis = Hypothesis(hypothesis.flat, hypothesis.table, hypothesis.prior)
+    for state, twin in likely_twins(hypothesis):
+        if hypothesis.counts.visits[state] and hypothesis.counts.visits[twin]:
+            merged = Hypothesis(hypothesis.flat, _fold(hypothesis, state, twin), hypothesis.prior)
+            # A fold saves many states at once, which must not pay for a contradiction.
+            if merged.counts.row_scores.sum() > hypothesis.counts.row_scores.sum() - TIE:
+                hypothesis = merged
+    return hypothesis
+
+
+def _fold(hypothesis: Hypothesis, state: int, twin: int) -> Ints:
+    table, counts = hypothesis.table.copy(), hypothesis.counts.letters.copy()
+    groups = DisjointSet(range(len(table)))
+    waiting = [(state, twin)]
+    while waiting:
+        first, second = (groups[member] for member in waiting.pop())
+        if groups.merge(first, second):
+            shared = (counts[first] > 0) & (counts[second] > 0)
+            waiting += zip(
+                table[first, shared].tolist(), table[second, shared].tolist(), strict=True
+            )
+            table[groups[first]] = np.where(counts[first] > 0, table[first], table[second])
+            counts[groups[first]] = counts[first] + counts[second]
+    renamed: Ints = np.array([groups[member] for member in range(len(table))])[table]
+    return renamed

@@ -1,0 +1,123 @@
+"""The spec of a run that learns a machine."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from unifilar._core import limits
+from unifilar._core.types import Spec
+from unifilar._envs.base import Environment
+from unifilar._envs.catalogue import EnvironmentSpec, PixelRun
+
+DiscretiserName = Literal["evidence", "k-means", "ternary", "vq-vae"]
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+Gpu = Annotated[
+    bool, Field(title="Needs a GPU", description="If so, only a worker that has one takes it.")
+]
+
+# JavaScript's numbers and SQL's integers both hold every seed up to this.
+MAX_SEED = 2**31 - 1
+USUAL_DISCOUNT, MAX_DISCOUNT = 0.99, 0.999
+
+
+def discount_for(asked: float | None, own: float | None) -> float:
+    """The spec's discount, or else the environment's own where that can be used."""
+    if asked is not None:
+        return asked
+    return USUAL_DISCOUNT if own is None or own > MAX_DISCOUNT else own
+
+
+class Collection(Spec):
+    """Left empty: 1,000 random episodes of a built-in environment, or 500,000 steps of your own."""
+
+    steps: int | None = Field(
+        default=None,
+        ge=1,
+        le=limits.MAX_STEPS,
+        description="In all. Half of them explore, unless set.",
+    )
+    episodes: int | None = Field(
+        default=None, ge=1, le=1_000_000, description="Played with uniformly random actions."
+    )
+    max_steps: int | None = Field(
+        default=None,
+        ge=1,
+        le=limits.MAX_STEPS,
+        description="Cuts an episode off. Empty: 100, or a Gymnasium limit up to 1,000.",
+    )
+    exploration_steps: int | None = Field(
+        default=None,
+        ge=0,
+        le=limits.MAX_STEPS,
+        description="After the random ones, steered to what the machine has seen least.",
+    )
+
+    @model_validator(mode="after")
+    def _check_total(self) -> Self:
+        most = (self.episodes or 1) * (self.max_steps or Environment.usual_length)
+        most += self.exploration_steps or 0
+        if self.steps is None and most > limits.MAX_STEPS:
+            raise ValueError(f"that is up to {most:,} steps; the limit is {limits.MAX_STEPS:,}")
+        return self
+
+
+class EncoderSettings(Spec):
+    """The recurrent network that predicts each next step."""
+
+    hidden: int = Field(default=64, ge=4, le=512, description="Units of the GRU.")
+    updates: int | None = Field(
+        default=None,
+        ge=1,
+        le=1_000_000,
+        description="Gradient steps. Empty: set by the data's size.",
+    )
+    from_run: str | None = Field(
+        default=None,
+        pattern=r"^[0-9a-f]{12}$",
+        description="A finished run with the same data and seed, whose encoder is reused.",
+    )
+
+
+class Analysis(Spec):
+    """Bisimulation, planning and acting on the machine."""
+
+    discount: float | None = Field(
+        default=None, ge=0, le=MAX_DISCOUNT, description="Empty: a model's own, or else 0.99."
+    )
+    evaluation_episodes: int = Field(
+        default=100, ge=1, le=10_000, description="Played to measure each return."
+    )
+    dqn_steps: int = Field(
+        default=20_000,
+        ge=0,
+        le=limits.MAX_STEPS,
+        title="DQN steps",
+        description="Steps that the DQN takes in the environment. 0 skips it.",
+    )
+
+
+class LearningSettings(Spec):
+    """How to learn a machine, from wherever the data comes."""
+
+    version: Literal[1] = 1
+    kind: Literal["machine"] = "machine"
+    name: Name = "Untitled run"
+    seed: int = Field(default=0, ge=0, le=MAX_SEED, description="Fixes the data and the training.")
+    discretiser: DiscretiserName = Field(
+        default="evidence",
+        description="How continuous states become discrete: our default, or one of the paper's.",
+    )
+    gpu: Gpu = False
+    collection: Collection = Collection()
+    encoder: EncoderSettings = EncoderSettings()
+    analysis: Analysis = Analysis()
+
+
+class RunSpec(LearningSettings):
+    """Learn the machine of an environment or a dataset, and act on it where that can be done."""
+
+    environment: Annotated[EnvironmentSpec | PixelRun, Field(discriminator="kind")]
+
+    def has_data_of(self, other: "RunSpec") -> bool:
+        fields = {"environment", "collection", "seed"}
+        return self.model_dump(include=fields) == other.model_dump(include=fields)

@@ -1,0 +1,1 @@
+"""Machines in other tools' formats. In each of them, users' labels stay text."""

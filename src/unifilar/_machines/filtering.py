@@ -1,0 +1,115 @@
+"""Following a machine's state along a history."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from unifilar._core.types import Bools, Floats, Ints
+from unifilar._data.episodes import Letter
+from unifilar._machines.machine import Machine, Symbol, Transition, rows_of, symbol_of
+
+# Probabilities of states. Once the state is known it has one entry, and unifilarity keeps it so.
+Belief = dict[int, float]
+
+_NEGLIGIBLE = 1e-12
+
+
+class StateFilter:
+    """Updates a belief over a machine's states, and finds its place again after a surprise."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._taking: dict[tuple[str | None, Symbol], dict[int, Transition]] = defaultdict(dict)
+        self._tries: dict[tuple[int, str | None], int] = {}
+        self._rows = rows_of(machine)
+        visits = {state.id: 1.0 for state in machine.states}
+        for (source, action), row in self._rows.items():
+            self._tries[source, action] = sum(t.count for t in row)
+            visits[source] += self._tries[source, action]
+            for transition in row:
+                self._taking[action, symbol_of(transition)][source] = transition
+        self.anywhere = _normalised(visits)
+        self._starts: dict[str | None, Belief] = defaultdict(dict)
+        for start in machine.start:
+            # Where the first observation is not known, it may have been any.
+            for known in {start.observation, None} if start.probability > 0 else ():
+                belief = self._starts[known]
+                belief[start.state] = belief.get(start.state, 0) + start.probability
+
+    def begin(self, observation: str | None) -> Belief:
+        """The belief after an episode's first observation."""
+        return _normalised(self._starts.get(observation) or self.anywhere)
+
+    def probability(self, belief: Belief, action: str | None, symbol: Symbol) -> float:
+        taking = self._taking.get((action, symbol), {})
+        return sum(p * taking[state].probability for state, p in belief.items() if state in taking)
+
+    def predict(self, belief: Belief, action: str | None) -> dict[Symbol, float]:
+        """What may follow, according to the states that have tried the action; if any has."""
+        chances: dict[Symbol, float] = defaultdict(float)
+        for state, weight in belief.items():
+            for transition in self._rows.get((state, action), ()):
+                chances[symbol_of(transition)] += weight * transition.probability
+        total = sum(chances.values())
+        return {symbol: chance / total for symbol, chance in chances.items()}
+
+    def tries(self, belief: Belief, action: str | None) -> float:
+        """How many steps of data stand behind the prediction for this action."""
+        return sum(p * self._tries.get((state, action), 0) for state, p in belief.items())
+
+    def update(self, belief: Belief, action: str | None, symbol: Symbol) -> Belief:
+        """The next belief. A step that it ruled out is taken from any state that allows it."""
+        taking = self._taking.get((action, symbol), {})
+        known = taking.get(next(iter(belief))) if len(belief) == 1 else None
+        if known is not None and known.target is not None:
+            return {known.target: 1.0}
+        for before in (belief, self.anywhere):
+            after: Belief = defaultdict(float)
+            for state, weight in before.items():
+                transition = taking.get(state)
+                if transition is not None and transition.target is not None:
+                    after[transition.target] += weight * transition.probability
+            if after:
+                return _normalised(after)
+        return self.anywhere
+
+
+def likeliest(belief: Belief) -> int:
+    return max(belief, key=belief.__getitem__)
+
+
+def _normalised(weights: Belief) -> Belief:
+    total = sum(weights.values())
+    return {state: w / total for state, w in weights.items() if w > total * _NEGLIGIBLE}
+
+
+ENDED = -1
+
+
+class Filtered(NamedTuple):
+    # The likeliest state after each letter, or ``ENDED``.
+    states: Ints
+    # For the scored positions: the letter's probability, and the steps of data behind it.
+    chances: Floats
+    tries: Floats
+
+
+def run_filter(
+    state_filter: StateFilter, letters: Iterable[Letter], scored: Bools | None = None
+) -> Filtered:
+    belief = state_filter.anywhere
+    states, chances, tries = [], [], []
+    wanted = repeat(False) if scored is None else scored.tolist()
+    for letter, score in zip(letters, wanted, strict=False):
+        if letter.opens:
+            belief = state_filter.begin(letter.observation)
+        else:
+            symbol = letter.symbol
+            if score:
+                chances.append(state_filter.probability(belief, letter.action, symbol))
+                tries.append(state_filter.tries(belief, letter.action))
+            belief = state_filter.update(belief, letter.action, symbol)
+        states.append(ENDED if letter.ends else likeliest(belief))
+    return Filtered(np.array(states), np.array(chances), np.array(tries))

@@ -1,0 +1,68 @@
+"""What a machine expects next, and logs drawn from it."""
+
+import random
+
+import polars as pl
+
+from unifilar._core.errors import InputError
+from unifilar._data.episodes import check_steps
+from unifilar._data.model import model_of
+from unifilar._data.raw import RawEpisodes
+from unifilar._machines.filtering import StateFilter
+from unifilar._machines.labelling import letters_for
+from unifilar._machines.machine import Machine, actions_of
+
+_OUTCOME = {"observation": pl.String, "reward": pl.Float64, "terminated": pl.Boolean}
+
+
+def predict(machine: Machine, history: RawEpisodes, action: str | None) -> pl.DataFrame:
+    actions = actions_of(machine)
+    if action not in actions:
+        known = "takes no actions" if None in actions else f"has the actions {actions[:20]}"
+        raise InputError(f"the action is {action!r}, but this machine {known}")
+    state_filter = StateFilter(machine)
+    belief, ended = state_filter.begin(None), False
+    for letter in letters_for(machine, history):
+        ended = letter.ends
+        if letter.opens:
+            belief = state_filter.begin(letter.observation)
+        else:
+            belief = state_filter.update(belief, letter.action, letter.symbol)
+    if ended:
+        raise InputError("the history's last episode has ended, so nothing follows it")
+    chances = state_filter.predict(belief, action)
+    if not chances:
+        raise InputError(f"the machine never saw what {action!r} does after such a history")
+    rows = [(*symbol, chance) for symbol, chance in chances.items()]
+    frame = pl.DataFrame(rows, _OUTCOME | {"probability": pl.Float64}, orient="row")
+    return frame.sort("probability", descending=True, maintain_order=True)
+
+
+def sample(machine: Machine, steps: int, seed: int) -> pl.DataFrame:
+    """An episode table. Each action is drawn from those that were tried in the state."""
+    if steps < 1 or seed < 0:
+        raise InputError("steps must be at least 1, and the seed at least 0")
+    check_steps(steps)
+    model, draws = model_of(machine), random.Random(seed)
+    tried: dict[int | None, list[int]] = {}
+    for source, action in model.rows:
+        tried.setdefault(source, []).append(action)
+    if not any(opening.state in tried and opening.probability for opening in model.start):
+        raise InputError("no transition leaves this machine's start")
+    rows: list[tuple[object, ...]] = []
+    episode = -1
+    state: int | None = None
+    while steps:
+        if state is None or state not in tried:
+            (opening,) = draws.choices(model.start, [one.probability for one in model.start])
+            episode, state = episode + 1, opening.state
+            if opening.observation is not None:
+                rows.append((episode, None, opening.observation, None, False, state))
+            continue
+        action = draws.choice(tried[state])
+        row = model.rows[state, action]
+        ((_, state, seen, reward),) = draws.choices(row, [one.probability for one in row])
+        rows.append((episode, model.actions[action], seen, reward, state is None, state))
+        steps -= 1
+    schema = {"episode": pl.Int64, "action": pl.String} | _OUTCOME | {"state": pl.Int64}
+    return pl.DataFrame(rows, schema, orient="row")

@@ -1,1 +1,0 @@
-"""The neural parts: the recurrent encoder and the paper's discretisers."""

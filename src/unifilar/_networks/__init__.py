@@ -1,0 +1,1 @@
+"""The torch parts that learners and agents share. Importing this loads torch."""

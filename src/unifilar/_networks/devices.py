@@ -1,0 +1,56 @@
+"""Where a run computes."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from unifilar._core.errors import InputError
+
+# Of a GPU's free memory, what a replay may take. The rest is for the networks.
+_REPLAY_SHARE = 0.6
+_ADVICE = (
+    "Lower the batch, the sequences' length, the network's size or the replay, "
+    "or use a worker with more memory"
+)
+
+
+@contextmanager
+def computing_on(name: str, *, needs_gpu: bool = False) -> Iterator[torch.device]:
+    """One thread: the networks are too small to gain from more, and sums then repeat exactly."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"the device {name!r} was asked for, but this machine has no such GPU")
+    if needs_gpu and device.type != "cuda":
+        raise InputError("the spec asks for a GPU, and none is in use here; set gpu to false")
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        # The caller's own torch seed is put back afterwards.
+        with threadpool_limits(1), torch.random.fork_rng(devices=[]):
+            yield device
+    except (MemoryError, RuntimeError) as error:
+        # Torch has an error of its own only for a GPU, and CUDA's libraries do not use it.
+        said = any(words in str(error) for words in ("allocate memory", "of memory", "ALLOC_FAIL"))
+        if not (said or isinstance(error, MemoryError | torch.OutOfMemoryError)):
+            raise
+        raise InputError(f"the run ran out of memory on {device}. {_ADVICE}") from None
+    finally:
+        torch.set_num_threads(threads)
+
+
+def place_for(size: int, device: torch.device) -> str:
+    """Where a replay of so many bytes is kept: on the device if it fits there."""
+    if device.type == "cuda" and size <= _REPLAY_SHARE * torch.cuda.mem_get_info(device)[0]:
+        return str(device)
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if size > memory:
+        raise InputError(
+            f"the replay needs {size / 1e9:.1f} GB, and this machine's memory is "
+            f"{memory / 1e9:.1f} GB; lower rainbow.replay"
+        )
+    return "cpu"

@@ -1,1 +1,0 @@
-"""Whole runs, as generators of events."""

@@ -1,1 +1,0 @@
-"""Agents that learn from frames: causal-state Rainbow, Rainbow DRQN and DVRL."""

@@ -1,0 +1,1 @@
+"""The kinds of run, and the one way to execute a spec."""
