@@ -21,10 +21,11 @@ from unifilar._envs.foreign import ForeignEnv
 from unifilar._envs.simulator import ModelEnv
 from unifilar._learning.collecting import gather
 from unifilar._learning.diagnostics.prediction import machine_losses
-from unifilar._learning.run import run
 from unifilar._learning.spec import Collection, LearningSettings
 from unifilar._machines.filtering import StateFilter, run_filter
 from unifilar._machines.planning import value_iteration
+from unifilar._runs.execution import execute
+from unifilar._runs.kind import Resources
 
 # By SARSOP, which does not see rewards.
 OPTIMA = {
@@ -51,7 +52,7 @@ def _read(*parts: str) -> Any:
 
 
 def _learn(source: Any, seed: int) -> tuple[Learned, dict[str, Any]]:
-    learned = Learned(run(source, LearningSettings(seed=seed), "cpu"))
+    learned = Learned(execute(LearningSettings(seed=seed), Resources("cpu", source)))
     summary = {"states": learned.result.states, "steps": learned.result.data.steps}
     return learned, summary | {"warnings": sorted(learned.warnings)}
 

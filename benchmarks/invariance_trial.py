@@ -9,15 +9,18 @@ from dataclasses import replace
 
 import numpy as np
 
+import unifilar
 from benchmarks.trials import outcome_of, report
-from unifilar._api.learned import files_of
+from unifilar._api.learned import file_of
 from unifilar._causal.icp import linear
-from unifilar._causal.icp.run import find, find_in_family
+from unifilar._causal.icp.run import find_features
 from unifilar._causal.icp.spec import IcpSettings
-from unifilar._causal.narrowing import narrowed
+from unifilar._core import file_names
 from unifilar._data.transitions import members
 from unifilar._envs.linear_systems import LinearSystem, RandomLinear
-from unifilar._learning.presets import preset
+from unifilar._runs.execution import execute
+from unifilar._runs.kind import Resources
+from unifilar._runs.registry import preset
 
 _ALPHA = 0.05
 
@@ -27,7 +30,9 @@ def _seeded(name, seed):
 
 
 def _three_variables():
-    found = [outcome_of(find_in_family(_seeded("three-variables", seed))) for seed in range(100)]
+    found = [
+        outcome_of(find_features(_seeded("three-variables", seed), None)) for seed in range(100)
+    ]
     pushes = [one.targets[0].pushes for one in found if one.causal_features == ["x0", "x1"]]
     return {"right": len(pushes), "statuses": Counter(one.status for one in found)} | {
         model: [statistics.median(getattr(one[at], model) for one in pushes) for at in (0, -1)]
@@ -50,7 +55,7 @@ def _random_systems(family, test, seeds):
             bent = 2 * np.sin(data.before) + 0.3 * np.abs(data.before)
             after, rewards = system.respond(bent, data.actions, np.random.default_rng(seed))
             data = replace(data, after=after, rewards=rewards)
-        result = outcome_of(find(data, IcpSettings(test=test, seed=seed), None))
+        result = outcome_of(find_features(IcpSettings(test=test, seed=seed), data))
         truth, found = _ancestors(system.weights), set(result.causal_features or ())
         tally.update(
             systems=1,
@@ -109,34 +114,24 @@ def _longest_chain():
     starts = RandomLinear(variables=20, environments=3, actions=1).sample(0)[0].before
     system = LinearSystem(np.eye(20, 21, 1), np.zeros((1, 21)), uniform_noise=True)
     data, _ = system.sample(np.split(starts, 3), np.random.default_rng(0))
-    result, seconds = _timed(lambda one: outcome_of(find(one, IcpSettings(), None)), data)
+    result, seconds = _timed(lambda one: outcome_of(find_features(IcpSettings(), one)), data)
     return {"targets": len(result.targets), "status": result.status, "search_seconds": seconds}
 
 
 def _maze(seed):
-    import unifilar._learning.run as machine_run
-
-    def learn(spec):
-        return machine_run.run(spec.environment.build(seed), spec, "cpu", None)
-
-    spec = _seeded("distracted-key-door", seed)
-    files = files_of(narrowed(spec, learn), spec, lambda *_: None)
-    outcome = {"features": json.loads(files["causal-features.json"])["causal_features"]}
-    outcome["states"] = json.loads(files["result.json"])["states"]
+    result = unifilar.run("distracted-key-door", seed=seed, device="cpu").product
+    found = json.loads(file_of(result, file_names.FEATURES))
+    outcome = {"features": found["causal_features"], "states": result.result["states"]}
     if seed == 0:
-        whole = spec.model_copy(update={"environment": type(spec.environment)()})
-        result = json.loads(files_of(learn(whole), whole, lambda *_: None)["result.json"])
-        outcome["states_on_all_variables"] = result["states"]
+        whole = unifilar.run({"environment": {"kind": "distracted-key-door"}}, device="cpu")
+        outcome["states_on_all_variables"] = whole.result["states"]
     return outcome
 
 
 def _misa(name, seed):
-    from unifilar._causal.misa.run import run
-    from unifilar._causal.misa.source import source_of
-
     # Lower seeds were looked at while the networks were designed.
     spec = _seeded(name, seed + (20 if name == "misa-reinforcement" else 10))
-    *_, finished = run(source_of(spec), spec, "cpu")
+    *_, finished = execute(spec, Resources("cpu"))
     methods = finished.result.methods
     return {
         "trivial": finished.result.trivial,

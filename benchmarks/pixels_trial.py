@@ -12,12 +12,12 @@ from benchmarks.trials import report
 from unifilar._agents.common.loop import train
 from unifilar._agents.neural.pixel_base import WARM_UP
 from unifilar._agents.pixels.playing import screens
-from unifilar._agents.pixels.registry import LEARNERS, restored
+from unifilar._agents.pixels.registry import PIXEL_LEARNERS, restored
 from unifilar._agents.saved import unpack
-from unifilar._api.learned import files_of
 from unifilar._envs.doom import DoomTMaze
-from unifilar._learning.presets import preset
 from unifilar._networks.devices import computing_on
+from unifilar._runs.folders import files_of
+from unifilar._runs.registry import preset
 
 _PROBED_STEPS = 30_000
 _BRIEF_STEPS = 2_000
@@ -40,7 +40,7 @@ def _whole_run(spec):
     """Its CPU time counts imports, evaluation and the Doom engines' own processes."""
     seconds, marks = Counter(), {}
     _timed(type(spec.environment.build(0)), ("step", "reset"), "emulator", seconds)
-    _timed(LEARNERS[spec.method], ("think", "losses", "_descend"), "networks", seconds)
+    _timed(PIXEL_LEARNERS[spec.method], ("think", "losses", "_descend"), "networks", seconds)
 
     def show(stage, _):
         if stage not in marks:

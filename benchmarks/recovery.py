@@ -16,9 +16,16 @@ def _learners(problem: Problem) -> list[str]:
         return ["unifilar", "emic"]
     episodic = problem.environment is not None and problem.collection.episodes != 1
     measured = getattr(problem.environment, "view", None) in ("coordinates", "image")
-    if episodic and problem.goal != "plan" and not measured:
-        return ["unifilar", "aalpy"]
+    if episodic and problem.goal != "plan":
+        return ["unifilar", "search", *["aalpy"] * (not measured)]
     return ["unifilar"]
+
+
+def _searched(trials: list[dict[str, Any]]) -> str:
+    if not trials:
+        return "-"
+    seconds = statistics.median(trial.get("cpu_seconds", 0) for trial in trials)
+    return f"{sum(trial.get('succeeded', False) for trial in trials)} met, {seconds:.0f} s"
 
 
 def _row(outcomes: dict[Trial, dict[str, Any]], name: str) -> str:
@@ -38,6 +45,7 @@ def _row(outcomes: dict[Trial, dict[str, Any]], name: str) -> str:
         f"{sum(trial.get('succeeded', False) for trial in ours)} of {len(ours)}",
         "-" if PROBLEMS[name].goal == "plan" else listed("unifilar", "true_states"),
         listed("unifilar"),
+        _searched(trials.get("search", [])),
         listed("emic"),
         listed("aalpy"),
         f"{statistics.median(trial.get('cpu_seconds', 0) for trial in ours):.0f}",
@@ -61,8 +69,8 @@ def main() -> None:
         for learner in _learners(PROBLEMS[name])
     ]
     outcomes = run_trials("benchmarks.recovery_trial", trials, chosen, _PEER_SECONDS)
-    print("| Problem | Goal | Met | True states | Unifilar | emic | AALpy | s | Most s | MB |")
-    print("|---" * 10 + "|")
+    print("| Problem | Goal | Met | True | Unifilar | Search | emic | AALpy | s | Most s | MB |")
+    print("|---" * 11 + "|")
     for name in names:
         print(_row(outcomes, name))
 

@@ -1,6 +1,7 @@
 """One learner on one problem and seed, in a process of its own. Prints a line of JSON."""
 
 import sys
+from functools import partial
 from typing import Any
 
 from benchmarks.problems import PROBLEMS, SEQUENCES, Problem
@@ -14,6 +15,8 @@ from unifilar._data.readers.options import Reading
 from unifilar._learning.collecting import gather
 from unifilar._learning.result import Result
 from unifilar._learning.spec import LearningSettings
+from unifilar._runs.execution import execute
+from unifilar._runs.kind import Resources
 
 
 def _recorded(problem: Problem) -> RawEpisodes:
@@ -42,14 +45,12 @@ def _succeeded(problem: Problem, result: Result) -> bool:
     return near and result.verdict.held_out.machine - result.truth.loss <= 0.01
 
 
-def unifilar(problem: Problem, seed: int) -> dict[str, Any]:
-    from unifilar._learning.run import run
-
+def _ours(learner: str, problem: Problem, seed: int) -> dict[str, Any]:
     if problem.files:
-        events = run(_recorded(problem), LearningSettings(seed=seed), "cpu")
+        spec, source = LearningSettings(seed=seed), _recorded(problem)
     else:
-        spec = problem.spec(seed)
-        events = run(spec.environment.build(seed), spec, "cpu")
+        spec, source = problem.spec(seed), None
+    events = execute(spec.model_copy(update={"learner": learner}), Resources("cpu", source))
     (result,) = (event.result for event in events if isinstance(event, Finished))
     return {
         "states": result.states,
@@ -89,5 +90,10 @@ def aalpy(problem: Problem, seed: int) -> dict[str, Any]:
 
 if __name__ == "__main__":
     learner, name, seed = sys.argv[1:]
-    trial = {"unifilar": unifilar, "emic": emic, "aalpy": aalpy}[learner]
+    trial = {
+        "unifilar": partial(_ours, "rnn"),
+        "search": partial(_ours, "search"),
+        "emic": emic,
+        "aalpy": aalpy,
+    }[learner]
     report(trial(PROBLEMS[name], int(seed)))

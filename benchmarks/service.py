@@ -19,12 +19,11 @@ import numpy as np
 import psutil
 from sqlalchemy import text
 
-import unifilar._causal.icp.run as invariance_run
 from benchmarks.crowding import add_runs
 from fuzzing import damaged, is_accepted, valid_files
 from live import ENDLESS_SPEC, QUICK_FEATURES, QUICK_SPEC, Service, alive, eventually
+from samples import files_from
 from servers import Postgres, Redis, on_several_machines
-from unifilar._api.learned import files_of
 from unifilar._runs.registry import parse_run
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
@@ -39,7 +38,7 @@ Settled = dict[str, str]
 @cache
 def undisturbed(seed: int) -> object:
     spec = parse_run(QUICK_FEATURES | {"seed": seed})
-    files = files_of(invariance_run.run(spec, None), spec, lambda *_: None)
+    files = files_from(spec)
     return json.loads(files["result.json"])
 
 

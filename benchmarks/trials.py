@@ -37,7 +37,7 @@ def run_trials(
         learner, name, seed = trial
         saved = chosen.results / f"{name} {learner} {seed}.json"
         if not saved.exists():
-            seconds = None if learner == "unifilar" else peer_seconds
+            seconds = None if learner in ("unifilar", "search") else peer_seconds
             saved.write_text(json.dumps(_run([module, learner, name, str(seed)], seconds)))
             print(saved.stem, saved.read_text(), file=sys.stderr, flush=True)
         return json.loads(saved.read_text())

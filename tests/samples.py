@@ -11,8 +11,10 @@ from unifilar._core.events import Artifact, Finished
 from unifilar._data.episodes import Episodes, Letter, opening
 from unifilar._data.symboliser import Symboliser
 from unifilar._envs.rollouts import Player, RandomPolicy, Rollouts
-from unifilar._learning.run import run
 from unifilar._learning.spec import LearningSettings
+from unifilar._runs.execution import execute
+from unifilar._runs.folders import files_of
+from unifilar._runs.kind import Resources
 
 
 def machine_of(*transitions, start=0):
@@ -88,7 +90,7 @@ class Outcome:
 
 
 def outcome_of(spec, saved_encoder=None):
-    return Outcome(run(spec.environment.build(spec.seed), spec, "cpu", saved_encoder))
+    return Outcome(execute(spec, Resources("cpu", files={file_names.ENCODER: saved_encoder})))
 
 
 def learn_from(source, updates=100, **collection):
@@ -96,4 +98,8 @@ def learn_from(source, updates=100, **collection):
     settings = LearningSettings(
         encoder={"updates": updates}, analysis={"dqn_steps": 0}, collection=collection
     )
-    return Outcome(run(source, settings, "cpu"))
+    return Outcome(execute(settings, Resources("cpu", source)))
+
+
+def files_from(spec, source=None, checkpoints=None, show=lambda *_: None):
+    return files_of(execute(spec, Resources("cpu", source, checkpoints=checkpoints)), spec, show)

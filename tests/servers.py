@@ -17,6 +17,8 @@ import redis
 
 from live import eventually
 
+DATABASES = ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)]
+
 
 def program(name, advice):
     places = [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin")))]

@@ -2,9 +2,12 @@ import os
 from pathlib import Path
 
 import pygraphviz
+import pytest
 
 from forked import script
 from live import Service
+
+pytestmark = pytest.mark.slow
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

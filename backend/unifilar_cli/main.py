@@ -1,4 +1,4 @@
-"""The `unifilar` command. Each command imports what it needs, so that --help is quick."""
+"""The `unifilar` command. Only the commands that use the service import it."""
 
 import sys
 from io import TextIOWrapper
@@ -8,14 +8,12 @@ from typing import Annotated, Any, cast
 import typer
 from pydantic import ValidationError
 
-from unifilar._api.learning import DEVICE, opened, settings_of
-from unifilar._causal.icp.spec import IcpSettings, Test
-from unifilar._core.errors import InputError, describe_invalid, validated
-from unifilar._core.files import File
-from unifilar._data.readers.options import Reading
-from unifilar._learning.spec import MAX_SEED, DiscretiserName
+from unifilar._causal import IcpSettings, Test
+from unifilar._core import DEVICE, MAX_SEED, InputError, describe_invalid, validated
+from unifilar._learning import DiscretiserName, LearnerName, LearningSettings
+from unifilar._runs import Resources, RunRequest, load_request
+from unifilar_cli.local import run_locally
 from unifilar_cli.reading import with_reading_flags
-from unifilar_cli.specs import load_spec
 from unifilar_cli.terminal import complain
 
 app = typer.Typer(
@@ -42,6 +40,9 @@ Device = Annotated[
     typer.Option(callback=_checked_device, help="auto, cpu, cuda or cuda:N. auto prefers CUDA."),
 ]
 Discretiser = Annotated[DiscretiserName | None, typer.Option(help="By default, evidence.")]
+Learner = Annotated[
+    LearnerName | None, typer.Option(help="By default, rnn. search uses no neural network.")
+]
 SavedEncoder = Annotated[
     Path | None, typer.Option(help="The --out folder of a run on the same data, to skip training.")
 ]
@@ -106,7 +107,10 @@ def submit(
     """Send a run or an experiment to a service, and print its id."""
     from unifilar_cli.submitting import submit
 
-    if not submit(load_spec(spec, seed), url, wait=wait):
+    request = load_request(spec, {"seed": seed})
+    if request.resources.source is not None:
+        raise InputError("a service cannot open this machine's files; upload it as a dataset")
+    if not submit(request.spec, url, wait=wait):
         raise typer.Exit(1)
 
 
@@ -115,31 +119,19 @@ def run(
     spec: SpecName,
     seed: Seed = None,
     out: Out = None,
+    learner: Learner = None,
     discretiser: Discretiser = None,
     encoder: SavedEncoder = None,
     device: Device = "auto",
 ) -> None:
     """Do a run or an experiment in this process, with no service."""
-    loaded = load_spec(spec, seed, discretiser)
-    if loaded.kind == "machine":
-        from unifilar_cli.local import run_spec
-
-        return run_spec(loaded, out, device, encoder)
-    if encoder is not None:
-        raise InputError("--encoder is for a run that learns a machine")
-    if loaded.kind == "invariance" or loaded.kind == "misa":
-        from unifilar_cli.local_invariance import run_misa, run_search
-
-        return (
-            run_misa(loaded, out, device)
-            if loaded.kind == "misa"
-            else run_search(loaded, None, out)
-        )
-    from unifilar_cli.local_agents import run_agent, run_experiment
-
-    if loaded.kind != "experiment":
-        return run_agent(loaded, out, device)
-    raise typer.Exit(0 if run_experiment(loaded, out, device) else 1)
+    request = load_request(spec, {"seed": seed})
+    learns = {"learner": learner, "discretiser": discretiser}
+    if flags := [name for name, value in learns.items() if value is not None]:
+        if request.spec.kind != "machine":
+            raise InputError(f"--{flags[0]} is for a run that learns a machine")
+        request = load_request(spec, {"seed": seed, **learns})
+    raise typer.Exit(0 if run_locally(request, out, device, encoder) else 1)
 
 
 @app.command()
@@ -156,24 +148,25 @@ def learn(
     episodes: Annotated[int | None, typer.Option(help="To play at random.", **_PLAYING)] = None,
     max_steps: Annotated[int | None, typer.Option(help="In one episode.", **_PLAYING)] = None,
     discount: Discount = None,
+    learner: Learner = None,
     discretiser: Discretiser = None,
     encoder: SavedEncoder = None,
     device: Device = "auto",
 ) -> None:
     """Learn a machine from a file or a Gymnasium environment."""
-    from unifilar_cli.local import run_source
-
-    settings = settings_of(
+    settings = validated(
+        LearningSettings,
         {
             "name": _named_after(file),
             "seed": seed or 0,
+            "learner": learner or "rnn",
             "discretiser": discretiser or "evidence",
             "collection": {"steps": steps, "episodes": episodes, "max_steps": max_steps},
             "analysis": {"discount": discount},
-        }
+        },
     )
-    with opened(file, inputs, reading, settings) as source:
-        run_source(source, settings, out, device, encoder)
+    resources = Resources(source=file, reading=reading, inputs=inputs)
+    run_locally(RunRequest(settings, resources), out, device, encoder)
 
 
 @app.command()
@@ -190,13 +183,10 @@ def invariance(
     reward: Column = None,
 ) -> None:
     """Find the causal features in a table of transitions from several environments."""
-    from unifilar._data.readers.transitions import read_transitions
-    from unifilar_cli.local_invariance import run_search
-
     fields = {"test": test, "alpha": alpha, "variables": variables, "targets": targets}
     settings = validated(IcpSettings, {"name": _named_after(file), "seed": seed or 0, **fields})
-    reading = validated(Reading, {"environment": environment, "action": action, "reward": reward})
-    run_search(settings, read_transitions(File.at(file), reading), out)
+    reading = {"environment": environment, "action": action, "reward": reward}
+    run_locally(RunRequest(settings, Resources(source=file, reading=reading)), out)
 
 
 def _named_after(file: str | Path) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_origin
 
 import typer
 
-from unifilar._data.readers.options import Reading
+from unifilar._data import Reading
 
 
 def _given(annotation: Any) -> Any:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import uvicorn
 
-from unifilar import InputError
+from unifilar._core import InputError
 from unifilar_cli.submitting import ADDRESS_FILE
 from unifilar_cli.terminal import say
 from unifilar_server.app import create_app

@@ -7,23 +7,9 @@ from typing import Any
 
 import httpx
 
-from unifilar import InputError
-from unifilar._agents.result import AgentResult
-from unifilar._causal.icp.result import InvarianceResult
-from unifilar._causal.misa.spec import MisaResult
-from unifilar._experiments.summary import Row
-from unifilar._learning.result import Result
-from unifilar._runs.progress import progress_bar
-from unifilar._runs.registry import AnySpec
-from unifilar_cli.terminal import (
-    complain,
-    say,
-    show_table,
-    summarise,
-    summarise_agent,
-    summarise_features,
-    summarise_misa,
-)
+from unifilar._core import InputError
+from unifilar._runs import AnySpec, progress_bar, summary_lines
+from unifilar_cli.terminal import complain, say
 from unifilar_store.settings import Settings
 
 # Where `unifilar serve` leaves its address.
@@ -57,21 +43,12 @@ def submit(spec: AnySpec, address: str | None, *, wait: bool) -> bool:
                     run = _patiently(api, f"{route}/{run['id']}")
     except (httpx.TransportError, httpx.InvalidURL) as error:
         raise InputError(f"no service answers at {address} ({error})") from None
-    if spec.kind == "experiment":
-        show_table([Row.model_validate(row) for row in run["table"]])
-        return bool(run["status"] == "succeeded")
-    if run["status"] != "succeeded":
+    if run["status"] != "succeeded" and spec.kind != "experiment":
         complain(f"the run failed: {run['error']}" if run["error"] else "the run was cancelled")
         return False
-    if spec.kind == "machine":
-        summarise(Result.model_validate(run["result"]))
-    elif spec.kind == "invariance":
-        summarise_features(InvarianceResult.model_validate(run["result"]))
-    elif spec.kind == "misa":
-        summarise_misa(MisaResult.model_validate(run["result"]))
-    else:
-        summarise_agent(AgentResult.model_validate(run["result"]))
-    return True
+    for line in summary_lines(spec.kind, run.get("result", run)):
+        say(line)
+    return bool(run["status"] == "succeeded")
 
 
 def _patiently(api: httpx.Client, path: str) -> Any:

@@ -4,16 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from unifilar import InputError, Learned, Machine
-from unifilar._api.learned import result_of
-from unifilar._core import file_names
-from unifilar._core.files import File
-from unifilar._data.readers.objects import reading_of
-from unifilar._data.readers.preview import preview_file
-from unifilar._data.spreadsheets import heatmap_sheet, sheet
-from unifilar._learning.result import Heatmap
-from unifilar._learning.spec import USUAL_DISCOUNT
-from unifilar._machines import labelling
-from unifilar._machines.exports.formats import format_of
+from unifilar._core import USUAL_DISCOUNT, File, file_names
+from unifilar._data import preview_file, reading_of, sheet
+from unifilar._inspection import Heatmap, heatmap_sheet
+from unifilar._machines import format_of, label_log, read_for, score_log
 from unifilar_cli.terminal import say
 
 
@@ -48,10 +42,10 @@ def label(
     source: Path, file: Path, inputs: Path | None, out: Path | None, reading: dict[str, Any]
 ) -> None:
     machine = _machine(source)
-    recorded = labelling.read_for(machine, file, reading, inputs)
+    recorded = read_for(machine, file, reading, inputs)
     if out is not None:
-        _write(out, sheet(labelling.label(machine, recorded)), unless=(source, file, inputs))
-    score = labelling.score(machine, recorded)
+        _write(out, sheet(label_log(machine, recorded)), unless=(source, file, inputs))
+    score = score_log(machine, recorded)
     say(f"Steps: {score.steps:,}, of which the machine cannot explain {score.unexplained:,}")
     if score.explained_loss is not None:
         say(f"Loss on the steps that it explains: {score.explained_loss:.4f} bits a step")
@@ -69,7 +63,7 @@ def export(source: Path, out: Path, discount: float | None) -> None:
     else:
         if discount is None:
             discount = (
-                result_of(Learned.load(source)).discount if source.is_dir() else USUAL_DISCOUNT
+                Learned.load(source).result["discount"] if source.is_dir() else USUAL_DISCOUNT
             )
         _write(out, _machine(source).export(format_of(out), discount=discount), unless=(source,))
     say(f"Saved in {out}")

@@ -5,17 +5,15 @@ from contextlib import contextmanager
 
 from fastapi.exceptions import RequestValidationError
 
-from unifilar import InputError
-from unifilar._agents.spec import AgentSpec
-from unifilar._envs.catalogue import Uploaded
-from unifilar._envs.registered import Registered, check_enabled
-from unifilar._learning.spec import RunSpec
-from unifilar._runs.registry import AnyRunSpec
+from unifilar._core import InputError
+from unifilar._data import Preview
+from unifilar._envs import PixelRun, Registered, Uploaded, check_enabled
+from unifilar._learning import OWN_PREFIX, RunSpec
+from unifilar._runs import KINDS, AnyRunSpec
 from unifilar_store.datasets import Datasets
 from unifilar_store.errors import NotFoundError
+from unifilar_store.runs import Runs
 from unifilar_store.tables import Run, Status
-
-_TABLES = ("transitions", "table", "parquet")
 
 
 @contextmanager
@@ -27,35 +25,40 @@ def blaming(*field: str) -> Iterator[None]:
         raise RequestValidationError([problem]) from None
 
 
-def check_environment(spec: AnyRunSpec, datasets: Datasets, enabled: Sequence[str]) -> None:
+def admit(spec: AnyRunSpec, runs: Runs, datasets: Datasets, enabled: Sequence[str]) -> None:
+    environment = getattr(spec, "environment", None)
+    with blaming(*(("environment", environment.kind, "id") if environment else ())):
+        _check_environment(spec, datasets, enabled)
+        if isinstance(environment, PixelRun):
+            _check_pixel_run(runs.get(environment.id))
+    if isinstance(spec, RunSpec) and spec.encoder.from_run is not None:
+        with blaming("encoder", "from_run"):
+            _check_reuse(spec, runs.get(spec.encoder.from_run))
+
+
+def _check_environment(spec: AnyRunSpec, datasets: Datasets, enabled: Sequence[str]) -> None:
     # PostgreSQL cannot look inside JSON that holds this, so one such spec would block the queue.
     if "\\u0000" in spec.model_dump_json().replace("\\\\", ""):
         raise InputError("a spec may not hold the character U+0000")
-    if isinstance(spec.environment, Uploaded):
-        preview = datasets.get(spec.environment.id).preview
-        if spec.kind == "invariance" and preview["format"] not in _TABLES:
-            raise InputError("that dataset is no table, and this run needs a transition table")
-        if spec.kind != "invariance" and preview["format"] == "transitions":
-            raise InputError(
-                "that dataset is a transition table. If its rows form episodes, upload it again "
-                "with its features as the option observation"
-            )
-        if preview["states"] is None and isinstance(spec, AgentSpec):
-            raise InputError("that dataset is a log, and an agent needs a model to act in")
-    if isinstance(spec.environment, Registered):
-        check_enabled(spec.environment.id, enabled)
+    if getattr(spec, "learner", "").startswith(OWN_PREFIX):
+        raise InputError("a learner of your own runs only in your own Python program")
+    environment = getattr(spec, "environment", None)
+    if isinstance(environment, Uploaded):
+        KINDS[spec.kind].check_dataset(Preview.model_validate(datasets.get(environment.id).preview))
+    if isinstance(environment, Registered):
+        check_enabled(environment.id, enabled)
 
 
-def check_pixel_run(source: Run) -> None:
+def _check_pixel_run(source: Run) -> None:
     _check_succeeded(source)
     if source.spec["kind"] != "pixel-agent":
         raise InputError("that run did not train an agent on pixels")
 
 
-def check_reuse(spec: RunSpec, source: Run) -> None:
+def _check_reuse(spec: RunSpec, source: Run) -> None:
     _check_succeeded(source)
-    if source.spec["kind"] != "machine":
-        raise InputError("that run learned no machine, so its encoder cannot be reused")
+    if source.spec["kind"] != "machine" or source.spec.get("learner", "rnn") != "rnn":
+        raise InputError("that run learned no machine with the RNN, so it has no encoder to reuse")
     if not spec.has_data_of(RunSpec.model_validate(source.spec)):
         raise InputError(
             "that run has another environment, collection or seed, so its data differs"

@@ -12,8 +12,8 @@ from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
-from unifilar import InputError
-from unifilar._envs.registered import enabled_ids
+from unifilar._core import InputError
+from unifilar._envs import enabled_ids
 from unifilar_server.inspector import Inspector
 from unifilar_server.monitoring import Observer, registry_of
 from unifilar_server.reconciler import reconciling

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from fastapi import Depends, Header, Path, Query, Request
 from pydantic import StringConstraints
 
-from unifilar import Machine
-from unifilar._learning.spec import MAX_DISCOUNT
+from unifilar._core import MAX_DISCOUNT
+from unifilar._machines import Machine
 from unifilar_server.inspector import Inspector
 from unifilar_store.analyses import Analyses
 from unifilar_store.annotations import Annotations

@@ -4,16 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from unifilar import Machine
-from unifilar._core import file_names
-from unifilar._core.types import Floats
-from unifilar._inspection.examples import Examples
-from unifilar._inspection.heatmaps import heatmap_of
-from unifilar._inspection.merging import merges_of
-from unifilar._inspection.profiles import StateProfiles
-from unifilar._learning.result import Heatmap
-from unifilar._machines.bisimulation import Metric
-from unifilar._machines.machine import parse_machine
+from unifilar._core import Floats, file_names
+from unifilar._inspection import Examples, Heatmap, StateProfiles, heatmap_of, merges_of
+from unifilar._machines import Machine, Metric, parse_machine
 from unifilar_store.errors import ConflictError, NotFoundError
 from unifilar_store.files import Stored
 from unifilar_store.store import Store

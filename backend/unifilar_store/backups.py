@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 from sqlalchemy import Connection, MetaData, Table, select
 
-from unifilar import InputError
+from unifilar._core import InputError
 from unifilar_store.database import Database, revision_of, upgrade
 from unifilar_store.errors import NotFoundError
 from unifilar_store.files import Files, Stored

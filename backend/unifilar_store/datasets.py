@@ -4,26 +4,29 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
-from unifilar._core.files import File
-from unifilar._data.readers.options import Reading
+from unifilar._core import File
 from unifilar_store.database import Database
 from unifilar_store.errors import NotFoundError
 from unifilar_store.files import Files, Stored
 from unifilar_store.tables import Dataset
+
+if TYPE_CHECKING:
+    from unifilar._data import Reading
 
 
 class Datasets:
     def __init__(self, database: Database, files: Files) -> None:
         self._database, self._files = database, files
 
-    def add(self, file: File, inputs: File | None, reading: Reading) -> Dataset:
+    def add(self, file: File, inputs: File | None, reading: "Reading") -> Dataset:
         """Raises ``InputError``, and stores nothing, if the file cannot be read."""
         # Imported here to keep the readers out of idle workers' memory.
-        from unifilar._data.readers.preview import preview_file
+        from unifilar._data import preview_file
 
         path, inputs_path = _path(file), inputs and _path(inputs)
         how = reading.model_dump_json(exclude_defaults=True), PurePath(file.name).suffix.lower()

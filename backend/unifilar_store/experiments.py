@@ -14,7 +14,7 @@ from unifilar_store.submissions import once
 from unifilar_store.tables import REQUEUED, UNFINISHED, Experiment, Run, Status, Trial
 
 if TYPE_CHECKING:
-    from unifilar._experiments.spec import ExperimentSpec, Seeds
+    from unifilar._experiments import ExperimentSpec, Seeds
 
 
 def status_of(counts: Counter[str]) -> Status:
@@ -45,7 +45,7 @@ class Experiments:
         return once(self._database, key, fields, "experiment_id", add)
 
     def add_seeds(self, experiment_id: str, more: "Seeds") -> None:
-        from unifilar._experiments.spec import ExperimentSpec
+        from unifilar._experiments import ExperimentSpec
 
         with self._database.writing() as session:
             experiment = session.get_one(Experiment, experiment_id, with_for_update=True)

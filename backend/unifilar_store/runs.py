@@ -3,11 +3,12 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
+from unifilar._core import RunSettings
 from unifilar_store.database import Database
 from unifilar_store.errors import NotFoundError
 from unifilar_store.files import Files, Stored
@@ -22,17 +23,15 @@ from unifilar_store.tables import (
     MetricPoint,
     Run,
     Status,
+    Submission,
 )
-
-if TYPE_CHECKING:
-    from unifilar._runs.registry import AnyRunSpec
 
 
 class Runs:
     def __init__(self, database: Database, files: Files) -> None:
         self._database, self._files = database, files
 
-    def submit(self, spec: "AnyRunSpec", key: str | None = None) -> Run:
+    def submit(self, spec: RunSettings, key: str | None = None) -> Run:
         """With a ``key``, a repeat gives the first run."""
         fields = spec.model_dump(mode="json")
 
@@ -41,7 +40,11 @@ class Runs:
             session.add(Run(id=run_id, spec=fields, status=Status.QUEUED, created_at=now))
             return run_id
 
-        return self.get(once(self._database, key, fields, "run_id", add))
+        def is_same(first: Submission) -> bool:
+            stored = self.get(first.run_id).spec if first.run_id else {}
+            return stored.get("kind") == spec.kind and type(spec).model_validate(stored) == spec
+
+        return self.get(once(self._database, key, fields, "run_id", add, is_same))
 
     def get(self, run_id: str) -> Run:
         with self._database.reading() as session:

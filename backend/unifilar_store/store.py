@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from sqlalchemy import select
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from unifilar import InputError
+from unifilar._core import InputError
 from unifilar_store.analyses import Analyses
 from unifilar_store.annotations import Annotations
 from unifilar_store.database import Database

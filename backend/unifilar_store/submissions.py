@@ -20,8 +20,12 @@ def once(
     spec: dict[str, Any],
     column: Literal["run_id", "experiment_id"],
     add: Callable[[Session], str],
+    is_same: Callable[[Submission], bool] = lambda first: False,
 ) -> str:
-    """The id that ``add`` gave at the first submission with this key."""
+    """The id that ``add`` gave at the first submission with this key.
+
+    ``is_same`` recognises one from an earlier release, whose spec had fewer fields.
+    """
     if key is None:
         with database.writing() as session:
             return add(session)
@@ -34,6 +38,6 @@ def once(
             session.add(Submission(key=key, fingerprint=fingerprint, **{column: added}))
     with database.reading() as session:
         first = session.get(Submission, key)
-    if first is None or first.fingerprint != fingerprint:
+    if first is None or not (first.fingerprint == fingerprint or is_same(first)):
         raise ConflictError("that Idempotency-Key was used for another spec")
     return str(getattr(first, column))

@@ -9,7 +9,9 @@ import safetensors.numpy
 from gymnasium import spaces
 
 import unifilar
+from samples import files_from
 from unifilar import Agent, InputError
+from unifilar._agents.spec import AgentSpec
 from unifilar._envs.key_door import KeyDoorEnv
 
 # The way to the door crosses the start twice, so no memoryless policy finds it.
@@ -49,18 +51,15 @@ def maze(**settings):
 
 def in_the_catalogue(settings, environment=None):
     """Only a built-in environment tells its true state."""
-    from unifilar._agents.spec import AgentSpec
-    from unifilar._api.training import train_in
-
     spec = AgentSpec(environment=environment or {"kind": "key-door", "map": MAP}, **settings)
-    files = train_in(lambda: spec.environment.build(spec.seed), spec, "cpu", lambda *_: None)
-    return files["agent.safetensors"]
+    return files_from(spec)["agent.safetensors"]
 
 
 def weights_of(content):
     return {k: v.tobytes() for k, v in safetensors.numpy.load(content).items() if k != "about"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", AGENTS)
 def test_an_agent_learns_and_plays_the_same_after_loading(name, tmp_path):
     Agent(in_the_catalogue(SMALL | AGENTS[name])).save(tmp_path / "agent")
@@ -151,6 +150,7 @@ def test_the_encoders_episodes_count_towards_the_budget_and_the_curve_keeps_its_
     assert (result["steps"], len(result["curve"])) == (300, 4)
 
 
+@pytest.mark.slow
 def test_an_agent_learns_from_measurements_in_any_units():
     def scaled():
         env = maze(view="coordinates", noise=0.05)

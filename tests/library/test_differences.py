@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from samples import machine_of, random_machine, truth_of
 from unifilar import Machine, bisimulation_distances
 from unifilar._data.perception import Perception, Symbols, pack_centres
+from unifilar._data.transducer import rows_of
 from unifilar._envs.key_door import KeyDoor
 from unifilar._envs.processes import Coin, Even, GoldenMean, Lag, RandomRandomXor
 from unifilar._envs.t_maze import TMaze
@@ -18,7 +19,6 @@ from unifilar._inspection import differences
 from unifilar._inspection.comparing import equivalence_of
 from unifilar._inspection.differences import between_states
 from unifilar._inspection.profiles import StateProfiles
-from unifilar._machines.machine import rows_of
 
 
 def estimated(machine, tries, seed):
@@ -49,7 +49,7 @@ def verdict(first, second, episodes=(0, 0)):
 
 def test_the_key_shows_at_the_nearest_place_where_it_matters():
     machine = truth_of(KeyDoor(layout=1))
-    ids = {sketch.description: sketch.id for sketch in StateProfiles(machine, 0.9).sketches}
+    ids = {sketch.description: sketch.id for sketch in StateProfiles(machine, 0.9).summaries}
     twins = ids["(1, 3), before reward 0.5"], ids["(1, 3), after reward 0.5"]
     found = between_states(estimated(machine, 50, 0), *twins).difference
     assert ([step.action for step in found.history.steps], found.action) == (["left"], "left")
@@ -59,7 +59,7 @@ def test_the_key_shows_at_the_nearest_place_where_it_matters():
 
 def test_sampling_error_on_the_way_does_not_hide_the_real_difference():
     machine = truth_of(KeyDoor(layout=1, slip=0.2))
-    ids = {sketch.description: sketch.id for sketch in StateProfiles(machine, 0.9).sketches}
+    ids = {sketch.description: sketch.id for sketch in StateProfiles(machine, 0.9).summaries}
     twins = ids["(1, 3), before reward 0.5"], ids["(1, 3), after reward 0.5"]
     found = between_states(estimated(machine, 2000, 0), *twins).difference
     assert (len(found.history.steps), found.strength) == (1, "clear")

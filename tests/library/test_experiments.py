@@ -15,7 +15,7 @@ from unifilar._core.statistics import bootstrap_interval, interquartile_mean, me
 from unifilar._experiments.exports import table_text
 from unifilar._experiments.spec import ExperimentSpec
 from unifilar._experiments.summary import SeedOutcome, bands_of, table_of
-from unifilar._learning.presets import preset
+from unifilar._runs.registry import preset
 
 BASE = {"environment": {"kind": "key-door", "slip": 0.1}}
 RETURNS = st.lists(st.floats(-100, 100), min_size=5, max_size=20)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import exact
 from samples import machine_of, random_machine, truth_of
 from unifilar import InputError
-from unifilar._data.readers.pomdp import read_pomdp
+from unifilar._data.readers.pomdp import parse_pomdp
 from unifilar._data.spreadsheets import sheet
 from unifilar._envs.processes import GoldenMean
 from unifilar._envs.t_maze import TMaze
@@ -53,7 +53,7 @@ def test_labels_stay_text_in_mermaid():
 
 
 def test_labels_stay_text_in_pomdp_and_prism():
-    model = read_pomdp(LABELLED.export("pomdp"))
+    model = parse_pomdp(LABELLED.export("pomdp"))
     assert model.actions == (*AWKWARD, "x")
     assert [model.rows[0, a][0].observation for a in range(9)] == [*AWKWARD, "\x00\n"]
     code = [line for line in LABELLED.export("prism").split("\n") if not line.startswith("//")]
@@ -64,16 +64,16 @@ def test_labels_stay_text_in_pomdp_and_prism():
 @given(seed=st.integers(0, 999), ending=st.sampled_from([0, 0.3]))
 def test_a_pomdp_export_keeps_the_optimal_value(seed, ending):
     machine = random_machine(seed, states=3, actions=2, successors=2, ending=ending)
-    model = read_pomdp(machine.export("pomdp", discount=0.5))
+    model = parse_pomdp(machine.export("pomdp", discount=0.5))
     value = value_iteration(machine, 0.5).values[0]
     assert exact.optimal_value(model, model.discount) == pytest.approx(value)
 
 
 def test_a_pomdp_export_shows_the_first_observation_and_offers_no_untried_shortcut():
-    maze = read_pomdp(truth_of(TMaze(length=1)).export("pomdp"))
+    maze = parse_pomdp(truth_of(TMaze(length=1)).export("pomdp"))
     assert {one.observation for one in maze.rows[0, 0]} == {"cue up", "cue down"}
     costly = machine_of((0, "a", "x", -1, 1, 1), (1, "b", "x", -1, 0, 1))
-    assert exact.optimal_value(read_pomdp(costly.export("pomdp")), 0.5) == pytest.approx(-2)
+    assert exact.optimal_value(parse_pomdp(costly.export("pomdp")), 0.5) == pytest.approx(-2)
 
 
 def test_prism_for_a_worked_case():

@@ -16,7 +16,7 @@ from tables import chain, transition_table
 from unifilar import InputError
 from unifilar._causal.icp import linear, nonlinear
 from unifilar._data.readers.options import Reading
-from unifilar._data.readers.transitions import transitions_of_frame
+from unifilar._data.readers.transitions import transitions_of
 from unifilar._data.transitions import members
 from unifilar._envs.linear_systems import RandomLinear
 
@@ -209,7 +209,7 @@ def test_the_nonlinear_test_finds_what_the_linear_one_rejects():
 
 def test_the_nonlinear_test_sees_a_change_of_spread_alone():
     table = chain().with_columns(pl.col("next_c") - pl.col("c"))
-    data = transitions_of_frame(table, Reading())
+    data = transitions_of(table, Reading())
     noise = data.after[:, 2]
     assert nonlinear.p_value(data, noise, 0b001, 0) > 0.05
     assert nonlinear.p_value(data, noise * (1 + data.environments), 0b001, 0) < 1e-4

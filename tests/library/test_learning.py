@@ -16,8 +16,8 @@ from unifilar._envs.processes import Coin, Even, Lag, RandomRandomXor
 from unifilar._envs.random_machine import RandomMachine
 from unifilar._envs.t_maze import TMaze
 from unifilar._envs.tiger import Tiger
-from unifilar._learning.presets import preset
 from unifilar._learning.spec import RunSpec
+from unifilar._runs.registry import preset
 
 
 def run(environment, episodes, max_steps=100, updates=150, exploration_steps=0, **settings):
@@ -44,6 +44,7 @@ def key_door():
     return outcome_of(preset("key-door-1"))
 
 
+@pytest.mark.slow
 def test_the_main_job_with_default_settings(key_door):
     result = key_door.result
     assert (result.states, result.truth.exact, result.truth.agreement) == (13, True, 1)
@@ -56,6 +57,7 @@ def test_the_main_job_with_default_settings(key_door):
     assert (result.bounds.policy.value, result.bounds.policy.vacuous) == (0, False)
 
 
+@pytest.mark.slow
 def test_the_heatmap_is_the_metric_in_display_order(key_door):
     heatmap = json.loads(key_door.files["bisimulation-reward.json"])
     order = heatmap["states"]
@@ -66,6 +68,7 @@ def test_the_heatmap_is_the_metric_in_display_order(key_door):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("discretiser", ["k-means", "ternary", "vq-vae"])
 def test_the_papers_discretisers_on_a_reused_encoder(key_door, discretiser):
     spec = RunSpec(environment=KeyDoor(), discretiser=discretiser, analysis={"dqn_steps": 0})
@@ -82,6 +85,7 @@ def test_the_same_seed_gives_the_same_files_and_another_does_not():
     assert first.files[file_names.MACHINE] != other.files[file_names.MACHINE]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("process", "updates"), [(Coin(), 50), (Even(), 100), (RandomRandomXor(), None)]
 )
@@ -93,6 +97,7 @@ def test_processes_from_one_recording(process, updates):
     assert "takes no actions" in outcome.result.omitted["plan"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("view", ["walls", "coordinates", "image"])
 def test_an_own_map_in_each_view(view):
     outcome = run(KeyDoor(map="K.#D\n.S..", view=view), 300, 50)
@@ -100,16 +105,19 @@ def test_an_own_map_in_each_view(view):
     assert outcome.result.returns.dijkstra == 1
 
 
+@pytest.mark.slow
 def test_a_corridor_whose_cells_look_alike():
     assert run(KeyDoor(layout=1, view="walls"), 1000, updates=300, seed=7).result.truth.exact
 
 
+@pytest.mark.slow
 def test_exploring_finds_the_length_of_a_corridor():
     outcome = run(TMaze(length=12), 500, exploration_steps=100_000, seed=11)
     assert outcome.result.truth.exact
     assert outcome.result.data.steps <= 150_000
 
 
+@pytest.mark.slow
 def test_value_iteration_listens_where_dijkstra_gambles():
     result = run(Tiger(), 400).result
     assert result.returns.dijkstra < -1000 < 0 < result.returns.value_iteration
@@ -117,6 +125,7 @@ def test_value_iteration_listens_where_dijkstra_gambles():
     assert result.truth is None
 
 
+@pytest.mark.slow
 def test_a_few_glitches_add_no_states():
     letters = played(KeyDoor(), 500, 100).letters
     for position in range(50, len(letters), 5000):
@@ -137,6 +146,7 @@ def test_thin_data_is_called_thin():
     assert not outcome.result.truth.exact
 
 
+@pytest.mark.slow
 def test_a_process_without_a_finite_machine_is_called_that():
     rng = np.random.default_rng(0)
     drift = np.sin(np.cumsum(rng.normal(0, 0.15, 40_000)))
@@ -149,11 +159,13 @@ def test_a_memory_too_faint_to_earn_states_is_still_reported():
     assert (outcome.result.states, outcome.warnings) == (1, {"mixed_states"})
 
 
+@pytest.mark.slow
 def test_a_recording_that_changes_midway_is_called_that():
     first = [letter.observation for letter in log_of(Even(), 1, 4000)][1:]
     assert "not_stationary" in learn(recording_of(first + list("abc" * 2000))).warnings
 
 
+@pytest.mark.slow
 def test_observations_without_clusters_are_called_that():
     assert "unclear_symbols" in run(KeyDoor(view="coordinates", noise=0.5), 50, updates=20).warnings
 

@@ -114,5 +114,6 @@ def test_the_public_api_is_small_and_needs_no_torch():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
     public = [name for name in dir(unifilar) if not name.startswith("_")]
     classes = "Agent BlockMDP CausalFeatures CausalStates InputError Learned Machine Representation"
+    classes += " Run"
     assert public == unifilar.__all__
-    assert " ".join(public) == f"{classes} bisimulation_distances invariance learn misa train"
+    assert " ".join(public) == f"{classes} bisimulation_distances invariance learn misa run train"

@@ -160,6 +160,7 @@ def test_a_machine_that_cannot_move_is_no_model():
         model_of(machine_of((0, None, "a", 0, 0, 1)).model_copy(update={"transitions": ()}))
 
 
+@pytest.mark.slow
 def test_every_pomdp_of_the_corpus_loads_simulates_and_survives_export(corpus):
     wrong = {"ejs7.POMDP": "'O: 1 : 1' sums to 1.1", "paint.POMDP": "'O: paint : TERM' sums to 2"}
     paths = sorted((corpus / "pomdp").glob("*/*"))

@@ -76,4 +76,4 @@ def test_distillation_is_the_divergence_from_the_teacher():
 
 
 def test_every_discretiser_that_a_spec_can_name_exists():
-    assert set(DISCRETISERS) == set(get_args(DiscretiserName))
+    assert {"evidence", *DISCRETISERS} == set(get_args(DiscretiserName))

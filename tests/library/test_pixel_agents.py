@@ -19,15 +19,14 @@ from live import QUICK_PIXELS
 from unifilar import InputError
 from unifilar._agents.common.loop import train
 from unifilar._agents.pixels.playing import screens
-from unifilar._agents.pixels.registry import LEARNERS
+from unifilar._agents.pixels.registry import PIXEL_LEARNERS
 from unifilar._agents.pixels.spec import PixelMethod
-from unifilar._api.learned import files_of, save_files
 from unifilar._core.events import Checkpointed
 from unifilar._envs.atari import Game
 from unifilar._experiments.spec import ExperimentSpec
-from unifilar._learning.presets import preset
 from unifilar._networks.devices import computing_on
-from unifilar._runs.registry import parse_run
+from unifilar._runs.folders import files_of, save_files
+from unifilar._runs.registry import parse_run, preset
 
 METHODS = get_args(PixelMethod)
 
@@ -58,7 +57,7 @@ def hurried(monkeypatch):
 @pytest.fixture(scope="module")
 def causal(tmp_path_factory):
     folder = tmp_path_factory.mktemp("causal")
-    save_files(files(learning("causal-rainbow")), folder)
+    save_files(files(learning("causal-rainbow")), folder, "pixel-agent")
     return folder
 
 
@@ -77,10 +76,11 @@ def learning(method):
 LEARNING_STEPS = {"causal-rainbow": 20_000, "rainbow-drqn": 8_000, "dvrl": 12_000}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_each_agent_beats_any_policy_without_memory(method, causal, tmp_path):
     if method != "causal-rainbow":
-        save_files(files(learning(method)), tmp_path)
+        save_files(files(learning(method)), tmp_path, "pixel-agent")
     agent = unifilar.Agent.load(causal if method == "causal-rainbow" else tmp_path)
     assert agent.result["mean_return"] == agent.result["pixels"]["success"] > 0.45
     assert np.mean(agent.evaluate()) == pytest.approx(agent.result["mean_return"])
@@ -89,6 +89,7 @@ def test_each_agent_beats_any_policy_without_memory(method, causal, tmp_path):
         agent.evaluate("gym:FrozenLake-v1")
 
 
+@pytest.mark.slow
 def test_the_film_shows_each_prediction_beside_the_frame_that_it_was_for(causal):
     def tiles(sheet):
         image = np.asarray(Image.open(causal / sheet["file"]), float)[..., 0]
@@ -104,6 +105,7 @@ def test_the_film_shows_each_prediction_beside_the_frame_that_it_was_for(causal)
     assert set(study["state_map"]["cues"]) == {f"lane {n}" for n in (1, 2, 3, 4)}
 
 
+@pytest.mark.slow
 def test_a_discretised_agent_gives_a_machine_that_says_it_is_approximate(causal):
     with pytest.warns(UserWarning, match="."):
         learned = unifilar.learn(causal / "agent.safetensors", steps=1_000)
@@ -147,6 +149,7 @@ def test_a_checkpoint_of_another_run_or_a_damaged_one_is_refused_and_kept(hurrie
     assert len(list(tmp_path.iterdir())) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", get_args(Game))
 def test_every_game_trains_evaluates_and_is_filmed(game):
     environment = preset(f"flickering-{game}").environment
@@ -190,7 +193,7 @@ def test_every_tensor_goes_to_the_learners_device(method, monkeypatch):
     spec = spec_of(method=method)
     with screens(spec, 2) as copies:
         training = filled(spec, copies)
-    learner = LEARNERS[method](spec, copies[0].shape, 4, 0, "cpu")
+    learner = PIXEL_LEARNERS[method](spec, copies[0].shape, 4, 0, "cpu")
     learner.network.to("meta")
     learner.device = torch.device("meta")
     clip, memory, *rest = batch_of(training)
@@ -203,6 +206,7 @@ def test_every_tensor_goes_to_the_learners_device(method, monkeypatch):
     assert {part.device.type for part in thought} == {"meta"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_the_large_network_trains_in_mixed_precision(method):
     network = {"convolutions": "nature", "hidden": 16, "precision": "mixed"}

@@ -114,7 +114,7 @@ def test_an_observation_may_come_before_its_action(read):
 
 
 def test_a_step_count_that_starts_again_starts_an_episode(read):
-    assert read("t,obs\n0,a\n1,b\n0,a\n1,b\n2,a\n").episodes == 2
+    assert read("t,obs\n0,a\n1,b\n0,a\n1,b\n2,a\n").count == 2
 
 
 def test_several_columns_make_one_symbol_in_any_order():
@@ -270,7 +270,7 @@ def test_the_end_of_a_pautomac_string_is_an_event(read):
 
 def test_the_user_can_say_what_a_symbol_is(read):
     assert read("10\n11\n" * 40, "log.dat", split="tokens").steps == 80
-    assert read("10\n11\n" * 40, "log.dat", split="characters").episodes == 80
+    assert read("10\n11\n" * 40, "log.dat", split="characters").count == 80
     assert read("a b", "log.dat", split="characters").steps == 3
 
 

@@ -32,7 +32,7 @@ def played(screen, seed, actions):
     return np.array(frames), rewards, infos
 
 
-def run_filter(turn):
+def walk(turn):
     return [FORWARD] * 20 + [turn] * 3 + [FORWARD] * 30
 
 
@@ -52,7 +52,7 @@ def doom():
 def test_doom_pays_for_the_arm_that_the_cue_shows(doom, turn, side):
     outcomes = set()
     for seed in range(12):
-        frames, rewards, infos = played(doom, seed, run_filter(turn))
+        frames, rewards, infos = played(doom, seed, walk(turn))
         (shown,) = set(cues_in(frames)) - {None}
         assert rewards == [-0.01] * (len(rewards) - 1) + [1 if shown == side else -1]
         assert (infos[-1]["place"][0] < 0, infos[-1]["success"]) == (side == "left", shown == side)
@@ -79,7 +79,7 @@ def test_the_cue_shows_in_one_frame_of_f(every):
 
 def test_the_harder_cue_stops_before_the_junction():
     with DoomTMaze(cue_every=1, cue_stops=True).build(0) as doom:
-        frames, _, infos = played(doom, 0, run_filter(LEFT))
+        frames, _, infos = played(doom, 0, walk(LEFT))
     shown = [cue is not None for cue in cues_in(frames)]
     assert shown == [info["place"][1] <= CUE_LINE for info in infos]
     assert 4 < sum(shown) < 10
@@ -88,7 +88,7 @@ def test_the_harder_cue_stops_before_the_junction():
 @pytest.mark.parametrize("how", ["closed", "killed", "killed with its group"])
 def test_nothing_of_doom_outlives_its_run(tmp_path, how):
     script = (
-        "from unifilar._environments.doom import DoomTMaze\n"
+        "from unifilar._envs.doom import DoomTMaze\n"
         "with DoomTMaze().build(0) as doom:\n"
         "    doom.reset(seed=0); print(flush=True); input()"
     )

@@ -31,7 +31,7 @@ def test_an_even_spread_is_one_cluster():
 
 def symbolised(recorded):
     found = symbolise(recorded, np.random.default_rng(0))
-    return found, [letter.observation for letter in found.log]
+    return found, [letter.observation for letter in found.episodes]
 
 
 def measured(vectors):
@@ -98,5 +98,5 @@ def test_noisy_rewards_are_rounded_to_their_clusters():
     truth = rng.choice([0, 5], 3000, p=[0.9, 0.1])
     letters = [Letter(None, "a", reward) for reward in truth + 0.1 * rng.normal(size=3000)]
     found, _ = symbolised(RawEpisodes([opening(None), *letters]))
-    assert [letter.reward for letter in found.log][1:] == pytest.approx(truth, abs=0.02)
-    assert Symboliser(found.perception).letters(letters, None) == list(found.log)[1:]
+    assert [letter.reward for letter in found.episodes][1:] == pytest.approx(truth, abs=0.02)
+    assert Symboliser(found.perception).letters(letters, None) == list(found.episodes)[1:]

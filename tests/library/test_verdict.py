@@ -9,7 +9,7 @@ from unifilar._envs.random_machine import RandomMachine
 from unifilar._learning.diagnostics.bounds import estimate_bounds
 from unifilar._learning.diagnostics.prediction import machine_losses, memoryless_chances
 from unifilar._learning.diagnostics.sufficiency import mixed_states
-from unifilar._learning.diagnostics.verdict import Checks, HeldOut, judge
+from unifilar._learning.diagnostics.verdict import GraphChecks, HeldOut, judge
 from unifilar._learning.search.flat import flatten
 from unifilar._learning.search.hypothesis import Hypothesis, majority_table
 from unifilar._learning.search.likelihood import prior_for
@@ -32,20 +32,13 @@ def test_only_a_clear_lead_of_the_rnn_is_a_warning(rnn, error, codes):
     held_out = HeldOut(
         steps=200, states=1, machine=1, rnn=rnn, memoryless=1, gap_error=error, unexplained=0
     )
-    checks = Checks(
-        held_out=held_out,
-        steps=2000,
-        better_states=None,
-        mixed_states=[],
-        states_from_a_quarter=1,
-        doubtful_transitions=[],
-    )
-    assert [warning.code for warning in judge(COIN, checks).warnings] == codes
+    checks = GraphChecks(mixed_states=[], states_from_a_quarter=1, doubtful_transitions=[])
+    assert [warning.code for warning in judge(COIN, held_out, checks, 2000, None).warnings] == codes
 
 
-def draft_of(log, states):
-    stream = flatten(log)
-    return Hypothesis(stream, majority_table(stream, states.clip(min=0)), prior_for(log.steps, 1))
+def hypothesis_of(log, states):
+    flat = flatten(log)
+    return Hypothesis(flat, majority_table(flat, states.clip(min=0)), prior_for(log.steps, 1))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -55,14 +48,15 @@ def draft_of(log, states):
 def test_no_state_of_a_true_machine_is_called_mixed(spec, episodes, seed):
     log = log_of(spec, episodes, 10_000 // episodes, seed)
     assert (
-        mixed_states(draft_of(log, run_filter(StateFilter(truth_of(spec, seed)), log).states)) == []
+        mixed_states(hypothesis_of(log, run_filter(StateFilter(truth_of(spec, seed)), log).states))
+        == []
     )
 
 
 @pytest.mark.parametrize("lag", [1, 2, 3])
 def test_a_state_that_forgets_a_faint_echo_is_called_mixed(lag):
     log = log_of(Lag(k=lag, repeat=0.52), 1, 20_000)
-    assert mixed_states(draft_of(log, np.zeros(len(log), int))) == [1]
+    assert mixed_states(hypothesis_of(log, np.zeros(len(log), int))) == [1]
 
 
 def test_losses_stay_finite_and_sum_to_one_with_a_symbol_never_seen():

@@ -3,7 +3,7 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
 from live import CHROMIUM, QUICK_SPEC, browser
-from servers import Postgres, Redis
+from servers import DATABASES, Postgres, Redis
 from unifilar._learning.spec import RunSpec
 from unifilar_server.app import create_app
 from unifilar_store.settings import Settings
@@ -22,7 +22,7 @@ def broker():
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=DATABASES)
 def settings(request, tmp_path):
     if request.param == "sqlite":
         yield Settings(home=tmp_path, token="secret")

@@ -3,11 +3,11 @@ import json
 import pytest
 
 from live import QUICK_SPEC
-from unifilar._learning.presets import PRESETS
+from unifilar._runs.registry import PRESETS
 
 
 def test_every_preset_is_ready_to_post(client):
-    for name in (name for name, spec in PRESETS.items() if spec.kind != "experiment"):
+    for name in (name for name in PRESETS if PRESETS[name].spec.kind != "experiment"):
         spec = client.get(f"/presets/{name}").json() | {"seed": 3}
         answer = client.post("/runs", json=spec)
         assert answer.status_code == 201

@@ -24,6 +24,7 @@ def unifilar(tmp_path):
     return unifilar
 
 
+@pytest.mark.slow
 def test_learning_the_even_process_from_someone_elses_file(unifilar, corpus, tmp_path):
     done = unifilar("learn", corpus.resolve() / "sequences" / "even.dat", "--out", "out")
     assert done.returncode == 0, done.stderr

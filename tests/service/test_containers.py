@@ -19,6 +19,8 @@ from unifilar._envs.key_door import KeyDoor
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 
+pytestmark = pytest.mark.slow
+
 DOCKER = Path(__file__).parents[2] / "docker"
 SECRETS = ("UNIFILAR_TOKEN", "DATABASE_PASSWORD", "BROKER_PASSWORD", "FILES_SECRET")
 

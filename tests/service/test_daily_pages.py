@@ -17,6 +17,8 @@ from unifilar._envs.key_door import KeyDoor
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):

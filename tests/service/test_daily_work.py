@@ -6,7 +6,7 @@ from live import QUICK_EXPERIMENT, QUICK_SPEC
 from planting import plant
 from samples import truth_of
 from unifilar._envs.processes import Coin, Even, Lag
-from unifilar._learning.presets import PRESETS
+from unifilar._runs.registry import PRESETS
 from unifilar_store.leases import MAX_LOG_LINES, LeaseLostError
 from unifilar_workers.reporting import Pace, Reporter
 
@@ -158,6 +158,7 @@ def test_every_preset_has_a_guide_of_its_own(client):
     assert guides.keys() == PRESETS.keys()
     for name, guide in guides.items():
         atari = (
-            getattr(getattr(PRESETS[name], "environment", None), "kind", "") == "flickering-atari"
+            getattr(getattr(PRESETS[name].spec, "environment", None), "kind", "")
+            == "flickering-atari"
         )
         assert (guide == guides["flickering-pong"]) == atari

@@ -52,6 +52,7 @@ def test_from_a_preset_to_the_graph_the_heatmap_and_the_plan(page, service):
     expect(page.get_by_label("From run")).to_have_value(run_id)
 
 
+@pytest.mark.slow
 def test_a_wrong_map_is_explained_at_its_field(page, service):
     page.goto(f"{service.address}/new?token={service.token}")
     page.get_by_label("Map", exact=True).fill("KS#D")
@@ -60,6 +61,7 @@ def test_a_wrong_map_is_explained_at_its_field(page, service):
     expect(page.get_by_label("Map", exact=True)).to_have_attribute("aria-invalid", "true")
 
 
+@pytest.mark.slow
 def test_a_failed_run_shows_why_and_its_name_stays_text(page, service):
     service.submit(QUICK_SPEC | {"name": HOSTILE, "collection": {"episodes": 1, "max_steps": 2}})
     page.goto(service.link)
@@ -70,6 +72,7 @@ def test_a_failed_run_shows_why_and_its_name_stays_text(page, service):
     check_page(page)
 
 
+@pytest.mark.slow
 def test_a_process_shows_its_warnings_and_no_plan(page, service):
     spec = {
         "environment": {"kind": "golden-mean"},
@@ -86,6 +89,7 @@ def test_a_process_shows_its_warnings_and_no_plan(page, service):
     expect(page.get_by_text("Every distance is 0")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_from_an_upload_to_labels_and_a_report(page, service, tmp_path):
     table = table_of(KeyDoor(map="KS.D"), 200, 30).replace("left", HOSTILE)
     (tmp_path / "log.csv").write_text(table.replace("observation", "place"))
@@ -115,6 +119,7 @@ def test_from_an_upload_to_labels_and_a_report(page, service, tmp_path):
     expect(page.locator("img[src=x]")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_signing_in_by_hand_and_cancelling(page, service):
     run_id = service.submit(ENDLESS_SPEC)
     page.goto(f"{service.address}/runs/{run_id}")
@@ -127,6 +132,7 @@ def test_signing_in_by_hand_and_cancelling(page, service):
     assert service.run(run_id)["status"] == "cancelled"
 
 
+@pytest.mark.slow
 def test_an_experiment_from_its_table_to_an_agents_episodes(page, service):
     variants = [
         {"name": HOSTILE, "paper": {"mean": 0.43, "error": 0}},
@@ -165,6 +171,7 @@ def test_an_experiment_from_its_table_to_an_agents_episodes(page, service):
     check_page(page)
 
 
+@pytest.mark.slow
 def test_table_1_takes_one_click_and_a_grid_a_form(page, service):
     def cancelled():
         page.get_by_role("button", name="Cancel").click()
@@ -194,6 +201,7 @@ def test_table_1_takes_one_click_and_a_grid_a_form(page, service):
     assert service.api.get(f"/experiments/{url.rsplit('/', 1)[1]}").status_code == 404
 
 
+@pytest.mark.slow
 def test_watching_a_pixel_agent_and_discretising_it(page, service):
     doom = {"environment": {"kind": "doom-t-maze"}, "max_steps": 30, "steps": 60}
     run_id = service.submit(QUICK_PIXELS | doom)

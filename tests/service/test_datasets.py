@@ -111,10 +111,12 @@ def rows(answer):
     return list(csv.reader(io.StringIO(answer.raise_for_status().text)))
 
 
+@pytest.mark.slow
 def test_a_worker_learns_from_an_uploaded_log(get):
     assert same_graph(Machine(**get("machine").json()), truth_of(MAZE), from_start=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXPORTS)
 def test_a_machine_downloads_as_python_exports_it(get, name):
     answer = get(f"export/{name}")
@@ -122,6 +124,7 @@ def test_a_machine_downloads_as_python_exports_it(get, name):
     assert answer.headers["content-disposition"].startswith("attachment")
 
 
+@pytest.mark.slow
 def test_the_heatmap_and_the_curves_download_as_csv(get):
     heatmap = get("bisimulation").json()
     header, *lines = rows(get("bisimulation.csv"))
@@ -131,6 +134,7 @@ def test_the_heatmap_and_the_curves_download_as_csv(get):
     assert losses == get("metrics").json()["held_out_loss"]["values"]
 
 
+@pytest.mark.slow
 def test_a_new_log_is_scored_and_labelled(service, get):
     lines = [*LOG.splitlines()[:2], "1,left,=1+1,0,False"]
     dataset = upload(service.api, "\n".join(lines)).json()["id"]
@@ -141,6 +145,7 @@ def test_a_new_log_is_scored_and_labelled(service, get):
     assert (second[header.index("observation")], second[-1]) == ("'=1+1", "unseen observation")
 
 
+@pytest.mark.slow
 def test_a_worker_plays_an_uploaded_model(service):
     model = upload(service.api, truth_of(MAZE).export("pomdp", discount=0.9), "maze.POMDP").json()
     result = learned(service, "dataset", model["id"], collection={"steps": 6000})["result"]
@@ -149,11 +154,13 @@ def test_a_worker_plays_an_uploaded_model(service):
     assert result["returns"]["value_iteration"] == pytest.approx(1.3)
 
 
+@pytest.mark.slow
 def test_a_worker_plays_an_environment_of_an_enabled_package(service):
     assert "FrozenLake-v1" in service.api.get("/environments").json()
     run = learned(service, "gymnasium", "FrozenLake-v1", collection={"steps": 40_000})
     assert run["result"]["states"] == 11
 
 
+@pytest.mark.slow
 def test_continuous_actions_are_refused(service):
     assert "actions are continuous" in learned(service, "gymnasium", "Pendulum-v1")["error"]

@@ -101,6 +101,7 @@ def test_an_environment_that_cannot_be_played_is_refused_and_nothing_is_queued(c
     assert store.leases.claim() is None
 
 
+@pytest.mark.slow
 def test_workers_share_an_experiment_and_give_what_one_process_does(tmp_path):
     # A process without actions fails only once it is built.
     variants = [

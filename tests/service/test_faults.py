@@ -12,14 +12,15 @@ import pytest
 from sqlalchemy import text
 
 import unifilar
-import unifilar._causal.icp.run as invariance_run
 from live import COMMAND, QUICK_FEATURES, Service, alive, eventually
-from servers import on_several_machines
-from unifilar._api.learned import files_of
+from samples import files_from
+from servers import DATABASES, on_several_machines
 from unifilar._runs.registry import parse_run
 from unifilar_store.leases import MAX_CRASHES
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
+
+pytestmark = pytest.mark.slow
 
 FAULTY = {
     "UNIFILAR_LEASE_SECONDS": "4",
@@ -37,7 +38,7 @@ def settings_for(where, request):
     return FAULTY | on_several_machines(*map(request.getfixturevalue, ("postgres", "broker")))
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+@pytest.fixture(scope="module", params=DATABASES)
 def service(request, tmp_path_factory):
     home, settings = tmp_path_factory.mktemp("home"), settings_for(request.param, request)
     with Service(home, **settings) as service:
@@ -51,9 +52,7 @@ def service(request, tmp_path_factory):
 @pytest.fixture(scope="module")
 def undisturbed():
     spec = parse_run(QUICK_FEATURES)
-    return json.loads(
-        files_of(invariance_run.run(spec, None), spec, lambda *_: None)["result.json"]
-    )
+    return json.loads(files_from(spec)["result.json"])
 
 
 def log_of(service, run_id):

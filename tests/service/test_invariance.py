@@ -29,6 +29,7 @@ def table(tmp_path):
     return tmp_path / "rig.csv"
 
 
+@pytest.mark.slow
 def test_an_uploaded_table_gives_the_same_answer_as_the_command(page, service, table):
     page.goto(f"{service.address}/datasets?token={service.token}")
     page.get_by_label("File", exact=True).set_input_files(table)
@@ -59,6 +60,7 @@ def test_the_command_names_the_cause_of_bad_input(table):
     assert done.stderr.startswith("Error: rig.csv: there is only one environment")
 
 
+@pytest.mark.slow
 def test_a_representation_is_trained_shown_and_downloaded(page, service, tmp_path):
     run_id = service.submit(QUICK_MISA)
     (tmp_path / "spec.json").write_text(json.dumps(QUICK_MISA))
@@ -78,6 +80,7 @@ def test_a_representation_is_trained_shown_and_downloaded(page, service, tmp_pat
     assert unifilar.Representation.load(tmp_path).result == service.run(run_id)["result"]
 
 
+@pytest.mark.slow
 def test_a_distracted_maze_gives_the_minimal_machine_once_its_features_are_found(page, service):
     spec = service.api.get("/presets/distracted-key-door").json()
     spec["environment"]["layout"] = 1

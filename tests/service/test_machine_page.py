@@ -14,6 +14,8 @@ from unifilar._envs.key_door import KeyDoor
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 
+pytestmark = pytest.mark.slow
+
 FOREIGN = {"environment": {"kind": "gymnasium", "id": "Some-v0"}}
 GAMBLE = machine_of(
     (0, HOSTILE, HOSTILE, 10, None, 0.1),

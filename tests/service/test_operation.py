@@ -99,6 +99,7 @@ def backup(client, store, tmp_path):
     return tmp_path / "backup.zip", {path: client.get(path).json() for path in paths}
 
 
+@pytest.mark.slow
 def test_a_backup_restores_whole_into_the_other_database(request, backup, settings, tmp_path):
     other = None if settings.database_url else request.getfixturevalue("postgres").new_database()
     settings = Settings(home=tmp_path / "new", token="secret", database_url=other)

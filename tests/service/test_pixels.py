@@ -27,6 +27,7 @@ def service(tmp_path_factory):
         yield service
 
 
+@pytest.mark.slow
 def test_a_stopped_run_resumes_alike_in_the_service_and_the_command(service, tmp_path):
     def names():
         return [file["name"] for file in service.api.get(f"/runs/{run_id}/artifacts").json()]
@@ -57,6 +58,7 @@ def test_a_stopped_run_resumes_alike_in_the_service_and_the_command(service, tmp
     assert service.api.post(f"/runs/{run_id}/resume").json()["status"] == "succeeded"
 
 
+@pytest.mark.slow
 def test_a_run_that_needs_a_gpu_waits_for_a_worker_with_one_and_says_so(service):
     waiting = service.submit(QUICK_PIXELS | {"gpu": True})
     experiment = {"base": QUICK_PIXELS, "grid": {"method": ["dvrl"]}, "seeds": 1, "steps": 20}

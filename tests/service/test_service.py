@@ -6,11 +6,11 @@ import pytest
 
 from forked import command
 from live import QUICK_SPEC, WARM, Service
-from servers import on_several_machines
+from servers import DATABASES, on_several_machines
 from unifilar_workers.provenance import current_provenance
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+@pytest.fixture(scope="module", params=DATABASES)
 def service(request, tmp_path_factory):
     servers = (
         [] if request.param == "sqlite" else map(request.getfixturevalue, ("postgres", "broker"))

@@ -14,8 +14,9 @@ from fastapi.testclient import TestClient
 import unifilar
 import unifilar._agents.pixels.run as pixel_run
 from forked import command
-from unifilar._api.learned import files_of
-from unifilar_cli.specs import load_spec
+from servers import DATABASES
+from unifilar._runs.folders import files_of
+from unifilar._runs.requests import load_request
 from unifilar_server.app import create_app
 from unifilar_store.backups import restore
 from unifilar_store.settings import Settings
@@ -93,7 +94,7 @@ def test_a_runs_folder(release, tmp_path):
     opened = {
         "machine.json": learned.machine.model_dump(mode="json"),
         "result.json": learned.result,
-        "spec.json": load_spec(str(folder / "spec.json")).model_dump(mode="json"),
+        "spec.json": load_request(folder / "spec.json").spec.model_dump(mode="json"),
     }
     for name, now in opened.items():
         assert holds(now, json.loads((folder / name).read_bytes()))
@@ -162,7 +163,7 @@ def test_a_saved_pixel_agent_plays_as_it_did(file):
 
 @pytest.mark.parametrize("folder", sorted(STORED.glob("*/checkpoints/*")), ids=lambda x: x.name)
 def test_a_checkpoint_resumes(folder, tmp_path):
-    spec, stages = load_spec(str(folder / "spec.json")), []
+    spec, stages = load_request(folder / "spec.json").spec, []
     events = pixel_run.run(spec, "cpu", shutil.copytree(folder / "checkpoint", tmp_path / "copy"))
     files = files_of(events, spec, lambda stage, _: stages.append(stage))
     (head,) = folder.glob("checkpoint/*.safetensors")
@@ -203,7 +204,7 @@ def test_the_notes_names_and_analyses_of_a_home_folder(release, stored, client):
     assert holds(client.get(f"/runs/{run_id}/merges", params={"discount": 0.5}).json(), merges)
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+@pytest.mark.parametrize("database", DATABASES)
 def test_a_backup_restores(request, database, tmp_path):
     url = request.getfixturevalue("postgres").new_database() if database == "postgresql" else None
     settings = Settings(home=tmp_path, token="secret", database_url=url)

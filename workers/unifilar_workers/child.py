@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+from unifilar._core import Artifact, Checkpointed, Finished, InputError, Point, Progress, explained
 from unifilar_workers.orphans import when_parent_ends
 from unifilar_workers.protocol import (
     PRINTED,
@@ -26,7 +27,6 @@ from unifilar_workers.protocol import (
 
 def _messages(job: Job) -> Iterator[Message]:
     # Imported here so that the fork server's watch on the worker starts first.
-    from unifilar._core.events import Artifact, Checkpointed, Finished, Point, Progress
     from unifilar_workers.jobs import events_of
 
     for event in events_of(job):
@@ -42,18 +42,6 @@ def _messages(job: Job) -> Iterator[Message]:
                 yield Saved(files=files)
             case Finished(result):
                 yield Succeeded(result=result.model_dump(mode="json"))
-    # An analysis leaves only files.
-    if job.is_analysis:
-        yield Succeeded(result={})
-
-
-def _explained(error: Exception) -> str:
-    from unifilar import InputError
-
-    if isinstance(error, InputError):
-        return str(error)
-    traceback.print_exception(error)
-    return f"{type(error).__name__}: {error}"
 
 
 def do(job: Job, provenance: dict[str, Any], messages: IO[str]) -> None:
@@ -74,4 +62,6 @@ def do(job: Job, provenance: dict[str, Any], messages: IO[str]) -> None:
         for message in _messages(job):
             print(message.model_dump_json(), file=messages)
     except Exception as error:
-        print(Failed(error=_explained(error)).model_dump_json(), file=messages)
+        if not isinstance(error, InputError):
+            traceback.print_exception(error)
+        print(Failed(error=explained(error)).model_dump_json(), file=messages)

@@ -58,11 +58,11 @@ def main() -> None:
     # What is loaded here stays. Searching it for garbage would slow the loading, and each child.
     gc.disable()
     # Imported here so that the watch on the worker starts before the seconds that this takes.
-    from unifilar_workers.jobs import preload
+    from unifilar_workers.jobs import load_ahead
 
     provenance = current_provenance()
     while job := jobs.get():
-        preload(job)
+        load_ahead(job)
         gc.freeze()
         exited = Exited(code=_fork(job, provenance, messages))
         try:

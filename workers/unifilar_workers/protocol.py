@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-SAVED_ENCODER, SAVED_AGENT, SAVED_MACHINE = "saved-encoder", "saved-agent", "saved-machine"
+# A folder of the files that it needs of other runs.
+STAGED = "staged"
 PRINTED = "printed"
 DATASET, DATASET_INPUTS = "dataset", "dataset-inputs"
 
@@ -20,10 +21,6 @@ class Job(BaseModel):
     device: str
     gym_packages: list[str]
     upload: Upload | None
-
-    @property
-    def is_analysis(self) -> bool:
-        return self.spec.get("kind") == "analysis"
 
 
 class Started(BaseModel):

@@ -6,31 +6,26 @@ from unifilar._core import file_names
 from unifilar_store.errors import NotFoundError
 from unifilar_store.leases import Lease
 from unifilar_store.store import Store
-from unifilar_workers.protocol import (
-    DATASET,
-    DATASET_INPUTS,
-    SAVED_AGENT,
-    SAVED_ENCODER,
-    SAVED_MACHINE,
-    Upload,
-)
+from unifilar_workers.protocol import DATASET, DATASET_INPUTS, STAGED, Upload
 
 
 def stage_inputs(store: Store, lease: Lease, folder: Path) -> Upload | None:
-    if lease.spec.get("kind") == "analysis":
-        (folder / SAVED_MACHINE).write_bytes(store.runs.read(lease.spec["run"], file_names.MACHINE))
-        return None
-    if source := lease.spec.get("encoder", {}).get("from_run"):
-        (folder / SAVED_ENCODER).write_bytes(store.runs.read(source, file_names.ENCODER))
+    environment = lease.spec.get("environment", {})
+    named = {
+        file_names.MACHINE: lease.spec.get("run"),
+        file_names.ENCODER: lease.spec.get("encoder", {}).get("from_run"),
+        file_names.AGENT: environment.get("kind") == "pixel-run" and environment["id"],
+    }
+    (folder / STAGED).mkdir(exist_ok=True)
+    for name, run_id in named.items():
+        if run_id:
+            (folder / STAGED / name).write_bytes(store.runs.read(run_id, name))
     try:
         for part in store.leases.checkpoint(lease):
             (folder / part.name).write_bytes(store.runs.read(lease.run_id, part.name))
     except NotFoundError as error:
         raise NotFoundError(f"{error}. Clone the run to start afresh") from None
-    environment = lease.spec["environment"]
-    if environment["kind"] == "pixel-run":
-        (folder / SAVED_AGENT).write_bytes(store.runs.read(environment["id"], file_names.AGENT))
-    if environment["kind"] != "dataset":
+    if environment.get("kind") != "dataset":
         return None
     dataset = store.datasets.get(environment["id"])
     file, inputs = store.datasets.files(dataset)

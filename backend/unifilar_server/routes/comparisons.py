@@ -4,10 +4,9 @@ from fastapi import APIRouter, Path
 from pydantic import BaseModel, Field, JsonValue
 
 from unifilar._core import file_names
-from unifilar._experiments.spec import flattened
-from unifilar._experiments.summary import differing
-from unifilar._inspection.comparing import Equivalence, equivalence_of, incomparable
-from unifilar._runs.registry import parse_run
+from unifilar._experiments import differing, flattened
+from unifilar._inspection import Equivalence, equivalence_of, incomparable
+from unifilar._runs import parse_run
 from unifilar_server.dependencies import AllRuns, Inspecting, OneRun
 from unifilar_server.inspector import Inspector
 from unifilar_store.tables import Run

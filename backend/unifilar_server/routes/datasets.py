@@ -5,9 +5,8 @@ from fastapi import APIRouter, Form, Path, UploadFile
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from unifilar._core.files import File, check_file_size
-from unifilar._data.readers.options import Reading
-from unifilar._data.readers.preview import Preview
+from unifilar._core import File, check_file_size
+from unifilar._data import Preview, Reading
 from unifilar_server.dependencies import AllDatasets, EnabledEnvironments, Limit, Offset, Removing
 
 router = APIRouter(tags=["your own systems"])

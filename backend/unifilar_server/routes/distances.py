@@ -3,13 +3,9 @@ from contextlib import suppress
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from unifilar import InputError
-from unifilar._core.types import Spec
-from unifilar._inspection.differences import DifferenceSearch, between_states
-from unifilar._inspection.merging import Merges
-from unifilar._learning.result import Heatmap
-from unifilar._learning.spec import MAX_DISCOUNT
-from unifilar._machines.bisimulation import Metric
+from unifilar._core import MAX_DISCOUNT, InputError, Spec
+from unifilar._inspection import DifferenceSearch, Heatmap, Merges, between_states
+from unifilar._machines import Metric
 from unifilar_server.dependencies import AllAnalyses, Bell, Discount, Inspecting, OneRun
 from unifilar_server.inspector import discount_of
 from unifilar_store.errors import ConflictError, NotFoundError

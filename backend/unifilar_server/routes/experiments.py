@@ -6,14 +6,25 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Depends, Query, Response
 from pydantic import BaseModel, Field
 
-from unifilar._agents.result import AgentResult
-from unifilar._experiments.exports import TableFormat, table_text
-from unifilar._experiments.spec import ExperimentSpec, Seeds
-from unifilar._experiments.summary import Band, Row, SeedOutcome, bands_of, table_of
-from unifilar_server.admission import blaming, check_environment
+from unifilar._core import InputError
+from unifilar._experiments import (
+    Arm,
+    Band,
+    ExperimentSpec,
+    Row,
+    SeedOutcome,
+    Seeds,
+    TableFormat,
+    bands_of,
+    result_of,
+    table_of,
+    table_text,
+)
+from unifilar_server.admission import admit, blaming
 from unifilar_server.dependencies import (
     AllDatasets,
     AllExperiments,
+    AllRuns,
     AllWorkers,
     Bell,
     EnabledEnvironments,
@@ -51,13 +62,13 @@ class ExperimentPage(BaseModel):
     total: int
 
 
-def _trials(runs: Sequence[Run]) -> list[SeedOutcome]:
+def _trials(arms: Sequence[Arm], runs: Sequence[Run]) -> list[SeedOutcome]:
     return [
         SeedOutcome(
             run.trial.arm,
             run.trial.seed,
             run.status,
-            None if run.result is None else AgentResult.model_validate(run.result),
+            None if run.result is None else result_of(arms[run.trial.arm], run.result),
             run.error,
             run.id,
         )
@@ -78,7 +89,7 @@ def _shower(experiments: AllExperiments, workers: AllWorkers) -> Callable[[str],
                 "created_at": stored.created_at,
                 "status": status_of(counts),
                 "counts": counts,
-                "table": table_of(spec.arms(), _trials(runs)),
+                "table": table_of(arms := spec.arms(), _trials(arms, runs)),
                 "waiting_for_gpu": any(run.wants_gpu for run in runs) and not workers.any_gpu(),
             }
         )
@@ -94,14 +105,17 @@ def submit_experiment(
     spec: ExperimentSpec,
     experiments: AllExperiments,
     shown: _Shown,
+    runs: AllRuns,
     datasets: AllDatasets,
     enabled: EnabledEnvironments,
     bell: Bell,
     key: IdempotencyKey = None,
 ) -> Experiment:
-    with blaming():
-        for arm in spec.arms():
-            check_environment(arm.spec, datasets, enabled)
+    for arm in spec.arms():
+        if arm.source is not None:
+            with blaming():
+                raise InputError("a service opens no file by its name; upload it as a dataset")
+        admit(arm.spec, runs, datasets, enabled)
     experiment_id = experiments.submit(spec, key)
     bell.ring_soon(_WOKEN)
     return shown(experiment_id)
@@ -138,7 +152,7 @@ def delete_experiment(experiment: OneExperiment, removal: Removing) -> None:
 def get_curves(experiment: OneExperiment, experiments: AllExperiments) -> list[Band]:
     """In the table's order, over the seeds that have succeeded."""
     arms = ExperimentSpec.model_validate(experiment.spec).arms()
-    return bands_of(arms, _trials(experiments.runs(experiment.id)))
+    return bands_of(arms, _trials(arms, experiments.runs(experiment.id)))
 
 
 @router.get("/{id}/table.{format}", response_class=Response)

@@ -4,16 +4,20 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
-from unifilar import Machine
-from unifilar._core import file_names
-from unifilar._core.events import Point
-from unifilar._data.raw import RawEpisodes
-from unifilar._data.spreadsheets import heatmap_sheet, metrics_sheet, sheet
-from unifilar._learning.report import report
-from unifilar._learning.result import Heatmap
-from unifilar._machines import labelling
-from unifilar._machines.bisimulation import Metric
-from unifilar._machines.exports.formats import EXPORTS, ExportName
+from unifilar._core import Point, file_names
+from unifilar._data import RawEpisodes, metrics_sheet, sheet
+from unifilar._inspection import Heatmap, heatmap_sheet
+from unifilar._learning import report
+from unifilar._machines import (
+    EXPORTS,
+    ExportName,
+    Machine,
+    Metric,
+    Score,
+    label_log,
+    read_for,
+    score_log,
+)
 from unifilar_server.dependencies import (
     AllDatasets,
     AllRuns,
@@ -77,15 +81,13 @@ def label_dataset(
     run: OneRun, machine: OneMachine, datasets: AllDatasets, dataset: _DatasetId
 ) -> Response:
     """For each row of a log: the state after it, its probability, and any flag."""
-    labels = labelling.label(machine, _log(machine, datasets, dataset))
+    labels = label_log(machine, _log(machine, datasets, dataset))
     return _download(run, "labels.csv", sheet(labels), "text/csv")
 
 
 @router.get("/score")
-def score_dataset(
-    machine: OneMachine, datasets: AllDatasets, dataset: _DatasetId
-) -> labelling.Score:
-    return labelling.score(machine, _log(machine, datasets, dataset))
+def score_dataset(machine: OneMachine, datasets: AllDatasets, dataset: _DatasetId) -> Score:
+    return score_log(machine, _log(machine, datasets, dataset))
 
 
 def _result(run: Run) -> dict[str, Any]:
@@ -104,4 +106,4 @@ def _metrics(run: Run, runs: Runs) -> str:
 def _log(machine: Machine, datasets: Datasets, dataset_id: str) -> RawEpisodes:
     dataset = datasets.get(dataset_id)
     file, inputs = datasets.files(dataset)
-    return labelling.read_for(machine, file, dataset.reading, inputs)
+    return read_for(machine, file, dataset.reading, inputs)

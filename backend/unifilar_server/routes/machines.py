@@ -1,16 +1,11 @@
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from unifilar import Machine
-from unifilar._core import file_names
-from unifilar._core.types import Spec
-from unifilar._envs.base import Environment
-from unifilar._envs.catalogue import PixelRun, Uploaded
-from unifilar._envs.registered import Registered
-from unifilar._inspection.playing import Played, play
-from unifilar._inspection.routes import Method, Route, route_of
-from unifilar._learning.spec import MAX_SEED, USUAL_DISCOUNT
-from unifilar._runs.registry import parse_run
+from unifilar._core import MAX_SEED, USUAL_DISCOUNT, Spec, file_names
+from unifilar._envs import Environment, PixelRun, Registered, Uploaded
+from unifilar._inspection import Method, Played, Route, play, route_of
+from unifilar._machines import Machine
+from unifilar._runs import parse_run
 from unifilar_server.dependencies import AllRuns, Discount, OneMachine, OneRun
 from unifilar_server.inspector import discount_of
 from unifilar_store.tables import Run

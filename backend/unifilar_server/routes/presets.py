@@ -1,36 +1,36 @@
-from typing import Literal
-
 from fastapi import APIRouter
+from pydantic import BaseModel, Field
 
-from unifilar import InputError
-from unifilar._learning.presets import PRESETS, preset
-from unifilar._runs.guides import GUIDES, Guide
-from unifilar._runs.registry import AnySpec
+from unifilar._core import InputError
+from unifilar._runs import PRESETS, AnySpec, PresetKind, preset
 from unifilar_store.errors import NotFoundError
 
 router = APIRouter(tags=["presets"])
 
 
+class Guide(BaseModel):
+    about: str
+    seconds: float = Field(description="Roughly, on one CPU core, once a worker has taken it.")
+
+
 @router.get("/presets")
-def list_presets(
-    kind: Literal[
-        "machine", "agent", "pixel-agent", "invariance", "misa", "experiment", "all"
-    ] = "machine",
-) -> dict[str, AnySpec]:
+def list_presets(kind: PresetKind = "machine") -> dict[str, AnySpec]:
     """The presets of one kind, by name."""
-    return {name: spec for name, spec in PRESETS.items() if kind in (spec.kind, "all")}
+    specs = {name: preset(name) for name in PRESETS}
+    return {name: spec for name, spec in specs.items() if kind in (spec.kind, "all")}
 
 
 @router.get("/preset-guides")
 def list_guides() -> dict[str, Guide]:
     """What each preset shows, and how long it takes."""
-    return GUIDES
+    return {name: Guide(about=x.about, seconds=x.seconds) for name, x in PRESETS.items()}
 
 
 @router.get("/presets/{name}")
 def get_preset(name: str) -> AnySpec:
     """A spec, ready to post."""
     try:
-        return preset(name)
+        spec: AnySpec = preset(name)
     except InputError as error:
         raise NotFoundError(error) from None
+    return spec

@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from unifilar._agents.pixels.study import Study
-from unifilar._agents.result import Recordings
+from unifilar._agents import Study
 from unifilar._core import file_names
-from unifilar._inspection.thinning import thinned
+from unifilar._data import Recordings
+from unifilar._inspection import thinned
 from unifilar_server.dependencies import AllRuns, OneRun
 
 router = APIRouter(prefix="/runs/{id}", tags=["runs"])

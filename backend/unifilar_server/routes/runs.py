@@ -4,14 +4,9 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Query
 from pydantic import BaseModel, ConfigDict, Field
 
-from unifilar._agents.result import AgentResult
-from unifilar._causal.icp.result import InvarianceResult
-from unifilar._causal.misa.spec import MisaResult
-from unifilar._core.types import Spec
-from unifilar._learning.result import Result
-from unifilar._learning.spec import RunSpec
-from unifilar._runs.registry import AnyRunSpec
-from unifilar_server.admission import blaming, check_environment, check_pixel_run, check_reuse
+from unifilar._core import Spec
+from unifilar._runs import AnyResult, AnyRunSpec
+from unifilar_server.admission import admit
 from unifilar_server.dependencies import (
     AllAnnotations,
     AllDatasets,
@@ -43,9 +38,7 @@ class Run(BaseModel):
     status: Status
     spec: AnyRunSpec
     experiment: str | None = Field(description="The id of the experiment that it is part of.")
-    result: Result | AgentResult | InvarianceResult | MisaResult | None = Field(
-        union_mode="left_to_right"
-    )
+    result: AnyResult | None = Field(union_mode="left_to_right")
     error: str | None
     stage: str | None = Field(description="What it is doing, or was doing when it stopped.")
     progress: float | None = Field(description="Of the stage, from 0 to 1.")
@@ -80,13 +73,7 @@ def submit_run(
     bell: Bell,
     key: IdempotencyKey = None,
 ) -> Run:
-    with blaming("environment", spec.environment.kind, "id"):
-        check_environment(spec, datasets, enabled)
-        if spec.environment.kind == "pixel-run":
-            check_pixel_run(runs.get(spec.environment.id))
-    if isinstance(spec, RunSpec) and spec.encoder.from_run is not None:
-        with blaming("encoder", "from_run"):
-            check_reuse(spec, runs.get(spec.encoder.from_run))
+    admit(spec, runs, datasets, enabled)
     run = runs.submit(spec, key)
     bell.ring_soon(gpu=spec.gpu)
     return _shown(run, workers)

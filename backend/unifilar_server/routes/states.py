@@ -3,9 +3,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body
 from pydantic import BaseModel, Field
 
-from unifilar._agents.pixels.study import Sheet
-from unifilar._inspection.examples import Evidence, Whereabouts
-from unifilar._inspection.profiles import StateProfile, StateSummary
+from unifilar._data import Sheet
+from unifilar._inspection import Evidence, StateProfile, StateSummary, Whereabouts
 from unifilar_server.dependencies import AllAnnotations, Discount, Inspecting, OneRun, line
 from unifilar_server.inspector import discount_of
 from unifilar_store.tables import Run

@@ -19,7 +19,7 @@ export function VerdictCard({ result }: { result: Result }) {
       <Figures
         rows={[
           [`The machine (${counted(held.states, "state")}, before it saw them)`, fixed(held.machine, 4)],
-          ["The RNN", fixed(held.rnn, 4)],
+          held.rnn === null ? null : ["The RNN", fixed(held.rnn, 4)],
           ["A model with no memory", fixed(held.memoryless, 4)],
           truth && ["The true machine", fixed(truth.loss, 4)],
         ]}

@@ -7,9 +7,9 @@ import numpy as np
 from unifilar._agents.common.algorithm import ANY_ACTION, Policy
 from unifilar._agents.common.replay import NOWHERE, Replay
 from unifilar._agents.common.wrappers import View
-from unifilar._core.errors import InputError
-from unifilar._data.episodes import Letter
-from unifilar._envs.foreign import ForeignEnv, reward_of
+from unifilar._core import InputError
+from unifilar._data import Letter
+from unifilar._envs import ForeignEnv, reward_of
 
 
 class Actor:

@@ -17,15 +17,9 @@ from unifilar._agents.common.wrappers import MachineView, View, numbers_in, view
 from unifilar._agents.pixels.spec import PixelSpec
 from unifilar._agents.saved import unpack
 from unifilar._agents.spec import AgentSettings, AgentSpec
-from unifilar._core import file_names, limits
-from unifilar._core.errors import InputError
-from unifilar._core.randomness import subseed
-from unifilar._envs.base import Environment
-from unifilar._envs.catalogue import Uploaded
-from unifilar._envs.copies import Maker, copies_of
-from unifilar._envs.foreign import ForeignEnv
-from unifilar._learning.spec import MAX_SEED
-from unifilar._machines.machine import Machine
+from unifilar._core import MAX_SEED, InputError, file_names, limits, subseed
+from unifilar._envs import Environment, ForeignEnv, Maker, Uploaded, copies_of
+from unifilar._machines import Machine
 
 _OWN_SCREEN = "an agent on pixels plays only in the environment of its spec; use evaluate()"
 

@@ -1,22 +1,13 @@
 """Playing the planners and the DQN in the real environment."""
 
 from collections.abc import Mapping
+from typing import Any
 
-import torch
-
-from unifilar._agents.machine_dqn import MachineDqn
-from unifilar._core.events import Point, Progress, Stage
-from unifilar._core.randomness import generator, subseed
-from unifilar._core.types import Ints
-from unifilar._data.episodes import Episodes
-from unifilar._data.symboliser import Symboliser
-from unifilar._envs.acting import MeanReturn, StatePolicy, by_table, evaluate
-from unifilar._envs.base import Environment
-from unifilar._envs.rollouts import Player
-from unifilar._learning.spec import LearningSettings
-from unifilar._machines.filtering import StateFilter
-from unifilar._machines.machine import Machine
-from unifilar._machines.planning import dijkstra_routes, value_iteration, why_no_plan
+from unifilar._core import Deferred, Ints, Point, Progress, Stage, generator, subseed
+from unifilar._data import Episodes, Symboliser
+from unifilar._envs import Environment, MeanReturn, Player, StatePolicy, by_table, evaluate
+from unifilar._learning import Fit, LearningSettings, Result, Returns
+from unifilar._machines import Machine, StateFilter, dijkstra_routes, value_iteration, why_no_plan
 
 _LONGEST_EPISODE = 1_000
 _CURVE_POINTS = 25
@@ -30,7 +21,7 @@ def control(
     episodes: Episodes,
     machine: Machine,
     states: Ints,
-    device: torch.device,
+    device: str,
 ) -> Stage[dict[str, MeanReturn]]:
     """Each method's return. ``states`` is the machine's path through the log."""
     if why_no_plan(machine):
@@ -56,10 +47,12 @@ def control(
         "dijkstra": score_table(first_steps),
         "value_iteration": score_table(value_iteration(machine, discount).best_actions),
     }
-    if not settings.dqn_steps:
+    if not (settings.dqn_steps and spec.neural):
         return returns
 
-    dqn = MachineDqn(machine, names, discount, str(device), rng)
+    dqn = Deferred[Any]("unifilar._agents.machine_dqn:MachineDqn").load()(
+        machine, names, discount, str(device), rng
+    )
     dqn.remember(episodes, states.tolist())
     player = Player(environment, symboliser, subseed(spec.seed, "dqn"))
     yield Point("dqn_return", 0, score(dqn.policy(), "curve", _CURVE_EPISODES).mean)
@@ -70,3 +63,24 @@ def control(
             yield Point("dqn_return", taken, score(dqn.policy(), "curve", _CURVE_EPISODES).mean)
             yield Progress("Training the DQN", taken / settings.dqn_steps)
     return {**returns, "dqn": score(dqn.policy(), "evaluation", settings.evaluation_episodes)}
+
+
+def with_returns(
+    result: Result,
+    spec: LearningSettings,
+    environment: Environment,
+    episodes: Episodes,
+    fit: Fit,
+    device: str,
+) -> Stage[Result]:
+    played = yield from control(
+        spec, result.discount, environment, episodes, fit.machine, fit.states, device
+    )
+    fields = ("returns", "return_errors", "discounted_returns", "discounted_return_errors")
+    update: dict[str, Any] = {
+        field: Returns(**{method: figures[place] for method, figures in played.items()})
+        for place, field in enumerate(fields)
+    }
+    if played and spec.analysis.dqn_steps and not spec.neural:
+        update["omitted"] = result.omitted | {"dqn": "this learner's runs use no neural network"}
+    return result.model_copy(update=update)

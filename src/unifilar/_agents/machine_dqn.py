@@ -9,11 +9,9 @@ from unifilar._agents.common.algorithm import Task
 from unifilar._agents.common.loop import pace_at
 from unifilar._agents.common.replay import NOWHERE, Replay
 from unifilar._agents.spec import AgentSettings
-from unifilar._data.episodes import Letter
-from unifilar._envs.acting import StatePolicy
-from unifilar._envs.rollouts import Player, Rollouts
-from unifilar._machines.filtering import StateFilter, run_filter
-from unifilar._machines.machine import Machine
+from unifilar._data import Letter
+from unifilar._envs import Player, Rollouts, StatePolicy
+from unifilar._machines import Machine, StateFilter, run_filter
 
 _STEPS_AN_UPDATE = 16
 _SETTINGS = AgentSettings(method="dqn", input="discrete-state")

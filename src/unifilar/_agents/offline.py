@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import starmap
 
 import numpy as np
-import torch
 
 from unifilar._agents.algorithms.drqn import CausalDqn
 from unifilar._agents.common.algorithm import Learner
@@ -13,19 +12,17 @@ from unifilar._agents.common.loop import pace_at
 from unifilar._agents.common.replay import NOWHERE, Replay
 from unifilar._agents.common.wrappers import MachineView
 from unifilar._agents.spec import AgentSettings
-from unifilar._core.events import Artifact, Point, Progress, Stage
-from unifilar._core.randomness import generator
-from unifilar._data.raw import RawEpisodes
-from unifilar._data.symbols import symbolise
-from unifilar._envs.base import Environment
-from unifilar._learning.diagnostics.verdict import judge
-from unifilar._learning.spec import EncoderSettings, LearningSettings
-from unifilar._machines.machine import Machine
+from unifilar._core import Artifact, Point, Progress, Stage, generator
+from unifilar._data import RawEpisodes, symbolise
+from unifilar._envs import Environment
+from unifilar._inspection import Scenery, example_files
+from unifilar._learning import EncoderSettings, LearningSettings, fit_machine
+from unifilar._machines import Machine
 
 _POINTS = 20
 
 
-def learn_machine(
+def machine_of_play(
     played: Sequence[Episode],
     environment: Environment,
     settings: AgentSettings,
@@ -33,10 +30,6 @@ def learn_machine(
     device: str,
 ) -> Stage[tuple[Machine, list[str]]]:
     """As the main job does. Returns the verdict's warnings too."""
-    # Imported here, as the other agents can save the seconds that it takes.
-    from unifilar._inspection.examples import Scenery, example_files
-    from unifilar._learning.fitting import learn_symbolised
-
     moments = [moment for episode in played for moment in episode.moments or ()]
     vectors = None if moments[0].vector is None else np.array([x.vector for x in moments])
     recorded = RawEpisodes([moment.raw for moment in moments], vectors, recording=False)
@@ -46,12 +39,12 @@ def learn_machine(
         encoder=EncoderSettings(hidden=settings.encoder.hidden, updates=settings.encoder.updates),
     )
     symbolised = symbolise(recorded, generator(settings.seed, "symbols"))
-    fit = yield from learn_symbolised(symbolised, learning, discount, torch.device(device), None)
+    fit = yield from fit_machine(symbolised, learning, discount, device)
     cells = [moment.cell for moment in moments]
     scenery = Scenery(maze=environment.maze, cells=cells)
     files = example_files(symbolised.episodes, fit.states, len(fit.machine.states), scenery)
     yield from starmap(Artifact, files.items())
-    return fit.machine, [warning.message for warning in judge(fit.machine, fit.checks).warnings]
+    return fit.machine, [warning.message for warning in fit.verdict.warnings]
 
 
 def seen_through(view: MachineView, played: Sequence[Episode], environment: Environment) -> Replay:

@@ -4,7 +4,7 @@ import torch
 
 from unifilar._agents.common.algorithm import Learner, Task, Weights
 from unifilar._agents.spec import AgentSettings
-from unifilar._core.errors import InputError
+from unifilar._core import InputError
 
 
 def learner_for(settings: AgentSettings) -> type[Learner]:

@@ -1,11 +1,12 @@
-"""An agent's ``result.json``, and its recorded episodes."""
+"""An agent's ``result.json``."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field, JsonValue
 
 from unifilar._agents.spec import Input
-from unifilar._core.types import Record
+from unifilar._core import Record
 
 
 class PixelFindings(Record):
@@ -37,24 +38,15 @@ class AgentResult(Record):
     pixels: PixelFindings | None = Field(default=None, description="Only for an agent on pixels.")
 
 
-class RecordedStep(Record):
-    """An action and what followed it. An episode's first has no action."""
-
-    action: str | None
-    observation: str | None
-    numbers: list[float] | None = Field(description="The measurements, if there are at most 16.")
-    reward: float
-    terminated: bool
-    state: int | None = Field(description="The machine's, where the agent has one.")
-    cell: list[int] | None = Field(description="Its row and column in a maze. Never shown to it.")
-
-
-class RecordedEpisode(Record):
-    total: float = Field(description="The return.")
-    steps: list[RecordedStep]
-
-
-class Recordings(Record):
-    version: Literal[1] = 1
-    maze: list[str] | None
-    episodes: list[RecordedEpisode]
+def summarise_agent(result: AgentResult) -> Iterator[str]:
+    yield f"Training: {result.steps:,} steps in {result.episodes:,} episodes"
+    if result.states is not None:
+        yield f"States: {result.states}"
+    error = "" if result.return_error is None else f" ± {result.return_error:.2g}"
+    yield f"Mean return: {result.mean_return:.4g}{error}"
+    if result.pixels and result.pixels.success is not None:
+        yield f"Right goal: {result.pixels.success:.0%} of the test episodes"
+    if result.pixels and result.pixels.cut_off:
+        yield f"Test episodes that were cut off: {result.pixels.cut_off}"
+    for warning in result.warnings:
+        yield f"Warning: {warning}"

@@ -10,20 +10,28 @@ from unifilar._agents.common.evaluation import play, recordings_of, returns_of
 from unifilar._agents.common.loop import train
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.common.wrappers import MachineView, View, first_view
-from unifilar._agents.offline import learn_encoder, learn_machine, seen_through
+from unifilar._agents.offline import learn_encoder, machine_of_play, seen_through
 from unifilar._agents.registry import learner_for
 from unifilar._agents.result import AgentResult
 from unifilar._agents.saved import SavedAgent
 from unifilar._agents.spec import AgentSettings, Budget
-from unifilar._core import file_names
-from unifilar._core.errors import InputError
-from unifilar._core.events import Artifact, Events, Finished, Point, Progress, Stage
-from unifilar._core.packing import pack
-from unifilar._core.randomness import subseed
-from unifilar._core.statistics import mean_and_error, tidy
-from unifilar._envs.base import Environment
-from unifilar._learning.spec import discount_for
-from unifilar._networks.devices import computing_on
+from unifilar._core import (
+    Artifact,
+    Events,
+    Finished,
+    InputError,
+    Point,
+    Progress,
+    Stage,
+    discount_for,
+    file_names,
+    mean_and_error,
+    pack,
+    subseed,
+    tidy,
+)
+from unifilar._envs import Environment
+from unifilar._networks import computing_on
 
 
 class _Trained(NamedTuple):
@@ -65,7 +73,7 @@ class _Course:
         if settings.offline:
             played = yield from self._play_at_random(view, replay)
             if settings.on_machine:
-                machine, warnings = yield from learn_machine(
+                machine, warnings = yield from machine_of_play(
                     played, self._sample, settings, self._discount, self._device
                 )
                 view = MachineView(machine)

@@ -4,11 +4,11 @@ from typing import Literal
 
 from unifilar._agents.common.algorithm import Task, Weights
 from unifilar._agents.pixels.spec import PixelSpec
-from unifilar._agents.result import AgentResult, Recordings
+from unifilar._agents.result import AgentResult
 from unifilar._agents.spec import AgentSettings, AgentSpec
-from unifilar._core.packing import unpack_as
-from unifilar._core.types import Record
-from unifilar._machines.machine import Machine
+from unifilar._core import Record, unpack_as
+from unifilar._data import Recordings
+from unifilar._machines import Machine
 
 
 class SavedAgent(Record):

@@ -5,13 +5,9 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from unifilar._core import limits
-from unifilar._core.errors import InputError
-from unifilar._core.types import Spec
-from unifilar._envs.base import Environment
-from unifilar._envs.catalogue import EnvironmentSpec
-from unifilar._envs.registered import Registered
-from unifilar._learning.spec import MAX_DISCOUNT, MAX_SEED, DiscretiserName, Gpu, Name
+from unifilar._core import MAX_DISCOUNT, MAX_SEED, InputError, Name, RunSettings, Spec, limits
+from unifilar._envs import Environment, EnvironmentSpec, Registered
+from unifilar._learning import DiscretiserName
 
 Method = Literal["dqn", "drqn", "tabular", "dijkstra"]
 Input = Literal["continuous-state", "discrete-state", "observation", "history", "true-state"]
@@ -103,10 +99,9 @@ class Evaluation(Spec):
     recorded: int = Field(default=3, ge=0, le=100, description="Final episodes that are kept.")
 
 
-class AgentSettings(Spec):
+class AgentSettings(RunSettings):
     """How to train an agent, in whichever environment."""
 
-    version: Literal[1] = 1
     kind: Literal["agent"] = "agent"
     name: Name = "Untitled agent"
     seed: int = Field(default=0, ge=0, le=MAX_SEED, description="Fixes the play and the training.")
@@ -143,7 +138,6 @@ class AgentSettings(Spec):
         le=100,
         description="Steps that a history keeps in order. A DQN also sees the last 100 as a set.",
     )
-    gpu: Gpu = False
     encoder: AgentEncoder = AgentEncoder()
     schedule: Schedule = Schedule()
     evaluation: Evaluation = Evaluation()

@@ -1,1 +1,30 @@
 """The public functions, and what they return."""
+
+from unifilar._agents import Agent
+from unifilar._api.any_run import Run, run
+from unifilar._api.features import CausalFeatures, invariance
+from unifilar._api.learned import Learned
+from unifilar._api.learning import learn
+from unifilar._api.representation import misa
+from unifilar._api.training import train
+from unifilar._api.wrapper import CausalStates
+from unifilar._causal import Representation
+from unifilar._envs import BlockMDP
+from unifilar._machines import Machine, bisimulation_distances
+
+__all__ = [
+    "Agent",
+    "BlockMDP",
+    "CausalFeatures",
+    "CausalStates",
+    "Learned",
+    "Machine",
+    "Representation",
+    "Run",
+    "bisimulation_distances",
+    "invariance",
+    "learn",
+    "misa",
+    "run",
+    "train",
+]

@@ -8,22 +8,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import gymnasium
-import polars as pl
 
-from unifilar._api.learned import check_folder, files_of, save_files
-from unifilar._causal.icp.result import InvarianceResult
-from unifilar._causal.icp.spec import IcpSettings, InvarianceSpec
-from unifilar._core import file_names, limits
-from unifilar._core.errors import InputError, validated
-from unifilar._core.files import File
-from unifilar._core.randomness import generator
-from unifilar._data.readers.options import Reading
-from unifilar._data.readers.transitions import read_transitions, transitions_of_frame
-from unifilar._data.transitions import Transitions
-from unifilar._envs.variables import OnlyFeatures, played_at_random
-from unifilar._runs.progress import progress_bar
-
-_USUAL_ROWS = 2_000
+from unifilar._api.running import run_warning, warnings_of
+from unifilar._causal import IcpSettings, InvarianceResult, InvarianceSpec
+from unifilar._core import File, InputError, file_names, validated
+from unifilar._data import Reading
+from unifilar._envs import USUAL_ROWS, OnlyFeatures, played_at_random
+from unifilar._runs import Resources, RunRequest, check_folder, save_files
 
 
 class CausalFeatures:
@@ -67,7 +58,7 @@ class CausalFeatures:
 
     @property
     def warnings(self) -> list[str]:
-        return [warning["message"] for warning in self.result["warnings"]]
+        return warnings_of(self.result)
 
     def wrap(
         self, env: gymnasium.Env[Any, Any], *, names: Sequence[str] | None = None
@@ -80,8 +71,7 @@ class CausalFeatures:
         return OnlyFeatures(env, self.features, names)
 
     def save(self, folder: str | PathLike[str]) -> None:
-        check_folder(Path(folder), "invariance")
-        save_files(self._files, Path(folder))
+        save_files(self._files, Path(folder), "invariance")
 
     def __repr__(self) -> str:
         return f"<CausalFeatures: {self.result['summary']}>"
@@ -118,42 +108,15 @@ def invariance(
         raise InputError("environment, action and reward name the columns of a table")
     if rows is not None and not played:
         raise InputError("rows is for a list of environments")
+    if played:
+        source = played_at_random(source, USUAL_ROWS if rows is None else rows, seed)
     if built_in:
-        found = search_in(validated(InvarianceSpec, {**dict(settings), "environment": source}))
-    else:
-        data = _played(source, rows, seed) if played else _read(source, reading)
-        found = search_in(settings, data)
-    for message in found.warnings:
-        warnings.warn(message, stacklevel=2)
-    return found
-
-
-def search_in(settings: IcpSettings, data: Transitions | None = None) -> CausalFeatures:
-    """Without data, the settings name a family."""
-    from unifilar._causal.icp.run import run
-
-    with progress_bar() as show:
-        return CausalFeatures(files_of(run(settings, data), settings, show))
-
-
-def _played(envs: Sequence[Any], rows: int | None, seed: int) -> Transitions:
-    rows = _USUAL_ROWS if rows is None else rows
-    if not 0 < rows * len(envs) <= limits.MAX_STEPS:
-        raise InputError(f"the environments must give from 1 to {limits.MAX_STEPS:,} rows in all")
-    return played_at_random(envs, rows, generator(seed, "family"))
-
-
-def _read(source: Any, reading: Reading) -> Transitions:
-    if isinstance(source, str | PathLike):
-        return read_transitions(File.at(source), reading)
-    if isinstance(source, Mapping):
-        try:
-            source = pl.DataFrame(dict(source), strict=False)
-        except (pl.exceptions.PolarsError, TypeError) as error:
-            raise InputError(f"these columns do not form a table ({error})") from None
-    if not hasattr(source, "columns"):
-        raise InputError(
-            f"cannot read a {type(source).__name__}; give a path, a data frame, or a list of "
-            "environments"
+        settings, source = (
+            validated(InvarianceSpec, {**dict(settings), "environment": source}),
+            None,
         )
-    return transitions_of_frame(source, reading)
+    elif source is None:
+        raise InputError("give a path, a data frame, or a list of environments")
+    return CausalFeatures(
+        run_warning(RunRequest(settings, Resources(source=source, reading=dict(reading))))
+    )

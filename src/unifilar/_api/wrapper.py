@@ -7,13 +7,11 @@ import numpy as np
 from gymnasium import spaces
 
 from unifilar._api.learned import Learned, file_of
-from unifilar._core import file_names
-from unifilar._core.errors import InputError
-from unifilar._data.episodes import Letter
-from unifilar._data.symboliser import Symboliser
-from unifilar._envs.foreign import ForeignEnv, reward_of
-from unifilar._machines.filtering import StateFilter, likeliest
-from unifilar._machines.machine import Machine, actions_of
+from unifilar._core import InputError, file_names
+from unifilar._data import Letter, Symboliser, actions_of
+from unifilar._envs import ForeignEnv, reward_of
+from unifilar._learning import RNN_FILTER
+from unifilar._machines import Machine, StateFilter, likeliest
 
 
 class CausalStates(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
@@ -46,9 +44,7 @@ class CausalStates(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         if continuous:
             if isinstance(learned, Machine):
                 raise InputError("continuous states need the whole run: pass it, not its machine")
-            from unifilar._learning.neural.encoder import Encoder, Follower
-
-            self._reader = Follower(Encoder.from_bytes(file_of(learned, file_names.ENCODER)))
+            self._reader = RNN_FILTER.load()(file_of(learned, file_names.ENCODER))
             self.observation_space = spaces.Box(-1, 1, (self._reader.size,), np.float32)
 
     def reset(

@@ -1,30 +1,47 @@
-"""The talk's experiments, and the link from causal features to causal states."""
+"""The experiments of the talk, *Invariant Causal Prediction for Block MDPs*."""
 
 from unifilar._causal.icp.spec import InvarianceSpec
 from unifilar._causal.misa.spec import MisaSpec
-from unifilar._envs.distracted import DistractedFamily, DistractedKeyDoor
-from unifilar._envs.linear_systems import RandomLinear, ThreeVariables
-from unifilar._envs.tasks import CartPole, Chase
-from unifilar._learning.spec import RunSpec
-from unifilar._runs.registry import AnySpec
+from unifilar._core import Preset
+from unifilar._envs import CartPole, Chase, DistractedFamily, RandomLinear, ThreeVariables
 
-INVARIANCE_PRESETS: dict[str, AnySpec] = {
-    "three-variables": InvarianceSpec(name="Three variables", environment=ThreeVariables()),
-    "random-linear": InvarianceSpec(name="Random linear system", environment=RandomLinear()),
-    "distracted-features": InvarianceSpec(
-        name="Features of a distracted maze", environment=DistractedFamily(), test="nonlinear"
+INVARIANCE_PRESETS = {
+    "three-variables": Preset(
+        InvarianceSpec(name="Three variables", environment=ThreeVariables()),
+        "Find which of three variables cause the reward.",
+        5,
     ),
-    "distracted-key-door": RunSpec(
-        name="Distracted maze, on its causal features",
-        environment=DistractedKeyDoor(features="causal"),
+    "random-linear": Preset(
+        InvarianceSpec(name="Random linear system", environment=RandomLinear()),
+        "Find the reward's ancestors in a random linear system.",
+        5,
     ),
-    "misa-model": MisaSpec(name="Model learning, on a new background", environment=Chase()),
-    "misa-imitation": MisaSpec(
-        name="Imitation, from a new viewpoint", environment=Chase(), goal="imitation"
+    "distracted-features": Preset(
+        InvarianceSpec(
+            name="Features of a distracted maze", environment=DistractedFamily(), test="nonlinear"
+        ),
+        "Tell a maze's coordinates from a clock, a lamp and an echo.",
+        30,
     ),
-    "misa-reinforcement": MisaSpec(
-        name="Reinforcement learning, with spurious variables",
-        environment=CartPole(),
-        goal="reinforcement",
+}
+MISA_PRESETS = {
+    "misa-model": Preset(
+        MisaSpec(name="Model learning, on a new background", environment=Chase()),
+        "Predict what comes next, on a background never seen.",
+        110,
+    ),
+    "misa-imitation": Preset(
+        MisaSpec(name="Imitation, from a new viewpoint", environment=Chase(), goal="imitation"),
+        "Copy an expert, from a viewpoint never seen.",
+        110,
+    ),
+    "misa-reinforcement": Preset(
+        MisaSpec(
+            name="Reinforcement learning, with spurious variables",
+            environment=CartPole(),
+            goal="reinforcement",
+        ),
+        "Balance a pole while spurious variables mislead.",
+        170,
     ),
 }

@@ -1,1 +1,83 @@
 """Errors, limits, random streams and the events of a run. It loads no large library."""
+
+from unifilar._core import file_names, limits
+from unifilar._core.compiled import compiled
+from unifilar._core.deferred import Deferred
+from unifilar._core.errors import InputError, describe_invalid, explained, validated
+from unifilar._core.events import Artifact, Checkpointed, Events, Finished, Point, Progress, Stage
+from unifilar._core.files import File, check_file_size, text_of
+from unifilar._core.graphviz import draw_svg, parse_dot
+from unifilar._core.names import Names, OneName, listed, positions_of
+from unifilar._core.packing import pack, unpack_as
+from unifilar._core.randomness import generator, subseed
+from unifilar._core.settings import (
+    DAY,
+    DEVICE,
+    HOUR,
+    MAX_DISCOUNT,
+    MAX_SEED,
+    MINUTE,
+    USUAL_CHECKPOINT_SECONDS,
+    USUAL_DISCOUNT,
+    CheckpointSeconds,
+    Name,
+    Preset,
+    RunSettings,
+    discount_for,
+)
+from unifilar._core.statistics import bootstrap_interval, interquartile_mean, mean_and_error, tidy
+from unifilar._core.types import Bools, Floats, Ints, Pixels, Record, Spec
+
+__all__ = [
+    "DAY",
+    "DEVICE",
+    "HOUR",
+    "MAX_DISCOUNT",
+    "MAX_SEED",
+    "MINUTE",
+    "USUAL_CHECKPOINT_SECONDS",
+    "USUAL_DISCOUNT",
+    "Artifact",
+    "Bools",
+    "CheckpointSeconds",
+    "Checkpointed",
+    "Deferred",
+    "Events",
+    "File",
+    "Finished",
+    "Floats",
+    "InputError",
+    "Ints",
+    "Name",
+    "Names",
+    "OneName",
+    "Pixels",
+    "Point",
+    "Preset",
+    "Progress",
+    "Record",
+    "RunSettings",
+    "Spec",
+    "Stage",
+    "bootstrap_interval",
+    "check_file_size",
+    "compiled",
+    "describe_invalid",
+    "discount_for",
+    "draw_svg",
+    "explained",
+    "file_names",
+    "generator",
+    "interquartile_mean",
+    "limits",
+    "listed",
+    "mean_and_error",
+    "pack",
+    "parse_dot",
+    "positions_of",
+    "subseed",
+    "text_of",
+    "tidy",
+    "unpack_as",
+    "validated",
+]

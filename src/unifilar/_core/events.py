@@ -4,10 +4,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from unifilar._agents.result import AgentResult
-from unifilar._causal.icp.result import InvarianceResult
-from unifilar._causal.misa.spec import MisaResult
-from unifilar._learning.result import Result
+from unifilar._core.types import Record
 
 
 @dataclass(frozen=True)
@@ -41,12 +38,12 @@ class Checkpointed:
 
 @dataclass(frozen=True)
 class Finished:
-    result: Result | AgentResult | InvarianceResult | MisaResult
+    result: Record
 
 
 Event = Progress | Point | Artifact | Checkpointed | Finished
 Events = Iterator[Event]
 
-Found = TypeVar("Found")
+Product = TypeVar("Product")
 # A part of a pipeline, which hands its outcome to the next.
-Stage = Generator[Event, None, Found]
+Stage = Generator[Event, None, Product]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.cluster import KMeans
 
-from unifilar._core.types import Bools, Floats, Ints
+from unifilar._core import Bools, Floats, Ints
 from unifilar._data.clusters import find_clusters
 
 _SAMPLE = 20_000

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.metrics import pairwise_distances
 
-from unifilar._core.types import Floats, Ints
+from unifilar._core import Floats, Ints
 
 _DIMENSIONS = 16
 _PROJECTION_SAMPLE = 4_000

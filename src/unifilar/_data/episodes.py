@@ -7,10 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from unifilar._core import limits
-from unifilar._core.errors import InputError
-from unifilar._core.types import Bools, Ints
-from unifilar._machines.machine import Symbol
+from unifilar._core import Bools, InputError, Ints, limits
+from unifilar._data.transducer import Symbol
 
 # So few episodes say nothing about how one starts, so long ones are read as recordings.
 _FEW_EPISODES = 10

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from unifilar._core import limits
-from unifilar._core.errors import InputError
-from unifilar._machines.machine import SUM_TOLERANCE, Machine, actions_of, rows_of
+from unifilar._core import InputError, limits
+from unifilar._data.transducer import SUM_TOLERANCE, Transducer, actions_of, rows_of
 
 Key = TypeVar("Key")
 
@@ -44,10 +43,10 @@ class Model:
     # Whether it is a process that is always running, with ``start`` its stationary distribution.
     stationary: bool = False
     # The machine that it was made from.
-    machine: Machine | None = None
+    machine: Transducer | None = None
 
 
-def model_of(machine: Machine) -> Model:
+def model_of(machine: Transducer) -> Model:
     actions = actions_of(machine)
     if not actions:
         raise InputError("the machine has no transitions")

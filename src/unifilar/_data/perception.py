@@ -7,8 +7,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from unifilar._core import limits
-from unifilar._core.types import Floats, Record
+from unifilar._core import Floats, Record, limits
 
 
 class Symbols(Record):

@@ -5,15 +5,24 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
+from pydantic import Field
 
-from unifilar._agents.pixels.study import Sheet
-from unifilar._core.types import Pixels
+from unifilar._core import Pixels, Record
 
 _COLUMNS = 25
 _ROWS_A_STRIP_ROW = 6
 _THUMBNAIL = 96
 # About this many are kept of a log, to show what each state looks like.
 MOST_THUMBNAILS = 2_000
+
+
+class Sheet(Record):
+    """A PNG among the run's files, with one tile for each step, row by row."""
+
+    file: str
+    columns: int
+    width: int = Field(description="Of a tile.")
+    height: int
 
 
 def drawn(frame: Pixels) -> Pixels:

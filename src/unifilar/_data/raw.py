@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from unifilar._core.types import Ints, Pixels
+from unifilar._core import Ints, Pixels
 from unifilar._data.episodes import Letter
 
 NO_ROW = -1
@@ -31,6 +31,8 @@ class RawEpisodes:
     rows: Ints | None = None
     episodes: Sequence[str] | None = None
     columns: Mapping[str, str | None] = field(default_factory=dict)
+    # What the reader assumed, in plain words.
+    notes: Sequence[str] = ()
     # Small pictures of some of the letters, by position.
     pictures: Mapping[int, Pixels] = field(default_factory=dict)
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from unifilar._core.events import Point
-from unifilar._learning.result import Heatmap
+from unifilar._core import Point
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
@@ -17,12 +16,6 @@ def sheet(frame: pl.DataFrame) -> str:
     risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
     guarded = frame.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
     return guarded.write_csv()
-
-
-def heatmap_sheet(heatmap: Heatmap) -> str:
-    names = ["state", *map(str, heatmap.states)]
-    rows = [[state, *row] for state, row in zip(heatmap.states, heatmap.distances, strict=True)]
-    return sheet(pl.DataFrame(rows, names, orient="row"))
 
 
 def metrics_sheet(points: Iterable[Point]) -> str:

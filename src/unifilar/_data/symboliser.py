@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from unifilar._core.errors import InputError
+from unifilar._core import InputError
 from unifilar._data.episodes import Letter
 from unifilar._data.perception import Perception, unpack_centres
 

@@ -8,9 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unifilar._core import limits
-from unifilar._core.errors import InputError
-from unifilar._core.types import Bools, Floats, Ints
+from unifilar._core import Bools, Floats, InputError, Ints, limits
 from unifilar._data.episodes import Episodes, Letter
 from unifilar._data.perception import Perception, Symbols, pack_centres
 from unifilar._data.raw import RawEpisodes

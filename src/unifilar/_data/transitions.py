@@ -6,9 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from unifilar._core import limits
-from unifilar._core.errors import InputError
-from unifilar._core.types import Floats, Ints
+from unifilar._core import Floats, InputError, Ints, limits
 
 # Fewer rows than this say nothing of a variance.
 FEWEST_ROWS = 10

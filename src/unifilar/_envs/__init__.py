@@ -1,1 +1,99 @@
 """Environments, built in or a user's own, and the one way to step them."""
+
+from unifilar._envs.acting import MeanReturn, StatePolicy, by_table, evaluate
+from unifilar._envs.atari import FlickeringAtari, Game
+from unifilar._envs.base import Environment
+from unifilar._envs.blocks import USUAL_SIDE, BlockMDP, Variation, is_picture, underlying
+from unifilar._envs.catalogue import (
+    USUAL_CLUSTERS,
+    EnvironmentSpec,
+    FamilySpec,
+    PixelRun,
+    ScreenSpec,
+    Uploaded,
+)
+from unifilar._envs.copies import (
+    GYM_PREFIX,
+    Maker,
+    copies_of,
+    copy_of,
+    is_environment,
+    one_environment,
+)
+from unifilar._envs.curtain import Curtain
+from unifilar._envs.distracted import DistractedFamily, DistractedKeyDoor
+from unifilar._envs.doom import DoomTMaze
+from unifilar._envs.foreign import ForeignEnv, reward_of
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.linear_systems import RandomLinear, ThreeVariables
+from unifilar._envs.maze import Cell
+from unifilar._envs.processes import Even, GoldenMean, Lag, RandomRandomXor
+from unifilar._envs.random_machine import RandomMachine
+from unifilar._envs.registered import Registered, check_enabled, enabled_ids, make_task
+from unifilar._envs.rollouts import LetterPolicy, Player, RandomPolicy, Rollouts
+from unifilar._envs.screen import Screen
+from unifilar._envs.simulator import ModelEnv
+from unifilar._envs.t_maze import TMaze
+from unifilar._envs.tasks import CartPole, Chase, chase_expert
+from unifilar._envs.tiger import Tiger
+from unifilar._envs.variables import USUAL_ROWS, OnlyFeatures, played_at_random
+
+__all__ = [
+    "GYM_PREFIX",
+    "USUAL_CLUSTERS",
+    "USUAL_ROWS",
+    "USUAL_SIDE",
+    "BlockMDP",
+    "CartPole",
+    "Cell",
+    "Chase",
+    "Curtain",
+    "DistractedFamily",
+    "DistractedKeyDoor",
+    "DoomTMaze",
+    "Environment",
+    "EnvironmentSpec",
+    "Even",
+    "FamilySpec",
+    "FlickeringAtari",
+    "ForeignEnv",
+    "Game",
+    "GoldenMean",
+    "KeyDoor",
+    "Lag",
+    "LetterPolicy",
+    "Maker",
+    "MeanReturn",
+    "ModelEnv",
+    "OnlyFeatures",
+    "PixelRun",
+    "Player",
+    "RandomLinear",
+    "RandomMachine",
+    "RandomPolicy",
+    "RandomRandomXor",
+    "Registered",
+    "Rollouts",
+    "Screen",
+    "ScreenSpec",
+    "StatePolicy",
+    "TMaze",
+    "ThreeVariables",
+    "Tiger",
+    "Uploaded",
+    "Variation",
+    "by_table",
+    "chase_expert",
+    "check_enabled",
+    "copies_of",
+    "copy_of",
+    "enabled_ids",
+    "evaluate",
+    "is_environment",
+    "is_picture",
+    "make_task",
+    "one_environment",
+    "played_at_random",
+    "reward_of",
+    "underlying",
+]

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._core.statistics import mean_and_error
-from unifilar._data.episodes import Letter
+from unifilar._core import mean_and_error
+from unifilar._data import Letter
 from unifilar._envs.rollouts import Player, Rollouts
-from unifilar._machines.filtering import StateFilter, likeliest
+from unifilar._machines import StateFilter, likeliest
 
 
 class MeanReturn(NamedTuple):

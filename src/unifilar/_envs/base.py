@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium
 
-from unifilar._machines.machine import Machine
+from unifilar._machines import Machine
 
 
 class Environment(gymnasium.Env[Any, int], ABC):

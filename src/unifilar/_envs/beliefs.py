@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from fractions import Fraction
 from functools import cache
 
-from unifilar._data.model import Model
-from unifilar._machines.equivalence import minimise, unfold
-from unifilar._machines.machine import Machine
+from unifilar._data import Model
+from unifilar._machines import Machine, minimise, unfold
 
 _Belief = tuple[tuple[int, Fraction], ...]
 _Weights = dict[int, Fraction]

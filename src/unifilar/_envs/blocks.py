@@ -7,8 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from PIL import Image
 
-from unifilar._core.errors import InputError
-from unifilar._core.types import Floats, Pixels
+from unifilar._core import Floats, InputError, Pixels
 from unifilar._envs.screen import shrunk
 
 Variation = Literal["background", "viewpoint", "spurious"]

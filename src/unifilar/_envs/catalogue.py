@@ -4,8 +4,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from unifilar._core.errors import InputError
-from unifilar._core.types import Spec
+from unifilar._core import InputError, Spec
 from unifilar._envs.atari import FlickeringAtari
 from unifilar._envs.base import Environment
 from unifilar._envs.curtain import Curtain

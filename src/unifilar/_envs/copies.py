@@ -1,42 +1,57 @@
-"""Several copies of a user's environment, as an agent needs."""
+"""A user's environment, however it is given: once, or in as many copies as an agent needs."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from os import PathLike
 from typing import Any
 
 import gymnasium
 
-from unifilar._api.learning import GYM_PREFIX
-from unifilar._core.errors import InputError
-from unifilar._data.model import Model, model_of
+from unifilar._core import File, InputError
+from unifilar._data import Model, model_of, read_object, reading_of
 from unifilar._envs.base import Environment
 from unifilar._envs.foreign import ForeignEnv
 from unifilar._envs.registered import make
 from unifilar._envs.simulator import ModelEnv
-from unifilar._machines.machine import Machine
+from unifilar._machines import Machine
 
+GYM_PREFIX = "gym:"
 Maker = Callable[[], Environment]
 
 
-@contextmanager
-def copies_of(source: Any) -> Iterator[Maker]:
-    """The copies are closed afterwards. An environment that was passed in is left untouched."""
+def is_environment(source: Any) -> bool:
+    """One, a function that makes one, or the id of one."""
     by_id = isinstance(source, str) and source.startswith(GYM_PREFIX)
-    if isinstance(source, Machine | str | PathLike) and not by_id:
-        model = _model(source)
+    return (
+        by_id or callable(source) or isinstance(source, gymnasium.Env | gymnasium.vector.VectorEnv)
+    )
+
+
+@contextmanager
+def one_environment(source: Any) -> Iterator[Environment]:
+    """It is closed afterwards only if it was made here."""
+    if isinstance(source, str) or callable(source):
+        with copies_of(source) as another:
+            yield another()
+    else:
+        yield ForeignEnv(source)
+
+
+@contextmanager
+def copies_of(source: Any, reading: Mapping[str, Any] | None = None) -> Iterator[Maker]:
+    """The copies are closed afterwards. An environment that was passed in is left untouched."""
+    if not is_environment(source):
+        model = _model(source, reading or {})
         yield lambda: ModelEnv(model)
         return
-    if not (by_id or isinstance(source, gymnasium.Env) or callable(source)):
-        raise InputError(f"an agent needs an environment or a model, not a {type(source).__name__}")
     made: list[Any] = []
 
     def another() -> Environment:
-        if by_id:
+        if isinstance(source, str):
             env = make(source.removeprefix(GYM_PREFIX))
         else:
-            env = copy_of(source) if isinstance(source, gymnasium.Env) else source()
+            env = source() if callable(source) else copy_of(source)
         environment = ForeignEnv(env)
         if any(env.unwrapped is earlier for earlier in made):
             raise InputError("the function must make a new environment at each call")
@@ -48,6 +63,18 @@ def copies_of(source: Any) -> Iterator[Maker]:
         yield another
 
 
+def _model(source: Any, reading: Mapping[str, Any]) -> Model:
+    if isinstance(source, Machine):
+        return model_of(source)
+    if not isinstance(source, str | PathLike | File):
+        raise InputError(f"an agent needs an environment or a model, not a {type(source).__name__}")
+    read = read_object(source, reading_of(reading), None)
+    if not isinstance(read, Model):
+        name = source.name if isinstance(source, File) else source
+        raise InputError(f"{name} is a log, and an agent needs a model to act in")
+    return read
+
+
 def copy_of(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
     try:
         return copy.deepcopy(env)
@@ -55,14 +82,3 @@ def copy_of(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
         raise InputError(
             f"this environment cannot be copied ({error}); pass a function that makes one"
         ) from None
-
-
-def _model(source: Machine | str | PathLike[str]) -> Model:
-    from unifilar._data.readers.objects import read_object, reading_of
-
-    if isinstance(source, Machine):
-        return model_of(source)
-    read = read_object(source, reading_of({}), None)
-    if not isinstance(read, Model):
-        raise InputError(f"{source} is a log, and an agent needs a model to act in")
-    return read

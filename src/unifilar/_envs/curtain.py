@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field, JsonValue
 
-from unifilar._core.types import Pixels, Spec
+from unifilar._core import Pixels, Spec
 from unifilar._envs.screen import Screen
 
 _LANES, _IN_VIEW, _BEHIND = 4, 4, 3

@@ -7,9 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import ConfigDict, Field, model_validator
 
-from unifilar._core.names import Names, positions_of
-from unifilar._core.types import Ints, Spec
-from unifilar._data.transitions import Transitions
+from unifilar._core import Ints, Names, Spec, positions_of
+from unifilar._data import Transitions
 from unifilar._envs.base import Environment
 from unifilar._envs.key_door import KeyDoorEnv
 from unifilar._envs.linear_systems import Rows

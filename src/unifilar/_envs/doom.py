@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field, JsonValue
 
-from unifilar._core.types import Pixels, Spec
+from unifilar._core import Pixels, Spec
 from unifilar._envs import doom_map
 from unifilar._envs.doom_engine import running
 from unifilar._envs.screen import Screen, shrunk

@@ -10,8 +10,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from unifilar._core import limits
-from unifilar._core.errors import InputError
+from unifilar._core import InputError, limits
 from unifilar._envs.base import Environment
 
 _LONGEST_EPISODE = 1_000
@@ -37,6 +36,7 @@ class ForeignEnv(Environment):
             self.action_names = inner.action_names
         if isinstance(inner, Environment) and inner.observation_space == env.observation_space:
             self._split = inner.split
+        self.spec = env.spec
         limit = env.spec and env.spec.max_episode_steps
         self.usual_length = min(limit or _LONGEST_EPISODE, _LONGEST_EPISODE)
 

@@ -7,12 +7,10 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import ConfigDict, Field, ValidationError, field_validator
 
-from unifilar._core.errors import InputError, describe_invalid
-from unifilar._core.types import Spec
+from unifilar._core import InputError, Spec, describe_invalid
 from unifilar._envs.base import Environment
 from unifilar._envs.maze import LAYOUTS, MOVES, Cell, Maze, Situation
-from unifilar._machines.equivalence import unfold
-from unifilar._machines.machine import Machine
+from unifilar._machines import Machine, unfold
 
 _DIRECTIONS = tuple(MOVES)
 _ARROWS = "↑↓←→"

@@ -6,9 +6,8 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from unifilar._core import limits
-from unifilar._core.types import Floats, Ints, Spec
-from unifilar._data.transitions import FEWEST_ROWS, Mechanism, Transitions
+from unifilar._core import Floats, Ints, Spec, limits
+from unifilar._data import FEWEST_ROWS, Mechanism, Transitions
 
 Rows = Annotated[
     int, Field(ge=5 * FEWEST_ROWS, le=30_000, description="Transitions from each environment.")

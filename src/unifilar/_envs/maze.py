@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from unifilar._core import limits
-from unifilar._core.errors import InputError
+from unifilar._core import InputError, limits
 
 # The paper's figures are lost; these are reconstructions with its optimal returns.
 LAYOUTS = {

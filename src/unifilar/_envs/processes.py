@@ -5,12 +5,11 @@ from typing import Literal, TypeVar
 
 from pydantic import ConfigDict, Field
 
-from unifilar._core.types import Spec
+from unifilar._core import Spec
+from unifilar._data import Start
 from unifilar._envs.base import Environment
 from unifilar._envs.simulator import MachineEnv
-from unifilar._machines.chain import long_run_distribution
-from unifilar._machines.equivalence import unfold
-from unifilar._machines.machine import Start
+from unifilar._machines import long_run_distribution, unfold
 
 Node = TypeVar("Node", bound=Hashable)
 

@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from unifilar._core.types import Spec
+from unifilar._core import Spec
 from unifilar._envs.base import Environment
 from unifilar._envs.simulator import MachineEnv
-from unifilar._machines.equivalence import unfold
+from unifilar._machines import unfold
 
 
 class RandomMachine(Spec):

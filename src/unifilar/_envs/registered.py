@@ -8,8 +8,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from pydantic import ConfigDict, Field
 
-from unifilar._core.errors import InputError
-from unifilar._core.types import Spec
+from unifilar._core import InputError, Spec
 from unifilar._envs.base import Environment
 from unifilar._envs.foreign import ForeignEnv
 

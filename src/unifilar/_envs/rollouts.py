@@ -6,9 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from unifilar._data.episodes import Letter
-from unifilar._data.raw import RawEpisodes
-from unifilar._data.symboliser import Symboliser
+from unifilar._data import Letter, RawEpisodes, Symboliser
 from unifilar._envs.base import Environment
 from unifilar._envs.maze import Cell
 

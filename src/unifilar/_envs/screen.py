@@ -8,7 +8,7 @@ from gymnasium import spaces
 from PIL import Image
 from pydantic import JsonValue
 
-from unifilar._core.types import Pixels
+from unifilar._core import Pixels
 from unifilar._envs.base import Environment
 
 Place = tuple[float, float]

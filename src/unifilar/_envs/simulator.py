@@ -7,10 +7,10 @@ from typing import Any
 
 from gymnasium import spaces
 
-from unifilar._data.model import Model, Opening, Successor, model_of
+from unifilar._data import Model, Opening, Successor, model_of
 from unifilar._envs.base import Environment
 from unifilar._envs.beliefs import true_machine_of
-from unifilar._machines.machine import Machine
+from unifilar._machines import Machine
 
 
 class ModelEnv(Environment):

@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from unifilar._core.types import Spec
+from unifilar._core import Spec
 from unifilar._envs.base import Environment
 from unifilar._envs.simulator import MachineEnv
-from unifilar._machines.equivalence import unfold
+from unifilar._machines import unfold
 
 _RIGHT_TURN, _WRONG_TURN, _STEP = 4.0, -1.0, -0.1
 

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import ConfigDict
 
-from unifilar._core.types import Floats, Pixels, Spec
+from unifilar._core import Floats, Pixels, Spec
 
 _MOVES = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
 _STRIDE, _JITTER, _CAUGHT, _STEPS = 0.1, 0.01, 0.1, 20

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from gymnasium import spaces
 from pydantic import ConfigDict, Field
 
-from unifilar._core.types import Spec
+from unifilar._core import Spec
 from unifilar._envs.base import Environment
 
 _LISTEN_REWARD, _TREASURE_REWARD, _TIGER_REWARD = -1.0, 10.0, -100.0

@@ -8,13 +8,13 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from unifilar._core.errors import InputError
-from unifilar._core.names import listed
-from unifilar._core.types import Floats
-from unifilar._data.transitions import Transitions
+from unifilar._core import Floats, InputError, generator, limits, listed
+from unifilar._data import Transitions
 from unifilar._envs.foreign import ForeignEnv, leaves
 
 _MOST_VARIABLES = 1_000
+# Of each environment.
+USUAL_ROWS = 2_000
 
 
 class _Variable(NamedTuple):
@@ -48,7 +48,10 @@ def values_of(space: spaces.Space[Any], observation: Any) -> Floats:
     return np.concatenate([np.ravel(x) for _, _, x in leaves(space, observation, "")], dtype=float)
 
 
-def played_at_random(envs: Sequence[Any], rows: int, rng: np.random.Generator) -> Transitions:
+def played_at_random(envs: Sequence[Any], rows: int, seed: int) -> Transitions:
+    if not 0 < rows * len(envs) <= limits.MAX_STEPS:
+        raise InputError(f"the environments must give from 1 to {limits.MAX_STEPS:,} rows in all")
+    rng = generator(seed, "family")
     played = [ForeignEnv(env) for env in envs]
     shapes = [
         ([x.name for x in variables_of(one.observation_space)], one.action_names) for one in played

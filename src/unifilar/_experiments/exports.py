@@ -6,7 +6,7 @@ from typing import Literal
 
 import polars as pl
 
-from unifilar._data.spreadsheets import sheet
+from unifilar._data import sheet
 from unifilar._experiments.summary import Row
 
 TableFormat = Literal["csv", "md", "tex"]
@@ -37,26 +37,40 @@ def table_text(rows: Sequence[Row], format: TableFormat) -> str:
 
 def cells_of(rows: Sequence[Row]) -> list[list[str]]:
     """For people to read. The first line holds the headings."""
-    lines = [["Variant", "Mean ± s.e.", "IQM [95% interval]", "Seeds", "Paper"]]
-    for row in rows:
+
+    def interquartile(row: Row) -> str:
         interval = f" [{', '.join(map(_number, row.interval))}]" if row.interval else ""
-        lines.append(
-            [
-                " ".join(row.variant.split()),
-                _with_error(row.mean, row.standard_error),
-                _number(row.interquartile_mean) + interval,
-                _seeds(row),
-                _with_error(row.paper.mean, row.paper.error) if row.paper else "",
-            ]
-        )
-    return lines if any(row.paper for row in rows) else [line[:-1] for line in lines]
+        return _number(row.interquartile_mean) + interval
+
+    of_learners = rows[0].measure == "held-out loss"
+    columns: dict[str, Callable[[Row], str]] = {
+        "Variant": lambda row: " ".join(row.variant.split()),
+        "Held-out bits a step ± s.e." if of_learners else "Mean ± s.e.": (
+            lambda row: _with_error(row.mean, row.standard_error)
+        ),
+        "IQM [95% interval]": interquartile,
+        "Seeds": _seeds,
+        "States": lambda row: "" if row.states is None else f"{row.states:.4g}",
+        "Exact": lambda row: "" if row.exact is None else f"{row.exact} of {row.seeds}",
+        "Paper": lambda row: _with_error(row.paper.mean, row.paper.error) if row.paper else "",
+    }
+    filled = [[name, *map(cell, rows)] for name, cell in columns.items() if any(map(cell, rows))]
+    return list(map(list, zip(*filled, strict=True)))
+
+
+def aligned_table(rows: Sequence[Row]) -> list[str]:
+    lines = cells_of(rows)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 
 def _csv(rows: Sequence[Row]) -> str:
+    of_learners = {"measure", "states", "exact"}
     records = [
-        row.model_dump(exclude={"interval", "paper", "settings", "runs"})
+        row.model_dump(exclude={"interval", "paper", "settings", "runs", *of_learners})
         | dict(zip(("interval_low", "interval_high"), row.interval or (None, None), strict=True))
         | {"paper_mean": row.paper and row.paper.mean, "paper_error": row.paper and row.paper.error}
+        | (row.model_dump(include=of_learners) if row.measure == "held-out loss" else {})
         for row in rows
     ]
     return sheet(pl.DataFrame(records))

@@ -1,5 +1,8 @@
-"""The experiments of Zhang et al., with the figures that they published."""
+"""The experiments of Zhang et al., with the figures that they published; and one of our own."""
 
+from unifilar._agents import ATARI_EPSILON, GAME_NAMES
+from unifilar._core import DAY, HOUR, MINUTE, Preset
+from unifilar._envs import Game
 from unifilar._experiments.spec import ExperimentSpec, Published, Settings, Variant
 
 _Figure = tuple[float, float]
@@ -28,7 +31,7 @@ _KEY_DOOR: Settings = {
     "evaluation": {"episodes": 100},
 }
 
-TABLE_1 = ExperimentSpec(
+_GRIDWORLDS = ExperimentSpec(
     name="Table 1: key-door gridworlds",
     note=_RECONSTRUCTED,
     base=_KEY_DOOR,
@@ -53,7 +56,7 @@ def _discrete(discretiser: str, order: str) -> Variant:
 
 
 # Figure 8 has the first three.
-DISCRETISERS = ExperimentSpec(
+_DISCRETISERS = ExperimentSpec(
     name="Figure 8: discretisers",
     note=_RECONSTRUCTED,
     base=_KEY_DOOR,
@@ -67,3 +70,81 @@ DISCRETISERS = ExperimentSpec(
     ],
     grid={"environment.layout": [1, 2]},
 )
+
+_METHODS: dict[str, str] = {
+    "causal-rainbow": "Causal-state Rainbow",
+    "rainbow-drqn": "Rainbow DRQN",
+    "dvrl": "DVRL",
+}
+# Table 2: each game's mean score for each method above.
+_TABLE_2: dict[Game, tuple[int, int, int]] = {
+    "air-raid": (950, 518, 748),
+    "asteroids": (1129, 929, 349),
+    "bowling": (34, 29, 23),
+    "boxing": (4, 0, 16),
+    "centipede": (4586, 3127, 1157),
+    "gopher": (783, 620, 255),
+    "ice-hockey": (-3, -5, -11),
+    "ms-pacman": (671, 849, 181),
+    "pong": (-2, -7, -20),
+    "space-invaders": (354, 381, 68),
+}
+_LARGE: Settings = {
+    "copies": 16,
+    "network": {"convolutions": "nature", "hidden": 256},
+    "rainbow": {
+        "batch": 32,
+        "length": 24,
+        "burn_in": 8,
+        "n_steps": 3,
+        "updates_a_target": 500,
+        "learning_rate": 0.0002,
+    },
+    "dvrl": {"latent": 256, "length": 25, "learning_rate": 0.0002},
+}
+_OUR_OWN = "The paper's code and settings are not public, so the agents are our own. "
+_DOOM = ExperimentSpec(
+    name="Figure 6: Doom T-maze",
+    note=_OUR_OWN + "So is the map. The paper plots reward a step, where this plots return.",
+    seeds=100,
+    steps=500_000,
+    base={"environment": {"kind": "doom-t-maze", "height": 60}, **_LARGE},
+    variants=[Variant(name=name, settings={"method": x}) for x, name in _METHODS.items()],
+)
+_ATARI = ExperimentSpec(
+    name="Table 2: flickering Atari",
+    note=_OUR_OWN + "It gives 95% intervals, not standard errors, so only its means are shown.",
+    steps=2_500_000,
+    base={
+        "environment": {"kind": "flickering-atari"},
+        "evaluation": {"episodes": 30, "curve_episodes": 5, "epsilon": ATARI_EPSILON},
+        **_LARGE,
+    },
+    variants=[
+        Variant(
+            name=f"{label}, {GAME_NAMES[game]}",
+            settings={"method": method, "environment.game": game},
+            paper=Published(mean=score),
+        )
+        for game, scores in _TABLE_2.items()
+        for (method, label), score in zip(_METHODS.items(), scores, strict=True)
+    ],
+)
+_LEARNERS = ExperimentSpec(
+    name="Learners: the RNN and the search alone",
+    seeds=5,
+    base={"kind": "machine", "environment": {"kind": "key-door"}, "analysis": {"dqn_steps": 0}},
+    grid={"environment.layout": [1, 2, 3], "learner": ["rnn", "search"]},
+)
+
+EXPERIMENT_PRESETS = {
+    "table-1": Preset(
+        _GRIDWORLDS, "Eleven agents on two mazes, beside the paper's figures.", 90 * MINUTE
+    ),
+    "discretisers": Preset(
+        _DISCRETISERS, "The paper's three discretisers, online and offline.", 2 * HOUR
+    ),
+    "figure-6": Preset(_DOOM, "Three pixel agents on Doom, at the paper's scale.", 120 * DAY),
+    "table-2": Preset(_ATARI, "Three pixel agents on ten games, at the paper's scale.", 630 * DAY),
+    "learners": Preset(_LEARNERS, "Both learners on three mazes, by held-out loss.", 6 * MINUTE),
+}

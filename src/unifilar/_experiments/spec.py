@@ -1,4 +1,4 @@
-"""The spec of an experiment: agents' variants, each run on the same seeds."""
+"""The spec of an experiment: variants of an agent or a learner, each run on the same seeds."""
 
 import json
 import math
@@ -8,11 +8,9 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, JsonValue, ValidationError, field_validator, model_validator
 
-from unifilar._agents.trainees import AnyAgentSpec, parse_agent
-from unifilar._core import limits
-from unifilar._core.errors import InputError, describe_invalid
-from unifilar._core.types import Spec
-from unifilar._learning.spec import MAX_SEED, Name
+from unifilar._agents import AgentSettings, AgentSpec, PixelSpec, is_on_pixels
+from unifilar._core import MAX_SEED, InputError, Name, Spec, describe_invalid, limits
+from unifilar._learning import LearningSettings, RunSpec
 
 Settings = dict[str, JsonValue]
 Seeds = (
@@ -25,6 +23,13 @@ Seeds = (
 
 _LONGEST_NAME = 200
 _DEEPEST = 8
+_Compared = LearningSettings | AgentSettings | PixelSpec
+# Each kind that can be compared: its spec, and its spec without an environment.
+_SPECS: dict[str, tuple[type[_Compared], ...]] = {
+    "machine": (RunSpec, LearningSettings),
+    "agent": (AgentSpec, AgentSettings),
+    "pixel-agent": (PixelSpec,),
+}
 
 
 class Published(Spec):
@@ -43,8 +48,10 @@ class Variant(Spec):
 class Arm(NamedTuple):
     """A variant with one choice from the grid, spelled out. Its spec bears its name."""
 
-    spec: AnyAgentSpec
+    spec: _Compared
     paper: Published | None
+    # Where the spec has no environment: the name of the caller's own file or object.
+    source: str | None = None
 
 
 class ExperimentSpec(Spec):
@@ -58,7 +65,7 @@ class ExperimentSpec(Spec):
     steps: int | None = Field(
         default=None, ge=1, description="Of every run, where a variant or the grid sets none."
     )
-    base: Settings = Field(default={}, description="The fields of an agent's spec that all share.")
+    base: Settings = Field(default={}, description="The fields that all the runs' specs share.")
     variants: list[Variant] = Field(default=[], max_length=limits.MAX_VARIANTS)
     grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = Field(
         default={}, description="For a setting such as environment.layout, the values to try."
@@ -97,14 +104,22 @@ class ExperimentSpec(Spec):
     def _arm(self, variant: Variant, choice: Settings) -> Arm:
         labels = [variant.name or _label(variant.settings), _label(choice)]
         name = ", ".join(filter(None, labels))[:_LONGEST_NAME] or self.name
-        base = _laid_over({}, self.base | ({"steps": self.steps} if self.steps else {}))
-        fields = _laid_over(_laid_over(base, variant.settings), choice)
+
+        def laid_over(base: Settings) -> dict[str, Any]:
+            return _laid_over(_laid_over(_laid_over({}, base), variant.settings), choice)
+
+        kind = _kind_of(laid_over(self.base))
+        length = "collection.steps" if kind == "machine" else "steps"
+        fields = laid_over(self.base | ({length: self.steps} if self.steps else {}))
         if "seed" in fields:
             raise InputError("a variant has no seed of its own; list the seeds in `seeds`")
+        own = kind != "pixel-agent" and isinstance(fields.get("environment"), str)
+        source = fields.pop("environment") if own else None
         try:
-            return Arm(parse_agent({**fields, "name": name}), variant.paper)
+            spec = _SPECS[kind][own].model_validate({**fields, "name": name})
         except ValidationError as error:
             raise InputError(f"the variant {name!r}: {describe_invalid(error)}") from None
+        return Arm(spec, variant.paper, source)
 
     @field_validator("seeds")
     @classmethod
@@ -124,10 +139,22 @@ class ExperimentSpec(Spec):
         arms = self.arms()
         if len(arms) > len(self.variants) and any(variant.paper for variant in self.variants):
             raise ValueError("a paper's figure is for one variant, so it cannot go with a grid")
+        if len({arm.spec.kind == "machine" for arm in arms}) > 1:
+            raise ValueError(
+                "some variants learn a machine and some train an agent; to compare learners, "
+                'put "kind": "machine" in the base'
+            )
         name, count = Counter(arm.spec.name for arm in arms).most_common(1)[0]
         if count > 1:
             raise ValueError(f"{count} variants are named {name!r}")
         return self
+
+
+def _kind_of(fields: dict[str, Any]) -> str:
+    guess = "machine" if "learner" in fields else "pixel-agent" if is_on_pixels(fields) else "agent"
+    if (kind := fields.get("kind", guess)) not in list(_SPECS):
+        raise InputError(f"an experiment compares runs of the kinds {', '.join(_SPECS)}")
+    return str(kind)
 
 
 def _laid_over(under: dict[str, Any], over: dict[str, Any], depth: int = 0) -> dict[str, Any]:

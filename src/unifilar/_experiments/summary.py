@@ -3,15 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, JsonValue
 
-from unifilar._agents.result import AgentResult
-from unifilar._agents.trainees import AnyAgentSpec
-from unifilar._core.statistics import bootstrap_interval, interquartile_mean, mean_and_error
-from unifilar._core.types import Record
+from unifilar._agents import AgentResult, AgentSettings
+from unifilar._core import Record, Spec, bootstrap_interval, interquartile_mean, mean_and_error
 from unifilar._experiments.spec import Arm, Published, flattened
+from unifilar._learning import LearningSettings, Result
 
 
 class SeedOutcome(NamedTuple):
@@ -20,7 +19,7 @@ class SeedOutcome(NamedTuple):
     arm: int
     seed: int
     status: str
-    result: AgentResult | None
+    result: AgentResult | Result | None
     error: str | None = None
     run: str | None = None
 
@@ -30,11 +29,12 @@ class Seed(Record):
     run: str | None = Field(description="Its id, in a service.")
     status: str
     mean_return: float | None
+    held_out_loss: float | None = Field(default=None, description="Of a learner's machine.")
     error: str | None
 
 
 class Row(Record):
-    """Statistics are over the mean returns of the seeds that succeeded, and null without any."""
+    """Statistics are over the seeds that succeeded, and null without any."""
 
     variant: str
     environment: str = Field(description="Rows that share it can be compared.")
@@ -52,6 +52,11 @@ class Row(Record):
     paper: Published | None
     settings: dict[str, JsonValue] = Field(description="Those that differ between the variants.")
     runs: list[Seed]
+    measure: Literal["mean return", "held-out loss"] = Field(
+        default="mean return", description="Of each seed. The loss is in bits a step."
+    )
+    states: float | None = Field(default=None, description="The mean of a learner's machines.")
+    exact: int | None = Field(default=None, description="Seeds that found the true one, if known.")
 
 
 class Band(Record):
@@ -64,12 +69,22 @@ class Band(Record):
     seeds: dict[int, list[float]] = Field(description="Each seed's own points, while it trained.")
 
 
+class ExperimentResult(Record):
+    version: Literal[1] = 1
+    kind: Literal["experiment"] = "experiment"
+    table: list[Row]
+    curves: list[Band]
+
+
+def result_of(arm: Arm, fields: Any) -> AgentResult | Result:
+    return (Result if arm.spec.kind == "machine" else AgentResult).model_validate(fields)
+
+
 def table_of(arms: Sequence[Arm], trials: Sequence[SeedOutcome]) -> list[Row]:
-    differences = differing([_in_effect(arm.spec) for arm in arms])
-    places = differing([arm.spec.environment.model_dump() for arm in arms])
+    differences = differing([_in_effect(arm) for arm in arms])
     return [
-        _row(arm, _of_arm(trials, number), differences[number], places[number])
-        for number, arm in enumerate(arms)
+        _row(arm, _of_arm(trials, number), differences[number], place)
+        for number, (arm, place) in enumerate(zip(arms, _places(arms), strict=True))
     ]
 
 
@@ -81,43 +96,66 @@ def _of_arm(trials: Sequence[SeedOutcome], number: int) -> list[SeedOutcome]:
     return sorted((trial for trial in trials if trial.arm == number), key=lambda t: t.seed)
 
 
-def _row(
-    arm: Arm, trials: list[SeedOutcome], settings: dict[str, Any], place: dict[str, Any]
-) -> Row:
-    results = [trial.result for trial in trials if trial.result]
-    returns = [result.mean_return for result in results]
-    mean, error = mean_and_error(returns) if returns else (None, None)
-    interval, statuses = bootstrap_interval(returns), Counter(trial.status for trial in trials)
-    details = [f"{name} {x}" for name, x in place.items() if name != "kind" and x is not None]
+def _places(arms: Sequence[Arm]) -> list[str]:
+    """Each arm's environment, with whatever sets it apart from the others."""
+    specs = [getattr(arm.spec, "environment", None) for arm in arms]
+    differences = iter(differing([spec.model_dump() for spec in specs if spec]))
+
+    def named(spec: Spec) -> str:
+        details = [
+            f"{k} {x}" for k, x in next(differences).items() if k != "kind" and x is not None
+        ]
+        return ", ".join([spec.model_config.get("title") or type(spec).__name__, *details])
+
+    return [named(spec) if spec else str(arm.source) for arm, spec in zip(arms, specs, strict=True)]
+
+
+def _row(arm: Arm, trials: list[SeedOutcome], settings: dict[str, Any], place: str) -> Row:
+    machines = [trial.result for trial in trials if isinstance(trial.result, Result)]
+    agents = [trial.result for trial in trials if isinstance(trial.result, AgentResult)]
+    values = [x.verdict.held_out.machine for x in machines] + [x.mean_return for x in agents]
+    doubts = [x.verdict.warnings for x in machines] + [x.warnings for x in agents]
+    known = [x.truth.exact for x in machines if x.truth]
+    mean, error = mean_and_error(values) if values else (None, None)
+    interval, statuses = bootstrap_interval(values), Counter(trial.status for trial in trials)
     return Row(
         variant=arm.spec.name,
-        environment=", ".join([str(arm.spec.environment.model_config.get("title")), *details]),
+        environment=place,
         mean=mean,
         standard_error=error,
-        interquartile_mean=interquartile_mean(returns) if returns else None,
+        interquartile_mean=interquartile_mean(values) if values else None,
         interval=None if interval is None else list(interval),
-        seeds=len(returns),
+        seeds=len(values),
         failed=statuses["failed"],
         cancelled=statuses["cancelled"],
         unfinished=statuses["queued"] + statuses["running"],
-        warned=sum(bool(result.warnings) for result in results),
+        warned=sum(map(bool, doubts)),
         paper=arm.paper,
         settings=settings,
-        runs=[
-            Seed(
-                seed=trial.seed,
-                run=trial.run,
-                status=trial.status,
-                mean_return=trial.result.mean_return if trial.result else None,
-                error=trial.error,
-            )
-            for trial in trials
-        ],
+        runs=list(map(_seed, trials)),
+        measure="held-out loss" if arm.spec.kind == "machine" else "mean return",
+        states=mean_and_error([x.states for x in machines])[0] if machines else None,
+        exact=sum(known) if known else None,
+    )
+
+
+def _seed(trial: SeedOutcome) -> Seed:
+    result = trial.result
+    return Seed(
+        seed=trial.seed,
+        run=trial.run,
+        status=trial.status,
+        mean_return=result.mean_return if isinstance(result, AgentResult) else None,
+        held_out_loss=result.verdict.held_out.machine if isinstance(result, Result) else None,
+        error=trial.error,
     )
 
 
 def _band(arm: Arm, trials: list[SeedOutcome]) -> Band:
-    results = {trial.seed: trial.result for trial in trials if trial.result}
+    """A learner has no curve."""
+    results = {
+        trial.seed: trial.result for trial in trials if isinstance(trial.result, AgentResult)
+    }
     # The last point is the first by which every seed had finished, so it is the table's mean.
     count = max((-(-one.steps // one.every) + 1 for one in results.values()), default=0)
     curves = [
@@ -135,14 +173,18 @@ def _band(arm: Arm, trials: list[SeedOutcome]) -> Band:
     )
 
 
-def _in_effect(spec: AnyAgentSpec) -> dict[str, Any]:
+def _in_effect(arm: Arm) -> dict[str, Any]:
     """With the choices that were left empty filled in, where they apply."""
-    fields = flattened(spec.model_dump(mode="json", exclude={"name"})) | {"input": spec.takes}
-    if spec.kind == "pixel-agent":
-        return fields
-    order = "offline" if spec.offline else "online"
-    fields["encoder.order"] = order if spec.causal else None
-    fields["encoder.discretiser"] = spec.discretiser if spec.takes == "discrete-state" else None
+    spec = arm.spec
+    fields = flattened(spec.model_dump(mode="json", exclude={"name"}))
+    if arm.source is not None:
+        fields["environment"] = arm.source
+    if not isinstance(spec, LearningSettings):
+        fields["input"] = spec.takes
+    if isinstance(spec, AgentSettings):
+        order = "offline" if spec.offline else "online"
+        fields["encoder.order"] = order if spec.causal else None
+        fields["encoder.discretiser"] = spec.discretiser if spec.takes == "discrete-state" else None
     return fields
 
 

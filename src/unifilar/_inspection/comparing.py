@@ -4,11 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from unifilar._core.types import Record
-from unifilar._data.perception import unpack_centres
-from unifilar._data.symboliser import Symboliser
+from unifilar._core import Record
+from unifilar._data import Symboliser, actions_of, symbols_of, unpack_centres
 from unifilar._inspection.differences import Difference, between_machines
-from unifilar._machines.machine import Machine, actions_of, symbols_of
+from unifilar._machines import Machine
 
 Verdict = Literal["identical", "indistinguishable", "unsettled", "different", "incomparable"]
 

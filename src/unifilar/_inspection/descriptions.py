@@ -4,8 +4,9 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeVar
 
+from unifilar._data import Transition
 from unifilar._inspection.histories import Trail
-from unifilar._machines.machine import Machine, Transition
+from unifilar._machines import Machine
 
 Key = TypeVar("Key", bound=Hashable)
 

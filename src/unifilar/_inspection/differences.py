@@ -11,9 +11,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from unifilar._core.types import Record
+from unifilar._core import Record
+from unifilar._data import Symbol, actions_of, rows_of, symbol_of
 from unifilar._inspection.histories import History, Place, Places, Trail
-from unifilar._machines.machine import Machine, Symbol, actions_of, rows_of, symbol_of
+from unifilar._machines import Machine
 
 # The chance that a whole search calls sampling error a difference.
 ALPHA = 0.01

@@ -8,16 +8,19 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from unifilar._agents.pixels.study import Sheet
-from unifilar._agents.result import RecordedEpisode, RecordedStep, Recordings
-from unifilar._core import file_names
-from unifilar._core.statistics import tidy
-from unifilar._core.types import Ints, Pixels, Record
-from unifilar._data.episodes import Episodes, Letter
-from unifilar._data.pictures import sheet_of
-from unifilar._envs.maze import Cell
+from unifilar._core import Ints, Pixels, Record, file_names, tidy
+from unifilar._data import (
+    Episodes,
+    RecordedEpisode,
+    RecordedStep,
+    Recordings,
+    Sheet,
+    recorded_step,
+    sheet_of,
+)
+from unifilar._envs import Cell
 from unifilar._inspection.histories import History, HistoryStep
-from unifilar._machines.filtering import ENDED
+from unifilar._machines import ENDED
 
 _HISTORIES, _HISTORY_STEPS = 3, 12
 _FRAMES_A_STATE, _FRAMES = 6, 1_200
@@ -147,15 +150,3 @@ def _places(positions: Ints, scenery: Scenery) -> list[Whereabouts]:
 def _step(episodes: Episodes, position: int, state: int, scenery: Scenery) -> RecordedStep:
     cell = scenery.cells[position] if scenery.cells else None
     return recorded_step(episodes.alphabet[episodes.letters[position]], state, cell)
-
-
-def recorded_step(letter: Letter, state: int, cell: Cell | None) -> RecordedStep:
-    return RecordedStep(
-        action=letter.action,
-        observation=letter.observation,
-        numbers=None,
-        reward=letter.reward,
-        terminated=letter.ends,
-        state=None if state == ENDED else state,
-        cell=None if cell is None else list(cell),
-    )

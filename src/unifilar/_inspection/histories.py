@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from unifilar._core.types import Record
-from unifilar._machines.machine import Machine, Symbol, rows_of, symbol_of
+from unifilar._core import Record
+from unifilar._data import Symbol, rows_of, symbol_of
+from unifilar._machines import Machine
 
 # The states that a machine may be in. It has several only until a recording gives its place away.
 Place = frozenset[int]

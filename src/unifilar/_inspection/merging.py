@@ -14,13 +14,10 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse.linalg import spsolve
 from scipy.spatial.distance import squareform
 
-from unifilar._core.statistics import tidy
-from unifilar._core.types import Floats, Ints, Record
-from unifilar._learning.result import Heatmap
-from unifilar._machines.bisimulation import Metric
-from unifilar._machines.chain import start_distribution
-from unifilar._machines.machine import Machine, actions_of, rows_of, symbol_of
-from unifilar._machines.planning import Process, best_values, process_of
+from unifilar._core import Floats, Ints, Record, tidy
+from unifilar._data import actions_of, rows_of, symbol_of
+from unifilar._inspection.heatmaps import Heatmap
+from unifilar._machines import Machine, Metric, Process, best_values, process_of, start_distribution
 
 _MAX_LEVELS = 30
 # Distances are solved to within this.

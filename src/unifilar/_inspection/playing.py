@@ -6,18 +6,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from unifilar._agents.result import RecordedStep
-from unifilar._core.errors import InputError
-from unifilar._core.types import Record
-from unifilar._data.episodes import Letter
-from unifilar._data.model import model_of
-from unifilar._data.symboliser import Symboliser
-from unifilar._envs.base import Environment
-from unifilar._envs.rollouts import Player, Rollouts
-from unifilar._envs.simulator import ModelEnv
-from unifilar._inspection.examples import recorded_step
-from unifilar._machines.filtering import StateFilter, run_filter
-from unifilar._machines.machine import Machine
+from unifilar._core import InputError, Record
+from unifilar._data import Letter, RecordedStep, Symboliser, model_of, recorded_step
+from unifilar._envs import Environment, ModelEnv, Player, Rollouts
+from unifilar._machines import Machine, StateFilter, run_filter
 
 
 class PlayedStep(RecordedStep):

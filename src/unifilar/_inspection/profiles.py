@@ -4,12 +4,11 @@ from collections import defaultdict
 
 from pydantic import Field
 
-from unifilar._core.errors import InputError
-from unifilar._core.types import Record
+from unifilar._core import InputError, Record
+from unifilar._data import Transition, actions_of, rows_of
 from unifilar._inspection.descriptions import describe_states
 from unifilar._inspection.histories import History, shortest_trails
-from unifilar._machines.machine import Machine, Transition, actions_of, rows_of
-from unifilar._machines.planning import value_iteration
+from unifilar._machines import Machine, value_iteration
 
 # Actions whose values are this close, relative to the largest value, are equally good.
 _TIE = 1e-7

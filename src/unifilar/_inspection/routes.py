@@ -5,10 +5,10 @@ from typing import Literal
 import networkx as nx
 from pydantic import Field
 
-from unifilar._core.errors import InputError
-from unifilar._core.statistics import tidy
-from unifilar._machines.machine import Machine, Transition
-from unifilar._machines.planning import (
+from unifilar._core import InputError, tidy
+from unifilar._data import Transition
+from unifilar._machines import (
+    Machine,
     Plan,
     checked_start,
     dijkstra_plan,

@@ -1,1 +1,38 @@
 """From episodes to a machine and its verdict."""
+
+from unifilar._learning.fitting import Fit, fit_machine
+from unifilar._learning.presets import MACHINE_PRESETS
+from unifilar._learning.registry import LEARNERS, OWN_PREFIX, RNN_FILTER, MachineLearner
+from unifilar._learning.report import report, summary_html
+from unifilar._learning.result import Result, Returns, summarise_machine
+from unifilar._learning.run import learn_machine
+from unifilar._learning.spec import (
+    Collection,
+    DiscretiserName,
+    EncoderSettings,
+    LearnerName,
+    LearningSettings,
+    RunSpec,
+)
+
+__all__ = [
+    "LEARNERS",
+    "MACHINE_PRESETS",
+    "OWN_PREFIX",
+    "RNN_FILTER",
+    "Collection",
+    "DiscretiserName",
+    "EncoderSettings",
+    "Fit",
+    "LearnerName",
+    "LearningSettings",
+    "MachineLearner",
+    "Result",
+    "Returns",
+    "RunSpec",
+    "fit_machine",
+    "learn_machine",
+    "report",
+    "summarise_machine",
+    "summary_html",
+]

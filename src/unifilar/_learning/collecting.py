@@ -5,14 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unifilar._core import limits
-from unifilar._core.events import Progress, Stage
-from unifilar._core.randomness import generator, subseed
-from unifilar._data.episodes import check_observed, check_steps
-from unifilar._data.symboliser import Symboliser
-from unifilar._data.symbols import SymbolisedEpisodes, symbolise
-from unifilar._envs.base import Environment
-from unifilar._envs.rollouts import LetterPolicy, Player, RandomPolicy, Rollouts
+from unifilar._core import Progress, Stage, generator, limits, subseed
+from unifilar._data import SymbolisedEpisodes, Symboliser, check_observed, check_steps, symbolise
+from unifilar._envs import Environment, LetterPolicy, Player, RandomPolicy, Rollouts
 from unifilar._learning.exploration import Explorer, RepeatedActions, sketch
 from unifilar._learning.spec import Collection
 

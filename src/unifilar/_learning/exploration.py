@@ -2,16 +2,14 @@
 
 import numpy as np
 
-from unifilar._data.episodes import Episodes, Letter
-from unifilar._envs.acting import StatePolicy
+from unifilar._data import Episodes, Letter, rows_of
+from unifilar._envs import StatePolicy
 from unifilar._learning.search.finishing import finish
 from unifilar._learning.search.flat import flatten
 from unifilar._learning.search.hypothesis import Hypothesis
 from unifilar._learning.search.likelihood import prior_for
 from unifilar._learning.search.red_blue import first_merges
-from unifilar._machines.filtering import StateFilter
-from unifilar._machines.machine import Machine, rows_of
-from unifilar._machines.planning import dijkstra_routes
+from unifilar._machines import Machine, StateFilter, dijkstra_routes
 
 # A route is dropped after this many times its length, since the machine may be wrong about it.
 _PATIENCE = 3

@@ -1,42 +1,80 @@
-"""Ready-made specs. They choose a problem and its data, and leave the learner's defaults alone."""
+"""Ready-made runs that learn a machine."""
 
-from unifilar._agents.presets import PIXEL_PRESETS
-from unifilar._agents.spec import AgentSpec
-from unifilar._causal.presets import INVARIANCE_PRESETS
-from unifilar._core.errors import InputError
-from unifilar._envs.key_door import KeyDoor
-from unifilar._envs.processes import Even, GoldenMean, Lag, RandomRandomXor
-from unifilar._envs.random_machine import RandomMachine
-from unifilar._envs.t_maze import TMaze
-from unifilar._envs.tiger import Tiger
-from unifilar._experiments.presets import DISCRETISERS, TABLE_1
+from unifilar._core import Preset
+from unifilar._envs import (
+    DistractedKeyDoor,
+    Even,
+    GoldenMean,
+    KeyDoor,
+    Lag,
+    RandomMachine,
+    RandomRandomXor,
+    Tiger,
+    TMaze,
+)
 from unifilar._learning.spec import Collection, RunSpec
-from unifilar._runs.registry import AnySpec
 
-PRESETS: dict[str, AnySpec] = {
-    "key-door-1": RunSpec(name="Key-door, layout 1", environment=KeyDoor(layout=1)),
-    "key-door-2": RunSpec(name="Key-door, layout 2", environment=KeyDoor(layout=2)),
-    "key-door-3": RunSpec(name="Key-door, layout 3", environment=KeyDoor(layout=3)),
-    "t-maze": RunSpec(
-        name="Passive T-maze",
-        environment=TMaze(),
-        collection=Collection(exploration_steps=100_000),
+MACHINE_PRESETS = {
+    "key-door-1": Preset(
+        RunSpec(name="Key-door, layout 1", environment=KeyDoor(layout=1)),
+        "Fetch a key, then find the door. Holding the key is never seen.",
+        30,
     ),
-    "tiger": RunSpec(name="Tiger", environment=Tiger()),
-    "golden-mean": RunSpec(name="Golden mean process", environment=GoldenMean()),
-    "even": RunSpec(name="Even process", environment=Even()),
-    "random-random-xor": RunSpec(name="Random-random-XOR", environment=RandomRandomXor()),
-    "lag-4": RunSpec(name="Lag 4 process", environment=Lag(k=4)),
-    "random-machine": RunSpec(name="Random machine, 10 states", environment=RandomMachine()),
-    "key-door-agent": AgentSpec(name="DQN on causal states, key-door 1", environment=KeyDoor()),
-    "table-1": TABLE_1,
-    "discretisers": DISCRETISERS,
-    **PIXEL_PRESETS,
-    **INVARIANCE_PRESETS,
+    "key-door-2": Preset(
+        RunSpec(name="Key-door, layout 2", environment=KeyDoor(layout=2)),
+        "The same task in a branching maze.",
+        30,
+    ),
+    "key-door-3": Preset(
+        RunSpec(name="Key-door, layout 3", environment=KeyDoor(layout=3)),
+        "The same task in a large maze.",
+        30,
+    ),
+    "t-maze": Preset(
+        RunSpec(
+            name="Passive T-maze",
+            environment=TMaze(),
+            collection=Collection(exploration_steps=100_000),
+        ),
+        "Remember a cue along a corridor, and turn the way that it said.",
+        60,
+    ),
+    "tiger": Preset(
+        RunSpec(name="Tiger", environment=Tiger()),
+        "Listen until sure, then open the door without the tiger.",
+        30,
+    ),
+    "golden-mean": Preset(
+        RunSpec(name="Golden mean process", environment=GoldenMean()),
+        "Two states: a stream of bits in which a 0 never follows a 0.",
+        30,
+    ),
+    "even": Preset(
+        RunSpec(name="Even process", environment=Even()),
+        "Two states that no window of the past can tell apart.",
+        30,
+    ),
+    "random-random-xor": Preset(
+        RunSpec(name="Random-random-XOR", environment=RandomRandomXor()),
+        "Two random bits, then their XOR, with the phase hidden.",
+        30,
+    ),
+    "lag-4": Preset(
+        RunSpec(name="Lag 4 process", environment=Lag(k=4)),
+        "Each symbol tends to repeat the one four steps back.",
+        30,
+    ),
+    "random-machine": Preset(
+        RunSpec(name="Random machine, 10 states", environment=RandomMachine()),
+        "Recover a machine that is drawn afresh for each seed.",
+        30,
+    ),
+    "distracted-key-door": Preset(
+        RunSpec(
+            name="Distracted maze, on its causal features",
+            environment=DistractedKeyDoor(features="causal"),
+        ),
+        "Drop the variables that do not matter, then learn the machine.",
+        60,
+    ),
 }
-
-
-def preset(name: str) -> AnySpec:
-    if name not in PRESETS:
-        raise InputError(f"there is no preset {name!r}; the presets are {', '.join(PRESETS)}")
-    return PRESETS[name]

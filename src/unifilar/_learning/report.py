@@ -10,10 +10,10 @@ from plotly import graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from unifilar._core import file_names
-from unifilar._learning.result import Heatmap, Result
+from unifilar._inspection import Heatmap
+from unifilar._learning.result import Result
 from unifilar._learning.spec import LearningSettings
-from unifilar._machines.exports.graphs import svg
-from unifilar._machines.machine import Machine, parse_machine
+from unifilar._machines import Machine, drawing, parse_machine
 
 _LISTED_TRANSITIONS = 1_000
 _DRAWN_STATES = 500
@@ -51,11 +51,11 @@ def report(files: Mapping[str, bytes]) -> str:
     return (
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{name} · Unifilar</title>'
         f"<style>{style}</style><script>{get_plotlyjs()}</script>"
-        f"<h1>{name}</h1>{summary(result)}<main>{''.join(cards)}</main></html>"
+        f"<h1>{name}</h1>{summary_html(result)}<main>{''.join(cards)}</main></html>"
     )
 
 
-def summary(result: Result) -> str:
+def summary_html(result: Result) -> str:
     kind = "recording" if result.data.recording else "episode"
     text = (
         f"{result.states} causal state{'s' * (result.states != 1)}, from {result.data.steps:,} "
@@ -63,11 +63,6 @@ def summary(result: Result) -> str:
     )
     warnings = (f"<b>Warning.</b> {escape(one.message)}" for one in result.verdict.warnings)
     return f"<p>{text}</p>" + "".join(f'<p class="warning">{line}</p>' for line in warnings)
-
-
-def drawing(machine: Machine) -> str:
-    picture = svg(machine) or "<p>This machine has too many edges to draw.</p>"
-    return f'<div class="graph" style="overflow: auto; max-height: 700px">{picture}</div>'
 
 
 def _card(title: str, body: str, wide: bool = False) -> str:

@@ -1,25 +1,15 @@
-"""``result.json``, and the other documents that a run leaves."""
+"""``result.json`` of a run that learns a machine."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from unifilar._core.types import Record
+from unifilar._core import Record
 from unifilar._learning.diagnostics.bounds import Bounds
 from unifilar._learning.diagnostics.truth import TruthScore
 from unifilar._learning.diagnostics.verdict import Verdict
-from unifilar._machines.bisimulation import Metric
-from unifilar._machines.measures import Measures
-from unifilar._machines.planning import Plan
-
-
-class Heatmap(Record):
-    version: Literal[1] = 1
-    metric: Metric
-    discount: float
-    error: float = Field(description="No distance is further than this from the exact one.")
-    states: list[int] = Field(description="Ids in display order, with similar states together.")
-    distances: list[list[float]] = Field(description="Rows and columns in the order of `states`.")
+from unifilar._machines import Measures, Plan
 
 
 class DataSummary(Record):
@@ -66,6 +56,39 @@ class Result(Record):
     return_errors: Returns = Field(default=Returns(), description="Standard errors of the returns.")
     discounted_returns: Returns = Returns()
     discounted_return_errors: Returns = Returns()
-    omitted: dict[str, str] = Field(description="Why the plan or a heatmap is missing.")
+    omitted: dict[str, str] = Field(description="Why the plan, a heatmap or the DQN is missing.")
     maze: MazeView | None = None
     device: str
+
+
+def summarise_machine(result: Result) -> Iterator[str]:
+    held_out, measures = result.verdict.held_out, result.measures
+    episodes = result.data.episodes
+    kind = ("recording" if result.data.recording else "episode") + "s" * (episodes != 1)
+    yield f"Data: {result.data.steps:,} steps in {episodes:,} {kind}"
+    yield f"States: {result.states}"
+    rnn = "" if held_out.rnn is None else f"RNN {held_out.rnn:.4f}, "
+    yield (
+        f"Held-out loss, bits a step: machine {held_out.machine:.4f}, {rnn}"
+        f"memoryless {held_out.memoryless:.4f}"
+    )
+    yield (
+        f"Entropy rate {measures.entropy_rate:.4f} bits a step, "
+        f"statistical complexity {measures.statistical_complexity:.4f} bits"
+    )
+    if result.truth:
+        exact = "recovered exactly" if result.truth.exact else "not recovered exactly"
+        yield f"True machine: {result.truth.states} states, {exact}"
+    if result.plan:
+        yield f"Plan: {', '.join(result.plan.actions)}"
+    returns = [f"{name} {value:g}" for name, value in result.returns if value is not None]
+    if returns:
+        yield f"Returns: {', '.join(returns).replace('_', ' ')}"
+    if returns and result.discounted_returns.value_iteration is not None:
+        discounted, error = result.discounted_returns, result.discounted_return_errors
+        yield (
+            f"Value iteration at discount {result.discount:g}: {discounted.value_iteration:.4g} "
+            f"± {error.value_iteration or 0:.2g}"
+        )
+    for warning in result.verdict.warnings:
+        yield f"Warning: {warning.message}"

@@ -1,120 +1,111 @@
-"""The main job: from an environment or a log to a machine, its verdict, and acting on it."""
+"""From an environment or a log to a machine, its verdict, and all that follows from it."""
 
 from itertools import starmap
+from typing import NamedTuple, get_args
 
 import numpy as np
-import torch
 from gymnasium.spaces import Box
 
-from unifilar._agents.control import control
-from unifilar._core.events import Artifact, Events, Finished, Progress, Stage
-from unifilar._core.randomness import generator
-from unifilar._core.types import Ints, Pixels
-from unifilar._data.model import Model
-from unifilar._data.pictures import MOST_THUMBNAILS, thumbnail
-from unifilar._data.raw import RawEpisodes
-from unifilar._data.symbols import SymbolisedEpisodes, symbolise
-from unifilar._envs.base import Environment
-from unifilar._envs.rollouts import Rollouts
-from unifilar._envs.simulator import ModelEnv
-from unifilar._inspection.examples import Scenery, episode_files, example_files
-from unifilar._learning.analysis import analyse
+from unifilar._core import (
+    Artifact,
+    InputError,
+    Pixels,
+    Progress,
+    Stage,
+    discount_for,
+    file_names,
+    generator,
+)
+from unifilar._data import MOST_THUMBNAILS, Episodes, RawEpisodes, symbolise, thumbnail
+from unifilar._envs import Environment, Rollouts
+from unifilar._inspection import Scenery, episode_files, example_files, heatmap_of
 from unifilar._learning.collecting import Experience, gather
 from unifilar._learning.diagnostics.truth import TruthScore, commonest, score_against
 from unifilar._learning.diagnostics.verdict import Caution
-from unifilar._learning.fitting import Fit, learn_symbolised
-from unifilar._learning.result import MazeView, Result, Returns
-from unifilar._learning.spec import LearningSettings, discount_for
-from unifilar._machines.filtering import ENDED
-from unifilar._networks.devices import computing_on
-
-Source = RawEpisodes | Model | Environment
+from unifilar._learning.fitting import Fit, fit_machine
+from unifilar._learning.registry import MachineLearner
+from unifilar._learning.result import DataSummary, MazeView, Result
+from unifilar._learning.spec import LearningSettings
+from unifilar._machines import ENDED, Metric, dijkstra_plan, measures_of
 
 
-def run(
-    source: Source,
+class Learnt(NamedTuple):
+    """The result lacks the returns, which are for whoever acts on the machine to add."""
+
+    result: Result
+    episodes: Episodes
+    fit: Fit
+
+
+def learn_machine(
+    source: RawEpisodes | Environment,
     settings: LearningSettings,
-    device: str = "auto",
+    device: str,
     saved_encoder: bytes | None = None,
-) -> Events:
-    if isinstance(source, Model):
-        source = ModelEnv(source)
-    own = source.discount if isinstance(source, Environment) else None
-    discount = discount_for(settings.analysis.discount, own)
-    with computing_on(device, needs_gpu=settings.gpu) as chosen:
-        if isinstance(source, Environment):
-            result = yield from _in_environment(source, settings, discount, chosen, saved_encoder)
+    own: MachineLearner | None = None,
+) -> Stage[Learnt]:
+    if isinstance(source, Environment):
+        discount = discount_for(settings.analysis.discount, source.discount)
+        experience = yield from gather(source, settings.collection, settings.seed)
+        symbolised, rollouts = experience
+        pictures = _pictures(source, rollouts, settings.seed)
+        scenery = Scenery(maze=source.maze, cells=rollouts.cells, pictures=pictures)
+    else:
+        discount = discount_for(settings.analysis.discount, None)
+        yield Progress("Finding the symbols")
+        symbolised = symbolise(source, generator(settings.seed, "symbols"))
+        scenery = Scenery(episodes=source.episodes, pictures=source.pictures)
+    fit = yield from fit_machine(symbolised, settings, discount, device, saved_encoder, own)
+    episodes = symbolised.episodes
+    files = example_files(episodes, fit.states, len(fit.machine.states), scenery)
+    yield from starmap(Artifact, (files | episode_files(episodes, fit.states, scenery)).items())
+    result = yield from _analyse(fit, episodes, discount, device)
+    if isinstance(source, Environment):
+        known = {"truth": _truth(source, experience, fit), "maze": _maze(source, experience, fit)}
+        result = result.model_copy(update=known)
+    elif source.caveat:
+        result = _with_caveat(result, source.caveat)
+    return Learnt(result, episodes, fit)
+
+
+def _analyse(fit: Fit, episodes: Episodes, discount: float, device: str) -> Stage[Result]:
+    machine, omitted, plan = fit.machine, {}, None
+    yield Progress("Computing bisimulation distances")
+    for metric in get_args(Metric):
+        try:
+            heatmap = heatmap_of(machine, discount, metric)
+        except InputError as error:
+            omitted[f"bisimulation_{metric}"] = str(error)
         else:
-            yield Progress("Finding the symbols")
-            symbolised = symbolise(source, generator(settings.seed, "symbols"))
-            scenery = Scenery(episodes=source.episodes, pictures=source.pictures)
-            _, result = yield from _understand(
-                symbolised, scenery, settings, discount, chosen, saved_encoder
-            )
-            if source.caveat:
-                result = _with_caveat(result, source.caveat)
-        yield Finished(result)
+            yield Artifact(file_names.heatmap(metric), heatmap.model_dump_json().encode())
+    try:
+        plan = dijkstra_plan(machine)
+    except InputError as error:
+        omitted["plan"] = str(error)
+    return Result(
+        states=len(machine.states),
+        states_before_minimising=fit.states_before_minimising,
+        data=DataSummary(
+            episodes=episodes.count,
+            steps=episodes.steps,
+            recording=episodes.recording,
+            actions=len({letter.action for letter in episodes.alphabet} - {None}),
+            observations=len({letter.observation for letter in episodes.alphabet} - {None}),
+        ),
+        verdict=fit.verdict,
+        measures=measures_of(machine),
+        bounds=fit.bounds,
+        discount=discount,
+        plan=plan,
+        omitted=omitted,
+        device=device,
+    )
 
 
 def _with_caveat(result: Result, caveat: str) -> Result:
     warnings = [Caution(code="approximate", message=caveat), *result.verdict.warnings]
     verdict = result.verdict.model_copy(update={"warnings": warnings})
     return result.model_copy(update={"verdict": verdict})
-
-
-def _understand(
-    symbolised: SymbolisedEpisodes,
-    scenery: Scenery,
-    settings: LearningSettings,
-    discount: float,
-    device: torch.device,
-    saved_encoder: bytes | None,
-) -> Stage[tuple[Fit, Result]]:
-    fit = yield from learn_symbolised(symbolised, settings, discount, device, saved_encoder)
-    episodes, count = symbolised.episodes, len(fit.machine.states)
-    files = example_files(episodes, fit.states, count, scenery) | episode_files(
-        episodes, fit.states, scenery
-    )
-    yield from starmap(Artifact, files.items())
-    return fit, (yield from analyse(fit, episodes, discount, str(device)))
-
-
-def _in_environment(
-    environment: Environment,
-    settings: LearningSettings,
-    discount: float,
-    device: torch.device,
-    saved_encoder: bytes | None,
-) -> Stage[Result]:
-    experience = yield from gather(environment, settings.collection, settings.seed)
-    episodes = experience.symbolised.episodes
-    rollouts = experience.rollouts
-    scenery = Scenery(
-        maze=environment.maze,
-        cells=rollouts.cells,
-        pictures=_pictures(environment, rollouts, settings.seed),
-    )
-    fit, result = yield from _understand(
-        experience.symbolised, scenery, settings, discount, device, saved_encoder
-    )
-    states = fit.states
-    played = yield from control(
-        settings, discount, environment, episodes, fit.machine, states, device
-    )
-    figures = {
-        "returns": "mean",
-        "return_errors": "error",
-        "discounted_returns": "discounted_mean",
-        "discounted_return_errors": "discounted_error",
-    }
-    seen_in_the_environment = {
-        "truth": _truth(environment, experience, fit, states),
-        "maze": _maze(environment, experience, result.states, states),
-    } | {
-        field: Returns(**{method: getattr(one, figure) for method, one in played.items()})
-        for field, figure in figures.items()
-    }
-    return result.model_copy(update=seen_in_the_environment)
 
 
 def _pictures(environment: Environment, rollouts: Rollouts, seed: int) -> dict[int, Pixels]:
@@ -129,9 +120,7 @@ def _pictures(environment: Environment, rollouts: Rollouts, seed: int) -> dict[i
     return {at: thumbnail(np.reshape(vectors[at], shape)) for at in chosen.tolist()}
 
 
-def _truth(
-    environment: Environment, experience: Experience, fit: Fit, states: Ints
-) -> TruthScore | None:
+def _truth(environment: Environment, experience: Experience, fit: Fit) -> TruthScore | None:
     truth = environment.true_machine()
     # Rounded rewards are not the true machine's.
     if truth is None or (fit.machine.perception and fit.machine.perception.reward_levels):
@@ -140,20 +129,18 @@ def _truth(
         truth,
         experience.rollouts.true_symbols,
         machine=fit.machine,
-        states=states,
-        loss=fit.checks.held_out.machine,
+        states=fit.states,
+        loss=fit.verdict.held_out.machine,
         episodes=experience.symbolised.episodes,
         scored=fit.scored,
     )
 
 
-def _maze(
-    environment: Environment, experience: Experience, count: int, states: Ints
-) -> MazeView | None:
+def _maze(environment: Environment, experience: Experience, fit: Fit) -> MazeView | None:
     if environment.maze is None:
         return None
-    cell_of = commonest(states.tolist(), experience.rollouts.cells)
-    cells = [cell_of.get(state) for state in range(count)]
+    cell_of = commonest(fit.states.tolist(), experience.rollouts.cells)
+    cells = [cell_of.get(state) for state in range(len(fit.machine.states))]
     return MazeView.model_validate(
         {"rows": environment.maze, "cells": cells, "end": cell_of.get(ENDED)}
     )

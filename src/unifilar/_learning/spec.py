@@ -1,30 +1,26 @@
 """The spec of a run that learns a machine."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, WrapValidator, model_validator
 
-from unifilar._core import limits
-from unifilar._core.types import Spec
-from unifilar._envs.base import Environment
-from unifilar._envs.catalogue import EnvironmentSpec, PixelRun
+from unifilar._core import MAX_DISCOUNT, MAX_SEED, Name, RunSettings, Spec, limits
+from unifilar._envs import Environment, EnvironmentSpec, PixelRun
+from unifilar._learning.registry import LEARNERS, OWN_PREFIX
 
 DiscretiserName = Literal["evidence", "k-means", "ternary", "vq-vae"]
-Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
-Gpu = Annotated[
-    bool, Field(title="Needs a GPU", description="If so, only a worker that has one takes it.")
-]
-
-# JavaScript's numbers and SQL's integers both hold every seed up to this.
-MAX_SEED = 2**31 - 1
-USUAL_DISCOUNT, MAX_DISCOUNT = 0.99, 0.999
 
 
-def discount_for(asked: float | None, own: float | None) -> float:
-    """The spec's discount, or else the environment's own where that can be used."""
-    if asked is not None:
-        return asked
-    return USUAL_DISCOUNT if own is None or own > MAX_DISCOUNT else own
+if TYPE_CHECKING:
+    LearnerName = str
+else:
+    LearnerName = Literal[*LEARNERS]
+
+
+def _or_own(name: Any, listed: Callable[[Any], str]) -> str:
+    """A caller's own learner is recorded by name, and is no choice in a form."""
+    return name if isinstance(name, str) and name.startswith(OWN_PREFIX) else listed(name)
 
 
 class Collection(Spec):
@@ -92,25 +88,40 @@ class Analysis(Spec):
         ge=0,
         le=limits.MAX_STEPS,
         title="DQN steps",
-        description="Steps that the DQN takes in the environment. 0 skips it.",
+        description="Steps that the DQN takes in the environment. 0 skips it, and so does a "
+        "learner with no network.",
     )
 
 
-class LearningSettings(Spec):
+class LearningSettings(RunSettings):
     """How to learn a machine, from wherever the data comes."""
 
-    version: Literal[1] = 1
     kind: Literal["machine"] = "machine"
     name: Name = "Untitled run"
     seed: int = Field(default=0, ge=0, le=MAX_SEED, description="Fixes the data and the training.")
+    learner: Annotated[LearnerName, WrapValidator(_or_own)] = Field(
+        default="rnn",
+        description="The RNN and a discretiser; or the search alone, which needs episodes.",
+    )
     discretiser: DiscretiserName = Field(
         default="evidence",
         description="How continuous states become discrete: our default, or one of the paper's.",
     )
-    gpu: Gpu = False
     collection: Collection = Collection()
     encoder: EncoderSettings = EncoderSettings()
     analysis: Analysis = Analysis()
+
+    @property
+    def neural(self) -> bool:
+        return self.learner in LEARNERS and LEARNERS[self.learner].neural
+
+    @model_validator(mode="after")
+    def _check_learner(self) -> Self:
+        if self.learner != "rnn" and (self.discretiser != "evidence" or self.encoder.from_run):
+            raise ValueError(
+                f"a discretiser or a saved encoder needs the learner rnn, not {self.learner}"
+            )
+        return self
 
 
 class RunSpec(LearningSettings):

@@ -12,12 +12,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import bicgstab
 
-from unifilar._core import limits
-from unifilar._core.compiled import compiled
-from unifilar._core.errors import InputError
-from unifilar._core.types import Floats, Ints
+from unifilar._core import Floats, InputError, Ints, compiled, limits
+from unifilar._data import actions_of, rows_of, symbol_of
 from unifilar._machines.equivalence import DECIMALS, coarsest_partition
-from unifilar._machines.machine import Machine, actions_of, rows_of, symbol_of
+from unifilar._machines.machine import Machine
 from unifilar._machines.transport import transport
 
 Metric = Literal["reward", "predictive"]

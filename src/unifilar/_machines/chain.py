@@ -5,8 +5,9 @@ from collections import Counter
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from unifilar._core.types import Floats
-from unifilar._machines.machine import Machine, Transition, rows_of
+from unifilar._core import Floats
+from unifilar._data import Transition, rows_of
+from unifilar._machines.machine import Machine
 
 
 def start_distribution(machine: Machine) -> Floats:

@@ -6,15 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from unifilar._core.types import Ints
-from unifilar._machines.machine import (
-    Machine,
-    Start,
-    Transition,
-    numbered_states,
-    rows_of,
-    symbol_of,
-)
+from unifilar._core import Ints
+from unifilar._data import Start, Transducer, Transition, numbered_states, rows_of, symbol_of
+from unifilar._machines.machine import Machine
 
 Node = TypeVar("Node", bound=Hashable)
 
@@ -34,7 +28,7 @@ def coarsest_partition(count: int, signature: Callable[[int, Ints], Hashable]) -
         blocks = refined
 
 
-def minimise(machine: Machine) -> Machine:
+def minimise(machine: Transducer) -> Machine:
     """Merge the states that give every future the same probability."""
     leaving = _leaving(machine)
 
@@ -132,7 +126,7 @@ def same_graph(learned: Machine, truth: Machine, *, from_start: bool) -> bool:
     return extends([(start.state, first[start.observation]) for start in learned.start])
 
 
-def _leaving(machine: Machine) -> list[dict[tuple[Hashable, ...], Transition]]:
+def _leaving(machine: Transducer) -> list[dict[tuple[Hashable, ...], Transition]]:
     leaving: list[dict[tuple[Hashable, ...], Transition]] = [{} for _ in machine.states]
     for (source, action), row in rows_of(machine).items():
         leaving[source].update({(action, *symbol_of(t)): t for t in row})

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._core.types import Bools, Floats, Ints
-from unifilar._data.episodes import Letter
-from unifilar._machines.machine import Machine, Symbol, Transition, rows_of, symbol_of
+from unifilar._core import Bools, Floats, Ints
+from unifilar._data import Letter, Symbol, Transducer, Transition, rows_of, symbol_of
 
 # Probabilities of states. Once the state is known it has one entry, and unifilarity keeps it so.
 Belief = dict[int, float]
@@ -20,7 +19,7 @@ _NEGLIGIBLE = 1e-12
 class StateFilter:
     """Updates a belief over a machine's states, and finds its place again after a surprise."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Transducer) -> None:
         self._taking: dict[tuple[str | None, Symbol], dict[int, Transition]] = defaultdict(dict)
         self._tries: dict[tuple[int, str | None], int] = {}
         self._rows = rows_of(machine)

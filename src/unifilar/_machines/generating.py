@@ -4,18 +4,15 @@ import random
 
 import polars as pl
 
-from unifilar._core.errors import InputError
-from unifilar._data.episodes import check_steps
-from unifilar._data.model import model_of
-from unifilar._data.raw import RawEpisodes
+from unifilar._core import InputError
+from unifilar._data import RawEpisodes, Transducer, actions_of, check_steps, model_of
 from unifilar._machines.filtering import StateFilter
 from unifilar._machines.labelling import letters_for
-from unifilar._machines.machine import Machine, actions_of
 
 _OUTCOME = {"observation": pl.String, "reward": pl.Float64, "terminated": pl.Boolean}
 
 
-def predict(machine: Machine, history: RawEpisodes, action: str | None) -> pl.DataFrame:
+def predict(machine: Transducer, history: RawEpisodes, action: str | None) -> pl.DataFrame:
     actions = actions_of(machine)
     if action not in actions:
         known = "takes no actions" if None in actions else f"has the actions {actions[:20]}"
@@ -38,7 +35,7 @@ def predict(machine: Machine, history: RawEpisodes, action: str | None) -> pl.Da
     return frame.sort("probability", descending=True, maintain_order=True)
 
 
-def sample(machine: Machine, steps: int, seed: int) -> pl.DataFrame:
+def sample(machine: Transducer, steps: int, seed: int) -> pl.DataFrame:
     """An episode table. Each action is drawn from those that were tried in the state."""
     if steps < 1 or seed < 0:
         raise InputError("steps must be at least 1, and the seed at least 0")

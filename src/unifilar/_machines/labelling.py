@@ -8,15 +8,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from unifilar._core.errors import InputError
-from unifilar._core.types import Record
-from unifilar._data.episodes import Letter, opening
-from unifilar._data.model import Model
-from unifilar._data.raw import NO_ROW, RawEpisodes
-from unifilar._data.readers.objects import read_object, reading_of
-from unifilar._data.symboliser import Symboliser
+from unifilar._core import InputError, Record
+from unifilar._data import (
+    NO_ROW,
+    Letter,
+    Model,
+    RawEpisodes,
+    Symboliser,
+    Transducer,
+    actions_of,
+    observations_of,
+    opening,
+    read_object,
+    reading_of,
+    symbols_of,
+)
 from unifilar._machines.filtering import Belief, StateFilter, likeliest
-from unifilar._machines.machine import Machine, actions_of, observations_of, symbols_of
 
 # A step is rare if it and all that are no likelier have less than this chance together.
 _RARE = 0.01
@@ -58,7 +65,7 @@ class _Label(NamedTuple):
 
 
 def read_for(
-    machine: Machine, data: Any, options: Mapping[str, Any], inputs: Any = None
+    machine: Transducer, data: Any, options: Mapping[str, Any], inputs: Any = None
 ) -> RawEpisodes:
     """Read a log as the machine's own data was read, however short it is."""
     reading, symbols = reading_of(options), symbols_of(machine)
@@ -86,7 +93,7 @@ def _bare_starts_opened(recorded: RawEpisodes) -> RawEpisodes:
     )
 
 
-def letters_for(machine: Machine, recorded: RawEpisodes) -> list[Letter]:
+def letters_for(machine: Transducer, recorded: RawEpisodes) -> list[Letter]:
     steps = {letter for letter in recorded.letters if not letter.opens}
     if steps and (None in actions_of(machine)) != any(step.action is None for step in steps):
         having, lacking = ("log", "machine") if None in actions_of(machine) else ("machine", "log")
@@ -99,7 +106,7 @@ def letters_for(machine: Machine, recorded: RawEpisodes) -> list[Letter]:
     return symboliser.letters(recorded.letters, recorded.vectors)
 
 
-def label(machine: Machine, recorded: RawEpisodes) -> pl.DataFrame:
+def label_log(machine: Transducer, recorded: RawEpisodes) -> pl.DataFrame:
     """A row for each row or symbol of the log, in the log's own order."""
     frame = pl.DataFrame(list(_labels(machine, recorded)), _SCHEMA, orient="row")
     names = recorded.episodes
@@ -112,7 +119,7 @@ def label(machine: Machine, recorded: RawEpisodes) -> pl.DataFrame:
     return frame[shown[np.argsort(recorded.rows[shown])]]
 
 
-def score(machine: Machine, recorded: RawEpisodes) -> Score:
+def score_log(machine: Transducer, recorded: RawEpisodes) -> Score:
     labels = list(_labels(machine, recorded))
     chances = [one.probability or 0.0 for one in labels if one.reward is not None]
     bits = [-math.log2(chance) for chance in chances if chance]
@@ -131,7 +138,7 @@ def score(machine: Machine, recorded: RawEpisodes) -> Score:
     )
 
 
-def _labels(machine: Machine, recorded: RawEpisodes) -> Iterator[_Label]:
+def _labels(machine: Transducer, recorded: RawEpisodes) -> Iterator[_Label]:
     state_filter, judge = StateFilter(machine), _Judge(machine)
     belief, episode = state_filter.anywhere, -1
     for letter in letters_for(machine, recorded):
@@ -157,7 +164,7 @@ def _labels(machine: Machine, recorded: RawEpisodes) -> Iterator[_Label]:
 class _Judge:
     """Gives each letter its probability, and a flag if it is surprising."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Transducer) -> None:
         self._actions = set(actions_of(machine))
         self._observations = {None, *observations_of(machine)}
         self._first: dict[str | None, float] = {}

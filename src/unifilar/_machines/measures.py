@@ -9,9 +9,10 @@ from pydantic import Field
 from scipy import sparse
 from scipy.special import entr
 
-from unifilar._core.types import Floats, Record
+from unifilar._core import Floats, Record
+from unifilar._data import actions_of, symbol_of
 from unifilar._machines.chain import long_run_distribution, random_policy_steps
-from unifilar._machines.machine import Machine, actions_of, symbol_of
+from unifilar._machines.machine import Machine
 
 _CERTAIN = 1 - 1e-9
 _NEGLIGIBLE = 1e-7

@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from unifilar._core.errors import InputError
-from unifilar._core.types import Floats, Ints, Record
+from unifilar._core import Floats, InputError, Ints, Record
+from unifilar._data import Transition, actions_of, rows_of
 from unifilar._machines.chain import start_distribution
-from unifilar._machines.machine import Machine, Transition, actions_of, rows_of
+from unifilar._machines.machine import Machine
 
 _GOAL = -1
 _VALUE_TOLERANCE = 1e-9

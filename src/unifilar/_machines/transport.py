@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from unifilar._core.compiled import compiled
-from unifilar._core.types import Floats, Ints
+from unifilar._core import Floats, Ints, compiled
 
 # Masses below this, and cost differences below this share of the largest, are rounding.
 _TINY = 1e-14

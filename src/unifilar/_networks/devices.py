@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-from threadpoolctl import threadpool_limits
 
-from unifilar._core.errors import InputError
+from unifilar._core import InputError
 
 # Of a GPU's free memory, what a replay may take. The rest is for the networks.
 _REPLAY_SHARE = 0.6
@@ -18,8 +17,8 @@ _ADVICE = (
 
 
 @contextmanager
-def computing_on(name: str, *, needs_gpu: bool = False) -> Iterator[torch.device]:
-    """One thread: the networks are too small to gain from more, and sums then repeat exactly."""
+def computing_on(name: str, *, needs_gpu: bool = False) -> Iterator[str]:
+    """Gives the name of the device, and keeps torch to one thread."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     device = torch.device(name)
@@ -31,8 +30,8 @@ def computing_on(name: str, *, needs_gpu: bool = False) -> Iterator[torch.device
     torch.set_num_threads(1)
     try:
         # The caller's own torch seed is put back afterwards.
-        with threadpool_limits(1), torch.random.fork_rng(devices=[]):
-            yield device
+        with torch.random.fork_rng(devices=[]):
+            yield str(device)
     except (MemoryError, RuntimeError) as error:
         # Torch has an error of its own only for a GPU, and CUDA's libraries do not use it.
         said = any(words in str(error) for words in ("allocate memory", "of memory", "ALLOC_FAIL"))

@@ -2,12 +2,10 @@
 
 from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unifilar._learning.neural.discretising import Discretiser, Found, Histories
-from unifilar._learning.neural.distillation import Bottleneck, distil
+from unifilar._networks.bottleneck import Bottleneck
 
 _UNITS = 16
 
@@ -40,10 +38,3 @@ class Ternary(Bottleneck):
     def codes(self, states: Tensor) -> Tensor:
         digits = ternary(self.squeeze(states)).round().long() + 1
         return (digits * 3 ** torch.arange(_UNITS, device=states.device)).sum(dim=1)
-
-
-def _discretise(histories: Histories, rng: np.random.Generator) -> Found:
-    return distil(Ternary, histories, rng)
-
-
-TERNARY = Discretiser(_discretise)

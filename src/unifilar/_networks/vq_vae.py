@@ -1,12 +1,10 @@
 """A vector-quantised autoencoder (van den Oord et al., 2017) on the continuous states."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unifilar._learning.neural.discretising import Discretiser, Found, Histories
-from unifilar._learning.neural.distillation import Bottleneck, distil
+from unifilar._networks.bottleneck import Bottleneck
 
 _CODES = 256
 _LATENT = 16
@@ -54,10 +52,3 @@ class VectorQuantiser(Bottleneck):
         self.idle += 1
         self.idle[codes] = 0
         return codes
-
-
-def _discretise(histories: Histories, rng: np.random.Generator) -> Found:
-    return distil(VectorQuantiser, histories, rng)
-
-
-VQ_VAE = Discretiser(_discretise)

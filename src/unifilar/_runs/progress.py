@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from unifilar._api.learned import ShowProgress
+from unifilar._runs.folders import ShowProgress
 
 
 @contextmanager

@@ -1,46 +1,70 @@
-"""Telling one kind of spec from another. A spec that names no kind learns a machine."""
+"""Every kind of run. To add one, write its file in ``kinds`` and list it here."""
 
-from typing import Annotated, Any
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from unifilar._agents.trainees import AnyAgentSpec, on_pixels, parse_agent
-from unifilar._causal.icp.spec import InvarianceSpec
-from unifilar._causal.misa.spec import MisaSpec
-from unifilar._experiments.spec import ExperimentSpec
-from unifilar._learning.spec import RunSpec
+from unifilar._core import InputError, Record, RunSettings
+from unifilar._experiments import EXPERIMENT_PRESETS, ExperimentSpec
+from unifilar._runs.kind import RunKind
+from unifilar._runs.kinds.agent import AGENT, PIXEL_AGENT
+from unifilar._runs.kinds.analysis import ANALYSIS
+from unifilar._runs.kinds.invariance import INVARIANCE
+from unifilar._runs.kinds.machine import MACHINE
+from unifilar._runs.kinds.misa import MISA
 
-_OneRun = RunSpec | AnyAgentSpec | InvarianceSpec | MisaSpec
+KINDS = {kind.name: kind for kind in (MACHINE, AGENT, PIXEL_AGENT, INVARIANCE, MISA, ANALYSIS)}
 
-
-def parse_run(fields: Any) -> _OneRun:
-    if isinstance(fields, _OneRun):
-        return fields
-    if _kind(fields) == "experiment":
-        raise ValueError("this is an experiment's spec; post it to /experiments")
-    if _kind(fields) in ("agent", "pixel-agent"):
-        return parse_agent(fields)
-    if _kind(fields) == "invariance":
-        return InvarianceSpec.model_validate(fields)
-    return (MisaSpec if _kind(fields) == "misa" else RunSpec).model_validate(fields)
+_LISTED = {name: kind for name, kind in KINDS.items() if kind.listed}
+PRESETS = {name: one for kind in KINDS.values() for name, one in kind.presets.items()}
+PRESETS |= EXPERIMENT_PRESETS
 
 
-def parse_spec(fields: Any) -> _OneRun | ExperimentSpec:
-    if isinstance(fields, ExperimentSpec) or _kind(fields) == "experiment":
-        return ExperimentSpec.model_validate(fields)
-    return parse_run(fields)
+def preset(name: str) -> Any:
+    if name not in PRESETS:
+        raise InputError(f"there is no preset {name!r}; the presets are {', '.join(PRESETS)}")
+    return PRESETS[name].spec
 
 
-def _kind(fields: Any) -> Any:
-    """Without ``kind``, a field that only one kind has decides."""
+def kind_of(fields: Any) -> RunKind:
+    """Without ``kind``, a field that only one kind has decides, and else it learns a machine."""
     if not isinstance(fields, dict):
-        return None
-    if fields.keys() & {"seeds", "variants", "grid", "base"}:
-        return fields.get("kind", "experiment")
-    trains = fields.keys() & {"method", "input"} or on_pixels(fields)
-    return fields.get("kind", "agent" if trains else "machine")
+        return MACHINE
+    if "kind" in fields:
+        return _LISTED.get(str(fields["kind"]), MACHINE)
+    return next((kind for kind in _LISTED.values() if kind.recognises(fields)), MACHINE)
 
 
-# Chosen by a function, since a tagged union would put its tag in front of a faulty field's name.
-AnyRunSpec = Annotated[_OneRun, BeforeValidator(parse_run)]
-AnySpec = Annotated[_OneRun | ExperimentSpec, BeforeValidator(parse_spec)]
+def is_experiment(fields: Any) -> bool:
+    if not isinstance(fields, dict):
+        return isinstance(fields, ExperimentSpec)
+    marked = fields.keys() & {"seeds", "variants", "grid", "base"}
+    return bool(fields.get("kind", "experiment" if marked else None) == "experiment")
+
+
+def parse_run(fields: Any) -> Any:
+    if is_experiment(fields):
+        raise ValueError("this is an experiment's spec; post it to /experiments")
+    return (
+        fields if isinstance(fields, RunSettings) else kind_of(fields).spec.model_validate(fields)
+    )
+
+
+def parse_spec(fields: Any) -> Any:
+    return ExperimentSpec.model_validate(fields) if is_experiment(fields) else parse_run(fields)
+
+
+if TYPE_CHECKING:
+    AnyRunSpec = RunSettings
+    AnySpec = RunSettings | ExperimentSpec
+    AnyResult = Record
+    PresetKind = str
+else:
+    # Chosen by a function, since a tagged union would put its tag before a faulty field's name.
+    _Specs = reduce(or_, (kind.spec for kind in _LISTED.values()))
+    AnyRunSpec = Annotated[_Specs, BeforeValidator(parse_run)]
+    AnySpec = Annotated[_Specs | ExperimentSpec, BeforeValidator(parse_spec)]
+    AnyResult = reduce(or_, (kind.result for kind in _LISTED.values()))
+    PresetKind = Literal[*_LISTED, "experiment", "all"]

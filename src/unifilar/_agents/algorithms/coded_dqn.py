@@ -6,9 +6,7 @@ from unifilar._agents.algorithms.drqn import CausalDqn, followed
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.neural.predictor import NextStep, Predictor, divergence
 from unifilar._agents.neural.whitening import Whitening
-from unifilar._learning.neural.distillation import Bottleneck
-from unifilar._networks.ternary import Ternary
-from unifilar._networks.vq_vae import VectorQuantiser
+from unifilar._networks import Bottleneck, Ternary, VectorQuantiser
 
 
 class CodedDqn(CausalDqn):

@@ -7,10 +7,9 @@ import numpy as np
 from unifilar._agents.common.algorithm import ANY_ACTION, Learner, Task, Weights
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.spec import AgentSettings
-from unifilar._core.statistics import tidy
-from unifilar._core.types import Floats, Ints
-from unifilar._machines.machine import Machine, Start, State, Transition
-from unifilar._machines.planning import dijkstra_routes, why_no_plan
+from unifilar._core import Floats, Ints, tidy
+from unifilar._data import Start, State, Transition
+from unifilar._machines import Machine, dijkstra_routes, why_no_plan
 
 # It plans again once the replay has grown by this factor.
 _REPLANNING = 1.02

@@ -9,7 +9,7 @@ from unifilar._agents.common.replay import Replay
 from unifilar._agents.neural.base import REGRET_SHARE, Neural, QHead
 from unifilar._agents.neural.features import Batch, Senses, batch_of
 from unifilar._agents.neural.losses import double_q_values, q_targets, regrets
-from unifilar._core.types import Floats, Ints
+from unifilar._core import Floats, Ints
 
 _BATCH = 128
 _EMBEDDING = 32

@@ -11,8 +11,8 @@ from unifilar._agents.neural.base import REGRET_SHARE, Neural, QHead
 from unifilar._agents.neural.features import Batch, Senses, batch_of
 from unifilar._agents.neural.losses import double_q_values, q_targets, regrets
 from unifilar._agents.neural.predictor import NextStep, Predictor, prediction_loss
-from unifilar._core.types import Floats, Ints
-from unifilar._learning.neural.encoder import gru_with_long_memory
+from unifilar._core import Floats, Ints
+from unifilar._networks import RecurrentCore
 
 _READERS = 24
 _WINDOW = 25
@@ -40,7 +40,7 @@ class Drqn(Neural):
     def _build(self) -> nn.ModuleDict:
         hidden = self.memory_size = self.settings.encoder.hidden
         self._senses = Senses(self.task, _EMBEDDING, with_outcome=True)
-        self._gru = gru_with_long_memory(_EMBEDDING, hidden)
+        self._gru = RecurrentCore(_EMBEDDING, hidden)
         self._head = QHead(hidden, self.task.actions)
         self._reading = np.full(_READERS, NOWHERE)
         self._carried = torch.zeros(_READERS, hidden, device=self.device)

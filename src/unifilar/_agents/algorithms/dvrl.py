@@ -19,7 +19,7 @@ from unifilar._agents.neural.vision import Painter, misses
 from unifilar._agents.pixels.replay import Clip, FrameReplay, Shape
 from unifilar._agents.pixels.spec import PixelSpec
 from unifilar._agents.spec import Schedule
-from unifilar._core.types import Bools, Floats
+from unifilar._core import Bools, Floats
 
 _VALUE_WEIGHT, _ENTROPY_WEIGHT, _ELBO_WEIGHT = 0.5, 0.01, 0.1
 _LEAST_SPREAD = 0.01

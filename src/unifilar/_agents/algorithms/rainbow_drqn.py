@@ -18,7 +18,7 @@ from unifilar._agents.neural.vision import Painter, misses
 from unifilar._agents.pixels.replay import Clip, FrameReplay, Shape
 from unifilar._agents.pixels.spec import PixelSpec
 from unifilar._agents.spec import Schedule
-from unifilar._core.types import Bools, Floats, Ints
+from unifilar._core import Bools, Floats, Ints
 
 _PRIORITY_EXPONENT, _FIRST_CORRECTION = 0.5, 0.4
 _LEAST_LOSS = 1e-4

@@ -5,7 +5,7 @@ import numpy as np
 from unifilar._agents.common.algorithm import ANY_ACTION, Learner, Task, Weights
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.spec import AgentSettings
-from unifilar._core.types import Floats, Ints
+from unifilar._core import Floats, Ints
 
 _BATCH = 128
 _RATE = 0.25

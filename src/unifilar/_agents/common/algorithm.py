@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.spec import AgentSettings
-from unifilar._core.types import Floats, Ints
+from unifilar._core import Floats, Ints
 
 # In place of an action: the agent has no idea, so one is drawn at random.
 ANY_ACTION = -1

@@ -20,10 +20,7 @@ from unifilar._agents.common.collector import Arena, Bookmark
 from unifilar._agents.neural.pixel_base import PixelLearner
 from unifilar._agents.pixels.replay import ROW, FrameReplay
 from unifilar._agents.pixels.spec import PixelSpec
-from unifilar._core import file_names
-from unifilar._core.errors import InputError
-from unifilar._core.events import Point
-from unifilar._core.types import Record
+from unifilar._core import InputError, Point, Record, file_names
 
 _VERSION = 1
 _PIECE_BYTES = 64_000_000

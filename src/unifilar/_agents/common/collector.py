@@ -11,10 +11,9 @@ import numpy as np
 from unifilar._agents.common.algorithm import ANY_ACTION, Policy, Recorder
 from unifilar._agents.common.wrappers import Follower, View
 from unifilar._agents.spec import Budget
-from unifilar._core.types import Floats, Record
-from unifilar._data.episodes import Letter
-from unifilar._envs.base import Environment
-from unifilar._envs.maze import Cell
+from unifilar._core import Floats, Record
+from unifilar._data import Letter
+from unifilar._envs import Cell, Environment
 
 
 class Moment(NamedTuple):

@@ -9,10 +9,10 @@ import numpy as np
 from unifilar._agents.common.algorithm import Policy
 from unifilar._agents.common.collector import Arena, Episode, Moment
 from unifilar._agents.common.wrappers import MachineView, View
-from unifilar._agents.result import RecordedEpisode, RecordedStep, Recordings
 from unifilar._agents.spec import Budget
-from unifilar._core.statistics import tidy
-from unifilar._envs.base import Environment
+from unifilar._core import tidy
+from unifilar._data import RecordedEpisode, RecordedStep, Recordings
+from unifilar._envs import Environment
 
 _RECORDED_NUMBERS = 16
 

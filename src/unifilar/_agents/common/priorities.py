@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from unifilar._core.types import Floats, Ints
+from unifilar._core import Floats, Ints
 
 
 class Priorities:

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unifilar._core.types import Bools, Floats, Ints
-from unifilar._data.episodes import check_observed
+from unifilar._core import Bools, Floats, Ints
+from unifilar._data import check_observed
 
 # The position before an episode's opening and after its last step. Its row is all zeros.
 NOWHERE = 0

@@ -11,13 +11,10 @@ from gymnasium import spaces
 from unifilar._agents.common.algorithm import Recorder
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.spec import AgentSettings
-from unifilar._core import limits
-from unifilar._core.errors import InputError
-from unifilar._data.episodes import Letter
-from unifilar._data.symboliser import Symboliser
-from unifilar._envs.base import Environment
-from unifilar._machines.filtering import StateFilter, likeliest
-from unifilar._machines.machine import Machine
+from unifilar._core import InputError, limits
+from unifilar._data import Letter, Symboliser
+from unifilar._envs import Environment
+from unifilar._machines import Machine, StateFilter, likeliest
 
 UNKNOWN = 0
 _NO_NUMBERS = ()

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from unifilar._agents.common.algorithm import Learner, Task, Weights
 from unifilar._agents.spec import AgentSettings
-from unifilar._core.errors import InputError
+from unifilar._core import InputError
 
 # The share of an action's regret that is taken off its target.
 REGRET_SHARE = 0.6

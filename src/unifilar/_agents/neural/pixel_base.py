@@ -14,8 +14,7 @@ from unifilar._agents.neural.vision import Eye
 from unifilar._agents.pixels.replay import Clip, FrameReplay, Shape
 from unifilar._agents.pixels.spec import PixelSpec
 from unifilar._agents.spec import Schedule
-from unifilar._core.errors import InputError
-from unifilar._core.types import Floats, Ints
+from unifilar._core import Floats, InputError, Ints
 
 # Steps of random play, or a quarter of a short run, that show the eye what is usual.
 WARM_UP = 1_000

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unifilar._core.types import Bools, Floats, Ints
+from unifilar._core import Bools, Floats, Ints
 
 
 def n_step_returns(

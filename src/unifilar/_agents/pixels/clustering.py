@@ -13,14 +13,11 @@ from unifilar._agents.pixels.playing import Glimpse, glimpses
 from unifilar._agents.pixels.registry import restored
 from unifilar._agents.pixels.spec import PixelSpec
 from unifilar._agents.saved import unpack
-from unifilar._core.errors import InputError
-from unifilar._core.randomness import generator, subseed
-from unifilar._data.episodes import Letter, check_observed
-from unifilar._data.pictures import MOST_THUMBNAILS, thumbnail
-from unifilar._data.raw import RawEpisodes
-from unifilar._envs.screen import Screen
-from unifilar._learning.spec import LearningSettings
-from unifilar._networks.devices import computing_on
+from unifilar._core import InputError, generator, subseed
+from unifilar._data import MOST_THUMBNAILS, Letter, RawEpisodes, check_observed, thumbnail
+from unifilar._envs import Screen
+from unifilar._learning import LearningSettings
+from unifilar._networks import computing_on
 
 _USUAL_STEPS = 20_000
 # So that the machine also knows what follows the actions that the agent avoids.

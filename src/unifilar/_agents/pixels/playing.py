@@ -11,8 +11,8 @@ from unifilar._agents.common.evaluation import play
 from unifilar._agents.neural.pixel_base import Examinee, PixelLearner, Thought
 from unifilar._agents.pixels.replay import FrameReplay, FrameView
 from unifilar._agents.pixels.spec import PixelSpec
-from unifilar._core.types import Pixels
-from unifilar._envs.screen import Screen
+from unifilar._core import Pixels
+from unifilar._envs import Screen
 
 
 class Glimpse(NamedTuple):

@@ -7,10 +7,10 @@ from unifilar._agents.algorithms.rainbow_drqn import CausalRainbow, RainbowDrqn
 from unifilar._agents.common.algorithm import Weights
 from unifilar._agents.neural.pixel_base import PixelLearner
 from unifilar._agents.pixels.spec import PixelMethod, PixelSpec
-from unifilar._core.errors import InputError
-from unifilar._envs.screen import Screen
+from unifilar._core import InputError
+from unifilar._envs import Screen
 
-LEARNERS: dict[PixelMethod, type[PixelLearner]] = {
+PIXEL_LEARNERS: dict[PixelMethod, type[PixelLearner]] = {
     "causal-rainbow": CausalRainbow,
     "rainbow-drqn": RainbowDrqn,
     "dvrl": Dvrl,
@@ -20,7 +20,9 @@ LEARNERS: dict[PixelMethod, type[PixelLearner]] = {
 def restored(spec: PixelSpec, screen: Screen, weights: Weights) -> PixelLearner:
     # The caller's own torch seed is put back afterwards.
     with torch.random.fork_rng(devices=[]):
-        learner = LEARNERS[spec.method](spec, screen.shape, len(screen.action_names), 0, "cpu")
+        learner = PIXEL_LEARNERS[spec.method](
+            spec, screen.shape, len(screen.action_names), 0, "cpu"
+        )
     try:
         learner.restore(weights)
     except (KeyError, RuntimeError):

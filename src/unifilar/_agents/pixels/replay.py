@@ -10,8 +10,8 @@ from unifilar._agents.common.algorithm import Recorder
 from unifilar._agents.common.priorities import Priorities
 from unifilar._agents.common.replay import NOWHERE
 from unifilar._agents.common.wrappers import Follower, View
-from unifilar._core.types import Bools, Floats, Ints
-from unifilar._envs.base import Environment
+from unifilar._core import Bools, Floats, Ints
+from unifilar._envs import Environment
 
 Shape = tuple[int, int, int]
 

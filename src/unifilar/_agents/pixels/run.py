@@ -14,20 +14,28 @@ from unifilar._agents.common.collector import Arena, Episode
 from unifilar._agents.common.evaluation import returns_of
 from unifilar._agents.common.loop import train
 from unifilar._agents.pixels.playing import examine, screens
-from unifilar._agents.pixels.registry import LEARNERS, restored
+from unifilar._agents.pixels.registry import PIXEL_LEARNERS, restored
 from unifilar._agents.pixels.replay import FrameReplay, FrameView
 from unifilar._agents.pixels.spec import PixelSpec
 from unifilar._agents.pixels.studying import pixel_recordings, study
 from unifilar._agents.result import AgentResult, PixelFindings
 from unifilar._agents.saved import SavedAgent
 from unifilar._agents.spec import Budget
-from unifilar._core import file_names
-from unifilar._core.events import Artifact, Checkpointed, Events, Finished, Point, Progress
-from unifilar._core.packing import pack
-from unifilar._core.randomness import subseed
-from unifilar._core.statistics import mean_and_error, tidy
-from unifilar._envs.screen import Screen
-from unifilar._networks.devices import computing_on, place_for
+from unifilar._core import (
+    Artifact,
+    Checkpointed,
+    Events,
+    Finished,
+    Point,
+    Progress,
+    file_names,
+    mean_and_error,
+    pack,
+    subseed,
+    tidy,
+)
+from unifilar._envs import Screen
+from unifilar._networks import computing_on, place_for
 
 _STAGE = "Training the agent"
 _PROGRESS_SECONDS = 1
@@ -41,7 +49,7 @@ def run(spec: PixelSpec, device: str = "auto", checkpoints: Path | None = None) 
         playing, testing = (stack.enter_context(screens(spec, spec.copies)) for _ in range(2))
         # On a CPU the update would only compete with the environments for its one core.
         threads = stack.enter_context(ThreadPoolExecutor(spec.copies))
-        training = begin(spec, playing, str(chosen), threads if chosen.type == "cuda" else None)
+        training = begin(spec, playing, str(chosen), threads if chosen.startswith("cuda") else None)
         yield from teach(training, testing, checkpoints)
         yield from _examine(training, testing)
 
@@ -55,7 +63,9 @@ def begin(
     spec: PixelSpec, copies: Sequence[Screen], device: str, threads: Executor | None
 ) -> Training:
     shape, actions = copies[0].shape, len(copies[0].action_names)
-    learner = LEARNERS[spec.method](spec, shape, actions, subseed(spec.seed, "learner"), device)
+    learner = PIXEL_LEARNERS[spec.method](
+        spec, shape, actions, subseed(spec.seed, "learner"), device
+    )
     place = place_for(learner.capacity * math.prod(shape), learner.device)
     replay = FrameReplay(learner.capacity, shape, learner.memory_size, place)
     arena = Arena(

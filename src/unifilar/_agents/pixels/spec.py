@@ -1,17 +1,26 @@
 """The spec of a run that trains an agent on pixels. The defaults are sized for one CPU core."""
 
 import math
-from typing import Annotated, Literal, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from unifilar._agents.spec import Input
-from unifilar._core import limits
-from unifilar._core.types import Spec
-from unifilar._envs.catalogue import ScreenSpec
-from unifilar._envs.doom import DoomTMaze
-from unifilar._envs.screen import Screen
-from unifilar._learning.spec import MAX_DISCOUNT, MAX_SEED, USUAL_DISCOUNT, Gpu, Name
+from unifilar._core import (
+    MAX_DISCOUNT,
+    MAX_SEED,
+    USUAL_CHECKPOINT_SECONDS,
+    USUAL_DISCOUNT,
+    CheckpointSeconds,
+    Deferred,
+    Name,
+    RunSettings,
+    Spec,
+    limits,
+)
+from unifilar._data import RawEpisodes
+from unifilar._envs import DoomTMaze, Screen, ScreenSpec
 
 PixelMethod = Literal["causal-rainbow", "rainbow-drqn", "dvrl"]
 
@@ -94,10 +103,9 @@ class PixelEvaluation(Spec):
     epsilon: float = Field(default=0, ge=0, le=1, description="The chance of a random action.")
 
 
-class PixelSpec(Spec):
+class PixelSpec(RunSettings):
     """Train an agent on frames, and measure its return."""
 
-    version: Literal[1] = 1
     kind: Literal["pixel-agent"] = "pixel-agent"
     name: Name = "Untitled agent"
     seed: int = Field(default=0, ge=0, le=MAX_SEED, description="Fixes the play and the training.")
@@ -113,10 +121,7 @@ class PixelSpec(Spec):
     copies: int = Field(
         default=8, ge=1, le=64, description="Of the environment, stepped side by side."
     )
-    gpu: Gpu = False
-    checkpoint_seconds: int = Field(
-        default=120, ge=1, le=86_400, description="The most work that a stop can lose."
-    )
+    checkpoint_seconds: CheckpointSeconds = USUAL_CHECKPOINT_SECONDS
     environment: Annotated[ScreenSpec, Field(discriminator="kind")]
     network: PixelNetwork = PixelNetwork()
     rainbow: RainbowSettings = RainbowSettings()
@@ -151,3 +156,17 @@ class PixelSpec(Spec):
                 f"an update would hold {frames:,} frames; the limit is {_MOST_FRAMES_AN_UPDATE:,}"
             )
         return self
+
+
+def is_on_pixels(fields: dict[str, Any]) -> bool:
+    """Of a spec that names no kind: its environment or its method decides."""
+    screens = [spec.model_fields["kind"].default for spec in get_args(ScreenSpec)]
+    environment = fields.get("environment")
+    seen = isinstance(environment, dict) and environment.get("kind") in screens
+    return seen or fields.get("method") in get_args(PixelMethod)
+
+
+# From a saved agent to episodes that a machine can be learned from.
+CLUSTERED_PLAY = Deferred[Callable[..., RawEpisodes]](
+    "unifilar._agents.pixels.clustering:clustered_play"
+)

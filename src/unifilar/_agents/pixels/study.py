@@ -4,18 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from unifilar._core.types import Record
+from unifilar._core import Record
+from unifilar._data import Sheet
 
 _Place = Annotated[list[float], Field(min_length=2, max_length=2)]
-
-
-class Sheet(Record):
-    """A PNG among the run's files, with one tile for each step, row by row."""
-
-    file: str
-    columns: int
-    width: int = Field(description="Of a tile.")
-    height: int
 
 
 class Film(Record):

@@ -13,12 +13,9 @@ from unifilar._agents.common.evaluation import returns_of
 from unifilar._agents.neural.pixel_base import PixelLearner, Thought
 from unifilar._agents.pixels.playing import retrace
 from unifilar._agents.pixels.study import Film, FloorPlan, StateMap, Study, Walk
-from unifilar._agents.result import RecordedEpisode, RecordedStep, Recordings
-from unifilar._core import file_names
-from unifilar._core.events import Artifact, Events, Stage
-from unifilar._core.types import Floats, Pixels
-from unifilar._data.pictures import drawn, sheet_of
-from unifilar._envs.screen import Screen
+from unifilar._core import Artifact, Events, Floats, Pixels, Stage, file_names
+from unifilar._data import RecordedEpisode, RecordedStep, Recordings, drawn, sheet_of
+from unifilar._envs import Screen
 
 _STEPS_AN_EPISODE = 600
 # Beyond those that are filmed, episodes are mapped until either runs out.

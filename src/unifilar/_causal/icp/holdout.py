@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special
 
 from unifilar._causal.icp.regression import Lines, forest, with_actions
-from unifilar._core.types import Floats
-from unifilar._data.transitions import NO_NOISE, Transitions, design, standardised
+from unifilar._core import Floats
+from unifilar._data import NO_NOISE, Transitions, design, standardised
 
 _MOST_ROWS = 20_000
 # A loss must pass both: so many standard errors, and such a share of the error.

@@ -6,10 +6,8 @@ import numpy as np
 
 from unifilar._causal.icp.result import Doubt
 from unifilar._causal.icp.spec import Test
-from unifilar._core import limits
-from unifilar._core.errors import InputError
-from unifilar._core.names import listed
-from unifilar._data.transitions import FEWEST_ROWS, NO_NOISE, Transitions, standardised
+from unifilar._core import InputError, limits, listed
+from unifilar._data import FEWEST_ROWS, NO_NOISE, Transitions, standardised
 
 # For each action.
 _THIN_ROWS = 200

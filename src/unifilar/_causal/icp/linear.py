@@ -11,8 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from unifilar._core.types import Floats, Ints
-from unifilar._data.transitions import FEWEST_ROWS, NO_NOISE, Transitions, standardised
+from unifilar._core import Floats, Ints
+from unifilar._data import FEWEST_ROWS, NO_NOISE, Transitions, standardised
 
 _CELLS_A_BATCH = 50_000
 # In standard errors. Normal noise passes it one time in a hundred.

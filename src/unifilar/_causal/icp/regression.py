@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
-from unifilar._core.types import Floats, Ints
+from unifilar._core import Floats, Ints
 
 _TREES, _FEWEST_TO_SPLIT, _SHARE_A_TREE = 24, 12, 0.5
 # Of the largest singular value. Below it, variables are taken to repeat each other.

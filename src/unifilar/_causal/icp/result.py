@@ -1,10 +1,11 @@
 """What a search for the causal features found."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field
 
-from unifilar._core.types import Record
+from unifilar._core import Record, listed
 
 Outcome = Literal["identified", "no-parents", "unidentified", "rejected"]
 
@@ -93,3 +94,16 @@ class InvarianceResult(Record):
         description="Whether the pushes were made in the system itself. If not, they assume that "
         "the answer is right."
     )
+
+
+def summarise_features(result: InvarianceResult) -> Iterator[str]:
+    rows = sum(result.environments.values())
+    yield f"Data: {rows:,} transitions in {len(result.environments)} environments"
+    if result.unused_columns:
+        yield f"Columns not used: {listed(result.unused_columns)}"
+    for target in result.targets:
+        parents = [f"{name} (p = {target.p_values[name]:.2g})" for name in target.parents or ()]
+        yield f"  {target.name} <- {', '.join(parents) or 'none found'}: {target.status}"
+    yield result.summary
+    for warning in result.warnings:
+        yield f"Warning: {warning.message}"

@@ -10,31 +10,23 @@ from unifilar._causal.icp.hygiene import cleaned
 from unifilar._causal.icp.result import InvarianceResult
 from unifilar._causal.icp.search import Tested, search
 from unifilar._causal.icp.spec import IcpSettings, InvarianceSpec
-from unifilar._core.errors import InputError
-from unifilar._core.events import Events, Finished, Progress, Stage
-from unifilar._core.names import positions_of
-from unifilar._core.randomness import subseed
-from unifilar._data.transitions import Mechanism, Transitions, members
+from unifilar._core import InputError, Progress, Stage, positions_of, subseed
+from unifilar._data import Mechanism, Transitions, members
 
 
-def run(settings: IcpSettings, data: Transitions | None) -> Events:
+def find_features(settings: IcpSettings, data: Transitions | None) -> Stage[InvarianceResult]:
     """Without data, the settings name a family."""
     if data is not None:
-        yield Finished((yield from find(data, settings, None)))
-    else:
-        assert isinstance(settings, InvarianceSpec)
-        yield Finished((yield from find_in_family(settings)))
-
-
-def find_in_family(spec: InvarianceSpec) -> Stage[InvarianceResult]:
-    if spec.environment.kind == "dataset":
+        return (yield from _find(data, settings, None))
+    assert isinstance(settings, InvarianceSpec)
+    if settings.environment.kind == "dataset":
         raise InputError("a dataset belongs to a service; here, use `unifilar invariance FILE`")
     yield Progress("Collecting transitions")
-    data, mechanism = spec.environment.sample(subseed(spec.seed, "family"))
-    return (yield from find(data, spec, mechanism))
+    data, mechanism = settings.environment.sample(subseed(settings.seed, "family"))
+    return (yield from _find(data, settings, mechanism))
 
 
-def find(
+def _find(
     given: Transitions, settings: IcpSettings, mechanism: Mechanism | None
 ) -> Stage[InvarianceResult]:
     # On one thread, sums repeat exactly.

@@ -8,8 +8,8 @@ import numpy as np
 
 from unifilar._causal.icp import linear, nonlinear
 from unifilar._causal.icp.spec import IcpSettings
-from unifilar._core.types import Floats, Ints
-from unifilar._data.transitions import Transitions, members
+from unifilar._core import Floats, Ints
+from unifilar._data import Transitions, members
 
 
 @dataclass(frozen=True)

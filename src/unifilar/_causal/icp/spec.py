@@ -1,21 +1,21 @@
 """The spec of a run that finds the causal features."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from unifilar._core.names import Names
-from unifilar._core.types import Spec
-from unifilar._envs.catalogue import FamilySpec, Uploaded
-from unifilar._learning.spec import MAX_SEED, Gpu, Name
+from unifilar._causal.icp.result import InvarianceResult
+from unifilar._core import MAX_SEED, Deferred, Name, Names, RunSettings, Stage
+from unifilar._data import Transitions
+from unifilar._envs import FamilySpec, Uploaded
 
 Test = Literal["linear", "nonlinear"]
 
 
-class IcpSettings(Spec):
+class IcpSettings(RunSettings):
     """How to search, from wherever the transitions come."""
 
-    version: Literal[1] = 1
     kind: Literal["invariance"] = "invariance"
     name: Name = "Untitled search"
     seed: int = Field(
@@ -34,10 +34,15 @@ class IcpSettings(Spec):
     targets: Names = Field(
         default=None, description="Variables whose next values are to be predicted too."
     )
-    gpu: Gpu = False
 
 
 class InvarianceSpec(IcpSettings):
     """Find the reward's causal ancestors, in a transition table or a family of environments."""
 
     environment: Annotated[FamilySpec | Uploaded, Field(discriminator="kind")]
+
+
+# Deferred, since its forests take seconds to load.
+FIND_FEATURES = Deferred[Callable[[IcpSettings, Transitions | None], Stage[InvarianceResult]]](
+    "unifilar._causal.icp.run:find_features"
+)

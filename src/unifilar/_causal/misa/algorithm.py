@@ -14,7 +14,7 @@ from unifilar._causal.misa.experience import Batch, Member, judged_outcome
 from unifilar._causal.misa.networks import CODE, Dynamics, SharedEncoder, perceptron
 from unifilar._causal.misa.penalties import Separation, irm_penalty
 from unifilar._causal.misa.spec import Goal, MisaMethod
-from unifilar._core.errors import InputError
+from unifilar._core import InputError
 
 DISCOUNT = 0.98
 _LEARNING_RATE, _TARGET_RATE, _LARGEST_GRADIENT = 0.003, 0.06, 5.0

@@ -9,11 +9,9 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
-from unifilar._core.errors import InputError
-from unifilar._core.types import Ints
-from unifilar._data.episodes import check_observed
-from unifilar._envs.blocks import is_picture, underlying
-from unifilar._envs.foreign import ForeignEnv
+from unifilar._core import InputError, Ints
+from unifilar._data import check_observed
+from unifilar._envs import ForeignEnv, is_picture, underlying
 
 # From an observation, and from what the task itself shows, to the number of an action.
 Policy = Callable[[Any, Any], int]

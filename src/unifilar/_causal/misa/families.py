@@ -8,17 +8,17 @@ import numpy as np
 from PIL import Image
 
 from unifilar._causal.misa.experience import Member
-from unifilar._causal.misa.source import Source
+from unifilar._causal.misa.source import FamilySource
 from unifilar._causal.misa.spec import MisaSettings
-from unifilar._core.errors import InputError
-from unifilar._data.episodes import check_observed
-from unifilar._envs.blocks import BlockMDP
+from unifilar._core import InputError
+from unifilar._data import check_observed
+from unifilar._envs import BlockMDP
 
 _SMALLEST_SIDE = 4
 
 
 @contextmanager
-def family_of(source: Source, settings: MisaSettings, seed: int) -> Iterator[list[Member]]:
+def family_of(source: FamilySource, settings: MisaSettings, seed: int) -> Iterator[list[Member]]:
     with ExitStack() as closing:
         envs = source.task
         if callable(envs):

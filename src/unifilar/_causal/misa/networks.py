@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unifilar._agents.common.algorithm import Weights
-from unifilar._core.types import Floats
+from unifilar._agents import Weights
+from unifilar._core import Floats
 
 CODE, WIDTH = 16, 64
 _MAPS = 16

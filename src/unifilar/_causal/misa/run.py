@@ -10,16 +10,25 @@ from unifilar._causal.misa import scoring, training
 from unifilar._causal.misa.algorithm import Learner
 from unifilar._causal.misa.experience import Batch, Member, Policy, batch_of, judged_outcome
 from unifilar._causal.misa.families import family_of, family_picture
+from unifilar._causal.misa.result import MisaResult, Standing, Trial
 from unifilar._causal.misa.saved import SavedRepresentation
-from unifilar._causal.misa.source import Source
-from unifilar._causal.misa.spec import Goal, MisaMethod, MisaResult, MisaSettings, Standing, Trial
-from unifilar._core import file_names
-from unifilar._core.errors import InputError
-from unifilar._core.events import Artifact, Events, Finished, Point, Progress, Stage
-from unifilar._core.packing import pack
-from unifilar._core.randomness import generator, subseed
-from unifilar._core.statistics import mean_and_error
-from unifilar._networks.devices import computing_on
+from unifilar._causal.misa.source import FamilySource
+from unifilar._causal.misa.spec import Goal, MisaMethod, MisaSettings
+from unifilar._core import (
+    Artifact,
+    Events,
+    Finished,
+    InputError,
+    Point,
+    Progress,
+    Stage,
+    file_names,
+    generator,
+    mean_and_error,
+    pack,
+    subseed,
+)
+from unifilar._networks import computing_on
 
 # An expert errs this often while it is watched, so that its recoveries are seen too.
 _EXPERTS_EPSILON = 0.3
@@ -31,7 +40,7 @@ _MEASURES: dict[Goal, str] = {
 }
 
 
-def run(source: Source, settings: MisaSettings, device: str = "auto") -> Events:
+def compare_methods(source: FamilySource, settings: MisaSettings, device: str = "auto") -> Events:
     methods: Sequence[MisaMethod] = get_args(MisaMethod) if settings.baselines else ["misa"]
     trials: dict[MisaMethod, list[Trial]] = {method: [] for method in methods}
     trivial = []
@@ -79,7 +88,7 @@ class _Repeat:
         members: Sequence[Member],
         settings: MisaSettings,
         seed: int,
-        device: torch.device,
+        device: str,
         number: int,
     ) -> None:
         self.members, self._settings, self._seed, self._device = members, settings, seed, device
@@ -89,7 +98,7 @@ class _Repeat:
         self._epsilon, self.outcome = 1.0, 0
         self._collected: dict[int, Batch] = {}
 
-    def prepare(self, source: Source) -> Stage[None]:
+    def prepare(self, source: FamilySource) -> Stage[None]:
         if self._settings.goal == "imitation":
             self._policy, self._epsilon = (yield from self._expert(source)), _EXPERTS_EPSILON
         yield Progress(f"Collecting test episodes{self._stage}")
@@ -152,7 +161,7 @@ class _Repeat:
         rng, each = generator(self._seed, "test"), -(-self._settings.episodes // len(members))
         return batch_of(x for one in members for x in one.episodes(policy, epsilon, each, rng))
 
-    def _expert(self, source: Source) -> Stage[Policy]:
+    def _expert(self, source: FamilySource) -> Stage[Policy]:
         played = self.members[0].played
         if (expert := source.expert) is not None:
             return lambda _, state: played.action_names.index(played.name_of(expert(state)))

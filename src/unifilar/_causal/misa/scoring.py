@@ -7,7 +7,7 @@ from torch import Tensor
 
 from unifilar._causal.misa.algorithm import Learner
 from unifilar._causal.misa.experience import Batch
-from unifilar._causal.misa.spec import ModelBound
+from unifilar._causal.misa.result import ModelBound
 
 HORIZON = 3
 _CHUNK, _MATCHED = 2_000, 500

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import gymnasium
 
-from unifilar._causal.misa.spec import MisaSpec
-from unifilar._envs.registered import make_task
-from unifilar._envs.tasks import chase_expert
+from unifilar._causal.misa.spec import MisaSettings, MisaSpec
+from unifilar._core import Deferred, Events, InputError
+from unifilar._envs import GYM_PREFIX, chase_expert, copy_of, make_task
 
 Env = gymnasium.Env[Any, Any]
 
 
-class Source(NamedTuple):
+class FamilySource(NamedTuple):
     """Either a task to be varied, or a user's own environments, of which the last is unseen."""
 
     task: Callable[[], Env] | Sequence[Env]
@@ -20,8 +20,24 @@ class Source(NamedTuple):
     expert: Callable[[Any], Any] | None = None
 
 
-def source_of(spec: MisaSpec) -> Source:
+def built_in_family(spec: MisaSpec) -> FamilySource:
     task = spec.environment
     if task.kind == "gymnasium":
-        return Source(lambda: make_task(task.id, drawn=spec.varied != "spurious"))
-    return Source(task.make, chase_expert if task.kind == "chase" else None)
+        return FamilySource(lambda: make_task(task.id, drawn=spec.varied != "spurious"))
+    return FamilySource(task.make, chase_expert if task.kind == "chase" else None)
+
+
+def own_family(source: Any, settings: MisaSettings) -> FamilySource:
+    if isinstance(source, str) and source.startswith(GYM_PREFIX):
+        name = source.removeprefix(GYM_PREFIX)
+        return FamilySource(lambda: make_task(name, drawn=settings.varied != "spurious"))
+    if isinstance(source, gymnasium.Env):
+        return FamilySource(lambda: copy_of(source))
+    if isinstance(source, list | tuple) and len(source) < 3:
+        raise InputError("a family needs two environments to train in, and one to stay unseen")
+    if callable(source) or isinstance(source, list | tuple):
+        return FamilySource(source)
+    raise InputError(f"misa needs a task or a list of environments, not a {type(source).__name__}")
+
+
+COMPARE_METHODS = Deferred[Callable[..., Events]]("unifilar._causal.misa.run:compare_methods")

@@ -1,14 +1,11 @@
-"""The spec and the result of a run that learns an invariant representation."""
+"""The spec of a run that learns an invariant representation."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from unifilar._core.types import Record, Spec
-from unifilar._envs.blocks import USUAL_SIDE, Variation
-from unifilar._envs.registered import Registered
-from unifilar._envs.tasks import CartPole, Chase
-from unifilar._learning.spec import MAX_SEED, Gpu, Name
+from unifilar._core import MAX_SEED, Name, RunSettings
+from unifilar._envs import USUAL_SIDE, CartPole, Chase, Registered, Variation
 
 Goal = Literal["model", "imitation", "reinforcement"]
 MisaMethod = Literal["misa", "one-environment", "pooled", "irm"]
@@ -21,10 +18,9 @@ _USUAL: dict[Goal, tuple[Variation, int, int]] = {
 }
 
 
-class MisaSettings(Spec):
+class MisaSettings(RunSettings):
     """How to train MISA and its baselines, in whichever family."""
 
-    version: Literal[1] = 1
     kind: Literal["misa"] = "misa"
     name: Name = "Untitled representation"
     seed: int = Field(
@@ -56,7 +52,6 @@ class MisaSettings(Spec):
     episodes: int = Field(default=100, ge=2, le=1_000, description="In each test.")
     repeats: int = Field(default=1, ge=1, le=20, description="Each with another family and start.")
     baselines: bool = Field(default=True, description="One environment, pooled, and IRM.")
-    gpu: Gpu = False
 
     @property
     def varied(self) -> Variation:
@@ -72,45 +67,3 @@ class MisaSpec(MisaSettings):
     """Learn a representation in some environments of a family, and judge it in another."""
 
     environment: Annotated[Chase | CartPole | Registered, Field(discriminator="kind")]
-
-
-class ModelBound(Record):
-    """The talk's δ + 2 L W₁, in the units of this method's own code. Every term is an estimate."""
-
-    delta: float = Field(description="The worst error of a step, in fresh training episodes.")
-    lipschitz: float = Field(description="The learned dynamics' steepest slope there.")
-    wasserstein: float = Field(description="From the codes of training to the unseen ones.")
-    bound: float
-    measured: float = Field(description="The mean error of a step, in the unseen environment.")
-
-
-class Trial(Record):
-    """One method in one repeat."""
-
-    training: float = Field(description="In fresh episodes of the environments that it trained in.")
-    unseen: float
-    bound: ModelBound
-
-
-class Standing(Record):
-    method: MisaMethod
-    training: float
-    training_error: float | None = Field(description="The standard error over repeats.")
-    unseen: float
-    unseen_error: float | None
-    trials: list[Trial]
-
-
-class MisaResult(Record):
-    version: Literal[1] = 1
-    kind: Literal["misa"] = "misa"
-    goal: Goal
-    measure: str = Field(description="What the figures are, in plain words.")
-    lower_is_better: bool
-    methods: list[Standing]
-    trivial: float = Field(description="The unseen figure of a constant guess, or of random play.")
-    steps: int
-    updates: int
-    pictures: bool = Field(description="Whether family.png shows the environments.")
-    warnings: list[str]
-    device: str

@@ -11,15 +11,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from unifilar._core import limits
-from unifilar._core.errors import InputError
-from unifilar._core.types import Bools, Floats, Ints
+from unifilar._core import Bools, Floats, InputError, Ints, limits
 from unifilar._data.episodes import check_observed, check_steps
 from unifilar._data.raw import RawEpisodes
 from unifilar._data.readers import values
 from unifilar._data.readers.cells import cells_of_frame
 from unifilar._data.readers.columns import assign, plain
-from unifilar._data.readers.options import Reading
+from unifilar._data.readers.options import Reading, ReadRequest
 from unifilar._data.readers.steps import MISSING, Coded, StepRows, assemble
 
 Arrays = dict[str, NDArray[Any]]
@@ -28,6 +26,10 @@ _LENGTHS = ("lengths", "length", "episodelengths")
 _STOPS = ("terminated", "truncated", "done")
 # zipfile raises RuntimeError for a password, or for a compression that it lacks.
 _DAMAGE = zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError, RuntimeError
+
+
+def read_archive(request: ReadRequest) -> RawEpisodes:
+    return read_arrays(unpack(request.file.content), request.reading)
 
 
 def unpack(content: bytes) -> Arrays:

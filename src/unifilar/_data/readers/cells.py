@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from unifilar._core import limits
-from unifilar._core.errors import InputError
-from unifilar._core.types import Ints
+from unifilar._core import InputError, Ints, limits
 from unifilar._data.episodes import check_steps
 from unifilar._data.readers.columns import known_names
 from unifilar._data.readers.options import Reading

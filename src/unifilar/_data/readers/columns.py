@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from unifilar._core.errors import InputError
+from unifilar._core import InputError
 from unifilar._data.readers.options import NO_COLUMN, Reading
 
 # For each role, the positions of its columns. Only observations can have several.

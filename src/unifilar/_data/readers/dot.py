@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 
-from unifilar._core.errors import InputError
-from unifilar._core.graphviz import parse_dot
+from unifilar._core import InputError, parse_dot
 from unifilar._data.model import Model, Opening, Successor, check_model_size, normalised
+from unifilar._data.readers.options import ReadRequest
 from unifilar._data.readers.pomdp_tokens import as_number
 
 _START = "__start0"
 
 
-def read_dot(text: str) -> Model:
-    labels, edges = parse_dot(text)
+def read_dot(request: ReadRequest) -> Model:
+    labels, edges = parse_dot(request.model_text())
     labels.pop(_START, None)
     numbers = {node: number for number, node in enumerate(labels)}
     starts = [target for source, target, _ in edges if source == _START]

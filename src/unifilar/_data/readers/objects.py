@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unifilar._core.errors import InputError, validated
-from unifilar._core.files import File
+from unifilar._core import File, InputError, validated
 from unifilar._data.model import Model
 from unifilar._data.raw import RawEpisodes
 from unifilar._data.readers.arrays import read_arrays
@@ -28,6 +27,8 @@ def reading_of(options: Mapping[str, Any]) -> Reading:
 def read_object(
     data: Any, reading: Reading, inputs: Any = None, measured: Collection[str] | None = None
 ) -> RawEpisodes | Model:
+    if isinstance(data, RawEpisodes | Model):
+        return data
     if isinstance(data, str | PathLike):
         data, inputs = File.at(data), None if inputs is None else File.at(inputs)
     if isinstance(data, File):

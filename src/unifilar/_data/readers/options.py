@@ -1,16 +1,17 @@
 """What a user can say about a file, where its own names and shape do not say it."""
 
-from typing import Literal
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pydantic import Field
 
-from unifilar._core.names import Names, OneName
-from unifilar._core.types import Spec
+from unifilar._core import File, InputError, Names, OneName, Spec, limits, text_of
+from unifilar._data.readers.registry import Format
 
-Format = Literal[
-    "table", "parquet", "sequence", "pautomac", "arrays", "pomdp", "dot", "machine", "transitions"
-]
-
+if TYPE_CHECKING:
+    _AnyFormat = str
+else:
+    _AnyFormat = Literal["auto", Format]
 # As a column's name: do not use that column, even if the file has a usual name for it.
 NO_COLUMN = "none"
 
@@ -18,7 +19,7 @@ NO_COLUMN = "none"
 class Reading(Spec):
     """How to read a file. What is left empty is worked out from it."""
 
-    format: Literal["auto", Format] = Field(
+    format: _AnyFormat = Field(
         default="auto", description="By default, from the file's ending or its content."
     )
     observation: Names = Field(default=None, description="Its column, or several with commas.")
@@ -48,3 +49,21 @@ class Reading(Spec):
     @property
     def recording(self) -> bool | None:
         return None if self.starts == "auto" else self.starts == "midway"
+
+
+class ReadRequest(NamedTuple):
+    """What a reader is given."""
+
+    file: File
+    reading: Reading
+    # The actions of a sequence.
+    inputs: File | None = None
+    # The columns that a machine's symbols were learned from, when the log is read for one.
+    measured: Collection[str] | None = None
+
+    def model_text(self) -> str:
+        if len(self.file.content) > limits.MAX_MODEL_BYTES:
+            raise InputError(
+                f"it is larger than the limit on a model, {limits.MAX_MODEL_BYTES:,} bytes"
+            )
+        return text_of(self.file)

@@ -4,8 +4,9 @@ import json
 import re
 from itertools import product
 
-from unifilar._core.errors import InputError
+from unifilar._core import InputError
 from unifilar._data.model import Model, Opening, Successor, check_model_size, normalised
+from unifilar._data.readers.options import ReadRequest
 from unifilar._data.readers.pomdp_tables import Table, TableRow
 from unifilar._data.readers.pomdp_tokens import KEYWORDS, Tokens, as_number
 
@@ -21,7 +22,11 @@ _AXES = {
 _LABEL = re.compile(r'^# label (\S+) ("(?:[ !#-\[\]-~]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*")$', re.M)
 
 
-def read_pomdp(text: str) -> Model:
+def read_pomdp(request: ReadRequest) -> Model:
+    return parse_pomdp(request.model_text())
+
+
+def parse_pomdp(text: str) -> Model:
     file = _File(Tokens(text))
     while file.tokens:
         file.read_statement()

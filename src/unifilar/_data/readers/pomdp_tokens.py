@@ -3,7 +3,7 @@
 import math
 import re
 
-from unifilar._core.errors import InputError
+from unifilar._core import InputError
 
 _TOKEN = re.compile(r"[^\s:]+|:")
 KEYWORDS = {"discount", "values", "states", "actions", "observations", "start", "t", "o", "oo", "r"}

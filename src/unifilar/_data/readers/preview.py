@@ -6,13 +6,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from unifilar._core.files import File
-from unifilar._core.types import Record
+from unifilar._core import File, Record
 from unifilar._data.episodes import Episodes
 from unifilar._data.model import Model
 from unifilar._data.raw import RawEpisodes
 from unifilar._data.readers.files import Read, read_file
-from unifilar._data.readers.options import Format, Reading
+from unifilar._data.readers.options import Reading
+from unifilar._data.readers.registry import Format
 from unifilar._data.readers.transitions import holds_transitions, read_transitions
 from unifilar._data.symbols import with_few_rewards
 from unifilar._data.transitions import Transitions
@@ -147,7 +147,7 @@ def _first_steps(recorded: RawEpisodes) -> list[Step]:
 
 
 def _notes(recorded: RawEpisodes, log: Episodes, reward_levels: int) -> list[str]:
-    notes = []
+    notes = list(recorded.notes)
     if log.recording:
         notes.append(
             "It is read as a process that was already running, so the machine will hold its "

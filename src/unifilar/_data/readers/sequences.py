@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import repeat
 
-from unifilar._core.errors import InputError
+from unifilar._core import InputError, text_of
 from unifilar._data.episodes import Letter, check_steps, opening
 from unifilar._data.raw import RawEpisodes
-from unifilar._data.readers.options import Reading
+from unifilar._data.readers.options import Reading, ReadRequest
 
 # Lines that recur this often on average may as well be words as episodes.
 _RECURRING = 25
@@ -18,8 +18,10 @@ _PAUTOMAC_HEADER = re.compile(r"\s*(\d{1,9})[ \t]+(\d{1,9})[ \t]*\n")
 _PAUTOMAC_SAMPLE = 20
 
 
-def read_sequences(text: str, inputs: str | None, reading: Reading) -> RawEpisodes:
+def read_sequences(request: ReadRequest) -> RawEpisodes:
     """Output ``t`` follows input ``t``."""
+    text, reading = text_of(request.file), request.reading
+    inputs = None if request.inputs is None else text_of(request.inputs, "the file of inputs")
     outputs = _symbols(text, reading)
     return recorded_of(outputs, None if inputs is None else _symbols(inputs, reading), reading)
 
@@ -49,8 +51,9 @@ def is_pautomac(text: str) -> bool:
     return len(lines) > 1 and fitting >= 0.9 * len(lines)
 
 
-def read_pautomac(text: str) -> RawEpisodes:
+def read_pautomac(request: ReadRequest) -> RawEpisodes:
     """Each string's end is an event to predict."""
+    text = text_of(request.file)
     header = _PAUTOMAC_HEADER.match(text)
     if header is None:
         raise InputError("line 1 must hold the number of strings and the size of the alphabet")

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._core.errors import InputError
-from unifilar._core.types import Bools, Floats, Ints
+from unifilar._core import Bools, Floats, InputError, Ints
 from unifilar._data.episodes import Letter
 from unifilar._data.raw import NO_ROW, RawEpisodes
 from unifilar._data.readers.options import Reading

@@ -6,15 +6,35 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from unifilar._core.errors import InputError
-from unifilar._core.types import Bools, Floats
+from unifilar._core import Bools, Floats, InputError, text_of
 from unifilar._data.raw import RawEpisodes
 from unifilar._data.readers import values
-from unifilar._data.readers.cells import Cells
-from unifilar._data.readers.columns import Columns, assign, part_name
-from unifilar._data.readers.options import Reading
+from unifilar._data.readers.cells import (
+    Cells,
+    cells_of_parquet,
+    cells_of_text,
+    find_header,
+    likely_header,
+)
+from unifilar._data.readers.columns import Columns, assign, no_observation, part_name
+from unifilar._data.readers.options import Reading, ReadRequest
 from unifilar._data.readers.steps import Coded, StepRows, assemble
 from unifilar._data.symbols import FEW_LEVELS, FEW_SYMBOLS
+
+
+def read_text_table(request: ReadRequest) -> RawEpisodes:
+    text, reading = text_of(request.file), request.reading
+    header = find_header(text, reading)
+    if header is None:
+        names = likely_header(text)
+        # This names a column that was asked for and is not there.
+        assign(names, reading)
+        raise InputError(no_observation(names))
+    return read_table(cells_of_text(text, header), reading, request.measured)
+
+
+def read_parquet(request: ReadRequest) -> RawEpisodes:
+    return read_table(cells_of_parquet(request.file.content), request.reading, request.measured)
 
 
 def read_table(

@@ -1,15 +1,14 @@
 """Transition tables: an environment, a reward, perhaps an action, and pairs of X and next_X."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from unifilar._core.errors import InputError
-from unifilar._core.files import File, text_of
-from unifilar._core.types import Bools, Floats
+from unifilar._core import Bools, File, Floats, InputError, text_of
 from unifilar._data.readers import cells, values
 from unifilar._data.readers.columns import (
     find_column,
@@ -53,8 +52,20 @@ def read_transitions(file: File, reading: Reading) -> Transitions:
         raise InputError(f"{file.name}: {error}") from None
 
 
-def transitions_of_frame(frame: Any, reading: Reading) -> Transitions:
-    return _transitions(cells.cells_of_frame(frame), reading)
+def transitions_of(source: Any, reading: Reading) -> Transitions:
+    if isinstance(source, str | PathLike | File):
+        return read_transitions(source if isinstance(source, File) else File.at(source), reading)
+    if isinstance(source, Mapping):
+        try:
+            source = pl.DataFrame(dict(source), strict=False)
+        except (pl.exceptions.PolarsError, TypeError) as error:
+            raise InputError(f"these columns do not form a table ({error})") from None
+    if not hasattr(source, "columns"):
+        raise InputError(
+            f"cannot read a {type(source).__name__}; give a path, a data frame, or a list of "
+            "environments"
+        )
+    return _transitions(cells.cells_of_frame(source), reading)
 
 
 def _header(text: str) -> cells.Header | None:

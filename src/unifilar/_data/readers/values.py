@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from unifilar._core.errors import InputError
-from unifilar._core.types import Bools, Floats
+from unifilar._core import Bools, Floats, InputError
 from unifilar._data.readers.steps import MISSING, Coded
 
 Place = Callable[[int], str]

@@ -10,11 +10,9 @@ import numpy as np
 from pydantic import Field
 from scipy.spatial.distance import pdist
 
-from unifilar._core.types import Bools, Floats, Ints, Record
-from unifilar._data.episodes import Episodes
-from unifilar._machines.filtering import ENDED
-from unifilar._machines.machine import Machine, actions_of, rows_of
-from unifilar._machines.planning import value_iteration
+from unifilar._core import Bools, Floats, Ints, Record
+from unifilar._data import Episodes, actions_of, rows_of
+from unifilar._machines import ENDED, Machine, value_iteration
 
 _Key = tuple[int, str | None]
 

@@ -5,10 +5,9 @@ from collections import Counter
 
 import numpy as np
 
-from unifilar._core.types import Bools, Floats
-from unifilar._data.episodes import Episodes
-from unifilar._machines.filtering import Filtered
-from unifilar._machines.machine import Machine, rows_of
+from unifilar._core import Bools, Floats
+from unifilar._data import Episodes, rows_of
+from unifilar._machines import Filtered, Machine
 
 
 def machine_losses(machine: Machine, filtered: Filtered, fallback: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from unifilar._core.types import Ints
+from unifilar._core import Ints
 from unifilar._learning.search.hypothesis import Hypothesis
 
 # The chance of accusing any state of a machine that is right.

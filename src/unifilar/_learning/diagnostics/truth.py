@@ -7,11 +7,9 @@ from typing import TypeVar
 import numpy as np
 from pydantic import Field
 
-from unifilar._core.types import Bools, Ints, Record
-from unifilar._data.episodes import Episodes
-from unifilar._machines.equivalence import same_graph
-from unifilar._machines.filtering import StateFilter, run_filter
-from unifilar._machines.machine import Machine
+from unifilar._core import Bools, Ints, Record
+from unifilar._data import Episodes
+from unifilar._machines import Machine, StateFilter, run_filter, same_graph
 
 _LOSS_TOLERANCE = 0.01
 

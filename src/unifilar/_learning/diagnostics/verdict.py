@@ -1,12 +1,13 @@
 """The verdict on a machine: the figures, and what they mean in plain words."""
 
 from collections import Counter
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from unifilar._core.types import Record
-from unifilar._machines.machine import Machine, Transition, actions_of, rows_of, symbols_of
+from unifilar._core import Record
+from unifilar._data import Transition, actions_of, rows_of, symbols_of
+from unifilar._machines import Machine
 
 RARE_VISITS = 30
 _LISTED = 50
@@ -29,9 +30,9 @@ class HeldOut(Record):
         description="Of the machine that was scored, before these steps were added."
     )
     machine: float
-    rnn: float
+    rnn: float | None = Field(description="Null where the learner trains none.")
     memoryless: float = Field(description="A model that knows the action and no history.")
-    gap_error: float = Field(description="The standard error of `machine` less `rnn`.")
+    gap_error: float | None = Field(description="The standard error of `machine` less `rnn`.")
     unexplained: float = Field(description="The share of steps that the machine rules out.")
 
 
@@ -75,21 +76,20 @@ class Verdict(Record):
     )
 
 
-class Checks(Record):
-    """What the learner measured on its way, for ``judge``."""
+class GraphChecks(NamedTuple):
+    """What the learner found out about its graph, for ``judge``."""
 
-    held_out: HeldOut
-    steps: int
-    # The size of a machine that the data clearly prefers, if one was found.
-    better_states: int | None
     mixed_states: list[int]
     states_from_a_quarter: int
     doubtful_transitions: list[Transition]
-    # The share of observations that lay between two learned symbols; None if none were learned.
-    doubtful_observations: float | None = None
+    # The size of a machine that the data clearly prefers, if one was found.
+    better_states: int | None = None
 
 
-def judge(machine: Machine, checks: Checks) -> Verdict:
+def judge(
+    machine: Machine, held_out: HeldOut, checks: GraphChecks, steps: int, unclear: float | None
+) -> Verdict:
+    """``unclear`` is the share of observations between two symbols; None if none were learned."""
     visits: Counter[int] = Counter()
     for transition in machine.transitions:
         visits[transition.source] += transition.count
@@ -101,15 +101,15 @@ def judge(machine: Machine, checks: Checks) -> Verdict:
     widest = sorted(machine.transitions, key=_width, reverse=True)[:10]
     fragile = len(states) - checks.states_from_a_quarter
     messages = {
-        "worse_than_rnn": _worse_than_rnn(checks.held_out),
+        "worse_than_rnn": _worse_than_rnn(held_out),
         "missing_states": _bettered(checks.better_states),
         "mixed_states": _mixed(checks.mixed_states),
-        "unexplained_steps": _unexplained(checks.held_out),
+        "unexplained_steps": _unexplained(held_out),
         "no_finite_machine": _unsettled(len(states), checks.states_from_a_quarter),
-        "thin_data": _thin(checks.steps, len(rare), len(untried), fragile, widest),
+        "thin_data": _thin(steps, len(rare), len(untried), fragile, widest),
         "doubtful_transitions": _doubtful(len(checks.doubtful_transitions)),
-        "not_stationary": _transient(visits.total() / checks.steps),
-        "unclear_symbols": _unclear(machine, checks.doubtful_observations),
+        "not_stationary": _transient(visits.total() / steps),
+        "unclear_symbols": _unclear(machine, unclear),
         "rounded_rewards": _rounded(machine),
     }
     return Verdict(
@@ -118,7 +118,7 @@ def judge(machine: Machine, checks: Checks) -> Verdict:
             for code, message in messages.items()
             if message
         ],
-        held_out=checks.held_out,
+        held_out=held_out,
         states_from_a_quarter=checks.states_from_a_quarter,
         rare_states=rare[:_LISTED],
         untried_actions=untried[:_LISTED],
@@ -137,6 +137,8 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _worse_than_rnn(held_out: HeldOut) -> str | None:
+    if held_out.rnn is None or held_out.gap_error is None:
+        return None
     gap = held_out.machine - held_out.rnn
     if gap <= max(_CLEAR_GAP_BITS, _CLEAR_GAP_ERRORS * held_out.gap_error):
         return None

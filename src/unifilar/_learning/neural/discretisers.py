@@ -1,15 +1,24 @@
-"""Every discretiser that a spec can name."""
+"""The paper's three discretisers (section 5.1). They can lose states, and never add any."""
 
-from unifilar._learning.neural.discretising import Discretiser
-from unifilar._learning.neural.k_means import K_MEANS
-from unifilar._learning.search.proposals import EVIDENCE
-from unifilar._learning.spec import DiscretiserName
-from unifilar._networks.ternary import TERNARY
-from unifilar._networks.vq_vae import VQ_VAE
+from collections.abc import Callable
+from functools import partial
 
-DISCRETISERS: dict[DiscretiserName, Discretiser] = {
-    "evidence": EVIDENCE,
-    "k-means": K_MEANS,
-    "ternary": TERNARY,
-    "vq-vae": VQ_VAE,
+from unifilar._learning.neural.discretising import Histories, first_sufficient, minimised
+from unifilar._learning.neural.distillation import distil
+from unifilar._learning.search.problem import Found, cluster
+from unifilar._networks import Ternary, VectorQuantiser
+
+_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+
+
+def _k_means(histories: Histories) -> Found:
+    """With the smallest k that suffices."""
+    codes = (cluster(histories.hidden, count, histories.problem) for count in _COUNTS)
+    return first_sufficient(histories, (minimised(histories, one) for one in codes))
+
+
+DISCRETISERS: dict[str, Callable[[Histories], Found]] = {
+    "k-means": _k_means,
+    "ternary": partial(distil, Ternary),
+    "vq-vae": partial(distil, VectorQuantiser),
 }

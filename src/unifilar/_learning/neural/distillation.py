@@ -4,18 +4,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from unifilar._core.types import Floats, Ints
-from unifilar._learning.neural.discretising import (
-    Found,
-    Histories,
-    cluster,
-    first_sufficient,
-    minimised,
-)
+from unifilar._core import Floats, Ints
+from unifilar._learning.neural.discretising import Histories, first_sufficient, minimised
 from unifilar._learning.neural.encoder import Heads
+from unifilar._learning.search.problem import Found, cluster
+from unifilar._networks import Bottleneck
 
 _ATTEMPTS = 3
 _UPDATES = 750
@@ -27,16 +23,6 @@ _CHUNK = 20_000
 _POOL, _POOL_UPDATES = 10_000, 100
 
 
-class Bottleneck(nn.Module):
-    def forward(self, states: Tensor) -> tuple[Tensor, Tensor]:
-        """The states rebuilt from their codes, and any loss of the quantiser's own."""
-        raise NotImplementedError
-
-    def codes(self, states: Tensor) -> Tensor:
-        """One integer for each state."""
-        raise NotImplementedError
-
-
 def distillation_loss(teacher: list[Tensor], student: list[Tensor]) -> Tensor:
     """The mean KL divergence from the teacher's heads to the student's, each (n, classes)."""
     divergences = [
@@ -46,18 +32,16 @@ def distillation_loss(teacher: list[Tensor], student: list[Tensor]) -> Tensor:
     return torch.stack(divergences).sum()
 
 
-def distil(
-    of_width: Callable[[int], Bottleneck], histories: Histories, rng: np.random.Generator
-) -> Found:
+def distil(of_width: Callable[[int], Bottleneck], histories: Histories) -> Found:
     """Starts again from new weights where the codes lost something that the encoder knew."""
     width = histories.hidden.shape[1]
-    attempts = (_attempt(of_width(width), histories, rng) for _ in range(_ATTEMPTS))
+    attempts = (_attempt(of_width(width), histories) for _ in range(_ATTEMPTS))
     return first_sufficient(histories, attempts)
 
 
-def _attempt(bottleneck: Bottleneck, histories: Histories, rng: np.random.Generator) -> Found:
+def _attempt(bottleneck: Bottleneck, histories: Histories) -> Found:
     """Train offline, as the paper advises, and build the machine of the codes."""
-    encoder, episodes = histories.encoder, histories.episodes
+    encoder, episodes, rng = histories.encoder, histories.problem.episodes, histories.problem.rng
     device, width = encoder.parts.device, histories.hidden.shape[1]
     student = Heads(width, encoder.sizes).to(device)
     bottleneck.to(device)
@@ -95,7 +79,7 @@ def _attempt(bottleneck: Bottleneck, histories: Histories, rng: np.random.Genera
     groups: Ints = np.arange(len(examples))
     if len(examples) > _MAX_CODES:
         # Codes that lie close together are joined. Dropping rare ones would drop rare states.
-        groups = cluster(histories.whitened(examples), _MAX_CODES, rng)
+        groups = cluster(histories.whitened(examples), _MAX_CODES, histories.problem)
     return minimised(histories, groups[numbers])._replace(states_before_minimising=len(examples))
 
 

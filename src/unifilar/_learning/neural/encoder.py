@@ -9,15 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unifilar._core.errors import InputError
-from unifilar._core.types import Floats
-from unifilar._data.episodes import Letter
+from unifilar._core import Floats, InputError
+from unifilar._data import Letter
+from unifilar._networks import RecurrentCore
 
 _FORMAT_VERSION = 1
 _EMBEDDING = 32
 _INPUT_SCALE = 0.25
 _HEAD_WIDTH = 64
-_LONG_MEMORY_BIAS = 2.0
 
 
 class Heads(nn.Module):
@@ -53,14 +52,6 @@ def surprise(predictions: list[Tensor], parts: Tensor) -> Tensor:
     return -torch.cat(chosen, dim=1).sum(dim=1)
 
 
-def gru_with_long_memory(inputs: int, hidden: int) -> nn.GRU:
-    """Half of the units begin with a slow update gate, or rare old events are never learned."""
-    gru = nn.GRU(inputs, hidden)
-    with torch.no_grad():
-        gru.get_parameter("bias_hh_l0")[hidden : hidden + hidden // 2] += _LONG_MEMORY_BIAS
-    return gru
-
-
 class Encoder(nn.Module):
     """A GRU over letters. Its hidden state is the continuous causal state."""
 
@@ -80,7 +71,7 @@ class Encoder(nn.Module):
         self.register_buffer("parts", torch.tensor(columns).T.contiguous(), persistent=False)
         self.embeddings = nn.ModuleList(nn.Embedding(size, _EMBEDDING) for size in self.sizes[:3])
         self.whole_letter = nn.Embedding(len(alphabet), _EMBEDDING)
-        self.recurrent = gru_with_long_memory(_EMBEDDING, hidden)
+        self.recurrent = RecurrentCore(_EMBEDDING, hidden)
         self.heads = Heads(hidden, self.sizes)
 
     def forward(self, letters: Tensor, state: Tensor | None) -> Tensor:
@@ -88,8 +79,7 @@ class Encoder(nn.Module):
         inputs = [embed(self.parts[:, index]) for index, embed in enumerate(self.embeddings)]
         table = (torch.stack(inputs).sum(dim=0) + self.whole_letter.weight) * _INPUT_SCALE
         embedded = functional.embedding(letters, table)
-        states: Tensor = self.recurrent(embedded, None if state is None else state[None])[0]
-        return states
+        return self.recurrent.unroll(embedded, state)
 
     def to_bytes(self, trained_on: str) -> bytes:
         """A safetensors file. The description is a tensor, as bytes load without metadata."""
@@ -119,10 +109,11 @@ class Encoder(nn.Module):
         return encoder
 
 
-class Follower:
+class RnnFilter:
     """Runs an encoder one letter at a time. A letter that it never saw leaves its state alone."""
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, saved: bytes) -> None:
+        encoder = Encoder.from_bytes(saved)
         self._encoder, self.size = encoder, encoder.recurrent.hidden_size
         self._numbers = {letter: number for number, letter in enumerate(encoder.alphabet)}
         self._state = torch.zeros(1, self.size)

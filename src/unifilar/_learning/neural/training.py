@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unifilar._core.types import Bools, Floats, Ints
-from unifilar._data.episodes import Episodes
+from unifilar._core import Bools, Floats, Ints
+from unifilar._data import Episodes
 from unifilar._learning.neural.encoder import Encoder, surprise
 
 _BATCH = 64

@@ -4,12 +4,11 @@ import networkx as nx
 import numpy as np
 from scipy.special import betaincinv
 
-from unifilar._core.types import Ints
-from unifilar._data.episodes import Episodes
+from unifilar._core import Ints
+from unifilar._data import Episodes, Start, Transition, numbered_states
 from unifilar._learning.search.flat import ROOT
 from unifilar._learning.search.hypothesis import Hypothesis
-from unifilar._machines.chain import long_run_distribution
-from unifilar._machines.machine import Machine, Start, Transition, numbered_states
+from unifilar._machines import Machine, long_run_distribution
 
 CONFIDENCE = 0.95
 

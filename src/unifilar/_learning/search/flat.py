@@ -1,16 +1,15 @@
-"""A log as the arrays that the search runs over."""
+"""Episodes as the arrays that the search runs over."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._core.types import Bools, Floats, Ints
-from unifilar._data.episodes import Episodes
+from unifilar._core import Bools, Floats, Ints
+from unifilar._data import Episodes
+from unifilar._learning.search.config import DEFAULTS, SearchConfig
 
 # Every opening letter is read from this extra state, so that a start is an edge like any other.
 ROOT = 0
-# A recording's first steps are read but not counted: its state may not be known yet.
-_BURN_IN = 64
 
 
 class FlatEpisodes(NamedTuple):
@@ -22,6 +21,7 @@ class FlatEpisodes(NamedTuple):
     action_of: Ints
     # Each letter's share among those of its action: the memoryless model.
     base: Floats
+    config: SearchConfig
 
     @property
     def memoryless_loss(self) -> float:
@@ -29,14 +29,14 @@ class FlatEpisodes(NamedTuple):
         return float(-np.log(self.base[self.letters[self.counted]]).mean())
 
 
-def flatten(episodes: Episodes) -> FlatEpisodes:
+def flatten(episodes: Episodes, config: SearchConfig = DEFAULTS) -> FlatEpisodes:
     letters, counted = episodes.letters.astype(np.int32), ~episodes.opens
     size = len(episodes.alphabet)
     if episodes.recording:
         # Each recording opens in a state of its own, so it gets a letter of its own.
         letters[episodes.opens] = size + np.arange(episodes.count)
         for start, stop in zip(episodes.bounds[:-1], episodes.bounds[1:], strict=True):
-            counted[start : start + 1 + min(_BURN_IN, (stop - start) // 10)] = False
+            counted[start : start + 1 + min(config.burn_in, (stop - start) // 10)] = False
 
     openings = sum(letter.opens for letter in episodes.alphabet)
     actions = [letter.action or "" for letter in episodes.alphabet[openings:]]
@@ -47,4 +47,4 @@ def flatten(episodes: Episodes) -> FlatEpisodes:
 
     seen = np.bincount(letters[counted], minlength=len(action_of)) + 0.5
     base = seen / np.bincount(action_of + 1, seen)[action_of + 1]
-    return FlatEpisodes(letters, episodes.opens, counted, action_bounds, action_of, base)
+    return FlatEpisodes(letters, episodes.opens, counted, action_bounds, action_of, base, config)

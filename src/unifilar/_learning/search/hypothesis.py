@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._core.compiled import compiled
-from unifilar._core.types import Floats, Ints
+from unifilar._core import Floats, Ints, compiled
+from unifilar._learning.search.config import SearchConfig
 from unifilar._learning.search.flat import ROOT, FlatEpisodes
 from unifilar._learning.search.likelihood import Prior, fit_concentration, log_marginal_likelihood
 
@@ -40,6 +40,10 @@ class Hypothesis:
         self.table = np.concatenate([table, table[[ROOT] * spare]]).astype(np.int32)
         self.sides = np.pad(np.zeros(len(table), int) if sides is None else sides, (0, spare))
         self.counts = _run(flat, self.table, prior)
+
+    @property
+    def config(self) -> SearchConfig:
+        return self.flat.config
 
     @property
     def states(self) -> Ints:

@@ -1,4 +1,4 @@
-"""How well the data supports a machine: a Dirichlet marginal likelihood, less a cost for size."""
+"""A hypothesis's score: a Dirichlet marginal likelihood, less a cost for size."""
 
 import math
 from typing import NamedTuple
@@ -6,13 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from unifilar._core.compiled import compiled
-from unifilar._core.types import Ints
+from unifilar._core import Ints, compiled
 from unifilar._learning.search.flat import FlatEpisodes
-
-_CONCENTRATIONS = np.geomspace(1e-6, 100, 33)
-# Nats to say where an edge leads: the choice among some fifty states.
-_EDGE_COST = 4.0
 
 
 class Prior(NamedTuple):
@@ -44,27 +39,28 @@ def fit_concentration(flat: FlatEpisodes, sources: Ints, letters: Ints, counts: 
         cells = gammaln(concentration * base + counts) - gammaln(concentration * base)
         return float(cells.sum() + (gammaln(concentration) - gammaln(concentration + totals)).sum())
 
-    return float(max(_CONCENTRATIONS, key=likelihood)) if len(totals) else 1.0
+    tried = np.geomspace(*flat.config.concentrations)
+    return float(max(tried, key=likelihood)) if len(totals) else 1.0
 
 
 @compiled
 def log_marginal_likelihood(flat: FlatEpisodes, prior: Prior, counts: Ints, action: int) -> float:
-    """The log evidence of one action in the state that has these ``counts`` of each letter.
+    """The score of one action in the state that has these ``counts`` of each letter.
 
     Size is charged in proportion to the noise, because only noise can be overfitted. Charged in
     full, a key that doubles a maze's states and matters at two cells would not pay its way.
     """
     base, first = flat.base, flat.action_bounds[action]
-    total, evidence, commonest = 0, 0.0, first
+    total, score, commonest = 0, 0.0, first
     for letter in range(first, flat.action_bounds[action + 1]):
         if counts[letter]:
             weight = prior.concentration * base[letter]
-            evidence += math.lgamma(weight + counts[letter]) - math.lgamma(weight)
-            evidence -= prior.noise * _EDGE_COST
+            score += math.lgamma(weight + counts[letter]) - math.lgamma(weight)
+            score -= prior.noise * flat.config.edge_cost
             total += counts[letter]
             if counts[letter] > counts[commonest]:
                 commonest = letter
     if total == 0:
         return 0.0
-    evidence += math.lgamma(prior.concentration) - math.lgamma(prior.concentration + total)
-    return evidence - (1 - prior.noise) * math.log(base[commonest])
+    score += math.lgamma(prior.concentration) - math.lgamma(prior.concentration + total)
+    return score - (1 - prior.noise) * math.log(base[commonest])

@@ -1,36 +1,26 @@
-"""Local search: merge states, redirect edges and split states while the evidence rises."""
+"""Local search: merge states, redirect edges and split states while the score rises."""
 
 import math
 
 import numpy as np
 
-from unifilar._core import limits
-from unifilar._core.compiled import compiled
-from unifilar._core.types import Floats, Ints
+from unifilar._core import Floats, Ints, compiled, limits
 from unifilar._learning.search.flat import ROOT, FlatEpisodes
 from unifilar._learning.search.hypothesis import Hypothesis
-
-# Two machines whose evidence differs by less than this, in nats, are both plausible.
-TIE = 4.0
-_MAX_PASSES = 20
-_COARSENING = 30
-_FEW_USES = 5
-# A gain below this, in nats, is rounding or too slight to be worth another pass.
-_MIN_GAIN = 0.01
-# Rivals are sieved on a few short futures, then on more and longer ones: (futures, steps, kept).
-_SIEVES = ((16, 8, 16), (128, 30, 3))
 
 
 def local_search(hypothesis: Hypothesis, *, split: bool = True) -> Hypothesis:
     """Improve the hypothesis until no single change helps."""
-    for _ in range(_MAX_PASSES):
+    config = hypothesis.config
+    for _ in range(config.most_passes):
         hypothesis = _refreshed(hypothesis)
         gain = _merge_states(hypothesis) + redirect_edges(hypothesis)
-        # Splitting a hypothesis that is still changing fast makes states that must be merged again.
-        if split and gain < hypothesis.prior.state_cost + 0.001 * abs(hypothesis.score):
+        if split and gain < hypothesis.prior.state_cost + config.settled_share * abs(
+            hypothesis.score
+        ):
             hypothesis = _refreshed(hypothesis, spare=_room(hypothesis))
             gain += _split_states(hypothesis)
-        if gain < 1 + 1e-5 * abs(hypothesis.score):
+        if gain < 1 + config.least_share * abs(hypothesis.score):
             break
     return _refreshed(hypothesis)
 
@@ -42,7 +32,9 @@ def coarsened(hypothesis: Hypothesis) -> Hypothesis:
     """
     cost = hypothesis.prior.state_cost
     strict = Hypothesis(
-        hypothesis.flat, hypothesis.table, hypothesis.prior._replace(state_cost=_COARSENING * cost)
+        hypothesis.flat,
+        hypothesis.table,
+        hypothesis.prior._replace(state_cost=hypothesis.config.coarsening * cost),
     )
     smaller = local_search(strict, split=False)
     return Hypothesis(hypothesis.flat, smaller.table, smaller.prior._replace(state_cost=cost))
@@ -66,7 +58,7 @@ def _refreshed(hypothesis: Hypothesis, spare: int = 0) -> Hypothesis:
 
 def _room(hypothesis: Hypothesis) -> int:
     states = len(hypothesis.states)
-    return max(0, min(states + 4, limits.MAX_LEARNED_STATES - states))
+    return max(0, min(states + hypothesis.config.spare_states, limits.MAX_LEARNED_STATES - states))
 
 
 def _merge_states(hypothesis: Hypothesis) -> float:
@@ -82,7 +74,7 @@ def _merge_states(hypothesis: Hypothesis) -> float:
             unused = hypothesis.counts.letters[rival] == 0
             table[rival, unused] = table[state, unused]
             table[table == state] = rival
-            if hypothesis.rerun(positions) > _MIN_GAIN:
+            if hypothesis.rerun(positions) > hypothesis.config.least_gain:
                 break
             table[:] = before
             hypothesis.rerun(positions)
@@ -93,7 +85,7 @@ def redirect_edges(hypothesis: Hypothesis) -> float:
     """Send each edge to a rival of its target, where that is better; return the gain."""
     fit, first_score = _fit(hypothesis), hypothesis.score
     # The best of many targets gains this much by luck alone.
-    luck = _MIN_GAIN + hypothesis.prior.noise * math.log(len(hypothesis.states))
+    luck = hypothesis.config.least_gain + hypothesis.prior.noise * math.log(len(hypothesis.states))
     for state, letter in _telling_edges(hypothesis):
         positions = hypothesis.after_edge(state, letter)
         for rival in _rivals(hypothesis, fit, positions):
@@ -109,7 +101,7 @@ def doubtful_edges(hypothesis: Hypothesis) -> set[tuple[int, int]]:
     for state, letter in telling:
         positions, target = hypothesis.after_edge(state, letter), hypothesis.table[state, letter]
         for rival in _rivals(hypothesis, fit, positions):
-            if try_edge(hypothesis, state, letter, rival, positions, -TIE):
+            if try_edge(hypothesis, state, letter, rival, positions, -hypothesis.config.tie):
                 try_edge(hypothesis, state, letter, target, positions, -np.inf)
                 doubtful.add((state, letter))
                 break
@@ -135,13 +127,13 @@ def _split_states(hypothesis: Hypothesis) -> float:
             and not (hypothesis.table == copy).any()
         ):
             hypothesis.table[copy] = hypothesis.table[target]
-            try_edge(hypothesis, state, letter, copy, positions, _MIN_GAIN)
+            try_edge(hypothesis, state, letter, copy, positions, hypothesis.config.least_gain)
     return hypothesis.score - first_score
 
 
 def _telling_edges(hypothesis: Hypothesis) -> list[tuple[int, int]]:
     """In noise, an edge used a few times cannot show where it leads."""
-    return hypothesis.edges(least_uses=1 + int(_FEW_USES * hypothesis.prior.noise))
+    return hypothesis.edges(least_uses=1 + int(hypothesis.config.few_uses * hypothesis.prior.noise))
 
 
 def try_edge(
@@ -172,14 +164,15 @@ def _rivals(hypothesis: Hypothesis, fit: Floats, positions: Ints) -> list[int]:
         return []
     rivals, current = hypothesis.states, hypothesis.counts.labels[positions[0]]
     rivals = rivals[(rivals != current) & (hypothesis.sides[rivals] == hypothesis.sides[current])]
-    for futures, steps, kept in _SIEVES:
+    for futures, steps, kept in hypothesis.config.sieves:
         sample = positions[:: -(-len(positions) // futures)].copy()
         gains = _gains(
             hypothesis.flat, hypothesis.table, hypothesis.counts.labels, fit, sample, rivals, steps
         )
         best = np.argsort(-gains, kind="stable")[:kept]
         rivals, gains = rivals[best], gains[best]
-    hopeless = -(3 * hypothesis.prior.state_cost + 0.25 * len(sample))
+    costs, a_future = hypothesis.config.hopeless
+    hopeless = -(costs * hypothesis.prior.state_cost + a_future * len(sample))
     return [int(rival) for rival in rivals[gains > hopeless]]
 
 

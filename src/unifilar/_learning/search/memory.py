@@ -8,15 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from unifilar._core.types import Ints
-from unifilar._data.episodes import Episodes
+from unifilar._core import Ints
+from unifilar._data import Episodes
 from unifilar._learning.search.flat import ROOT
 from unifilar._learning.search.hypothesis import Hypothesis, majority_table
-from unifilar._learning.search.local_search import TIE, coarsened, local_search, redirect_edges
+from unifilar._learning.search.local_search import coarsened, local_search, redirect_edges
 from unifilar._learning.search.one_bit import best_bit_product
-
-_MAX_ROUNDS = 6
-_MAX_UNROLLED = 600
 
 
 def best_with_memory(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
@@ -30,7 +27,7 @@ def best_with_memory(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
 
 def with_memory(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
     """Keep trying larger memories while one of them ends in a better machine."""
-    for _ in range(_MAX_ROUNDS):
+    for _ in range(hypothesis.config.most_rounds):
         candidates = (local_search(larger) for larger in _larger(hypothesis, episodes))
         better = next((found for found in candidates if clearly_better(found, hypothesis)), None)
         if better is None:
@@ -40,7 +37,8 @@ def with_memory(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
 
 
 def clearly_better(rival: Hypothesis, hypothesis: Hypothesis) -> bool:
-    return rival.score > hypothesis.score + TIE + 1e-5 * abs(hypothesis.score)
+    config, score = hypothesis.config, hypothesis.score
+    return rival.score > score + config.tie + config.least_share * abs(score)
 
 
 def _larger(hypothesis: Hypothesis, episodes: Episodes) -> Iterator[Hypothesis]:
@@ -64,6 +62,6 @@ def _unrolled(hypothesis: Hypothesis) -> Hypothesis | None:
     codes: Ints = np.unique(
         sources[last_move] * len(hypothesis.table) + targets, return_inverse=True
     )[1]
-    if codes.max() >= _MAX_UNROLLED:
+    if codes.max() >= hypothesis.config.most_unrolled:
         return None
     return Hypothesis(hypothesis.flat, majority_table(hypothesis.flat, codes), hypothesis.prior)

@@ -1,28 +1,23 @@
-"""Memories of one bit: whether some event has happened yet in this episode."""
+"""The product with a one-bit automaton: whether some event has happened yet in this episode."""
 
 from collections import defaultdict
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from unifilar._core import limits
-from unifilar._core.types import Ints
-from unifilar._data.episodes import Episodes
+from unifilar._core import Ints, limits
+from unifilar._data import Episodes
 from unifilar._learning.search.hypothesis import Hypothesis
-from unifilar._learning.search.local_search import TIE, coarsened, likely_twins, local_search
-
-_MAX_EVENTS = 200
-_MOST_RESTORED = 1.25
+from unifilar._learning.search.local_search import coarsened, likely_twins, local_search
 
 
 def best_bit_product(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis | None:
     """Two copies of the hypothesis, for before and after the event that helps most, if any does."""
     if episodes.recording or 2 * len(hypothesis.states) > limits.MAX_LEARNED_STATES:
         return None
-    best = min(
-        (_bit_product(hypothesis, event) for event in _events(episodes)), key=lambda one: one.loss
-    )
-    return best if (hypothesis.loss - best.loss) * episodes.steps > TIE else None
+    events = _events(episodes)[: hypothesis.config.most_events]
+    best = min((_bit_product(hypothesis, event) for event in events), key=lambda one: one.loss)
+    return best if (hypothesis.loss - best.loss) * episodes.steps > hypothesis.config.tie else None
 
 
 def keep_bit(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
@@ -42,7 +37,9 @@ def keep_bit(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
         whole, hypothesis
     )
     a_few_more = (
-        len(hypothesis.states) < len(whole.states) <= _MOST_RESTORED * len(hypothesis.states)
+        len(hypothesis.states)
+        < len(whole.states)
+        <= hypothesis.config.most_restored * len(hypothesis.states)
     )
     return whole if fits and a_few_more and whole.score > coarse.score else hypothesis
 
@@ -50,16 +47,16 @@ def keep_bit(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
 def _extra_cost(whole: Hypothesis, hypothesis: Hypothesis) -> float:
     """What the further states' probabilities cost, which copies of other states should not pay."""
     cost = -hypothesis.counts.row_scores.sum() - hypothesis.loss * hypothesis.counts.letters.sum()
-    return TIE + float(cost) * (len(whole.states) / len(hypothesis.states) - 1)
+    return hypothesis.config.tie + float(cost) * (len(whole.states) / len(hypothesis.states) - 1)
 
 
 def _events(episodes: Episodes) -> list[list[int]]:
-    """The letters of each symbol; the rarest symbols, if there are too many."""
+    """The letters of each symbol, the rarest symbol first."""
     events = defaultdict(list)
     for index, letter in enumerate(episodes.alphabet):
         events[letter.opens, letter.symbol].append(index)
     uses = np.bincount(episodes.letters, minlength=len(episodes.alphabet))
-    return sorted(events.values(), key=lambda letters: uses[letters].sum())[:_MAX_EVENTS]
+    return sorted(events.values(), key=lambda letters: uses[letters].sum())
 
 
 def _bit_product(hypothesis: Hypothesis, event: list[int]) -> Hypothesis:
@@ -79,7 +76,10 @@ def _folded(hypothesis: Hypothesis) -> Hypothesis:
         if hypothesis.counts.visits[state] and hypothesis.counts.visits[twin]:
             merged = Hypothesis(hypothesis.flat, _fold(hypothesis, state, twin), hypothesis.prior)
             # A fold saves many states at once, which must not pay for a contradiction.
-            if merged.counts.row_scores.sum() > hypothesis.counts.row_scores.sum() - TIE:
+            if (
+                merged.counts.row_scores.sum()
+                > hypothesis.counts.row_scores.sum() - hypothesis.config.tie
+            ):
                 hypothesis = merged
     return hypothesis
 

@@ -1,50 +1,63 @@
-"""The default: several proposals, each revised against the data; the best supported one wins."""
+"""The search: each proposal gives first tables, local search improves them, and the best wins."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from unifilar._core.types import Ints
-from unifilar._learning.neural.discretising import Discretiser, Found, Histories, cluster
+from unifilar._core import Ints
 from unifilar._learning.search.hypothesis import majority_table
 from unifilar._learning.search.local_search import local_search
 from unifilar._learning.search.memory import best_with_memory
 from unifilar._learning.search.one_bit import keep_bit
-from unifilar._learning.search.red_blue import first_merges, red_blue
+from unifilar._learning.search.problem import Found, SearchProblem, cluster
+from unifilar._learning.search.red_blue import red_blue
 from unifilar._learning.search.ties import settle_ties
 
-_CLUSTERS = (32, 256, 1000)
-# In nats a step: how far the best machine must lead the encoder for clustering to be pointless,
-# and how far it must trail for the finest clustering to be worth its time.
-_CLEAR_LEAD = 0.05
-_CLEAR_LAG = 0.005
+# It may look at what the earlier ones have led to, in ``problem.found``.
+Proposal = Callable[[SearchProblem], Iterable[Ints]]
 
 
-def _discretise(histories: Histories, rng: np.random.Generator) -> Found:
-    found: list[Found] = []
+def _merged(problem: SearchProblem) -> list[Ints]:
+    return problem.merged_tables
 
-    def best() -> Found:
-        return max(found, key=lambda one: one.hypothesis.score)
 
-    def proposals() -> Iterator[Ints | None]:
-        flat = histories.flat
-        if not histories.episodes.recording:
-            yield from first_merges(histories.episodes, flat)
-        for count in _CLUSTERS:
-            lag = best().hypothesis.loss - histories.held_out_loss if found else np.inf
-            if lag > (_CLEAR_LAG if count == _CLUSTERS[-1] else -_CLEAR_LEAD):
-                yield majority_table(flat, cluster(histories.hidden, count, rng))
-        if not histories.episodes.recording:
-            # The tree's first steps can miss rare noise, which the machines so far have seen.
-            yield red_blue(flat, best().hypothesis.prior.concentration)
+def _rnn_clusters(problem: SearchProblem) -> Iterator[Ints]:
+    if problem.hidden is None or problem.rnn_loss is None:
+        return
+    config = problem.flat.config
+    for count in config.clusters:
+        lag = problem.best.hypothesis.loss - problem.rnn_loss if problem.found else np.inf
+        if lag > (config.clear_lag if count == config.clusters[-1] else -config.clear_lead):
+            yield majority_table(problem.flat, cluster(problem.hidden, count, problem))
 
-    for table in proposals():
+
+def _last_observation(problem: SearchProblem) -> list[Ints]:
+    """Where merging gave up and there is no RNN, local search still needs a start."""
+    return [] if problem.found else [problem.last_observation_table]
+
+
+def _merged_again(problem: SearchProblem) -> Iterator[Ints]:
+    """The tree's first steps can miss rare noise, which the machines so far have seen."""
+    if not problem.episodes.recording:
+        table = red_blue(problem.flat, problem.best.hypothesis.prior.concentration)
         if table is not None:
-            found.append(Found(local_search(histories.hypothesis(table)), len(table) - 1))
-    hypothesis, before = best()
-    hypothesis = keep_bit(best_with_memory(hypothesis, histories.episodes), histories.episodes)
-    settle_ties(hypothesis, histories.hidden)
+            yield table
+
+
+PROPOSALS: list[Proposal] = [
+    _merged,
+    _rnn_clusters,
+    _last_observation,
+    _merged_again,
+]
+
+
+def search(problem: SearchProblem) -> Found:
+    for propose in PROPOSALS:
+        for table in propose(problem):
+            problem.found.append(Found(local_search(problem.hypothesis(table)), len(table) - 1))
+    hypothesis, before = problem.best
+    hypothesis = keep_bit(best_with_memory(hypothesis, problem.episodes), problem.episodes)
+    if problem.hidden is not None:
+        settle_ties(hypothesis, problem.hidden)
     return Found(hypothesis, max(before, len(hypothesis.states)))
-
-
-EVIDENCE = Discretiser(_discretise, adds_states=True)

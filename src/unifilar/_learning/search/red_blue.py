@@ -1,8 +1,9 @@
-"""Growing a machine from the start state, on the tree of all episodes.
+"""Red-blue state merging (Lang, Pearlmutter and Price, 1998), on the prefix tree of all episodes.
 
-The busiest edge that leaves the states found so far is settled first. Its futures are run from
-each known state; it joins the best one that no row contradicts, or else becomes a new state.
-Rows are tested one by one, so a single rare contradiction keeps two states apart.
+Red nodes are the states so far, and blue ones are their other children. The busiest blue node is
+settled first. Its futures are run from each red one; it merges with the best that no row
+contradicts, or else turns red. Rows are tested one by one, by a Dirichlet Bayes factor, so a
+single rare contradiction keeps two states apart.
 """
 
 import math
@@ -10,19 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._core import limits
-from unifilar._core.compiled import compiled
-from unifilar._core.types import Floats, Ints
-from unifilar._data.episodes import Episodes, Letter
+from unifilar._core import Floats, Ints, compiled, limits
+from unifilar._data import Episodes, Letter
 from unifilar._learning.search.flat import ROOT, FlatEpisodes
 from unifilar._learning.search.hypothesis import UNKNOWN, completed
 from unifilar._learning.search.likelihood import fit_concentration
 
-# A row contradicts a merge when its data is this many nats likelier apart than together.
-_CONTRADICTION = 7.0
-# Growth that has gone wrong makes ever more states; it is given up after this many comparisons.
-_WORK_A_STEP, _LEAST_WORK = 100, 20_000_000
-_FAR_SMALLER = 3
 _NONE = -1
 
 
@@ -37,6 +31,16 @@ class _PrefixTree(NamedTuple):
     target: Ints
 
 
+class _Test(NamedTuple):
+    """What a merge is judged by."""
+
+    action_of: Ints
+    # The Dirichlet prior of each letter, and their sum for an action.
+    weights: Floats
+    concentration: float
+    contradiction: float
+
+
 def tree_concentration(flat: FlatEpisodes) -> float:
     """Whole histories are never mixtures of states, so they show how certain rows really are."""
     tree = _prefix_tree(flat)
@@ -45,7 +49,7 @@ def tree_concentration(flat: FlatEpisodes) -> float:
 
 
 def first_merges(episodes: Episodes, flat: FlatEpisodes) -> list[Ints]:
-    """The grown table, and one grown with the rewards hidden if that is far smaller.
+    """The merged table, and one merged with the rewards hidden if that is far smaller.
 
     A reward that turns on a distant cue contradicts merges that are right about all else.
     Without it the rest can be found, and the cue is added later as a memory.
@@ -60,16 +64,21 @@ def first_merges(episodes: Episodes, flat: FlatEpisodes) -> list[Ints]:
             base=np.bincount(alike, flat.base).astype(float)[alike],
         )
         table = red_blue(unpaid, tree_concentration(unpaid))
-        if table is not None and (plain is None or _FAR_SMALLER * len(table) < len(plain)):
+        if table is not None and (
+            plain is None or flat.config.far_smaller * len(table) < len(plain)
+        ):
             tables.append(table[:, alike])
     return tables
 
 
 def red_blue(flat: FlatEpisodes, concentration: float) -> Ints | None:
-    """The table of the grown machine; None if it passes the limit on states or on work."""
+    """The table of the merged machine; None if it passes the limit on states or on work."""
     tree = _prefix_tree(flat)
-    work = max(_LEAST_WORK, _WORK_A_STEP * len(flat.letters))
-    nodes = _red_blue(tree, flat.action_of, concentration * flat.base, concentration, work)
+    work = max(flat.config.least_work, flat.config.work_a_step * len(flat.letters))
+    test = _Test(
+        flat.action_of, concentration * flat.base, concentration, flat.config.contradiction
+    )
+    nodes = _red_blue(tree, test, work)
     if len(nodes) < 2:
         return None
     state_of = np.full(len(tree.target), UNKNOWN)
@@ -117,12 +126,10 @@ def _attach(tree: _PrefixTree, edge: int, node: int) -> None:
 
 
 @compiled
-def _red_blue(
-    tree: _PrefixTree, action_of: Ints, weights: Floats, concentration: float, work: int
-) -> Ints:
+def _red_blue(tree: _PrefixTree, test: _Test, work: int) -> Ints:
     """The nodes that became states, the root first; none if it gave up."""
     states = [ROOT]
-    is_state = np.zeros(len(tree.target), np.bool_)
+    is_red = np.zeros(len(tree.target), np.bool_)
     scratch = np.zeros((4, len(tree.target)), np.int64)
     while len(states) <= limits.MAX_LEARNED_STATES + 1 and work > 0:
         busiest = _NONE
@@ -130,8 +137,8 @@ def _red_blue(
             edge = tree.first_edge[state]
             while edge != _NONE:
                 node = tree.target[edge]
-                unsettled = not is_state[node] and tree.first_edge[node] != _NONE
-                if unsettled and (busiest == _NONE or tree.uses[edge] > tree.uses[busiest]):
+                blue = not is_red[node] and tree.first_edge[node] != _NONE
+                if blue and (busiest == _NONE or tree.uses[edge] > tree.uses[busiest]):
                     busiest = edge
                 edge = tree.next_edge[edge]
         if busiest == _NONE:
@@ -141,14 +148,12 @@ def _red_blue(
         best, best_support = _NONE, -1e-9
         for state in states[1:]:
             tree.target[busiest] = state
-            support, compared = _support(
-                tree, node, state, action_of, weights, concentration, scratch
-            )
+            support, compared = _support(tree, node, state, test, scratch)
             work -= compared
             if support > best_support:
                 best, best_support = state, support
         if best == _NONE:
-            tree.target[busiest], is_state[node] = node, True
+            tree.target[busiest], is_red[node] = node, True
             states.append(node)
         else:
             tree.target[busiest] = best
@@ -161,9 +166,7 @@ def _support(
     tree: _PrefixTree,
     node: int,
     state: int,
-    action_of: Ints,
-    weights: Floats,
-    concentration: float,
+    test: _Test,
     scratch: Ints,
 ) -> tuple[float, int]:
     """The log Bayes factor for the subtree at ``node`` being futures of ``state``, and the work."""
@@ -186,13 +189,11 @@ def _support(
         done += 1
 
     support = 0.0
-    theirs = np.zeros(len(weights))
-    rows = np.zeros((action_of.max() + 1, 4))
+    theirs = np.zeros(len(test.weights))
+    rows = np.zeros((test.action_of.max() + 1, 4))
     for host in landed:
         if support > -np.inf:
-            support += _host_support(
-                tree, host, action_of, weights, concentration, scratch, theirs, rows
-            )
+            support += _host_support(tree, host, test, scratch, theirs, rows)
         latest[host] = 0
     return support, found
 
@@ -201,13 +202,12 @@ def _support(
 def _host_support(
     tree: _PrefixTree,
     host: int,
-    action_of: Ints,
-    weights: Floats,
-    concentration: float,
+    test: _Test,
     scratch: Ints,
     theirs: Floats,
     rows: Floats,
 ) -> float:
+    action_of, weights, concentration, contradiction = test
     visitors, earlier, latest = scratch[0], scratch[2], scratch[3]
     theirs[:], rows[:] = 0, 0
     # The columns of ``rows``: the visitors' count, the host's, the evidence of their cells, and the
@@ -235,9 +235,9 @@ def _host_support(
         # Visitors from many depths can contradict each other, which pooling them would hide.
         if own and familiar < visiting:
             chance_of_novelty = concentration * math.log1p(visiting / (own + concentration))
-            if math.log(chance_of_novelty) < -_CONTRADICTION:
+            if math.log(chance_of_novelty) < -contradiction:
                 return -np.inf
-        if factor < -_CONTRADICTION:
+        if factor < -contradiction:
             return -np.inf
         support += factor
     return support

@@ -3,12 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from unifilar._core.types import Floats, Ints
+from unifilar._core import Floats, Ints
 from unifilar._learning.search.hypothesis import Hypothesis
-from unifilar._learning.search.local_search import TIE, try_edge
-
-_SPREAD_SAMPLE = 20_000
-_RIDGE = 1e-3
+from unifilar._learning.search.local_search import try_edge
 
 
 def settle_ties(hypothesis: Hypothesis, hidden: Floats) -> None:
@@ -21,9 +18,11 @@ def settle_ties(hypothesis: Hypothesis, hidden: Floats) -> None:
     )
 
     # Whitening mutes what varies within a state, such as the last action.
-    sample = slice(None, None, 1 + len(hidden) // _SPREAD_SAMPLE)
+    sample = slice(None, None, 1 + len(hidden) // hypothesis.config.sample)
     spread = np.atleast_2d(np.cov(hidden[sample] - centres[targets[sample]], rowvar=False))
-    spread += (_RIDGE * np.trace(spread) / len(spread) + 1e-9) * np.eye(len(spread))
+    spread += (hypothesis.config.ridge * np.trace(spread) / len(spread) + 1e-9) * np.eye(
+        len(spread)
+    )
     states = hypothesis.states
     directions = np.linalg.solve(spread, centres[states].T)
     likeness = _means(hidden, edge, len(cells)) @ directions
@@ -33,7 +32,12 @@ def settle_ties(hypothesis: Hypothesis, hidden: Floats) -> None:
         state, letter = divmod(cell, hypothesis.table.shape[1])
         if favourite != hypothesis.table[state, letter]:
             try_edge(
-                hypothesis, state, letter, favourite, hypothesis.after_edge(state, letter), -TIE
+                hypothesis,
+                state,
+                letter,
+                favourite,
+                hypothesis.after_edge(state, letter),
+                -hypothesis.config.tie,
             )
 
 

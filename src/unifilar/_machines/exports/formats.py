@@ -4,12 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from unifilar._core.errors import InputError
-from unifilar._data.model import model_of
+from unifilar._core import InputError
+from unifilar._data import Transducer, model_of
 from unifilar._machines.exports import graphs
 from unifilar._machines.exports.pomdp import pomdp
 from unifilar._machines.exports.prism import prism
-from unifilar._machines.machine import Machine
 
 ExportName = Literal["json", "dot", "graphml", "mermaid", "prism", "pomdp"]
 
@@ -17,7 +16,7 @@ ExportName = Literal["json", "dot", "graphml", "mermaid", "prism", "pomdp"]
 class Export(NamedTuple):
     suffixes: tuple[str, ...]
     # From a machine and a discount.
-    write: Callable[[Machine, float], str]
+    write: Callable[[Transducer, float], str]
 
 
 EXPORTS: dict[str, Export] = {
@@ -30,7 +29,7 @@ EXPORTS: dict[str, Export] = {
 }
 
 
-def export(machine: Machine, name: str, discount: float) -> str:
+def export(machine: Transducer, name: str, discount: float) -> str:
     if name.lower() not in EXPORTS:
         raise InputError(f"there is no format {name!r}; the formats are {', '.join(EXPORTS)}")
     if not 0 <= discount <= 1:

@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import networkx as nx
 
-from unifilar._core.graphviz import draw_svg
-from unifilar._machines.machine import Machine, Transition
+from unifilar._core import draw_svg
+from unifilar._data import Transducer, Transition
 
 END = "end"
 # Past this many transitions, labels are unreadable and `dot` is slow.
@@ -15,7 +15,7 @@ _DRAWN_EDGES = 5_000
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def to_networkx(machine: Machine) -> "nx.MultiDiGraph[int | str]":
+def to_networkx(machine: Transducer) -> "nx.MultiDiGraph[int | str]":
     graph: nx.MultiDiGraph[int | str] = nx.MultiDiGraph()
     graph.add_nodes_from((state.id for state in machine.states), start=0.0)
     for start in machine.start:
@@ -26,7 +26,7 @@ def to_networkx(machine: Machine) -> "nx.MultiDiGraph[int | str]":
     return graph
 
 
-def graphml(machine: Machine) -> str:
+def graphml(machine: Transducer) -> str:
     """GraphML has no null, so a missing action or observation is left out."""
     graph = to_networkx(machine)
     for number, (*_, fields) in enumerate(graph.edges(data=True)):
@@ -38,7 +38,7 @@ def graphml(machine: Machine) -> str:
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + "\n".join(lines) + "\n"
 
 
-def dot(machine: Machine, *, labelled: bool = True) -> str:
+def dot(machine: Transducer, *, labelled: bool = True) -> str:
     lines = [
         "digraph machine {",
         '  graph [rankdir=LR, overlap=prism, outputorder=edgesfirst, bgcolor="white"];',
@@ -57,7 +57,7 @@ def dot(machine: Machine, *, labelled: bool = True) -> str:
     return "\n".join([*lines, "}", ""])
 
 
-def mermaid(machine: Machine) -> str:
+def mermaid(machine: Transducer) -> str:
     starts, edges = _starts(machine), _edges(machine)
     lines = ["flowchart LR"]
     for state in machine.states:
@@ -70,7 +70,7 @@ def mermaid(machine: Machine) -> str:
     return "\n".join([*lines, ""])
 
 
-def svg(machine: Machine) -> str | None:
+def svg(machine: Transducer) -> str | None:
     """None where the graph would be a blot."""
     if len(machine.transitions) <= _LABELLED_TRANSITIONS:
         return draw_svg(dot(machine), "dot")
@@ -79,13 +79,13 @@ def svg(machine: Machine) -> str | None:
     return None
 
 
-def _starts(machine: Machine) -> set[int]:
+def _starts(machine: Transducer) -> set[int]:
     """None for a process that may be joined anywhere."""
     starts = {start.state for start in machine.start if start.probability > 0}
     return set() if len(starts) == len(machine.states) > 1 else starts
 
 
-def _edges(machine: Machine) -> dict[tuple[int, int | str], list[str]]:
+def _edges(machine: Transducer) -> dict[tuple[int, int | str], list[str]]:
     """Parallel transitions share an edge."""
     edges: dict[tuple[int, int | str], list[str]] = defaultdict(list)
     for t in machine.transitions:
@@ -113,3 +113,8 @@ def _in_dot(text: str) -> str:
 def _in_mermaid(text: str) -> str:
     """Mermaid reads HTML, Markdown and icons in labels, so all punctuation becomes an entity."""
     return re.sub(r"[^\w /.,()+-]|_", lambda found: f"#{ord(found[0])};", text)
+
+
+def drawing(machine: Transducer) -> str:
+    picture = svg(machine) or "<p>This machine has too many edges to draw.</p>"
+    return f'<div class="graph" style="overflow: auto; max-height: 700px">{picture}</div>'

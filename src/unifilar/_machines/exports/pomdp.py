@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from unifilar._data.model import Model, Successor
-from unifilar._data.readers.pomdp_tokens import KEYWORDS
+from unifilar._data import KEYWORDS, Model, Successor
 
 # The format ties an observation to the state entered, so a state here is a whole outcome: the
 # model's state (None after the end), and the observation and reward that came with it.

@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterable
 
-from unifilar._machines.machine import Machine, actions_of, observations_of, rows_of
+from unifilar._data import Transducer, actions_of, observations_of, rows_of
 
 
-def prism(machine: Machine) -> str:
+def prism(machine: Transducer) -> str:
     """An MDP, or a DTMC for a process without actions. PRISM has no negative rewards."""
     rows, count = rows_of(machine), len(machine.states)
     ended, before = count, count + 1

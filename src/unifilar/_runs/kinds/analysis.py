@@ -1,16 +1,30 @@
 """The distances and merges of a machine that is too large to analyse while someone waits."""
 
-from unifilar._core import file_names
-from unifilar._core.events import Artifact, Events, Progress
-from unifilar._inspection.heatmaps import heatmap_of
-from unifilar._inspection.merging import merges_of
-from unifilar._machines.bisimulation import Metric
-from unifilar._machines.machine import Machine
+from typing import Literal
+
+from unifilar._core import Artifact, Events, Finished, Progress, Record, RunSettings, file_names
+from unifilar._inspection import heatmap_of, merges_of
+from unifilar._machines import Metric, parse_machine
+from unifilar._runs.kind import Resources, RunKind
 
 
-def run(machine: Machine, metric: Metric, discount: float) -> Events:
+class DistancesSpec(RunSettings):
+    kind: Literal["analysis"] = "analysis"
+    # It holds a run's own name, and more.
+    name: str
+    run: str
+    metric: Metric
+    discount: float
+
+
+def _run(spec: DistancesSpec, resources: Resources) -> Events:
+    machine = parse_machine(resources.files[file_names.MACHINE])
     yield Progress("Computing bisimulation distances")
-    heatmap = heatmap_of(machine, discount, metric)
-    yield Artifact(file_names.heatmap(metric), heatmap.model_dump_json().encode())
+    heatmap = heatmap_of(machine, spec.discount, spec.metric)
+    yield Artifact(file_names.heatmap(spec.metric), heatmap.model_dump_json().encode())
     yield Progress("Merging states")
     yield Artifact(file_names.MERGES, merges_of(machine, heatmap).model_dump_json().encode())
+    yield Finished(Record())
+
+
+ANALYSIS = RunKind(DistancesSpec, Record, "distances", _run, lambda result: (), listed=False)

@@ -1,0 +1,144 @@
+"""A finished run's table and curves, as figures."""
+
+import io
+import math
+import textwrap
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import cycle, product
+from typing import Any
+
+import matplotlib
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from unifilar._core import file_names
+from unifilar._experiments import ExperimentResult, Row
+
+# Users' names stay text, whatever dollar signs they hold.
+_STYLE = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+_ROW_INCHES, _LONGEST_LINE = 0.24, 110
+_LOSSES = {"training_loss": "training", "held_out_loss": "held out"}
+
+
+def drawn(
+    title: str, cells: list[list[str]], result: Any, files: Mapping[str, bytes], format: str
+) -> dict[str, bytes]:
+    """Each figure's file, by name."""
+    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        figures = {"table": _table(cells)}
+        if result.get("kind") == "experiment":
+            summary = ExperimentResult.model_validate(result)
+            figures |= {"seeds": _seeds(title, summary.table), **_bands(summary)}
+        elif file_names.METRICS in files and (curves := _curves(files[file_names.METRICS])):
+            figures["curves"] = _panels(curves)
+        return {name: _saved(figure, format) for name, figure in figures.items()}
+
+
+def _saved(figure: Figure, format: str) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format=format, dpi=200, bbox_inches="tight")
+    return content.getvalue()
+
+
+def _table(cells: list[list[str]]) -> Figure:
+    if len(cells[0]) == 1:
+        cells = [[part] for (line,) in cells for part in textwrap.wrap(line, _LONGEST_LINE) or [""]]
+    figure = Figure((1, _ROW_INCHES * len(cells)))
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_axis_off()
+    table = axes.table(cells, cellLoc="left", loc="center", edges="open")
+    table.auto_set_font_size(False)
+    table.auto_set_column_width(range(len(cells[0])))
+    for (row, _), cell in table.get_celld().items():
+        cell.set(
+            height=1 / len(cells),
+            visible_edges="" if row else "B",
+            text_props={"weight": "normal" if row else "bold"},
+        )
+        cell.PAD = 0.02
+    return figure
+
+
+def _seeds(title: str, rows: list[Row]) -> Figure:
+    """Every seed, with the mean and its standard error."""
+    figure = Figure((5, 0.8 + _ROW_INCHES * len(rows)))
+    axes = figure.add_subplot(title=title)
+    for place, row in enumerate(rows):
+        values = [x.held_out_loss if x.mean_return is None else x.mean_return for x in row.runs]
+        axes.plot(np.array(values, float), [place] * len(values), "|", color="grey", markersize=9)
+        if row.mean is not None:
+            axes.errorbar(
+                row.mean, place, xerr=row.standard_error, fmt="o", color="C0", markersize=4
+            )
+    axes.set_yticks(range(len(rows)), [row.variant for row in rows])
+    unit = "Mean return" if rows[0].measure == "mean return" else "Held-out loss, bits a step"
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"{unit}: each seed, and the mean ± s.e.")
+    return figure
+
+
+def _bands(summary: ExperimentResult) -> dict[str, Figure]:
+    """One figure for each environment, since returns compare only within one."""
+    groups = defaultdict(list)
+    for row, band in zip(summary.table, summary.curves, strict=True):
+        if band.steps:
+            groups[row.environment].append(band)
+    figures = {}
+    for number, (environment, bands) in enumerate(groups.items(), 1):
+        figure = figures[f"curves-{number}" if len(groups) > 1 else "curves"] = Figure((5, 3.2))
+        axes = figure.add_subplot(
+            title=environment, xlabel="Steps of training", ylabel="Mean return ± s.e."
+        )
+        for band, (dashes, colour) in zip(bands, cycle(product(("-", "--", ":"), range(10)))):
+            mean, error = np.array(band.mean), np.nan_to_num(np.array(band.standard_error, float))
+            axes.plot(band.steps, mean, dashes, color=f"C{colour}")
+            axes.fill_between(
+                band.steps, mean - error, mean + error, color=f"C{colour}", alpha=0.2, lw=0
+            )
+        _legend(axes, [band.variant for band in bands], loc="upper left", bbox_to_anchor=(1, 1))
+    return figures
+
+
+def _curves(metrics: bytes) -> dict[str, dict[str, pl.DataFrame]]:
+    """Each panel's lines. A name such as "pooled/reward" is one line of the panel "reward"."""
+    panels: dict[str, dict[str, pl.DataFrame]] = defaultdict(dict)
+    points = pl.read_csv(metrics, schema_overrides={"value": pl.Float64})
+    for (name,), curve in points.group_by("name", maintain_order=True):
+        line, _, panel = str(name).rpartition("/")
+        if panel in _LOSSES:
+            line, panel = _LOSSES[panel], "encoder loss, bits a step"
+        panels[panel.replace("_", " ")][line] = curve
+    return panels
+
+
+def _panels(panels: dict[str, dict[str, pl.DataFrame]]) -> Figure:
+    columns = min(len(panels), 3)
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure((3.3 * columns, 2.4 * rows), layout="constrained")
+    colours = list(dict.fromkeys(name for lines in panels.values() for name in lines))
+    for number, (title, lines) in enumerate(panels.items(), 1):
+        by_update = any(lines) or title.startswith("offline")
+        axes = figure.add_subplot(
+            rows, columns, number, title=title, xlabel="Updates" if by_update else "Steps"
+        )
+        for name, curve in lines.items():
+            axes.plot(
+                curve["step"],
+                curve["value"],
+                color=f"C{colours.index(name)}",
+                marker="." * (len(curve) == 1),
+            )
+        if any(lines):
+            _legend(axes, list(lines))
+    return figure
+
+
+def _legend(axes: Axes, names: list[str], **place: Any) -> None:
+    axes.legend(axes.get_lines(), names, frameon=False, **place)

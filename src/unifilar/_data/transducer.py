@@ -1,0 +1,125 @@
+"""``machine.json`` as plain data. ``Machine`` adds the methods, which are built on this."""
+
+from collections import defaultdict
+from typing import Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from unifilar._core import InputError, Record, describe_invalid
+from unifilar._data.perception import Perception, Symbols
+
+# Files written by hand round their probabilities.
+SUM_TOLERANCE = 1e-4
+# What an observer sees after an action: the observation, the reward, and whether it was the end.
+Symbol = tuple[str | None, float, bool]
+
+
+class State(Record):
+    id: int
+
+
+class Start(Record):
+    observation: str | None
+    state: int
+    probability: float = Field(ge=0, le=1 + SUM_TOLERANCE)
+
+
+class Transition(Record):
+    source: int
+    action: str | None
+    observation: str | None
+    reward: float = 0.0
+    target: int | None = Field(description="Null where the episode ends.")
+    probability: float = Field(ge=0, le=1 + SUM_TOLERANCE)
+    count: int = Field(default=0, ge=0, description="How often the data took this transition.")
+    interval: tuple[float, ...] | None = Field(
+        default=None, min_length=2, max_length=2, description="A 95% interval for the probability."
+    )
+
+
+class Transducer(Record):
+    """Unifilar: source, action, observation and reward fix the next state."""
+
+    format: Literal["unifilar.machine"] = "unifilar.machine"
+    version: Literal[1] = 1
+    states: tuple[State, ...] = Field(min_length=1)
+    start: tuple[Start, ...]
+    transitions: tuple[Transition, ...]
+    perception: Perception | None = Field(
+        default=None, description="Null unless symbols were learned from measurements."
+    )
+
+    @classmethod
+    def _parse(cls, text: str | bytes) -> Self:
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError as error:
+            raise InputError(f"this is not a machine: {describe_invalid(error)}") from None
+
+    @model_validator(mode="after")
+    def _check_state_ids(self) -> Self:
+        ids = range(len(self.states))
+        if sorted(state.id for state in self.states) != list(ids):
+            raise ValueError(f"state ids must run from 0 to {ids[-1]}, each once")
+        named = [start.state for start in self.start]
+        named += [t.source for t in self.transitions]
+        named += [t.target for t in self.transitions if t.target is not None]
+        for state in named:
+            if state not in ids:
+                raise ValueError(f"state {state} is used but not listed under states")
+        return self
+
+    @model_validator(mode="after")
+    def _check_rows(self) -> Self:
+        _check_sum("the start probabilities", sum(start.probability for start in self.start))
+        for (source, action), row in _group(self.transitions).items():
+            where = f"state {source}" + ("" if action is None else f", action {action!r}")
+            _check_sum(f"the probabilities of {where}", sum(t.probability for t in row))
+            if len({symbol_of(t) for t in row}) < len(row):
+                raise ValueError(f"{where} has two transitions for one observation and reward")
+        return self
+
+
+def parse_transducer(text: str | bytes) -> Transducer:
+    return Transducer._parse(text)
+
+
+def _check_sum(what: str, total: float) -> None:
+    if abs(total - 1) > SUM_TOLERANCE:
+        raise ValueError(f"{what} sum to {total:g}, not 1")
+
+
+def _group(transitions: tuple[Transition, ...]) -> dict[tuple[int, str | None], list[Transition]]:
+    rows = defaultdict(list)
+    for transition in transitions:
+        rows[transition.source, transition.action].append(transition)
+    return dict(rows)
+
+
+def symbol_of(transition: Transition) -> Symbol:
+    return transition.observation, transition.reward, transition.target is None
+
+
+def rows_of(machine: Transducer) -> dict[tuple[int, str | None], list[Transition]]:
+    """The possible transitions of each (state, action) that was tried."""
+    return _group(tuple(t for t in machine.transitions if t.probability > 0))
+
+
+def actions_of(machine: Transducer) -> list[str | None]:
+    """The actions, in order of appearance; ``[None]`` for a process without any."""
+    return list(dict.fromkeys(t.action for t in machine.transitions))
+
+
+def observations_of(machine: Transducer) -> list[str | None]:
+    """In order of appearance, first observations included."""
+    names = [start.observation for start in machine.start]
+    return list(dict.fromkeys(names + [t.observation for t in machine.transitions]))
+
+
+def symbols_of(machine: Transducer) -> Symbols | None:
+    """Those that were learned from measurements."""
+    return None if machine.perception is None else machine.perception.symbols
+
+
+def numbered_states(count: int) -> tuple[State, ...]:
+    return tuple(State(id=state) for state in range(count))

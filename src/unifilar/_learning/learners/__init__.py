@@ -1,0 +1,1 @@
+"""One file for each. `registry.py`, a level up, names them."""

@@ -1,0 +1,38 @@
+"""The one way to run a spec. Python, the commands and the workers all come through here."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
+from importlib import import_module
+
+from threadpoolctl import threadpool_limits
+
+from unifilar._core import Deferred, Events, RunSettings
+from unifilar._runs.kind import Resources
+from unifilar._runs.registry import KINDS
+
+_ON_DEVICE = Deferred[Callable[..., AbstractContextManager[str]]]("unifilar._networks:computing_on")
+# Torch loads this, in seconds, when it first makes an optimiser.
+_OPTIMISERS = "torch._dynamo"
+
+
+def execute(spec: RunSettings, resources: Resources) -> Events:
+    """It computes on one thread. The networks are too small to gain from more, and sums repeat."""
+    kind = KINDS[spec.kind]
+    with ExitStack() as stack:
+        # First, so that bad input is refused before the seconds of loading.
+        if resources.source is not None:
+            resources = replace(resources, source=stack.enter_context(kind.open(spec, resources)))
+        # The limit on threads reaches only the libraries that are loaded by then.
+        preload(spec)
+        stack.enter_context(threadpool_limits(1))
+        device = "cpu"
+        if kind.neural(spec):
+            device = stack.enter_context(_ON_DEVICE.load()(resources.device, needs_gpu=spec.gpu))
+        yield from kind.run(spec, replace(resources, device=device))
+
+
+def preload(spec: RunSettings) -> None:
+    kind = KINDS[spec.kind]
+    for module in (*kind.modules(spec), *[_ON_DEVICE.module, _OPTIMISERS] * kind.neural(spec)):
+        import_module(module)

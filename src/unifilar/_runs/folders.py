@@ -1,0 +1,72 @@
+"""A run's files, in memory and in the folder that a user names."""
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from unifilar._core import (
+    Artifact,
+    Events,
+    Finished,
+    InputError,
+    Point,
+    Progress,
+    RunSettings,
+    file_names,
+)
+from unifilar._data import metrics_sheet
+from unifilar._runs.registry import KINDS
+
+ShowProgress = Callable[[str, float | None], None]
+_HOLDINGS = {name: kind.holds for name, kind in KINDS.items()} | {"experiment": "an experiment"}
+
+
+def files_of(events: Events, settings: RunSettings, show: ShowProgress) -> dict[str, bytes]:
+    files, points = {file_names.SPEC: settings.model_dump_json(indent=1).encode()}, []
+    for event in events:
+        match event:
+            case Progress(stage, fraction):
+                show(stage, fraction)
+            case Point():
+                points.append(event)
+            case Artifact(name, content):
+                files[name] = content
+            case Finished(result):
+                files[file_names.RESULT] = result.model_dump_json(indent=1).encode()
+    if KINDS[settings.kind].has_curves:
+        files[file_names.METRICS] = metrics_sheet(points).encode()
+    return files
+
+
+def check_folder(folder: Path, kind: str) -> None:
+    """The files of one kind of run must not be read as another's, or be mixed with them."""
+    try:
+        found = json.loads((folder / file_names.RESULT).read_bytes())
+    except (OSError, ValueError):
+        return
+    if not isinstance(found, dict):
+        return
+    held = _HOLDINGS.get("machine" if "verdict" in found else str(found.get("kind")))
+    if held not in (None, _HOLDINGS[kind]):
+        raise InputError(f"{folder} holds {held}, not {_HOLDINGS[kind]}")
+
+
+def prepare_folder(folder: Path, kind: str) -> None:
+    """Before the work, so that none of it is lost to a folder that cannot be written."""
+    check_folder(folder, kind)
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"cannot write to {folder}")
+
+
+def save_files(files: Mapping[str, bytes], folder: Path, kind: str) -> None:
+    """The result goes last, so that a folder which has one is whole."""
+    prepare_folder(folder, kind)
+    if (folder / file_names.RESULT).exists():
+        (folder / file_names.RESULT).unlink()
+        for pattern in KINDS[kind].optional_files if kind in KINDS else ():
+            for stale in folder.glob(pattern):
+                stale.unlink()
+    for name in sorted(files, key=lambda name: name == file_names.RESULT):
+        (folder / name).write_bytes(files[name])

@@ -1,0 +1,79 @@
+"""Train an agent: on symbols and measurements, or on frames."""
+
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
+
+from unifilar._agents import (
+    AGENT_PRESETS,
+    PIXEL_PRESETS,
+    AgentResult,
+    AgentSettings,
+    AgentSpec,
+    PixelSpec,
+    is_on_pixels,
+    summarise_agent,
+)
+from unifilar._causal import narrowed
+from unifilar._core import Deferred, Events, InputError, file_names
+from unifilar._data import Preview
+from unifilar._envs import Maker, copies_of
+from unifilar._runs.kind import Resources, RunKind
+
+_OPTIONAL_FILES = (
+    *(file_names.MACHINE, file_names.ENCODER, file_names.EXAMPLES, file_names.FEATURES),
+    *(file_names.STUDY, "episode-[0-9]-*.png"),
+)
+
+
+def _open(spec: AgentSettings, resources: Resources) -> AbstractContextManager[Maker]:
+    return copies_of(resources.source, resources.reading)
+
+
+def _run(spec: AgentSpec | PixelSpec, resources: Resources) -> Events:
+    if isinstance(spec, PixelSpec):
+        yield from Deferred[Any]("unifilar._agents.pixels.run:run").load()(
+            spec, resources.device, resources.checkpoints
+        )
+        return
+    make = resources.source
+    if make is None:
+        spec = spec.model_copy(
+            update={"environment": (yield from narrowed(spec.environment, spec.seed))}
+        )
+        make = partial(spec.environment.build, spec.seed)
+    yield from Deferred[Any]("unifilar._agents.run:run").load()(make, spec, resources.device)
+
+
+def _check_dataset(preview: Preview) -> None:
+    if preview.states is None:
+        raise InputError("that dataset is a log, and an agent needs a model to act in")
+
+
+AGENT = RunKind(
+    spec=AgentSpec,
+    result=AgentResult,
+    holds="an agent",
+    run=_run,
+    summarise=summarise_agent,
+    presets=AGENT_PRESETS,
+    recognises=lambda fields: (
+        bool(fields.keys() & {"method", "input"}) and not is_on_pixels(fields)
+    ),
+    settings=AgentSettings,
+    open=_open,
+    check_dataset=_check_dataset,
+    neural=lambda spec: True,
+    optional_files=_OPTIONAL_FILES,
+)
+PIXEL_AGENT = RunKind(
+    spec=PixelSpec,
+    result=AgentResult,
+    holds="an agent",
+    run=_run,
+    summarise=summarise_agent,
+    presets=PIXEL_PRESETS,
+    recognises=is_on_pixels,
+    neural=lambda spec: True,
+    optional_files=_OPTIONAL_FILES,
+)
