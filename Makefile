@@ -63,7 +63,7 @@ bench-agents: .venv/bench-installed
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.agents $(ARGS)
 
 bench-pixels: .venv/bench-installed
-	$(BIN)/python -m benchmarks.pixels $(ARGS)
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.pixels $(ARGS)
 
 bench-invariance: .venv/bench-installed
 	$(BIN)/python -m benchmarks.invariance $(ARGS)

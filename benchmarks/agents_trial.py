@@ -27,12 +27,13 @@ _STEPS_A_CHECK = 2_000
 
 
 def _race_unifilar(name, seed):
-    from unifilar._agents.run import run
     from unifilar._agents.spec import AgentSpec
     from unifilar._core.events import Point
+    from unifilar._runs.execution import execute
+    from unifilar._runs.kind import Resources
 
     spec = AgentSpec(environment={"kind": "key-door", "layout": int(name[-1])}, seed=seed)
-    for event in run(lambda: spec.environment.build(seed), spec, "cpu"):
+    for event in execute(spec, Resources("cpu")):
         if isinstance(event, Point) and event.name == "return" and event.value == OPTIMUM[name]:
             return event.step
     return None

@@ -6,33 +6,34 @@ The ball's place is read from the console's memory, in the console's own pixels.
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
-from unifilar._agents.pixels.playing import glimpses
+from unifilar._agents.pixels.playing import decided_steps
 
 _BALL_X, _BALL_Y = 49, 54
 _LEFT_EDGE, _RIGHT_EDGE = 49, 205
 _PENALTIES = np.logspace(-3, 3, 7)
 
 
-def ball_errors(learner, screen, steps):
+def ball_errors(algorithm, screen, steps):
     """Mean distances on blank frames. Probes are fitted and scored on different episodes."""
     rng = np.random.default_rng(0)
 
-    def choose(thought):
-        random = rng.random() < learner.spec.evaluation.epsilon
-        return int(rng.integers(learner.actions) if random else thought.actions[0])
+    def choose(decision):
+        random = rng.random() < algorithm.settings.evaluation.epsilon
+        return int(rng.integers(algorithm.task.actions) if random else decision.actions[0])
 
     rows, episode, taken = [], 0, 0
     while taken < steps or episode < 4:
         last = None
-        for glimpse in glimpses(learner, screen, int(rng.integers(2**31)), choose):
+        seed = int(rng.integers(2**31))
+        for step, decision in decided_steps(algorithm, screen, seed, screen.usual_length, choose):
             taken += 1
             place = screen.console.getRAM()[[_BALL_X, _BALL_Y]].astype(float)
             in_play = place[1] > 0 and _LEFT_EDGE < place[0] < _RIGHT_EDGE
-            if glimpse.frame.any():
-                last = (place, glimpse.frame.ravel()) if in_play else None
+            if step.vector.any():
+                last = (place, step.vector.ravel()) if in_play else None
             # Nothing can place a ball that was served in the dark.
             elif in_play and last:
-                rows.append((episode, place, glimpse.thought.states[0].numpy(), *last))
+                rows.append((episode, place, decision.states[0].numpy(), *last))
         episode += 1
     episodes, places, states, last_places, last_frames = map(np.array, zip(*rows, strict=True))
     scored = episodes % 4 == 3

@@ -3,7 +3,7 @@
 from typing import get_args
 
 from benchmarks.trials import options, run_trials
-from unifilar._agents.pixels.spec import PixelMethod
+from unifilar._agents.registry import PixelMethod
 from unifilar._envs.atari import Game
 
 _METHODS, _OURS = get_args(PixelMethod), ("causal-rainbow",)

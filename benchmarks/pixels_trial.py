@@ -7,16 +7,12 @@ from collections import Counter
 
 import psutil
 
-import unifilar._agents.pixels.run as pixel_run
 from benchmarks.trials import report
-from unifilar._agents.common.loop import train
+from samples import files_from, pixel_trainer
 from unifilar._agents.neural.pixel_base import WARM_UP
-from unifilar._agents.pixels.playing import screens
-from unifilar._agents.pixels.registry import PIXEL_LEARNERS, restored
-from unifilar._agents.saved import unpack
+from unifilar._agents.saved import restored, unpack_agent
 from unifilar._envs.doom import DoomTMaze
 from unifilar._networks.devices import computing_on
-from unifilar._runs.folders import files_of
 from unifilar._runs.registry import preset
 
 _PROBED_STEPS = 30_000
@@ -40,7 +36,7 @@ def _whole_run(spec):
     """Its CPU time counts imports, evaluation and the Doom engines' own processes."""
     seconds, marks = Counter(), {}
     _timed(type(spec.environment.build(0)), ("step", "reset"), "emulator", seconds)
-    _timed(PIXEL_LEARNERS[spec.method], ("think", "losses", "_descend"), "networks", seconds)
+    _timed(spec.algorithm.load(), ("decide", "losses", "_descend"), "networks", seconds)
 
     def show(stage, _):
         if stage not in marks:
@@ -49,7 +45,7 @@ def _whole_run(spec):
             family = [psutil.Process(), *psutil.Process().children(recursive=True)]
             marks["cpu"] = sum(sum(one.cpu_times()[:2]) for one in family)
 
-    files = files_of(pixel_run.run(spec, "cpu"), spec, show)
+    files = files_from(spec, show=show)
     result, (began, _), (ended, inside) = (
         json.loads(files["result.json"]),
         marks["Training the agent"],
@@ -70,34 +66,39 @@ def _probed(spec):
     from benchmarks.ball_probe import ball_errors
 
     files, outcome = _whole_run(spec)
-    with computing_on("cpu"), screens(spec, 1) as (screen,):
-        learner = restored(spec, screen, unpack(files["agent.safetensors"])[1])
-        return outcome | ball_errors(learner, screen, _PROBED_STEPS)
+    with computing_on("cpu"), spec.environment.build(0) as screen:
+        algorithm, _ = restored(*unpack_agent(files["agent.safetensors"]), screen)
+        return outcome | ball_errors(algorithm, screen, _PROBED_STEPS)
 
 
 def _full_replay(spec):
     """The report has the process's peak memory. A real frame is stored again and again."""
-    with computing_on("cpu"), screens(spec, 1) as copies:
-        training = pixel_run.begin(spec, copies, "cpu", None)
-        replay, frame = training.replay, copies[0].reset(seed=0)[0]
+    with computing_on("cpu"), spec.environment.build(0) as screen:
+        trainer = pixel_trainer(spec, [screen])
+        replay, frame = trainer.collector.replay, screen.reset(seed=0)[0]
         position = replay.open(0, frame)
         while replay.written < replay.capacity:
             replay.memories[position] = 0.5
             position = replay.add(position, 0, 0, frame, 0.0, False)
-    parts = replay.frames, replay.memories, replay.rows, replay.priorities.values
+    parts = (
+        replay.numbers.tensor,
+        replay.memories,
+        replay.rows,
+        trainer.algorithm.sampler.priorities.values,
+    )
     return {"frames": replay.written, "gigabytes": sum(part.nbytes for part in parts) / 1e9}
 
 
 def _speed(spec):
-    with computing_on("cpu"), screens(spec, spec.copies) as copies:
-        training = pixel_run.begin(spec, copies, "cpu", None)
-        learner, arena, began = training.learner, training.arena, None
-        for _ in train(learner, arena, learner.schedule, spec.steps // learner.steps_an_update):
-            if learner.updates > 1 and began is None:
-                began = arena.steps, time.process_time()
-            if began and arena.steps >= max(WARM_UP, began[0]) + _TIMED_STEPS:
+    with computing_on("cpu"):
+        trainer = pixel_trainer(spec, [spec.environment.build(0) for _ in range(spec.copies)])
+        copies, began = trainer.collector.copies, None
+        for _ in (turn for turn in trainer if not trainer.is_behind):
+            if trainer.algorithm.updates > 1 and began is None:
+                began = copies.steps, time.process_time()
+            if began and copies.steps >= max(WARM_UP, began[0]) + _TIMED_STEPS:
                 break
-    return {"steps_a_second": (arena.steps - began[0]) / (time.process_time() - began[1])}
+    return {"steps_a_second": (copies.steps - began[0]) / (time.process_time() - began[1])}
 
 
 def _trial(method, row, seed):

@@ -9,12 +9,13 @@ from pathlib import Path
 from subprocess import CompletedProcess
 
 from live import COMMAND
+from unifilar._agents.registry import CODED_DQN
+from unifilar._causal.misa.source import COMPARE_METHODS
+from unifilar._learning.registry import LEARNERS
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_PIPELINES = [
-    f"unifilar._{name}.run" for name in ("learning", "agents", "agents.pixels", "causal.misa")
-]
-_CONTEXT.set_forkserver_preload([*_PIPELINES, "torch._dynamo", "unifilar_cli.main", "live"])
+_SLOW = [one.module for one in (LEARNERS["rnn"].code, CODED_DQN, COMPARE_METHODS)]
+_CONTEXT.set_forkserver_preload([*_SLOW, "torch._dynamo", "unifilar_cli.main", "live"])
 
 
 def _run(arguments, cwd, env, folder):

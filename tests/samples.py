@@ -6,6 +6,9 @@ import io
 import numpy as np
 
 from unifilar import Machine
+from unifilar._agents.common.collector import Collector
+from unifilar._agents.common.loop import Trainer
+from unifilar._agents.common.wrappers import first_wrapper
 from unifilar._core import file_names
 from unifilar._core.events import Artifact, Finished
 from unifilar._data.episodes import Episodes, Letter, opening
@@ -103,3 +106,21 @@ def learn_from(source, updates=100, **collection):
 
 def files_from(spec, source=None, checkpoints=None, show=lambda *_: None):
     return files_of(execute(spec, Resources("cpu", source, checkpoints=checkpoints)), spec, show)
+
+
+def pixel_trainer(spec, copies, threads=None):
+    """As a run builds it, for looking inside."""
+    wrapper = first_wrapper(spec, copies[0])
+    algorithm = spec.algorithm.load()(wrapper.task(copies[0], spec.discount), spec, 0, "cpu")
+    budget, length = spec.budget(0), copies[0].usual_length
+    collector = Collector(
+        copies,
+        wrapper,
+        algorithm.new_replay(),
+        budget,
+        max_steps=length,
+        seed=0,
+        learning=True,
+        threads=threads,
+    )
+    return Trainer(algorithm, collector, algorithm.pacing(spec.steps))

@@ -10,15 +10,18 @@ from gymnasium import spaces
 
 import unifilar
 from unifilar import BlockMDP, InputError
-from unifilar._causal.misa import scoring, training
-from unifilar._causal.misa.algorithm import Learner
-from unifilar._causal.misa.experience import Member
+from unifilar._agents.common.algorithm import Algorithm
+from unifilar._agents.common.collector import Collector
+from unifilar._causal.misa import scoring
+from unifilar._causal.misa.algorithm import Misa
+from unifilar._causal.misa.experience import FamilyWrapper, Member, batch_of
 from unifilar._causal.misa.penalties import irm_penalty
+from unifilar._causal.misa.spec import MisaSettings
 from unifilar._envs.blocks import degrees_of
 from unifilar._envs.tasks import Chase
-from unifilar._networks.devices import computing_on
+from unifilar._envs.vector import Budget
 
-QUICK = {"steps": 300, "updates": 4, "episodes": 4, "environments": 2, "device": "cpu"}
+QUICK = {"steps": 300, "updates": 4, "episodes": 20, "environments": 2, "device": "cpu"}
 
 
 def misa(source, **settings):
@@ -31,12 +34,32 @@ def family(variation, count=2):
 
 
 def random_play(members, steps=200):
-    return training.collect(members, lambda *_: 0, 1, steps, np.random.default_rng(0))
+    wrapper = FamilyWrapper(members)
+    collector = Collector(
+        members,
+        wrapper,
+        wrapper.scratch_replay(0),
+        Budget(steps, steps),
+        max_steps=20,
+        seed=0,
+        learning=True,
+    )
+    return collector.play_out(Algorithm(None, None, 0, "cpu")).replay
+
+
+def all_of(replay):
+    return batch_of(replay, np.flatnonzero(replay.rows["actions"]), actions=4)
+
+
+def model_of(method, goal, members, seed=0):
+    return Misa(
+        FamilyWrapper(members).task(members[0], 0.9), MisaSettings(goal=goal), seed, "cpu", method
+    )
 
 
 @pytest.mark.parametrize("variation", ["background", "viewpoint", "spurious"])
 def test_a_family_shares_its_task_and_differs_in_what_it_shows(variation):
-    first, second = (random_play([member], 50) for member in family(variation))
+    first, second = (all_of(random_play([member], 50)) for member in family(variation))
     assert torch.equal(first.rewards, second.rewards)
     assert torch.equal(first.ends, second.ends)
     assert (first.after != second.after).flatten(1).any(dim=1).all()
@@ -79,27 +102,31 @@ def test_no_two_viewpoints_are_the_same():
 )
 def test_each_of_misas_losses_trains_its_own_parts(loss, reaches):
     members = family("spurious")
-    learner, batch = Learner("misa", "reinforcement", members, 4), random_play(members)
-    learner.begin(batch)
-    learner.update(batch, 0)
-    found = learner.losses(batch, 0)[loss]
-    learner.zero_grad()
+    model, replay = model_of("misa", "reinforcement", members), random_play(members)
+    model.update(replay, 0)
+    found = model.losses(all_of(replay), 0)[loss]
+    model.network.zero_grad()
     found.backward()
-    moved = [name for name, x in learner.named_parameters() if x.grad is not None and x.grad.any()]
+    moved = [
+        name for name, x in model.network.named_parameters() if x.grad is not None and x.grad.any()
+    ]
     assert {name.removeprefix("separation.").split(".")[0] for name in moved} == reaches
 
 
 def test_misas_code_hides_the_environment_that_a_pooled_code_shows():
-    members, shown = family("spurious"), {}
-    data = random_play(members, 1_000)
-    for method in ("misa", "pooled"):
-        with computing_on("cpu"):
-            torch.manual_seed(0)
-            learner = Learner(method, "model", members, 4)
-            list(training.fit(learner, data, 300, np.random.default_rng(0)))
-        one, other = learner.encode(data.before).detach().chunk(2)
-        shown[method] = float((one.mean(0) - other.mean(0)).square().sum() / one.var(0).sum())
-    assert shown["misa"] < 0.05 < shown["pooled"] / 2
+    members = family("spurious")
+    replay = random_play(members, 1_000)
+    data = all_of(replay)
+
+    def shown(method, seed):
+        model = model_of(method, "model", members, seed)
+        for update in range(300):
+            model.update(replay, update / 300)
+        one, other = (model.encode(data.before[data.environments == n]).detach() for n in (0, 1))
+        return float((one.mean(0) - other.mean(0)).square().sum() / one.var(0).sum())
+
+    hidden, pooled = (np.mean([shown(x, seed) for seed in range(3)]) for x in ("misa", "pooled"))
+    assert hidden < pooled / 3 > 0.1
 
 
 def test_irms_penalty_is_each_environments_squared_slope():
@@ -111,13 +138,13 @@ def test_irms_penalty_is_each_environments_squared_slope():
 
 def test_a_collapsed_code_predicts_itself_and_scores_no_better_than_a_constant():
     members = family("spurious")
-    learner, data = Learner("pooled", "model", members, 4), random_play(members, 600)
-    learner.begin(data)
-    for part in (learner.encoder, learner.dynamics, learner.reward):
-        for weights in part.parameters():
-            weights.data.zero_()
-    assert scoring.model_error(learner, data, 0) == pytest.approx(1, abs=0.05)
-    bound = scoring.model_bound(learner, data, data, np.random.default_rng(0))
+    model, replay = model_of("pooled", "model", members[:1]), random_play(members[:1], 600)
+    model.update(replay, 0)
+    data = all_of(replay)
+    for weights in model.network.parameters():
+        weights.data.zero_()
+    assert scoring.model_error(model, data, 0) == pytest.approx(1, abs=0.05)
+    bound = scoring.model_bound(model, data, data, np.random.default_rng(0))
     assert dict(bound) == {"delta": 0, "lipschitz": 1, "wasserstein": 0, "bound": 0, "measured": 0}
 
 

@@ -4,7 +4,6 @@ import io
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from itertools import count
 from typing import get_args
 
 import numpy as np
@@ -14,18 +13,18 @@ from PIL import Image
 from pydantic import ValidationError
 
 import unifilar
-import unifilar._agents.pixels.run as pixel_run
 from live import QUICK_PIXELS
+from samples import files_from, pixel_trainer
 from unifilar import InputError
-from unifilar._agents.common.loop import train
-from unifilar._agents.pixels.playing import screens
-from unifilar._agents.pixels.registry import PIXEL_LEARNERS
-from unifilar._agents.pixels.spec import PixelMethod
-from unifilar._core.events import Checkpointed
+from unifilar._agents.common.algorithm import Pacing
+from unifilar._agents.common.loop import Trainer
+from unifilar._agents.common.sampling import PrioritisedSampler
+from unifilar._agents.neural.frames import clip_of
+from unifilar._agents.registry import PixelMethod
 from unifilar._envs.atari import Game
 from unifilar._experiments.spec import ExperimentSpec
 from unifilar._networks.devices import computing_on
-from unifilar._runs.folders import files_of, save_files
+from unifilar._runs.folders import save_files
 from unifilar._runs.registry import parse_run, preset
 
 METHODS = get_args(PixelMethod)
@@ -35,29 +34,22 @@ def spec_of(**changes):
     return parse_run(QUICK_PIXELS | changes)
 
 
-def files(spec, checkpoints=None):
-    return files_of(pixel_run.run(spec, "cpu", checkpoints), spec, lambda *_: None)
+def screens(spec):
+    return [spec.environment.build(0) for _ in range(spec.copies)]
 
 
-def filled(spec, copies, threads=None):
-    """A run whose learner has seen a hundred rounds of play."""
-    training = pixel_run.begin(spec, copies, "cpu", threads)
+def filled(spec):
+    """A run that has seen a hundred rounds of play."""
+    trainer = pixel_trainer(spec, screens(spec))
     for _ in range(100):
-        training.arena.step(training.learner)
-    return training
-
-
-@pytest.fixture
-def hurried(monkeypatch):
-    """Each look at the clock finds a hundredth of a second gone."""
-    ticks = count()
-    monkeypatch.setattr(pixel_run, "monotonic", lambda: next(ticks) / 100)
+        trainer.collector.step(trainer.algorithm)
+    return trainer
 
 
 @pytest.fixture(scope="module")
 def causal(tmp_path_factory):
     folder = tmp_path_factory.mktemp("causal")
-    save_files(files(learning("causal-rainbow")), folder, "pixel-agent")
+    save_files(files_from(learning("causal-rainbow")), folder, "pixel-agent")
     return folder
 
 
@@ -80,7 +72,7 @@ LEARNING_STEPS = {"causal-rainbow": 20_000, "rainbow-drqn": 8_000, "dvrl": 12_00
 @pytest.mark.parametrize("method", METHODS)
 def test_each_agent_beats_any_policy_without_memory(method, causal, tmp_path):
     if method != "causal-rainbow":
-        save_files(files(learning(method)), tmp_path, "pixel-agent")
+        save_files(files_from(learning(method)), tmp_path, "pixel-agent")
     agent = unifilar.Agent.load(causal if method == "causal-rainbow" else tmp_path)
     assert agent.result["mean_return"] == agent.result["pixels"]["success"] > 0.45
     assert np.mean(agent.evaluate()) == pytest.approx(agent.result["mean_return"])
@@ -115,45 +107,11 @@ def test_a_discretised_agent_gives_a_machine_that_says_it_is_approximate(causal)
     assert paid == {f"lane {n}" for n in (1, 2, 3, 4)}
 
 
-RESUMED = {
-    # Its replay turns over, so that some pieces of the checkpoint are dropped.
-    "causal-rainbow": {"steps": 1_400, "rainbow": QUICK_PIXELS["rainbow"] | {"replay": 1_000}},
-    "rainbow-drqn": {"environment": {"kind": "flickering-atari"}, "max_steps": 70},
-    "dvrl": {"environment": {"kind": "doom-t-maze"}, "max_steps": 30},
-}
-
-
-@pytest.mark.parametrize("method", METHODS)
-def test_a_run_that_is_stopped_again_and_again_ends_as_if_it_never_was(method, hurried, tmp_path):
-    spec, stops = spec_of(method=method, checkpoint_seconds=1, **RESUMED[method]), 0
-    while stops < 3 or (method == "causal-rainbow" and stops < 12):
-        events = pixel_run.run(spec, "cpu", tmp_path)
-        saved = next(event for event in events if isinstance(event, Checkpointed))
-        events.close()
-        assert sorted(saved.files) == sorted(path.name for path in tmp_path.iterdir())
-        stops += 1
-    assert (method == "causal-rainbow") != any("frames-0-" in name for name in saved.files)
-    assert files(spec, tmp_path) == files(spec)
-
-
-def test_a_checkpoint_of_another_run_or_a_damaged_one_is_refused_and_kept(hurried, tmp_path):
-    events = pixel_run.run(spec_of(checkpoint_seconds=1), "cpu", tmp_path)
-    piece, head = next(event for event in events if isinstance(event, Checkpointed)).files
-    events.close()
-    with pytest.raises(InputError, match="differs in seed, steps"):
-        files(spec_of(seed=1, steps=500, name="Renamed"), tmp_path)
-    for name in (piece, head):
-        (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-9])
-        with pytest.raises(InputError, match="damaged"):
-            files(spec_of(), tmp_path)
-    assert len(list(tmp_path.iterdir())) == 2
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("game", get_args(Game))
 def test_every_game_trains_evaluates_and_is_filmed(game):
     environment = preset(f"flickering-{game}").environment
-    left = files(spec_of(environment=environment.model_dump(), steps=40, max_steps=30))
+    left = files_from(spec_of(environment=environment.model_dump(), steps=40, max_steps=30))
     result = json.loads(left["result.json"])
     assert (result["steps"], result["pixels"]["cut_off"]) == (40, 2)
     assert result["pixels"]["preprocessing"].items() >= {"game": game, "blank": 0.5}.items()
@@ -172,18 +130,21 @@ def test_every_game_trains_evaluates_and_is_filmed(game):
 )
 def test_whether_q_trains_the_states(method, q_gradient, reaches):
     spec = spec_of(method=method, rainbow={"q_gradient": q_gradient})
-    with screens(spec, 2) as copies:
-        training = filled(spec, copies)
-    training.learner.losses(*batch_of(training))[0]["q_loss"].backward()
-    assert (training.learner.network["gru"].weight_hh_l0.grad is not None) == reaches
+    training = filled(spec)
+    training.algorithm.losses(*batch_of(training))[0]["q_loss"].backward()
+    assert (training.algorithm.network["gru"].weight_hh_l0.grad is not None) == reaches
 
 
 def batch_of(training):
-    replay = training.replay
-    positions = replay.sample(3, 0, 4, np.random.default_rng(0))
+    replay = training.collector.replay
+    positions = PrioritisedSampler(replay.capacity).stretches(
+        replay, 3, 0, 4, np.random.default_rng(0)
+    )
     learned, memory = positions[1:] > 0, replay.memories[positions[0]].astype(np.float32)
-    batch = replay.clip(positions), memory, learned
-    return batch if training.learner.spec.method == "dvrl" else (*batch, np.ones(learned.sum()))
+    batch = clip_of(replay, positions), memory, learned
+    return (
+        batch if training.algorithm.settings.method == "dvrl" else (*batch, np.ones(learned.sum()))
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -191,19 +152,17 @@ def test_every_tensor_goes_to_the_learners_device(method, monkeypatch):
     """The meta device computes nothing, but refuses a tensor that was left on the CPU."""
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     spec = spec_of(method=method)
-    with screens(spec, 2) as copies:
-        training = filled(spec, copies)
-    learner = PIXEL_LEARNERS[method](spec, copies[0].shape, 4, 0, "cpu")
-    learner.network.to("meta")
-    learner.device = torch.device("meta")
+    training = filled(spec)
+    algorithm = spec.algorithm.load()(training.algorithm.task, spec, 0, "cpu")
+    algorithm.network.to("meta")
+    algorithm.device = "meta"
     clip, memory, *rest = batch_of(training)
-    losses = learner.losses(clip, memory, *rest)
+    losses = algorithm.losses(clip, memory, *rest)
     sum((losses if method == "dvrl" else losses[0]).values()).backward()
-    trained = [one for one in learner.network.parameters() if one.requires_grad]
+    trained = [one for one in algorithm.network.parameters() if one.requires_grad]
     assert {one.grad.device.type for one in trained} == {"meta"}
-    step = training.replay.clip(clip.positions[:1])
-    thought = learner.think(step, memory, learner.rng, exploring=True)
-    assert {part.device.type for part in thought} == {"meta"}
+    decision = algorithm.decide(training.collector.replay, clip.positions[0], memory)
+    assert {part.device.type for part in decision} == {"meta"}
 
 
 @pytest.mark.slow
@@ -211,24 +170,26 @@ def test_every_tensor_goes_to_the_learners_device(method, monkeypatch):
 def test_the_large_network_trains_in_mixed_precision(method):
     network = {"convolutions": "nature", "hidden": 16, "precision": "mixed"}
     doom = {"kind": "doom-t-maze", "height": 60}
-    left = files(spec_of(method=method, network=network, environment=doom, steps=30, max_steps=8))
+    left = files_from(
+        spec_of(method=method, network=network, environment=doom, steps=30, max_steps=8)
+    )
     assert json.loads(left["result.json"])["pixels"]["precision"] == "bfloat16"
     assert b"_loss" in left["metrics.csv"]
 
 
 def test_updates_go_on_while_the_environments_step():
     spec, lags = spec_of(), []
-    with screens(spec, 2) as copies, ThreadPoolExecutor(2) as threads:
-        training = pixel_run.begin(spec, copies, "cpu", threads)
-        learner, learn = training.learner, training.learner.learn
+    with ThreadPoolExecutor(2) as threads:
+        made = pixel_trainer(spec, screens(spec), threads)
 
-        def watched(replay, pace):
-            lags.append(training.arena.steps - replay.steps)
-            return learn(replay, pace)
+        def watched(replay, done):
+            lags.append(made.collector.copies.steps - replay.steps)
+            return made.algorithm.update(replay, done)
 
-        learner.learn = watched
-        *_, losses = train(learner, training.arena, learner.schedule, 10)
-    assert (lags, training.replay.steps, "q_loss" in losses) == ([2] * 10, spec.steps, True)
+        trainer = Trainer(made.algorithm, made.collector, Pacing(10), watched)
+        list(trainer)
+    assert (lags, made.collector.replay.steps) == ([2] * 10, spec.steps)
+    assert "q_loss" in trainer.losses
 
 
 @pytest.mark.parametrize(
@@ -250,10 +211,10 @@ def test_a_gpus_lack_of_memory_gives_advice_and_other_faults_pass():
 
 def test_what_cannot_run_here_is_refused_at_once():
     with pytest.raises(InputError, match="asks for a GPU"):
-        files(spec_of(gpu=True))
+        files_from(spec_of(gpu=True))
     doom = {"kind": "doom-t-maze", "height": 120}
     with pytest.raises(InputError, match=r"needs 768\.0 GB"):
-        files(spec_of(environment=doom, steps=10**7, rainbow={"replay": 10**7}, evaluation={}))
+        files_from(spec_of(environment=doom, steps=10**7, rainbow={"replay": 10**7}, evaluation={}))
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unifilar._agents.common.priorities import Priorities
-from unifilar._agents.common.replay import NOWHERE
+from unifilar._agents.common.replay import NOWHERE, Replay
+from unifilar._agents.common.sampling import PrioritisedSampler
+from unifilar._agents.common.wrappers import FrameWrapper
+from unifilar._agents.neural.frames import clip_of
 from unifilar._agents.neural.heads import RainbowHead
-from unifilar._agents.neural.pixel_losses import (
+from unifilar._agents.neural.losses import (
     actor_critic_losses,
     divergences,
     gaussian_log_density,
@@ -20,7 +23,6 @@ from unifilar._agents.neural.pixel_losses import (
     resampled,
 )
 from unifilar._agents.neural.spots import Spots
-from unifilar._agents.pixels.replay import FrameReplay
 
 ATOMS = torch.tensor([-1.0, 0.0, 1.0])
 
@@ -123,7 +125,7 @@ def test_a_sample_is_a_run_of_one_episode_however_the_ring_has_turned(
     seed, capacity, burn_in, length
 ):
     """Each frame holds its episode's number and its own."""
-    rng, replay = np.random.default_rng(seed), FrameReplay(capacity, (1, 1, 2), 0)
+    rng, replay = np.random.default_rng(seed), Replay((1, 1, 2), np.uint8, capacity=capacity)
     lanes, begun = [None] * 3, 0
     for turn in range(120):
         if lanes[turn % 3] is None:
@@ -132,9 +134,9 @@ def test_a_sample_is_a_run_of_one_episode_however_the_ring_has_turned(
             continue
         (position, episode, time), ends = lanes[turn % 3], rng.random() < 0.15
         frame = np.array([[[episode, time + 1]]], np.uint8)
-        position = replay.add(position, time % 3, 0, frame, 5.0, ends)
+        position = replay.add(position, time % 3, 0, frame, 1.0, ends)
         lanes[turn % 3] = None if ends else (position, episode, time + 1)
-    clip = replay.clip(replay.sample(8, burn_in, length, rng))
+    clip = clip_of(replay, PrioritisedSampler(capacity).stretches(replay, 8, burn_in, length, rng))
     held = np.zeros((*clip.shown.shape, 2), int)
     held[clip.shown] = clip.frames.numpy()[:, 0, 0]
     assert len(held) <= burn_in + length + 1
@@ -148,8 +150,14 @@ def test_a_sample_is_a_run_of_one_episode_however_the_ring_has_turned(
 
 
 def test_steps_are_replayed_by_priority():
-    replay, frame = FrameReplay(100, (1, 1, 1), 0), np.ones((1, 1, 1), np.uint8)
+    replay, frame = Replay((1, 1, 1), np.uint8, capacity=100), np.ones((1, 1, 1), np.uint8)
     steps = [replay.add(replay.open(0, frame), 0, 0, frame, 0.0, True) for _ in range(3)]
-    replay.prioritise(np.array(steps), np.array([1.0, 0.0, 3.0]))
-    drawn = replay.sample(100, 2, 4, np.random.default_rng(0))[1].tolist()
+    sampler = PrioritisedSampler(100)
+    sampler.stretches(replay, 1, 2, 4, np.random.default_rng(0))
+    sampler.prioritise(np.array(steps), np.array([1.0, 0.0, 3.0]))
+    drawn = sampler.stretches(replay, 100, 2, 4, np.random.default_rng(0))[1].tolist()
     assert [drawn.count(step) for step in steps] == [25, 0, 75]
+
+
+def test_a_pixel_agent_learns_from_clipped_rewards():
+    assert list(map(FrameWrapper((1, 1, 1)).reward, (5, -0.5, -2))) == [1, -0.5, -1]

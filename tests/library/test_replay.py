@@ -1,21 +1,22 @@
-"""The replay and the arena that fills it."""
+"""The replay and the collector that fills it."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unifilar._agents.common.algorithm import Policy
-from unifilar._agents.common.collector import Arena
+from unifilar._agents.common.algorithm import Algorithm
+from unifilar._agents.common.collector import Collector
 from unifilar._agents.common.replay import NOWHERE, Replay
-from unifilar._agents.common.wrappers import View
-from unifilar._agents.spec import Budget
+from unifilar._agents.common.sampling import BalancedSampler, uniform_steps
+from unifilar._agents.common.wrappers import ObservationWrapper
 from unifilar._envs.key_door import KeyDoorEnv
+from unifilar._envs.vector import Budget
 
 
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=60))
 def test_interleaved_episodes_read_as_separate_lists_do(turns):
-    replay, episodes = Replay(1), {}
+    replay, episodes = Replay((1,)), {}
     for time, lane in enumerate(turns):
         if lane in episodes:
             episodes[lane].append(replay.add(episodes[lane][-1], 0, time, [time], 0.0, False))
@@ -31,7 +32,7 @@ def test_interleaved_episodes_read_as_separate_lists_do(turns):
 @pytest.fixture
 def gamble():
     """One episode in ten wins its first step, and only those go on to the rare symbol 2."""
-    replay = Replay(0)
+    replay = Replay((0,))
     for episode in range(1000):
         wins = episode % 10 == 0
         position = replay.add(replay.open(1, ()), 0, 2, (), float(wins), not wins)
@@ -41,34 +42,44 @@ def gamble():
 
 
 def test_sampling_favours_rare_pairs_and_keeps_their_outcomes_fair(gamble):
-    before, after = gamble.up_to(gamble.sample(40_000, np.random.default_rng(0)), 2)
+    before, after = gamble.up_to(
+        BalancedSampler().steps(gamble, 40_000, np.random.default_rng(0)), 2
+    )
     common = gamble.symbols(before) == 1
     assert common.mean() == pytest.approx(0.5, abs=0.01)
     assert gamble.at(after).rewards[common].mean() == pytest.approx(0.1, abs=0.01)
 
 
 def test_shares_undo_the_luck_of_sampled_episodes(gamble):
-    _, first, second = gamble.onward(gamble.sample_episodes(40_000, np.random.default_rng(0)), 3)
+    sampler = BalancedSampler()
+    _, first, second = gamble.onward(sampler.episodes(gamble, 40_000, np.random.default_rng(0)), 3)
     wins = gamble.at(first).rewards
     assert wins.mean() > 0.5
-    assert np.average(wins, weights=gamble.shares(first)) == pytest.approx(0.1, abs=0.01)
-    assert gamble.shares(second).sum() == pytest.approx(gamble.shares(first).sum(), rel=0.03)
+    assert np.average(wins, weights=sampler.shares(first)) == pytest.approx(0.1, abs=0.01)
+    assert sampler.shares(second).sum() == pytest.approx(sampler.shares(first).sum(), rel=0.03)
 
 
 @given(st.integers(1, 30), st.integers(1, 200), st.integers(1, 5), st.integers(0, 99))
-def test_an_arena_spends_its_budget_exactly_and_tells_endings_from_time_outs(
+def test_a_collector_spends_its_budget_exactly_and_tells_endings_from_time_outs(
     episodes, steps, lanes, seed
 ):
     environments = [KeyDoorEnv(map="SKD") for _ in range(lanes)]
-    budget, replay = Budget(episodes, steps), Replay(0)
-    arena = Arena(environments, View(3), replay, budget, max_steps=6, seed=seed, learning=True)
-    while arena.next_steps:
-        arena.step(Policy())
-    lengths = [len(episode.rewards) for episode in arena.episodes]
-    assert sum(lengths) == arena.steps == replay.steps <= steps
+    budget, replay = Budget(episodes, steps), Replay((0,))
+    collector = Collector(
+        environments, ObservationWrapper(3), replay, budget, max_steps=6, seed=seed, learning=False
+    )
+    copies = collector.play_out(Algorithm(None, None, 0, "cpu")).copies
+    lengths = [len(episode.rewards) for episode in collector.episodes]
+    assert sum(lengths) == copies.steps == replay.steps <= steps
     assert len(lengths) <= episodes
-    assert arena.steps == steps or len(lengths) == episodes
-    assert arena.spent == 1
+    assert copies.steps == steps or len(lengths) == episodes
+    assert copies.spent == 1
     assert max(lengths) <= 6
     played = replay.at(np.arange(len(replay)))
     assert (played.ends == (played.rewards == 1)).all()
+
+
+def test_uniform_steps_are_never_openings_and_favour_none(gamble):
+    drawn = uniform_steps(gamble, 40_000, np.random.default_rng(0))
+    assert gamble.at(drawn).actions.all()
+    assert (gamble.symbols(drawn) == 3).mean() == pytest.approx(100 / 1100, abs=0.005)

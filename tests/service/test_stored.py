@@ -9,13 +9,13 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+import safetensors.numpy
 from fastapi.testclient import TestClient
 
 import unifilar
-import unifilar._agents.pixels.run as pixel_run
 from forked import command
+from samples import files_from
 from servers import DATABASES
-from unifilar._runs.folders import files_of
 from unifilar._runs.requests import load_request
 from unifilar_server.app import create_app
 from unifilar_store.backups import restore
@@ -164,10 +164,13 @@ def test_a_saved_pixel_agent_plays_as_it_did(file):
 @pytest.mark.parametrize("folder", sorted(STORED.glob("*/checkpoints/*")), ids=lambda x: x.name)
 def test_a_checkpoint_resumes(folder, tmp_path):
     spec, stages = load_request(folder / "spec.json").spec, []
-    events = pixel_run.run(spec, "cpu", shutil.copytree(folder / "checkpoint", tmp_path / "copy"))
-    files = files_of(events, spec, lambda stage, _: stages.append(stage))
+    copied = shutil.copytree(folder / "checkpoint", tmp_path / "copy")
+    files = files_from(spec, checkpoints=copied, show=lambda stage, _: stages.append(stage))
     (head,) = folder.glob("checkpoint/*.safetensors")
-    assert f"resumed at step {int(head.stem.partition('-')[2]):,}" in stages[0]
+    version = json.loads(safetensors.numpy.load_file(head)["about"].tobytes())["version"]
+    step = f"step {int(head.stem.partition('-')[2]):,}" if version == 1 else ""
+    assert any(f"resumed at {step}" in stage for stage in stages)
+    assert not any("did not repeat" in stage for stage in stages)
     assert json.loads(files["result.json"])["steps"] == spec.steps
 
 

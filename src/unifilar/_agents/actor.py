@@ -4,9 +4,9 @@ from typing import Any, SupportsFloat
 
 import numpy as np
 
-from unifilar._agents.common.algorithm import ANY_ACTION, Policy
-from unifilar._agents.common.replay import NOWHERE, Replay
-from unifilar._agents.common.wrappers import View
+from unifilar._agents.common.algorithm import ANY_ACTION, Algorithm
+from unifilar._agents.common.replay import NOWHERE
+from unifilar._agents.common.wrappers import ObservationWrapper
 from unifilar._core import InputError
 from unifilar._data import Letter
 from unifilar._envs import ForeignEnv, reward_of
@@ -16,17 +16,26 @@ class Actor:
     """Call ``begin`` after each reset and ``step`` after each step. Both give the next action."""
 
     def __init__(
-        self, policy: Policy[Replay], view: View, environment: ForeignEnv, rng: np.random.Generator
+        self,
+        algorithm: Algorithm,
+        wrapper: ObservationWrapper,
+        environment: ForeignEnv,
+        rng: np.random.Generator,
     ) -> None:
-        self._policy, self._view, self._environment, self._rng = policy, view, environment, rng
+        self._algorithm, self._wrapper, self._environment, self._rng = (
+            algorithm,
+            wrapper,
+            environment,
+            rng,
+        )
         self._position, self._action = NOWHERE, 0
 
     def begin(self, observation: Any) -> Any:
         name, vector = self._environment.split(observation)
-        self._view.check_numbers(0 if vector is None else np.size(vector))
-        self._follow = self._view.follower(self._environment)
-        self._replay = Replay(self._view.numbers)
-        self._memory = np.zeros((1, self._policy.memory_size), np.float32)
+        self._wrapper.check_numbers(0 if vector is None else np.size(vector))
+        self._follow = self._wrapper.transform(self._environment)
+        self._replay = self._wrapper.scratch_replay(1)
+        self._memory = np.zeros((1, self._algorithm.memory_size), np.float32)
         self._position = self._replay.open(*self._shown(Letter(None, name, opens=True), vector))
         return self._choose()
 
@@ -42,10 +51,12 @@ class Actor:
 
     def _shown(self, raw: Letter, vector: Any) -> tuple[int, Any]:
         name, numbers = self._follow(raw, vector)
-        return self._view.number(name, learning=False), numbers
+        return self._wrapper.number(name, learning=False), numbers
 
     def _choose(self) -> Any:
-        actions, memory = self._policy.act(self._replay, np.array([self._position]), self._memory)
+        actions, memory = self._algorithm.act(
+            self._replay, np.array([self._position]), self._memory
+        )
         self._action, self._memory = int(actions[0]), memory.astype(np.float32)
         if self._action == ANY_ACTION:
             self._action = int(self._rng.integers(len(self._environment.action_names)))

@@ -1,8 +1,7 @@
 """A trained agent, outside the run that made it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import ExitStack, contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -11,12 +10,13 @@ import gymnasium
 import numpy as np
 
 from unifilar._agents.actor import Actor
-from unifilar._agents.common.algorithm import Learner
-from unifilar._agents.common.evaluation import play, returns_of
-from unifilar._agents.common.wrappers import MachineView, View, numbers_in, view_of
+from unifilar._agents.common.algorithm import Algorithm
+from unifilar._agents.common.evaluation import play_test, returns_of
+from unifilar._agents.common.wrappers import ObservationWrapper, numbers_in
 from unifilar._agents.pixels.spec import PixelSpec
-from unifilar._agents.saved import unpack
-from unifilar._agents.spec import AgentSettings, AgentSpec
+from unifilar._agents.registry import ON_DEVICE
+from unifilar._agents.saved import restored, unpack_agent
+from unifilar._agents.spec import AgentSpec
 from unifilar._core import MAX_SEED, InputError, file_names, limits, subseed
 from unifilar._envs import Environment, ForeignEnv, Maker, Uploaded, copies_of
 from unifilar._machines import Machine
@@ -29,7 +29,7 @@ class Agent:
 
     def __init__(self, _content: bytes, /) -> None:
         self._content = _content
-        self._about, self._weights = unpack(_content)
+        self._about, self._weights = unpack_agent(_content)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -74,76 +74,46 @@ class Agent:
         if seed is not None and not 0 <= seed <= MAX_SEED:
             raise InputError(f"the seed must be from 0 to {MAX_SEED:,}")
         seed = subseed(spec.seed if seed is None else seed, "evaluation")
-        if isinstance(spec, PixelSpec):
-            return self._evaluate_on_pixels(spec, source, episodes, seed)
-        with self._copies(source) as make:
-            environments = [make() for _ in range(min(episodes, spec.schedule.environments))]
-            self._check_fits(environments[0])
-            played = play(
-                self._learner, self._view, environments, episodes, max_steps=max_steps, seed=seed
-            )
-        return returns_of(played)
+        # On one thread, as in the run, a pixel agent's sums repeat exactly.
+        on_pixels = isinstance(spec, PixelSpec)
+        with self._copies(source) as make, ON_DEVICE.load()("cpu") if on_pixels else nullcontext():
+            copies = [make() for _ in range(min(episodes, spec.copies))]
+            algorithm, wrapper = self._restored(copies[0])
+            if spec.takes != "true-state":
+                wrapper.check_numbers(numbers_in(copies[0]))
+            played = play_test(algorithm, wrapper, copies, episodes, max_steps=max_steps, seed=seed)
+        return returns_of(played.episodes)
 
     def actor(self, env: gymnasium.Env[Any, Any], *, seed: int = 0) -> Actor:
         """For a loop of your own. The seed settles actions in states that it never met."""
-        learner, environment = self._learner, ForeignEnv(env)
-        self._check_actions(environment)
-        return Actor(learner, self._view, environment, np.random.default_rng(seed))
+        if isinstance(self._about.spec, PixelSpec):
+            raise InputError(_OWN_SCREEN)
+        environment = ForeignEnv(env)
+        return Actor(*self._restored(environment), environment, np.random.default_rng(seed))
 
     def __repr__(self) -> str:
         spec, result = self._about.spec, self._about.result
         return f"<Agent: {spec.method} on {spec.takes}, mean return {result.mean_return:g}>"
 
-    def _evaluate_on_pixels(
-        self, spec: PixelSpec, source: Any, episodes: int, seed: int
-    ) -> list[float]:
-        from unifilar._agents.pixels.run import examine_saved
-
-        if source is not None:
-            raise InputError(_OWN_SCREEN)
-        return returns_of(examine_saved(spec, self._weights, episodes, seed))
-
-    @property
-    def _training(self) -> AgentSettings:
-        if isinstance(self._about.spec, PixelSpec):
-            raise InputError(_OWN_SCREEN)
-        return self._about.spec
-
     @contextmanager
     def _copies(self, source: Any) -> Iterator[Maker]:
         spec = self._about.spec
+        if source is not None and isinstance(spec, PixelSpec):
+            raise InputError(_OWN_SCREEN)
         if source is not None:
             with copies_of(source) as make:
                 yield make
-        elif isinstance(spec, AgentSpec) and not isinstance(spec.environment, Uploaded):
-            yield lambda: spec.environment.build(spec.seed)
+        elif isinstance(spec, AgentSpec | PixelSpec) and not isinstance(spec.environment, Uploaded):
+            with ExitStack() as closing:
+                yield lambda: closing.enter_context(spec.environment.build(spec.seed))
         else:
             raise InputError("this agent's file does not hold its environment; pass one")
 
-    def _check_actions(self, environment: Environment) -> None:
+    def _restored(self, environment: Environment) -> tuple[Algorithm, ObservationWrapper]:
         if environment.action_names != self._about.actions:
             ours, theirs = (
                 ", ".join(map(str, names[:20]))
                 for names in (self._about.actions, environment.action_names)
             )
             raise InputError(f"the agent's actions are {ours}, but this environment's {theirs}")
-
-    def _check_fits(self, environment: Environment) -> None:
-        self._check_actions(environment)
-        if self._about.spec.takes != "true-state":
-            self._view.check_numbers(numbers_in(environment))
-
-    @cached_property
-    def _view(self) -> View:
-        about = self._about
-        if about.machine is not None:
-            return MachineView(about.machine)
-        view = view_of(self._training, about.task.symbols - 1, about.task.numbers)
-        view.restore(about.symbols)
-        return view
-
-    @cached_property
-    def _learner(self) -> Learner:
-        from unifilar._agents.registry import restored
-
-        return restored(self._about.task, self._training, self._weights)
+        return restored(self._about, self._weights, environment)

@@ -1,86 +1,98 @@
-"""Playing the planners and the DQN in the real environment."""
+"""Acting on a learned machine in the real environment: by two planners, and by a DQN."""
 
 from collections.abc import Mapping
-from typing import Any
 
-from unifilar._core import Deferred, Ints, Point, Progress, Stage, generator, subseed
-from unifilar._data import Episodes, Symboliser
-from unifilar._envs import Environment, MeanReturn, Player, StatePolicy, by_table, evaluate
-from unifilar._learning import Fit, LearningSettings, Result, Returns
-from unifilar._machines import Machine, StateFilter, dijkstra_routes, value_iteration, why_no_plan
+from unifilar._agents.common.algorithm import Pacing
+from unifilar._agents.common.collector import Collector
+from unifilar._agents.common.loop import Trainer
+from unifilar._agents.common.wrappers import MachineStateWrapper
+from unifilar._agents.offline import replay_of_states
+from unifilar._agents.registry import STATE_DQN
+from unifilar._agents.spec import AgentSettings
+from unifilar._core import Point, Progress, Stage, generator, subseed
+from unifilar._data import Symboliser
+from unifilar._envs import Budget, Environment, MeanReturn, Player, StatePolicy, by_table, evaluate
+from unifilar._learning import LearningSettings, Learnt, Result, Returns
+from unifilar._machines import StateFilter, dijkstra_routes, value_iteration, why_no_plan
 
 _LONGEST_EPISODE = 1_000
-_CURVE_POINTS = 25
-_CURVE_EPISODES = 10
-
-
-def control(
-    spec: LearningSettings,
-    discount: float,
-    environment: Environment,
-    episodes: Episodes,
-    machine: Machine,
-    states: Ints,
-    device: str,
-) -> Stage[dict[str, MeanReturn]]:
-    """Each method's return. ``states`` is the machine's path through the log."""
-    if why_no_plan(machine):
-        return {}
-    settings, names = spec.analysis, environment.action_names
-    max_steps = min(spec.collection.max_steps or environment.usual_length, _LONGEST_EPISODE)
-    symboliser = Symboliser(machine.perception)
-    rng = generator(spec.seed, "control")
-
-    def score(policy: StatePolicy, purpose: str, episodes: int) -> MeanReturn:
-        # One seed, so that every method meets the same luck.
-        player = Player(environment, symboliser, subseed(spec.seed, purpose))
-        return evaluate(player, policy, episodes, max_steps, discount)
-
-    def score_table(actions: Mapping[int, str | None]) -> MeanReturn:
-        policy = StatePolicy(StateFilter(machine), by_table(actions, names, rng))
-        return score(policy, "evaluation", settings.evaluation_episodes)
-
-    yield Progress("Playing the plans")
-    # Taking each state's first step is replanning wherever the machine lands.
-    first_steps = {state: route[0].action for state, route in dijkstra_routes(machine).items()}
-    returns = {
-        "dijkstra": score_table(first_steps),
-        "value_iteration": score_table(value_iteration(machine, discount).best_actions),
-    }
-    if not (settings.dqn_steps and spec.neural):
-        return returns
-
-    dqn = Deferred[Any]("unifilar._agents.machine_dqn:MachineDqn").load()(
-        machine, names, discount, str(device), rng
-    )
-    dqn.remember(episodes, states.tolist())
-    player = Player(environment, symboliser, subseed(spec.seed, "dqn"))
-    yield Point("dqn_return", 0, score(dqn.policy(), "curve", _CURVE_EPISODES).mean)
-    plotted = 0
-    for taken in dqn.train(player, settings.dqn_steps, max_steps):
-        if (due := taken * _CURVE_POINTS // settings.dqn_steps) > plotted:
-            plotted = due
-            yield Point("dqn_return", taken, score(dqn.policy(), "curve", _CURVE_EPISODES).mean)
-            yield Progress("Training the DQN", taken / settings.dqn_steps)
-    return {**returns, "dqn": score(dqn.policy(), "evaluation", settings.evaluation_episodes)}
+_CURVE_POINTS, _CURVE_EPISODES = 25, 10
+_STEPS_AN_UPDATE = 16
+_DQN = AgentSettings(method="dqn", input="discrete-state")
+_FIELDS = ("returns", "return_errors", "discounted_returns", "discounted_return_errors")
+# The action of each state that has one.
+_Table = Mapping[int, str | None]
 
 
 def with_returns(
-    result: Result,
-    spec: LearningSettings,
-    environment: Environment,
-    episodes: Episodes,
-    fit: Fit,
-    device: str,
+    learnt: Learnt, spec: LearningSettings, environment: Environment, device: str
 ) -> Stage[Result]:
-    played = yield from control(
-        spec, result.discount, environment, episodes, fit.machine, fit.states, device
-    )
-    fields = ("returns", "return_errors", "discounted_returns", "discounted_return_errors")
-    update: dict[str, Any] = {
-        field: Returns(**{method: figures[place] for method, figures in played.items()})
-        for place, field in enumerate(fields)
+    result, machine = learnt.result, learnt.fit.machine
+    if why_no_plan(machine):
+        return result
+    max_steps = min(spec.collection.max_steps or environment.usual_length, _LONGEST_EPISODE)
+    symboliser, rng = Symboliser(machine.perception), generator(spec.seed, "control")
+
+    def score(table: _Table, purpose: str, episodes: int) -> MeanReturn:
+        # One seed, so that every method meets the same luck.
+        player = Player(environment, symboliser, subseed(spec.seed, purpose))
+        policy = StatePolicy(StateFilter(machine), by_table(table, environment.action_names, rng))
+        return evaluate(player, policy, episodes, max_steps, result.discount)
+
+    tables: dict[str, _Table] = {
+        # Taking each state's first step is replanning wherever the machine lands.
+        "dijkstra": {state: route[0].action for state, route in dijkstra_routes(machine).items()},
+        "value_iteration": value_iteration(machine, result.discount).best_actions,
     }
-    if played and spec.analysis.dqn_steps and not spec.neural:
-        update["omitted"] = result.omitted | {"dqn": "this learner's runs use no neural network"}
-    return result.model_copy(update=update)
+    omitted, curve = dict(result.omitted), {}
+    if spec.analysis.dqn_steps and spec.neural:
+        curve = yield from _dqn_tables(learnt, spec, environment, max_steps, device)
+        tables["dqn"] = curve[max(curve)]
+    elif spec.analysis.dqn_steps:
+        omitted["dqn"] = "this learner's runs use no neural network"
+    yield Progress("Playing the plans")
+    played = {
+        name: score(x, "evaluation", spec.analysis.evaluation_episodes)
+        for name, x in tables.items()
+    }
+    for steps, table in curve.items():
+        yield Point("dqn_return", steps, score(table, "curve", _CURVE_EPISODES).mean)
+    figures = {
+        field: Returns(**{method: found[place] for method, found in played.items()})
+        for place, field in enumerate(_FIELDS)
+    }
+    return result.model_copy(update={**figures, "omitted": omitted})
+
+
+def _dqn_tables(
+    learnt: Learnt, spec: LearningSettings, environment: Environment, max_steps: int, device: str
+) -> Stage[dict[int, _Table]]:
+    """Its policy after so many steps. There is one copy of the environment, so tests come later."""
+    wrapper, steps = MachineStateWrapper(learnt.fit.machine), spec.analysis.dqn_steps
+    task, seed = wrapper.task(environment, learnt.result.discount), subseed(spec.seed, "dqn")
+    dqn = STATE_DQN.load()(task, _DQN, seed, device)
+    replay = replay_of_states(learnt.episodes, learnt.fit.states, environment)
+    collector = Collector(
+        [environment],
+        wrapper,
+        replay,
+        Budget(steps, steps),
+        max_steps=max_steps,
+        seed=seed,
+        learning=True,
+    )
+    final = _DQN.schedule.final_epsilon
+    trainer = Trainer(
+        dqn, collector, Pacing(steps // _STEPS_AN_UPDATE, lambda spent: max(final, 1 - 2 * spent))
+    )
+    due, tables = (
+        {steps * point // _CURVE_POINTS for point in range(_CURVE_POINTS + 1)},
+        dict[int, _Table](),
+    )
+    for _ in trainer:
+        if (taken := collector.copies.steps) in due and not trainer.is_behind:
+            tables[taken] = dict(
+                enumerate(environment.action_names[x] for x in dqn.weights()["actions"][1:])
+            )
+            yield Progress("Training the DQN", taken / steps)
+    return tables

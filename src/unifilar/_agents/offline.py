@@ -1,36 +1,29 @@
-"""The offline order: learning an agent's states from random play, before it acts."""
+"""The offline order: a machine from random play, and that play as the machine's states."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import starmap
 
 import numpy as np
 
-from unifilar._agents.algorithms.drqn import CausalDqn
-from unifilar._agents.common.algorithm import Learner
-from unifilar._agents.common.collector import Episode
-from unifilar._agents.common.loop import pace_at
+from unifilar._agents.common.collector import Moment
 from unifilar._agents.common.replay import NOWHERE, Replay
-from unifilar._agents.common.wrappers import MachineView
 from unifilar._agents.spec import AgentSettings
-from unifilar._core import Artifact, Point, Progress, Stage, generator
-from unifilar._data import RawEpisodes, symbolise
+from unifilar._core import Artifact, Ints, Stage, generator
+from unifilar._data import Letter, RawEpisodes, symbolise
 from unifilar._envs import Environment
 from unifilar._inspection import Scenery, example_files
 from unifilar._learning import EncoderSettings, LearningSettings, fit_machine
-from unifilar._machines import Machine
-
-_POINTS = 20
 
 
 def machine_of_play(
-    played: Sequence[Episode],
+    played: Sequence[Sequence[Moment]],
     environment: Environment,
     settings: AgentSettings,
     discount: float,
     device: str,
-) -> Stage[tuple[Machine, list[str]]]:
+) -> Stage[tuple[Replay, list[str]]]:
     """As the main job does. Returns the verdict's warnings too."""
-    moments = [moment for episode in played for moment in episode.moments or ()]
+    moments = [moment for episode in played for moment in episode]
     vectors = None if moments[0].vector is None else np.array([x.vector for x in moments])
     recorded = RawEpisodes([moment.raw for moment in moments], vectors, recording=False)
     learning = LearningSettings(
@@ -44,30 +37,19 @@ def machine_of_play(
     scenery = Scenery(maze=environment.maze, cells=cells)
     files = example_files(symbolised.episodes, fit.states, len(fit.machine.states), scenery)
     yield from starmap(Artifact, files.items())
-    return fit.machine, [warning.message for warning in fit.verdict.warnings]
+    replay = replay_of_states(recorded.letters, fit.states, environment)
+    return replay, [warning.message for warning in fit.verdict.warnings]
 
 
-def seen_through(view: MachineView, played: Sequence[Episode], environment: Environment) -> Replay:
-    """The same episodes, with the machine's states in place of the observations."""
-    replay, actions = Replay(view.numbers), environment.action_names
-    for episode in played:
-        follow, position = view.follower(environment), NOWHERE
-        for raw, vector, *_ in episode.moments or ():
-            name, numbers = follow(raw, vector)
-            shown = view.number(name, learning=False), numbers
-            if raw.opens:
-                position = replay.open(*shown)
-            else:
-                action = actions.index(raw.action)
-                position = replay.add(position, action, *shown, raw.reward, raw.ends)
+def replay_of_states(letters: Iterable[Letter], states: Ints, environment: Environment) -> Replay:
+    """``states[t]`` follows ``letters[t]``. State ``s`` is symbol ``s + 1``; an ending's is 0."""
+    replay, position = Replay((0,)), NOWHERE
+    numbers = {name: number for number, name in enumerate(environment.action_names)}
+    for letter, symbol in zip(letters, (states + 1).tolist(), strict=True):
+        if letter.opens:
+            position = replay.open(symbol, ())
+        else:
+            position = replay.add(
+                position, numbers[letter.action], symbol, (), letter.reward, letter.ends
+            )
     return replay
-
-
-def learn_encoder(learner: Learner, replay: Replay, usual_updates: int) -> Stage[None]:
-    assert isinstance(learner, CausalDqn)
-    updates = learner.settings.encoder.updates or usual_updates
-    for update in range(updates):
-        loss = learner.learn_to_predict(replay, pace_at(update / updates))
-        if update % max(1, updates // _POINTS) == 0:
-            yield Progress("Training the encoder", update / updates)
-            yield Point("offline_prediction_loss", update, loss)

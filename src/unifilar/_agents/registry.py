@@ -1,41 +1,46 @@
-"""Which learner a spec asks for. Each is imported when needed, as some take seconds to load."""
+"""Every algorithm that a spec can name. To add one, write it in ``algorithms`` and list it."""
 
-import torch
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from unifilar._agents.common.algorithm import Learner, Task, Weights
-from unifilar._agents.spec import AgentSettings
-from unifilar._core import InputError
+from unifilar._agents.common.algorithm import Algorithm
+from unifilar._core import Deferred
 
-
-def learner_for(settings: AgentSettings) -> type[Learner]:
-    if settings.method == "tabular":
-        from unifilar._agents.algorithms.tabular import Tabular
-
-        return Tabular
-    if settings.method == "dijkstra":
-        from unifilar._agents.algorithms.dijkstra import Planner
-
-        return Planner
-    from unifilar._agents.algorithms.dqn import Dqn
-    from unifilar._agents.algorithms.drqn import CausalDqn, Drqn
-
-    if settings.method == "drqn":
-        return Drqn
-    if settings.takes == "continuous-state":
-        return CausalDqn
-    if settings.takes == "discrete-state" and not settings.offline:
-        from unifilar._agents.algorithms.coded_dqn import CodedDqn
-
-        return CodedDqn
-    return Dqn
+Input = Literal["continuous-state", "discrete-state", "observation", "history", "true-state"]
+_OF_SYMBOLS: tuple[Input, ...] = ("discrete-state", "observation", "history", "true-state")
 
 
-def restored(task: Task, settings: AgentSettings, weights: Weights) -> Learner:
-    # The caller's own torch seed is put back afterwards.
-    with torch.random.fork_rng(devices=[]):
-        learner = learner_for(settings)(task, settings, 0, "cpu")
-    try:
-        learner.restore(weights)
-    except (KeyError, RuntimeError):
-        raise InputError("the saved agent's weights do not fit its settings") from None
-    return learner
+class AlgorithmEntry(NamedTuple):
+    code: Deferred[type[Algorithm]]
+    # What it can choose its actions from. The first is its default.
+    inputs: tuple[Input, ...]
+    neural: bool
+
+
+def _entry(name: str, *inputs: Input, neural: bool = True) -> AlgorithmEntry:
+    return AlgorithmEntry(Deferred(f"unifilar._agents.algorithms.{name}"), inputs, neural)
+
+
+ALGORITHMS = {
+    "dqn": _entry("dqn:Dqn", "continuous-state", *_OF_SYMBOLS),
+    "drqn": _entry("drqn:Drqn", "observation"),
+    "tabular": _entry("tabular:Tabular", *_OF_SYMBOLS, neural=False),
+    "dijkstra": _entry("dijkstra:Dijkstra", "discrete-state", "true-state", neural=False),
+}
+PIXEL_ALGORITHMS = {
+    "causal-rainbow": _entry("causal_rainbow:CausalRainbow", "continuous-state"),
+    "rainbow-drqn": _entry("rainbow_drqn:RainbowDrqn", "observation"),
+    "dvrl": _entry("dvrl:Dvrl", "observation"),
+}
+# The forms of "dqn": with a GRU of its own, with a bottleneck too, and in the main job.
+CAUSAL_DQN = _entry("causal_dqn:CausalDqn").code
+CODED_DQN = _entry("coded_dqn:CodedDqn").code
+STATE_DQN = _entry("state_dqn:StateDqn").code
+ON_DEVICE = Deferred[Callable[..., AbstractContextManager[str]]]("unifilar._networks:computing_on")
+
+if TYPE_CHECKING:
+    Method = str
+    PixelMethod = str
+else:
+    Method, PixelMethod = Literal[*ALGORITHMS], Literal[*PIXEL_ALGORITHMS]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from unifilar._agents.spec import Input
+from unifilar._agents.registry import Input
 from unifilar._core import Record
 
 

@@ -1,22 +1,26 @@
 """Training an agent within a budget, and measuring it."""
 
+import math
 import statistics
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack
 
-from unifilar._agents.common.algorithm import Learner, Policy, Task
-from unifilar._agents.common.collector import Arena, Episode
-from unifilar._agents.common.evaluation import play, recordings_of, returns_of
-from unifilar._agents.common.loop import train
+from unifilar._agents.common.algorithm import Algorithm, Pacing
+from unifilar._agents.common.checkpoints import Checkpoints
+from unifilar._agents.common.collector import Collector
+from unifilar._agents.common.evaluation import play_test, recordings_of, returns_of
+from unifilar._agents.common.loop import Trainer
 from unifilar._agents.common.replay import Replay
-from unifilar._agents.common.wrappers import MachineView, View, first_view
-from unifilar._agents.offline import learn_encoder, machine_of_play, seen_through
-from unifilar._agents.registry import learner_for
-from unifilar._agents.result import AgentResult
+from unifilar._agents.common.wrappers import MachineStateWrapper, first_wrapper
+from unifilar._agents.offline import machine_of_play
+from unifilar._agents.pixels.spec import PixelSpec
+from unifilar._agents.result import AgentResult, PixelFindings
 from unifilar._agents.saved import SavedAgent
-from unifilar._agents.spec import AgentSettings, Budget
+from unifilar._agents.spec import AgentSettings
 from unifilar._core import (
     Artifact,
+    Deferred,
     Events,
     Finished,
     InputError,
@@ -30,147 +34,202 @@ from unifilar._core import (
     subseed,
     tidy,
 )
-from unifilar._envs import Environment
-from unifilar._networks import computing_on
+from unifilar._envs import Budget, Environment, Maker
+from unifilar._machines import parse_machine
+
+_LOSS_POINTS, _PRETRAINING_POINTS = 50, 20
+_FINDINGS = Deferred[Callable[..., PixelFindings]]("unifilar._agents.pixels.studying:findings")
+_STUDY = Deferred[Callable[..., Events]]("unifilar._agents.pixels.studying:study")
 
 
-class _Trained(NamedTuple):
-    learner: Learner
-    view: View
-    warnings: list[str]
-
-
-def run(make: Callable[[], Environment], settings: AgentSettings, device: str = "auto") -> Events:
+def train_agent(
+    make: Maker, settings: AgentSettings | PixelSpec, device: str, checkpoints: Checkpoints
+) -> Events:
     """``make`` gives a new copy of the environment at each call."""
-    with computing_on(device, needs_gpu=settings.gpu) as chosen:
-        course = _Course(make, settings, str(chosen))
-        trained = yield from course.teach()
-        yield from course.examine(trained)
+    with ExitStack() as stack:
+        copies = [stack.enter_context(make()) for _ in range(2 * settings.copies)]
+        # On a CPU an update would only compete with the engines for its one core.
+        overlaps = isinstance(settings, PixelSpec) and device.startswith("cuda")
+        threads = stack.enter_context(ThreadPoolExecutor(settings.copies)) if overlaps else None
+        yield from checkpoints.reporting(
+            _AgentRun(copies, settings, device, checkpoints).events(threads)
+        )
 
 
-class _Course:
-    """One run: its environments, what it has spent, and its curve so far."""
+class _AgentRun:
+    """Half of the copies are for training, and half for tests."""
 
     def __init__(
-        self, make: Callable[[], Environment], settings: AgentSettings, device: str
+        self,
+        copies: Sequence[Environment],
+        settings: AgentSettings | PixelSpec,
+        device: str,
+        checkpoints: Checkpoints,
     ) -> None:
-        self._settings, self._device, self._sample = settings, device, make()
-        if len(self._sample.action_names) < 2:
+        self._settings, self._device, self._checkpoints = settings, device, checkpoints
+        self._training, self._testing = copies[: settings.copies], copies[settings.copies :]
+        sample = self._sample = self._testing[0]
+        if len(sample.action_names) < 2:
             raise InputError("this environment offers no choice of actions, so it needs no agent")
-        self._max_steps = settings.max_steps or self._sample.usual_length
+        self._max_steps = settings.max_steps or sample.usual_length
         self._budget = settings.budget(self._max_steps)
-        self._discount = discount_for(settings.discount, self._sample.discount)
-        self._training, self._testing = (
-            [make() for _ in range(settings.schedule.environments)] for _ in range(2)
-        )
-        self._updates = settings.updates(self._budget.steps)
-        self._every, self._curve = settings.every(self._budget.steps), list[float]()
-        self._episodes = self._steps = self._encoder_episodes = 0
+        self._discount = discount_for(settings.discount, sample.discount)
+        self._every = settings.every(self._budget.steps, sample.least_gap)
+        self._wrapper = first_wrapper(settings, sample)
+        self._notes = checkpoints.notes
+        self._curve = [point.value for point in checkpoints.points if point.name == "return"]
 
-    def teach(self) -> Stage[_Trained]:
-        settings, view = self._settings, first_view(self._settings, self._sample)
-        replay, warnings = Replay(view.numbers), list[str]()
-        if settings.offline:
-            played = yield from self._play_at_random(view, replay)
-            if settings.on_machine:
-                machine, warnings = yield from machine_of_play(
-                    played, self._sample, settings, self._discount, self._device
-                )
-                view = MachineView(machine)
-                replay = seen_through(view, played, self._sample)
-        task = Task(len(self._sample.action_names), view.symbols, view.numbers, self._discount)
-        learner = learner_for(settings)(
+    @property
+    def _offline(self) -> Budget:
+        """What was spent on random play, in the offline order."""
+        return Budget(*self._notes.get("offline", (0, 0)))
+
+    def events(self, threads: Executor | None) -> Events:
+        settings, replay = self._settings, None
+        if isinstance(settings, AgentSettings) and settings.on_machine:
+            replay = yield from self._learn_machine(settings)
+        task = self._wrapper.task(self._sample, self._discount)
+        algorithm = settings.algorithm.load()(
             task, settings, subseed(settings.seed, "learner"), self._device
         )
-        if settings.offline and not settings.on_machine:
-            yield from learn_encoder(learner, replay, self._updates)
-        left = Budget(self._budget.episodes - self._episodes, self._budget.steps - self._steps)
-        arena = self._arena(view, replay, left, "training")
-        yield from self._spend("Training the agent", learner, view, arena)
-        return _Trained(learner, view, warnings)
+        replay = replay or algorithm.new_replay()
+        if isinstance(settings, AgentSettings) and settings.offline and not settings.on_machine:
+            yield from self._pretrain(settings, algorithm, replay)
+        left = Budget(
+            *(whole - part for whole, part in zip(self._budget, self._offline, strict=True))
+        )
+        collector = self._collector(replay, left, "training", threads=threads)
+        trainer = Trainer(algorithm, collector, algorithm.pacing(self._budget.steps))
+        yield from self._checkpoints.train(
+            "agent", "Training the agent", trainer, lambda _: self._points(trainer)
+        )
+        yield from self._evaluate(trainer)
 
-    def examine(self, trained: _Trained) -> Events:
+    def _learn_machine(self, settings: AgentSettings) -> Stage[Replay | None]:
+        """Returns the random play, as the machine's states. A checkpoint holds that already."""
+        replay = None
+        if self._checkpoints.stage is None:
+            played = yield from self._play_at_random(settings, self._wrapper.scratch_replay(0))
+            replay, self._notes["warnings"] = yield from machine_of_play(
+                played.recordings, self._sample, settings, self._discount, self._device
+            )
+        self._wrapper = MachineStateWrapper(
+            parse_machine(self._checkpoints.files[file_names.MACHINE])
+        )
+        return replay
+
+    def _pretrain(self, settings: AgentSettings, algorithm: Algorithm, replay: Replay) -> Events:
+        if self._checkpoints.stage is None:
+            yield from self._play_at_random(settings, replay)
+        if self._checkpoints.stage == "agent":
+            return
+        updates = settings.encoder.updates or settings.updates(self._budget.steps)
+        idle = self._collector(replay, Budget(0, 0), "pretraining")
+        trainer = Trainer(algorithm, idle, Pacing(updates), algorithm.pretrain)
+
+        def points(updated: bool) -> list[Point]:
+            due = updated and (trainer.updates - 1) % max(1, updates // _PRETRAINING_POINTS) == 0
+            return [
+                Point(name, trainer.updates - 1, x) for name, x in trainer.losses.items() if due
+            ]
+
+        yield from self._checkpoints.train("encoder", "Training the encoder", trainer, points)
+
+    def _play_at_random(self, settings: AgentSettings, replay: Replay) -> Stage[Collector]:
+        """It is quick and repeats exactly, so it keeps no checkpoint."""
+        share = settings.encoder.offline_share
+        part = Budget(*(min(max(1, round(share * whole)), whole - 1) for whole in self._budget))
+        collector = self._collector(replay, part, "collection", part.episodes * settings.on_machine)
+        task = self._wrapper.task(self._sample, self._discount)
+        trainer = Trainer(Algorithm(task, settings, 0, "cpu"), collector, Pacing())
+        yield from Checkpoints(None, settings).train(
+            "", "Collecting episodes", trainer, lambda _: self._points(trainer)
+        )
+        self._notes["offline"] = collector.copies.begun, collector.copies.steps
+        return collector
+
+    def _points(self, trainer: Trainer) -> Iterator[Point]:
+        """A point of the curve is taken just before training would step past it."""
+        if trainer.is_behind:
+            return
+        copies = trainer.collector.copies
+        steps, count = self._offline.steps + copies.steps, self._settings.evaluation.curve_episodes
+        while (due := self._every * len(self._curve)) < steps + (len(copies.waiting) or 1):
+            played = self._test(trainer.algorithm, count, f"curve {due}")
+            self._curve.append(tidy(statistics.fmean(returns_of(played.episodes))))
+            yield Point("return", due, self._curve[-1])
+        gap = math.ceil(self._budget.steps / _LOSS_POINTS)
+        if steps // gap > self._notes.setdefault("losses_charted", steps // gap) and trainer.losses:
+            self._notes["losses_charted"] = steps // gap
+            yield from (Point(name, steps, loss) for name, loss in trainer.losses.items())
+
+    def _evaluate(self, trainer: Trainer) -> Events:
         yield Progress("Evaluating")
-        (learner, view, warnings), wanted = trained, self._settings.evaluation
-        episodes = self._play(learner, view, wanted.episodes, "evaluation", wanted.recorded)
-        mean, error = mean_and_error(returns_of(episodes))
-        machine = view.machine if isinstance(view, MachineView) else None
+        settings, wrapper, algorithm = self._settings, self._wrapper, trainer.algorithm
+        wanted, on_pixels = settings.evaluation, isinstance(settings, PixelSpec)
+        played = self._test(algorithm, wanted.episodes, "evaluation", wanted.recorded)
+        mean, error = mean_and_error(returns_of(played.episodes))
+        machine = wrapper.machine if isinstance(wrapper, MachineStateWrapper) else None
         result = AgentResult(
-            input=self._settings.takes,
+            input=settings.takes,
             mean_return=mean,
             return_error=error,
-            discounted_return=mean_and_error(returns_of(episodes, self._discount))[0],
+            discounted_return=mean_and_error(returns_of(played.episodes, self._discount))[0],
             discount=self._discount,
-            episodes=self._episodes,
-            steps=self._steps,
-            encoder_episodes=self._encoder_episodes,
+            episodes=self._offline.episodes + trainer.collector.copies.begun,
+            steps=self._offline.steps + trainer.collector.copies.steps,
+            encoder_episodes=self._offline.episodes,
             every=self._every,
             curve=self._curve,
             states=None if machine is None else len(machine.states),
-            warnings=warnings,
+            warnings=self._notes.get("warnings", []),
             device=self._device,
+            pixels=_FINDINGS.load()(trainer, self._sample, played.episodes) if on_pixels else None,
         )
         about = SavedAgent(
-            spec=self._settings,
-            task=learner.task,
+            spec=settings,
+            task=algorithm.task,
             actions=self._sample.action_names,
-            symbols=view.names,
+            symbols=wrapper.names,
             max_steps=self._max_steps,
             machine=machine,
             result=result,
-            recordings=recordings_of(episodes, view, self._sample),
+            recordings=recordings_of(played),
         )
         yield Artifact(file_names.EPISODES, about.recordings.model_dump_json().encode())
-        yield Artifact(file_names.AGENT, pack(about, learner.weights()))
+        yield Artifact(file_names.AGENT, pack(about, algorithm.weights()))
+        if on_pixels:
+            yield from _STUDY.load()(algorithm, self._sample, played.episodes)
         yield Finished(result)
 
-    def _play_at_random(self, view: View, replay: Replay) -> Stage[list[Episode]]:
-        share = self._settings.encoder.offline_share
-        part = Budget(*(min(max(1, round(share * whole)), whole - 1) for whole in self._budget))
-        arena = self._arena(view, replay, part, "collection", keep=self._settings.on_machine)
-        yield from self._spend("Collecting episodes", Policy(), view, arena)
-        self._encoder_episodes = len(arena.episodes)
-        return arena.episodes
-
-    def _spend(self, stage: str, policy: Policy[Replay], view: View, arena: Arena) -> Stage[None]:
-        """A point of the curve is taken just before training would step past it."""
-
-        def points(before: int, losses: dict[str, float]) -> Iterable[Point | Progress]:
-            while (due := self._every * len(self._curve)) < before:
-                count = self._settings.evaluation.curve_episodes
-                returns = returns_of(self._play(policy, view, count, f"curve {due}"))
-                self._curve.append(tidy(statistics.fmean(returns)))
-                yield Progress(stage, min(1.0, arena.spent))
-                yield Point("return", due, self._curve[-1])
-                yield from (Point(name, due, loss) for name, loss in losses.items())
-
-        yield Progress(stage, 0)
-        for losses in train(policy, arena, self._settings.schedule, self._updates):
-            yield from points(self._steps + arena.steps + (arena.next_steps or 1), losses)
-        self._episodes += len(arena.episodes)
-        self._steps += arena.steps
-
-    def _arena(
-        self, view: View, replay: Replay, budget: Budget, purpose: str, *, keep: bool = False
-    ) -> Arena:
-        return Arena(
+    def _collector(
+        self,
+        replay: Replay,
+        budget: Budget,
+        purpose: str,
+        recorded: int = 0,
+        threads: Executor | None = None,
+    ) -> Collector:
+        seed = subseed(self._settings.seed, purpose)
+        return Collector(
             self._training,
-            view,
+            self._wrapper,
             replay,
             budget,
             max_steps=self._max_steps,
-            seed=subseed(self._settings.seed, purpose),
+            seed=seed,
             learning=True,
-            recorded=budget.episodes if keep else 0,
+            recorded=recorded,
+            threads=threads,
         )
 
-    def _play(
-        self, policy: Policy[Replay], view: View, episodes: int, purpose: str, recorded: int = 0
-    ) -> list[Episode]:
+    def _test(
+        self, algorithm: Algorithm, episodes: int, purpose: str, recorded: int = 0
+    ) -> Collector:
         seed = subseed(self._settings.seed, purpose)
-        return play(
-            policy,
-            view,
+        return play_test(
+            algorithm,
+            self._wrapper,
             self._testing,
             episodes,
             max_steps=self._max_steps,

@@ -1,13 +1,21 @@
 """``agent.safetensors``: the weights, and all else that makes the agent."""
 
+from dataclasses import replace
 from typing import Literal
 
-from unifilar._agents.common.algorithm import Task, Weights
+from unifilar._agents.common.algorithm import Algorithm, Task, Weights
+from unifilar._agents.common.wrappers import (
+    MachineStateWrapper,
+    ObservationWrapper,
+    first_wrapper,
+    wrapper_of,
+)
 from unifilar._agents.pixels.spec import PixelSpec
 from unifilar._agents.result import AgentResult
 from unifilar._agents.spec import AgentSettings, AgentSpec
-from unifilar._core import Record, unpack_as
+from unifilar._core import InputError, Record, unpack_as
 from unifilar._data import Recordings
+from unifilar._envs import Environment
 from unifilar._machines import Machine
 
 
@@ -25,5 +33,25 @@ class SavedAgent(Record):
     recordings: Recordings
 
 
-def unpack(content: bytes) -> tuple[SavedAgent, Weights]:
+def unpack_agent(content: bytes) -> tuple[SavedAgent, Weights]:
     return unpack_as(SavedAgent, content)
+
+
+def restored(
+    about: SavedAgent, weights: Weights, environment: Environment
+) -> tuple[Algorithm, ObservationWrapper]:
+    """On the CPU."""
+    spec, task = about.spec, about.task
+    if isinstance(spec, PixelSpec):
+        wrapper = first_wrapper(spec, environment)
+    elif about.machine is not None:
+        wrapper = MachineStateWrapper(about.machine)
+    else:
+        wrapper = wrapper_of(spec, task.symbols - 1, task.numbers)
+        wrapper.names = about.symbols
+    algorithm = spec.algorithm.load()(replace(task, shape=wrapper.shape), spec, 0, "cpu")
+    try:
+        algorithm.restore(weights)
+    except (KeyError, RuntimeError):
+        raise InputError("the saved agent's weights do not fit its settings") from None
+    return algorithm, wrapper

@@ -1,33 +1,29 @@
 """The spec of a run that trains an agent."""
 
 import math
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from unifilar._core import MAX_DISCOUNT, MAX_SEED, InputError, Name, RunSettings, Spec, limits
-from unifilar._envs import Environment, EnvironmentSpec, Registered
+from unifilar._agents.common.algorithm import Algorithm
+from unifilar._agents.registry import ALGORITHMS, CAUSAL_DQN, CODED_DQN, Input, Method
+from unifilar._core import (
+    MAX_DISCOUNT,
+    MAX_SEED,
+    USUAL_CHECKPOINT_SECONDS,
+    CheckpointSeconds,
+    Deferred,
+    InputError,
+    Name,
+    RunSettings,
+    Spec,
+    limits,
+)
+from unifilar._envs import Budget, Environment, EnvironmentSpec, Registered
 from unifilar._learning import DiscretiserName
 
-Method = Literal["dqn", "drqn", "tabular", "dijkstra"]
-Input = Literal["continuous-state", "discrete-state", "observation", "history", "true-state"]
-
-# What each method can take. The first is its default.
-_INPUTS: dict[Method, tuple[Input, ...]] = {
-    "dqn": ("continuous-state", "discrete-state", "observation", "history", "true-state"),
-    "drqn": ("observation",),
-    "tabular": ("discrete-state", "observation", "history", "true-state"),
-    "dijkstra": ("discrete-state", "true-state"),
-}
 _ONLINE_DISCRETISERS = ("ternary", "vq-vae")
 _USUAL_EPISODES, _USUAL_POINTS, _USUAL_STEPS_AN_UPDATE = 1_000, 50, 40
-
-
-class Budget(NamedTuple):
-    """Play stops at whichever runs out first."""
-
-    episodes: int
-    steps: int
 
 
 class AgentEncoder(Spec):
@@ -97,6 +93,7 @@ class Evaluation(Spec):
     )
     curve_episodes: int = Field(default=10, ge=1, le=1_000, description="Played at each point.")
     recorded: int = Field(default=3, ge=0, le=100, description="Final episodes that are kept.")
+    epsilon: ClassVar[float] = 0.0
 
 
 class AgentSettings(RunSettings):
@@ -138,13 +135,14 @@ class AgentSettings(RunSettings):
         le=100,
         description="Steps that a history keeps in order. A DQN also sees the last 100 as a set.",
     )
+    checkpoint_seconds: CheckpointSeconds = USUAL_CHECKPOINT_SECONDS
     encoder: AgentEncoder = AgentEncoder()
     schedule: Schedule = Schedule()
     evaluation: Evaluation = Evaluation()
 
     @property
     def takes(self) -> Input:
-        return self.input or _INPUTS[self.method][0]
+        return self.input or ALGORITHMS[self.method].inputs[0]
 
     @property
     def causal(self) -> bool:
@@ -163,6 +161,16 @@ class AgentSettings(RunSettings):
     @property
     def discretiser(self) -> DiscretiserName:
         return self.encoder.discretiser or ("evidence" if self.offline else "ternary")
+
+    @property
+    def copies(self) -> int:
+        return self.schedule.environments
+
+    @property
+    def algorithm(self) -> Deferred[type[Algorithm]]:
+        if self.method == "dqn" and self.causal and not self.on_machine:
+            return CAUSAL_DQN if self.takes == "continuous-state" else CODED_DQN
+        return ALGORITHMS[self.method].code
 
     def budget(self, max_steps: int) -> Budget:
         """Given where episodes are cut off. Refuses what could pass a limit."""
@@ -188,13 +196,13 @@ class AgentSettings(RunSettings):
     def updates(self, steps: int) -> int:
         return self.schedule.updates or math.ceil(steps / _USUAL_STEPS_AN_UPDATE)
 
-    def every(self, steps: int) -> int:
-        return self.evaluation.every or math.ceil(steps / _USUAL_POINTS)
+    def every(self, steps: int, least: int = 1) -> int:
+        return self.evaluation.every or max(least, math.ceil(steps / _USUAL_POINTS))
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
-        if self.takes not in _INPUTS[self.method]:
-            choices = ", ".join(_INPUTS[self.method])
+        if self.takes not in ALGORITHMS[self.method].inputs:
+            choices = ", ".join(ALGORITHMS[self.method].inputs)
             raise ValueError(f"{self.method} cannot take the input {self.takes}; use {choices}")
         if self.takes == "discrete-state" and not self.offline:
             if self.method != "dqn":

@@ -1,6 +1,7 @@
 """Weights in a safetensors file, with a description that is itself a tensor of bytes."""
 
 import json
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,7 +19,11 @@ def pack(about: Record, weights: dict[str, NDArray[Any]]) -> bytes:
     return safetensors.numpy.save({**weights, "about": description})
 
 
-def unpack_as(kind: type[_About], content: bytes) -> tuple[_About, dict[str, NDArray[Any]]]:
+def unpack_as(
+    kind: type[_About],
+    content: bytes,
+    upgrade: Callable[[Any, Any], Any] = lambda fields, weights: fields,
+) -> tuple[_About, dict[str, NDArray[Any]]]:
     """``kind`` has a ``format`` such as unifilar.agent, and a ``version``, as defaults."""
     name, version = (kind.model_fields[field].default for field in ("format", "version"))
     what = name.removeprefix("unifilar.")
@@ -26,7 +31,7 @@ def unpack_as(kind: type[_About], content: bytes) -> tuple[_About, dict[str, NDA
         weights = safetensors.numpy.load(content)
         fields = json.loads(weights.pop("about").tobytes())
         if fields["format"] != name or fields["version"] <= version:
-            return kind.model_validate(fields), weights
+            return kind.model_validate(upgrade(fields, weights)), weights
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
         raise InputError(f"this is not a saved {what}, or it is damaged") from None
     raise InputError(f"the {what} was saved by a newer version of Unifilar")

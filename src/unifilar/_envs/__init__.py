@@ -37,6 +37,7 @@ from unifilar._envs.t_maze import TMaze
 from unifilar._envs.tasks import CartPole, Chase, chase_expert
 from unifilar._envs.tiger import Tiger
 from unifilar._envs.variables import USUAL_ROWS, OnlyFeatures, played_at_random
+from unifilar._envs.vector import Budget, Episode, TimeStep, VectorEnv, play_episode
 
 __all__ = [
     "GYM_PREFIX",
@@ -44,6 +45,7 @@ __all__ = [
     "USUAL_ROWS",
     "USUAL_SIDE",
     "BlockMDP",
+    "Budget",
     "CartPole",
     "Cell",
     "Chase",
@@ -53,6 +55,7 @@ __all__ = [
     "DoomTMaze",
     "Environment",
     "EnvironmentSpec",
+    "Episode",
     "Even",
     "FamilySpec",
     "FlickeringAtari",
@@ -80,8 +83,10 @@ __all__ = [
     "TMaze",
     "ThreeVariables",
     "Tiger",
+    "TimeStep",
     "Uploaded",
     "Variation",
+    "VectorEnv",
     "by_table",
     "chase_expert",
     "check_enabled",
@@ -93,6 +98,7 @@ __all__ = [
     "is_picture",
     "make_task",
     "one_environment",
+    "play_episode",
     "played_at_random",
     "reward_of",
     "underlying",

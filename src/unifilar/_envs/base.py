@@ -25,6 +25,8 @@ class Environment(gymnasium.Env[Any, int], ABC):
     # Where episodes are cut off, and how rewards are discounted, unless a spec says otherwise.
     usual_length = 100
     discount: float | None = None
+    # Steps between a curve's points, at the least, so that evaluation does not outweigh training.
+    least_gap = 1
     # The map, for an environment that has one.
     maze: tuple[str, ...] | None = None
     # How many values ``true_state`` can take; None where the hidden state is not known.

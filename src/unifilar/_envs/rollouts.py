@@ -1,4 +1,4 @@
-"""Playing episodes in an environment."""
+"""Whole episodes of one environment, written as letters."""
 
 import random
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ import numpy as np
 from unifilar._data import Letter, RawEpisodes, Symboliser
 from unifilar._envs.base import Environment
 from unifilar._envs.maze import Cell
+from unifilar._envs.vector import play_episode
 
 
 class LetterPolicy(Protocol):
@@ -48,7 +49,7 @@ class RandomPolicy:
 
 
 class Player:
-    """Steps one environment and writes what happens as letters."""
+    """Plays one environment, an episode at a time."""
 
     def __init__(self, environment: Environment, symboliser: Symboliser, seed: int) -> None:
         self.environment, self.symboliser = environment, symboliser
@@ -58,32 +59,17 @@ class Player:
 
     def play(self, policy: LetterPolicy, max_steps: int, into: Rollouts) -> None:
         """Add one episode."""
-        environment = self.environment
-        observation, info = environment.reset(seed=self._seeds.getrandbits(31))
-        name, vector = environment.split(observation)
-        letter = self._record(Letter(None, name, opens=True), vector, info, into)
-        total = 0.0
-        for _ in range(max_steps):
-            action = policy.act(letter)
-            observation, reward, terminated, truncated, info = environment.step(action)
-            if "undefined" in info:
-                break
-            name, vector = environment.split(observation)
-            raw = Letter(environment.action_names[action], name, float(reward) + 0.0, terminated)
-            letter = self._record(raw, vector, info, into)
+        seed, total = self._seeds.getrandbits(31), 0.0
+        for step in play_episode(
+            self.environment, seed, max_steps, lambda: policy.act(into.letters[-1])
+        ):
+            # Equal letters share one object, or millions of steps would cost a hundred bytes each.
+            raw = self._shared.setdefault(step.letter, step.letter)
+            into.raw.append(raw)
+            into.letters.append(self.symboliser.letter(raw, step.vector))
+            into.true_symbols.append(step.info.get("symbol", raw.observation))
+            into.cells.append(step.info.get("cell"))
+            if step.vector is not None:
+                into.vectors.append(step.vector)
             total += raw.reward
-            if terminated or truncated:
-                break
         into.returns.append(total)
-
-    def _record(self, raw: Letter, vector: Any, info: dict[str, Any], into: Rollouts) -> Letter:
-        # Equal letters share one object, or millions of steps would cost a hundred bytes each.
-        raw = self._shared.setdefault(raw, raw)
-        letter = self.symboliser.letter(raw, vector)
-        into.raw.append(raw)
-        into.letters.append(letter)
-        into.true_symbols.append(info.get("symbol", raw.observation))
-        into.cells.append(info.get("cell"))
-        if vector is not None:
-            into.vectors.append(vector)
-        return letter

@@ -22,7 +22,6 @@ class Screen(Environment):
     the name of what has to be remembered; and, at an ending, ``success``.
     """
 
-    # Steps between a curve's points, at the least, so that evaluation does not outweigh training.
     least_gap = 2_000
     # Whether its endings have a ``success``.
     has_goal = False
@@ -36,7 +35,7 @@ class Screen(Environment):
         self.action_space = spaces.Discrete(len(action_names))  # type: ignore[assignment]
 
     def split(self, observation: Any) -> tuple[str | None, Any]:
-        return "", observation
+        return None, observation
 
     @abstractmethod
     def picture(self) -> Pixels:

@@ -1,7 +1,7 @@
 """A Gymnasium observation as named variables."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -11,6 +11,7 @@ from gymnasium import spaces
 from unifilar._core import Floats, InputError, generator, limits, listed
 from unifilar._data import Transitions
 from unifilar._envs.foreign import ForeignEnv, leaves
+from unifilar._envs.vector import play_episode
 
 _MOST_VARIABLES = 1_000
 # Of each environment.
@@ -72,17 +73,17 @@ def played_at_random(envs: Sequence[Any], rows: int, seed: int) -> Transitions:
     )
 
 
-def _play(env: ForeignEnv, rng: np.random.Generator) -> Iterator[tuple[int, Floats, Floats, float]]:
+def _play(
+    env: ForeignEnv, rng: np.random.Generator
+) -> Iterator[tuple[int | None, Floats, Floats, float]]:
     while True:
-        before = values_of(env.observation_space, env.reset(seed=int(rng.integers(2**31)))[0])
-        for _ in range(env.usual_length):
-            action = int(rng.integers(len(env.actions)))
-            observation, reward, ends, cut, _ = env.step(action)
-            after = values_of(env.observation_space, observation)
-            yield action, before, after, reward
-            before = after
-            if ends or cut:
-                break
+        seed = int(rng.integers(2**31))
+        steps = play_episode(
+            env, seed, env.usual_length, lambda: int(rng.integers(len(env.actions)))
+        )
+        seen = ((step, values_of(env.observation_space, step.observation)) for step in steps)
+        for (_, before), (step, after) in pairwise(seen):
+            yield step.action, before, after, step.letter.reward
 
 
 class OnlyFeatures(gymnasium.ObservationWrapper[Any, Any, Any]):

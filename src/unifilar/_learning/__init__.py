@@ -1,11 +1,11 @@
 """From episodes to a machine and its verdict."""
 
-from unifilar._learning.fitting import Fit, fit_machine
+from unifilar._learning.fitting import fit_machine
 from unifilar._learning.presets import MACHINE_PRESETS
 from unifilar._learning.registry import LEARNERS, OWN_PREFIX, RNN_FILTER, MachineLearner
 from unifilar._learning.report import report, summary_html
 from unifilar._learning.result import Result, Returns, summarise_machine
-from unifilar._learning.run import learn_machine
+from unifilar._learning.run import Learnt, learn_machine
 from unifilar._learning.spec import (
     Collection,
     DiscretiserName,
@@ -23,9 +23,9 @@ __all__ = [
     "Collection",
     "DiscretiserName",
     "EncoderSettings",
-    "Fit",
     "LearnerName",
     "LearningSettings",
+    "Learnt",
     "MachineLearner",
     "Result",
     "Returns",

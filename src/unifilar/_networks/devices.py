@@ -1,6 +1,5 @@
 """Where a run computes."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,8 +7,6 @@ import torch
 
 from unifilar._core import InputError
 
-# Of a GPU's free memory, what a replay may take. The rest is for the networks.
-_REPLAY_SHARE = 0.6
 _ADVICE = (
     "Lower the batch, the sequences' length, the network's size or the replay, "
     "or use a worker with more memory"
@@ -40,16 +37,3 @@ def computing_on(name: str, *, needs_gpu: bool = False) -> Iterator[str]:
         raise InputError(f"the run ran out of memory on {device}. {_ADVICE}") from None
     finally:
         torch.set_num_threads(threads)
-
-
-def place_for(size: int, device: torch.device) -> str:
-    """Where a replay of so many bytes is kept: on the device if it fits there."""
-    if device.type == "cuda" and size <= _REPLAY_SHARE * torch.cuda.mem_get_info(device)[0]:
-        return str(device)
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if size > memory:
-        raise InputError(
-            f"the replay needs {size / 1e9:.1f} GB, and this machine's memory is "
-            f"{memory / 1e9:.1f} GB; lower rainbow.replay"
-        )
-    return "cpu"

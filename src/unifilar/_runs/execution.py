@@ -1,17 +1,16 @@
 """The one way to run a spec. Python, the commands and the workers all come through here."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from dataclasses import replace
 from importlib import import_module
 
 from threadpoolctl import threadpool_limits
 
-from unifilar._core import Deferred, Events, RunSettings
+from unifilar._agents import ON_DEVICE
+from unifilar._core import Events, RunSettings
 from unifilar._runs.kind import Resources
 from unifilar._runs.registry import KINDS
 
-_ON_DEVICE = Deferred[Callable[..., AbstractContextManager[str]]]("unifilar._networks:computing_on")
 # Torch loads this, in seconds, when it first makes an optimiser.
 _OPTIMISERS = "torch._dynamo"
 
@@ -28,11 +27,11 @@ def execute(spec: RunSettings, resources: Resources) -> Events:
         stack.enter_context(threadpool_limits(1))
         device = "cpu"
         if kind.neural(spec):
-            device = stack.enter_context(_ON_DEVICE.load()(resources.device, needs_gpu=spec.gpu))
+            device = stack.enter_context(ON_DEVICE.load()(resources.device, needs_gpu=spec.gpu))
         yield from kind.run(spec, replace(resources, device=device))
 
 
 def preload(spec: RunSettings) -> None:
     kind = KINDS[spec.kind]
-    for module in (*kind.modules(spec), *[_ON_DEVICE.module, _OPTIMISERS] * kind.neural(spec)):
+    for module in (*kind.modules(spec), *[ON_DEVICE.module, _OPTIMISERS] * kind.neural(spec)):
         import_module(module)

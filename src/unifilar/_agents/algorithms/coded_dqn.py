@@ -2,7 +2,8 @@
 
 from torch import Tensor, nn
 
-from unifilar._agents.algorithms.drqn import CausalDqn, followed
+from unifilar._agents.algorithms.causal_dqn import CausalDqn, followed
+from unifilar._agents.common.algorithm import Losses, pace_at
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.neural.predictor import NextStep, Predictor, divergence
 from unifilar._agents.neural.whitening import Whitening
@@ -12,7 +13,7 @@ from unifilar._networks import Bottleneck, Ternary, VectorQuantiser
 class CodedDqn(CausalDqn):
     """What Q reads is the state as rebuilt from its code, so equal codes get equal actions."""
 
-    def _build(self) -> nn.ModuleDict:
+    def _build(self) -> dict[str, nn.Module]:
         network, width = super()._build(), self.memory_size
         kind = Ternary if self.settings.discretiser == "ternary" else VectorQuantiser
         # Only an update may change the codes, so it is in training mode only then.
@@ -26,12 +27,12 @@ class CodedDqn(CausalDqn):
         rebuilt: Tensor = self._bottleneck(self._whitening(states))[0]
         return rebuilt
 
-    def learn(self, replay: Replay, pace: float) -> dict[str, float]:
-        self._senses.scales.follow(replay)
+    def update(self, replay: Replay, done: float) -> Losses:
+        self._features.scales.follow(replay)
         window = self._read_on(replay)
         taught, prediction_loss = self._predict(window)
         rows, states = followed(window), self._for_q(window).states.flatten(0, 1)
-        self._whitening.follow(states[rows], pace)
+        self._whitening.follow(states[rows], pace_at(done))
         whitened = self._whitening(states)
         rebuilt, own_loss = self._bottleneck.train()(whitened)
         self._bottleneck.eval()
@@ -42,11 +43,11 @@ class CodedDqn(CausalDqn):
         # The next step alone does not need what matters later; rebuilding the state keeps that.
         losses = losses + (kept - whitened.detach()[rows]).square().mean(dim=1)
         coded = self._for_q(window._replace(states=rebuilt.view_as(window.states)))
-        return self._descend(
+        return self._learn(
             {
                 "q_loss": self._q_loss(coded, replay),
                 "prediction_loss": prediction_loss,
                 "code_loss": losses @ window.weights.flatten()[rows] + own_loss,
             },
-            pace,
+            done,
         )

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from unifilar._agents.common.algorithm import ANY_ACTION, Learner, Task, Weights
+from unifilar._agents.common.algorithm import ANY_ACTION, Algorithm, Losses, Task, Weights
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.spec import AgentSettings
 from unifilar._core import Floats, Ints, tidy
@@ -18,19 +18,23 @@ _REPLANNING = 1.02
 _Edge = tuple[int, int, int | None]
 
 
-class Planner(Learner):
+class Dijkstra(Algorithm):
+    # The counts are not among these, since they are made again from the replay.
+    changing = "_actions _planned"
+
     def __init__(self, task: Task, settings: AgentSettings, seed: int, device: str) -> None:
         super().__init__(task, settings, seed, device)
         self._actions = np.full(task.symbols, ANY_ACTION)
         self._counts: Counter[_Edge] = Counter()
         self._paid: dict[_Edge, float] = defaultdict(float)
-        self._counted = 1
+        self._counted = self._planned = 1
 
     def act(self, replay: Replay, positions: Ints, memory: Floats) -> tuple[Ints, Floats]:
         return self._actions[replay.symbols(positions)], memory
 
-    def learn(self, replay: Replay, pace: float) -> dict[str, float]:
-        if len(replay) > self._counted * _REPLANNING:
+    def update(self, replay: Replay, done: float) -> Losses:
+        if len(replay) > self._planned * _REPLANNING:
+            self._planned = len(replay)
             self._count(replay)
             graph = self._graph()
             self._actions[:] = ANY_ACTION

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unifilar._agents.common.algorithm import Task
+from unifilar._agents.common.algorithm import Losses, Task
 from unifilar._agents.common.replay import Replay
-from unifilar._agents.neural.base import REGRET_SHARE, Neural, QHead
-from unifilar._agents.neural.features import Batch, Senses, batch_of
+from unifilar._agents.neural.features import StepFeatures, StepTensors, tensors_of
+from unifilar._agents.neural.heads import QHead
 from unifilar._agents.neural.losses import double_q_values, q_targets, regrets
+from unifilar._agents.neural.q_learning import REGRET_SHARE, QLearning
 from unifilar._core import Floats, Ints
 
 _BATCH = 128
@@ -26,10 +27,10 @@ class _QNetwork(nn.Module):
         super().__init__()
         self._in_order, self._pools = history or 1, history is not None
         self.reach = _POOLED_STEPS if self._pools else 1
-        self.senses = Senses(task, _EMBEDDING, with_outcome=self._pools)
+        self.senses = StepFeatures(task, _EMBEDDING, with_outcome=self._pools)
         self.head = QHead(_EMBEDDING * (self._in_order + self._pools), task.actions)
 
-    def forward(self, steps: Batch) -> Tensor:
+    def forward(self, steps: StepTensors) -> Tensor:
         """From steps (reach - 1 + k, n), the Q-values after each of the last k: (k, n, actions)."""
         embedded, features = self.senses(steps), []
         for stop in range(self.reach, len(embedded) + 1):
@@ -41,24 +42,24 @@ class _QNetwork(nn.Module):
         return values
 
 
-class Dqn(Neural):
+class Dqn(QLearning):
     # With a quicker target, one-step values chase one another round and never settle.
     _updates_a_target = 30
 
-    def _build(self) -> nn.ModuleDict:
+    def _build(self) -> dict[str, nn.Module]:
         history = self.settings.history if self.settings.takes == "history" else None
         self._q = _QNetwork(self.task, history)
-        return nn.ModuleDict({"q": self._q})
+        return {"q": self._q}
 
     @torch.no_grad()
     def act(self, replay: Replay, positions: Ints, memory: Floats) -> tuple[Ints, Floats]:
-        steps = batch_of(replay.at(replay.up_to(positions, self._q.reach)), self.device)
+        steps = tensors_of(replay.at(replay.up_to(positions, self._q.reach)), self.device)
         return self._q(steps)[0].argmax(dim=1).cpu().numpy(), memory
 
-    def learn(self, replay: Replay, pace: float) -> dict[str, float]:
+    def update(self, replay: Replay, done: float) -> Losses:
         self._q.senses.scales.follow(replay)
-        positions = replay.up_to(replay.sample(_BATCH, self._rng), self._q.reach + 1)
-        steps = batch_of(replay.at(positions), self.device)
+        positions = replay.up_to(self._sampler.steps(replay, _BATCH, self.rng), self._q.reach + 1)
+        steps = tensors_of(replay.at(positions), self.device)
         values, actions = self._q(steps), steps.actions[-1:] - 1
         with torch.no_grad():
             judged = self._target(steps)
@@ -68,4 +69,4 @@ class Dqn(Neural):
             targets = q_targets(rewards, steps.ends[-1:], onward, self.task.discount, no_traces)
             targets -= REGRET_SHARE * regrets(values[:1], judged[:1], actions)
         taken = values[:1].gather(2, actions[..., None])[..., 0]
-        return self._descend({"q_loss": functional.mse_loss(taken, targets)}, pace)
+        return self._learn({"q_loss": functional.mse_loss(taken, targets)}, done)

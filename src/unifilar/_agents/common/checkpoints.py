@@ -1,192 +1,218 @@
-"""A pixel run's checkpoint: one file of all that changes, and the replay's frames in pieces.
+"""A run's checkpoint: one file of all that changes, and the replay's observations in pieces.
 
-A frame never changes, so each checkpoint writes only the frames that are new.
+An observation never changes, so each checkpoint writes only those that are new. A stop at any
+moment leaves a checkpoint that is whole.
 """
 
-import json
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import starmap
 from pathlib import Path
+from time import monotonic
 from typing import Any, Literal
 
 import numpy as np
 import safetensors.numpy
-import torch
 
 from unifilar._agents.common.algorithm import Weights
-from unifilar._agents.common.collector import Arena, Bookmark
-from unifilar._agents.neural.pixel_base import PixelLearner
-from unifilar._agents.pixels.replay import ROW, FrameReplay
-from unifilar._agents.pixels.spec import PixelSpec
-from unifilar._core import InputError, Point, Record, file_names
+from unifilar._agents.common.checkpoint_v1 import upgraded
+from unifilar._agents.common.collector import Collector
+from unifilar._agents.common.loop import Trainer
+from unifilar._agents.common.replay import NOWHERE
+from unifilar._agents.common.state import StateDict
+from unifilar._core import (
+    Artifact,
+    Checkpointed,
+    Events,
+    InputError,
+    Point,
+    Progress,
+    Record,
+    file_names,
+    pack,
+    unpack_as,
+)
 
-_VERSION = 1
 _PIECE_BYTES = 64_000_000
+_PROGRESS_SECONDS = 1
 # These change nothing that is learned.
 _FREE_FIELDS = {"name", "gpu", "checkpoint_seconds"}
 
 
-@dataclass
-class Training:
-    """All that a run has made so far."""
-
-    learner: PixelLearner
-    replay: FrameReplay
-    arena: Arena
-    points: list[Point] = field(default_factory=list)
-    losses: dict[str, float] = field(default_factory=dict)
-
-
-class _About(Record):
+class _Head(Record):
     format: Literal["unifilar.checkpoint"] = "unifilar.checkpoint"
-    version: Literal[1] = 1
-    spec: PixelSpec
-    bookmark: Bookmark
+    version: Literal[2] = 2
+    spec: dict[str, Any]
+    fingerprint: str | None = None
+    stage: str
     points: list[Point]
-    losses: dict[str, float]
-    generator: dict[str, Any]
-    scaler: dict[str, int | float]
-    updates: int
-    learned_up_to: int
-    written: int
-    top_priority: float
-    # The replay's writes that each piece holds: the first, and the one after the last.
-    pieces: list[tuple[int, int]]
+    # Each piece's file, the replay's first write that it holds, and the one after its last.
+    pieces: list[tuple[str, int, int]]
+    # An array stands here as {"array": its name in the file}.
+    state: StateDict
 
 
 class Checkpoints:
-    """Keeps the latest in a folder. A stop at any moment leaves one that is whole."""
+    """Without a folder it keeps none. A run goes through stages, of which one is under way."""
 
-    def __init__(self, folder: Path, training: Training) -> None:
-        self._folder, self._training = folder, training
-        self._pieces: list[tuple[int, int]] = []
+    def __init__(self, folder: Path | None, spec: Any, fingerprint: str | None = None) -> None:
+        self._folder, self._spec, self._fingerprint = folder, spec, fingerprint
+        # What the run has reported, and what it wants kept of the stages that are over.
+        self.points: list[Point] = []
+        self.files: dict[str, bytes] = {}
+        self.notes: StateDict = {}
+        # The stage that is to be resumed.
+        self.stage: str | None = None
+        self._pieces: list[tuple[str, int, int]] = []
+        self._serial, self._saved_at = 0, monotonic()
+        heads = folder.glob(f"{file_names.CHECKPOINT_PREFIX}*.safetensors") if folder else ()
+        if head := max(heads, default=None):
+            with _reading():
+                self._load(head)
 
-    def save(self) -> list[str]:
-        """Returns the names of its files."""
-        self._folder.mkdir(parents=True, exist_ok=True)
-        self._save_frames()
-        head = f"{file_names.CHECKPOINT_PREFIX}{self._training.arena.steps:012}.safetensors"
-        partial = self._folder / f"{file_names.CHECKPOINT_PREFIX}partial"
-        partial.write_bytes(safetensors.numpy.save(self._arrays()))
-        partial.replace(self._folder / head)
-        names = [*map(_piece_name, self._pieces), head]
-        for path in self._folder.glob(f"{file_names.CHECKPOINT_PREFIX}*"):
+    def reporting(self, events: Events) -> Events:
+        """What an earlier attempt reported, and then these."""
+        yield from starmap(Artifact, self.files.items())
+        yield from self.points
+        for event in events:
+            if isinstance(event, Point):
+                self.points.append(event)
+            elif isinstance(event, Artifact):
+                self.files[event.name] = event.content
+            yield event
+
+    def train(
+        self, stage: str, title: str, trainer: Trainer, points: Callable[[bool], Iterable[Point]]
+    ) -> Events:
+        """Runs a stage, from where it had got to. ``points`` is told if it has just updated."""
+        if stage == self.stage:
+            with _reading():
+                self._restore(trainer)
+            title += _resumed(trainer)
+        else:
+            self._pieces = []
+        yield Progress(title, trainer.progress)
+        shown = monotonic()
+        for turn, updated in enumerate(trainer):
+            yield from points(updated)
+            if (now := monotonic()) - shown >= _PROGRESS_SECONDS:
+                shown = now
+                yield Progress(title, trainer.progress)
+            if self._folder and turn and now - self._saved_at >= self._spec.checkpoint_seconds:
+                yield Checkpointed(self._save(self._folder, stage, trainer))
+                self._saved_at = monotonic()
+
+    def _save(self, folder: Path, stage: str, trainer: Trainer) -> list[str]:
+        """Returns the names of its files. No name is ever used twice."""
+        folder.mkdir(parents=True, exist_ok=True)
+        self._serial += 1
+        stem, arrays = f"{file_names.CHECKPOINT_PREFIX}{self._serial:012}", Weights()
+        self._save_pieces(folder, stem, trainer.collector)
+        state = {
+            "trainer": trainer.state_dict(),
+            "replay": trainer.collector.replay.state_dict(),
+            "files": {name: np.frombuffer(x, np.uint8) for name, x in self.files.items()},
+            "notes": self.notes,
+        }
+        head = _Head(
+            spec=self._spec.model_dump(mode="json"),
+            fingerprint=self._fingerprint,
+            stage=stage,
+            points=self.points,
+            pieces=self._pieces,
+            state=_without_arrays(state, arrays),
+        )
+        partial = folder / f"{file_names.CHECKPOINT_PREFIX}partial"
+        partial.write_bytes(pack(head, arrays))
+        names = [*(name for name, *_ in self._pieces), f"{stem}.safetensors"]
+        partial.replace(folder / names[-1])
+        for path in folder.glob(f"{file_names.CHECKPOINT_PREFIX}*"):
             if path.name not in names:
                 path.unlink()
         return names
 
-    def resume(self) -> bool:
-        """False if there is nothing to resume from."""
-        head = max(self._folder.glob(f"{file_names.CHECKPOINT_PREFIX}*.safetensors"), default=None)
-        if head is None:
-            return False
-        with _reading():
-            arrays = safetensors.numpy.load(head.read_bytes())
-            fields = json.loads(arrays.pop("about").tobytes())
-            if fields["version"] > _VERSION:
-                raise InputError("the checkpoint was saved by a newer version of Unifilar")
-            about = _About.model_validate(fields)
-            self._check_spec(about.spec)
-            self._restore_learner(about, arrays)
-            self._restore_replay(about, arrays)
-        training = self._training
-        training.arena.resume(about.bookmark, arrays["memory"].copy())
-        training.points, training.losses = about.points, about.losses
-        return True
-
-    def _save_frames(self) -> None:
-        replay, oldest = self._training.replay, self._training.replay.oldest
+    def _save_pieces(self, folder: Path, stem: str, collector: Collector) -> None:
+        replay, a_round = collector.replay, 2 * len(collector.copies.environments)
         # A position gets its memory a round after its frame, so the last round is saved again.
-        first = self._pieces[-1][1] - 2 * self._training.learner.spec.copies if self._pieces else 0
-        self._pieces = [piece for piece in self._pieces if piece[1] > oldest]
-        size = _PIECE_BYTES // (replay.frames[0].numel() + replay.memories[0].nbytes)
-        for start in range(max(first, oldest), replay.written, size):
-            self._pieces.append((start, min(start + size, replay.written)))
-            positions = replay.positions_of(*self._pieces[-1])
-            frames = replay.frames[torch.from_numpy(positions)].cpu().numpy()
-            piece = safetensors.numpy.save(
-                {"frames": frames, "memories": replay.memories[positions]}
-            )
-            (self._folder / _piece_name(self._pieces[-1])).write_bytes(zlib.compress(piece, 1))
+        first = self._pieces[-1][2] - a_round if self._pieces else 0
+        self._pieces = [piece for piece in self._pieces if piece[2] > replay.oldest]
+        if not (size := replay.numbers[NOWHERE].nbytes + replay.memories[NOWHERE].nbytes):
+            return
+        count = max(1, _PIECE_BYTES // size)
+        for start in range(max(first, replay.oldest), replay.written, count):
+            name, stop = f"{stem}-steps-{start}.zlib", min(start + count, replay.written)
+            positions = replay.positions_of(start, stop)
+            piece = {"frames": replay.numbers[positions], "memories": replay.memories[positions]}
+            (folder / name).write_bytes(zlib.compress(safetensors.numpy.save(piece), 1))
+            self._pieces.append((name, start, stop))
 
-    def _arrays(self) -> Weights:
-        training = self._training
-        learner, replay, arena = training.learner, training.replay, training.arena
-        about = _About(
-            spec=learner.spec,
-            bookmark=arena.bookmark(),
-            points=training.points,
-            losses=training.losses,
-            generator=dict(learner.rng.bit_generator.state),
-            scaler=learner.scaler.state_dict(),
-            updates=learner.updates,
-            learned_up_to=learner.learned_up_to,
-            written=replay.written,
-            top_priority=replay.top_priority,
-            pieces=self._pieces,
-        )
-        tensors = {f"network/{name}": x for name, x in learner.network.state_dict().items()}
-        for number, moments in learner.optimiser.state_dict()["state"].items():
-            tensors |= {f"optimiser/{number}/{name}": x for name, x in moments.items()}
-        used = slice(replay.written + 1)
-        return {name: tensor.cpu().numpy() for name, tensor in tensors.items()} | {
-            "about": np.frombuffer(about.model_dump_json().encode(), np.uint8),
-            "rows": replay.rows[used].view(np.uint8),
-            "priorities": replay.priorities.values[used],
-            "memory": arena.memory,
-        }
-
-    def _check_spec(self, saved: PixelSpec) -> None:
-        ours = self._training.learner.spec
+    def _load(self, path: Path) -> None:
+        head, arrays = unpack_as(_Head, path.read_bytes(), upgraded)
+        ours, theirs = self._spec.model_dump(mode="json"), head.spec
+        # Fills in the fields that it has gained since.
+        with suppress(ValueError):
+            theirs = type(self._spec).model_validate(theirs).model_dump(mode="json")
         differ = [
-            name for name, x in saved if name not in _FREE_FIELDS and x != getattr(ours, name)
+            x for x in ours | theirs if x not in _FREE_FIELDS and ours.get(x) != theirs.get(x)
         ]
-        if differ:
+        if differ := differ or ["environment"] * (head.fingerprint != self._fingerprint):
             raise InputError(
                 f"{self._folder} holds the checkpoint of a run that differs in "
                 f"{', '.join(differ)}; remove it, or choose another folder"
             )
+        self._state = _with_arrays(head.state, arrays)
+        self.stage, self.points, self._pieces = head.stage, head.points, head.pieces
+        self.files = {name: x.tobytes() for name, x in self._state["files"].items()}
+        self.notes = self._state["notes"]
+        self._serial = int(path.stem.removeprefix(file_names.CHECKPOINT_PREFIX))
 
-    def _restore_learner(self, about: _About, arrays: Weights) -> None:
-        learner, network, moments = self._training.learner, {}, dict[int, dict[str, Any]]()
-        for path, array in arrays.items():
-            match path.split("/"):
-                case ["network", name]:
-                    network[name] = torch.tensor(array)
-                case ["optimiser", number, name]:
-                    moments.setdefault(int(number), {})[name] = torch.tensor(array)
-        learner.network.load_state_dict(network)
-        learner.optimiser.load_state_dict(learner.optimiser.state_dict() | {"state": moments})
-        if about.scaler:
-            learner.scaler.load_state_dict(about.scaler)
-        learner.rng.bit_generator.state = about.generator
-        learner.updates, learner.learned_up_to = about.updates, about.learned_up_to
-
-    def _restore_replay(self, about: _About, arrays: Weights) -> None:
-        replay, rows = self._training.replay, arrays["rows"].view(ROW)
-        replay.rows[: len(rows)] = rows
-        replay.priorities.set(np.arange(len(rows)), arrays["priorities"])
-        replay.steps, replay.written = about.bookmark.steps, about.written
-        replay.top_priority, self._pieces = about.top_priority, about.pieces
-        for piece in about.pieces:
-            content = zlib.decompress((self._folder / _piece_name(piece)).read_bytes())
-            saved, positions = safetensors.numpy.load(content), replay.positions_of(*piece)
-            frames = torch.tensor(saved["frames"], device=replay.frames.device)
-            replay.frames[torch.from_numpy(positions)] = frames
-            replay.memories[positions] = saved["memories"]
+    def _restore(self, trainer: Trainer) -> None:
+        assert self._folder is not None
+        replay = trainer.collector.replay
+        replay.load_state_dict(self._state.pop("replay"))
+        for name, start, stop in self._pieces:
+            piece = safetensors.numpy.load(zlib.decompress((self._folder / name).read_bytes()))
+            positions = replay.positions_of(start, stop)
+            replay.numbers[positions], replay.memories[positions] = (
+                piece["frames"],
+                piece["memories"],
+            )
+        trainer.load_state_dict(self._state.pop("trainer"))
+        self.stage = None
 
 
-def _piece_name(piece: tuple[int, int]) -> str:
-    return f"{file_names.CHECKPOINT_PREFIX}frames-{piece[0]}-{piece[1]}.zlib"
+def _resumed(trainer: Trainer) -> str:
+    copies, cut_off = trainer.collector.copies, trainer.collector.cut_off
+    where = f"step {copies.steps:,}" if copies.waiting else f"update {trainer.updates:,}"
+    strayed = f", cutting off {cut_off} episodes that did not repeat from their seeds"
+    return f", resumed at {where}" + strayed * (cut_off > 0)
+
+
+def _without_arrays(state: Any, arrays: Weights) -> Any:
+    if isinstance(state, np.ndarray):
+        arrays[name := str(len(arrays))] = np.asarray(state, order="C")
+        return {"array": name}
+    if isinstance(state, dict):
+        return {key: _without_arrays(value, arrays) for key, value in state.items()}
+    return state
+
+
+def _with_arrays(state: Any, arrays: Weights) -> Any:
+    if not isinstance(state, dict):
+        return state
+    if state.keys() == {"array"}:
+        return arrays[state["array"]].copy()
+    return {key: _with_arrays(value, arrays) for key, value in state.items()}
 
 
 @contextmanager
 def _reading() -> Iterator[None]:
     try:
         yield
-    except InputError:
-        raise
+    except InputError as error:
+        raise InputError(
+            str(error).replace("is damaged", "is damaged; remove it to start afresh")
+        ) from None
     except (safetensors.SafetensorError, zlib.error, FileNotFoundError, KeyError, ValueError):
         raise InputError("the checkpoint is damaged; remove it to start afresh") from None

@@ -1,19 +1,20 @@
-"""Playing in several copies of an environment at once."""
+"""An algorithm at play in a vector environment, with each step written to a replay."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from unifilar._agents.common.algorithm import ANY_ACTION, Policy, Recorder
-from unifilar._agents.common.wrappers import Follower, View
-from unifilar._agents.spec import Budget
-from unifilar._core import Floats, Record
+from unifilar._agents.common.algorithm import ANY_ACTION, Algorithm
+from unifilar._agents.common.replay import NOWHERE, Replay
+from unifilar._agents.common.state import StateDict, Stateful
+from unifilar._agents.common.wrappers import ObservationWrapper, Transform
+from unifilar._core import Floats
 from unifilar._data import Letter
-from unifilar._envs import Cell, Environment
+from unifilar._envs import Budget, Cell, Environment, Episode, TimeStep, VectorEnv
 
 
 class Moment(NamedTuple):
@@ -25,46 +26,16 @@ class Moment(NamedTuple):
     cell: Cell | None
 
 
-@dataclass
-class Episode:
-    seed: int
-    actions: list[int] = field(default_factory=list)
-    rewards: list[float] = field(default_factory=list)
-    terminated: bool = False
-    # Where the environment says whether it ended well.
-    success: bool | None = None
-    moments: list[Moment] | None = None
+class Collector(Stateful):
+    """Unless it is ``learning``, it numbers no new symbol, and keeps every episode's outcome."""
 
-
-@dataclass
-class _Lane:
-    number: int
-    follow: Follower
-    episode: Episode
-    position: int = 0
-
-
-class Bookmark(Record):
-    """Where an arena had got to, apart from its replay and its agents' memories."""
-
-    steps: int
-    begun: int
-    generators: list[tuple[int, tuple[int, ...], float | None]]
-    # For each episode under way: its copy, its seed, its actions and its latest position.
-    lanes: list[tuple[int, int, list[int], int]]
-
-
-class Arena:
-    """Spends a budget. ``learning`` says whether new symbols may be numbered.
-
-    With ``threads``, the environments step in them, and other work can go on meanwhile.
-    """
+    changing = "wrapper _seeds _chance _memory"
 
     def __init__(
         self,
         environments: Sequence[Environment],
-        view: View,
-        replay: Recorder,
+        wrapper: ObservationWrapper,
+        replay: Replay,
         budget: Budget,
         *,
         max_steps: int,
@@ -73,118 +44,119 @@ class Arena:
         recorded: int = 0,
         threads: Executor | None = None,
     ) -> None:
-        self.replay, self._threads = replay, threads
-        self.steps = self.begun = 0
-        # In the order in which they began.
-        self.episodes: list[Episode] = []
-        self._environments, self._view, self._budget = environments, view, budget
-        self._max_steps, self._learning, self._recorded = max_steps, learning, recorded
+        self.wrapper, self.replay, self._learning, self._recorded = (
+            wrapper,
+            replay,
+            learning,
+            recorded,
+        )
         self._seeds, self._chance = random.Random(seed), random.Random(seed + 1)
-        self._lanes: list[_Lane] = []
-        self.memory: Floats = np.zeros((len(environments), 0), np.float32)
-        for number in range(len(environments)):
-            self._open(number)
-
-    @property
-    def spent(self) -> float:
-        """The share of the budget that is gone."""
-        finished = self.begun - len(self._lanes)
-        return max(finished / self._budget.episodes, self.steps / self._budget.steps)
-
-    @property
-    def next_steps(self) -> int:
-        """How many steps the next call of ``step`` takes. 0 once the budget is spent."""
-        return min(len(self._lanes), self._budget.steps - self.steps)
+        self.copies = VectorEnv(
+            environments, budget, max_steps, partial(self._seeds.getrandbits, 31), threads
+        )
+        # Both in the order in which they began. Only the first few are recorded step by step.
+        self.episodes: list[Episode] = []
+        self.recordings: list[list[Moment]] = []
+        # After a resume, the episodes under way that did not repeat from their seeds.
+        self.cut_off = 0
+        self._memory: Floats = np.zeros((len(environments), 0), np.float32)
+        self._positions = np.full(len(environments), NOWHERE)
+        self._transforms: dict[int, Transform] = {}
+        self._recording: dict[int, list[Moment] | None] = {}
+        self._write(self.copies.start())
 
     def step(
         self,
-        policy: Policy[Any],
+        algorithm: Algorithm,
         epsilon: float = 0.0,
-        meanwhile: Callable[[], None] = lambda: None,
+        meanwhile: Callable[[], None] | None = None,
     ) -> None:
-        if not self.steps:
-            self.memory = np.zeros((len(self._environments), policy.memory_size), np.float32)
-        count = self.next_steps
-        lanes, self._lanes = self._lanes[:count], self._lanes[count:]
-        numbers = [lane.number for lane in lanes]
-        positions = np.array([lane.position for lane in lanes])
-        best, self.memory[numbers] = policy.act(self.replay, positions, self.memory[numbers])
-        actions = [self._explored(action, epsilon) for action in best.tolist()]
-        self.steps += count
-        # Without threads this is lazy, so each step is recorded before the next is taken.
-        outcomes = (self._threads.map if self._threads else map)(self._take, numbers, actions)
-        if self._threads:
-            meanwhile()
-        for lane, action, outcome in zip(lanes, actions, outcomes, strict=True):
-            if self._record(lane, action, outcome):
-                self._lanes.append(lane)
-            else:
-                self._open(lane.number)
-
-    def bookmark(self) -> Bookmark:
-        return Bookmark(
-            steps=self.steps,
-            begun=self.begun,
-            generators=[self._seeds.getstate(), self._chance.getstate()],
-            lanes=[(x.number, x.episode.seed, x.episode.actions, x.position) for x in self._lanes],
+        if not self.copies.steps:
+            self._memory = np.zeros((len(self._memory), algorithm.memory_size), np.float32)
+        waiting = self.copies.waiting
+        best, self._memory[waiting] = algorithm.act(
+            self.replay, self._positions[waiting], self._memory[waiting]
         )
+        actions = [self._explored(action, epsilon) for action in best.tolist()]
+        self._write(self.copies.step(actions, meanwhile))
 
-    def resume(self, bookmark: Bookmark, memory: Floats) -> None:
-        """Plays the episodes under way again. For a view that keeps nothing between steps."""
-        self.steps, self.begun, self.memory = bookmark.steps, bookmark.begun, memory
-        for generator, state in zip((self._seeds, self._chance), bookmark.generators, strict=True):
-            generator.setstate(state)
-        self._lanes = []
-        for number, seed, actions, position in bookmark.lanes:
-            environment = self._environments[number]
-            environment.reset(seed=seed)
-            episode = Episode(seed, actions, [float(environment.step(x)[1]) for x in actions])
-            self._lanes.append(_Lane(number, self._view.follower(environment), episode, position))
-        self.episodes = [lane.episode for lane in self._lanes]
+    def play_out(self, algorithm: Algorithm, epsilon: float = 0.0) -> Self:
+        while self.copies.waiting:
+            self.step(algorithm, epsilon)
+        return self
+
+    def state_dict(self) -> StateDict:
+        copies = self.copies
+        playing = [
+            (n, x.seed, x.actions, int(self._positions[n])) for n, x in copies.playing.items()
+        ]
+        return super().state_dict() | {
+            "steps": copies.steps,
+            "begun": copies.begun,
+            "playing": playing,
+        }
+
+    def load_state_dict(self, state: StateDict) -> None:
+        """After the replay's. Episodes under way are played again, to see that it repeats."""
+        super().load_state_dict(state)
+        self.copies.steps, self.copies.begun, self.copies.playing = (
+            state["steps"],
+            state["begun"],
+            {},
+        )
+        strayed = [lane[0] for lane in state["playing"] if not self._repeats(*lane)]
+        for number in strayed:
+            self._write(self.copies.restart(number))
+        self.cut_off = len(strayed)
+
+    def _repeats(self, number: int, seed: int, actions: list[int], position: int) -> bool:
+        self._positions[number], self._recording[number] = position, None
+        kept = self.replay.up_to(np.array([position]), len(actions) + 1)
+        for step, positions in zip(self.copies.replay(number, seed, actions), kept, strict=False):
+            (name, numbers), then = self._shown(step), self.replay.at(positions)
+            alike = (
+                self.wrapper.number(name, learning=False) == then.symbols[0]
+                and np.float32(self.wrapper.reward(step.letter.reward))
+                == np.float32(then.rewards[0])
+                and np.array_equal(np.asarray(numbers, then.numbers.dtype), then.numbers[0])
+            )
+            if positions[0] != NOWHERE and not alike:
+                return False
+        return number in self.copies.playing
 
     def _explored(self, action: int, epsilon: float) -> int:
         if action == ANY_ACTION or (epsilon and self._chance.random() < epsilon):
-            return self._chance.randrange(len(self._environments[0].action_names))
+            return self._chance.randrange(len(self.copies.environments[0].action_names))
         return action
 
-    def _take(self, number: int, action: int) -> tuple[Any, ...]:
-        return self._environments[number].step(action)
+    def _shown(self, step: TimeStep) -> tuple[str | None, Any]:
+        if step.action is None:
+            self._transforms[step.copy] = self.wrapper.transform(
+                self.copies.environments[step.copy]
+            )
+        return self._transforms[step.copy](step.letter, step.vector)
 
-    def _open(self, number: int) -> None:
-        """Begin an episode, if the budget has room for it to take a step."""
-        steps_left = self._budget.steps - self.steps - len(self._lanes)
-        if self.begun == self._budget.episodes or steps_left <= 0:
-            return
-        environment = self._environments[number]
-        episode = Episode(self._seeds.getrandbits(31))
-        episode.moments = [] if self.begun < self._recorded else None
-        observation, info = environment.reset(seed=episode.seed)
-        lane = _Lane(number, self._view.follower(environment), episode)
-        name, vector = environment.split(observation)
-        shown = self._show(lane, Letter(None, name, opens=True), vector, info)
-        lane.position = self.replay.open(*shown)
-        self.memory[number] = 0
-        self.begun += 1
-        self.episodes.append(episode)
-        self._lanes.append(lane)
+    def _write(self, steps: Iterable[TimeStep]) -> None:
+        for step in steps:
+            number, letter, (name, numbers) = step.copy, step.letter, self._shown(step)
+            symbol = self.wrapper.number(name, learning=self._learning)
+            if step.action is None:
+                self._positions[number] = self.replay.open(symbol, numbers)
+                self._begin(step)
+            else:
+                outcome = symbol, numbers, self.wrapper.reward(letter.reward), letter.ends
+                self._positions[number] = self.replay.add(
+                    int(self._positions[number]), step.action, *outcome
+                )
+            if (moments := self._recording[number]) is not None:
+                # A screen's frames have no name, and are filmed afterwards instead.
+                vector = None if letter.observation is None else step.vector
+                moments.append(Moment(letter, vector, name, step.info.get("cell")))
 
-    def _record(self, lane: _Lane, action: int, outcome: tuple[Any, ...]) -> bool:
-        """Whether the episode goes on."""
-        environment = self._environments[lane.number]
-        observation, reward, terminated, truncated, info = outcome
-        if "undefined" in info:
-            return False
-        name, vector = environment.split(observation)
-        raw = Letter(environment.action_names[action], name, float(reward) + 0.0, terminated)
-        shown = self._show(lane, raw, vector, info)
-        lane.position = self.replay.add(lane.position, action, *shown, raw.reward, terminated)
-        lane.episode.actions.append(action)
-        lane.episode.rewards.append(raw.reward)
-        lane.episode.terminated, lane.episode.success = terminated, info.get("success")
-        return not (terminated or truncated or len(lane.episode.rewards) == self._max_steps)
-
-    def _show(self, lane: _Lane, raw: Letter, vector: Any, info: dict[str, Any]) -> tuple[int, Any]:
-        name, numbers = lane.follow(raw, vector)
-        if lane.episode.moments is not None:
-            lane.episode.moments.append(Moment(raw, vector, name, info.get("cell")))
-        return self._view.number(name, learning=self._learning), numbers
+    def _begin(self, step: TimeStep) -> None:
+        self._memory[step.copy], self._recording[step.copy] = 0, None
+        if not self._learning:
+            self.episodes.append(step.episode)
+        if len(self.recordings) < self._recorded:
+            self.recordings.append([])
+            self._recording[step.copy] = self.recordings[-1]

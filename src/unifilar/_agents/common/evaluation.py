@@ -2,46 +2,45 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from unifilar._agents.common.algorithm import Policy
-from unifilar._agents.common.collector import Arena, Episode, Moment
-from unifilar._agents.common.wrappers import MachineView, View
-from unifilar._agents.spec import Budget
+from unifilar._agents.common.algorithm import Algorithm
+from unifilar._agents.common.collector import Collector, Moment
+from unifilar._agents.common.wrappers import MachineStateWrapper, ObservationWrapper
 from unifilar._core import tidy
-from unifilar._data import RecordedEpisode, RecordedStep, Recordings
-from unifilar._envs import Environment
+from unifilar._data import RecordedEpisode, RecordedStep, Recordings, recorded_step
+from unifilar._envs import Budget, Environment, Episode
 
 _RECORDED_NUMBERS = 16
 
 
-def play(
-    policy: Policy[Any],
-    view: View,
+def play_test(
+    algorithm: Algorithm,
+    wrapper: ObservationWrapper,
     environments: Sequence[Environment],
     episodes: int,
     *,
     max_steps: int,
     seed: int,
     recorded: int = 0,
-    epsilon: float = 0.0,
-) -> list[Episode]:
+) -> Collector:
     """Every episode that begins is played out, so short ones are not favoured."""
-    arena = Arena(
-        environments,
-        view,
-        view.scratch_replay(len(environments)),
+    replay, budget = (
+        wrapper.scratch_replay(len(environments)),
         Budget(episodes, episodes * max_steps),
+    )
+    collector = Collector(
+        environments,
+        wrapper,
+        replay,
+        budget,
         max_steps=max_steps,
         seed=seed,
         learning=False,
         recorded=recorded,
     )
-    while arena.next_steps:
-        arena.step(policy, epsilon)
-    return arena.episodes
+    return collector.play_out(algorithm.at_test(seed), algorithm.settings.evaluation.epsilon)
 
 
 def returns_of(episodes: Sequence[Episode], discount: float = 1.0) -> list[float]:
@@ -51,26 +50,24 @@ def returns_of(episodes: Sequence[Episode], discount: float = 1.0) -> list[float
     ]
 
 
-def recordings_of(episodes: Sequence[Episode], view: View, environment: Environment) -> Recordings:
+def recordings_of(played: Collector) -> Recordings:
+    on_machine, maze = (
+        isinstance(played.wrapper, MachineStateWrapper),
+        played.copies.environments[0].maze,
+    )
+
     def step(moment: Moment) -> RecordedStep:
         raw, vector, shown, cell = moment
+        recorded = recorded_step(raw, int(shown or 0) if on_machine else None, cell)
         few = vector is not None and np.size(vector) <= _RECORDED_NUMBERS
-        has_state = isinstance(view, MachineView) and not raw.ends
-        return RecordedStep(
-            action=raw.action,
-            observation=raw.observation,
-            numbers=np.ravel(vector).tolist() if few else None,
-            reward=raw.reward,
-            terminated=raw.ends,
-            state=int(shown or 0) if has_state else None,
-            cell=None if cell is None else list(cell),
+        return recorded.model_copy(
+            update={"numbers": np.ravel(vector).astype(float).tolist() if few else None}
         )
 
     return Recordings(
-        maze=None if environment.maze is None else list(environment.maze),
+        maze=None if maze is None else list(maze),
         episodes=[
-            RecordedEpisode(total=total, steps=list(map(step, episode.moments)))
-            for episode, total in zip(episodes, returns_of(episodes), strict=True)
-            if episode.moments is not None
+            RecordedEpisode(total=total, steps=list(map(step, moments)))
+            for moments, total in zip(played.recordings, returns_of(played.episodes), strict=False)
         ],
     )

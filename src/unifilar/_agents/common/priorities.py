@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from unifilar._agents.common.state import StateDict, Stateful
 from unifilar._core import Floats, Ints
 
 
-class Priorities:
+class Priorities(Stateful):
     def __init__(self, size: int) -> None:
         self._width = math.isqrt(size) + 1
         self._blocks = np.zeros((self._width, self._width), np.float32)
@@ -18,6 +19,12 @@ class Priorities:
     def set(self, items: Ints | int, values: Floats | float) -> None:
         self.values[items] = values
         self._changed.update(np.ravel(items // self._width).tolist())
+
+    def state_dict(self) -> StateDict:
+        return {"values": np.trim_zeros(self.values, "b")}
+
+    def load_state_dict(self, state: StateDict) -> None:
+        self.set(np.arange(len(state["values"])), state["values"])
 
     def draw(self, fractions: Floats) -> Ints:
         """The items that lie these fractions, from 0 up to 1, of the way through the total."""

@@ -1,16 +1,32 @@
-"""Everything that an agent has lived through. Every method learns from this one store."""
+"""What an agent has lived through, each step once. Every algorithm learns from this one store."""
 
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from unifilar._agents.common.state import StateDict, Stateful
 from unifilar._core import Bools, Floats, Ints
 from unifilar._data import check_observed
 
 # The position before an episode's opening and after its last step. Its row is all zeros.
 NOWHERE = 0
-# Pairs of symbol and action are grouped again once the replay has grown by this factor.
-_REGROUPING = 1.02
+_FIRST_SIZE = 1_024
+_ROW = np.dtype(
+    [
+        ("actions", np.int64),
+        ("symbols", np.int64),
+        ("rewards", np.float64),
+        ("ends", bool),
+        # False where the numbers are all zero, as in a blank frame.
+        ("shown", bool),
+        ("opening", np.int32),
+        ("previous", np.int32),
+        ("following", np.int32),
+    ]
+)
 
 
 class Steps(NamedTuple):
@@ -25,51 +41,73 @@ class Steps(NamedTuple):
     ends: Bools
 
 
-class Replay:
-    """Steps in the order they came, each linked to its neighbours in its own episode."""
+class Replay(Stateful):
+    """Steps in the order they came, each linked to its neighbours in its own episode.
 
-    def __init__(self, numbers: int) -> None:
-        self._rows = np.zeros(
-            1024,
-            [
-                ("actions", np.int64),
-                ("symbols", np.int64),
-                ("numbers", np.float32, (numbers,)),
-                ("rewards", np.float64),
-                ("ends", bool),
-                ("opening", np.int64),
-                ("previous", np.int64),
-                ("following", np.int64),
-            ],
-        )
-        self._numbers, self._length = numbers, 1
-        self.steps = self._grouped = 0
+    With a ``capacity`` it is a ring of the latest steps. Without one it keeps them all.
+    """
+
+    # A checkpoint writes the numbers and the memories in pieces, since those never change.
+    changing = "steps written largest_reward"
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        dtype: DTypeLike = np.float32,
+        *,
+        capacity: int | None = None,
+        memory_size: int = 0,
+        allocate: Callable[[tuple[int, ...], DTypeLike], Any] = np.zeros,
+    ) -> None:
+        self._grows, self.capacity = capacity is None, capacity or _FIRST_SIZE
+        self.rows = np.zeros(self.capacity + 1, _ROW)
+        self.numbers = allocate((self.capacity + 1, *shape), dtype)
+        # What the agent carried to each position, before taking it in, for those that store it.
+        self.memories = np.zeros((self.capacity + 1, memory_size), np.float16)
+        self._size = math.prod(shape)
+        # ``written`` counts the openings too.
+        self.steps = self.written = 0
         # In size, and never 0, so that rewards can be divided by it.
         self.largest_reward = 1e-30
-        self._shares = np.zeros(1, np.float32)
-        self._members = self._bounds = np.zeros(0, np.int64)
 
     def __len__(self) -> int:
         """The positions in use, ``NOWHERE`` included."""
-        return self._length
+        return min(self.written, self.capacity) + 1
 
     def open(self, symbol: int, numbers: Any) -> int:
-        return self._append((0, symbol, numbers, 0.0, False, self._length, NOWHERE, NOWHERE))
+        return self._append(0, symbol, numbers, 0.0, False, NOWHERE)
 
     def add(
         self, previous: int, action: int, symbol: int, numbers: Any, reward: float, ends: bool
     ) -> int:
-        self._rows["following"][previous] = self._length
+        position = self._append(action + 1, symbol, numbers, reward, ends, previous)
+        self.rows["following"][previous] = position
         self.steps += 1
         self.largest_reward = max(self.largest_reward, abs(reward))
-        opening = self._rows["opening"][previous]
-        return self._append((action + 1, symbol, numbers, reward, ends, opening, previous, NOWHERE))
+        return position
 
     def at(self, positions: Ints) -> Steps:
-        return Steps(*(self._rows[name][positions] for name in Steps._fields))
+        return Steps(
+            *(
+                self.numbers[positions] if x == "numbers" else self.rows[x][positions]
+                for x in Steps._fields
+            )
+        )
 
     def symbols(self, positions: Ints) -> Ints:
-        return self._rows["symbols"][positions]
+        return self.rows["symbols"][positions]
+
+    @property
+    def oldest(self) -> int:
+        """The first write that is still kept. Writes count from 0."""
+        return max(0, self.written - self.capacity)
+
+    def positions_of(self, first: int, stop: int) -> Ints:
+        """Where these writes went."""
+        return np.arange(first, stop) % self.capacity + 1
+
+    def written_from(self, first: int) -> Ints:
+        return self.positions_of(max(first, self.oldest), self.written)
 
     def up_to(self, positions: Ints, count: int) -> Ints:
         """The ``count`` positions that end with each of these, oldest first: (count, n)."""
@@ -79,55 +117,61 @@ class Replay:
         """The ``count`` positions that begin with each of these: (count, n)."""
         return self._chain(positions, count, "following")
 
-    def sample(self, count: int, rng: np.random.Generator) -> Ints:
-        """Draws a symbol and an action uniformly, then a step that followed them.
+    def moved(self, positions: Ints, link: Literal["previous", "following"], steps: Ints) -> Ints:
+        """Each so many steps along its episode, or as far as that goes."""
+        chain = self._chain(positions, int(steps.max()) + 1, link)
+        reached = np.minimum(steps, np.count_nonzero(chain, axis=0) - 1)
+        return np.take_along_axis(chain, reached[None], axis=0).ravel()
 
-        Rare pairs are then learned as well as common ones, and no pair's outcomes are biased.
+    def ending_at(self, positions: Ints, steps: int) -> Ints:
+        """Stretches of up to so many steps, and the position before them: (time, batch).
+
+        One that would begin before its episode does begins with it, and goes on further.
         """
-        if self._length > self._grouped * _REGROUPING:
-            self._regroup()
-        groups = rng.integers(len(self._bounds) - 1, size=count)
-        return self._members[rng.integers(self._bounds[groups], self._bounds[groups + 1])]
+        chain = self.onward(
+            self.moved(positions, "previous", np.full(len(positions), steps)), steps + 1
+        )
+        return chain[: np.count_nonzero(chain.any(axis=1))]
 
-    def sample_episodes(self, count: int, rng: np.random.Generator) -> Ints:
-        """The openings of the episodes that ``sample`` lands in. Use ``shares`` with them."""
-        return self._rows["opening"][self.sample(count, rng)]
+    def state_dict(self) -> StateDict:
+        return super().state_dict() | {x: self.rows[x][: len(self)] for x in _ROW.names or ()}
 
-    def shares(self, positions: Ints) -> Floats:
-        """Weights, about 1 on average, with which sampled episodes count as sampled steps do.
-
-        Unweighted, an episode would be favoured for how it turned out, and chance be mislearned.
-        """
-        return self._shares.take(positions, mode="clip")
-
-    def _regroup(self) -> None:
-        rows = self._rows[: self._length]
-        steps = np.flatnonzero(rows["actions"])
-        pairs = rows["symbols"][rows["previous"][steps]] << 16 | rows["actions"][steps]
-        order = np.argsort(pairs, kind="stable")
-        firsts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
-        self._members, self._bounds = steps[order], np.append(firsts, len(steps))
-        self._grouped = self._length
-        sizes, episodes = np.diff(self._bounds), rows["opening"][self._members]
-        chances = np.repeat(1 / sizes, sizes)
-        totals = np.bincount(episodes, chances)
-        # The extra last entry is for steps that came after this grouping.
-        self._shares = np.zeros(self._length + 1, np.float32)
-        usual_length = len(steps) / np.count_nonzero(totals)
-        self._shares[self._members] = usual_length * chances / totals[episodes]
+    def load_state_dict(self, state: StateDict) -> None:
+        super().load_state_dict(state)
+        while self._grows and self.capacity < self.written:
+            self._grow()
+        self.rows[: max(len(self), _FIRST_SIZE)] = 0
+        for name in _ROW.names or ():
+            self.rows[name][: len(self)] = state[name]
 
     def _chain(self, positions: Ints, count: int, link: str) -> Ints:
-        links, chain = self._rows[link], np.empty((count, len(positions)), np.int64)
+        links, chain = self.rows[link], np.empty((count, len(positions)), np.int64)
         chain[0] = positions
         for index in range(1, count):
             chain[index] = links[chain[index - 1]]
         return chain
 
-    def _append(self, row: tuple[Any, ...]) -> int:
-        if self._length == len(self._rows):
-            check_observed(self.steps * self._numbers)
-            room = np.zeros(self._length // 2, self._rows.dtype)
-            self._rows = np.concatenate([self._rows, room])
-        self._rows[self._length] = row
-        self._length += 1
-        return self._length - 1
+    def _append(
+        self, action: int, symbol: int, numbers: Any, reward: float, ends: bool, previous: int
+    ) -> int:
+        if self._grows and self.written == self.capacity:
+            check_observed(self.steps * self._size)
+            self._grow()
+        position, shown = self.written % self.capacity + 1, False
+        if self.written >= self.capacity:
+            # The step that followed the overwritten one has now lost its past.
+            self.rows["previous"][self.rows["following"][position]] = NOWHERE
+        if self._size:
+            self.numbers[position], shown = numbers, bool(np.count_nonzero(numbers))
+        opened = self.rows["opening"][previous] if previous else position
+        self.rows[position] = action, symbol, reward, ends, shown, opened, previous, NOWHERE
+        self.written += 1
+        return position
+
+    def _grow(self) -> None:
+        more = self.capacity // 2
+        self.capacity += more
+        self.rows, self.numbers, self.memories = (
+            np.concatenate([part, np.zeros((more, *part.shape[1:]), part.dtype)])
+            for part in (self.rows, self.numbers, self.memories)
+        )

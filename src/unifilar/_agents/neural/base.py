@@ -1,84 +1,142 @@
-"""What the agents with networks share: the Q head, its target, and the optimiser."""
+"""What every algorithm with networks shares: the optimiser, mixed precision, and saving."""
 
 import copy
 import math
-from abc import abstractmethod
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from unifilar._agents.common.algorithm import Learner, Task, Weights
-from unifilar._agents.spec import AgentSettings
+from unifilar._agents.common.algorithm import Algorithm, Losses, Task, Weights, pace_at
 from unifilar._core import InputError
 
-# The share of an action's regret that is taken off its target.
-REGRET_SHARE = 0.6
-_ENCODER_PARTS = ("senses", "gru", "predictor")
-_WIDTH = 64
-# A state's value sums many rewards, where its actions differ by a few.
-_VALUE_GAIN = 3.0
 
+class NeuralAlgorithm(Algorithm, ABC):
+    """A part of the network that is named "target" is neither trained nor needed for acting."""
 
-class QHead(nn.Module):
-    """One hidden layer (section 5.1), with duelling outputs, in units of the largest reward."""
+    changing = "network optimiser scaler updates"
+    _largest_gradient: float | None = None
+    _advice = "lower the learning rate"
 
-    def __init__(self, features: int, actions: int) -> None:
-        super().__init__()
-        self.hidden = nn.Sequential(nn.Linear(features, _WIDTH), nn.LayerNorm(_WIDTH), nn.ReLU())
-        self.out = nn.Linear(_WIDTH, 1 + actions)
-        nn.init.zeros_(self.out.weight)
-        nn.init.zeros_(self.out.bias)
-
-    def forward(self, states: Tensor) -> Tensor:
-        out: Tensor = self.out(self.hidden(states))
-        value, advantages = out[..., :1], out[..., 1:]
-        return _VALUE_GAIN * value + advantages - advantages.mean(dim=-1, keepdim=True)
-
-
-class Neural(Learner):
-    _updates_a_target: int
-
-    def __init__(self, task: Task, settings: AgentSettings, seed: int, device: str) -> None:
+    def __init__(
+        self, task: Task, settings: Any, seed: int, device: str, precision: str = "float32"
+    ) -> None:
         super().__init__(task, settings, seed, device)
-        torch.manual_seed(seed)
-        self.network = self._build().to(device)
-        self._target = copy.deepcopy(self.network["q"]).requires_grad_(False)
-        self._optimiser: torch.optim.Adam | None = None
-        self._updates = 0
+        # The caller's own torch seed is put back afterwards.
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            self.network = nn.ModuleDict(self._build()).to(device)
+        self.updates, self._half = 0, _half_type(precision, torch.device(device))
+        self.scaler = torch.amp.GradScaler(
+            torch.device(device).type, enabled=self._half == torch.float16
+        )
 
     @abstractmethod
-    def _build(self) -> nn.ModuleDict:
-        """The part named "q" gives the Q-values."""
+    def _build(self) -> dict[str, nn.Module]:
+        """The network's parts. Their names are keys of saved weights."""
 
-    def weights(self) -> Weights:
-        return {name: tensor.cpu().numpy() for name, tensor in self.network.state_dict().items()}
+    @abstractmethod
+    def _learning_rate(self, part: str) -> float | None:
+        """None for a part that has an optimiser of its own."""
 
-    def restore(self, weights: Weights) -> None:
-        self.network.load_state_dict({name: torch.tensor(x) for name, x in weights.items()})
+    @property
+    def precision(self) -> str:
+        return str(self._half or torch.float32).removeprefix("torch.")
 
-    def _descend(self, losses: dict[str, Tensor], pace: float) -> dict[str, float]:
-        values = {name: loss.item() for name, loss in losses.items()}
-        if not math.isfinite(sum(values.values())):
-            raise InputError("training diverged; lower the learning rate")
-        # Made late, because the first optimiser costs seconds that a loaded agent can save.
-        self._optimiser = self._optimiser or self._new_optimiser()
-        for group in self._optimiser.param_groups:
-            group["lr"] = group["full_rate"] * pace
-        self._optimiser.zero_grad()
-        torch.stack(list(losses.values())).sum().backward()  # type: ignore[no-untyped-call]
-        self._optimiser.step()
-        self._updates += 1
-        if self._updates % self._updates_a_target == 0:
-            self._target.load_state_dict(self.network["q"].state_dict())
-        return values
-
-    def _new_optimiser(self) -> torch.optim.Adam:
-        schedule, encoder = self.settings.schedule, self.settings.encoder
+    @cached_property
+    def optimiser(self) -> torch.optim.Adam:
+        """Made late, because the first one costs seconds that a loaded agent can save."""
         groups = [
-            {
-                "params": part.parameters(),
-                "full_rate": (encoder if name in _ENCODER_PARTS else schedule).learning_rate,
-            }
+            {"params": part.parameters(), "full_rate": rate}
             for name, part in self.network.items()
+            if name != "target" and (rate := self._learning_rate(name))
         ]
         return torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+
+    def weights(self) -> Weights:
+        parts = self.network.state_dict().items()
+        return {name: x.cpu().numpy() for name, x in parts if not name.startswith("target.")}
+
+    def restore(self, weights: Weights) -> None:
+        if weights.keys() != self.weights().keys():
+            raise KeyError("these are another network's weights")
+        self.network.load_state_dict({k: torch.tensor(x) for k, x in weights.items()}, strict=False)
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(
+            torch.device(self.device).type, self._half, enabled=self._half is not None
+        )
+
+    def tensor(self, array: Any) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    def _descend(
+        self, losses: dict[str, Tensor], done: float, total: Tensor | None = None
+    ) -> Losses:
+        """One gradient step, on the sum of the losses unless a ``total`` is given."""
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["full_rate"] * pace_at(done)
+        self.optimiser.zero_grad()
+        total = torch.stack(list(losses.values())).sum() if total is None else total
+        self.scaler.scale(total).backward()  # type: ignore[no-untyped-call]
+        if self._largest_gradient:
+            self.scaler.unscale_(self.optimiser)
+            trained = [x for group in self.optimiser.param_groups for x in group["params"]]
+            nn.utils.clip_grad_norm_(trained, self._largest_gradient)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        # Read last and together, since each reading makes the host wait for a GPU.
+        values = torch.stack([x.detach().float() for x in losses.values()]).tolist()
+        if not math.isfinite(sum(values)):
+            raise InputError(f"training diverged; {self._advice}")
+        return dict(zip(losses, values, strict=True))
+
+    def _saved(self, value: Any) -> Any:
+        match value:
+            case nn.Module():
+                return _arrays(value.state_dict() | dict(value.named_buffers()))
+            case torch.optim.Optimizer():
+                return {str(n): _arrays(x) for n, x in value.state_dict()["state"].items()}
+            case torch.amp.GradScaler():
+                return value.state_dict()
+        return super()._saved(value)
+
+    def _loaded(self, value: Any, saved: Any) -> Any:
+        match value:
+            case nn.Module():
+                tensors = _tensors(saved)
+                value.load_state_dict({name: tensors.pop(name) for name in value.state_dict()})
+                for name, buffer in tensors.items():
+                    value.get_buffer(name).copy_(buffer)
+            case torch.optim.Optimizer():
+                moments = {int(number): _tensors(x) for number, x in saved.items()}
+                value.load_state_dict(value.state_dict() | {"state": moments})
+            case torch.amp.GradScaler():
+                # It is empty where it was not in use.
+                value.load_state_dict(saved or value.state_dict())
+            case _:
+                return super()._loaded(value, saved)
+        return value
+
+
+def frozen_copy(module: nn.Module) -> nn.Module:
+    return copy.deepcopy(module).requires_grad_(False)
+
+
+def _arrays(tensors: dict[str, Tensor]) -> Weights:
+    return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+
+
+def _tensors(arrays: Weights) -> dict[str, Tensor]:
+    return {name: torch.tensor(array) for name, array in arrays.items()}
+
+
+def _half_type(precision: str, device: torch.device) -> torch.dtype | None:
+    """bfloat16 needs no scaling of the loss, but older GPUs lack it."""
+    if precision == "float32" or (precision == "auto" and device.type != "cuda"):
+        return None
+    if device.type == "cuda" and torch.cuda.get_device_capability(device) < (8, 0):
+        return torch.float16
+    return torch.bfloat16

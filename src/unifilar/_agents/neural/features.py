@@ -1,4 +1,4 @@
-"""How an agent's networks take a step in."""
+"""The feature extractor for symbols and measurements."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ _TINY = 1e-8
 _SYMBOL_GAIN = 0.5
 
 
-class Batch(NamedTuple):
+class StepTensors(NamedTuple):
     """``Steps`` as tensors."""
 
     actions: Tensor
@@ -24,9 +24,9 @@ class Batch(NamedTuple):
     ends: Tensor
 
 
-def batch_of(steps: Steps, device: str) -> Batch:
+def tensors_of(steps: Steps, device: str) -> StepTensors:
     steps = steps._replace(rewards=steps.rewards.astype(np.float32))
-    return Batch(*(torch.as_tensor(column, device=device) for column in steps))
+    return StepTensors(*(torch.as_tensor(column, device=device) for column in steps))
 
 
 class Scales(nn.Module):
@@ -36,6 +36,9 @@ class Scales(nn.Module):
     mean: Tensor
     spread: Tensor
     change_spread: Tensor
+    # The positions taken in, and the sums of their numbers, of the squares and of squared changes.
+    seen: Tensor
+    sums: Tensor
 
     def __init__(self, numbers: int) -> None:
         super().__init__()
@@ -43,20 +46,22 @@ class Scales(nn.Module):
         self.register_buffer("mean", torch.zeros(numbers))
         self.register_buffer("spread", torch.ones(numbers))
         self.register_buffer("change_spread", torch.ones(numbers))
-        self._seen, self._sums = 1, np.zeros((3, numbers))
+        self.register_buffer("seen", torch.tensor(1), persistent=False)
+        self.register_buffer("sums", torch.zeros(3, numbers, dtype=torch.float64), persistent=False)
 
     def follow(self, replay: Replay) -> None:
-        if self._seen == len(replay):
+        if not len(fresh := np.arange(int(self.seen), len(replay))):
             return
-        fresh, self._seen = np.arange(self._seen, len(replay)), len(replay)
+        self.seen.fill_(len(replay))
         self.largest_reward.fill_(replay.largest_reward)
         if not len(self.mean):
             return
         before, after = map(replay.at, replay.up_to(fresh, 2))
         numbers = after.numbers.astype(float)
         changes = (numbers - before.numbers)[after.actions > 0]
-        self._sums += [numbers.sum(0), np.square(numbers).sum(0), np.square(changes).sum(0)]
-        mean, square, change = torch.as_tensor(self._sums / (self._seen - 1))
+        sums = np.array([numbers.sum(0), np.square(numbers).sum(0), np.square(changes).sum(0)])
+        self.sums += torch.as_tensor(sums, device=self.sums.device)
+        mean, square, change = self.sums / (len(replay) - 1)
         self.mean.copy_(mean)
         self.spread.copy_((square - mean**2).clamp(min=0).sqrt() + _TINY)
         self.change_spread.copy_(change.sqrt() + _TINY)
@@ -73,7 +78,7 @@ class Scales(nn.Module):
         return torch.cat([self.standard(after), change], dim=-1)
 
 
-class Senses(nn.Module):
+class StepFeatures(nn.Module):
     """Embeds the observation and, ``with_outcome``, the action and reward that came with it."""
 
     def __init__(self, task: Task, width: int, *, with_outcome: bool) -> None:
@@ -84,7 +89,7 @@ class Senses(nn.Module):
         self.action = nn.Embedding(task.actions + 1, width) if with_outcome else None
         self.reward = nn.Parameter(torch.randn(width)) if with_outcome else None
 
-    def forward(self, steps: Batch) -> Tensor:
+    def forward(self, steps: StepTensors) -> Tensor:
         embedded: Tensor = self.symbol(steps.symbols)
         if self.action is not None and self.reward is not None:
             rewards = self.scales.reward(steps.rewards)[..., None]

@@ -1,4 +1,4 @@
-"""Rainbow's head: noisy, duelling and distributional (Hessel et al., 2017)."""
+"""From a state to the values of its actions."""
 
 import numpy as np
 import torch
@@ -7,6 +7,25 @@ from torch.nn import functional
 
 _ATOMS = 51
 _FIRST_NOISE, _FIRST_PEAK = 0.5, 2.0
+_WIDTH = 64
+# A state's value sums many rewards, where its actions differ by a few.
+_VALUE_GAIN = 3.0
+
+
+class QHead(nn.Module):
+    """One hidden layer (section 5.1), with duelling outputs, in units of the largest reward."""
+
+    def __init__(self, features: int, actions: int) -> None:
+        super().__init__()
+        self.hidden = nn.Sequential(nn.Linear(features, _WIDTH), nn.LayerNorm(_WIDTH), nn.ReLU())
+        self.out = nn.Linear(_WIDTH, 1 + actions)
+        nn.init.zeros_(self.out.weight)
+        nn.init.zeros_(self.out.bias)
+
+    def forward(self, states: Tensor) -> Tensor:
+        out: Tensor = self.out(self.hidden(states))
+        value, advantages = out[..., :1], out[..., 1:]
+        return _VALUE_GAIN * value + advantages - advantages.mean(dim=-1, keepdim=True)
 
 
 class NoisyLinear(nn.Linear):
@@ -31,6 +50,8 @@ class NoisyLinear(nn.Linear):
 
 
 class RainbowHead(nn.Module):
+    """Noisy, duelling and distributional (Hessel et al., 2017)."""
+
     atoms: Tensor
 
     def __init__(self, features: int, actions: int, value_limit: float) -> None:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unifilar._agents.pixels.replay import Clip, Shape
+from unifilar._agents.neural.frames import Clip, Shape
 from unifilar._agents.pixels.spec import PixelNetwork
 
 # Each layer's channels, kernel and stride (Mnih et al., 2015).
@@ -21,7 +21,7 @@ _PAINTED_ROWS = 7
 _LEAST_SPREAD = 0.01
 
 
-class Eye(nn.Module):
+class FrameFeatures(nn.Module):
     """A step's frame, action and reward as one vector. A blank frame adds nothing to it."""
 
     background: Tensor

@@ -15,6 +15,7 @@ class Whitening(nn.Module):
     transform: Tensor
     mean: Tensor
     covariance: Tensor
+    batches: Tensor
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -22,7 +23,7 @@ class Whitening(nn.Module):
         self.register_buffer("transform", torch.eye(width))
         self.register_buffer("mean", torch.zeros(width), persistent=False)
         self.register_buffer("covariance", torch.eye(width), persistent=False)
-        self._batches = 0
+        self.register_buffer("batches", torch.tensor(0), persistent=False)
 
     def forward(self, states: Tensor) -> Tensor:
         return (states - self.centre) @ self.transform
@@ -30,12 +31,12 @@ class Whitening(nn.Module):
     @torch.no_grad()
     def follow(self, states: Tensor, pace: float) -> None:
         """Take in a batch (n, width)."""
-        self._batches += 1
-        weight = max(1 / self._batches, _MOMENTUM * pace)
+        batches = int(self.batches.add_(1))
+        weight = max(1 / batches, _MOMENTUM * pace)
         self.mean.lerp_(states.mean(dim=0), weight)
         centred = states - self.mean
         self.covariance.lerp_(centred.T @ centred / len(states), weight)
-        if self._batches % _BATCHES_A_REFIT == 0:
+        if batches % _BATCHES_A_REFIT == 0:
             variances, axes = torch.linalg.eigh(self.covariance)
             floor = _RIDGE * variances.mean() + 1e-6
             self.centre.copy_(self.mean)

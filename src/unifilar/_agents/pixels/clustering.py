@@ -2,20 +2,19 @@
 
 import warnings
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
-from unifilar._agents.neural.pixel_base import PixelLearner, Thought
-from unifilar._agents.pixels.playing import Glimpse, glimpses
-from unifilar._agents.pixels.registry import restored
+from unifilar._agents.neural.pixel_base import Decision, PixelAlgorithm
+from unifilar._agents.pixels.playing import decided_steps
 from unifilar._agents.pixels.spec import PixelSpec
-from unifilar._agents.saved import unpack
+from unifilar._agents.saved import restored, unpack_agent
 from unifilar._core import InputError, generator, subseed
 from unifilar._data import MOST_THUMBNAILS, Letter, RawEpisodes, check_observed, thumbnail
-from unifilar._envs import Screen
+from unifilar._envs import Screen, TimeStep
 from unifilar._learning import LearningSettings
 from unifilar._networks import computing_on
 
@@ -26,7 +25,7 @@ _EPSILON = 0.2
 
 def clustered_play(agent: bytes, settings: LearningSettings, clusters: int) -> RawEpisodes:
     """Each observation is the cluster that the agent's state is in. Rewards are clipped."""
-    about, weights = unpack(agent)
+    about, weights = unpack_agent(agent)
     if not isinstance(about.spec, PixelSpec):
         raise InputError("only an agent on pixels is discretised; learn from its environment")
     wanted = settings.collection
@@ -36,17 +35,24 @@ def clustered_play(agent: bytes, settings: LearningSettings, clusters: int) -> R
     check_observed(steps * about.spec.network.hidden)
     letters, states, pictures = list[Letter](), [], {}
     rng = generator(settings.seed, "pictures")
-    with computing_on("cpu"), about.spec.environment.build(about.spec.seed) as screen:
+    with (
+        threadpool_limits(1),
+        computing_on("cpu"),
+        about.spec.environment.build(about.spec.seed) as screen,
+    ):
         assert isinstance(screen, Screen)
-        learner = restored(about.spec, screen, weights)
-        for seen in _play(learner, screen, steps, wanted.max_steps or about.max_steps, settings):
+        algorithm, wrapper = restored(about, weights, screen)
+        assert isinstance(algorithm, PixelAlgorithm)
+        for step, decision in _play(
+            algorithm, screen, steps, wanted.max_steps or about.max_steps, settings
+        ):
             if rng.random() * steps < MOST_THUMBNAILS:
                 pictures[len(letters)] = thumbnail(screen.picture())
-            action = None if seen.action is None else screen.action_names[seen.action]
-            reward = min(max(seen.reward, -1.0), 1.0)
-            letters.append(Letter(action, "end", reward, seen.ends, opens=action is None))
-            if not seen.ends:
-                states.append(seen.thought.states[0].numpy())
+            letters.append(
+                step.letter._replace(observation="end", reward=wrapper.reward(step.letter.reward))
+            )
+            if not step.letter.ends:
+                states.append(decision.states[0].numpy())
         count = min(clusters, len(states))
         # Fewer different states than clusters is no fault.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -68,15 +74,21 @@ def clustered_play(agent: bytes, settings: LearningSettings, clusters: int) -> R
 
 
 def _play(
-    learner: PixelLearner, screen: Screen, steps: int, max_steps: int, settings: LearningSettings
-) -> Iterator[Glimpse]:
+    algorithm: PixelAlgorithm,
+    screen: Screen,
+    steps: int,
+    max_steps: int,
+    settings: LearningSettings,
+) -> Iterator[tuple[TimeStep, Decision]]:
     rng = generator(settings.seed, "actions")
 
-    def choose(thought: Thought) -> int:
-        return int(rng.integers(learner.actions) if rng.random() < _EPSILON else thought.actions[0])
+    def choose(decision: Decision) -> int:
+        return int(
+            rng.integers(algorithm.task.actions) if rng.random() < _EPSILON else decision.actions[0]
+        )
 
     while steps:
-        episode = glimpses(learner, screen, int(rng.integers(2**31)), choose)
-        for glimpse in islice(episode, min(steps, max_steps) + 1):
-            steps -= glimpse.action is not None
-            yield glimpse
+        seed = int(rng.integers(2**31))
+        for step, decision in decided_steps(algorithm, screen, seed, min(steps, max_steps), choose):
+            steps -= step.action is not None
+            yield step, decision

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from unifilar._agents.spec import Input
+from unifilar._agents.common.algorithm import Algorithm
+from unifilar._agents.registry import PIXEL_ALGORITHMS, Input, PixelMethod
 from unifilar._core import (
     MAX_DISCOUNT,
     MAX_SEED,
@@ -20,9 +21,7 @@ from unifilar._core import (
     limits,
 )
 from unifilar._data import RawEpisodes
-from unifilar._envs import DoomTMaze, Screen, ScreenSpec
-
-PixelMethod = Literal["causal-rainbow", "rainbow-drqn", "dvrl"]
+from unifilar._envs import Budget, DoomTMaze, ScreenSpec
 
 _USUAL_POINTS = 20
 _MOST_FRAMES_AN_UPDATE = 100_000
@@ -130,10 +129,17 @@ class PixelSpec(RunSettings):
 
     @property
     def takes(self) -> Input:
-        return "continuous-state" if self.method == "causal-rainbow" else "observation"
+        return PIXEL_ALGORITHMS[self.method].inputs[0]
 
-    def every(self, screen: Screen) -> int:
-        return self.evaluation.every or max(screen.least_gap, math.ceil(self.steps / _USUAL_POINTS))
+    @property
+    def algorithm(self) -> Deferred[type[Algorithm]]:
+        return PIXEL_ALGORITHMS[self.method].code
+
+    def budget(self, max_steps: int) -> Budget:
+        return Budget(self.steps, self.steps)
+
+    def every(self, steps: int, least: int) -> int:
+        return self.evaluation.every or max(least, math.ceil(steps / _USUAL_POINTS))
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:

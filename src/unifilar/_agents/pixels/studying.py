@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
 
-from unifilar._agents.common.collector import Episode
-from unifilar._agents.common.evaluation import returns_of
-from unifilar._agents.neural.pixel_base import PixelLearner, Thought
-from unifilar._agents.pixels.playing import retrace
+from unifilar._agents.common.loop import Trainer
+from unifilar._agents.neural.pixel_base import Decision, PixelAlgorithm
+from unifilar._agents.pixels.playing import decided_steps
 from unifilar._agents.pixels.study import Film, FloorPlan, StateMap, Study, Walk
-from unifilar._core import Artifact, Events, Floats, Pixels, Stage, file_names
-from unifilar._data import RecordedEpisode, RecordedStep, Recordings, drawn, sheet_of
-from unifilar._envs import Screen
+from unifilar._agents.result import PixelFindings
+from unifilar._core import Artifact, Events, Floats, Pixels, Progress, Stage, file_names
+from unifilar._data import drawn, sheet_of
+from unifilar._envs import Episode, Screen
 
 _STEPS_AN_EPISODE = 600
 # Beyond those that are filmed, episodes are mapped until either runs out.
@@ -36,60 +35,56 @@ class _Notes:
     predicted: list[Pixels] = field(default_factory=list)
 
 
-def study(learner: PixelLearner, screen: Screen, episodes: Sequence[Episode]) -> Events:
+def findings(trainer: Trainer, screen: Screen, episodes: Sequence[Episode]) -> PixelFindings:
+    algorithm, successes = trainer.algorithm, sum(bool(episode.success) for episode in episodes)
+    assert isinstance(algorithm, PixelAlgorithm)
+    return PixelFindings(
+        success=successes / len(episodes) if screen.has_goal else None,
+        cut_off=sum(not episode.terminated for episode in episodes),
+        preprocessing=screen.preprocessing()
+        | {
+            "max_steps": algorithm.settings.max_steps or screen.usual_length,
+            "rewards": "clipped to [-1, 1] for learning, and raw in every return",
+            "evaluation_epsilon": algorithm.settings.evaluation.epsilon,
+        },
+        precision=algorithm.precision,
+        replay_device=str(trainer.collector.replay.numbers.tensor.device),
+    )
+
+
+def study(algorithm: PixelAlgorithm, screen: Screen, episodes: Sequence[Episode]) -> Events:
+    yield Progress("Filming episodes")
     notes, films = list[_Notes](), list[Film]()
     for number, episode in enumerate(episodes[:_MAPPED_EPISODES]):
-        filmed = number < learner.spec.evaluation.recorded
+        filmed = number < algorithm.settings.evaluation.recorded
         if not filmed and sum(len(one.values) for one in notes) >= _MAPPED_STEPS:
             break
-        notes.append(_follow(learner, screen, episode, filmed))
+        notes.append(_follow(algorithm, screen, episode, filmed))
         if filmed:
             films.append((yield from _film(number, notes[-1])))
     found = Study(films=films, floor_plan=_floor_plan(screen, notes), state_map=_state_map(notes))
     yield Artifact(file_names.STUDY, found.model_dump_json().encode())
 
 
-def pixel_recordings(episodes: Sequence[Episode], screen: Screen) -> Recordings:
-    def steps(episode: Episode) -> list[RecordedStep]:
-        names = [None, *(screen.action_names[action] for action in episode.actions)]
-        return [
-            RecordedStep(
-                action=name,
-                observation=None,
-                numbers=None,
-                reward=reward,
-                terminated=episode.terminated and time == len(episode.actions),
-                state=None,
-                cell=None,
-            )
-            for time, (name, reward) in enumerate(zip(names, [0, *episode.rewards], strict=True))
-        ]
-
-    recorded = zip(episodes, returns_of(episodes), strict=True)
-    return Recordings(
-        maze=None, episodes=[RecordedEpisode(total=total, steps=steps(x)) for x, total in recorded]
-    )
-
-
-def _follow(learner: PixelLearner, screen: Screen, episode: Episode, filmed: bool) -> _Notes:
+def _follow(algorithm: PixelAlgorithm, screen: Screen, episode: Episode, filmed: bool) -> _Notes:
     notes = _Notes(episode)
-    glimpses = islice(retrace(learner, screen, episode), _STEPS_AN_EPISODE + 1)
+    actions, length = iter(episode.actions), min(len(episode.actions), _STEPS_AN_EPISODE)
+    retraced = decided_steps(algorithm, screen, episode.seed, length, lambda _: next(actions))
     # The last action is made up, and its prediction is never shown.
-    for glimpse, action in zip(glimpses, [*episode.actions, 0], strict=False):
-        thought = glimpse.thought
-        notes.states.append(thought.states[0].cpu().numpy())
-        notes.values.append(round(thought.values.item(), _DECIMALS))
-        notes.infos.append(glimpse.info)
+    for (step, decision), action in zip(retraced, [*episode.actions, 0], strict=False):
+        notes.states.append(decision.states[0].cpu().numpy())
+        notes.values.append(round(decision.values.item(), _DECIMALS))
+        notes.infos.append(step.info)
         if filmed:
             notes.real.append(screen.picture())
-            notes.seen.append(drawn(glimpse.frame))
-            notes.predicted += _predicted(learner, thought, action)
+            notes.seen.append(drawn(step.vector))
+            notes.predicted += _predicted(algorithm, decision, action)
     return notes
 
 
-def _predicted(learner: PixelLearner, thought: Thought, action: int) -> list[Pixels]:
+def _predicted(algorithm: PixelAlgorithm, decision: Decision, action: int) -> list[Pixels]:
     with torch.no_grad():
-        frames = learner.predict(thought.memory, learner.tensor([action]))
+        frames = algorithm.predict(decision.memory, algorithm.tensor([action]))
     return [] if frames is None else [drawn(x) for x in (255 * frames).round().byte().cpu().numpy()]
 
 

@@ -1,6 +1,7 @@
-"""Playing the environments of a family, and keeping the steps."""
+"""A family's environments, what a replay keeps of their steps, and batches of those."""
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -9,102 +10,119 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
-from unifilar._core import InputError, Ints
-from unifilar._data import check_observed
-from unifilar._envs import ForeignEnv, is_picture, underlying
+from unifilar._agents import NOWHERE, Algorithm, Collector, ObservationWrapper, Replay, Transform
+from unifilar._core import Floats, InputError, Ints, subseed
+from unifilar._data import Letter
+from unifilar._envs import Budget, Environment, ForeignEnv, is_picture, underlying
 
-# From an observation, and from what the task itself shows, to the number of an action.
-Policy = Callable[[Any, Any], int]
+# From what the task itself shows to the number of an action.
+Expert = Callable[[Any], int]
 
 
-class Step(NamedTuple):
-    before: Any
-    action: int
-    reward: float
-    ends: bool
-    # Whether the episode stops here, by an ending or a time-out.
-    stops: bool
-    after: Any
-    # The policy's own choice, which chance may have replaced.
-    advice: int
-    environment: int
+class Member(ForeignEnv):
+    """One environment of a family. An observation is a picture, or a vector."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], number: int) -> None:
+        super().__init__(env)
+        self.env, self.number, space = env, number, env.observation_space
+        if not space.is_np_flattenable:
+            raise InputError(f"observations of the kind {type(space).__name__} are not supported")
+        self.shape = (space.shape or ()) if is_picture(space) else (spaces.flatdim(space),)
+
+    def split(self, observation: Any) -> tuple[str, Any]:
+        self.underlying = underlying(self.env, observation)
+        return "", self.numbers(observation)
+
+    def numbers(self, observation: Any) -> Any:
+        if len(self.shape) == 3:
+            return observation
+        numbers = np.array(spaces.flatten(self.env.observation_space, observation), np.float32)
+        if not np.isfinite(numbers).all():
+            raise InputError("the environment showed a number that is not finite")
+        return numbers
+
+
+class FamilyWrapper(ObservationWrapper):
+    """A step's symbol is its labels: its environment's number, and the action an expert advises."""
+
+    def __init__(self, members: Sequence[Member], expert: Expert | None = None) -> None:
+        self._actions, self._expert = len(members[0].actions), expert
+        super().__init__(len(members) * self._actions - 1, math.prod(members[0].shape))
+        self.shape = members[0].shape
+
+    def number(self, name: str | None, *, learning: bool) -> int:
+        return int(name or 0)
+
+    def scratch_replay(self, copies: int) -> Replay:
+        return Replay(self.shape, np.uint8 if len(self.shape) == 3 else np.float32)
+
+    def transform(self, environment: Environment) -> Transform:
+        assert isinstance(environment, Member)
+
+        def labelled(raw: Letter, numbers: Any) -> tuple[str, Any]:
+            advice = self._expert(environment.underlying) if self._expert and not raw.ends else 0
+            return str(environment.number * self._actions + advice), numbers
+
+        return labelled
+
+
+class FollowingAdvice(Algorithm):
+    def act(self, replay: Replay, positions: Ints, memory: Floats) -> tuple[Ints, Floats]:
+        return replay.symbols(positions) % self.task.actions, memory
 
 
 class Batch(NamedTuple):
-    """The fields of ``Step``, for many steps."""
-
     before: Tensor
     actions: Tensor
     rewards: Tensor
     ends: Tensor
+    # Whether the episode stops here, by an ending or a time-out.
     stops: Tensor
     after: Tensor
+    # The expert's own choice, which chance may have replaced.
     advice: Tensor
     environments: Tensor
 
-    def at(self, rows: Ints | slice, device: torch.device | None = None) -> "Batch":
-        index = rows if isinstance(rows, slice) else torch.from_numpy(rows)
-        return Batch(*(part[index].to(device) for part in self))
+
+def batch_of(replay: Replay, positions: Ints, actions: int, device: str = "cpu") -> Batch:
+    before, after = map(replay.at, replay.up_to(positions, 2))
+    environments, advice = np.divmod(before.symbols, actions)
+    stops, rewards = (
+        replay.rows["following"][positions] == NOWHERE,
+        after.rewards.astype(np.float32),
+    )
+    columns = (
+        before.numbers,
+        after.actions - 1,
+        rewards,
+        after.ends,
+        stops,
+        after.numbers,
+        advice,
+        environments,
+    )
+    return Batch(*(torch.as_tensor(column, device=device) for column in columns))
 
 
-def batch_of(steps: Iterable[Step]) -> Batch:
-    kept = []
-    for step in steps:
-        kept.append(step)
-        check_observed(2 * len(kept) * step.before.size)
-    columns = (torch.from_numpy(np.array(column)) for column in zip(*kept, strict=True))
-    return Batch(*(x.float() if x.is_floating_point() else x for x in columns))
+def played(
+    members: Sequence[Member],
+    wrapper: FamilyWrapper,
+    policy: Algorithm,
+    epsilon: float,
+    episodes: int,
+    seed: int,
+) -> Batch:
+    """The episodes are shared out evenly, and each one's steps lie together."""
+    replay, each = wrapper.scratch_replay(1), math.ceil(episodes / len(members))
+    for one in members:
+        budget, own = Budget(each, each * one.usual_length), subseed(seed, f"test {one.number}")
+        collector = Collector(
+            [one], wrapper, replay, budget, max_steps=one.usual_length, seed=own, learning=False
+        )
+        collector.play_out(policy, epsilon)
+    return batch_of(replay, np.flatnonzero(replay.rows["actions"]), policy.task.actions)
 
 
 def judged_outcome(data: Batch) -> int:
     """The reward, or the ending in a task whose reward never changes."""
     return 0 if data.rewards.min() < data.rewards.max() else 1
-
-
-class Member:
-    """One environment of a family."""
-
-    def __init__(self, env: gymnasium.Env[Any, Any], number: int) -> None:
-        self.env, self.number, self.played = env, number, ForeignEnv(env)
-        space = env.observation_space
-        if not space.is_np_flattenable:
-            raise InputError(f"observations of the kind {type(space).__name__} are not supported")
-        self.shape: tuple[int, ...] = (spaces.flatdim(space),)
-        if is_picture(space):
-            self.shape = space.shape or ()
-        self.actions = len(self.played.actions)
-
-    def steps(
-        self, policy: Policy, epsilon: Callable[[], float], rng: np.random.Generator
-    ) -> Iterator[Step]:
-        """Episode after episode, for ever."""
-        while True:
-            raw = self.played.reset(seed=int(rng.integers(2**31)))[0]
-            before, length = self.numbers(raw), self.played.usual_length
-            for time in range(1, length + 1):
-                advice = policy(before, underlying(self.env, raw))
-                action = int(rng.integers(self.actions)) if rng.random() < epsilon() else advice
-                raw, reward, ends, cut, _ = self.played.step(action)
-                after, stops = self.numbers(raw), ends or cut or time == length
-                yield Step(before, action, reward, ends, stops, after, advice, self.number)
-                before = after
-                if stops:
-                    break
-
-    def episodes(
-        self, policy: Policy, epsilon: float, count: int, rng: np.random.Generator
-    ) -> Iterator[Step]:
-        for step in self.steps(policy, lambda: epsilon, rng):
-            yield step
-            count -= step.stops
-            if not count:
-                return
-
-    def numbers(self, observation: Any) -> Any:
-        """A copy, since an environment may reuse its buffer."""
-        if len(self.shape) == 3:
-            return np.array(observation)
-        numbers = np.array(spaces.flatten(self.env.observation_space, observation), np.float32)
-        if not np.isfinite(numbers).all():
-            raise InputError("the environment showed a number that is not finite")
-        return numbers

@@ -40,7 +40,7 @@ def family_of(source: FamilySource, settings: MisaSettings, seed: int) -> Iterat
 def _check(members: Sequence[Member], settings: MisaSettings) -> None:
     if len({id(member.env.unwrapped) for member in members}) < len(members):
         raise InputError("each environment of a family must be an object of its own")
-    if len({(member.shape, member.actions) for member in members}) > 1:
+    if len({(member.shape, len(member.actions)) for member in members}) > 1:
         raise InputError(
             "the environments of a family must share their observations' shape and actions"
         )
@@ -52,7 +52,7 @@ def _check(members: Sequence[Member], settings: MisaSettings) -> None:
 
 def family_picture(members: Sequence[Member], seed: int) -> bytes:
     """One start as each environment shows it, side by side."""
-    shown = [member.played.reset(seed=seed)[0] for member in members]
+    shown = [member.reset(seed=seed)[0] for member in members]
     strip = np.concatenate([x[..., -3:] if x.shape[2] >= 3 else x[..., -1] for x in shown], axis=1)
     content = io.BytesIO()
     Image.fromarray(strip).save(content, "PNG")

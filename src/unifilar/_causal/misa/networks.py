@@ -35,7 +35,7 @@ class SharedEncoder(nn.Module):
         values = observations.flatten(0, -2).float()
         spread = values.std(dim=0)
         self.mean.copy_(values.mean(dim=0))
-        self.spread.copy_(torch.where(spread > 1e-6 * self.mean.abs().cpu(), spread, 1))
+        self.spread.copy_(torch.where(spread > 1e-6 * self.mean.abs(), spread, 1))
 
     def reliance(self) -> Tensor:
         """How much weight the first layer gives to each of a vector's variables."""
@@ -55,7 +55,7 @@ class SharedEncoder(nn.Module):
         return functional.layer_norm(self.back(self.front(scaled)), (CODE,))
 
 
-def restored(shape: tuple[int, ...], points: int, weights: Weights) -> SharedEncoder:
+def restored_encoder(shape: tuple[int, ...], points: int, weights: Weights) -> SharedEncoder:
     with torch.random.fork_rng(devices=[]):
         encoder = SharedEncoder(shape, points)
     encoder.load_state_dict({name: torch.tensor(x) for name, x in weights.items()})

@@ -4,11 +4,20 @@ import statistics
 from collections.abc import Sequence
 from typing import get_args
 
-import torch
+import numpy as np
 
-from unifilar._causal.misa import scoring, training
-from unifilar._causal.misa.algorithm import Learner
-from unifilar._causal.misa.experience import Batch, Member, Policy, batch_of, judged_outcome
+from unifilar._agents import Checkpoints, Collector, Trainer
+from unifilar._causal.misa import scoring
+from unifilar._causal.misa.algorithm import DISCOUNT, EXPERTS_EPSILON, Misa
+from unifilar._causal.misa.experience import (
+    Batch,
+    Expert,
+    FamilyWrapper,
+    FollowingAdvice,
+    Member,
+    judged_outcome,
+    played,
+)
 from unifilar._causal.misa.families import family_of, family_picture
 from unifilar._causal.misa.result import MisaResult, Standing, Trial
 from unifilar._causal.misa.saved import SavedRepresentation
@@ -28,10 +37,8 @@ from unifilar._core import (
     pack,
     subseed,
 )
-from unifilar._networks import computing_on
+from unifilar._envs import Budget
 
-# An expert errs this often while it is watched, so that its recoveries are seen too.
-_EXPERTS_EPSILON = 0.3
 _POINTS = 30
 _MEASURES: dict[Goal, str] = {
     "model": "Squared error of the {} up to " + f"{scoring.HORIZON} steps ahead, over its variance",
@@ -40,43 +47,58 @@ _MEASURES: dict[Goal, str] = {
 }
 
 
-def compare_methods(source: FamilySource, settings: MisaSettings, device: str = "auto") -> Events:
+def compare_methods(
+    source: FamilySource, settings: MisaSettings, device: str, checkpoints: Checkpoints
+) -> Events:
+    return checkpoints.reporting(_events(source, settings, device, checkpoints))
+
+
+def _events(
+    source: FamilySource, settings: MisaSettings, device: str, checkpoints: Checkpoints
+) -> Events:
+    """Whatever is finished goes into the checkpoint's notes, and is not done again."""
     methods: Sequence[MisaMethod] = get_args(MisaMethod) if settings.baselines else ["misa"]
-    trials: dict[MisaMethod, list[Trial]] = {method: [] for method in methods}
-    trivial = []
-    with computing_on(device, needs_gpu=settings.gpu) as chosen:
-        for number in range(settings.repeats):
-            seed = subseed(settings.seed, f"repeat {number}")
-            with family_of(source, settings, seed) as members:
-                repeat = _Repeat(members, settings, seed, chosen, number)
-                yield from repeat.prepare(source)
-                trivial.append(repeat.trivial())
-                for method in methods:
-                    learner = yield from repeat.train(method)
-                    trials[method].append(repeat.judge(learner))
-                    if number == 0 and method == "misa":
-                        first, kept = repeat, learner
-                if number == 0 and len(members[0].shape) == 3:
-                    yield Artifact(file_names.FAMILY, family_picture(members, seed))
-    standings = [_standing(method, found) for method, found in trials.items()]
-    shape, lower = first.members[0].shape, settings.goal != "reinforcement"
+    notes = checkpoints.notes
+    trials, trivial = (
+        notes.setdefault("trials", {x: [] for x in methods}),
+        notes.setdefault("trivial", []),
+    )
+    for number in range(len(trials[methods[-1]]), settings.repeats):
+        seed = subseed(settings.seed, f"repeat {number}")
+        with family_of(source, settings, seed) as members:
+            repeat = _Repeat(members, settings, seed, device, number, checkpoints)
+            yield from repeat.prepare(source)
+            trivial[number:] = [repeat.trivial()]
+            for method in (one for one in methods if len(trials[one]) == number):
+                model = yield from repeat.train(method)
+                trials[method].append(repeat.judge(model, method).model_dump())
+                if number == 0 and method == "misa":
+                    encoder = {
+                        name: x.cpu().numpy() for name, x in model.encoder.state_dict().items()
+                    }
+                    notes |= {
+                        "encoder": encoder,
+                        "outcome": repeat.outcome,
+                        "shape": members[0].shape,
+                    }
+            if number == 0 and len(members[0].shape) == 3:
+                yield Artifact(file_names.FAMILY, family_picture(members, seed))
+    standings = [_standing(method, [Trial(**x) for x in trials[method]]) for method in methods]
+    lower = settings.goal != "reinforcement"
     result = MisaResult(
         goal=settings.goal,
-        measure=_MEASURES[settings.goal].format(("reward", "ending")[first.outcome]),
+        measure=_MEASURES[settings.goal].format(("reward", "ending")[notes["outcome"]]),
         lower_is_better=lower,
         methods=standings,
         trivial=statistics.fmean(trivial),
         steps=settings.budget[0],
         updates=settings.budget[1],
-        pictures=len(shape) == 3,
+        pictures=len(notes["shape"]) == 3,
         warnings=_doubts(standings[0], statistics.fmean(trivial), lower),
-        device=str(chosen),
+        device=device,
     )
-    weights = {name: x.cpu().numpy() for name, x in kept.encoder.state_dict().items()}
-    yield Artifact(
-        file_names.REPRESENTATION,
-        pack(SavedRepresentation(shape=shape, points=settings.points, result=result), weights),
-    )
+    about = SavedRepresentation(shape=notes["shape"], points=settings.points, result=result)
+    yield Artifact(file_names.REPRESENTATION, pack(about, notes["encoder"]))
     yield Finished(result)
 
 
@@ -90,19 +112,19 @@ class _Repeat:
         seed: int,
         device: str,
         number: int,
+        checkpoints: Checkpoints,
     ) -> None:
-        self.members, self._settings, self._seed, self._device = members, settings, seed, device
-        self._stage = f", repeat {number + 1} of {settings.repeats}" * (settings.repeats > 1)
-        self._charted = number == 0
-        self._policy: Policy = lambda *_: 0
-        self._epsilon, self.outcome = 1.0, 0
-        self._collected: dict[int, Batch] = {}
+        self._members, self._settings, self._seed, self._device = members, settings, seed, device
+        self._number, self._checkpoints = number, checkpoints
+        self._title = f", repeat {number + 1} of {settings.repeats}" * (settings.repeats > 1)
+        self._expert: Expert | None = None
+        self.outcome = 0
 
     def prepare(self, source: FamilySource) -> Stage[None]:
         if self._settings.goal == "imitation":
-            self._policy, self._epsilon = (yield from self._expert(source)), _EXPERTS_EPSILON
-        yield Progress(f"Collecting test episodes{self._stage}")
-        self._unseen = self._test(self.members[-1:], self._policy, self._epsilon)
+            self._expert = yield from self._find_expert(source)
+        yield Progress(f"Collecting test episodes{self._title}")
+        self._unseen = self._test(self._members[-1:])
         self.outcome = judged_outcome(self._unseen)
         if self._settings.goal == "model" and self.outcome and not self._unseen.ends.float().var():
             raise InputError(
@@ -117,64 +139,88 @@ class _Repeat:
             "reinforcement": scoring.mean_return(self._unseen),
         }[self._settings.goal]
 
-    def train(self, method: MisaMethod) -> Stage[Learner]:
-        members = self.members[:1] if method == "one-environment" else self.members[:-1]
-        learner = self._learner(method, self._settings.goal, members)
-        (steps, updates), rng = self._settings.budget, generator(self._seed, "training")
-        if self._settings.goal == "reinforcement":
-            losses = training.reinforce(learner, members, steps, updates, rng)
-        else:
-            if len(members) not in self._collected:
-                yield Progress(f"Collecting steps{self._stage}")
-                self._collected[len(members)] = training.collect(
-                    members, self._policy, self._epsilon, steps, generator(self._seed, "collecting")
-                )
-            losses = training.fit(learner, self._collected[len(members)], updates, rng)
-        for update, found in enumerate(losses, 1):
-            if update % max(1, updates // _POINTS) == 0:
-                yield Progress(f"Training {method}{self._stage}", update / updates)
-                for name, loss in found.items() if self._charted else ():
-                    yield Point(f"{method}/{name}", update, loss)
-        return learner
+    def train(self, method: MisaMethod) -> Stage[Misa]:
+        trainer, model = self._trainer(method, self._settings, self._seen_by(method), self._expert)
+        gap = max(1, self._settings.budget[1] // _POINTS)
 
-    def judge(self, learner: Learner) -> Trial:
-        seen, goal = self.members[: learner.members], self._settings.goal
+        def points(updated: bool) -> list[Point]:
+            due = updated and self._number == 0 and trainer.updates % gap == 0
+            return [
+                Point(f"{method}/{k}", trainer.updates, x) for k, x in trainer.losses.items() if due
+            ]
+
+        yield from self._checkpoints.train(
+            f"{method} {self._number}", f"Training {method}{self._title}", trainer, points
+        )
+        return model
+
+    def judge(self, model: Misa, method: MisaMethod) -> Trial:
+        seen, goal = self._seen_by(method), self._settings.goal
         if goal == "reinforcement":
-            tests = [self._test(some, learner.act, 0) for some in (seen, self.members[-1:])]
+            tests = [self._test(some, model) for some in (seen, self._members[-1:])]
             figures = [scoring.mean_return(data) for data in tests]
         else:
-            tests = [self._test(seen, self._policy, self._epsilon), self._unseen]
+            tests = [self._test(seen), self._unseen]
             figures = [
-                scoring.model_error(learner, data, self.outcome)
+                scoring.model_error(model, data, self.outcome)
                 if goal == "model"
-                else scoring.disagreement(learner, data)
+                else scoring.disagreement(model, data)
                 for data in tests
             ]
-        bound = scoring.model_bound(learner, tests[0], tests[1], generator(self._seed, "bound"))
+        bound = scoring.model_bound(model, tests[0], tests[1], generator(self._seed, "bound"))
         return Trial(training=figures[0], unseen=figures[1], bound=bound)
 
-    def _learner(self, method: MisaMethod, goal: Goal, members: Sequence[Member]) -> Learner:
-        torch.manual_seed(self._seed)
-        return Learner(method, goal, members, self._settings.points).to(self._device)
+    def _seen_by(self, method: MisaMethod) -> Sequence[Member]:
+        return self._members[:1] if method == "one-environment" else self._members[:-1]
 
-    def _test(self, members: Sequence[Member], policy: Policy, epsilon: float) -> Batch:
-        rng, each = generator(self._seed, "test"), -(-self._settings.episodes // len(members))
-        return batch_of(x for one in members for x in one.episodes(policy, epsilon, each, rng))
+    def _trainer(
+        self,
+        method: MisaMethod,
+        settings: MisaSettings,
+        members: Sequence[Member],
+        expert: Expert | None,
+    ) -> tuple[Trainer, Misa]:
+        wrapper, steps = FamilyWrapper(members, expert), settings.budget[0]
+        model = Misa(wrapper.task(members[0], DISCOUNT), settings, self._seed, self._device, method)
+        longest, seed = max(one.usual_length for one in members), subseed(self._seed, "training")
+        collector = Collector(
+            members,
+            wrapper,
+            wrapper.scratch_replay(0),
+            Budget(steps, steps),
+            max_steps=longest,
+            seed=seed,
+            learning=True,
+        )
+        return Trainer(model, collector, model.pacing(steps)), model
 
-    def _expert(self, source: FamilySource) -> Stage[Policy]:
-        played = self.members[0].played
+    def _test(self, members: Sequence[Member], greedy: Misa | None = None) -> Batch:
+        """Played by a model, or else by the expert, or else at random."""
+        wrapper = FamilyWrapper(self._members, self._expert)
+        policy = greedy or FollowingAdvice(wrapper.task(members[0], DISCOUNT), None, 0, "cpu")
+        epsilon = 0 if greedy else EXPERTS_EPSILON if self._expert else 1
+        return played(members, wrapper, policy, epsilon, self._settings.episodes, self._seed)
+
+    def _find_expert(self, source: FamilySource) -> Stage[Expert]:
+        first, notes, stage = self._members[0], self._checkpoints.notes, f"expert {self._number}"
         if (expert := source.expert) is not None:
-            return lambda _, state: played.action_names.index(played.name_of(expert(state)))
+            return lambda state: first.action_names.index(first.name_of(expert(state)))
         if not callable(source.task):
             raise InputError("to imitate in your own environments, give an expert")
         with source.task() as env:
-            plain, budget = Member(env, 0), MisaSettings(goal="reinforcement").budget
-            teacher = self._learner("pooled", "reinforcement", [plain])
-            losses = training.reinforce(teacher, [plain], *budget, generator(self._seed, "expert"))
-            for update, _ in enumerate(losses):
-                if update % 100 == 0:
-                    yield Progress(f"Training an expert{self._stage}", update / budget[1])
-        return lambda _, state: teacher.act(plain.numbers(state))
+            plain, settings = (
+                Member(env, 0),
+                MisaSettings(goal="reinforcement", points=self._settings.points),
+            )
+            trainer, teacher = self._trainer("pooled", settings, [plain], None)
+            if stage in notes:
+                teacher.restore(notes[stage])
+            else:
+                yield from self._checkpoints.train(
+                    stage, f"Training an expert{self._title}", trainer, lambda _: ()
+                )
+                notes[stage] = teacher.weights()
+        return lambda state: int(teacher.best_actions(np.array([plain.numbers(state)]))[0])
 
 
 def _standing(method: MisaMethod, trials: list[Trial]) -> Standing:

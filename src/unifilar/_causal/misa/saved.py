@@ -10,7 +10,7 @@ import numpy as np
 from unifilar._causal.misa.result import MisaResult
 from unifilar._core import Deferred, File, Floats, InputError, Record, file_names, unpack_as
 
-_RESTORED = Deferred[Callable[..., Any]]("unifilar._causal.misa.networks:restored")
+_RESTORED = Deferred[Callable[..., Any]]("unifilar._causal.misa.networks:restored_encoder")
 
 
 class SavedRepresentation(Record):

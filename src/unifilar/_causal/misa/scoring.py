@@ -1,11 +1,11 @@
-"""Judging a learner by rewards, actions and returns. A collapsed code would predict itself."""
+"""Judging a method by rewards, actions and returns. A collapsed code would predict itself."""
 
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from unifilar._causal.misa.algorithm import Learner
+from unifilar._causal.misa.algorithm import Misa
 from unifilar._causal.misa.experience import Batch
 from unifilar._causal.misa.result import ModelBound
 
@@ -13,25 +13,23 @@ HORIZON = 3
 _CHUNK, _MATCHED = 2_000, 500
 
 
-def model_error(learner: Learner, data: Batch, outcome: int) -> float:
+def model_error(model: Misa, data: Batch, outcome: int) -> float:
     """Of predictions from one observation, up to ``HORIZON`` steps on, over the true variance."""
     with torch.no_grad():
-        codes, truth = _codes(learner, data.before), learner.true_outcome(data)[:, outcome]
-        actions, stops = data.actions.to(learner.device), data.stops.to(learner.device)
-        rows, errors = torch.arange(len(codes), device=learner.device), []
+        codes, truth = _codes(model, data.before), model.true_outcome(data)[:, outcome]
+        actions, stops = data.actions.to(model.device), data.stops.to(model.device)
+        rows, errors = torch.arange(len(codes), device=model.device), []
         for _ in range(HORIZON):
-            following = learner.dynamics(codes, actions[rows])
-            errors.append(
-                learner.outcome(codes, actions[rows], following)[:, outcome] - truth[rows]
-            )
+            following = model.dynamics(codes, actions[rows])
+            errors.append(model.outcome(codes, actions[rows], following)[:, outcome] - truth[rows])
             goes_on = ~stops[rows] & (rows + 1 < len(actions))
             rows, codes = rows[goes_on] + 1, following[goes_on]
     return float(torch.cat(errors).square().mean() / (float(truth.var()) or 1))
 
 
-def disagreement(learner: Learner, data: Batch) -> float:
+def disagreement(model: Misa, data: Batch) -> float:
     with torch.no_grad():
-        chosen = learner.head(_codes(learner, data.before)).argmax(dim=1).cpu()
+        chosen = model.head(_codes(model, data.before)).argmax(dim=1).cpu()
     return float((chosen != data.advice).float().mean())
 
 
@@ -41,16 +39,16 @@ def mean_return(data: Batch) -> float:
 
 
 def model_bound(
-    learner: Learner, training: Batch, unseen: Batch, rng: np.random.Generator
+    model: Misa, training: Batch, unseen: Batch, rng: np.random.Generator
 ) -> ModelBound:
     with torch.no_grad():
-        (codes, errors), (new_codes, new_errors) = (_steps(learner, x) for x in (training, unseen))
+        (codes, errors), (new_codes, new_errors) = (_steps(model, x) for x in (training, unseen))
         count = min(_MATCHED, len(codes), len(new_codes))
         rows, new_rows = (rng.permutation(len(one))[:count] for one in (codes, new_codes))
         distances = torch.cdist(codes[rows], new_codes[new_rows]).cpu().numpy()
         wasserstein = float(distances[linear_sum_assignment(distances)].mean())
-        slopes = torch.func.vmap(torch.func.jacrev(learner.dynamics))(
-            codes[rows], training.actions[rows].to(learner.device)
+        slopes = torch.func.vmap(torch.func.jacrev(model.dynamics))(
+            codes[rows], training.actions[rows].to(model.device)
         )
     delta, lipschitz = float(errors.max()), float(torch.linalg.matrix_norm(slopes, 2).max())
     return ModelBound(
@@ -62,12 +60,12 @@ def model_bound(
     )
 
 
-def _codes(learner: Learner, observations: Tensor) -> Tensor:
-    return torch.cat([learner.encode(chunk) for chunk in torch.split(observations, _CHUNK)])
+def _codes(model: Misa, observations: Tensor) -> Tensor:
+    return torch.cat([model.encode(chunk) for chunk in torch.split(observations, _CHUNK)])
 
 
-def _steps(learner: Learner, data: Batch) -> tuple[Tensor, Tensor]:
+def _steps(model: Misa, data: Batch) -> tuple[Tensor, Tensor]:
     """Each step's code, and how far its predicted next code is from the encoded one."""
-    codes = _codes(learner, data.before)
-    predicted = learner.dynamics(codes, data.actions.to(learner.device))
-    return codes, (predicted - _codes(learner, data.after)).norm(dim=1)
+    codes = _codes(model, data.before)
+    predicted = model.dynamics(codes, data.actions.to(model.device))
+    return codes, (predicted - _codes(model, data.after)).norm(dim=1)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from unifilar._core import MAX_SEED, Name, RunSettings
+from unifilar._core import MAX_SEED, USUAL_CHECKPOINT_SECONDS, CheckpointSeconds, Name, RunSettings
 from unifilar._envs import USUAL_SIDE, CartPole, Chase, Registered, Variation
 
 Goal = Literal["model", "imitation", "reinforcement"]
@@ -52,6 +52,7 @@ class MisaSettings(RunSettings):
     episodes: int = Field(default=100, ge=2, le=1_000, description="In each test.")
     repeats: int = Field(default=1, ge=1, le=20, description="Each with another family and start.")
     baselines: bool = Field(default=True, description="One environment, pooled, and IRM.")
+    checkpoint_seconds: CheckpointSeconds = USUAL_CHECKPOINT_SECONDS
 
     @property
     def varied(self) -> Variation:

@@ -2,22 +2,25 @@
 
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any
 
 from unifilar._agents import (
     AGENT_PRESETS,
+    ALGORITHMS,
     PIXEL_PRESETS,
     AgentResult,
     AgentSettings,
     AgentSpec,
+    Checkpoints,
     PixelSpec,
     is_on_pixels,
     summarise_agent,
+    train_agent,
 )
 from unifilar._causal import narrowed
-from unifilar._core import Deferred, Events, InputError, file_names
+from unifilar._core import Events, InputError, file_names
 from unifilar._data import Preview
 from unifilar._envs import Maker, copies_of
+from unifilar._learning import LEARNERS
 from unifilar._runs.kind import Resources, RunKind
 
 _OPTIONAL_FILES = (
@@ -31,18 +34,19 @@ def _open(spec: AgentSettings, resources: Resources) -> AbstractContextManager[M
 
 
 def _run(spec: AgentSpec | PixelSpec, resources: Resources) -> Events:
-    if isinstance(spec, PixelSpec):
-        yield from Deferred[Any]("unifilar._agents.pixels.run:run").load()(
-            spec, resources.device, resources.checkpoints
-        )
-        return
     make = resources.source
     if make is None:
         spec = spec.model_copy(
             update={"environment": (yield from narrowed(spec.environment, spec.seed))}
         )
         make = partial(spec.environment.build, spec.seed)
-    yield from Deferred[Any]("unifilar._agents.run:run").load()(make, spec, resources.device)
+    checkpoints = Checkpoints(resources.checkpoints, spec, resources.fingerprint)
+    yield from train_agent(make, spec, resources.device, checkpoints)
+
+
+def _modules(spec: AgentSettings) -> list[str]:
+    learns = [LEARNERS["rnn"].code.module, "sklearn.cluster"]
+    return [spec.algorithm.module, *learns * spec.on_machine]
 
 
 def _check_dataset(preview: Preview) -> None:
@@ -63,7 +67,8 @@ AGENT = RunKind(
     settings=AgentSettings,
     open=_open,
     check_dataset=_check_dataset,
-    neural=lambda spec: True,
+    neural=lambda spec: ALGORITHMS[spec.method].neural or spec.on_machine,
+    modules=_modules,
     optional_files=_OPTIONAL_FILES,
 )
 PIXEL_AGENT = RunKind(
@@ -75,5 +80,6 @@ PIXEL_AGENT = RunKind(
     presets=PIXEL_PRESETS,
     recognises=is_on_pixels,
     neural=lambda spec: True,
+    modules=lambda spec: [spec.algorithm.module],
     optional_files=_OPTIONAL_FILES,
 )

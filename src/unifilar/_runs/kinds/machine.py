@@ -66,12 +66,11 @@ def _run(spec: RunSpec, resources: Resources) -> Events:
         raise InputError(f"the learner {spec.learner} is known only to the program that gave it")
     if source is None:
         source = yield from _built(spec, resources.files.get(file_names.AGENT))
-    result, episodes, fit = yield from learn_machine(
-        source, spec, resources.device, encoder, resources.learner
-    )
+    learnt = yield from learn_machine(source, spec, resources.device, encoder, resources.learner)
     if isinstance(source, Environment):
-        result = yield from with_returns(result, spec, source, episodes, fit, resources.device)
-    yield Finished(result)
+        yield Finished((yield from with_returns(learnt, spec, source, resources.device)))
+    else:
+        yield Finished(learnt.result)
 
 
 def _built(spec: RunSpec, agent: bytes | None) -> Stage[RawEpisodes | Environment]:

@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager, nullcontext
 
+from unifilar._agents import Checkpoints
 from unifilar._causal import (
     COMPARE_METHODS,
     MISA_PRESETS,
@@ -24,7 +25,8 @@ def _open(spec: MisaSettings, resources: Resources) -> AbstractContextManager[Fa
 def _run(spec: MisaSpec, resources: Resources) -> Events:
     source = resources.source or built_in_family(spec)
     source = source._replace(expert=resources.expert or source.expert)
-    return COMPARE_METHODS.load()(source, spec, resources.device)
+    checkpoints = Checkpoints(resources.checkpoints, spec, resources.fingerprint)
+    return COMPARE_METHODS.load()(source, spec, resources.device, checkpoints)
 
 
 MISA = RunKind(

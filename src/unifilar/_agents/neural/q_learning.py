@@ -1,0 +1,37 @@
+"""What DQN and DRQN share: their sampler, their learning rates and their target network."""
+
+from torch import Tensor
+
+from unifilar._agents.common.algorithm import Losses, Task
+from unifilar._agents.common.sampling import BalancedSampler
+from unifilar._agents.neural.base import NeuralAlgorithm, frozen_copy
+from unifilar._agents.spec import AgentSettings
+
+# The share of an action's regret that is taken off its target.
+REGRET_SHARE = 0.6
+_ENCODER_PARTS = ("senses", "gru", "predictor")
+
+
+class QLearning(NeuralAlgorithm):
+    """The part of the network named "q" gives the Q-values, and the target is a copy of that."""
+
+    settings: AgentSettings
+    changing = "_sampler"
+    _updates_a_target: int
+
+    def __init__(self, task: Task, settings: AgentSettings, seed: int, device: str) -> None:
+        super().__init__(task, settings, seed, device)
+        self._sampler = BalancedSampler()
+        self._target = self.network["target"] = frozen_copy(self.network["q"])
+
+    def _learning_rate(self, part: str) -> float:
+        return (
+            self.settings.encoder if part in _ENCODER_PARTS else self.settings.schedule
+        ).learning_rate
+
+    def _learn(self, losses: dict[str, Tensor], done: float) -> Losses:
+        values = self._descend(losses, done)
+        self.updates += 1
+        if self.updates % self._updates_a_target == 0:
+            self._target.load_state_dict(self.network["q"].state_dict())
+        return values
