@@ -15,8 +15,8 @@ from unifilar._api.learned import file_of
 from unifilar._causal.icp import linear
 from unifilar._causal.icp.run import find_features
 from unifilar._causal.icp.spec import IcpSettings
+from unifilar._causal.icp.variables import members
 from unifilar._core import file_names
-from unifilar._data.transitions import members
 from unifilar._envs.linear_systems import LinearSystem, RandomLinear
 from unifilar._runs.execution import execute
 from unifilar._runs.kind import Resources

@@ -32,7 +32,7 @@ def corpus():
 
 def pytest_collection_modifyitems(items):
     """The files that start services go first, so that the quick ones fill the cores at the end."""
-    items.sort(key=lambda item: item.path.parent.name == "library")
+    items.sort(key=lambda item: item.path.parent.name not in ("service", "tests"))
 
 
 @pytest.hookimpl(wrapper=True)

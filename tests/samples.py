@@ -8,7 +8,7 @@ import numpy as np
 from unifilar import Machine
 from unifilar._agents.common.collector import Collector
 from unifilar._agents.common.loop import Trainer
-from unifilar._agents.common.wrappers import first_wrapper
+from unifilar._agents.inputs import first_wrapper
 from unifilar._core import file_names
 from unifilar._core.events import Artifact, Finished
 from unifilar._data.episodes import Episodes, Letter, opening

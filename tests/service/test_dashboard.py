@@ -235,3 +235,29 @@ def test_watching_a_pixel_agent_and_discretising_it(page, service):
     ).to_be_attached()
     page.get_by_label("Metric").select_option(label="Predictive metric")
     expect(page.locator(".heatmaplayer image")).to_be_attached()
+
+
+@pytest.mark.slow
+def test_learners_are_compared_on_uploaded_logs(page, service):
+    logs = [table_of(KeyDoor(map=map), 200, 30) for map in ("KS.D", "SKD")]
+    ids = [service.api.post("/datasets", files={"file": ("log.csv", x)}).json()["id"] for x in logs]
+    page.goto(f"{service.address}/experiments?token={service.token}")
+    page.get_by_text("Design your own").click()
+    page.get_by_label("Compare").select_option("machine")
+    page.get_by_label("Seeds", exact=True).fill("1")
+    page.get_by_label("Updates").fill("20")
+    page.get_by_label("Kind of environment").select_option("dataset")
+    page.get_by_role("button", name="Vary another setting").click()
+    page.get_by_label("Setting").last.select_option("environment.id")
+    page.get_by_label("Values of environment.id").fill(", ".join(ids))
+    page.get_by_role("button", name="Run the grid").click()
+    expect(page.locator("h1 + .status")).to_have_text("succeeded")
+    results = card(page, "Results")
+    expect(results).to_contain_text("Held-out bits a step")
+    expect(results.locator("td.states")).to_have_text(["5", "5", "3", "3"])
+    check_page(page)
+    results.get_by_role("link", name="Seed 0: loss").last.click()
+    expect(page.locator(".lead").first).to_contain_text("search learner")
+    expect(card(page, "Verdict")).not_to_contain_text("The RNN")
+    expect(page.get_by_role("link", name="Try another discretiser")).to_have_count(0)
+    check_page(page)

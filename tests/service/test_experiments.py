@@ -8,7 +8,9 @@ import pytest
 
 import forked
 from live import QUICK_AGENT, QUICK_EXPERIMENT, QUICK_SPEC, Service
+from samples import table_of
 from unifilar import Agent, Learned
+from unifilar._envs.key_door import KeyDoor
 
 COIN_TOSS = """discount: 0.9
 values: reward
@@ -165,3 +167,21 @@ def test_an_agent_does_not_overwrite_a_learned_machine(tmp_path):
     assert done.returncode == 2
     assert "holds a learned machine, not an agent" in done.stderr
     assert Learned.load(folder).result["states"] == 5
+
+
+def test_what_only_the_callers_machine_has_is_refused(client, store):
+    assert "opens no file by its name" in post(client, base={"environment": "/etc/hosts"}).text
+    own = QUICK_SPEC | {"learner": "own:Mine"}
+    for answer in (client.post("/runs", json=own), post(client, base=own)):
+        assert "only in your own Python program" in answer.text
+    assert store.leases.claim() is None
+
+
+def test_the_command_compares_learners_on_files(tmp_path):
+    (tmp_path / "log.csv").write_text(table_of(KeyDoor(map="KS.D"), 200, 30))
+    base = {"environment": "log.csv", "encoder": {"updates": 20}}
+    spec = {"base": base, "grid": {"learner": ["rnn", "search"]}, "seeds": 1}
+    (tmp_path / "spec.json").write_text(json.dumps(spec))
+    head, *rows = forked.command("run", "spec.json", cwd=tmp_path).stdout.splitlines()[:3]
+    assert head.endswith("States")
+    assert [(row.split()[1], row.split()[-1]) for row in rows] == [("rnn", "5"), ("search", "5")]

@@ -131,8 +131,9 @@ def test_an_agent_of_ones_own_environment_plays_as_it_did():
     assert agent.evaluate(maze) == [1.2, 1.2]
 
 
-def test_an_experiments_folder_resumes_with_the_runs_that_it_holds(tmp_path):
-    folder = shutil.copytree(STORED / "6/experiment", tmp_path / "copy")
+@pytest.mark.parametrize("release", ["6", "7"], indirect=True)
+def test_an_experiments_folder_resumes_with_the_runs_that_it_holds(release, tmp_path):
+    folder = shutil.copytree(release / "experiment", tmp_path / "copy")
     kept = folder / "runs/variant-0-seed-0/result.json"
     before, then = kept.stat().st_mtime_ns, json.loads((folder / "result.json").read_bytes())
     command("run", folder / "spec.json", "--out", folder).check_returncode()

@@ -9,16 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from unifilar._core import Artifact, Checkpointed, Finished, InputError, Point, Progress, explained
+from unifilar._core import Artifact, Finished, InputError, explained
 from unifilar_workers.orphans import when_parent_ends
 from unifilar_workers.protocol import (
     PRINTED,
     Failed,
     Job,
-    Measured,
     Message,
-    Progressed,
-    Saved,
+    Reported,
     Started,
     Succeeded,
     Wrote,
@@ -31,17 +29,13 @@ def _messages(job: Job) -> Iterator[Message]:
 
     for event in events_of(job):
         match event:
-            case Progress(stage, fraction):
-                yield Progressed(stage=stage, fraction=fraction)
-            case Point(name, step, value):
-                yield Measured(name=name, step=step, value=value)
             case Artifact(name, content):
                 Path(name).write_bytes(content)
                 yield Wrote(name=name)
-            case Checkpointed(files):
-                yield Saved(files=files)
             case Finished(result):
                 yield Succeeded(result=result.model_dump(mode="json"))
+            case _:
+                yield Reported(event=event)
 
 
 def do(job: Job, provenance: dict[str, Any], messages: IO[str]) -> None:

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from unifilar._core import Checkpointed, Point, Progress
+
 # A folder of the files that it needs of other runs.
 STAGED = "staged"
 PRINTED = "printed"
@@ -36,29 +38,16 @@ class Exited(BaseModel):
     fork_server: bool = False
 
 
-class Progressed(BaseModel):
-    kind: Literal["progress"] = "progress"
-    stage: str
-    fraction: float | None
-
-
-class Measured(BaseModel):
+class Reported(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
-    kind: Literal["point"] = "point"
-    name: str
-    step: int
-    value: float
+    kind: Literal["event"] = "event"
+    event: Progress | Point | Checkpointed
 
 
 class Wrote(BaseModel):
     kind: Literal["artifact"] = "artifact"
     name: str
-
-
-class Saved(BaseModel):
-    kind: Literal["checkpoint"] = "checkpoint"
-    files: list[str]
 
 
 class Succeeded(BaseModel):
@@ -71,5 +60,5 @@ class Failed(BaseModel):
     error: str
 
 
-Message = Started | Exited | Progressed | Measured | Wrote | Saved | Succeeded | Failed
+Message = Started | Exited | Reported | Wrote | Succeeded | Failed
 MESSAGES: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from unifilar._core import Checkpointed, Point, Progress
 from unifilar_store.errors import OUTAGES, NotFoundError, UnreachableError
 from unifilar_store.leases import Lease, LeaseLostError
 from unifilar_store.settings import Settings
@@ -22,10 +23,8 @@ from unifilar_workers.protocol import (
     Exited,
     Failed,
     Job,
-    Measured,
     Message,
-    Progressed,
-    Saved,
+    Reported,
     Started,
     Succeeded,
     Wrote,
@@ -121,16 +120,16 @@ class _Attempt:
             case Started():
                 about = {"host": socket.gethostname(), "device": self._supervisor.device}
                 leases.record_provenance(lease, message.provenance | about)
-            case Progressed():
-                reporter.progressed(message.stage, message.fraction)
-            case Measured():
-                leases.add_point(lease, message.name, message.step, message.value)
+            case Reported(event=Progress(stage, fraction)):
+                reporter.progressed(stage, fraction)
+            case Reported(event=Point(name, step, value)):
+                leases.add_point(lease, name, step, value)
             case Wrote():
                 leases.add_artifact(lease, message.name, (folder / message.name).read_bytes())
-            case Saved():
+            case Reported(event=Checkpointed(files)):
                 # If a file is gone, the child has a newer checkpoint, whose message follows.
                 with suppress(FileNotFoundError):
-                    leases.replace_checkpoint(lease, [folder / name for name in message.files])
+                    leases.replace_checkpoint(lease, [folder / name for name in files])
 
     def _end(self, message: Succeeded | Failed | Exited) -> str:
         leases, lease, insist = self._leases, self._lease, self._renewal.insist

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import type { AgentSpec, ExperimentSpec } from "../api/client";
+import type { AgentSpec, ExperimentSpec, RunSpec } from "../api/client";
 import { useSchemas, useSubmit } from "../api/queries";
 import { Trouble } from "../components/Trouble";
 import { Fields } from "../form/Fields";
@@ -23,23 +23,30 @@ function paths(values: Values, prefix = ""): string[] {
   );
 }
 
-/** Numbers, true and false are themselves, and any other word is text. */
-function listed(text: string): unknown[] {
+/** Numbers, true and false are themselves, and any other word is text. So is an id, however it is spelled. */
+function listed({ setting, values: text }: Axis): unknown[] {
   const words = text.split(",").map((word) => word.trim());
   return words.filter(Boolean).map((word) => {
+    if (setting.endsWith(".id")) return word;
     if (word === "true" || word === "false") return word === "true";
     return Number.isFinite(Number(word)) ? Number(word) : word;
   });
 }
 
-export function GridForm({ initial }: { initial: AgentSpec }) {
+const KINDS = {
+  agent: { schema: "AgentSpec", axis: { setting: "method", values: "dqn, drqn" } },
+  machine: { schema: "RunSpec", axis: { setting: "learner", values: "rnn, search" } },
+};
+
+export function GridForm({ initial }: { initial: AgentSpec | RunSpec }) {
+  const { schema, axis: first } = KINDS[initial.kind];
   const { data: schemas, error } = useSchemas();
   const [name, setName] = useState("Untitled experiment");
   const [seeds, setSeeds] = useState("10");
-  const [base, setBase] = useState<Values>(without(initial));
-  const [axes, setAxes] = useState<Axis[]>([{ setting: "method", values: "dqn, drqn" }]);
+  const [base, setBase] = useState<Values>(without<unknown>(initial));
+  const [axes, setAxes] = useState<Axis[]>([first]);
   const submit = useSubmit();
-  if (!schemas?.AgentSpec) return <Trouble error={error} />;
+  if (!schemas?.[schema]) return <Trouble error={error} />;
   const change = (index: number, part: Partial<Axis>) =>
     setAxes(axes.with(index, { ...axes[index]!, ...part }));
   const unused = paths(base).filter((path) => !axes.some(({ setting }) => setting === path));
@@ -48,8 +55,9 @@ export function GridForm({ initial }: { initial: AgentSpec }) {
       noValidate
       onSubmit={(event) => {
         event.preventDefault();
-        const grid = Object.fromEntries(axes.map((axis) => [axis.setting, listed(axis.values)]));
-        submit.mutate({ kind: "experiment", name, seeds: Number(seeds), base, grid } as ExperimentSpec);
+        const grid = Object.fromEntries(axes.map((axis) => [axis.setting, listed(axis)]));
+        const shared: Values = { ...base, kind: initial.kind };
+        submit.mutate({ kind: "experiment", name, seeds: Number(seeds), base: shared, grid } as ExperimentSpec);
       }}
     >
       <div className="fields spaced">
@@ -84,7 +92,7 @@ export function GridForm({ initial }: { initial: AgentSpec }) {
       </fieldset>
       <h3>What the variants share</h3>
       <Fields
-        schema={{ properties: without(schemas.AgentSpec.properties ?? {}) }}
+        schema={{ properties: without(schemas[schema].properties ?? {}) }}
         values={base}
         onChange={setBase}
         path={["base"]}

@@ -8,26 +8,31 @@ import { brief, figure } from "../format";
 import { byEnvironment } from "./groups";
 
 const FORMATS = { csv: "CSV", md: "Markdown", tex: "LaTeX" };
-const NOTE =
-  "Each seed counts once, by its mean return after training. The interquartile mean leaves out " +
-  "the best and the worst quarter of the seeds, and gets an interval from 5 seeds on.";
+const MEASURES = {
+  "mean return": "Each seed counts once, by its mean return after training.",
+  "held-out loss": "Each seed counts once, by its machine's loss on steps that it never saw. Lower is better.",
+};
+const NOTE = "The interquartile mean leaves out the best and the worst quarter of the seeds, and gets an interval from 5 seeds on.";
 
 export function ResultsCard({ experiment: { id, table } }: { experiment: Experiment }) {
   const published = table.some((row) => row.paper);
+  const measure = table[0]!.measure;
+  const learners = measure === "held-out loss";
   const links = Object.entries(FORMATS).map(([format, name]) => [
     apiPath(`/experiments/${id}/table.${format}`),
     `Table as ${name}`,
   ]);
   return (
-    <Card title="Results" note={NOTE} controls={<Menu links={links} />}>
+    <Card title="Results" note={`${MEASURES[measure]} ${NOTE}`} controls={<Menu links={links} />}>
       <Scroll>
         <table>
           <thead>
             <tr>
               <th>Variant</th>
-              <th className="number">Mean ± standard error</th>
+              <th className="number">{learners ? "Held-out bits a step" : "Mean"} ± standard error</th>
               {published && <th className="number">Paper</th>}
               <th className="number">Interquartile mean [95% interval]</th>
+              {learners && <th className="number">Mean states</th>}
               <th>Seeds</th>
               <th>Runs</th>
             </tr>
@@ -35,7 +40,7 @@ export function ResultsCard({ experiment: { id, table } }: { experiment: Experim
           {byEnvironment(table).map(([environment, rows]) => (
             <tbody key={environment}>
               <tr>
-                <th className="group text" colSpan={published ? 6 : 5} scope="rowgroup">
+                <th className="group text" colSpan={5 + Number(published) + Number(learners)} scope="rowgroup">
                   {environment}
                 </th>
               </tr>
@@ -66,8 +71,10 @@ function Line({ row, published }: { row: Row; published: boolean }) {
         {figure(row.interquartile_mean)}
         {row.interval && <small> [{row.interval.map(figure).join(", ")}]</small>}
       </td>
+      {row.measure === "held-out loss" && <td className="number states">{row.states == null ? figure(null) : brief(row.states)}</td>}
       <td>
         {row.seeds}
+        {row.exact != null && `, ${row.exact} exact`}
         {others.length > 0 && (
           <span className="caution"> ({others.map(([what, count]) => `${count} ${what}`).join(", ")})</span>
         )}
@@ -75,7 +82,8 @@ function Line({ row, published }: { row: Row; published: boolean }) {
       <td>
         <div className="seeds">
           {row.runs.map((run) => {
-            const outcome = run.mean_return === null ? run.status : `return ${brief(run.mean_return)}`;
+            const value = run.mean_return ?? run.held_out_loss;
+            const outcome = value == null ? run.status : `${run.mean_return === null ? "loss" : "return"} ${brief(value)}`;
             const title = `Seed ${run.seed}: ${outcome}`;
             return (
               <Link key={run.seed} to={`/runs/${run.run}`} className={`status ${run.status}`} title={title} aria-label={title}>

@@ -12,18 +12,28 @@ import { duration, tally, when } from "../format";
 
 export function Experiments() {
   const presets = Object.entries(usePresets().data ?? {});
-  const agent = presets.map(([, spec]) => spec).find((spec) => spec.kind === "agent");
+  const [kind, setKind] = useState("agent");
+  const initial = presets.map(([, spec]) => spec).find((spec) => spec.kind === kind);
   return (
     <>
       <title>Experiments · Unifilar</title>
       <h1>Experiments</h1>
-      <p className="lead">Compare agents over many seeds, with the same budget for each.</p>
-      <Card title="From the paper">
+      <p className="lead">Compare agents or learners over many seeds, with the same budget or data for each.</p>
+      <Card title="Presets">
         {presets.map(([name, spec]) => spec.kind === "experiment" && <Preset key={name} name={name} spec={spec} />)}
       </Card>
       <details className="card">
         <summary>Design your own</summary>
-        {agent && <GridForm initial={agent} />}
+        <p>
+          <label>
+            Compare{" "}
+            <select value={kind} onChange={({ target }) => setKind(target.value)}>
+              <option value="agent">Agents</option>
+              <option value="machine">Learners</option>
+            </select>
+          </label>
+        </p>
+        {(initial?.kind === "agent" || initial?.kind === "machine") && <GridForm key={kind} initial={initial} />}
       </details>
       <ExperimentList />
     </>

@@ -10,7 +10,7 @@ const HEIGHT = 260;
 const PIXEL_NOTE = "Test play, in separate episodes, with raw rewards.";
 const NOTES: Record<string, string> = {
   return: "Greedy play, in separate episodes. An offline encoder's agent plays at random until it has its states.",
-  dqn_return: "Greedy play on the learned states. Replay starts with the encoder's episodes.",
+  dqn_return: "Greedy play on the learned states. Replay starts with the collected episodes.",
 };
 
 export function CurveCards({ run }: { run: Run }) {

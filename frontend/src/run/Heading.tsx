@@ -9,7 +9,7 @@ import { Downloads } from "./Downloads";
 import { NotesButton } from "./Notes";
 
 function method({ spec, result }: Run): string {
-  if (spec.kind === "machine") return `${spec.discretiser} discretiser`;
+  if (spec.kind === "machine") return spec.learner === "rnn" ? `${spec.discretiser} discretiser` : `${spec.learner} learner`;
   if (spec.kind === "pixel-agent") return `method ${spec.method}`;
   if (spec.kind === "invariance") return `${spec.test} test`;
   if (spec.kind === "misa") return `goal ${spec.goal}`;
@@ -17,14 +17,15 @@ function method({ spec, result }: Run): string {
   return `method ${spec.method}${input ? ` · input ${input}` : ""}`;
 }
 
-function related({ id, experiment, result, spec: { kind, name, environment } }: Run): [string, string][] {
+function related({ id, experiment, result, spec }: Run): [string, string][] {
+  const { kind, name, environment } = spec;
   const discretised = new URLSearchParams({ kind: "pixel-run", id, name: `Machine of ${name}`.slice(0, 200) });
   const links: ([string, string] | false)[] = [
     experiment !== null && [`/experiments/${experiment}`, "Its experiment"],
     environment.kind === "dataset" && [`/datasets/${environment.id}`, "Its dataset"],
     environment.kind === "pixel-run" && [`/runs/${environment.id}`, "Its pixel run"],
     result !== null && kind === "pixel-agent" && [`/new?${discretised}`, "Discretise"],
-    result !== null && kind === "machine" && [`/new?reuse=${id}`, "Try another discretiser"],
+    result !== null && spec.kind === "machine" && spec.learner === "rnn" && [`/new?reuse=${id}`, "Try another discretiser"],
   ];
   return links.filter((link) => link !== false);
 }
@@ -40,7 +41,7 @@ export function Heading({ run }: { run: Run }) {
         <div className="controls">
           {isLive(run) && <button className="writes" onClick={() => change.mutate("cancel")}>Cancel</button>}
           {!isLive(run) && !result && (
-            <button className="writes" title={spec.kind === "pixel-agent" ? "From its last checkpoint" : "From its beginning"} onClick={() => change.mutate("resume")}>
+            <button className="writes" title={"checkpoint_seconds" in spec ? "From its last checkpoint" : "From its beginning"} onClick={() => change.mutate("resume")}>
               Resume
             </button>
           )}

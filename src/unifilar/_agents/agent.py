@@ -12,8 +12,9 @@ import numpy as np
 from unifilar._agents.actor import Actor
 from unifilar._agents.common.algorithm import Algorithm
 from unifilar._agents.common.evaluation import play_test, returns_of
-from unifilar._agents.common.wrappers import ObservationWrapper, numbers_in
-from unifilar._agents.pixels.spec import PixelSpec
+from unifilar._agents.common.wrappers import ObservationWrapper
+from unifilar._agents.inputs import numbers_in
+from unifilar._agents.pixel_spec import PixelSpec
 from unifilar._agents.registry import ON_DEVICE
 from unifilar._agents.saved import restored, unpack_agent
 from unifilar._agents.spec import AgentSpec

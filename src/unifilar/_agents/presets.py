@@ -1,6 +1,6 @@
 """Ready-made agents, at sizes that suit a CPU."""
 
-from unifilar._agents.pixels.spec import PixelEvaluation, PixelSpec
+from unifilar._agents.pixel_spec import PixelEvaluation, PixelSpec
 from unifilar._agents.spec import AgentSpec
 from unifilar._core import MINUTE, Preset
 from unifilar._envs import Curtain, DoomTMaze, FlickeringAtari, Game, KeyDoor

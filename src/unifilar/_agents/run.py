@@ -12,9 +12,10 @@ from unifilar._agents.common.collector import Collector
 from unifilar._agents.common.evaluation import play_test, recordings_of, returns_of
 from unifilar._agents.common.loop import Trainer
 from unifilar._agents.common.replay import Replay
-from unifilar._agents.common.wrappers import MachineStateWrapper, first_wrapper
+from unifilar._agents.common.wrappers import MachineStateWrapper
+from unifilar._agents.inputs import first_wrapper
 from unifilar._agents.offline import machine_of_play
-from unifilar._agents.pixels.spec import PixelSpec
+from unifilar._agents.pixel_spec import PixelSpec
 from unifilar._agents.result import AgentResult, PixelFindings
 from unifilar._agents.saved import SavedAgent
 from unifilar._agents.spec import AgentSettings

@@ -4,13 +4,9 @@ from dataclasses import replace
 from typing import Literal
 
 from unifilar._agents.common.algorithm import Algorithm, Task, Weights
-from unifilar._agents.common.wrappers import (
-    MachineStateWrapper,
-    ObservationWrapper,
-    first_wrapper,
-    wrapper_of,
-)
-from unifilar._agents.pixels.spec import PixelSpec
+from unifilar._agents.common.wrappers import MachineStateWrapper, ObservationWrapper
+from unifilar._agents.inputs import first_wrapper, wrapper_of
+from unifilar._agents.pixel_spec import PixelSpec
 from unifilar._agents.result import AgentResult
 from unifilar._agents.spec import AgentSettings, AgentSpec
 from unifilar._core import InputError, Record, unpack_as

@@ -54,16 +54,15 @@ def _table(cells: list[list[str]]) -> Figure:
     figure = Figure((1, _ROW_INCHES * len(cells)))
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
-    table = axes.table(cells, cellLoc="left", loc="center", edges="open")
+    table = axes.table(
+        [[f"{x}    " for x in line] for line in cells], cellLoc="left", loc="center", edges="open"
+    )
     table.auto_set_font_size(False)
     table.auto_set_column_width(range(len(cells[0])))
     for (row, _), cell in table.get_celld().items():
-        cell.set(
-            height=1 / len(cells),
-            visible_edges="" if row else "B",
-            text_props={"weight": "normal" if row else "bold"},
-        )
-        cell.PAD = 0.02
+        cell.set_height(1 / len(cells))
+        cell.set_text_props(weight="normal" if row else "bold")
+        cell.visible_edges, cell.PAD = "" if row else "B", 0.02
     return figure
 
 

@@ -27,21 +27,12 @@ from unifilar._data.transducer import (
     symbol_of,
     symbols_of,
 )
-from unifilar._data.transitions import (
-    FEWEST_ROWS,
-    NO_NOISE,
-    Mechanism,
-    Transitions,
-    design,
-    members,
-    standardised,
-)
+from unifilar._data.transitions import FEWEST_ROWS, Mechanism, Transitions
 
 __all__ = [
     "FEWEST_ROWS",
     "KEYWORDS",
     "MOST_THUMBNAILS",
-    "NO_NOISE",
     "NO_ROW",
     "Episodes",
     "Letter",
@@ -67,9 +58,7 @@ __all__ = [
     "actions_of",
     "check_observed",
     "check_steps",
-    "design",
     "drawn",
-    "members",
     "metrics_sheet",
     "model_of",
     "numbered_states",
@@ -82,7 +71,6 @@ __all__ = [
     "rows_of",
     "sheet",
     "sheet_of",
-    "standardised",
     "symbol_of",
     "symbolise",
     "symbols_of",

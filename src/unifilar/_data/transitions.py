@@ -10,8 +10,6 @@ from unifilar._core import Floats, InputError, Ints, limits
 
 # Fewer rows than this say nothing of a variance.
 FEWEST_ROWS = 10
-# Of a target's variance. Less than this is the rounding of a saved file.
-NO_NOISE = 1e-10
 _EXTREME = 1e100
 
 # From variables and actions to the next variables and the rewards.
@@ -74,21 +72,3 @@ class Transitions:
         return replace(
             self, variables=names, before=self.before[:, kept], after=self.after[:, kept]
         )
-
-
-def standardised(values: Floats) -> Floats:
-    """Each column with mean 0 and variance 1, or all zeros if it is constant."""
-    # The mean of a constant may be off in its last digit, but its differences are not.
-    shifted = values - values[0]
-    shifted = shifted - shifted.mean(axis=0)
-    spread = shifted.std(axis=0)
-    return np.asarray(shifted / np.where(spread > 0, spread, 1))
-
-
-def members(variables: int) -> list[int]:
-    """A set of variables is a number, with bit i set if variable i is in it."""
-    return [index for index in range(variables.bit_length()) if variables >> index & 1]
-
-
-def design(data: Transitions, variables: int) -> Floats:
-    return data.before[:, members(variables)]

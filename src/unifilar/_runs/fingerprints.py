@@ -6,7 +6,6 @@ from os import PathLike
 from typing import Any
 
 import gymnasium
-import joblib
 import numpy as np
 
 from unifilar._core import File, InputError
@@ -43,7 +42,7 @@ def fingerprint_of(source: Any) -> str:
         source = File.at(source).content
     elif isinstance(source, list | tuple) and any(map(is_environment, source)):
         source = list(map(fingerprint_of, source))
-    return str(joblib.hash(source))
+    return _digest(source)
 
 
 def _played(environment: Environment) -> str:
@@ -51,4 +50,11 @@ def _played(environment: Environment) -> str:
     policy = RandomPolicy(len(environment.action_names), np.random.default_rng(0))
     while rollouts.steps < _PROBED_STEPS:
         player.play(policy, _PROBED_STEPS - rollouts.steps, rollouts)
-    return str(joblib.hash((repr(rollouts.raw), np.array(rollouts.vectors))))
+    return _digest((repr(rollouts.raw), np.array(rollouts.vectors)))
+
+
+def _digest(content: Any) -> str:
+    # Here, since every command would otherwise wait for it.
+    import joblib
+
+    return str(joblib.hash(content))

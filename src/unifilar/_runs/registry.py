@@ -15,7 +15,15 @@ from unifilar._runs.kinds.invariance import INVARIANCE
 from unifilar._runs.kinds.machine import MACHINE
 from unifilar._runs.kinds.misa import MISA
 
-KINDS = {kind.name: kind for kind in (MACHINE, AGENT, PIXEL_AGENT, INVARIANCE, MISA, ANALYSIS)}
+_ALL = [
+    MACHINE,
+    AGENT,
+    PIXEL_AGENT,
+    INVARIANCE,
+    MISA,
+    ANALYSIS,
+]
+KINDS = {kind.name: kind for kind in _ALL}
 
 _LISTED = {name: kind for name, kind in KINDS.items() if kind.listed}
 PRESETS = {name: one for kind in KINDS.values() for name, one in kind.presets.items()}

@@ -19,7 +19,7 @@ from unifilar._agents.neural.losses import (
 )
 from unifilar._agents.neural.pixel_base import WARM_UP, Decision, PixelAlgorithm
 from unifilar._agents.neural.vision import Painter, misses
-from unifilar._agents.pixels.spec import PixelSpec
+from unifilar._agents.pixel_spec import PixelSpec
 from unifilar._core import Bools, Floats
 
 _VALUE_WEIGHT, _ENTROPY_WEIGHT, _ELBO_WEIGHT = 0.5, 0.01, 0.1

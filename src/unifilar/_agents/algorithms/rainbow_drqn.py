@@ -15,7 +15,7 @@ from unifilar._agents.neural.frames import Clip, clip_of
 from unifilar._agents.neural.heads import RainbowHead
 from unifilar._agents.neural.losses import divergences, n_step_returns, projected
 from unifilar._agents.neural.pixel_base import Decision, PixelAlgorithm
-from unifilar._agents.pixels.spec import PixelSpec
+from unifilar._agents.pixel_spec import PixelSpec
 from unifilar._core import Bools, Floats, Ints
 from unifilar._networks import RecurrentCore
 

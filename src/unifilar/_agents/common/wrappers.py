@@ -1,26 +1,21 @@
 """What an agent is shown of each step: a numbered symbol, and any measurements."""
 
-import hashlib
 import math
-from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from unifilar._agents.common.algorithm import Task
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.common.state import Stateful
-from unifilar._agents.pixels.spec import PixelSpec
-from unifilar._agents.spec import AgentSettings
-from unifilar._core import InputError, limits
+from unifilar._core import InputError
 from unifilar._data import Letter, Symboliser
 from unifilar._envs import Environment
 from unifilar._machines import Machine, StateFilter, likeliest
 
 UNKNOWN = 0
-_NO_NUMBERS = ()
+NO_NUMBERS = ()
 
 # Follows one episode: from each raw letter and its measurements, what to show in their place.
 Transform = Callable[[Letter, Any], tuple[str | None, Any]]
@@ -74,37 +69,13 @@ class ObservationWrapper(Stateful):
     def transform(self, environment: Environment) -> Transform:
         def follow(raw: Letter, vector: Any) -> tuple[str | None, Any]:
             if vector is None:
-                return raw.observation, _NO_NUMBERS
+                return raw.observation, NO_NUMBERS
             numbers = np.ravel(vector)
             if not np.isfinite(numbers).all():
                 raise InputError("an observation holds a number that is not finite")
             return raw.observation, numbers
 
         return follow
-
-
-class _HistoryWrapper(ObservationWrapper):
-    """The last few steps as one symbol, for a table."""
-
-    def __init__(self, length: int) -> None:
-        super().__init__(2 * limits.MAX_STEPS)
-        self._length = length
-
-    def transform(self, environment: Environment) -> Transform:
-        recent: deque[str] = deque(maxlen=self._length)
-
-        def follow(raw: Letter, vector: Any) -> tuple[str | None, Any]:
-            recent.append(repr((raw.action, raw.observation, raw.reward)))
-            return hashlib.sha256("".join(recent).encode()).hexdigest()[:16], _NO_NUMBERS
-
-        return follow
-
-
-class _TrueStateWrapper(ObservationWrapper):
-    def transform(self, environment: Environment) -> Transform:
-        if environment.true_states is None:
-            raise InputError("the true state of this environment is not known")
-        return lambda raw, vector: (str(environment.true_state()), _NO_NUMBERS)
 
 
 class MachineStateWrapper(ObservationWrapper):
@@ -130,7 +101,7 @@ class MachineStateWrapper(ObservationWrapper):
                 belief = state_filter.begin(letter.observation)
             elif not letter.ends:
                 belief = state_filter.update(belief, letter.action, letter.symbol)
-            return str(likeliest(belief)), _NO_NUMBERS
+            return str(likeliest(belief)), NO_NUMBERS
 
         return follow
 
@@ -154,34 +125,3 @@ class FrameWrapper(ObservationWrapper):
     def scratch_replay(self, copies: int) -> Replay:
         # In one round, a copy may both end an episode and open the next.
         return Replay(self.shape, np.uint8, capacity=4 * copies)
-
-
-def first_wrapper(
-    settings: AgentSettings | PixelSpec, environment: Environment
-) -> ObservationWrapper:
-    """The one that training begins with. A machine's replaces it once the machine is learned."""
-    if isinstance(settings, PixelSpec):
-        return FrameWrapper(environment.observation_space.shape or ())
-    if settings.takes == "true-state":
-        return wrapper_of(settings, environment.true_states or 0, 0)
-    space = environment.observation_space
-    capacity = 1 if isinstance(space, spaces.Box) else limits.MAX_LETTERS
-    if isinstance(space, spaces.Discrete):
-        capacity = min(int(space.n), capacity)
-    numbers = numbers_in(environment)
-    if settings.method == "tabular" and not settings.causal and numbers:
-        raise InputError("a table cannot hold measurements; give it the input discrete-state")
-    return wrapper_of(settings, capacity, numbers)
-
-
-def numbers_in(environment: Environment) -> int:
-    vector = environment.split(environment.reset(seed=0)[0])[1]
-    return 0 if vector is None else int(np.size(vector))
-
-
-def wrapper_of(settings: AgentSettings, capacity: int, numbers: int) -> ObservationWrapper:
-    if settings.takes == "true-state":
-        return _TrueStateWrapper(capacity)
-    if settings.method == "tabular" and settings.takes == "history":
-        return _HistoryWrapper(settings.history)
-    return ObservationWrapper(capacity, numbers)

@@ -14,7 +14,7 @@ from unifilar._agents.common.replay import Replay
 from unifilar._agents.neural.base import NeuralAlgorithm
 from unifilar._agents.neural.frames import Clip, DeviceArray, clip_of
 from unifilar._agents.neural.vision import FrameFeatures
-from unifilar._agents.pixels.spec import PixelSpec
+from unifilar._agents.pixel_spec import PixelSpec
 from unifilar._core import Floats, Ints
 
 # Steps of random play, or a quarter of a short run, that show what a usual frame is.

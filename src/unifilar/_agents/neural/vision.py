@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unifilar._agents.neural.frames import Clip, Shape
-from unifilar._agents.pixels.spec import PixelNetwork
+from unifilar._agents.pixel_spec import PixelNetwork
 
 # Each layer's channels, kernel and stride (Mnih et al., 2015).
 _NATURE = ((32, 8, 4), (64, 4, 2), (64, 3, 1))

@@ -9,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from unifilar._agents.neural.pixel_base import Decision, PixelAlgorithm
+from unifilar._agents.pixel_spec import PixelSpec
 from unifilar._agents.pixels.playing import decided_steps
-from unifilar._agents.pixels.spec import PixelSpec
 from unifilar._agents.saved import restored, unpack_agent
 from unifilar._core import InputError, generator, subseed
 from unifilar._data import MOST_THUMBNAILS, Letter, RawEpisodes, check_observed, thumbnail

@@ -6,8 +6,9 @@ from scipy import special
 from unifilar._causal.icp.regression import Lines
 from unifilar._causal.icp.result import Coefficient, Push, Residuals
 from unifilar._causal.icp.search import Tested
+from unifilar._causal.icp.variables import NO_NOISE, design, members, standardised
 from unifilar._core import Floats
-from unifilar._data import NO_NOISE, Mechanism, Transitions, design, members, standardised
+from unifilar._data import Mechanism, Transitions
 
 _SETS_IN_AN_INTERVAL = 1_024
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import special
 
 from unifilar._causal.icp.regression import Lines, forest, with_actions
+from unifilar._causal.icp.variables import NO_NOISE, design, standardised
 from unifilar._core import Floats
-from unifilar._data import NO_NOISE, Transitions, design, standardised
+from unifilar._data import Transitions
 
 _MOST_ROWS = 20_000
 # A loss must pass both: so many standard errors, and such a share of the error.

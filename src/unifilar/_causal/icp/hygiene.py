@@ -6,8 +6,9 @@ import numpy as np
 
 from unifilar._causal.icp.result import Doubt
 from unifilar._causal.icp.spec import Test
+from unifilar._causal.icp.variables import NO_NOISE, standardised
 from unifilar._core import InputError, limits, listed
-from unifilar._data import FEWEST_ROWS, NO_NOISE, Transitions, standardised
+from unifilar._data import FEWEST_ROWS, Transitions
 
 # For each action.
 _THIN_ROWS = 200

@@ -10,8 +10,9 @@ from unifilar._causal.icp.regression import Lines
 from unifilar._causal.icp.result import Doubt, HeldOutErrors, Outcome, Target
 from unifilar._causal.icp.search import Tested
 from unifilar._causal.icp.spec import IcpSettings
+from unifilar._causal.icp.variables import design, members
 from unifilar._core import Floats, listed
-from unifilar._data import Mechanism, Transitions, design, members
+from unifilar._data import Mechanism, Transitions
 
 _LISTED_SETS = 20
 # Of a target's variance. Below it, a file's rounding may be most of the noise.

@@ -11,8 +11,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
+from unifilar._causal.icp.variables import NO_NOISE, standardised
 from unifilar._core import Floats, Ints
-from unifilar._data import FEWEST_ROWS, NO_NOISE, Transitions, standardised
+from unifilar._data import FEWEST_ROWS, Transitions
 
 _CELLS_A_BATCH = 50_000
 # In standard errors. Normal noise passes it one time in a hundred.

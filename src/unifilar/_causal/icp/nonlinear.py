@@ -11,8 +11,9 @@ import numpy as np
 from scipy import special
 
 from unifilar._causal.icp.regression import Lines, forest, unexplained, with_actions
+from unifilar._causal.icp.variables import NO_NOISE, design, standardised
 from unifilar._core import Floats
-from unifilar._data import NO_NOISE, Transitions, design, standardised
+from unifilar._data import Transitions
 
 
 def fill(

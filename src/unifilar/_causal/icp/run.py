@@ -10,8 +10,9 @@ from unifilar._causal.icp.hygiene import cleaned
 from unifilar._causal.icp.result import InvarianceResult
 from unifilar._causal.icp.search import Tested, search
 from unifilar._causal.icp.spec import IcpSettings, InvarianceSpec
+from unifilar._causal.icp.variables import members
 from unifilar._core import InputError, Progress, Stage, positions_of, subseed
-from unifilar._data import Mechanism, Transitions, members
+from unifilar._data import Mechanism, Transitions
 
 
 def find_features(settings: IcpSettings, data: Transitions | None) -> Stage[InvarianceResult]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from unifilar._causal.icp import linear, nonlinear
 from unifilar._causal.icp.spec import IcpSettings
+from unifilar._causal.icp.variables import members
 from unifilar._core import Floats, Ints
-from unifilar._data import Transitions, members
+from unifilar._data import Transitions
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from unifilar._envs.random_machine import RandomMachine
 from unifilar._envs.rollouts import Player, Rollouts
 from unifilar._envs.t_maze import TMaze
 from unifilar._learning.exploration import RepeatedActions
+from unifilar._learning.search.config import SearchConfig
 from unifilar._learning.search.finishing import clopper_pearson, finish
 from unifilar._learning.search.flat import flatten
 from unifilar._learning.search.hypothesis import Hypothesis, majority_table
@@ -55,7 +56,7 @@ def test_catching_up_with_a_change_equals_running_afresh(seed, shape):
 
 
 @given(st.integers(0, 999), st.sampled_from([(1, 300), (15, 20)]))
-def test_revising_keeps_the_counts_true_to_the_table(seed, shape):
+def test_local_search_keeps_the_counts_true_to_the_table(seed, shape):
     rng = np.random.default_rng(seed)
     log = log_of(RandomMachine(states=2, actions=2, symbols=2), *shape, seed)
     hypothesis = local_search(hypothesis_of(log, rng.integers(1, 9, (9, len(flatten(log).base)))))
@@ -67,7 +68,7 @@ def test_revising_keeps_the_counts_true_to_the_table(seed, shape):
 @pytest.mark.parametrize(
     ("layout", "view"), [(1, "position"), (2, "position"), (2, "walls"), (3, "walls")]
 )
-def test_growth_finds_the_key(layout, view):
+def test_red_blue_merging_finds_the_key(layout, view):
     spec = KeyDoor(layout=layout, view=view)
     log = log_of(spec, 1000, 100, seed=7)
     flat = flatten(log)
@@ -75,7 +76,7 @@ def test_growth_finds_the_key(layout, view):
     assert is_truth(local_search(hypothesis_of(log, table, noise=0)), log, spec)
 
 
-def test_growth_finds_a_corridor_whose_reward_turns_on_a_distant_cue():
+def test_merging_finds_a_corridor_whose_reward_turns_on_a_distant_cue():
     environment, rollouts = TMaze(length=10).build(0), Rollouts()
     player, policy = (
         Player(environment, Symboliser(), 0),
@@ -170,3 +171,23 @@ def test_an_edge_with_no_future_is_doubtful():
 def test_intervals_have_the_published_values():
     assert clopper_pearson(5, 10) == pytest.approx((0.1871, 0.8129), abs=1e-4)
     assert clopper_pearson(10, 10) == pytest.approx((0.6915, 1), abs=1e-4)
+
+
+def test_the_score_is_the_formula_in_the_docs():
+    """One state and one action: 30 heads and 10 tails."""
+    episodes = Episodes.of(
+        [opening(None), *(Letter(None, x) for x in "hhht" * 10)], recording=False
+    )
+    flat, (alpha, noise) = flatten(episodes), (2.0, 0.25)
+    prior = prior_for(40, noise)._replace(concentration=alpha)
+    base = {30: 30.5 / 41, 10: 10.5 / 41}
+    expected = math.lgamma(alpha) - math.lgamma(alpha + 40)
+    expected += sum(math.lgamma(alpha * b + n) - math.lgamma(alpha * b) for n, b in base.items())
+    expected -= noise * 4 * 2 + (1 - noise) * math.log(base[30]) + (1 + noise) / 2 * math.log(40)
+    assert Hypothesis(flat, np.ones((2, 3), int), prior).score == pytest.approx(expected)
+
+
+def test_the_config_reaches_the_compiled_search():
+    episodes = log_of(RandomMachine(states=3), 100, 20)
+    usual, strict = (flatten(episodes, SearchConfig(contradiction=x)) for x in (7.0, 0.5))
+    assert len(red_blue(strict, 1.0)) > len(red_blue(usual, 1.0))

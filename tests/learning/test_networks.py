@@ -15,7 +15,7 @@ from unifilar._learning.neural.distillation import distillation_loss
 from unifilar._learning.neural.encoder import Encoder, surprise
 from unifilar._learning.neural.training import read
 from unifilar._learning.spec import DiscretiserName
-from unifilar._networks.ternary import ternary
+from unifilar._networks.bottlenecks import ternary
 
 
 def untrained(log):

@@ -15,9 +15,9 @@ import unifilar
 from tables import chain, transition_table
 from unifilar import InputError
 from unifilar._causal.icp import linear, nonlinear
+from unifilar._causal.icp.variables import members
 from unifilar._data.readers.options import Reading
 from unifilar._data.readers.transitions import transitions_of
-from unifilar._data.transitions import members
 from unifilar._envs.linear_systems import RandomLinear
 
 
