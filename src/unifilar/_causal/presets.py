@@ -1,4 +1,4 @@
-"""The experiments of the talk, *Invariant Causal Prediction for Block MDPs*."""
+"""The experiments of Lyle's talk, *Invariant Prediction for Generalization in RL*."""
 
 from unifilar._causal.icp.spec import InvarianceSpec
 from unifilar._causal.misa.spec import MisaSpec
