@@ -164,7 +164,7 @@ def test_an_experiment_from_its_table_to_an_agents_episodes(page, service):
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_role("button", name="Resume")).to_be_visible()
     results.get_by_role("link", name="Seed 0: return 1.2").click()
-    episodes = card(page, "RawEpisodes episodes")
+    episodes = card(page, "Recorded episodes")
     expect(episodes).to_contain_text("5 steps to its end")
     expect(episodes.locator(".maze line")).to_have_count(5)
     assert plotted(card(page, "Learning curve"))[0]["y"][-1] == 1.2

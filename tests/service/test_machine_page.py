@@ -199,7 +199,7 @@ def test_playing_by_keyboard_and_scrubbing_a_recording(page, visit, service):
     page.keyboard.press("Backspace")
     expect(selected(page)).to_contain_text("(0, 2), after")
 
-    act.get_by_role("button", name="RawEpisodes").click()
+    act.get_by_role("button", name="Recorded").click()
     act.get_by_label("Episode").select_option("2")
     steps = service.api.get(f"/runs/{service.runs.maze}/episodes").json()["episodes"][2]["steps"]
     for step in (1, 3):

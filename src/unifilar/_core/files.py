@@ -1,15 +1,17 @@
 """A user's file, before it is read."""
 
 import io
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from unifilar._core import limits
 from unifilar._core.errors import InputError
 
 
-class File(NamedTuple):
+@dataclass(frozen=True)
+class File:
     name: str
     content: bytes
 
