@@ -79,7 +79,7 @@ def pautomac(name: str, seed: int) -> dict[str, Any]:
     memoryless = np.array([(counts[letter] + 0.5) / counts.total() for letter in steps])
     filtered = run_filter(StateFilter(learned.machine), test, ~test.opens)
     bits = machine_losses(learned.machine, filtered, memoryless)
-    ours = np.exp2(-np.add.reduceat(bits, test.bounds[:-1] - np.arange(test.episodes)))
+    ours = np.exp2(-np.add.reduceat(bits, test.bounds[:-1] - np.arange(test.count)))
     true = np.loadtxt(CORPUS / "pautomac" / f"{name}.pautomac_solution.txt")[1:]
     true /= true.sum()
     score, best = (2 ** -(true @ np.log2(p / p.sum())) for p in (ours, true))
