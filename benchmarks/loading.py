@@ -11,12 +11,27 @@ import numpy as np
 import polars as pl
 
 from unifilar._core.files import File
-from unifilar._data.readers.files import read_file
 from unifilar._data.readers.options import Reading
-from unifilar._data.readers.preview import preview_of
+from unifilar._data.readers.preview import preview_file
 
 _EPISODE = 100
 _REPEATS = 5
+_FILES = ["dated.csv", "dated and quoted.csv", "dated.parquet"]
+_FILES += ["symbols.csv", "symbols.parquet", "numbers.csv", "numbers.parquet"]
+
+
+def _events(rows: int) -> pl.DataFrame:
+    """Dated cases, interleaved and in no order."""
+    rng = np.random.default_rng(0)
+    moments = np.datetime64("2025-01-01", "ms") + np.sort(rng.integers(0, 3 * 10**10, rows))
+    table = pl.DataFrame(
+        {
+            "case_id": rng.integers(0, rows // 10, rows),
+            "activity": rng.choice([f"task {n}" for n in range(50)], rows),
+            "timestamp": pl.Series(moments).dt.strftime("%Y-%m-%dT%H:%M:%S%.3f+01:00"),
+        }
+    )
+    return table.sample(fraction=1, shuffle=True, seed=0)
 
 
 def _table(rows: int, *, measured: bool) -> pl.DataFrame:
@@ -38,7 +53,7 @@ def _table(rows: int, *, measured: bool) -> pl.DataFrame:
 
 def _cost(path: str) -> None:
     began = time.perf_counter()
-    preview_of(read_file(File.at(path), Reading()))
+    preview_file(File.at(path), Reading(), None)
     status = Path("/proc/self/status").read_text()
     peak = int(status.split("VmHWM:")[1].split()[0]) / 1024
     print(json.dumps([time.perf_counter() - began, peak]))
@@ -47,10 +62,16 @@ def _cost(path: str) -> None:
 def main() -> None:
     print("| File | Rows | s | MB |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        for name in ("symbols.csv", "symbols.parquet", "numbers.csv", "numbers.parquet"):
+        for name in _FILES:
             for rows in (100_000, 1_000_000):
-                table, path = _table(rows, measured="numbers" in name), Path(folder, name)
-                (table.write_csv if path.suffix == ".csv" else table.write_parquet)(path)
+                path, quotes = Path(folder, name), "always" if "quoted" in name else "necessary"
+                table = (
+                    _events(rows) if "dated" in name else _table(rows, measured="numbers" in name)
+                )
+                if path.suffix == ".csv":
+                    table.write_csv(path, quote_style=quotes)
+                else:
+                    table.write_parquet(path)
                 command = [sys.executable, "-m", "benchmarks.loading", str(path)]
                 costs = [json.loads(subprocess.check_output(command)) for _ in range(_REPEATS)]
                 seconds, megabytes = np.median(costs, axis=0)

@@ -3,9 +3,11 @@
 import io
 import random
 
+import h5py
 import numpy as np
 import polars as pl
 
+from logs import FORMATS, cycle, xes
 from samples import table_of, truth_of
 from tables import chain
 from unifilar import InputError
@@ -38,6 +40,14 @@ def valid_files():
     parquet, arrays = io.BytesIO(), io.BytesIO()
     pl.read_csv(table).write_parquet(parquet)
     np.savez(arrays, observations=np.arange(60).reshape(30, 2) % 3, actions=np.arange(29) % 2)
+    array, hdf5 = io.BytesIO(), io.BytesIO()
+    np.save(array, np.arange(30) % 3)
+    with h5py.File(hdf5, "w") as file:
+        file["episode_0/observations"], file["episode_0/actions"] = [0, 1, 0], [1, 1]
+    events = [
+        {"case": str(n % 3), "concept:name": name, "timestamp": f"{28 - n}/03/2025 8:0{n}+01:00"}
+        for n, name in enumerate(cycle(9))
+    ]
     edges = 'a -> b [label="go:0.5"]; a -> a [label="go:0.5"]; b -> a [label="go:1"];'
     return {
         "log.csv": table,
@@ -47,6 +57,15 @@ def valid_files():
         "symbols.txt": b"a b b a\nb a a b a\n" * 4,
         "strings.train": b"3 2\n2 0 1\n3 1 1 0\n1 0\n",
         "transitions.csv": chain().gather_every(10).write_csv().encode(),
+        "dated.csv": FORMATS["csv"](events).content,
+        "log.csv.gz": FORMATS["gzip"](events).content,
+        "log.jsonl": FORMATS["json lines"](events).content,
+        "log.xlsx": FORMATS["excel"](events).content,
+        "log.xes": xes({"1": events, "2": events[:3]}).content,
+        "log.npy": array.getvalue(),
+        "words.txt": b"3 2\n1 2 0 1\n0 3 1 1 0\n1 1 0\n",
+        "traces.txt": b"a,go/b,go/a\na,stay/a\n",
+        "log.hdf5": hdf5.getvalue(),
         "model.pomdp": machine.export("pomdp").encode(),
         "model.dot": f'digraph {{ a [label="x"]; b [label="y"]; {edges} __start0 -> a; }}'.encode(),
         "machine.json": machine.export("json").encode(),
@@ -70,3 +89,37 @@ def is_accepted(name, content):
     except InputError:
         return False
     return True
+
+
+_CELLS = {
+    "obs": ["a", "b", "1.5", None],
+    "next_obs": ["a", "b", None],
+    "action": ["x", "y", None],
+    "reward": [0, 0, 1, None],
+    "done": [0, 0, 1, None],
+    "truncated": [0, 0, 1],
+    "is_first": [0, 0, 1],
+    "is_last": [0, 0, 1],
+    "episode": [0, 1],
+    "case_id": ["p", "q"],
+    "worker": [0, 1],
+    "step": [0, 1, 2, 3, 5, None],
+    "time": ["2025-03-01", "2025-03-02", "2025-03-04", "2025-03-05 10:00", None],
+    "state": [0, 1, None],
+}
+_OPTIONS = {
+    "timing": ["before", "after"],
+    "ends": ["complete", "open"],
+    "starts": ["midway"],
+    "autoreset": ["next-step"],
+    "pause": ["1"],
+    "true_state": ["state"],
+}
+
+
+def odd_table(seed):
+    """A few rows that need make no sense, and options to read them by."""
+    rng = random.Random(seed)
+    names = [name for name in _CELLS if name == "obs" or rng.random() < 0.3]
+    rows = [{n: rng.choice(_CELLS[n]) for n in names} for _ in range(rng.choice([1, 2, 3, 6, 30]))]
+    return rows, {name: rng.choice(some) for name, some in _OPTIONS.items() if rng.random() < 0.12}

@@ -34,8 +34,12 @@ def preview(file: Path, inputs: Path | None, reading: dict[str, Any]) -> None:
         action = "" if step.action is None else f"{step.action} / "
         reward = f" (reward {step.reward:g})" if step.reward else ""
         say(f"  {step.episode}: {action}{step.observation}{reward}{', ends' * step.terminated}")
-    for note in found.notes:
-        say(f"Note: {note}")
+    _say_remarks(found.notes, found.warnings)
+
+
+def _say_remarks(notes: list[str], warnings: list[str]) -> None:
+    for line in (*(f"Note: {note}" for note in notes), *(f"Warning: {one}" for one in warnings)):
+        say(line)
 
 
 def label(
@@ -51,6 +55,7 @@ def label(
         say(f"Loss on the steps that it explains: {score.explained_loss:.4f} bits a step")
     if score.unseen:
         say(f"Never seen before: {', '.join(score.unseen)}")
+    _say_remarks(score.notes, score.warnings)
     say("Add --out FILE.csv to keep each step's state." if out is None else f"Saved in {out}")
 
 

@@ -29,7 +29,10 @@ class Datasets:
         from unifilar._data import preview_file
 
         path, inputs_path = _path(file), inputs and _path(inputs)
-        how = reading.model_dump_json(exclude_defaults=True), PurePath(file.name).suffix.lower()
+        # The ending says how a file is read, and so does the one before .gz.
+        suffixes = PurePath(file.name.lower()).suffixes
+        ending = "".join(suffixes[-2:] if suffixes[-1:] == [".gz"] else suffixes[-1:])
+        how = reading.model_dump_json(exclude_defaults=True), ending
         dataset_id = hashlib.sha256(repr((path, inputs_path, how)).encode()).hexdigest()[:16]
         with suppress(NotFoundError):
             return self.get(dataset_id)

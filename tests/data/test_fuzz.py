@@ -1,11 +1,15 @@
 import pytest
 
-from fuzzing import damaged, is_accepted, valid_files
+from fuzzing import damaged, is_accepted, odd_table, valid_files
+from samples import machine_of
+from unifilar import InputError
 
 FILES = valid_files()
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * ("hdf5" in name)) for name in FILES]
+)
 def test_a_damaged_file_is_read_or_refused_with_a_message(name):
     assert is_accepted(name, FILES[name])
     assert not all([is_accepted(name, damaged(FILES[name], seed)) for seed in range(40)])  # noqa: C419
@@ -18,3 +22,20 @@ def test_an_archive_that_zipfile_cannot_open_is_refused(offset, byte):
     content = bytearray(FILES["log.npz"])
     content[content.index(b"PK\x01\x02") + offset] = byte
     assert not is_accepted("log.npz", bytes(content))
+
+
+def is_labelled(seed):
+    rows, options = odd_table(seed)
+    action = "x" if "action" in rows[0] else None
+    machine = machine_of((0, action, "a", 0, 0, 0.5), (0, action, "b", 0, None, 0.5))
+    try:
+        labels, score = machine.label(rows, **options), machine.score(rows, **options)
+    except InputError:
+        return False
+    assert labels["row"].to_list() == list(range(1, len(rows) + 1))
+    assert (labels["flag"] != "rare").sum() == score.unexplained
+    return True
+
+
+def test_any_table_is_refused_or_gets_one_label_for_each_row():
+    assert 50 < sum(map(is_labelled, range(200))) < 200

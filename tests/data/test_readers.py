@@ -9,13 +9,13 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from logs import read_log, recorded_from
 from unifilar import InputError
 from unifilar._core.files import File
 from unifilar._data.episodes import Episodes, Letter, opening
-from unifilar._data.readers.files import read_file
 from unifilar._data.readers.objects import read_object
 from unifilar._data.readers.options import Reading
-from unifilar._data.readers.preview import preview_of
+from unifilar._data.readers.preview import preview_file
 
 CLEAN = """episode,action,observation,reward,terminated
 0,,hall,,
@@ -32,15 +32,6 @@ LETTERS = [
     Letter("left", "hall", -0.1),
 ]
 ROWS = CLEAN.splitlines(keepends=True)
-
-
-def read_log(data, inputs=None, **options):
-    recorded = read_object(data, Reading(**options), inputs)
-    return Episodes.of(recorded.letters, recording=recorded.recording)
-
-
-def recorded_from(text, **options):
-    return read_file(File("log.csv", text.encode()), Reading(**options)).source
 
 
 @pytest.fixture
@@ -141,7 +132,7 @@ def test_a_column_of_lists_is_a_vector():
 
 def test_the_preview_says_how_the_file_was_read():
     text = CLEAN.replace("terminated", "terminated,notes")
-    preview = preview_of(read_file(File("log.csv", text.encode()), Reading()))
+    preview = preview_file(File("log.csv", text.encode()), Reading(), None)
     assert (preview.episodes, preview.steps, preview.endings) == (2, 3, 1)
     assert (preview.actions.count, preview.symbols.commonest[0]) == (2, "hall")
     assert [column.role for column in preview.columns][-2:] == ["terminated", None]
@@ -165,15 +156,12 @@ def test_a_single_column_is_a_recording(read):
         (CLEAN.replace("0.5", "lots"), "row 3: the reward 'lots' is not a number"),
         (CLEAN.replace("0.5", "inf"), "row 3: the reward 'inf' is not a number"),
         (CLEAN.replace("0.5", '"0,5"'), "row 6: .* in one way only"),
-        (CLEAN.replace("0.5", "nan"), "row 3: the reward is missing"),
         (CLEAN.replace("0.5", '"1,500"'), "row 3: .* decimals or thousands"),
-        (CLEAN.replace("0.5", ""), "row 3: the reward is missing"),
+        (CLEAN.replace("0.5", "").replace("-0.1", ""), "row 3: the reward is missing, as in most"),
         (CLEAN.replace("0.5", "0,5"), "row 3 has 6 cells"),
         (CLEAN + "Total,3,5,1.4,\n", "row 7: the episode is 'Total'.* totals, units or a note"),
         ("episode,action,obs\na,,x\na,go,y\nThe end,,\n", "row 4: there is neither an action nor"),
         (CLEAN.replace("true", "maybe"), "row 4: terminated 'maybe' is neither"),
-        (CLEAN.replace("NA", ""), "row 3: the observation is missing"),
-        (CLEAN.replace("right", ""), "row 4: the action is missing"),
         (CLEAN + "0,left,hall,0,false\n", "row 7: episode '0' goes on after its end"),
         (CLEAN.replace("reward", "Action"), "two columns may hold the action"),
         (CLEAN.replace("observation", "seen"), "the columns are 'episode', 'action', 'seen'"),
@@ -183,11 +171,11 @@ def test_a_single_column_is_a_recording(read):
             "row 3: .* the step before led to .'c', not 'b'",
         ),
         (ROWS[0], "no rows"),
+        ("step,obs\n0,\n1,\n", "row 2: the observation is missing, as in every row"),
         (" \n", "is empty"),
-        ("step,obs\n0,a\n1,b\n2,a\n4,a\n", "row 5: step 4 follows step 2"),
+        ("step,obs\n0,a\n1,b\n2,a\n2,b\n3,a\n", "row 5: step 2 follows step 2"),
         ("obs_x,obs_y\na,b\na,\n", "row 3: the y of the observation is missing"),
         ("obs\n" + "".join(f"{i}.5\n" for i in range(30)) + "err\n", "row 32: .* 'err' is not a"),
-        ("episode,obs,action\n0,a,go\n0,b,\n1,a,go\n1,b,\n", "timing to 'before'"),
         ("obs\n" + "".join(f"s{i}\n" for i in range(5000)), "the limit is 4,096"),
     ],
 )
@@ -200,6 +188,8 @@ def test_a_wrong_table_names_the_row_and_the_cause(read, text, cause):
 def test_another_encoding_is_named_as_the_cause(read, encoding):
     with pytest.raises(InputError, match="not UTF-8"):
         read(CLEAN, encoding=encoding)
+    file = File("log.csv", CLEAN.encode(encoding))
+    assert list(read_log(file, encoding=encoding)) == LETTERS
 
 
 names = (

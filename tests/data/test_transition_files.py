@@ -11,7 +11,7 @@ from unifilar import InputError
 from unifilar._core.files import File
 from unifilar._data.readers.options import Reading
 from unifilar._data.readers.preview import preview_file
-from unifilar._data.readers.transitions import read_transitions
+from unifilar._data.readers.transitions import transitions_of
 
 TABLE = chain().gather_every(20)
 CLEAN = TABLE.write_csv()
@@ -20,7 +20,7 @@ HEADER, BODY = CLEAN.split("\n", 1)
 
 def read(content, **options):
     content = content.encode() if isinstance(content, str) else content
-    return read_transitions(File("table.csv", content), Reading(**options))
+    return transitions_of(File("table.csv", content), Reading(**options))
 
 
 def parquet(table):
@@ -64,7 +64,6 @@ def test_flags_numbered_environments_and_names_that_differ_only_in_case():
         (CLEAN.replace("next_", "later_"), "no column X has a partner"),
         (CLEAN.replace(",c,", ",b,"), "two columns are called 'b'"),
         (CLEAN.replace("\ne1,", "\n,", 1), "row 17: the value of environment is missing"),
-        (CLEAN + "e2,1,NaN,1,1,1,1,1\n", "row 47: the value of b is missing"),
         (CLEAN + "Total,1,1,1,1,1,1,1\n", "'Total' has 1 of the 10 rows"),
         (HEADER, "no rows"),
     ],
@@ -72,6 +71,20 @@ def test_flags_numbered_environments_and_names_that_differ_only_in_case():
 def test_a_fault_is_named(text, complaint):
     with pytest.raises(InputError, match=f"table.csv: .*{complaint}"):
         read(text)
+
+
+def test_a_variable_that_cannot_be_read_matters_only_if_it_is_used():
+    text = CLEAN + "e2,1,NaN,1,1,1,1,1\n"
+    assert read(text).only([0, 2]).variables == ["a", "c"]
+    with pytest.raises(InputError, match="row 47: the value of b is missing"):
+        read(text).only([0, 1])
+    (warning,) = preview_file(File("table.csv", text.encode()), Reading(), None).warnings
+    assert "'b' must be left out" in warning
+
+
+def test_environments_keep_their_names():
+    text = CLEAN.replace("e0,", "1.1,").replace("e1,", "1.10,").replace("e2,", "007,")
+    assert read(text).environment_names == ["1.1", "1.10", "007"]
 
 
 def test_an_episode_table_with_an_environment_column_stays_one():

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import logs
 from samples import learn_from, machine_of, played, truth_of
 from unifilar import InputError, Machine
 from unifilar._data.readers.objects import read_object
 from unifilar._data.readers.options import Reading
+from unifilar._data.transducer import Start
 from unifilar._envs.key_door import KeyDoor
 from unifilar._envs.processes import Even
 from unifilar._envs.t_maze import TMaze
@@ -108,3 +110,56 @@ def test_a_saved_machine_labels_new_measurements(tmp_path):
     assert machine.score(short).loss == 0
     short.loc[2, "obs_x"] = 40
     assert machine.label(short)["flag"][2] == "unseen observation"
+
+
+CORRIDOR = machine_of(
+    *((s, "left", f"c{max(0, s - 1)}", 0, max(0, s - 1), 1) for s in range(4)),
+    *((s, "right", f"c{s + 1}", s == 3, None if s == 3 else s + 1, 1) for s in range(4)),
+).model_copy(update={"start": (Start(observation="c0", state=0, probability=1),)})
+
+
+@pytest.mark.parametrize("layout", ["after", "paired", "before", "closed", "rlds"])
+@pytest.mark.parametrize(
+    ("at", "change"), [(-1, {"reward": 5.0}), (2, {"action": "fly"}), (0, {"observation": "c2"})]
+)
+def test_the_flags_and_the_count_agree_in_every_layout(layout, at, change):
+    (letters,) = logs.corridor(1, seed=2)
+    letters[at] = letters[at]._replace(**change)
+    rows = logs.laid_out(letters, layout)
+    labels, score = CORRIDOR.label(rows), CORRIDOR.score(rows)
+    assert labels["row"].to_list() == list(range(1, len(rows) + 1))
+    flagged = labels.filter(labels["flag"].is_not_null())
+    assert (len(flagged), score.loss) == (score.unexplained, None)
+    ((part, value),) = change.items()
+    assert rows[flagged["row"][0] - 1][part.replace("observation", "obs")] == value
+
+
+def test_an_impossible_first_observation_is_counted_unless_the_log_joins_midway():
+    steps = [(None, "c2"), ("right", "c3", 0)]
+    assert CORRIDOR.score(steps).unexplained == 1
+    assert CORRIDOR.score(steps, starts="midway").loss == 0
+    assert CORRIDOR.label(steps, starts="midway")["state"].to_list() == [2, 3]
+    assert CORRIDOR.predict(steps[:1], "left", starts="midway")["observation"].to_list() == ["c1"]
+    long = CORRIDOR.score(steps + [("left", "c2", 0), ("right", "c3", 0)] * 100)
+    assert long.loss == 0
+    assert "joins the system midway" in long.notes[0]
+
+
+def test_a_gap_keeps_its_row_and_is_not_held_against_the_log(tmp_path):
+    (tmp_path / "log.csv").write_text("Run 4\ntime,obs\n8:03,0\n8:02,\n8:01,1\n8:00,0\n")
+    labels = EVEN.label(tmp_path / "log.csv")
+    assert labels["row", "time", "state"].rows() == [
+        (3, "8:03", 0),
+        (4, "8:02", None),
+        (5, "8:01", 1),
+        (6, "8:00", 0),
+    ]
+    assert EVEN.score(tmp_path / "log.csv").unexplained == 0
+
+
+def test_a_log_is_read_in_the_machines_spelling(tmp_path):
+    narrow = float(np.float32(0.1))
+    for own, other in ((narrow, 0.1), (0.1, narrow)):
+        machine = machine_of((0, "1", "2.0", own, 0, 1))
+        (tmp_path / "log.csv").write_text(f"action,obs,reward\n1.0,2,{other}\n")
+        assert machine.score(tmp_path / "log.csv").loss == 0

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+import logs
 from live import (
     ENDLESS_SPEC,
     QUICK_AGENT,
@@ -238,9 +239,39 @@ def test_watching_a_pixel_agent_and_discretising_it(page, service):
 
 
 @pytest.mark.slow
+def test_an_event_log_says_how_it_was_read_on_every_page(page, service, tmp_path):
+    events = [
+        {"Case ID": number, "Activity": event, "stage": event}
+        for number, case in enumerate(logs.claims(100))
+        for event in case
+    ]
+    events[2]["Activity"], events[3]["Activity"] = None, "NA"
+    (tmp_path / "claims.xlsx").write_bytes(logs.FORMATS["excel"](events).content)
+    page.goto(f"{service.address}/datasets?token={service.token}")
+    page.get_by_label("File", exact=True).set_input_files(tmp_path / "claims.xlsx")
+    page.get_by_text("How to read it").click()
+    page.get_by_label("True state").fill("stage")
+    page.get_by_role("button", name="Upload").click()
+    remarks = ["Warning. 'NA' is taken as the name", "taken to be complete", "has 1 gap"]
+    expect(page.locator(".banner")).to_contain_text(remarks)
+    check_page(page)
+
+    page.get_by_role("link", name="Change the settings first").click()
+    page.get_by_label("Learner").select_option("search")
+    page.get_by_role("button", name="Run").click()
+    expect(page.locator(".tiles")).to_contain_text("True state told")
+    expect(page.locator(".banner")).to_contain_text(remarks)
+    page.get_by_label("Log to label").select_option(label="claims.xlsx")
+    expect(card(page, "Use it on a log")).to_contain_text("has 1 gap")
+    check_page(page)
+
+
+@pytest.mark.slow
 def test_learners_are_compared_on_uploaded_logs(page, service):
-    logs = [table_of(KeyDoor(map=map), 200, 30) for map in ("KS.D", "SKD")]
-    ids = [service.api.post("/datasets", files={"file": ("log.csv", x)}).json()["id"] for x in logs]
+    tables = [table_of(KeyDoor(map=map), 200, 30) for map in ("KS.D", "SKD")]
+    ids = [
+        service.api.post("/datasets", files={"file": ("log.csv", x)}).json()["id"] for x in tables
+    ]
     page.goto(f"{service.address}/experiments?token={service.token}")
     page.get_by_text("Design your own").click()
     page.get_by_label("Compare").select_option("machine")

@@ -1,4 +1,5 @@
 import type { AgentResult, AgentSpec, Run } from "../api/client";
+import { Remarks } from "../components/Remarks";
 import { Tile } from "../components/Tile";
 import { counted, figure } from "../format";
 import { Workbench } from "../machine/Workbench";
@@ -33,11 +34,7 @@ export function AgentFindings({ run, spec, result }: Props) {
           </Tile>
         )}
       </dl>
-      {result.warnings.map((warning) => (
-        <p key={warning} className="banner warning">
-          <strong>Warning.</strong> {warning}
-        </p>
-      ))}
+      <Remarks warnings={result.warnings} />
       <CurveCards run={run} />
       {spec.evaluation.recorded > 0 && <EpisodesCard id={run.id} />}
       {result.states !== null && <Workbench id={run.id} />}

@@ -3,6 +3,7 @@ import { Link } from "react-router";
 import type { InvarianceResult, InvarianceSpec } from "../api/client";
 import { Card } from "../components/Card";
 import { Figures } from "../components/Figures";
+import { Remarks } from "../components/Remarks";
 import { brief, counted } from "../format";
 import { CausalGraph } from "./CausalGraph";
 import { HeldOutCard } from "./HeldOutCard";
@@ -21,11 +22,7 @@ export function FeatureFindings({ spec, result }: { spec: InvarianceSpec; result
       <p className={`banner ${TONES[result.status]}`}>
         <strong>{result.summary}</strong> <Onward spec={spec} result={result} />
       </p>
-      {result.warnings.map(({ message }) => (
-        <p key={message} className="banner warning">
-          {message}
-        </p>
-      ))}
+      <Remarks warnings={result.warnings.map(({ message }) => message)} />
       <div className="columns">
         <CausalGraph result={result} />
         <HeldOutCard targets={result.targets} />

@@ -3,6 +3,7 @@ import type { MisaResult, MisaSpec, Run } from "../api/client";
 import { apiPath } from "../base";
 import { Card } from "../components/Card";
 import { Plot } from "../components/Plot";
+import { Remarks } from "../components/Remarks";
 import { Table } from "../components/Table";
 import { brief, counted } from "../format";
 import { COLOURS } from "../theme";
@@ -29,11 +30,7 @@ export function MisaFindings({ run, spec, result }: { run: Run; spec: MisaSpec; 
   const note = `${result.measure}; ${result.lower_is_better ? "lower" : "higher"} is better. A trivial answer gets ${brief(result.trivial)}. ${spread}`;
   return (
     <>
-      {result.warnings.map((message) => (
-        <p key={message} className="banner warning">
-          {message}
-        </p>
-      ))}
+      <Remarks warnings={result.warnings} />
       <div className="columns">
         <Card title="In an unseen environment" note={note}>
           <Plot height={280} data={[bars("Where it trained", "training", COLOURS.grey), bars("Unseen", "unseen", COLOURS.blue)]} layout={{}} />

@@ -4,6 +4,7 @@ import { useDataset } from "../api/datasets";
 import { Card } from "../components/Card";
 import { DeleteButton } from "../components/DeleteButton";
 import { Figures } from "../components/Figures";
+import { Remarks } from "../components/Remarks";
 import { WaitingPage } from "../components/Trouble";
 import { counted, when } from "../format";
 import { LearnButton, SearchButton } from "../own/LearnButton";
@@ -31,11 +32,7 @@ export function DatasetPage() {
       <p className="lead">
         Dataset {id} · {counted(dataset.size, "byte")} · uploaded {when(dataset.created_at)}
       </p>
-      {preview.notes.map((note) => (
-        <p key={note} className="banner running">
-          {note}
-        </p>
-      ))}
+      <Remarks notes={preview.notes} warnings={preview.warnings} />
       <div className="columns">
         <Contents preview={preview} />
         {preview.first_steps.length > 0 && <FirstSteps steps={preview.first_steps} />}
@@ -65,6 +62,7 @@ function Contents({ preview }: { preview: Preview }) {
           figure("Episodes", preview.episodes),
           figure("Episodes that end", preview.endings),
           figure("Steps", preview.steps),
+          figure("Gaps", preview.gaps || null),
           ["Actions", listed(preview.actions)],
           preview.environments
             ? ["Environments", listed(preview.environments)]

@@ -17,7 +17,7 @@ export function Datasets() {
       <p className="lead">Learn from a log, a model or a Gymnasium environment of your own.</p>
       <Card
         title="Upload a file"
-        note="An episode or transition table (CSV, TSV, Parquet), a symbol sequence, arrays (.npz), or a model to simulate (.POMDP, .dot, machine.json). You will see how it was read before anything runs."
+        note="A table (CSV, Excel, Parquet, JSON Lines), an event log (XES), sequences or traces, arrays (.npz, Minari's HDF5), or a model to simulate (.POMDP, .dot, machine.json). You will see how it was read before anything runs."
       >
         <UploadForm />
       </Card>

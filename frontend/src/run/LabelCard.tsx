@@ -4,6 +4,7 @@ import { useDatasets, useScore } from "../api/datasets";
 import { apiPath } from "../base";
 import { Card } from "../components/Card";
 import { Figures } from "../components/Figures";
+import { Remarks } from "../components/Remarks";
 import { Trouble } from "../components/Trouble";
 import { fixed } from "../format";
 
@@ -42,6 +43,7 @@ export function LabelCard({ id }: { id: string }) {
               ["Never seen before", score.unseen.join(" · ") || "Nothing"],
             ]}
           />
+          <Remarks notes={score.notes} warnings={score.warnings} />
           <a href={apiPath(`/runs/${id}/labels.csv?dataset=${dataset}`)}>Download the labels as CSV</a>
         </>
       )}

@@ -1,4 +1,5 @@
 import type { Result } from "../api/client";
+import { Remarks } from "../components/Remarks";
 import { Tile } from "../components/Tile";
 import { counted, fixed } from "../format";
 
@@ -9,7 +10,7 @@ const METHODS = [
 ] as const;
 
 export function Summary({ result }: { result: Result }) {
-  const { truth, verdict, data } = result;
+  const { truth, verdict, data, true_states: told } = result;
   const source = counted(data.episodes, data.recording ? "recording" : "episode");
   return (
     <>
@@ -20,6 +21,11 @@ export function Summary({ result }: { result: Result }) {
         {truth && (
           <Tile name="True machine" value={truth.exact ? "Exact" : "Not exact"}>
             it has {counted(truth.states, "state")}
+          </Tile>
+        )}
+        {told && (
+          <Tile name="True state told" value={`${fixed(100 * told.agreement, 1)}%`}>
+            of held-out steps; {fixed(100 * told.last_observation, 1)}% by the last observation
           </Tile>
         )}
         {METHODS.filter(([method]) => result.returns[method] != null).map(([method, name]) => (
@@ -34,11 +40,7 @@ export function Summary({ result }: { result: Result }) {
           in {source}
         </Tile>
       </dl>
-      {verdict.warnings.map((warning) => (
-        <p key={warning.code} className="banner warning">
-          <strong>Warning.</strong> {warning.message}
-        </p>
-      ))}
+      <Remarks notes={result.reading?.notes} warnings={verdict.warnings.map(({ message }) => message)} />
     </>
   );
 }

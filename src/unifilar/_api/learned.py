@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from unifilar._api.running import warnings_of
+from unifilar._api.running import notes_of, warnings_of
 from unifilar._core import InputError, file_names
 from unifilar._learning import Result, report, summary_html
 from unifilar._machines import Machine, drawing, parse_machine
@@ -51,6 +51,11 @@ class Learned:
     def warnings(self) -> list[str]:
         """The verdict's reasons for doubt. Read them before trusting the machine."""
         return warnings_of(self.result)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed in reading the log."""
+        return notes_of(self.result)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the machine, the result and the rest into a folder."""

@@ -36,7 +36,8 @@ def learn(
     ``learner`` is "rnn"; "search", which uses no neural network; or an object of your own whose
     ``learn(episodes, seed)`` takes an episode table and returns a ``Machine``.
 
-    Raises ``InputError`` for bad input. The verdict's warnings are also issued as Python warnings.
+    Raises ``InputError`` for bad input. The verdict's warnings are also issued as Python warnings,
+    and notes on how a log was read go to the logger "unifilar".
     """
     own = None if isinstance(learner, str) else learner
     fields = {

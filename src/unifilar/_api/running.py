@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from unifilar._core import DEVICE, InputError, explained, file_names
+from unifilar._data import show_remarks
 from unifilar._runs import Listener, RunRequest, ShowProgress, progress_bar, run_here
 
 
@@ -22,9 +23,15 @@ def run_warning(request: RunRequest, out: Path | None = None) -> dict[str, bytes
     with progress_bar() as show:
         listener = _Collecting(show)
         files = run_here(request, out, listener)
-    for message in (*listener.messages, *warnings_of(json.loads(files[file_names.RESULT]))):
+    result = json.loads(files[file_names.RESULT])
+    show_remarks(notes_of(result))
+    for message in (*listener.messages, *warnings_of(result)):
         warnings.warn(message, stacklevel=3)
     return files
+
+
+def notes_of(result: dict[str, Any]) -> list[str]:
+    return list(result.get("reading", {}).get("notes", []))
 
 
 def warnings_of(result: dict[str, Any]) -> list[str]:

@@ -7,6 +7,7 @@ from unifilar._core.errors import InputError, describe_invalid, explained, valid
 from unifilar._core.events import Artifact, Checkpointed, Events, Finished, Point, Progress, Stage
 from unifilar._core.files import File, check_file_size, text_of
 from unifilar._core.graphviz import draw_svg, parse_dot
+from unifilar._core.hdf5 import arrays_in_hdf5
 from unifilar._core.names import Names, OneName, listed, positions_of
 from unifilar._core.packing import pack, unpack_as
 from unifilar._core.randomness import generator, subseed
@@ -59,6 +60,7 @@ __all__ = [
     "RunSettings",
     "Spec",
     "Stage",
+    "arrays_in_hdf5",
     "bootstrap_interval",
     "check_file_size",
     "compiled",

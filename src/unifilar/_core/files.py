@@ -19,10 +19,24 @@ class File:
     def at(cls, path: str | PathLike[str]) -> Self:
         path = Path(path)
         try:
+            path = _in_folder(path) if path.is_dir() else path
             check_file_size(path.name, path.stat().st_size)
             return cls(path.name, path.read_bytes())
         except OSError as error:
             raise InputError(f"cannot read {str(path)[:200]}: {error.strerror}") from None
+
+
+def _in_folder(folder: Path) -> Path:
+    """A Minari dataset is a folder."""
+    for inner in (folder / "data", folder):
+        if (inner / "main_data.hdf5").is_file():
+            return inner / "main_data.hdf5"
+        if (inner / "metadata.json").is_file():
+            raise InputError(
+                f"{folder.name} looks like a Minari dataset in Arrow or Parquet files, which are "
+                "not read. In Python, pass what minari.load_dataset returns"
+            )
+    return folder
 
 
 def check_file_size(name: str, size: int) -> None:
@@ -30,14 +44,18 @@ def check_file_size(name: str, size: int) -> None:
         raise InputError(f"{name} is larger than the limit of {limits.MAX_FILE_BYTES:,} bytes")
 
 
-def text_of(file: File, what: str = "the file") -> str:
-    not_text = InputError(f"{what} is not UTF-8 text; save it as UTF-8")
+def text_of(file: File, what: str = "the file", encoding: str | None = None) -> str:
+    not_text = InputError(
+        f"{what} is not {encoding or 'UTF-8'} text; save it as UTF-8, or name its encoding with "
+        "the option encoding"
+    )
     try:
-        text = io.TextIOWrapper(io.BytesIO(file.content), "utf-8-sig").read()
-    except UnicodeDecodeError:
+        text = io.TextIOWrapper(io.BytesIO(file.content), encoding or "utf-8").read()
+    except UnicodeError:
         raise not_text from None
     if "\0" in text:
         raise not_text
+    text = text.removeprefix("\ufeff")
     if not text.strip():
         raise InputError(f"{what} is empty")
     return text

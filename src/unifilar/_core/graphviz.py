@@ -4,16 +4,15 @@ That process runs this file as a script, so the script's part imports nothing of
 """
 
 import json
-import subprocess
 import sys
 
 _SECONDS = 30
 
 
-def parse_dot(text: str) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
-    """Each node's label, and each edge's source, target and label."""
-    labels, edges = json.loads(_call("parse", text))
-    return labels, [tuple(edge) for edge in edges]
+def parse_dot(text: str) -> tuple[dict[str, str], list[tuple[str, str, str]], list[str]]:
+    """Each node's label; each edge's source, target and label; and the nodes with a double ring."""
+    labels, edges, ringed = json.loads(_call("parse", text))
+    return labels, [tuple(edge) for edge in edges], ringed
 
 
 def draw_svg(text: str, engine: str) -> str:
@@ -22,17 +21,9 @@ def draw_svg(text: str, engine: str) -> str:
 
 
 def _call(task: str, text: str) -> str:
-    from unifilar._core.errors import InputError
+    from unifilar._core.apart import run_apart
 
-    command = [sys.executable, "-P", __file__, task]
-    try:
-        done = subprocess.run(command, input=text.encode(), capture_output=True, timeout=_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise InputError(f"Graphviz needs more than {_SECONDS} s for this graph") from None
-    if done.returncode:
-        complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise InputError(f"Graphviz cannot read this: {complaint.removeprefix('Error: ')[:200]}")
-    return done.stdout.decode()
+    return run_apart("Graphviz", __file__, task, text.encode(), _SECONDS).decode()
 
 
 def _serve(task: str) -> bytes:
@@ -50,7 +41,9 @@ def _serve(task: str) -> bytes:
         str(n): n.attr["label"] if n.attr["label"] not in (None, "\\N") else "" for n in graph
     }
     edges = [(str(e[0]), str(e[1]), e.attr["label"] or "") for e in graph.edges_iter()]
-    return json.dumps([{node: label or node for node, label in labels.items()}, edges]).encode()
+    ringed = [str(node) for node in graph if node.attr["shape"] == "doublecircle"]
+    labels = {node: label or node for node, label in labels.items()}
+    return json.dumps([labels, edges, ringed]).encode()
 
 
 if __name__ == "__main__":

@@ -1,10 +1,19 @@
 """Episodes and models, the readers of users' files, and symbols from measurements."""
 
-from unifilar._data.episodes import Episodes, Letter, check_observed, check_steps, opening
+from unifilar._data.episodes import (
+    Episodes,
+    Letter,
+    are_recordings,
+    check_observed,
+    check_steps,
+    gap,
+    opening,
+)
 from unifilar._data.model import Model, Opening, Successor, model_of
 from unifilar._data.perception import unpack_centres
 from unifilar._data.pictures import MOST_THUMBNAILS, Sheet, drawn, sheet_of, thumbnail
-from unifilar._data.raw import NO_ROW, RawEpisodes
+from unifilar._data.raw import NO_ROW, RawEpisodes, Source, source_of_letters
+from unifilar._data.readers.account import Account, account_of, notes_on, show_remarks
 from unifilar._data.readers.objects import read_object, reading_of
 from unifilar._data.readers.options import Reading
 from unifilar._data.readers.pomdp_tokens import KEYWORDS
@@ -21,6 +30,7 @@ from unifilar._data.transducer import (
     Transducer,
     Transition,
     actions_of,
+    dead_ends_of,
     numbered_states,
     observations_of,
     rows_of,
@@ -34,6 +44,7 @@ __all__ = [
     "KEYWORDS",
     "MOST_THUMBNAILS",
     "NO_ROW",
+    "Account",
     "Episodes",
     "Letter",
     "Mechanism",
@@ -46,6 +57,7 @@ __all__ = [
     "RecordedStep",
     "Recordings",
     "Sheet",
+    "Source",
     "Start",
     "State",
     "Successor",
@@ -55,12 +67,17 @@ __all__ = [
     "Transducer",
     "Transition",
     "Transitions",
+    "account_of",
     "actions_of",
+    "are_recordings",
     "check_observed",
     "check_steps",
+    "dead_ends_of",
     "drawn",
+    "gap",
     "metrics_sheet",
     "model_of",
+    "notes_on",
     "numbered_states",
     "observations_of",
     "opening",
@@ -71,6 +88,8 @@ __all__ = [
     "rows_of",
     "sheet",
     "sheet_of",
+    "show_remarks",
+    "source_of_letters",
     "symbol_of",
     "symbolise",
     "symbols_of",

@@ -1,5 +1,6 @@
 """Episodes as flat arrays: all that a learner is allowed to see."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +14,8 @@ from unifilar._data.transducer import Symbol
 # So few episodes say nothing about how one starts, so long ones are read as recordings.
 _FEW_EPISODES = 10
 _LONG_EPISODE = 200
+# As an opening's action: the episode goes on after a gap, in a state that is not known.
+AFTER_GAP = ""
 
 
 class Letter(NamedTuple):
@@ -28,9 +31,18 @@ class Letter(NamedTuple):
     def symbol(self) -> Symbol:
         return self.observation, self.reward, self.ends
 
+    @property
+    def resumes(self) -> bool:
+        return self.opens and self.action == AFTER_GAP
+
 
 def opening(observation: str | None) -> Letter:
     return Letter(None, observation, opens=True)
+
+
+def gap(observation: str | None = None) -> Letter:
+    """With what was seen just after it, if that is known."""
+    return Letter(AFTER_GAP, observation, opens=True)
 
 
 @dataclass(frozen=True)
@@ -38,7 +50,8 @@ class Episodes:
     """Episodes laid end to end, each behind an opening letter.
 
     An episode whose last letter does not end it was cut off. In a ``recording`` each episode is a
-    stretch of a process that was already running, so it opens in an unknown state.
+    stretch of a process that was already running, so it opens in an unknown state. So does the
+    piece of an episode that follows a gap.
     """
 
     alphabet: tuple[Letter, ...]
@@ -55,9 +68,7 @@ class Episodes:
         episodes = cls(tuple(alphabet), letters, recording=False)
         check_steps(episodes.steps)
         if recording is None:
-            long = (
-                episodes.count <= _FEW_EPISODES and episodes.steps >= _LONG_EPISODE * episodes.count
-            )
+            long = _are_few_and_long(episodes.count, episodes.steps)
             endless = not any(letter.ends for letter in alphabet)
             recording = endless and (episodes.count == 1 or long)
         return replace(episodes, recording=recording)
@@ -70,13 +81,17 @@ class Episodes:
 
     @cached_property
     def opens(self) -> Bools:
-        """For each position, whether it opens an episode."""
+        """For each position, whether it opens an episode or a piece of one, and so is no step."""
         return np.array([letter.opens for letter in self.alphabet], bool)[self.letters]
+
+    @cached_property
+    def gaps(self) -> Bools:
+        return np.array([letter.resumes for letter in self.alphabet], bool)[self.letters]
 
     @cached_property
     def bounds(self) -> Ints:
         """Episode ``i`` lies at ``bounds[i]:bounds[i + 1]``."""
-        return np.append(np.flatnonzero(self.opens), len(self))
+        return np.append(np.flatnonzero(self.opens & ~self.gaps), len(self))
 
     @property
     def count(self) -> int:
@@ -84,7 +99,7 @@ class Episodes:
 
     @property
     def steps(self) -> int:
-        return len(self) - self.count
+        return len(self) - int(np.count_nonzero(self.opens))
 
     def select(self, kept: Bools) -> Self:
         """The positions that are kept, which must be the beginnings of episodes."""
@@ -100,6 +115,17 @@ class Episodes:
         return np.arange(len(self)) >= np.repeat(first_held, lengths)
 
 
+def are_recordings(letters: Sequence[Letter]) -> bool:
+    """Whether these are a few long episodes with no ending."""
+    counts = Counter(letters)
+    episodes = sum(count for x, count in counts.items() if x.opens and not x.resumes)
+    return _are_few_and_long(episodes, len(letters) - episodes) and not any(x.ends for x in counts)
+
+
+def _are_few_and_long(episodes: int, steps: int) -> bool:
+    return episodes <= _FEW_EPISODES and steps >= _LONG_EPISODE * episodes
+
+
 def check_steps(steps: int, unit: str = "steps") -> None:
     if steps > limits.MAX_STEPS:
         raise InputError(f"there are {steps:,} {unit}; the limit is {limits.MAX_STEPS:,}")
@@ -113,10 +139,10 @@ def check_observed(numbers: int) -> None:
         )
 
 
-def _alphabetical(letter: Letter) -> tuple[bool, str, str, float, bool]:
+def _alphabetical(letter: Letter) -> tuple[bool, bool, str, str, float, bool]:
     """Openings first, then by action, so that the letters of one action lie together."""
     action, observation = letter.action or "", letter.observation or ""
-    return not letter.opens, action, observation, letter.reward, letter.ends
+    return not letter.opens, letter.resumes, action, observation, letter.reward, letter.ends
 
 
 def _check_size(alphabet: Sequence[Letter]) -> None:

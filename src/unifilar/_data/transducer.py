@@ -48,6 +48,11 @@ class Transducer(Record):
     perception: Perception | None = Field(
         default=None, description="Null unless symbols were learned from measurements."
     )
+    complete_episodes: bool = Field(
+        default=False,
+        exclude_if=lambda complete: not complete,
+        description="Whether each line, list or case was taken to end. Then so are a new log's.",
+    )
 
     @classmethod
     def _parse(cls, text: str | bytes) -> Self:
@@ -114,6 +119,11 @@ def observations_of(machine: Transducer) -> list[str | None]:
     """In order of appearance, first observations included."""
     names = [start.observation for start in machine.start]
     return list(dict.fromkeys(names + [t.observation for t in machine.transitions]))
+
+
+def dead_ends_of(machine: Transducer) -> set[int]:
+    """The states that nothing was ever seen to follow."""
+    return {state.id for state in machine.states} - {source for source, _ in rows_of(machine)}
 
 
 def symbols_of(machine: Transducer) -> Symbols | None:

@@ -30,6 +30,8 @@ class Transitions:
     rewards: Floats
     # Each column's role, for a table.
     columns: dict[str, str | None] = field(default_factory=dict)
+    # Why each of these variables could not be read. Its numbers are zeros.
+    unreadable: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for what, count, limit in (
@@ -69,6 +71,10 @@ class Transitions:
 
     def only(self, kept: Sequence[int]) -> Self:
         names = [self.variables[index] for index in kept]
+        for name in filter(self.unreadable.__contains__, names):
+            raise InputError(
+                f"{self.unreadable[name]}. Or leave it out, with the setting variables"
+            )
         return replace(
             self, variables=names, before=self.before[:, kept], after=self.after[:, kept]
         )

@@ -93,10 +93,11 @@ def example_files(
 
 
 def episode_files(episodes: Episodes, states: Ints, scenery: Scenery) -> dict[str, bytes]:
-    """The beginnings of a few episodes, from all through the log."""
+    """The beginnings of a few episodes, from all through the log, each up to its first gap."""
     kept = []
     for number in _spread(range(episodes.count), _EPISODES):
         first, end = episodes.bounds[number : number + 2].tolist()
+        end = first + int(np.append(episodes.gaps[first:end], True).argmax())
         steps = [
             _step(episodes, at, int(states[at]), scenery)
             for at in range(first, min(end, first + _EPISODE_STEPS + 1))
@@ -124,6 +125,7 @@ def _example(episodes: Episodes, position: int, scenery: Scenery) -> Example:
     episode = int(np.searchsorted(episodes.bounds, position, side="right")) - 1
     opened = int(episodes.bounds[episode])
     first = max(opened, position - _HISTORY_STEPS)
+    first += int(np.flatnonzero(episodes.opens[first : position + 1]).max(initial=0))
     before, *letters = (episodes.alphabet[x] for x in episodes.letters[first : position + 1])
     return Example(
         episode=str(episode) if scenery.episodes is None else scenery.episodes[episode],

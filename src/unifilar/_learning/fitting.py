@@ -53,6 +53,8 @@ def fit_machine(
     device: str,
     saved_encoder: bytes | None = None,
     own: MachineLearner | None = None,
+    *,
+    complete: bool = False,
 ) -> Stage[Fit]:
     """Learn on nine tenths of the episodes, score on the rest, then take the rest in too."""
     episodes = symbolised.episodes
@@ -69,7 +71,9 @@ def fit_machine(
     fitted: Fitted = yield from (fit_own(learner, split) if plain else learner(split))
 
     filtered = run_filter(StateFilter(fitted.tested), episodes, split.scored)
-    machine = fitted.machine.model_copy(update={"perception": symbolised.perception})
+    machine = fitted.machine.model_copy(
+        update={"perception": symbolised.perception, "complete_episodes": complete}
+    )
     yield Artifact(file_names.MACHINE, machine.model_dump_json(indent=1).encode())
     scores = _held_out(fitted, filtered, memoryless_chances(episodes, split.fitted, split.scored))
     return Fit(
@@ -77,7 +81,7 @@ def fit_machine(
         fitted.states_before_minimising,
         split.scored,
         run_filter(StateFilter(machine), episodes).states,
-        judge(machine, scores, fitted.checks, episodes.steps, symbolised.doubtful),
+        judge(machine, scores, fitted.checks, episodes, symbolised.doubtful),
         estimate_bounds(fitted.tested, episodes, filtered.states, split.scored, discount),
     )
 

@@ -62,7 +62,10 @@ def summary_html(result: Result) -> str:
         f"steps in {result.data.episodes:,} {kind}{'s' * (result.data.episodes != 1)}."
     )
     warnings = (f"<b>Warning.</b> {escape(one.message)}" for one in result.verdict.warnings)
-    return f"<p>{text}</p>" + "".join(f'<p class="warning">{line}</p>' for line in warnings)
+    notes = [text, *map(escape, result.reading.notes if result.reading else ())]
+    return "".join(f"<p>{line}</p>" for line in notes) + "".join(
+        f'<p class="warning">{line}</p>' for line in warnings
+    )
 
 
 def _card(title: str, body: str, wide: bool = False) -> str:
@@ -104,6 +107,7 @@ def _transitions(machine: Machine) -> str:
 
 def _figures(result: Result) -> str:
     held_out, measures, truth = result.verdict.held_out, result.measures, result.truth
+    told = result.true_states
     rows: dict[str, object] = {
         "Held-out loss of the machine, bits a step": held_out.machine,
         "Held-out loss of the RNN": held_out.rnn,
@@ -111,6 +115,8 @@ def _figures(result: Result) -> str:
         "Held-out steps that the machine rules out": f"{held_out.unexplained:.2%}",
         "States of the true machine": truth and truth.states,
         "Recovered exactly": truth and ("yes" if truth.exact else "no"),
+        "Held-out steps whose true state it tells": told and f"{told.agreement:.1%}",
+        "The same, from the last observation alone": told and f"{told.last_observation:.1%}",
         "Entropy rate, bits a step": measures.entropy_rate,
         "Statistical complexity, bits": measures.statistical_complexity,
         "Excess entropy, bits": measures.excess_entropy,

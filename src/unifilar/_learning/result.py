@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from unifilar._core import Record
+from unifilar._data import Account
 from unifilar._learning.diagnostics.bounds import Bounds
 from unifilar._learning.diagnostics.truth import TruthScore
 from unifilar._learning.diagnostics.verdict import Verdict
-from unifilar._machines import Measures, Plan
+from unifilar._machines import Measures, Plan, TrueStates
 
 
 class DataSummary(Record):
@@ -41,6 +42,10 @@ class MazeView(Record):
     end: _Cell | None = Field(description="Where episodes most often ended.")
 
 
+def _is_none(value: object) -> bool:
+    return value is None
+
+
 class Result(Record):
     version: Literal[1] = 1
     states: int
@@ -58,6 +63,10 @@ class Result(Record):
     discounted_return_errors: Returns = Returns()
     omitted: dict[str, str] = Field(description="Why the plan, a heatmap or the DQN is missing.")
     maze: MazeView | None = None
+    reading: Account | None = Field(default=None, exclude_if=_is_none, description="Of a log.")
+    true_states: TrueStates | None = Field(
+        default=None, exclude_if=_is_none, description="Where the log has a column of them."
+    )
     device: str
 
 
@@ -79,6 +88,11 @@ def summarise_machine(result: Result) -> Iterator[str]:
     if result.truth:
         exact = "recovered exactly" if result.truth.exact else "not recovered exactly"
         yield f"True machine: {result.truth.states} states, {exact}"
+    if told := result.true_states:
+        yield (
+            f"True state, of {told.states:,}: the machine tells it at {told.agreement:.1%} of "
+            f"held-out steps, and the last observation alone at {told.last_observation:.1%}"
+        )
     if result.plan:
         yield f"Plan: {', '.join(result.plan.actions)}"
     returns = [f"{name} {value:g}" for name, value in result.returns if value is not None]
@@ -90,5 +104,7 @@ def summarise_machine(result: Result) -> Iterator[str]:
             f"Value iteration at discount {result.discount:g}: {discounted.value_iteration:.4g} "
             f"± {error.value_iteration or 0:.2g}"
         )
+    for note in result.reading.notes if result.reading else ():
+        yield f"Note: {note}"
     for warning in result.verdict.warnings:
         yield f"Warning: {warning.message}"

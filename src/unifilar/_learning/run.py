@@ -16,7 +16,7 @@ from unifilar._core import (
     file_names,
     generator,
 )
-from unifilar._data import MOST_THUMBNAILS, Episodes, RawEpisodes, symbolise, thumbnail
+from unifilar._data import MOST_THUMBNAILS, Episodes, RawEpisodes, account_of, symbolise, thumbnail
 from unifilar._envs import Environment, Rollouts
 from unifilar._inspection import Scenery, episode_files, example_files, heatmap_of
 from unifilar._learning.collecting import Experience, gather
@@ -26,7 +26,7 @@ from unifilar._learning.fitting import Fit, fit_machine
 from unifilar._learning.registry import MachineLearner
 from unifilar._learning.result import DataSummary, MazeView, Result
 from unifilar._learning.spec import LearningSettings
-from unifilar._machines import ENDED, Metric, dijkstra_plan, measures_of
+from unifilar._machines import ENDED, Metric, dijkstra_plan, measures_of, true_states_told
 
 
 class Learnt(NamedTuple):
@@ -55,7 +55,10 @@ def learn_machine(
         yield Progress("Finding the symbols")
         symbolised = symbolise(source, generator(settings.seed, "symbols"))
         scenery = Scenery(episodes=source.episodes, pictures=source.pictures)
-    fit = yield from fit_machine(symbolised, settings, discount, device, saved_encoder, own)
+    complete = isinstance(source, RawEpisodes) and source.remarks.settled.get("ends") == "complete"
+    fit = yield from fit_machine(
+        symbolised, settings, discount, device, saved_encoder, own, complete=complete
+    )
     episodes = symbolised.episodes
     files = example_files(episodes, fit.states, len(fit.machine.states), scenery)
     yield from starmap(Artifact, (files | episode_files(episodes, fit.states, scenery)).items())
@@ -63,8 +66,8 @@ def learn_machine(
     if isinstance(source, Environment):
         known = {"truth": _truth(source, experience, fit), "maze": _maze(source, experience, fit)}
         result = result.model_copy(update=known)
-    elif source.caveat:
-        result = _with_caveat(result, source.caveat)
+    else:
+        result = _with_reading(result, source, episodes, fit)
     return Learnt(result, episodes, fit)
 
 
@@ -89,7 +92,7 @@ def _analyse(fit: Fit, episodes: Episodes, discount: float, device: str) -> Stag
             episodes=episodes.count,
             steps=episodes.steps,
             recording=episodes.recording,
-            actions=len({letter.action for letter in episodes.alphabet} - {None}),
+            actions=len({letter.action for letter in episodes.alphabet if letter.action}),
             observations=len({letter.observation for letter in episodes.alphabet} - {None}),
         ),
         verdict=fit.verdict,
@@ -102,10 +105,20 @@ def _analyse(fit: Fit, episodes: Episodes, discount: float, device: str) -> Stag
     )
 
 
-def _with_caveat(result: Result, caveat: str) -> Result:
-    warnings = [Caution(code="approximate", message=caveat), *result.verdict.warnings]
-    verdict = result.verdict.model_copy(update={"warnings": warnings})
-    return result.model_copy(update={"verdict": verdict})
+def _with_reading(result: Result, log: RawEpisodes, episodes: Episodes, fit: Fit) -> Result:
+    warnings = [Caution(code="reading", message=message) for message in log.remarks.warnings]
+    warnings += [Caution(code="approximate", message=log.caveat)] if log.caveat else []
+    verdict = result.verdict.model_copy(update={"warnings": warnings + result.verdict.warnings})
+    levels = fit.machine.perception.reward_levels if fit.machine.perception else ()
+    known: dict[str, object] = {
+        "verdict": verdict,
+        "reading": None if log.caveat else account_of(log, episodes, len(levels)),
+    }
+    if log.true_states is not None:
+        names = np.unique([repr(x.observation) for x in episodes.alphabet], return_inverse=True)[1]
+        seen = names[episodes.letters]
+        known["true_states"] = true_states_told(log.true_states, fit.states, seen, fit.scored)
+    return result.model_copy(update=known)
 
 
 def _pictures(environment: Environment, rollouts: Rollouts, seed: int) -> dict[int, Pixels]:

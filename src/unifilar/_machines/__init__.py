@@ -6,9 +6,10 @@ from unifilar._machines.equivalence import minimise, same_graph, unfold
 from unifilar._machines.exports.formats import EXPORTS, ExportName, format_of
 from unifilar._machines.exports.graphs import drawing
 from unifilar._machines.filtering import ENDED, Filtered, StateFilter, likeliest, run_filter
-from unifilar._machines.labelling import Score, label_log, read_for, score_log
+from unifilar._machines.labelling import Score, label_log, score_log
 from unifilar._machines.machine import Machine, parse_machine
 from unifilar._machines.measures import Measures, measures_of
+from unifilar._machines.new_logs import read_for
 from unifilar._machines.planning import (
     Plan,
     Process,
@@ -21,6 +22,7 @@ from unifilar._machines.planning import (
     value_iteration,
     why_no_plan,
 )
+from unifilar._machines.true_states import TrueStates, true_states_told
 
 __all__ = [
     "ENDED",
@@ -34,6 +36,7 @@ __all__ = [
     "Process",
     "Score",
     "StateFilter",
+    "TrueStates",
     "best_values",
     "bisimulation_distances",
     "checked_start",
@@ -55,6 +58,7 @@ __all__ = [
     "score_log",
     "solve_bisimulation",
     "start_distribution",
+    "true_states_told",
     "unfold",
     "value_iteration",
     "why_no_plan",

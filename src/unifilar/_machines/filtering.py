@@ -30,6 +30,10 @@ class StateFilter:
             for transition in row:
                 self._taking[action, symbol_of(transition)][source] = transition
         self.anywhere = _normalised(visits)
+        self._arrivals: dict[str | None, Belief] = defaultdict(lambda: defaultdict(float))
+        for t in machine.transitions:
+            if t.target is not None and t.observation is not None and t.probability > 0:
+                self._arrivals[t.observation][t.target] += visits[t.source] * t.probability
         self._starts: dict[str | None, Belief] = defaultdict(dict)
         for start in machine.start:
             # Where the first observation is not known, it may have been any.
@@ -40,6 +44,18 @@ class StateFilter:
     def begin(self, observation: str | None) -> Belief:
         """The belief after an episode's first observation."""
         return _normalised(self._starts.get(observation) or self.anywhere)
+
+    def join(self, observation: str | None) -> Belief:
+        """The belief of one who joins midway, and has just seen this."""
+        if observation is None:
+            return self.anywhere
+        weights = dict(self._arrivals.get(observation, {}))
+        for state, chance in self._starts.get(observation, {}).items():
+            weights[state] = weights.get(state, 0) + chance
+        return _normalised(weights or self.anywhere)
+
+    def open(self, letter: Letter, *, midway: bool = False) -> Belief:
+        return (self.join if midway or letter.resumes else self.begin)(letter.observation)
 
     def probability(self, belief: Belief, action: str | None, symbol: Symbol) -> float:
         taking = self._taking.get((action, symbol), {})
@@ -103,7 +119,7 @@ def run_filter(
     wanted = repeat(False) if scored is None else scored.tolist()
     for letter, score in zip(letters, wanted, strict=False):
         if letter.opens:
-            belief = state_filter.begin(letter.observation)
+            belief = state_filter.open(letter)
         else:
             symbol = letter.symbol
             if score:

@@ -5,9 +5,9 @@ import random
 import polars as pl
 
 from unifilar._core import InputError
-from unifilar._data import RawEpisodes, Transducer, actions_of, check_steps, model_of
+from unifilar._data import RawEpisodes, Transducer, actions_of, check_steps, dead_ends_of, model_of
 from unifilar._machines.filtering import StateFilter
-from unifilar._machines.labelling import letters_for
+from unifilar._machines.new_logs import letters_for
 
 _OUTCOME = {"observation": pl.String, "reward": pl.Float64, "terminated": pl.Boolean}
 
@@ -22,13 +22,13 @@ def predict(machine: Transducer, history: RawEpisodes, action: str | None) -> pl
     for letter in letters_for(machine, history):
         ended = letter.ends
         if letter.opens:
-            belief = state_filter.begin(letter.observation)
+            belief = state_filter.open(letter, midway=bool(history.recording))
         else:
             belief = state_filter.update(belief, letter.action, letter.symbol)
     if ended:
         raise InputError("the history's last episode has ended, so nothing follows it")
     chances = state_filter.predict(belief, action)
-    if not chances:
+    if not chances and not set(belief) <= dead_ends_of(machine):
         raise InputError(f"the machine never saw what {action!r} does after such a history")
     rows = [(*symbol, chance) for symbol, chance in chances.items()]
     frame = pl.DataFrame(rows, _OUTCOME | {"probability": pl.Float64}, orient="row")

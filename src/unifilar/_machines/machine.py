@@ -12,7 +12,8 @@ from unifilar._data import Transducer
 from unifilar._machines.exports.formats import export
 from unifilar._machines.exports.graphs import drawing, to_networkx
 from unifilar._machines.generating import predict, sample
-from unifilar._machines.labelling import Score, label_log, read_for, score_log
+from unifilar._machines.labelling import Score, label_log, score_log
+from unifilar._machines.new_logs import read_for, tell
 
 
 class Machine(Transducer):
@@ -45,17 +46,20 @@ class Machine(Transducer):
     def label(self, log: Any, *, inputs: Any = None, **reading: Any) -> pl.DataFrame:
         """For each row or symbol of a log: the state after it, its probability, and any flag."""
 
-        return label_log(self, read_for(self, log, reading, inputs))
+        return label_log(self, tell(read_for(self, log, reading, inputs)))
 
     def score(self, log: Any, *, inputs: Any = None, **reading: Any) -> Score:
         """How well the machine predicts a log."""
 
-        return score_log(self, read_for(self, log, reading, inputs))
+        return score_log(self, tell(read_for(self, log, reading, inputs)))
 
     def predict(self, history: Any = (), action: Any = None, **reading: Any) -> pl.DataFrame:
-        """What may follow the action, after a log's last episode; the likeliest first."""
+        """What may follow the action, after a log's last episode; the likeliest first.
 
-        recorded = read_for(self, history, reading)
+        There are no rows where nothing was ever seen to follow.
+        """
+
+        recorded = read_for(self, history, {"ends": "open"} | reading)
         return predict(self, recorded, None if action is None else str(action))
 
     def sample(self, steps: int, *, seed: int = 0) -> pl.DataFrame:

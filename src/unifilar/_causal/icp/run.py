@@ -33,7 +33,7 @@ def _find(
     # On one thread, sums repeat exactly.
     with threadpool_limits(1):
         chosen = positions_of(settings.variables, given.variables)
-        data, doubts = cleaned(given.only(chosen) if chosen else given, settings.test)
+        data, doubts = cleaned(given.only(chosen or range(len(given.variables))), settings.test)
         if data.variables != list(given.variables):
             mechanism = None
         also = positions_of(settings.targets, data.variables)

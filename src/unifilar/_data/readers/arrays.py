@@ -1,102 +1,149 @@
-"""Episodes as arrays: one long run of steps, or a padded row of steps for each episode."""
+"""Episodes as arrays: one run of steps, padded episodes, or a rollout buffer."""
 
 import io
-import zipfile
-import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from unifilar._core import Bools, Floats, InputError, Ints, limits
+from unifilar._core import InputError
 from unifilar._data.episodes import check_observed, check_steps
-from unifilar._data.raw import RawEpisodes
-from unifilar._data.readers import values
-from unifilar._data.readers.cells import cells_of_frame
-from unifilar._data.readers.columns import assign, plain
+from unifilar._data.raw import RawEpisodes, Remarks
+from unifilar._data.readers import shapes, values
+from unifilar._data.readers.archives import opened_archive
+from unifilar._data.readers.assembly.evidence import CLEAR, evidence
+from unifilar._data.readers.assembly.fit import fit
+from unifilar._data.readers.assembly.rows import MISSING, Coded, StepRows, changes
+from unifilar._data.readers.cells import Cells
+from unifilar._data.readers.columns import Columns, assign, plain
+from unifilar._data.readers.frames import word_of
+from unifilar._data.readers.observations import Observations
 from unifilar._data.readers.options import Reading, ReadRequest
-from unifilar._data.readers.steps import MISSING, Coded, StepRows, assemble
-
-Arrays = dict[str, NDArray[Any]]
+from unifilar._data.readers.shapes import Arrays
+from unifilar._data.readers.table import Table
 
 _LENGTHS = ("lengths", "length", "episodelengths")
-_STOPS = ("terminated", "truncated", "done")
-# zipfile raises RuntimeError for a password, or for a compression that it lacks.
-_DAMAGE = zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError, RuntimeError
+# Unless the user names them, these count only where their shape fits.
+_OPTIONAL = ("time", "case", "first", "last", "lifecycle")
 
 
 def read_archive(request: ReadRequest) -> RawEpisodes:
     return read_arrays(unpack(request.file.content), request.reading)
 
 
-def unpack(content: bytes) -> Arrays:
+def unpack(content: bytes) -> dict[str, Any]:
+    """An array that is pickled, or damaged, becomes None."""
+    with opened_archive(content, ".npz file of plain arrays") as archive:
+        arrays: dict[str, Any] = {}
+        for name in archive.namelist():
+            arrays[name.removesuffix(".npy")] = None
+            with suppress(ValueError):
+                arrays[name.removesuffix(".npy")] = np.lib.format.read_array(archive.open(name))
+        return arrays
+
+
+def read_array_file(request: ReadRequest) -> RawEpisodes:
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            entries = archive.infolist()
-        if not all(entry.filename.endswith(".npy") for entry in entries):
-            raise InputError("this archive holds no NumPy arrays. Save a spreadsheet as CSV")
-        if sum(entry.file_size for entry in entries) > limits.MAX_UNPACKED_BYTES:
-            raise InputError(
-                f"unpacked, it is over the limit of {limits.MAX_UNPACKED_BYTES:,} bytes"
-            )
-        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-            return dict(arrays)
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        raise InputError(f"this is not a whole .npz file of plain arrays ({error})") from None
+        seen = np.load(io.BytesIO(request.file.content), allow_pickle=False)
+    except Exception as error:  # NumPy parses the header as Python, and may raise anything.
+        raise InputError(f"this is not a whole .npy file of a plain array ({error})") from None
+    return read_arrays({"observation": seen}, request.reading)
 
 
 def read_arrays(given: Mapping[str, Any], reading: Reading) -> RawEpisodes:
-    names = [str(name) for name in given]
-    contents = [_array(name, array) for name, array in given.items()]
+    named, remarks = dict(leaves(given)), Remarks()
+    names = list(named)
     if len(names) == 1 and reading.observation is None:
         reading = reading.model_copy(update={"observation": names[0]})
     columns = assign(names, reading)
-    lengths = next((a for n, a in zip(names, contents, strict=True) if plain(n) in _LENGTHS), None)
-    arrays = {role: contents[found[0]] for role, found in columns.items()}
-    batched = _is_batched(arrays, lengths)
-    for role in ("observation", "next_observation"):
-        if len(columns.get(role, [])) > 1:
-            arrays[role] = _side_by_side([contents[i] for i in columns[role]], 1 + batched)
-    arrays = _unbatched(arrays, lengths) if batched else _flat(arrays, lengths)
-    if "action" in arrays and "next_observation" not in arrays and reading.timing == "auto":
-        raise InputError(
-            "there are as many observations as actions, so each may have come before its action "
-            "or after it. Set the option timing to 'before' or 'after'"
-        )
-    roles = {names[i]: role for role, found in columns.items() for i in found}
+    lengths = next((array_of(n, a) for n, a in named.items() if plain(n) in _LENGTHS), None)
+    arrays, batched = _by_role(named, columns, reading, lengths)
+    axes = reading.axes
+    if batched and axes == "auto":
+        axes = shapes.axes_of(arrays, lengths, remarks)  # type: ignore[assignment]
+    if copies := batched and axes != "episodes-steps":
+        if arrays["observation"].shape[:2] != shapes.steps_shape(arrays, axes=2):
+            reading = reading.model_copy(update={"timing": "before"})
+        arrays = shapes.by_copy(arrays, time_first=axes == "steps-copies")
+    else:
+        arrays = shapes.unpadded(arrays, lengths) if batched else shapes.flat(arrays, lengths)
+    table, seen = _table(arrays, names, columns, reading, remarks), _seen(arrays, reading, remarks)
+    steps = table.steps(seen)
+    if copies and "done" in columns and not steps.paired and reading.timing != "after":
+        steps = _with_stops_aligned(steps, remarks)
+    assembled = table.episodes(_joined_midway(steps) if copies else steps)
+    roles = {
+        names[i]: role
+        for role in ("observation", "next_observation")
+        for i in columns.get(role, ())
+    }
+    roles = {**assembled.columns, **roles, **{n: "lengths" for n in names if plain(n) in _LENGTHS}}  # type: ignore[dict-item]
     return replace(
-        assemble(_steps(arrays, reading), reading),
+        assembled,
         exact={"auto": None, "symbols": True, "numbers": False}[reading.treat_as],
-        columns={n: roles.get(n, "lengths" if plain(n) in _LENGTHS else None) for n in names},
+        columns={name: roles.get(name) for name in names},
     )
 
 
-def _array(name: str, given: Any) -> NDArray[Any]:
+def leaves(given: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """An observation may be a dict of arrays."""
+    for name, value in given.items():
+        if isinstance(value, Mapping):
+            yield from leaves(value, f"{prefix}{name}_")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def array_of(name: str, given: Any) -> NDArray[Any]:
     try:
         array = np.asarray(given)
     except ValueError:
         raise InputError(
             f"the rows of {name!r} differ in length; pad them, and give lengths"
         ) from None
-    if array.dtype.kind == "S" or (array.dtype.kind == "O" and array.ndim == 1):
-        array = np.array(["" if cell is None else cell for cell in array]).astype(str)
-    if array.dtype.kind not in "biufU":
-        raise InputError(f"{name!r} holds neither numbers nor text")
+    if array.dtype.kind == "O" and array.ndim == 1:
+        if all(cell is None or isinstance(cell, int | float) for cell in array):
+            return array.astype(float)
+        array = np.array([word_of(cell) or "" for cell in array])
+    if array.dtype.kind == "S":
+        array = np.char.decode(array, errors="replace")
+    if array.dtype.kind not in "biufUmM":
+        raise InputError(f"{name!r} holds neither numbers nor text; only plain arrays are read")
     return np.atleast_1d(array)
 
 
-def _is_batched(arrays: Arrays, lengths: NDArray[Any] | None) -> bool:
-    """Only an array with one value a step shows whether the first axis counts episodes."""
-    scalars = [array for role, array in arrays.items() if not role.endswith("observation")]
-    if scalars:
-        return all(array.ndim > 1 and array.shape[1] > 1 for array in scalars)
-    seen = arrays["observation"]
-    return lengths is not None and seen.ndim > 1 and len(lengths) == len(seen)
+def _by_role(
+    named: dict[str, Any], columns: Columns, reading: Reading, lengths: NDArray[Any] | None
+) -> tuple[Arrays, bool]:
+    """And whether they have two axes of steps. Other arrays that fit go by their position."""
+    names = list(named)
+    needed = {
+        role: [array_of(names[i], named[names[i]]) for i in found]
+        for role, found in columns.items()
+        if role not in _OPTIONAL or getattr(reading, role, None)
+    }
+    arrays = {role: parts[0] for role, parts in needed.items()}
+    others: Arrays = {}
+    for position, (name, given) in enumerate(named.items()):
+        role = next((role for role, found in columns.items() if position in found), None)
+        if role is None or role not in needed or position != columns[role][0]:
+            with suppress(InputError):
+                key = role if role and position == columns[role][0] else str(position)
+                if plain(name) not in _LENGTHS and not (role or "").endswith("observation"):
+                    others[key] = array_of(name, given)
+    leading = arrays["observation"].shape[:2]
+    marks = {r: a for r, a in others.items() if r in ("first", "last") and a.shape == leading}
+    batched = reading.axes != "auto" or shapes.is_batched(marks | arrays, lengths)
+    if batched and (flat := [role for role, array in arrays.items() if array.ndim < 2]):
+        raise InputError(f"the {flat[0]} has the shape {arrays[flat[0]].shape}, and needs two axes")
+    for role in ("observation", "next_observation"):
+        if len(needed.get(role, [])) > 1:
+            arrays[role] = _side_by_side(needed[role], 1 + batched)
+    shape = shapes.steps_shape(arrays, 1 + batched)
+    return arrays | {k: a for k, a in others.items() if a.shape in (shape, (*shape, 1))}, batched
 
 
 def _side_by_side(parts: list[NDArray[Any]], axes: int) -> NDArray[Any]:
@@ -105,128 +152,74 @@ def _side_by_side(parts: list[NDArray[Any]], axes: int) -> NDArray[Any]:
     return np.concatenate([part.reshape(*part.shape[:axes], -1) for part in parts], axis=-1)
 
 
-def _unbatched(arrays: Arrays, lengths: NDArray[Any] | None) -> Arrays:
-    """Padding lies past an episode's length, or else past its first stop."""
-    seen = arrays["observation"]
-    shapes = {role: array.shape[:2] for role, array in arrays.items() if role != "observation"}
-    episodes, longest = next(iter(shapes.values()), seen.shape[:2])
-    if seen.shape[:2] == (episodes, longest + 1):
-        arrays = {**arrays, "observation": seen[:, :-1], "next_observation": seen[:, 1:]}
-    for role, array in arrays.items():
-        if array.shape[:2] != (episodes, longest):
-            raise InputError(
-                f"the {role} has the shape {array.shape}, which does not fit {episodes:,} "
-                f"episodes of {longest:,} steps"
-            )
-    if lengths is None:
-        stops = np.zeros((episodes, longest), bool)
-        for role in set(_STOPS) & set(arrays):
-            stops |= _flags(arrays[role].ravel(), role).reshape(stops.shape)
-        lengths = np.where(stops.any(axis=1), stops.argmax(axis=1) + 1, longest)
-    _check_lengths(lengths, longest)
-    if len(lengths) != episodes:
-        raise InputError(f"there are {len(lengths):,} lengths for {episodes:,} episodes")
-    real = np.arange(longest) < lengths[:, None]
-    return {"episode": np.nonzero(real)[0]} | {role: array[real] for role, array in arrays.items()}
-
-
-def _flat(arrays: Arrays, lengths: NDArray[Any] | None) -> Arrays:
-    """Observations may outnumber steps by one an episode: its first."""
-    seen = arrays["observation"]
-    count = next((len(a) for role, a in arrays.items() if role != "observation"), len(seen))
-    if lengths is not None:
-        _check_lengths(lengths, count)
-        if lengths.sum() != count:
-            raise InputError(f"the lengths add up to {lengths.sum():,}, not to {count:,} steps")
-        arrays = {"episode": np.repeat(np.arange(len(lengths)), lengths)} | arrays
-    for role, array in arrays.items():
-        if role != "observation" and len(array) != count:
-            raise InputError(f"the {role} has {len(array):,} steps, where others have {count:,}")
-    if len(seen) == count:
-        return arrays
-    stops = np.zeros(count, bool)
-    for role in set(_STOPS) & set(arrays):
-        stops |= _flags(_scalars(arrays[role], role), role)
-    if "episode" in arrays:
-        names = _scalars(arrays["episode"], "episode")
-        stops[:-1] |= names[1:] != names[:-1]
-    earlier = np.cumsum(stops) - stops
-    if not count or len(seen) != count + earlier[-1] + 1:
-        raise InputError(
-            f"there are {len(seen):,} observations for {count:,} steps; there must be one for "
-            "each step, or that and one more for each episode"
-        )
-    at = np.arange(count) + earlier
-    return {**arrays, "observation": seen[at], "next_observation": seen[at + 1]}
-
-
-def _check_lengths(lengths: Ints, most: int) -> None:
-    if (
-        lengths.ndim > 1
-        or lengths.dtype.kind not in "iu"
-        or ((lengths < 0) | (lengths > most)).any()
-    ):
-        raise InputError(f"the lengths must be whole numbers from 0 to {most:,}")
-
-
-def _steps(arrays: Arrays, reading: Reading) -> StepRows:
+def _table(
+    arrays: Arrays, names: list[str], columns: Columns, reading: Reading, remarks: Remarks
+) -> Table:
     count = len(arrays["observation"])
     if not arrays["observation"].size:
         raise InputError("the arrays hold no observations")
     check_steps(count)
     check_observed(arrays["observation"].size)
-    scalars = {r: _scalars(a, r) for r, a in arrays.items() if not r.endswith("observation")}
-    marked, cut, done = (_flags(scalars.get(role, np.zeros(count)), role) for role in _STOPS)
-    observation, vectors = _observations(arrays, reading)
-    numbers = {
-        role: values.numbers(_text(scalars[role]), f"the {role}", _place, decimal_comma=False)
-        for role in ("step", "reward")
-        if role in scalars
+    keys = [key for key in arrays if not key.endswith("observation")]
+    texts = [shapes.text_in(shapes.scalars(arrays[key], key)) for key in keys]
+    called = [
+        names[int(k)] if k.isdigit() else names[columns[k][0]] if k in columns else "" for k in keys
+    ]
+    roles = {
+        key: [at] + [keys.index(str(i)) for i in columns.get(key, [])[1:] if str(i) in keys]
+        for at, key in enumerate(keys)
+        if not key.isdigit()
     }
-    names = {r: values.coded(_text(scalars[r])) for r in ("episode", "action") if r in scalars}
-    return StepRows(
-        place=_place,
-        episode=names.get("episode"),
-        step=numbers.get("step"),
-        action=names.get("action"),
-        observation=observation,
-        vectors=vectors,
-        reward=numbers.get("reward"),
-        terminated=marked if "terminated" in scalars else done & ~cut,
-        stops=marked | cut | done,
-    )
+    cells = Cells(called, texts, np.arange(count), unit="step")
+    return Table(cells, roles | {"observation": []}, reading, remarks)
 
 
-def _observations(arrays: Arrays, reading: Reading) -> tuple[Coded, Floats | None]:
+def _seen(arrays: Arrays, reading: Reading, remarks: Remarks) -> Observations:
     both = [arrays[role] for role in ("observation", "next_observation") if role in arrays]
     if both[0].shape != both[-1].shape:
         raise InputError("the observations and the next observations differ in shape")
     seen = np.concatenate(both).reshape(len(both) * len(both[0]), -1)
     whole = seen.dtype.kind != "f" or not (np.nan_to_num(seen[:, 0]) % 1).any()
-    if seen.dtype.kind == "U" or (seen.shape[1] == 1 and whole and reading.treat_as != "numbers"):
-        return values.coded(_text(_scalars(seen, "observation"))), None
-    absent = np.isnan(seen).all(axis=1)
-    if (wrong := ~np.isfinite(seen).all(axis=1) & ~absent).any():
-        at = _place(int(wrong.argmax()) % len(both[0]))
-        raise InputError(f"{at}: the observation holds a number that is not finite")
-    return Coded(np.where(absent, MISSING, 0), [""]), seen
+    named = seen.shape[1] == 1 and whole and reading.treat_as != "numbers"
+    if named or seen.dtype.kind in "UmM":
+        text = shapes.text_in(shapes.scalars(seen, "observation"))
+        return Observations(
+            values.coded(values.names(text, "an observation", reading.missing, remarks)), None
+        )
+    if (wrong := np.isinf(seen).any(axis=1)).any():
+        at = int(wrong.argmax()) % len(both[0])
+        raise InputError(f"step {at}: the observation holds a number that is not finite")
+    absent = np.isnan(seen)
+    if absent.any() and (always := absent.all(axis=0)).any():
+        raise InputError(f"number {always.argmax()} of the observation is missing at every step")
+    return Observations(Coded(np.where(absent.any(axis=1), MISSING, 0), [""]), seen)
 
 
-def _scalars(array: NDArray[Any], role: str) -> NDArray[Any]:
-    if array.size != len(array):
-        raise InputError(f"the {role} has the shape {array.shape}, but must be one value a step")
-    return array.ravel()
+def _with_stops_aligned(steps: StepRows, remarks: Remarks) -> StepRows:
+    """CleanRL stores each ending one step late, beside the observation that follows it."""
+    rows, begins = np.arange(len(steps)), changes(steps.groups)
+    stops = np.roll(steps.stops & ~begins, -1)
+    earlier = replace(steps, stops=stops, terminated=stops)
+
+    def score(one: StepRows) -> float:
+        return fit(one, rows, begins) + evidence(one.stops.astype(int), one.symbols, one.actions)
+
+    if score(earlier) < score(steps) + CLEAR:
+        return steps
+    remarks.notes.append(
+        "As in CleanRL, done is taken to mark an episode's first step, and not its last. If it "
+        "does not, name it with the option terminated."
+    )
+    return earlier
 
 
-def _text(array: NDArray[Any]) -> pl.Series:
-    """By way of text, so that a float32's 0.1 is the 0.1 that was meant."""
-    native = array.astype(array.dtype.newbyteorder("="))
-    return cells_of_frame(pl.DataFrame({"values": native})).columns[0]
-
-
-def _flags(array: NDArray[Any], role: str) -> Bools:
-    return values.flags(_text(array), role, _place)
-
-
-def _place(index: int) -> str:
-    return f"step {index}"
+def _joined_midway(steps: StepRows) -> StepRows:
+    """A buffer may begin anywhere. It starts afresh only if all copies begin as episodes do."""
+    begins = changes(steps.groups)
+    starts = np.roll(steps.stops, 1) & ~begins
+    if steps.firsts is not None or not starts.any():
+        return steps
+    # Under next-step autoreset, an episode begins one row later.
+    symbols = steps.symbols[: len(steps)]
+    fresh = any(np.isin(symbols[begins], symbols[np.roll(starts, n)]).all() for n in (0, 1))
+    return replace(steps, midway=not fresh)

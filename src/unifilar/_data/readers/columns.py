@@ -1,12 +1,12 @@
 """Which column, or which array, holds what."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from unifilar._core import InputError
 from unifilar._data.readers.options import NO_COLUMN, Reading
 
-# For each role, the positions of its columns. Only observations can have several.
+# For each role, the positions of its columns.
 Columns = dict[str, list[int]]
 
 _USUAL = {
@@ -20,7 +20,22 @@ _USUAL = {
     "terminated": "terminated terminal isterminal termination",
     "truncated": "truncated truncation timeout",
     "done": "done isdone",
+    "first": "isfirst episodestart",
+    "last": "islast",
+    "lifecycle": "lifecycletransition lifecycle",
+    "worker": "",
+    "true_state": "",
 }
+# Names that count only where no column has a usual one, the likeliest first.
+_ELSE = {
+    "observation": "conceptname activity activityname activityid activitykey event "
+    "eventname eventtype",
+    "case": "caseconceptname caseid case casekey casenumber casename",
+    "time": "timetimestamp timestamp completetimestamp completetime endtimestamp endtime "
+    "eventtimestamp eventtime datetime time ts starttimestamp starttime createdat loggedat date",
+}
+_SEVERAL = ("observation", "next_observation", "episode", "worker", "time")
+ENVIRONMENT = {"environment", "env", "environmentid", "envid", "domain"}
 _ROLE_OF = {
     name + plural: role
     for role, names in _USUAL.items()
@@ -40,49 +55,125 @@ def part_name(name: str) -> str:
     return (found[2].rstrip("])") if found else name.strip()).casefold()
 
 
-def known_names(names: Sequence[str], reading: Reading) -> int:
-    """How many of these names we could use, or 0 if no observation is among them."""
+def header_score(
+    names: Sequence[str], reading: Reading, *, weak: bool = True, alone: bool = False
+) -> int:
+    """How many of these names we could use, or 0 if they are no header.
+
+    A ``weak`` name such as "event" is a common word, so it needs another unless it is ``alone``.
+    """
+    paired = 2 * len(variable_pairs(names, set()))
+    if reading.format == "transitions":
+        return paired
     wanted = {plain(name) for name in (reading.observation or "").split(",") if name.strip()}
-    roles = [_usual_role(name) for name in names]
+    roles = set(map(role_of, names)) - {None}
     named = sum(plain(name) in wanted for name in names)
-    observed = named if wanted else "observation" in roles
-    return named + len(set(roles) - {None}) if observed else 0
+    others = {role for role in _ELSE if weak and _else_column(names, range(len(names)), role)}
+    known = named + len(roles | others)
+    if named if wanted else "observation" in roles:
+        return known
+    if not wanted and "observation" in others and (known > 1 or alone):
+        return known
+    return paired if holds_transitions(names, reading) else 0
 
 
-def assign(names: Sequence[str], reading: Reading) -> Columns:
+def holds_transitions(names: Sequence[str], reading: Reading) -> bool:
+    """Unless told, only if nothing in it is called an observation."""
+    if reading.format == "transitions" or reading.observation:
+        return reading.format == "transitions"
+    named = reading.environment or any(plain(name) in ENVIRONMENT for name in names)
+    return bool(named and variable_pairs(names, set())) and "observation" not in map(role_of, names)
+
+
+def variable_pairs(names: Sequence[str], taken: set[int]) -> dict[int, int]:
+    """From the position of each X to that of its next_X, or X_next; -1 if there are two."""
+    by_name: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        by_name.setdefault(plain(name), []).append(position)
+    pairs = {}
+    for position, name in enumerate(names):
+        key = plain(name)
+        found = by_name.get(f"next{key}", []) + by_name.get(f"{key}next", [])
+        # Names such as x and X, or x_1 and x1, are told apart by their exact spelling.
+        spellings = (f"next_{name}", f"{name}_next")
+        exact = [one for one in found if len(found) == 1 or names[one] in spellings]
+        if name and found and position not in taken:
+            pairs[position] = exact[0] if len(exact) == 1 else -1
+    return pairs
+
+
+def is_wanted(name: str, names: Sequence[str], reading: Reading) -> bool:
+    """Whether the parts of this column of lists are needed one by one."""
+    if reading.format == "transitions" or holds_transitions(names, reading):
+        pairs = variable_pairs(names, set())
+        return names.index(name) in {*pairs, *pairs.values()}
+    if reading.observation is None:
+        return role_of(name) in ("observation", "next_observation")
+    wanted = [plain(one) for one in f"{reading.observation},{reading.next_observation}".split(",")]
+    own = plain(name).removeprefix("next")
+    return any(one.startswith((own, plain(name))) for one in wanted)
+
+
+def assign(
+    names: Sequence[str], reading: Reading, parts: Mapping[str, list[str]] | None = None
+) -> Columns:
+    """``parts`` lets a name stand for several columns."""
     columns: Columns = {}
-    for role in _USUAL:
-        chosen: str | None = getattr(reading, role, None)
-        if chosen is not None:
-            wanted = chosen.split(",") if role.endswith("observation") else [chosen]
-            columns[role] = (
-                [] if chosen == NO_COLUMN else [find_column(names, one) for one in wanted]
-            )
+    for role in (*_USUAL, "time"):
+        if (chosen := getattr(reading, role, None)) is not None:
+            whole = role not in _SEVERAL or (role == "episode" and chosen in names)
+            wanted = [] if chosen == NO_COLUMN else [chosen] if whole else chosen.split(",")
+            found = (part for one in wanted for part in (parts or {}).get(one.strip(), [one]))
+            columns[role] = [find_column(names, one) for one in found]
+    _check_hidden(names, columns)
     taken = {position for positions in columns.values() for position in positions}
+    free = [i for i in range(len(names)) if i not in taken]
     if "terminated" in columns:
         columns["done"] = []
     for role in _USUAL:
         if role not in columns:
-            free = [i for i, name in enumerate(names) if i not in taken]
             columns[role] = _usual_columns(names, free, role)
+    if reading.observation is None and not columns["observation"]:
+        columns["observation"] = _else_column(names, free, "observation")
+    if reading.episode is None and not columns["episode"]:
+        columns["case"] = _else_column(names, free, "case")
+    columns.setdefault("time", _else_column(names, free, "time"))
     if not columns["observation"]:
-        raise InputError(no_observation(names))
+        raise InputError(
+            f"no column is called 'observation' or 'obs'; the columns are {listed_columns(names)}. "
+            "Name the right ones with the option observation. If the file has no header, set "
+            "format to 'sequence'"
+        )
     _pair_observations(names, columns, reading)
     return {role: positions for role, positions in columns.items() if positions}
 
 
-def no_observation(names: Sequence[str]) -> str:
-    return (
-        f"no column is called 'observation' or 'obs'; the columns are {listed_columns(names)}. "
-        "Name the right ones with the option observation"
-    )
+def _check_hidden(names: Sequence[str], columns: Columns) -> None:
+    for role, positions in columns.items():
+        if role != "true_state" and set(positions) & set(columns.get("true_state", ())):
+            raise InputError(
+                f"the column {names[columns['true_state'][0]]!r} is the true state, which is kept "
+                f"from the learner, so it cannot also be the {role.replace('_', ' ')}"
+            )
+
+
+def names_cases(names: Sequence[str], columns: Columns) -> bool:
+    """Whether the columns are called as in an event log."""
+    keys = [i for role in ("episode", "case", "worker") for i in columns.get(role, ())]
+    activity = _else_column(names, columns["observation"], "observation")
+    return bool(keys and (activity or _else_column(names, keys, "case")))
+
+
+def _else_column(names: Sequence[str], among: Iterable[int], role: str) -> list[int]:
+    positions = {plain(names[i]): i for i in reversed(list(among))}
+    return [positions[name] for name in _ELSE[role].split() if name in positions][:1]
 
 
 def usual_column(names: Sequence[str], role: str) -> int | None:
     return next(iter(_usual_columns(names, list(range(len(names))), role)), None)
 
 
-def _usual_role(name: str) -> str | None:
+def role_of(name: str) -> str | None:
     if plain(name) in _ROLE_OF:
         return _ROLE_OF[plain(name)]
     part = _PART.fullmatch(name.strip())
@@ -97,7 +188,7 @@ def _usual_columns(names: Sequence[str], free: list[int], role: str) -> list[int
             f"two columns may hold the {role.replace('_', ' ')}: "
             f"{listed_columns([names[i] for i in whole])}. Rename one, or name it in the options"
         )
-    return own_name or whole or [i for i in free if _usual_role(names[i]) == role]
+    return own_name or whole or [i for i in free if role_of(names[i]) == role]
 
 
 def _pair_observations(names: Sequence[str], columns: Columns, reading: Reading) -> None:
@@ -111,6 +202,9 @@ def _pair_observations(names: Sequence[str], columns: Columns, reading: Reading)
         ]
         if None not in found:
             then = [i for i in found if i is not None]
+        elif reading.observation and "observation" in map(role_of, _others(names, now)):
+            # They follow an observation that was left out.
+            then = []
         elif len(now) > 1 and then:
             missing = names[now[found.index(None)]]
             raise InputError(f"the column {missing!r} has no partner among the next observations")
@@ -122,6 +216,10 @@ def _pair_observations(names: Sequence[str], columns: Columns, reading: Reading)
     order = sorted(range(len(now)), key=lambda i: (len(parts[i]), parts[i]))
     columns["observation"] = [now[i] for i in order]
     columns["next_observation"] = [then[i] for i in order] if then else []
+
+
+def _others(names: Sequence[str], positions: list[int]) -> list[str]:
+    return [name for i, name in enumerate(names) if i not in positions]
 
 
 def find_column(names: Sequence[str], wanted: str) -> int:

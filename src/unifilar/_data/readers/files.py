@@ -1,17 +1,23 @@
 """Any file that we can read, as a log or a model."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from unifilar._core import File, InputError, text_of
+from unifilar._core import File, InputError
 from unifilar._data.model import Model
 from unifilar._data.raw import RawEpisodes
-from unifilar._data.readers import cells
+from unifilar._data.readers.archives import unzipped
+from unifilar._data.readers.cells import Cells
+from unifilar._data.readers.delimited import find_header
 from unifilar._data.readers.options import Reading, ReadRequest
 from unifilar._data.readers.registry import READERS, Format
-from unifilar._data.readers.sequences import is_pautomac
+from unifilar._data.readers.table import read_table
+from unifilar._data.readers.unread import check_readable
+
+_BEGINNING = 10_000
 
 
 class Read(NamedTuple):
@@ -25,27 +31,74 @@ def read_file(
     inputs: File | None = None,
     measured: Collection[str] | None = None,
 ) -> Read:
-    try:
-        kind = _format(file, reading)
-        if inputs is not None and kind != "sequence":
-            raise InputError("only a symbol sequence takes a file of inputs")
-        if kind == "transitions":
+    with naming(file):
+        if reading.format == "transitions":
             raise InputError("it is a transition table, for finding causal features")
-        return Read(kind, READERS[kind].read.load()(ReadRequest(file, reading, inputs, measured)))
+        kind, content = opened(file, reading, inputs, measured)
+        if isinstance(content, Model):
+            return Read(kind, content)
+        return Read(kind, as_log(content, reading, measured, kind))
+
+
+@contextmanager
+def naming(file: File) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
         raise InputError(f"{file.name}: {error}") from None
 
 
-def _format(file: File, reading: Reading) -> Format:
-    if reading.format != "auto":
+def opened(
+    file: File,
+    reading: Reading,
+    inputs: File | None = None,
+    measured: Collection[str] | None = None,
+) -> tuple[Format, RawEpisodes | Model | Cells]:
+    request = ReadRequest(unzipped(file), reading, inputs and unzipped(inputs), measured)
+    kind = _format(request)
+    if inputs is not None and kind != "sequence":
+        raise InputError("only a symbol sequence takes a file of inputs")
+    return kind, READERS[kind].read.load()(request)
+
+
+def as_log(
+    content: RawEpisodes | Cells,
+    reading: Reading,
+    measured: Collection[str] | None = None,
+    kind: Format | None = None,
+) -> RawEpisodes:
+    """With the options that were given, beside those that were worked out."""
+    log = read_table(content, reading, measured) if isinstance(content, Cells) else content
+    for option, done in (("true_state", log.true_states is not None), ("pause", log.columns)):
+        if getattr(reading, option) is not None and not done:
+            raise InputError(f"the option {option} needs a column, which this log does not have")
+    for option, value in reading.model_dump(exclude_defaults=True).items():
+        log.remarks.settled.setdefault(option, value)
+    log.remarks.settled.update({} if kind is None else {"format": kind})
+    return log
+
+
+def _format(request: ReadRequest) -> Format:
+    file, reading = request.file, request.reading
+    if reading.format in READERS:
         return reading.format
-    for kind, reader in READERS.items():
-        if Path(file.name).suffix.lower() in reader.suffixes:
-            return kind
-    for kind, reader in READERS.items():
-        if reader.signature and re.search(reader.signature, file.content[:10_000]):
-            return kind
-    text = text_of(file)
-    if reading.observation or (reading.split == "auto" and cells.find_header(text, reading)):
+    suffix, beginning = Path(file.name).suffix.lower(), file.content[:_BEGINNING]
+    signed = [k for k, r in READERS.items() if r.signature and re.search(r.signature, beginning)]
+    ending = [kind for kind, reader in READERS.items() if suffix in reader.suffixes]
+    # Text can begin like anything, but it holds no NUL.
+    likely = (
+        [k for k in ending if k in signed]
+        or (signed if b"\0" in beginning else [])
+        or ending[-1:]
+        or signed
+    )
+    check_readable(file, zipped=bool(likely) and likely[0] in ("arrays", "excel"))
+    if likely:
+        return likely[0]
+    text = request.text()
+    tabular = reading.observation or reading.format == "transitions"
+    if tabular or (reading.split == "auto" and find_header(text, reading)):
         return "table"
-    return "pautomac" if reading.split == "auto" and is_pautomac(text) else "sequence"
+    looks = {kind: one.looks_like for kind, one in READERS.items() if one.looks_like}
+    unsplit = reading.split == "auto" and request.inputs is None
+    return next((kind for kind, like in looks.items() if unsplit and like.load()(text)), "sequence")

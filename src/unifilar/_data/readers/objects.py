@@ -1,23 +1,19 @@
-"""What a Python program hands us: a path, a data frame, arrays, or lists."""
+"""What a Python program hands us: a path, a data frame, a Minari dataset, arrays, or lists."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from os import PathLike
 from typing import Any
 
-import numpy as np
-import polars as pl
-
-from unifilar._core import File, InputError, validated
+from unifilar._core import File, validated
 from unifilar._data.model import Model
 from unifilar._data.raw import RawEpisodes
-from unifilar._data.readers.arrays import read_arrays
-from unifilar._data.readers.cells import cells_of_frame
-from unifilar._data.readers.files import read_file
+from unifilar._data.readers.files import as_log, read_file
+from unifilar._data.readers.frames import cells_of_frame, is_frame
+from unifilar._data.readers.lists import read_value, sequences_of
 from unifilar._data.readers.options import Reading
 from unifilar._data.readers.sequences import recorded_of
-from unifilar._data.readers.table import read_table
 
-_IN_A_TUPLE = ("action", "observation", "reward", "terminated")
+_OF_MINARI = ("observations", "actions", "rewards", "terminations", "truncations")
 
 
 def reading_of(options: Mapping[str, Any]) -> Reading:
@@ -34,37 +30,24 @@ def read_object(
     if isinstance(data, File):
         return read_file(data, reading, inputs, measured).source
     if inputs is not None:
-        return recorded_of(_sequences(data), _sequences(inputs), reading)
-    if hasattr(data, "columns"):
-        return read_table(cells_of_frame(data), reading, measured)
-    if isinstance(data, Mapping):
-        return read_arrays(data, reading)
-    if hasattr(data, "__array__"):
-        return read_arrays({"observation": data}, reading)
-    if not isinstance(data, Sequence):
-        raise InputError(
-            f"cannot read a {type(data).__name__}; give a path, a data frame, arrays or a list"
-        )
-    if len(data) and isinstance(data[0], tuple | Mapping | float):
-        return read_table(cells_of_frame(_frame(data)), reading, measured)
-    return recorded_of(_sequences(data), None, reading)
+        read = recorded_of(sequences_of(data), sequences_of(inputs), reading, measured=measured)
+        return as_log(read, reading, measured)
+    if hasattr(data, "iterate_episodes"):
+        data = list(map(_minari_episode, data.iterate_episodes()))
+    elif hasattr(data, "to_frame") and hasattr(data, "iloc") and _has_labels(data.index):
+        data = data.to_frame("observation")
+    if is_frame(data):
+        return as_log(cells_of_frame(data, reading), reading, measured)
+    return as_log(read_value(data, reading, measured), reading, measured)
 
 
-def _frame(steps: Sequence[Any]) -> pl.DataFrame:
-    rows = [
-        dict(zip(_IN_A_TUPLE, step, strict=False))
-        if isinstance(step, tuple)
-        else step
-        if isinstance(step, Mapping)
-        else {"observation": step}
-        for step in steps
-    ]
-    names = dict.fromkeys(name for row in rows for name in row)
-    return pl.DataFrame({str(n): [row.get(n) for row in rows] for n in names}, strict=False)
+def _minari_episode(episode: Any) -> dict[str, Any]:
+    parts = {name: getattr(episode, name) for name in _OF_MINARI}
+    return {name: dict(enumerate(x)) if isinstance(x, tuple) else x for name, x in parts.items()}
 
 
-def _sequences(data: Any) -> list[list[str]]:
-    """A list of symbols, or a list of such lists."""
-    items = list(data)
-    nested = bool(items) and all(isinstance(item, list | np.ndarray) for item in items)
-    return [[str(symbol) for symbol in episode] for episode in (items if nested else [items])]
+def _has_labels(index: Any) -> bool:
+    """Of a pandas series. One whose index only counts is a plain array."""
+    return bool(
+        any(index.names) or index.dtype.kind in "mM" or index.nlevels > 1 or not index.is_unique
+    )

@@ -1,9 +1,12 @@
 """What a user can say about a file, where its own names and shape do not say it."""
 
+import io
+import re
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from unifilar._core import File, InputError, Names, OneName, Spec, limits, text_of
 from unifilar._data.readers.registry import Format
@@ -14,6 +17,25 @@ else:
     _AnyFormat = Literal["auto", Format]
 # As a column's name: do not use that column, even if the file has a usual name for it.
 NO_COLUMN = "none"
+PAUSE = (
+    r"(?i)\s*(\d{1,20}(?:\.\d{1,20})?)\s*"
+    r"(ms|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)?\s*"
+)
+
+
+def _a_pause(given: Any) -> str:
+    text = f"{given.total_seconds():f} s" if isinstance(given, timedelta) else str(given)
+    if not (found := re.fullmatch(PAUSE, text)) or not float(found[1]):
+        raise ValueError("give a length such as 90s, 30m, 2h or 1d, or a plain number")
+    return text
+
+
+def _an_encoding(name: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        raise ValueError(f"there is no encoding called {name[:40]!r}") from None
+    return name
 
 
 class Reading(Spec):
@@ -22,14 +44,28 @@ class Reading(Spec):
     format: _AnyFormat = Field(
         default="auto", description="By default, from the file's ending or its content."
     )
+    encoding: Annotated[OneName, AfterValidator(_an_encoding)] | None = Field(
+        default=None, description="Of a text file, such as cp1252 or utf-16. By default, UTF-8."
+    )
+    sheet: OneName | None = Field(default=None, description="Of an Excel workbook.")
     observation: Names = Field(default=None, description="Its column, or several with commas.")
     next_observation: Names = Field(default=None, description="Its columns, in the same order.")
     action: OneName | None = Field(default=None, description="Its column, or “none”.")
     reward: OneName | None = Field(default=None, description="Its column, or “none”.")
-    episode: OneName | None = Field(default=None, description="The column that names episodes.")
-    step: OneName | None = Field(default=None, description="The column that orders their rows.")
+    episode: Names = Field(default=None, description="The column that names episodes, or several.")
+    worker: Names = Field(default=None, description="The column that names logs kept side by side.")
+    step: OneName | None = Field(default=None, description="The column that numbers the rows.")
+    time: Names = Field(default=None, description="Its column; or a date's, and a time of day's.")
+    first: OneName | None = Field(default=None, description="The column that marks first rows.")
+    last: OneName | None = Field(default=None, description="The column that marks last rows.")
     terminated: OneName | None = Field(default=None, description="The column that marks endings.")
     truncated: OneName | None = Field(default=None, description="The column that marks time-outs.")
+    lifecycle: OneName | None = Field(
+        default=None, description="In an event log, the column of start and complete, or “none”."
+    )
+    true_state: OneName | None = Field(
+        default=None, description="A column that is kept from the learner, to score the machine."
+    )
     environment: OneName | None = Field(
         default=None, description="In a transition table, the column that names environments."
     )
@@ -44,6 +80,24 @@ class Reading(Spec):
     )
     starts: Literal["auto", "fresh", "midway"] = Field(
         default="auto", description="Whether episodes begin at the system's start or join it later."
+    )
+    ends: Literal["auto", "complete", "open"] = Field(
+        default="auto", description="Whether each line, list or case is whole, so that it ends."
+    )
+    pause: Annotated[str, BeforeValidator(_a_pause)] | None = Field(
+        default=None, description="A pause this long, such as 30m, starts a new episode."
+    )
+    dates: Literal["auto", "day-first", "month-first", "year-first"] = Field(
+        default="auto", description="How to read a date such as 01/02/25."
+    )
+    missing: Names = Field(
+        default=None, description="What stands for a missing value, with commas between, or “none”."
+    )
+    autoreset: Literal["auto", "next-step", "none"] = Field(
+        default="auto", description="Whether the row after each ending only resets."
+    )
+    axes: Literal["auto", "episodes-steps", "steps-copies", "copies-steps"] = Field(
+        default="auto", description="What the first two axes of arrays count."
     )
 
     @property
@@ -61,9 +115,12 @@ class ReadRequest(NamedTuple):
     # The columns that a machine's symbols were learned from, when the log is read for one.
     measured: Collection[str] | None = None
 
+    def text(self) -> str:
+        return text_of(self.file, encoding=self.reading.encoding)
+
     def model_text(self) -> str:
         if len(self.file.content) > limits.MAX_MODEL_BYTES:
             raise InputError(
                 f"it is larger than the limit on a model, {limits.MAX_MODEL_BYTES:,} bytes"
             )
-        return text_of(self.file)
+        return self.text()

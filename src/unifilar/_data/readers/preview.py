@@ -4,26 +4,25 @@ from collections import Counter
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
 from pydantic import Field
 
-from unifilar._core import File, Record
+from unifilar._core import File, InputError, Record
 from unifilar._data.episodes import Episodes
 from unifilar._data.model import Model
 from unifilar._data.raw import RawEpisodes
-from unifilar._data.readers.files import Read, read_file
+from unifilar._data.readers.account import Column, account_of, columns_of
+from unifilar._data.readers.cells import Cells
+from unifilar._data.readers.columns import holds_transitions
+from unifilar._data.readers.files import as_log, naming, opened
 from unifilar._data.readers.options import Reading
 from unifilar._data.readers.registry import Format
-from unifilar._data.readers.transitions import holds_transitions, read_transitions
+from unifilar._data.readers.transitions import transitions_in
 from unifilar._data.symbols import with_few_rewards
 from unifilar._data.transitions import Transitions
 
 _LISTED = 30
 _FIRST_STEPS = 10
-
-
-class Column(Record):
-    name: str
-    role: str | None = Field(description="Null if it is not used.")
 
 
 class Names(Record):
@@ -49,6 +48,7 @@ class Preview(Record):
     episodes: int | None = None
     steps: int | None = None
     endings: int | None = Field(default=None, description="Episodes that were not cut off.")
+    gaps: int = Field(default=0, description="Places where a value or a row is missing.")
     numbers: int = Field(default=0, description="In each observation; a run learns their symbols.")
     environments: Names | None = Field(default=None, description="Of a transition table.")
     columns: list[Column] = Field(default=[])
@@ -56,42 +56,51 @@ class Preview(Record):
     states: int | None = None
     discount: float | None = None
     notes: list[str] = Field(default=[], description="What was assumed, in plain words.")
+    warnings: list[str] = Field(default=[], description="What may have been read wrongly.")
 
 
 def preview_file(file: File, reading: Reading, inputs: File | None) -> Preview:
-    if inputs is None and holds_transitions(file, reading):
-        return _of_transitions(read_transitions(file, reading))
-    return preview_of(read_file(file, reading, inputs))
+    with naming(file):
+        kind, content = opened(file, reading, inputs)
+        if isinstance(content, Model):
+            return _of_model(kind, content)
+        if isinstance(content, Cells) and holds_transitions(content.names, reading):
+            return _of_transitions(transitions_in(content, reading))
+        if reading.format == "transitions":
+            raise InputError(f"its format is {kind}, and a transition table is needed")
+        return _of_log(kind, as_log(content, reading))
 
 
-def preview_of(read: Read) -> Preview:
+def _of_log(kind: Format, recorded: RawEpisodes) -> Preview:
     """Raises ``InputError`` where the data is past a limit."""
-    if isinstance(read.source, Model):
-        return _of_model(read.format, read.source)
-    recorded = read.source
     letters, levels = with_few_rewards(recorded.letters)
     log = Episodes.of(letters, recording=recorded.recording)
-    counts = Counter(log)
+    account = account_of(recorded, log, len(levels))
+    counts = dict(zip(log.alphabet, np.bincount(log.letters).tolist(), strict=True))
     actions: Counter[str | None] = Counter()
     symbols: Counter[str | None] = Counter()
     for letter, count in counts.items():
         actions[letter.action] += count
         symbols[letter.observation] += count
     return Preview(
-        format=read.format,
+        format=kind,
         actions=_names(actions),
         symbols=_names(symbols),
         episodes=log.count,
         steps=log.steps,
         endings=sum(count for letter, count in counts.items() if letter.ends),
         numbers=0 if recorded.vectors is None else recorded.vectors.shape[1],
-        columns=[Column(name=name, role=role) for name, role in recorded.columns.items()][:200],
+        gaps=account.gaps,
+        columns=account.columns,
         first_steps=_first_steps(replace(recorded, letters=recorded.letters[: _FIRST_STEPS + 1])),
-        notes=_notes(recorded, log, len(levels)),
+        notes=account.notes,
+        warnings=recorded.remarks.warnings,
     )
 
 
 def _of_transitions(data: Transitions) -> Preview:
+    if len(data.unreadable) == len(data.variables):
+        raise InputError(next(iter(data.unreadable.values())))
     counts = data.counts()
     actions = zip(data.action_names, counts.sum(axis=1), strict=True)
     environments = zip(data.environment_names, counts.sum(axis=0), strict=True)
@@ -102,8 +111,11 @@ def _of_transitions(data: Transitions) -> Preview:
         steps=len(data.rewards),
         numbers=len(data.variables),
         environments=_names(Counter(dict(environments))),
-        columns=[Column(name=name, role=role) for name, role in data.columns.items()][:200],
+        columns=columns_of(data.columns),
         notes=["It is a transition table, for finding causal features."],
+        warnings=[
+            f"{n!r} must be left out of the variables: {why}." for n, why in data.unreadable.items()
+        ],
     )
 
 
@@ -127,43 +139,22 @@ def _names(counts: Counter[str | None]) -> Names:
 def _first_steps(recorded: RawEpisodes) -> list[Step]:
     steps, episode = [], -1
     for position, letter in enumerate(recorded.letters):
-        episode += letter.opens
+        episode += letter.opens and not letter.resumes
         seen = letter.observation
         if seen is not None and recorded.vectors is not None:
             vector = recorded.vectors[position]
             numbers = ", ".join(f"{x:.4g}" for x in vector[:4]) + ", ..." * (len(vector) > 4)
             seen = f"{seen} ({numbers})".strip()
+        if letter.resumes:
+            seen = f"(gap) {seen or ''}".strip()
         if seen is not None or not letter.opens:
             steps.append(
                 Step(
                     episode=recorded.episode_name(episode)[:100],
-                    action=letter.action and letter.action[:100],
+                    action=letter.action[:100] if letter.action else None,
                     observation=seen and seen[:100],
                     reward=None if letter.opens else letter.reward,
                     terminated=letter.ends,
                 )
             )
     return steps[:_FIRST_STEPS]
-
-
-def _notes(recorded: RawEpisodes, log: Episodes, reward_levels: int) -> list[str]:
-    notes = list(recorded.notes)
-    if log.recording:
-        notes.append(
-            "It is read as a process that was already running, so the machine will hold its "
-            "recurrent states only. If not, set starts to 'fresh'."
-        )
-    unopened = all(letter.observation is None for letter in log.alphabet if letter.opens)
-    if unopened and "action" in recorded.columns.values():
-        notes.append(
-            "No episode has a first observation, and each observation is taken to follow its "
-            "row's action. If it came before, set timing to 'before'."
-        )
-    if recorded.vectors is not None and recorded.parts:
-        notes.append(
-            f"Taken as measurements: {', '.join(recorded.parts[:10])}. If they are names, set "
-            "treat_as to 'symbols'."
-        )
-    if reward_levels:
-        notes.append(f"The rewards take many values, and will be rounded to {reward_levels}.")
-    return notes

@@ -1,134 +1,139 @@
-"""Symbol sequences: each line is an episode."""
+"""Symbol sequences: each line, or each list, is an episode."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence, Sized
+from dataclasses import replace
 from functools import cache
-from itertools import repeat
+from itertools import chain, repeat
 
-from unifilar._core import InputError, text_of
-from unifilar._data.episodes import Letter, check_steps, opening
-from unifilar._data.raw import RawEpisodes
+import numpy as np
+import polars as pl
+
+from unifilar._core import InputError, limits, text_of
+from unifilar._data.episodes import Letter, check_steps, gap, opening
+from unifilar._data.raw import RawEpisodes, Remarks, source_of
+from unifilar._data.readers import values
+from unifilar._data.readers.cells import Cells
+from unifilar._data.readers.lines import Symbols, lines_in
+from unifilar._data.readers.observations import measured_parts
 from unifilar._data.readers.options import Reading, ReadRequest
+from unifilar._data.readers.table import read_table
 
-# Lines that recur this often on average may as well be words as episodes.
-_RECURRING = 25
-_SEPARATOR = re.compile(r"[\s,;]+")
-_PAUTOMAC_HEADER = re.compile(r"\s*(\d{1,9})[ \t]+(\d{1,9})[ \t]*\n")
-_PAUTOMAC_SAMPLE = 20
+_TALL = 5
 
 
 def read_sequences(request: ReadRequest) -> RawEpisodes:
     """Output ``t`` follows input ``t``."""
-    text, reading = text_of(request.file), request.reading
-    inputs = None if request.inputs is None else text_of(request.inputs, "the file of inputs")
-    outputs = _symbols(text, reading)
-    return recorded_of(outputs, None if inputs is None else _symbols(inputs, reading), reading)
+    reading, inputs = request.reading, None
+    if request.inputs is not None:
+        text = text_of(request.inputs, "the file of inputs", reading.encoding)
+        inputs = lines_in(text, reading).episodes
+    outputs, numbers, notes = lines_in(request.text(), reading)
+    read = recorded_of(outputs, inputs, reading, numbers, request.measured)
+    read.remarks.notes.extend(notes)
+    return read
 
 
 def recorded_of(
-    outputs: Sequence[Sequence[str]], inputs: Sequence[Sequence[str]] | None, reading: Reading
+    outputs: Sequence[Symbols],
+    inputs: Sequence[Symbols] | None,
+    reading: Reading,
+    numbers: Sequence[int] | None = None,
+    measured: Collection[str] | None = None,
 ) -> RawEpisodes:
+    """``numbers`` has a line for each episode, or for each symbol."""
     check_steps(sum(map(len, outputs)))
     if inputs is not None:
         _check_pair(inputs, outputs)
-    letter, first = cache(Letter), opening(None)
-    entries = []
+    if numbers is None:
+        numbers = range(1, 1 + (len(outputs[0]) if len(outputs) == 1 else len(outputs)))
+    if _are_measurements(outputs, reading):
+        if inputs is None and are_rows(outputs):
+            return _as_vectors(outputs, reading, numbers, measured)
+        return _as_table(outputs, inputs, reading, numbers, measured)
+    remarks, letters, shown = Remarks(), [], []
+    seen = _meanings(outputs, "a symbol", reading, remarks)
+    given = _meanings(inputs or [], "an action", reading, remarks)
+
+    @cache
+    def letter(action: str | None, symbol: str | None) -> Letter:
+        known = seen[symbol] is not None and (inputs is None or given[action] is not None)
+        return Letter(given[action], seen[symbol]) if known else gap(seen[symbol])
+
+    end = [Letter(None, None, ends=True)] * (reading.ends == "complete" and inputs is None)
     for index, symbols in enumerate(outputs):
-        entries.append(first)
-        entries += map(letter, repeat(None) if inputs is None else inputs[index], symbols)
-    return RawEpisodes(entries, recording=reading.recording, has_rewards=False)
+        steps = list(map(letter, repeat(None) if inputs is None else inputs[index], symbols))
+        if reading.ends == "complete" and not end and steps and not steps[-1].opens:
+            steps[-1] = steps[-1]._replace(ends=True)
+        letters += [opening(None), *steps, *end]
+        # An ending belongs to the last symbol's row, if there is one.
+        shown += [False, *[True] * len(steps), *[not steps] * len(end)]
+    if reading.ends == "complete":
+        remarks.settled["ends"] = "complete"
+    source = source_of([1 + len(one) + len(end) for one in outputs], shown, numbers)
+    return RawEpisodes(
+        letters, recording=reading.recording, has_rewards=False, source=source, remarks=remarks
+    )
 
 
-def is_pautomac(text: str) -> bool:
-    """Two numbers, and then lines that mostly begin with their own length."""
-    header = _PAUTOMAC_HEADER.match(text)
-    if header is None:
+def _distinct(episodes: Sequence[Symbols]) -> pl.Series:
+    return pl.Series(sorted(set().union(*episodes) - {None}), dtype=pl.String)
+
+
+def _meanings(
+    episodes: Sequence[Symbols], what: str, reading: Reading, remarks: Remarks
+) -> dict[str | None, str | None]:
+    distinct = _distinct(episodes)
+    meant = values.names(distinct, what, reading.missing, remarks)
+    return {None: None, **dict(zip(distinct, meant, strict=True))}
+
+
+def _are_measurements(outputs: Sequence[Symbols], reading: Reading) -> bool:
+    """As in a table, except that whole numbers stay names for as long as they can."""
+    distinct = values.without_named(_distinct(outputs), reading.missing)
+    if not distinct.count() or not measured_parts({"": distinct}, reading):
         return False
-    sample = text[header.end() :].split("\n", _PAUTOMAC_SAMPLE)[:_PAUTOMAC_SAMPLE]
-    lines = [tokens for line in sample if (tokens := line.split())]
-    fitting = sum(tokens[0] == str(len(tokens) - 1) for tokens in lines)
-    return len(lines) > 1 and fitting >= 0.9 * len(lines)
+    whole = not (values.parsed(distinct) % 1).abs().sum()
+    return reading.treat_as == "numbers" or not whole or len(distinct) > limits.MAX_LETTERS
 
 
-def read_pautomac(request: ReadRequest) -> RawEpisodes:
-    """Each string's end is an event to predict."""
-    text = text_of(request.file)
-    header = _PAUTOMAC_HEADER.match(text)
-    if header is None:
-        raise InputError("line 1 must hold the number of strings and the size of the alphabet")
-    letter, first, last = cache(Letter), opening(None), Letter(None, None, ends=True)
-    entries: list[Letter] = []
-    strings = 0
-    for number, line in enumerate(text[header.end() :].split("\n"), 1 + header[0].count("\n")):
-        if tokens := line.split():
-            if tokens[0] != str(len(tokens) - 1):
-                raise InputError(
-                    f"line {number} gives the length {tokens[0][:20]!r}, "
-                    f"but has {len(tokens) - 1} symbols"
-                )
-            entries += [first, *map(letter, repeat(None), tokens[1:]), last]
-            strings += 1
-            check_steps(len(entries) - strings)
-    if strings != int(header[1]):
-        raise InputError(f"the first line promises {header[1]} strings, but there are {strings}")
-    return RawEpisodes(entries, recording=False, has_rewards=False)
+def are_rows(items: Sequence[Sized]) -> bool:
+    """Many short lists of one length look like the rows of a table, more than like episodes."""
+    widths = set(map(len, items))
+    return len(widths) == 1 and 0 < _TALL * max(widths) <= len(items)
 
 
-def _symbols(text: str, reading: Reading) -> list[Sequence[str]]:
-    """Unless told: tokens if any line has separators, and characters if none has."""
-    lines = unicodedata.normalize("NFC", text).split("\n")
-    if reading.split == "characters":
-        return [line for line in lines if line]
-    lines = [line.strip() for line in lines if line.strip()]
-    if reading.split == "auto" and not any(_SEPARATOR.search(line) for line in lines):
-        if len(lines) > 1 and all(len(line) == 1 for line in lines):
-            return [lines]
-        _check_characters(lines)
-        return list(lines)
-    tokens: list[Sequence[str]] = [[t for t in _SEPARATOR.split(line) if t] for line in lines]
-    if reading.split == "auto":
-        _check_tokens(tokens)
-    if all(len(line) == 1 for line in tokens):
-        return [[line[0] for line in tokens]]
-    return tokens
+def _as_vectors(
+    outputs: Sequence[Symbols],
+    reading: Reading,
+    numbers: Sequence[int],
+    measured: Collection[str] | None,
+) -> RawEpisodes:
+    parts = [pl.Series(part, dtype=pl.String) for part in zip(*outputs, strict=True)]
+    names = [f"observation_{number}" for number in range(len(parts))]
+    note = "Each line of numbers is taken as one observation. If it is an episode, give a table."
+    cells = Cells(names, parts, np.asarray(numbers), unit="line", notes=[note])
+    read = read_table(cells, reading.model_copy(update={"treat_as": "numbers"}), measured)
+    return replace(read, columns={})
 
 
-def _check_characters(lines: list[str]) -> None:
-    if len(lines) == 1:
-        return
-    _check_title(lines)
-    if len(set(lines)) * _RECURRING <= len(lines):
-        raise InputError(
-            f"a line such as {lines[0][:40]!r} may be one symbol or one episode. Set the option "
-            "split to 'tokens' for a symbol, or to 'characters' for an episode"
-        )
+def _as_table(
+    outputs: Sequence[Symbols],
+    inputs: Sequence[Symbols] | None,
+    reading: Reading,
+    numbers: Sequence[int],
+    measured: Collection[str] | None,
+) -> RawEpisodes:
+    episodes = np.repeat(np.arange(len(outputs)), list(map(len, outputs)))
+    columns = {"observation": outputs} | ({} if inputs is None else {"action": inputs})
+    texts = [pl.Series(list(chain(*column)), dtype=pl.String) for column in columns.values()]
+    lines = np.asarray(numbers)[episodes] if len(numbers) == len(outputs) else np.asarray(numbers)
+    texts.append(pl.Series(episodes).cast(pl.String))
+    cells = Cells([*columns, "episode"], texts, lines, unit="line", answers=True)
+    read = read_table(cells, reading.model_copy(update={"treat_as": "numbers"}), measured)
+    return replace(read, episodes=None, columns={})
 
 
-def _check_title(lines: Sequence[Sequence[str]]) -> None:
-    first, rest = set(lines[0]), set().union(*lines[1:])
-    alien = len(first - rest) > 2 or not first & rest
-    if alien and len(lines[0]) * 4 < sum(map(len, lines[1:])) and len(rest) < 100:
-        raise InputError("the first line looks like a title or a header; remove it")
-
-
-def _check_tokens(lines: list[Sequence[str]]) -> None:
-    if any(len(token) > 100 for tokens in lines for token in tokens):
-        raise InputError(
-            "some lines separate their symbols and others do not; "
-            "remove any title or comment, and write every line the same way"
-        )
-    if len(lines) > 1:
-        _check_title(lines)
-    lengths = [tokens[:1] == [str(len(tokens) - 1)] for tokens in lines]
-    if len(lines) > _PAUTOMAC_SAMPLE and sum(lengths) > 0.9 * len(lines):
-        raise InputError(
-            "lines begin with their length, as in the PAutomaC format, but the first line does not "
-            "hold the number of strings and the size of the alphabet"
-        )
-
-
-def _check_pair(inputs: Sequence[Sequence[str]], outputs: Sequence[Sequence[str]]) -> None:
+def _check_pair(inputs: Sequence[Symbols], outputs: Sequence[Symbols]) -> None:
     if len(inputs) != len(outputs):
         raise InputError(
             f"there are {len(inputs)} sequences of inputs and {len(outputs)} of outputs"

@@ -1,206 +1,167 @@
-"""Episode tables: a row is an action and what followed it."""
+"""Episode tables: from cells to episodes."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from unifilar._core import Bools, Floats, InputError, text_of
-from unifilar._data.raw import RawEpisodes
-from unifilar._data.readers import values
-from unifilar._data.readers.cells import (
-    Cells,
-    cells_of_parquet,
-    cells_of_text,
-    find_header,
-    likely_header,
-)
-from unifilar._data.readers.columns import Columns, assign, no_observation, part_name
-from unifilar._data.readers.options import Reading, ReadRequest
-from unifilar._data.readers.steps import Coded, StepRows, assemble
-from unifilar._data.symbols import FEW_LEVELS, FEW_SYMBOLS
+from unifilar._core import Bools, InputError
+from unifilar._data.raw import RawEpisodes, Remarks
+from unifilar._data.readers import keys, times, values
+from unifilar._data.readers.assembly.assemble import assemble
+from unifilar._data.readers.assembly.rows import Coded, StepRows
+from unifilar._data.readers.cells import Cells, without_spacing
+from unifilar._data.readers.clocks import clock_of, spelled
+from unifilar._data.readers.columns import Columns, assign, names_cases, plain
+from unifilar._data.readers.observations import Observations, observations_in, respelled
+from unifilar._data.readers.options import NO_COLUMN, Reading
 
-
-def read_text_table(request: ReadRequest) -> RawEpisodes:
-    text, reading = text_of(request.file), request.reading
-    header = find_header(text, reading)
-    if header is None:
-        names = likely_header(text)
-        # This names a column that was asked for and is not there.
-        assign(names, reading)
-        raise InputError(no_observation(names))
-    return read_table(cells_of_text(text, header), reading, request.measured)
-
-
-def read_parquet(request: ReadRequest) -> RawEpisodes:
-    return read_table(cells_of_parquet(request.file.content), request.reading, request.measured)
+_OF_A_STEP = ("observation", "action", "reward")
 
 
 def read_table(
     cells: Cells, reading: Reading, measured: Collection[str] | None = None
 ) -> RawEpisodes:
     """``measured`` names the observation's numeric parts, for a log that must match a machine."""
-    if not len(cells.rows):
-        raise InputError("the table has no rows below its header")
-    table = _Table(cells, assign(cells.names, reading))
-    parts = table.observation_parts()
-    if measured is None:
-        measured = _measured(parts, reading)
-    elif len(parts) == len(measured) == 1:
-        measured = list(parts)
-    elif absent := set(measured) - set(parts):
-        raise InputError(f"the machine observes {min(absent)!r}, but the table has no such column")
-    numeric = [name for name in parts if name in measured]
-    observation, vectors = table.observations(parts, numeric)
-    marked, cut, done = (table.flags(role) for role in ("terminated", "truncated", "done"))
-    steps = StepRows(
-        place=table.place,
-        episode=table.episodes(),
-        step=table.step_numbers(named=reading.step is not None),
-        action=table.actions(),
-        observation=observation,
-        vectors=vectors,
-        reward=table.numbers("reward"),
-        # "done" is either kind of stop, so it is an ending only if nothing says otherwise.
-        terminated=marked if "terminated" in table.columns else done & ~cut,
-        stops=marked | cut | done,
-    )
-    if steps.step is None:
-        table.columns.pop("step", None)
-    roles = {cells.names[i]: role for role, found in table.columns.items() for i in found}
-    return replace(
-        assemble(steps, reading),
-        exact=False,
-        parts=tuple(numeric),
-        columns={name: roles.get(name) for name in cells.names if name},
-    )
+    columns, remarks = assign(cells.names, reading, cells.parts), Remarks(list(cells.notes))
+    # With nothing else in a row, an empty one is how a missing value looks.
+    bare = sum(len(columns.get(role, ())) for role in _OF_A_STEP) == sum(map(bool, cells.names))
+    cells = without_spacing(cells, inside=not bare)
+    seen = observations_in(cells, columns, reading, remarks, measured)
+    table = Table(cells, columns, reading, remarks)
+    return replace(table.episodes(table.steps(seen)), exact=False, parts=seen.measured)
 
 
-def _measured(parts: dict[str, pl.Series], reading: Reading) -> list[str]:
-    """Numbers are names while there are few of them, and measurements beyond that."""
-    if reading.treat_as == "symbols":
-        return []
-    numeric = {}
-    for name, column in parts.items():
-        numbers = values.parsed(column).drop_nulls()
-        # A few cells that are no numbers do not make a column text: they are errors to be named.
-        if len(numbers) > 0.9 * column.count():
-            numeric[name] = numbers
-    if reading.treat_as == "numbers":
-        return list(numeric or parts)
-    if numeric and pl.DataFrame({name: parts[name] for name in numeric}).n_unique() > FEW_SYMBOLS:
-        few = {name for name, numbers in numeric.items() if numbers.n_unique() <= FEW_LEVELS}
-        return [name for name in numeric if name not in few] or list(numeric)
-    return [
-        name for name, n in numeric.items() if n.n_unique() > FEW_LEVELS and (n % 1).abs().sum()
-    ]
+class Table:
+    """All the columns of a log but its observation."""
 
+    def __init__(self, cells: Cells, columns: Columns, reading: Reading, remarks: Remarks) -> None:
+        self._cells, self._reading, self._remarks = cells, reading, remarks
+        # A column that is empty throughout is as good as absent.
+        self._columns = {
+            role: found
+            for role, found in columns.items()
+            if role.endswith("observation") or any(cells.columns[i].count() for i in found)
+        }
 
-class _Table:
-    def __init__(self, cells: Cells, columns: Columns) -> None:
-        self._cells, self.columns = cells, columns
+    def steps(self, seen: Observations) -> StepRows:
+        cells, columns = self._cells, self._columns
+        marked, cut, done = (self._flags(role) for role in ("terminated", "truncated", "done"))
+        stops = np.zeros(len(cells.rows), bool)
+        for flags in (marked, cut, done):
+            stops |= False if flags is None else flags
+        if marked is None and done is not None:
+            # "done" is either kind of stop, so it is an ending only if nothing says otherwise.
+            marked = done if cut is None else done & ~cut
+        episodes = self._keys("episode")
+        reward, state = self._column("reward"), self._column("true_state")
+        self._find_time()
+        step, time = (
+            clock_of(cells, columns[role], role, self._reading, self._remarks)
+            if role in columns
+            else None
+            for role in ("step", "time")
+        )
+        timed = columns.get("time") or (columns["step"] if step and step.dated else None)
+        return StepRows(
+            numbers=cells.rows,
+            unit=cells.unit,
+            observation=seen.names,
+            vectors=seen.vectors,
+            action=self._actions(),
+            reward=None if reward is None else self._rewards(reward),
+            terminated=marked,
+            stops=stops,
+            firsts=self._marks("first"),
+            lasts=self._marks("last"),
+            episode=episodes[-1] if episodes else None,
+            streams=[*self._keys("worker"), *episodes[:-1], *self._keys("case")],
+            step=step,
+            time=time,
+            times=spelled(cells, timed) if timed else None,
+            true_state=None if state is None else values.coded(values.one_spelling(state)),
+            cases="action" not in columns and names_cases(cells.names, columns),
+            answers=cells.answers or self._is_named("action", "input"),
+        )
 
-    def place(self, index: int) -> str:
-        return f"row {self._cells.rows[index % len(self._cells.rows)]}"
+    def episodes(self, steps: StepRows) -> RawEpisodes:
+        cells, columns, reading, remarks = self._cells, self._columns, self._reading, self._remarks
+        if reading.worker is None and reading.episode != NO_COLUMN:
+            steps, adopted = keys.with_streams(steps, cells, self._unused(), remarks)
+            columns["worker"] = adopted
+            keys.warn_of_episodes(steps, cells, self._unused(), remarks)
+        if not (steps.step or steps.time) and NO_COLUMN not in (reading.step, reading.time):
+            keys.warn_of_times(cells, self._unused(), remarks)
+        assembled = assemble(steps, reading, remarks)
+        for role, clock in (("step", steps.step), ("time", steps.time)):
+            if clock is None or remarks.settled.get(role) == NO_COLUMN:
+                columns.pop(role, None)
+        roles = {cells.names[i]: role for role, found in columns.items() for i in found}
+        return replace(assembled, columns={name: roles.get(name) for name in cells.names if name})
+
+    def _unused(self) -> list[int]:
+        used = {position for found in self._columns.values() for position in found}
+        return [i for i in range(len(self._cells.names)) if i not in used]
 
     def _column(self, role: str) -> pl.Series | None:
-        """A column that is empty throughout is as good as absent."""
-        if role not in self.columns:
-            return None
-        column = self._cells.columns[self.columns[role][0]]
-        return column if column.count() else None
+        return self._cells.columns[self._columns[role][0]] if role in self._columns else None
 
-    def numbers(self, role: str) -> Floats | None:
+    def _is_named(self, role: str, name: str) -> bool:
+        names = [plain(self._cells.names[i]) for i in self._columns.get(role, ())]
+        return names in ([name], [name + "s"])
+
+    def _find_time(self) -> None:
+        """A time of day needs its date; and pandas saves an index of dates with no name."""
+        if self._reading.time is not None:
+            return
+        cells, time = self._cells, self._column("time")
+        for position in self._unused():
+            name = plain(cells.names[position])
+            if time is None and name in ("", "indexlevel0", "unnamed0", "index"):
+                if times.holds_dates(cells.columns[position]):
+                    self._columns["time"] = [position]
+            elif time is not None and name == "date" and times.holds_no_day(time):
+                self._columns["time"] = [position, self._columns["time"][-1]]
+
+    def _flags(self, role: str) -> Bools | None:
         column = self._column(role)
-        return None if column is None else self._numbers(column, f"the {role}")
+        return None if column is None else values.flags(column, role, self._cells.place)
 
-    def _numbers(self, column: pl.Series, what: str) -> Floats:
-        return values.numbers(column, what, self.place, decimal_comma=self._cells.decimal_comma)
+    def _marks(self, role: str) -> Bools | None:
+        """A column such as episode_start may as well hold a time."""
+        with suppress(*[InputError] * (getattr(self._reading, role) is None)):
+            return self._flags(role)
+        del self._columns[role]
+        return None
 
-    def flags(self, role: str) -> Bools:
-        column = self._column(role)
-        if column is None:
-            return np.zeros(len(self._cells.rows), bool)
-        return values.flags(column, role, self.place)
+    def _rewards(self, column: pl.Series) -> np.ndarray:
+        cells, column = self._cells, values.without_named(column, self._reading.missing)
+        return values.numbers(column, "the reward", cells.place, decimal_comma=cells.decimal_comma)
 
-    def episodes(self) -> Coded | None:
-        column = self._column("episode")
-        if column is None:
-            return None
-        self._require(column.is_null().to_numpy(), "the episode")
+    def _keys(self, role: str) -> list[Coded]:
+        return [self._key(self._cells.columns[i], role) for i in self._columns.get(role, ())]
+
+    def _key(self, column: pl.Series, role: str) -> Coded:
+        place = self._cells.place
+        if column.has_nulls():
+            raise InputError(f"{place(column.is_null().arg_true()[0])}: the {role} is missing")
         words = values.parsed(column).is_null().arg_true()
-        if len(words) == 1 and len(column) > 2:
+        if len(words) == 1 and len(column) > 2 and role == "episode":
             raise InputError(
-                f"{self.place(words[0])}: the episode is {column[words[0]]!r}, and in every other "
+                f"{place(words[0])}: the episode is {column[words[0]]!r}, and in every other "
                 "row it is a number. If this row holds totals, units or a note, remove it"
             )
-        return values.coded(column)
+        return values.coded(values.one_spelling(column))
 
-    def step_numbers(self, *, named: bool) -> Floats | None:
-        """A column that we only guessed at is left alone unless it holds different numbers."""
-        column = self._column("step")
+    def _actions(self) -> Coded | None:
+        column, reward = self._column("action"), self._column("reward")
         if column is None:
             return None
-        if not named and (values.parsed(column).has_nulls() or column.n_unique() == 1):
-            return None
-        numbers = self._numbers(column, "the step")
-        self._require(np.isnan(numbers), "the step")
-        return numbers
-
-    def actions(self) -> Coded | None:
-        column = self._column("action")
-        if column is None:
-            return None
-        reward = self._column("reward")
         # A program that writes "NA" for the reward of a first row does so for its action too.
         if reward is not None:
             unpaid = values.without_blanks(reward).is_null() & reward.is_not_null()
             column = column.set(unpaid & values.without_blanks(column).is_null(), None)
-        return values.coded(self._respelled(column))
-
-    def observation_parts(self) -> dict[str, pl.Series]:
-        now, then = self.columns["observation"], self.columns.get("next_observation")
-        columns = self._cells.columns
-        return {
-            part_name(self._cells.names[i]): (
-                pl.concat([columns[i], columns[then[index]]]) if then else columns[i]
-            )
-            for index, i in enumerate(now)
-        }
-
-    def observations(
-        self, parts: dict[str, pl.Series], numeric: list[str]
-    ) -> tuple[Coded, Floats | None]:
-        numbers = {name: self._numbers(parts[name], f"the {name}") for name in numeric}
-        words = {name: self._respelled(c) for name, c in parts.items() if name not in numbers}
-        empty = {name: np.isnan(column) for name, column in numbers.items()}
-        empty |= {name: column.is_null().to_numpy() for name, column in words.items()}
-        unseen = np.all(list(empty.values()), axis=0)
-        for name, gaps in empty.items():
-            self._require(gaps & ~unseen, f"the {name} of the observation")
-        if len(parts) == len(words) == 1:
-            (text,) = words.values()
-        elif words:
-            pieces = [f"{name}=" + _unmistakable(column) for name, column in words.items()]
-            text = pl.select(pl.concat_str(pieces, separator=", ")).to_series()
-        else:
-            text = pl.Series([""]).new_from_index(0, len(unseen)).set(pl.Series(unseen), None)
-        vectors = np.stack(list(numbers.values()), axis=1) if numbers else None
-        return values.coded(text), vectors
-
-    def _respelled(self, column: pl.Series) -> pl.Series:
-        """Decimal commas become points, so that the symbols are those of the clean file."""
-        if self._cells.decimal_comma and values.parsed(column).count() == column.count():
-            return column.str.replace(",", ".", literal=True)
-        return column
-
-    def _require(self, absent: Bools, what: str) -> None:
-        if absent.any():
-            raise InputError(f"{self.place(int(absent.argmax()))}: {what} is missing")
-
-
-def _unmistakable(column: pl.Series) -> pl.Series:
-    """Quotes a cell that could pass for several, so that different rows get different names."""
-    quoted = '"' + column.str.replace_all('"', '""', literal=True) + '"'
-    return quoted.zip_with(column.str.contains('[="]').fill_null(False), column)
+        column = respelled(self._cells, column)
+        return values.coded(values.names(column, "an action", self._reading.missing, self._remarks))

@@ -6,14 +6,19 @@ import numpy as np
 import polars as pl
 
 from unifilar._core import Bools, Floats, InputError
-from unifilar._data.readers.steps import MISSING, Coded
+from unifilar._data.raw import Remarks
+from unifilar._data.readers.assembly.rows import MISSING, Coded
+from unifilar._data.readers.options import NO_COLUMN
 
 Place = Callable[[int], str]
 
 _TRUE = ["true", "t", "yes", "y", "1", "1.0", "1,0", "1.00", "1,00"]
 _FALSE = ["false", "f", "no", "n", "0", "0.0", "0,0", "0.00", "0,00"]
-# How R, pandas and spreadsheets write an empty cell. Among symbols, these are symbols.
-_NO_VALUE = ["na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-"]
+# How R, pandas and spreadsheets write an empty cell. The first kind is never a name. The second
+# is a name among words, and the third among any names.
+_NEVER_NAMES, _SELDOM_NAMES = ["nan", "#n/a", "<na>"], ["na", "n/a", "null"]
+_NO_VALUE = [*_NEVER_NAMES, *_SELDOM_NAMES, "none", "-", "nat"]
+_POINT_NOUGHT = r"^(-?(?:0|[1-9]\d*))\.0+$"
 _MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
 
@@ -26,7 +31,69 @@ def coded(column: pl.Series) -> Coded:
 
 
 def without_blanks(column: pl.Series) -> pl.Series:
-    return column.set(column.str.to_lowercase().is_in(_NO_VALUE).fill_null(False), None)
+    return _without(column, _NO_VALUE)
+
+
+def _without(column: pl.Series, words: list[str]) -> pl.Series:
+    return column.set(column.str.to_lowercase().is_in(words).fill_null(False), None)
+
+
+def without_named(column: pl.Series, missing: str | None) -> pl.Series:
+    """Null where a cell is one that the option ``missing`` lists."""
+    if missing is None or missing == NO_COLUMN:
+        return column
+    words = pl.Series([word.strip() for word in missing.split(",")])
+    same = column.is_in(words.to_list()) | parsed(column).is_in(
+        parsed(words).drop_nulls().to_list()
+    )
+    return column.set(same.fill_null(False), None)
+
+
+def names(column: pl.Series, what: str, missing: str | None, remarks: Remarks) -> pl.Series:
+    """A column of symbols or actions: null where one is missing, and one spelling for each."""
+    distinct = column.drop_nulls().unique(maintain_order=True)
+    meant = without_named(distinct, missing)
+    if missing is None:
+        meant, doubted = _without(distinct, _NEVER_NAMES), _without(distinct, _SELDOM_NAMES)
+        if _are_numbers(_without(meant, _SELDOM_NAMES)):
+            meant = _without(meant, _SELDOM_NAMES)
+        elif doubted.has_nulls():
+            word = distinct.filter(doubted.is_null())[0]
+            remarks.warnings.append(
+                f"{word!r} is taken as the name of {what}. If it stands for a missing value, set "
+                f"missing to {word!r}; if not, to 'none'."
+            )
+    meant = one_spelling(meant)
+    _warn_of_twins(meant.drop_nulls().unique(maintain_order=True), remarks)
+    return column if meant.equals(distinct) else column.replace(distinct, meant)
+
+
+def _warn_of_twins(distinct: pl.Series, remarks: Remarks) -> None:
+    """Short names, such as a and A, differ in case on purpose."""
+    plain = distinct.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+    if len(twins := (plain.is_duplicated() & (plain.str.len_chars() > 2)).arg_true()):
+        one, other = distinct.filter(plain == plain[twins[0]])[:2]
+        remarks.warnings.append(
+            f"{one[:40]!r} and {other[:40]!r} are taken to be different. If they are one, spell "
+            "them alike."
+        )
+
+
+def one_spelling(column: pl.Series) -> pl.Series:
+    """Among numbers, 1 and 1.0 are one name. 007 is not 7, and 1.10 is not 1.1."""
+    distinct = column.drop_nulls().unique()
+    whole = without_point_nought(distinct)
+    if whole.n_unique() == len(distinct) or not _are_numbers(distinct):
+        return column
+    return column.replace(distinct, whole)
+
+
+def without_point_nought(column: pl.Series) -> pl.Series:
+    return column.str.replace(_POINT_NOUGHT, "$1")
+
+
+def _are_numbers(column: pl.Series) -> bool:
+    return 0 < parsed(column).count() == column.count()
 
 
 def parsed(column: pl.Series) -> pl.Series:

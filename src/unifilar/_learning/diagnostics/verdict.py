@@ -3,10 +3,11 @@
 from collections import Counter
 from typing import Literal, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
-from unifilar._core import Record
-from unifilar._data import Transition, actions_of, rows_of, symbols_of
+from unifilar._core import Record, listed
+from unifilar._data import Episodes, Transition, actions_of, dead_ends_of, rows_of, symbols_of
 from unifilar._machines import Machine
 
 RARE_VISITS = 30
@@ -20,6 +21,7 @@ _WIDE_INTERVAL = 0.5
 _SETTLED_SHARE = 0.8
 _DOUBTFUL_OBSERVATIONS = 0.01
 _RECURRENT_SHARE = 0.85
+_AFTER_GAPS_SHARE = 0.5
 
 
 class HeldOut(Record):
@@ -49,6 +51,9 @@ class Caution(Record):
         "unclear_symbols",
         "rounded_rewards",
         "approximate",
+        "reading",
+        "dead_end",
+        "many_gaps",
     ]
     message: str
 
@@ -84,33 +89,43 @@ class GraphChecks(NamedTuple):
     doubtful_transitions: list[Transition]
     # The size of a machine that the data clearly prefers, if one was found.
     better_states: int | None = None
+    # Those after a gap, before the state was known again.
+    unsure_steps: int = 0
 
 
 def judge(
-    machine: Machine, held_out: HeldOut, checks: GraphChecks, steps: int, unclear: float | None
+    machine: Machine,
+    held_out: HeldOut,
+    checks: GraphChecks,
+    episodes: Episodes,
+    unclear: float | None,
 ) -> Verdict:
     """``unclear`` is the share of observations between two symbols; None if none were learned."""
+    steps = episodes.steps
     visits: Counter[int] = Counter()
     for transition in machine.transitions:
         visits[transition.source] += transition.count
     rows = rows_of(machine)
-    states = range(len(machine.states))
+    dead_ends = dead_ends_of(machine)
+    states = [state for state in range(len(machine.states)) if state not in dead_ends]
     rare = [state for state in states if visits[state] < RARE_VISITS]
     actions = actions_of(machine)
     untried = [Untried(state=s, action=a) for s in states for a in actions if (s, a) not in rows]
     widest = sorted(machine.transitions, key=_width, reverse=True)[:10]
-    fragile = len(states) - checks.states_from_a_quarter
+    fragile = len(machine.states) - checks.states_from_a_quarter
     messages = {
         "worse_than_rnn": _worse_than_rnn(held_out),
         "missing_states": _bettered(checks.better_states),
         "mixed_states": _mixed(checks.mixed_states),
         "unexplained_steps": _unexplained(held_out),
-        "no_finite_machine": _unsettled(len(states), checks.states_from_a_quarter),
+        "no_finite_machine": _unsettled(len(machine.states), checks.states_from_a_quarter),
         "thin_data": _thin(steps, len(rare), len(untried), fragile, widest),
         "doubtful_transitions": _doubtful(len(checks.doubtful_transitions)),
-        "not_stationary": _transient(visits.total() / steps),
+        "not_stationary": _transient((visits.total() + checks.unsure_steps) / steps),
         "unclear_symbols": _unclear(machine, unclear),
         "rounded_rewards": _rounded(machine),
+        "many_gaps": _many_gaps(episodes),
+        "dead_end": _dead_end(machine, dead_ends),
     }
     return Verdict(
         warnings=[
@@ -212,6 +227,29 @@ def _doubtful(count: int) -> str | None:
     return (
         f"For {_counted(count, 'transition')}, another target fits the data almost as well. "
         "The target shown is a best guess."
+    )
+
+
+def _many_gaps(episodes: Episodes) -> str | None:
+    if episodes.recording or not episodes.gaps.any():
+        return None
+    resumed = episodes.gaps[episodes.opens][np.cumsum(episodes.opens) - 1]
+    share = resumed[~episodes.opens].mean()
+    if share <= _AFTER_GAPS_SHARE:
+        return None
+    return (
+        f"{share:.0%} of the steps come after a gap in their episode. What the system remembers "
+        "from before a gap cannot be seen there, so states with a long memory may be missing."
+    )
+
+
+def _dead_end(machine: Machine, states: set[int]) -> str | None:
+    names = {t.observation or "" for t in machine.transitions if t.target in states}
+    if not names:
+        return None
+    return (
+        f"Nothing was ever seen to follow {listed(sorted(names))}, so the machine stops there, in "
+        f"state {min(states)}. If episodes end there, set ends to 'complete'."
     )
 
 

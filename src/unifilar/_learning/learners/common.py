@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from unifilar._core import Bools, Floats, generator
-from unifilar._data import Episodes, symbol_of
+from unifilar._data import Episodes, dead_ends_of, symbol_of
 from unifilar._learning.diagnostics.sufficiency import mixed_states
 from unifilar._learning.diagnostics.verdict import GraphChecks
 from unifilar._learning.search.finishing import finish
 from unifilar._learning.search.flat import flatten
+from unifilar._learning.search.gaps import synchronised
 from unifilar._learning.search.hypothesis import Hypothesis
 from unifilar._learning.search.local_search import doubtful_edges, local_search
 from unifilar._learning.search.memory import clearly_better, with_memory
@@ -65,7 +66,7 @@ class Fitted(NamedTuple):
 def refitted(split: Split, found: Found, hidden: Floats | None, *, adds_states: bool) -> Fitted:
     """Takes the held-out steps in too. Unless it ``adds_states``, missing ones are reported."""
     episodes, (hypothesis, states_before) = split.episodes, found
-    tested, _ = finish(hypothesis, split.training)
+    tested, _ = finish(synchronised(hypothesis, split.training), split.training)
     hypothesis = _carried_to(episodes, hypothesis)
     rival = with_memory(local_search(hypothesis), episodes)
     missed = not adds_states and clearly_better(rival, hypothesis)
@@ -73,10 +74,17 @@ def refitted(split: Split, found: Found, hidden: Floats | None, *, adds_states: 
         hypothesis = keep_bit(rival, episodes)
         if hidden is not None:
             settle_ties(hypothesis, hidden)
+    fewer = 1
+    if split.quarter.steps:
+        fewer = len(synchronised(_carried_to(split.quarter, hypothesis), split.quarter).states)
+    steps, hypothesis = hypothesis.flat.counted.sum(), synchronised(hypothesis, episodes)
     machine, ids = finish(hypothesis, episodes)
-    fewer = len(_carried_to(split.quarter, hypothesis).states) if split.quarter.steps else 1
+    fewer += len(dead_ends_of(machine))
     checks = graph_checks(hypothesis, episodes, machine, ids, fewer)
-    checks = checks._replace(better_states=len(rival.states) if missed else None)
+    checks = checks._replace(
+        better_states=len(rival.states) if missed else None,
+        unsure_steps=int(steps - hypothesis.flat.counted.sum()),
+    )
     return Fitted(tested, machine, max(states_before, len(machine.states)), checks)
 
 
@@ -90,7 +98,8 @@ def graph_checks(
         for state, letter in doubtful_edges(hypothesis)
         if state in ids
     }
-    onward = [t for t in machine.transitions if t.target is not None]
+    settled = {None, *dead_ends_of(machine)}
+    onward = [t for t in machine.transitions if t.target not in settled]
     unsure = [t for t in onward if (t.source, t.action, symbol_of(t)) in doubtful]
     return GraphChecks(mixed, fewer, unsure)
 

@@ -32,14 +32,23 @@ def fit_own(learner: MachineLearner, split: Split) -> Stage[Fitted]:
 
 
 def _table(episodes: Episodes) -> pl.DataFrame:
-    """As ``Machine.sample`` gives it, and ``unifilar.learn`` takes it."""
+    """As ``Machine.sample`` gives it, and ``unifilar.learn`` takes it. A gap is a row of nulls."""
     rows = [
-        (x.action, x.observation, None if x.opens else x.reward, x.ends) for x in episodes.alphabet
+        (
+            x.action or None,
+            None if x.resumes else x.observation,
+            None if x.opens else x.reward,
+            x.ends,
+        )
+        for x in episodes.alphabet
     ]
     kinds = {"action": pl.String, "observation": pl.String, "reward": pl.Float64}
     table = pl.DataFrame(rows, kinds | {"terminated": pl.Boolean}, orient="row")[episodes.letters]
-    table = table.insert_column(0, pl.Series("episode", episodes.opens.cumsum() - 1))
-    return table.filter(pl.col("reward").is_not_null() | pl.col("observation").is_not_null())
+    numbers = (episodes.opens & ~episodes.gaps).cumsum() - 1
+    shown = pl.col("reward").is_not_null() | pl.col("observation").is_not_null()
+    return table.insert_column(0, pl.Series("episode", numbers)).filter(
+        shown | pl.Series(episodes.gaps)
+    )
 
 
 def _counted(machine: object, episodes: Episodes) -> Machine:

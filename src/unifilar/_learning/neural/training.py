@@ -99,8 +99,9 @@ def read(encoder: Encoder, episodes: Episodes, wanted: Bools | None = None) -> R
     if wanted is not None:
         needed = np.logical_or.reduceat(wanted | np.roll(wanted, -1), starts)
         starts, stops = starts[needed], stops[needed]
-    episode_starts = episodes.bounds[np.searchsorted(episodes.bounds, starts, side="right") - 1]
-    warm_starts = np.maximum(starts - _WARM_UP, episode_starts)
+    openings = np.flatnonzero(episodes.opens)
+    opened = openings[np.searchsorted(openings, starts, side="right") - 1]
+    warm_starts = np.maximum(starts - _WARM_UP, opened)
     # A warm-up is written early in its batch, or in an earlier one, and then overwritten.
     for first in reversed(range(0, len(starts), _READING_BATCH)):
         batch = slice(first, first + _READING_BATCH)
@@ -116,7 +117,8 @@ def _learning_rate(done: float) -> float:
 
 
 def _pieces(episodes: Episodes, longest: int) -> tuple[Ints, Ints]:
-    within = np.arange(len(episodes)) - np.repeat(episodes.bounds[:-1], np.diff(episodes.bounds))
+    positions = np.arange(len(episodes))
+    within = positions - np.maximum.accumulate(np.where(episodes.opens, positions, 0))
     starts = np.flatnonzero(within % longest == 0)
     return starts, np.append(starts[1:], len(episodes))
 

@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 from scipy.special import betaincinv
 
-from unifilar._core import Ints
+from unifilar._core import InputError, Ints
 from unifilar._data import Episodes, Start, Transition, numbered_states
 from unifilar._learning.search.flat import ROOT
 from unifilar._learning.search.hypothesis import Hypothesis
@@ -18,7 +18,7 @@ def finish(hypothesis: Hypothesis, episodes: Episodes) -> tuple[Machine, dict[in
 
     States are numbered breadth first. Of a recording, only the recurrent ones are kept.
     """
-    table, counts = hypothesis.table, hypothesis.counts.letters.copy()
+    table, counts = _with_dead_end(hypothesis, episodes)
     ends = np.array([letter.ends for letter in episodes.alphabet])
     graph: nx.DiGraph[int] = nx.DiGraph()
     graph.add_nodes_from(hypothesis.states.tolist())
@@ -26,23 +26,24 @@ def finish(hypothesis: Hypothesis, episodes: Episodes) -> tuple[Machine, dict[in
         graph.add_edge(state, int(table[state, letter]))
 
     if episodes.recording:
-        visits = hypothesis.counts.visits
+        visits = counts.sum(axis=1)
         recurrent = max(nx.strongly_connected_components(graph), key=lambda s: visits[[*s]].sum())
         if len(recurrent) > 1 or graph.has_edge(*recurrent, *recurrent):
             counts[~np.isin(table, [*recurrent])] = 0
             graph = nx.DiGraph(graph.subgraph(recurrent))
         entries = [max(graph, key=visits.__getitem__)]
     else:
-        openings, uses = np.unique(episodes.letters[episodes.opens], return_counts=True)
+        openings, uses = np.unique(episodes.letters[_starts(episodes)], return_counts=True)
         entries = table[ROOT, openings].tolist()
 
     graph.add_edges_from((ROOT, entry) for entry in entries)
     ids = {state: id_ for id_, state in enumerate(list(nx.bfs_tree(graph, ROOT))[1:])}
+    action_of = hypothesis.flat.action_of
     machine = Machine(
         states=numbered_states(len(ids)),
         start=(Start(observation=None, state=0, probability=1),),
         transitions=tuple(
-            t for state in ids for t in _leaving(hypothesis, episodes, counts, state, ids)
+            t for s in ids for t in _leaving(episodes, action_of, table[s], counts[s], s, ids)
         ),
     )
     if episodes.recording:
@@ -51,27 +52,52 @@ def finish(hypothesis: Hypothesis, episodes: Episodes) -> tuple[Machine, dict[in
     else:
         names = [episodes.alphabet[letter].observation for letter in openings]
         start = [
-            Start(observation=name, state=ids[entry], probability=count / episodes.count)
+            Start(observation=name, state=ids[entry], probability=count / uses.sum())
             for name, entry, count in zip(names, entries, uses, strict=True)
         ]
     return machine.model_copy(update={"start": tuple(start)}), ids
 
 
+def _starts(episodes: Episodes) -> Ints:
+    """An episode whose beginning was lost says nothing of how they start."""
+    starts = episodes.bounds[:-1]
+    whole: Ints = starts[~np.append(episodes.gaps, False)[starts + 1]]
+    if not len(whole):
+        raise InputError("every episode begins with a gap; set the option starts to 'midway'")
+    return whole
+
+
+def _with_dead_end(hypothesis: Hypothesis, episodes: Episodes) -> tuple[Ints, Ints]:
+    """The table and counts, with one more state for observations that no step ever follows."""
+    table, counts = (
+        np.pad(x, ((0, 1), (0, 0))) for x in (hypothesis.table, hypothesis.counts.letters)
+    )
+    followed = np.unique(episodes.letters[:-1][~episodes.opens[1:]])
+    going_on = {None, *(episodes.alphabet[letter].observation for letter in followed)}
+    last = [at for at, x in enumerate(episodes.alphabet) if x.observation not in going_on]
+    table[:, last] = len(table) - 1
+    return table, counts
+
+
 def _leaving(
-    hypothesis: Hypothesis, episodes: Episodes, counts: Ints, state: int, ids: dict[int, int]
+    episodes: Episodes,
+    action_of: Ints,
+    targets: Ints,
+    counts: Ints,
+    state: int,
+    ids: dict[int, int],
 ) -> list[Transition]:
     transitions = []
-    action_of = hypothesis.flat.action_of
-    for index in np.flatnonzero(counts[state]):
-        letter, count = episodes.alphabet[index], int(counts[state, index])
-        tries = int(counts[state, action_of == action_of[index]].sum())
+    for index in np.flatnonzero(counts):
+        letter, count = episodes.alphabet[index], int(counts[index])
+        tries = int(counts[action_of == action_of[index]].sum())
         transitions.append(
             Transition(
                 source=ids[state],
                 action=letter.action,
                 observation=letter.observation,
                 reward=letter.reward,
-                target=None if letter.ends else ids[hypothesis.table[state, index]],
+                target=None if letter.ends else ids[targets[index]],
                 probability=count / tries,
                 count=count,
                 interval=clopper_pearson(count, tries),

@@ -34,7 +34,7 @@ def flatten(episodes: Episodes, config: SearchConfig = DEFAULTS) -> FlatEpisodes
     size = len(episodes.alphabet)
     if episodes.recording:
         # Each recording opens in a state of its own, so it gets a letter of its own.
-        letters[episodes.opens] = size + np.arange(episodes.count)
+        letters[episodes.bounds[:-1]] = size + np.arange(episodes.count)
         for start, stop in zip(episodes.bounds[:-1], episodes.bounds[1:], strict=True):
             counted[start : start + 1 + min(config.burn_in, (stop - start) // 10)] = False
 

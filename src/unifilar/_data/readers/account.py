@@ -1,0 +1,78 @@
+"""How a log was read, in plain words."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from pydantic import Field
+
+from unifilar._core import Record
+from unifilar._data.episodes import Episodes
+from unifilar._data.raw import NO_ROW, RawEpisodes
+
+_MOST_COLUMNS = 200
+
+
+class Column(Record):
+    name: str
+    role: str | None = Field(description="Null if it is not used.")
+
+
+class Account(Record):
+    """How a log was read."""
+
+    options: dict[str, str] = Field(description="Those that were given, or worked out.")
+    columns: list[Column]
+    gaps: int
+    notes: list[str] = Field(description="What was assumed, in plain words.")
+
+
+def account_of(recorded: RawEpisodes, log: Episodes, reward_levels: int) -> Account:
+    notes, gaps = notes_on(recorded, log), int(log.gaps.sum())
+    if log.recording:
+        notes.append(
+            "It is read as a process that was already running, so the machine will hold its "
+            "recurrent states only. If not, set starts to 'fresh'."
+        )
+    if recorded.vectors is not None and recorded.parts:
+        notes.append(
+            f"Taken as measurements: {', '.join(recorded.parts[:10])}. If they are names, set "
+            "treat_as to 'symbols'."
+        )
+    if reward_levels:
+        notes.append(f"The rewards take many values, and will be rounded to {reward_levels}.")
+    return Account(
+        options=recorded.remarks.settled,
+        columns=columns_of(recorded.columns),
+        gaps=gaps,
+        notes=notes,
+    )
+
+
+def columns_of(roles: Mapping[str, str | None]) -> list[Column]:
+    return [Column(name=name, role=role) for name, role in roles.items()][:_MOST_COLUMNS]
+
+
+def notes_on(recorded: RawEpisodes, log: Episodes | None = None) -> list[str]:
+    """Those that hold for any use of the log."""
+    resumes = [letter.resumes for letter in recorded.letters] if log is None else log.gaps
+    at = np.flatnonzero(resumes)
+    if not len(at):
+        return list(recorded.remarks.notes)
+    count, near = len(at), ""
+    if recorded.source is not None:
+        rows = np.maximum(recorded.source.acted, recorded.source.seen)[at[0] :]
+        if (rows != NO_ROW).any():
+            near = f", the first near row {recorded.source.numbers[rows[rows != NO_ROW][0]]}"
+    return [
+        *recorded.remarks.notes,
+        f"The log has {count:,} gap{'s' * (count != 1)}{near}. Where a value or a row is missing, "
+        "no step is joined across it, and what follows joins the system midway.",
+    ]
+
+
+def show_remarks(notes: Sequence[str], warnings: Sequence[str] = ()) -> None:
+    """Logged, so that they are seen by default, can be silenced, and never become errors."""
+    for kind, remarks in (("Note", notes), ("Warning", warnings)):
+        for remark in remarks:
+            logging.getLogger("unifilar").warning("%s: %s", kind, remark)

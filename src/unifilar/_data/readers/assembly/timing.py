@@ -1,0 +1,103 @@
+"""Whether a row's observation came after its action, or before."""
+
+from typing import Literal
+
+import numpy as np
+
+from unifilar._core import Floats, InputError, Ints
+from unifilar._data.raw import Remarks
+from unifilar._data.readers.assembly.evidence import CLEAR, evidence, gaussian_evidence, projected
+from unifilar._data.readers.assembly.rows import MISSING, Ordered, StepRows, changes
+from unifilar._data.readers.options import Reading
+
+Timing = Literal["after", "before"]
+
+# Neither model is exactly right, so on a long log one leads by a little at every step.
+_LEAD_A_STEP = 0.01
+_FAR_WORSE = 5
+_MOST_PAIRS = 100_000
+_MOST_NUMBERS, _MOST_ACTIONS = 16, 64
+_NOTES = {
+    "after": "Each observation is taken to follow its row's action, since {}. If it came before, "
+    "set timing to 'before'.",
+    "before": "Each observation is taken to come before its row's action, since {}. If it came "
+    "after, set timing to 'after'.",
+}
+
+
+def timing_of(steps: StepRows, order: Ordered, reading: Reading, remarks: Remarks) -> Timing:
+    if steps.action is None:
+        return "after"
+    if reading.timing != "auto":
+        return reading.timing
+    # Just after a stop, a row with no action may open an episode or close one.
+    idle, begins = steps.idle[order.rows], changes(steps.groups[order.rows])
+    if steps.answers or idle[begins].mean() >= 0.5:
+        return "after"
+    lead = _lead_of_before(steps, order)
+    timing: Timing = "before" if lead > 0 else "after"
+    reason = "that explains the log far better"
+    if lead > -1 and idle[np.roll(begins, -1)].all():
+        timing, reason = "before", "last rows have no action"
+    elif lead < 1 and idle[order.first].any():
+        timing, reason = "after", "some first rows have no action"
+    elif abs(lead) < 1:
+        return _undecided(steps, remarks)
+    remarks.settled["timing"] = timing
+    remarks.notes.append(_NOTES[timing].format(reason))
+    return timing
+
+
+def _undecided(steps: StepRows, remarks: Remarks) -> Timing:
+    if steps.unit == "step":
+        raise InputError(
+            "there are as many observations as actions, and they do not show which came first. "
+            "Set the option timing to 'before' or 'after'"
+        )
+    remarks.settled["timing"] = "after"
+    remarks.warnings.append(
+        "The log does not show whether a row's observation came before its action or after. It "
+        "is taken to have come after, and the machine is wrong if it did not. Set timing to "
+        "'before' or 'after'."
+    )
+    return "after"
+
+
+def _lead_of_before(steps: StepRows, order: Ordered) -> float:
+    """Beyond 1 or -1, it is decisive.
+
+    Each timing is a model of the actions too, or a policy that reacts to what it saw would pass
+    for an action that causes it.
+    """
+    whole = ((steps.observation.codes != MISSING) & ~steps.idle)[order.rows]
+    follows = ~order.first & ~order.skipped & whole & np.roll(whole & ~order.stops, 1)
+    at = np.flatnonzero(follows)[:_MOST_PAIRS]
+    now, then = order.rows[at], order.rows[at - 1]
+    seen, earlier = steps.symbols[now], steps.symbols[then]
+    did, done = steps.actions[now], steps.actions[then]
+    before = evidence(seen, earlier, done) + evidence(did, done, seen)
+    after = evidence(seen, earlier, did) + evidence(did, done, earlier)
+    # What each timing leaves unexplained.
+    of_after = evidence(seen, earlier, did, done) - evidence(seen, earlier, did)
+    of_before = evidence(did, done, seen, earlier) - evidence(did, done, seen)
+    fine = _unexplained_measurements(steps, now, then)
+    lead = (before - after + fine[0] - fine[1]) / (CLEAR + _LEAD_A_STEP * len(at))
+    # Behind a hidden state, an earlier action can matter more than a row's own, though both do.
+    both_fail = of_before + fine[1] > max(CLEAR, (of_after + fine[0]) / _FAR_WORSE)
+    return min(lead, 0) if both_fail else lead
+
+
+def _unexplained_measurements(steps: StepRows, now: Ints, then: Ints) -> tuple[float, float]:
+    """By 'after' and by 'before', in changes so small that coarse bins would hide them."""
+    if not len(now) or steps.vectors is None or steps.actions.max() >= _MOST_ACTIONS:
+        return 0.0, 0.0
+    seen, earlier = (projected(steps.vectors[rows], _MOST_NUMBERS) for rows in (now, then))
+    did, done = (np.eye(steps.actions.max() + 1)[steps.actions[rows]] for rows in (now, then))
+
+    if len(now) < 5 * (seen.shape[1] + 2 * did.shape[1]):
+        return 0.0, 0.0
+
+    def told(target: Floats, other: Floats, known: Floats) -> float:
+        return gaussian_evidence(target, other, did, done) - gaussian_evidence(target, other, known)
+
+    return told(seen, earlier, did), told(earlier, seen, done)

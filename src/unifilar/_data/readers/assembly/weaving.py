@@ -1,0 +1,188 @@
+"""Ordered rows as letters. No step is joined across anything that is missing."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from unifilar._core import Bools, Floats, InputError, Ints
+from unifilar._data.episodes import AFTER_GAP, Letter
+from unifilar._data.raw import NO_ROW, RawEpisodes, Remarks, Source
+from unifilar._data.readers.assembly.evidence import joint
+from unifilar._data.readers.assembly.rows import MISSING, Coded, Ordered, StepRows
+
+# A row gives up to four letters, in this order.
+_OPENING, _GAP, _STEP, _END = range(4)
+
+
+class _Moves(NamedTuple):
+    """Each ordered row as a step. Observations are indices, or ``MISSING``."""
+
+    acts: Bools
+    prior: Ints
+    led_to: Ints
+    terminated: Bools
+    skipped: Bools
+
+
+def weave(
+    steps: StepRows, order: Ordered, complete: Bools, remarks: Remarks, *, before: bool
+) -> RawEpisodes:
+    """``complete`` marks the rows of episodes that are to end."""
+    rows, first, last = order.rows, order.first, order.last
+    moves = _moves(steps, order, complete, remarks, before=before)
+    lost = _lost(steps, order, moves)
+    skipped = moves.skipped | _blank_openings(steps, order, moves)
+    silent_end = last & complete & (steps.action is None)
+    at, slot = np.nonzero(np.stack([first, skipped, moves.acts, silent_end], axis=1))
+    looked = np.where(slot == _STEP, moves.led_to[at], moves.prior[at])
+    looked[(slot == _END) | ((slot == _OPENING) & skipped[at])] = MISSING
+    kind = np.where((slot == _STEP) & lost[at], _GAP, slot)
+    # Of gaps in a row, the last knows most.
+    kept = (kind != _GAP) | (np.roll(kind, -1) != _GAP)
+    at, looked, kind = at[kept], looked[kept], kind[kept]
+    ends = (kind == _END) | ((kind == _STEP) & moves.terminated[at])
+    acted = np.where(kind >= _STEP, rows[at], NO_ROW)
+    seen = np.where(looked == MISSING, NO_ROW, looked % len(steps))
+    episodes = np.full(len(steps), MISSING)
+    episodes[rows] = np.cumsum(first) - 1
+    actions = None if steps.action is None else [*steps.action.names, None]
+    return RawEpisodes(
+        letters=_letters(steps, kind, rows[at], looked, ends),
+        vectors=None if steps.vectors is None else steps.vectors[looked],
+        has_rewards=steps.reward is not None,
+        episodes=_episode_names(steps, rows[first]),
+        source=Source(steps.numbers, episodes, acted, seen, steps.times, steps.actions, actions),
+        true_states=_true_states(steps, order, at, kind, seen),
+    )
+
+
+def _moves(
+    steps: StepRows, order: Ordered, complete: Bools, remarks: Remarks, *, before: bool
+) -> _Moves:
+    rows, acts, skipped, last = order.rows, ~order.bare, order.skipped, order.last
+    terminated = order.terminated
+    if steps.action is not None:
+        terminated = terminated | (complete & acts & (last | np.roll(order.bare, -1)))
+    if steps.paired:
+        return _Moves(acts, rows, rows + len(steps), terminated, skipped | _broken(steps, order))
+    if not before:
+        return _Moves(acts, np.where(acts, MISSING, rows), rows, terminated, skipped)
+    # The last action's outcome was not seen. That is no loss if it ended the episode.
+    unseen = acts & last & ~terminated
+    rewards = np.nan_to_num(steps.rewards[rows])
+    if len(only_last := np.setdiff1d(rewards[unseen & ~order.stops], rewards[~unseen])) and (
+        steps.terminated is None and unseen.sum() > 1
+    ):
+        remarks.warnings.append(
+            f"The reward {only_last[0]:g} is paid only on episodes' last rows, which are left out "
+            "because their outcome was not seen. If episodes end there, set ends to 'complete'."
+        )
+    led_to = np.where(last | np.roll(skipped, -1), MISSING, np.roll(rows, -1))
+    return _Moves(acts & ~unseen, rows, led_to, terminated, skipped)
+
+
+def _broken(steps: StepRows, order: Ordered) -> Bools:
+    """The rows that do not begin where the one before led."""
+    rows, codes = order.rows, steps.observation.codes
+    led_to = np.roll(rows, 1) + len(steps)
+    broken: Bools = codes[rows] != codes[led_to]
+    if steps.vectors is not None:
+        broken |= ~np.isclose(steps.vectors[rows], steps.vectors[led_to]).all(axis=1)
+    broken &= ~order.first & (codes[rows] != MISSING)
+    odd = broken & ~order.skipped & (codes[led_to] != MISSING)
+    if 2 * odd.sum() > (~order.first).sum():
+        at = int(odd.argmax())
+        names = [steps.observation.at(rows[at]), steps.observation.at(led_to[at])]
+        shown = f" ({names[0]!r}, not {names[1]!r})" * (names[0] != names[1])
+        raise InputError(
+            f"{steps.place(rows[at])}: the observation is not the one that the step before "
+            f"led to{shown}, and so with most rows. Name the columns that order them and that "
+            "mark episodes"
+        )
+    return broken
+
+
+def _lost(steps: StepRows, order: Ordered, moves: _Moves) -> Bools:
+    """The steps that lack a part."""
+    rows, blank = order.rows, np.append(steps.observation.codes == MISSING, True)
+    lacking = {"action": steps.actions[rows] == MISSING, "reward": np.isnan(steps.rewards[rows])}
+    if steps.episode is not None or steps.streams:
+        empty = blank[rows] & (lacking["action"] | (steps.action is None)) & ~order.terminated
+        steps.refuse(
+            rows[order.first & order.last & empty], "there is neither an action nor an observation"
+        )
+    for part, absent in lacking.items():
+        if 2 * (absent & moves.acts).sum() > moves.acts.sum():
+            steps.refuse(
+                rows[absent & moves.acts],
+                f"the {part} is missing, as in most rows. Fill it in, or set the option {part} "
+                "to 'none'",
+            )
+    unseen = blank[moves.led_to] & ~moves.terminated
+    if blank.all() and (moves.acts & unseen).sum() > 1:
+        steps.refuse(rows, "the observation is missing, as in every row")
+    return np.asarray(moves.acts & (lacking["action"] | lacking["reward"] | unseen))
+
+
+def _blank_openings(steps: StepRows, order: Ordered, moves: _Moves) -> Bools:
+    """A first observation is missing only if other episodes have one."""
+    shown = order.first & (moves.prior != MISSING)
+    blank = shown & (steps.observation.codes[moves.prior] == MISSING)
+    return np.asarray(blank & (shown & ~blank).any())
+
+
+def _letters(steps: StepRows, kind: Ints, rows: Ints, looked: Ints, ends: Bools) -> list[Letter]:
+    """Equal letters share one object."""
+    acts = kind == _STEP
+    # Adding zero turns -0.0 into 0.0, which would otherwise be spelled two ways.
+    rewards, reward = np.unique(np.where(acts, steps.rewards[rows], 0) + 0.0, return_inverse=True)
+    action_names = [*(steps.action.names if steps.action else [None]), AFTER_GAP, None]
+    parts = (
+        np.where(acts, steps.actions[rows], np.where(kind == _GAP, -2, MISSING)),
+        np.where(looked == MISSING, MISSING, steps.observation.codes[looked]),
+        reward,
+        ends.astype(np.int8),
+        (kind < _STEP).astype(np.int8),
+    )
+    _, examples, kinds = np.unique(joint(*parts), return_index=True, return_inverse=True)
+    names, paid = [*steps.observation.names, None], _as_meant(rewards).tolist()
+    alphabet = [
+        Letter(action_names[a], names[o], paid[r], bool(final), bool(opens))
+        for a, o, r, final, opens in zip(*(part[examples].tolist() for part in parts), strict=True)
+    ]
+    return list(map(alphabet.__getitem__, kinds.tolist()))
+
+
+def _as_meant(rewards: Floats) -> Floats:
+    """Where 0.1 also comes as a float32's 0.10000000149, the two are one reward."""
+    with np.errstate(over="ignore"):
+        narrow = rewards.astype(np.float32)
+    widened = narrow == rewards
+    meant = rewards.copy()
+    meant[widened] = narrow[widened].astype(str).astype(float)
+    return np.where(np.isin(meant, rewards), meant, rewards)
+
+
+def _episode_names(steps: StepRows, first_rows: Ints) -> list[str] | None:
+    keys: list[Coded] = [*steps.streams, *filter(None, [steps.episode])]
+    if not keys:
+        return None
+    parts = [map(key.names.__getitem__, key.codes[first_rows].tolist()) for key in keys]
+    names, met = [], Counter[str]()
+    for name in map("/".join, zip(*parts, strict=True)):
+        met[name] += 1
+        names.append(name if met[name] == 1 else f"{name} ({met[name]})")
+    return names
+
+
+def _true_states(steps: StepRows, order: Ordered, at: Ints, kind: Ints, seen: Ints) -> Ints | None:
+    """A row's state goes with its own observation, and not with its next one."""
+    if steps.true_state is None:
+        return None
+    if steps.paired:
+        following = np.where(
+            order.last | np.roll(order.skipped, -1), NO_ROW, np.roll(order.rows, -1)
+        )
+        seen = np.where(kind == _STEP, following[at], np.where(kind == _OPENING, seen, NO_ROW))
+    return np.append(steps.true_state.codes, MISSING)[seen]

@@ -1,0 +1,177 @@
+"""Data frames and Parquet files, as cells."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unifilar._core import InputError
+from unifilar._data.readers.cells import Cells, check_size
+from unifilar._data.readers.columns import is_wanted, usual_column
+from unifilar._data.readers.options import Reading, ReadRequest
+
+_NESTED = list, tuple, np.ndarray
+
+
+def read_parquet(request: ReadRequest) -> Cells:
+    try:
+        return cells_of_frame(pl.scan_parquet(io.BytesIO(request.file.content)), request.reading)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"this is not a whole Parquet file ({error})") from None
+
+
+def is_frame(data: Any) -> bool:
+    return isinstance(data, pl.LazyFrame) or hasattr(data, "columns")
+
+
+def cells_of_frame(frame: Any, reading: Reading) -> Cells:
+    """From Polars or pandas. A column of lists or records becomes one column for each part."""
+    if isinstance(frame, pl.LazyFrame):
+        check_size(frame.select(pl.len()).collect().item(), len(frame.collect_schema()))
+        frame = frame.collect()
+    check_size(*frame.shape)
+    if isinstance(frame, pl.DataFrame):
+        return cells_of_columns(frame.get_columns(), reading)
+    index, notes = _index(frame)
+    columns = [_series(str(name), column) for name, column in (*index, *frame.items())]
+    return cells_of_columns(columns, reading, notes)
+
+
+def cells_of_columns(given: list[pl.Series], reading: Reading, notes: Sequence[str] = ()) -> Cells:
+    count, names = len(given[0]) if given else 0, [column.name for column in given]
+    columns, parts = [], {}
+    for column in given:
+        if isinstance(column.dtype, pl.Struct) or (
+            column.dtype.is_nested() and is_wanted(column.name, names, reading)
+        ):
+            leaves = list(_parts(column))
+            parts[column.name.strip()] = [leaf.name.strip() for leaf in leaves]
+            columns += leaves
+        else:
+            columns.append(column)
+    check_size(count, len(columns))
+    texts, names = list(map(as_text, columns)), [column.name.strip() for column in columns]
+    return Cells(names, texts, 1 + np.arange(count), parts=parts, notes=notes)
+
+
+def _index(frame: Any) -> tuple[list[tuple[Any, Any]], list[str]]:
+    """The levels of a pandas index that say something, as columns; and what was guessed."""
+    index, names = frame.index, [str(name) for name in frame.columns]
+    levels, notes = [], []
+    for number, name in enumerate(index.names):
+        level = index.get_level_values(number).to_series()
+        role = None if name is not None else _role_of_level(level, number, index.nlevels)
+        if role is not None and role not in names and usual_column(names, role) is None:
+            notes.append(f"The frame's index is taken to give the {role}.")
+            levels.append((role, level))
+        elif name is not None and str(name) not in names:
+            levels.append((name, level))
+    return levels, notes
+
+
+def _role_of_level(level: Any, number: int, levels: int) -> str | None:
+    if level.dtype.kind in "mM":
+        return "time"
+    if levels > 1:
+        return {levels - 2: "episode", levels - 3: "worker"}.get(number)
+    if level.is_unique:
+        return None
+    # Frames that were joined end to end count from 0 again.
+    counts = level.dtype.kind in "iu" and ((level.diff() == 1) | (level == 0)).all()
+    return (
+        "step"
+        if counts and (level == 1).any() and 2 * (level == 0).sum() <= len(level)
+        else "episode"
+    )
+
+
+def _series(name: str, column: Any) -> pl.Series:
+    if getattr(column.dtype, "tz", None) is not None:
+        utc = column.dt.tz_convert("UTC").dt.tz_localize(None).to_numpy("datetime64[ns]")
+        return pl.Series(name, utc).dt.replace_time_zone("UTC")
+    values = column.to_numpy()
+    if values.dtype.kind in "mM":
+        return pl.Series(name, values.astype(f"{values.dtype.kind}8[ns]"))
+    if values.dtype.kind in "biuf":
+        return pl.Series(name, values)
+    cells = zip(values, column.isna(), strict=True)
+    return series_of(name, [None if gone else value for value, gone in cells])
+
+
+def series_of(name: str, cells: Sequence[Any]) -> pl.Series:
+    """Of Python's own values, which need not be of one type."""
+    kinds = set(map(type, cells)) - {type(None)}
+    with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+        if kinds and all(issubclass(kind, _NESTED) for kind in kinds):
+            return pl.Series(name, list(map(_flat, cells)), strict=False)
+        if kinds == {dict}:
+            keys = dict.fromkeys(key for cell in cells for key in cell or ())
+            check_size(len(cells), len(keys))
+            fields = [
+                series_of(str(key), [cell and cell.get(key) for cell in cells]) for key in keys
+            ]
+            return pl.DataFrame(fields).to_struct(name)
+        if kinds and kinds <= {int, float, np.float64}:
+            return pl.Series(name, cells, pl.Int64 if kinds == {int} else pl.Float64, strict=True)
+        if kinds and kinds <= {bool, np.bool_}:
+            return pl.Series(name, [None if cell is None else bool(cell) for cell in cells])
+    return pl.Series(name, list(map(word_of, cells)), pl.String)
+
+
+def word_of(cell: Any) -> str | None:
+    absent = cell is None or (isinstance(cell, float | np.floating) and np.isnan(cell))
+    return None if absent else str(cell)
+
+
+def _flat(cell: Any) -> list[Any] | None:
+    """Polars takes a list's type from the first cell, so all numbers are floats."""
+    if cell is None:
+        return None
+    array = np.ravel(cell)
+    return list(array.astype(float).tolist() if array.dtype.kind in "iuf" else map(word_of, array))
+
+
+def _parts(column: pl.Series) -> Iterator[pl.Series]:
+    if isinstance(column.dtype, pl.Struct):
+        parts = column.struct.unnest().get_columns()
+    elif isinstance(column.dtype, pl.List | pl.Array):
+        lists = column.arr.to_list() if isinstance(column.dtype, pl.Array) else column
+        width = max(lists.list.len().fill_null(0), default=0)
+        check_size(len(column), width)
+        parts = [lists.list.get(i, null_on_oob=True).alias(str(i)) for i in range(width)]
+    else:
+        yield column
+        return
+    for part in parts:
+        yield from _parts(part.alias(f"{column.name}_{part.name}"))
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested():
+        return _joined(column)
+    if column.dtype == pl.Duration:
+        column = column.dt.total_nanoseconds() / 1e9
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+        # pandas stores whole numbers as floats once a cell is empty.
+        if ((column == column.round()) & (column.abs() < 2**53)).all():
+            column = column.cast(pl.Int64)
+    if column.dtype in (pl.Binary, pl.Object):
+        column = pl.Series(list(map(word_of, column)), dtype=pl.String)
+    return column.cast(pl.String).str.strip_chars().replace("", None)
+
+
+def _joined(column: pl.Series) -> pl.Series:
+    """A short list as one name, such as an action of several parts. A long one is left out."""
+    lists = column.arr.to_list() if isinstance(column.dtype, pl.Array) else column
+    simple = isinstance(lists.dtype, pl.List) and not lists.dtype.inner.is_nested()
+    if not simple or not (lists.list.len() <= 16).all():
+        return pl.Series([None], dtype=pl.String).new_from_index(0, len(column))
+    parts = pl.DataFrame({str(i): as_text(part) for i, part in enumerate(_parts(lists))})
+    if parts.width < 2:
+        return parts.to_series() if parts.width else _joined(pl.DataFrame([column]).to_struct())
+    words = parts.select(pl.concat_str(pl.all(), separator=", ", ignore_nulls=True)).to_series()
+    return ("(" + words + ")").set(lists.is_null(), None)

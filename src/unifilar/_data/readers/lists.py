@@ -1,0 +1,214 @@
+"""Python's own values: lists of symbols, steps or episodes, and dicts of arrays."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unifilar._core import InputError
+from unifilar._data.raw import RawEpisodes
+from unifilar._data.readers.arrays import array_of, leaves, read_arrays
+from unifilar._data.readers.cells import Cells, check_size
+from unifilar._data.readers.columns import assign, role_of
+from unifilar._data.readers.frames import cells_of_columns, is_frame, series_of, word_of
+from unifilar._data.readers.options import Reading
+from unifilar._data.readers.sequences import are_rows, recorded_of
+
+_IN_A_TUPLE = ("action", "observation", "reward", "terminated")
+_SEVERAL = list, tuple, np.ndarray
+
+
+def read_value(
+    data: Any, reading: Reading, measured: Collection[str] | None = None
+) -> RawEpisodes | Cells:
+    if isinstance(data, Mapping):
+        ragged = _episodes_in(dict(leaves(data)))
+        return read_arrays(joined_episodes(ragged, reading) if ragged else data, reading)
+    if hasattr(data, "__array__") and not _holds_arrays(data):
+        return read_arrays({"observation": data}, reading)
+    if isinstance(data, str) or not isinstance(data, Sequence | np.ndarray):
+        raise InputError(
+            f"cannot read a {type(data).__name__}; give a path, a data frame, arrays or a list"
+        )
+    data = list(data)
+    first = next((item for item in data if item is not None), None)
+    if is_frame(first) or (isinstance(first, Mapping) and _are_episodes(data)):
+        return read_arrays(joined_episodes(data, reading), reading)
+    if isinstance(first, tuple) and _are_points(data, reading):
+        return _with_note(_cells([{"observation": x} for x in data], reading), "tuple")
+    if isinstance(first, tuple | Mapping | float):
+        cells = _cells(list(map(_row, data)), reading)
+        return replace(cells, answers=isinstance(first, tuple))
+    if isinstance(first, list | np.ndarray):
+        return _read_nested(data, reading, measured)
+    return recorded_of(sequences_of(data), None, reading, measured=measured)
+
+
+def sequences_of(data: Any) -> list[list[str | None]]:
+    """A list of symbols, or a list of such lists."""
+    items = list(data)
+    nested = bool(items) and all(isinstance(item, list | np.ndarray) for item in items)
+    return [list(map(word_of, episode)) for episode in (items if nested else [items])]
+
+
+def _holds_arrays(data: Any) -> bool:
+    objects = isinstance(data, np.ndarray) and data.dtype == object and data.ndim == 1
+    return objects and len(data) > 0 and isinstance(data[0], _SEVERAL)
+
+
+def _read_nested(
+    items: Any, reading: Reading, measured: Collection[str] | None
+) -> RawEpisodes | Cells:
+    if not all(isinstance(item, _SEVERAL) for item in items if item is not None):
+        raise InputError("the list mixes symbols with lists; make each episode a list")
+    if _are_vectors(items):
+        return _with_note(_cells([{"observation": x} for x in items], reading), "list or array")
+    episodes: list[Any] = [[] if item is None else item for item in items]
+    steps = [step for episode in episodes for step in episode[:2]]
+    if not any(isinstance(step, (*_SEVERAL, Mapping)) for step in steps):
+        read = recorded_of(sequences_of(episodes), None, reading, measured=measured)
+        if read.vectors is None and are_rows(episodes) and all(map(_is_point, episodes)):
+            read.remarks.notes.append(
+                "Each list of whole numbers is taken as an episode. If it is one observation, "
+                "stack them into an array."
+            )
+        return read
+    if all(isinstance(episode, np.ndarray) and episode.ndim > 1 for episode in episodes):
+        return _of_arrays(episodes, reading)
+    acts = any(isinstance(step, tuple) and not _is_point(step) for step in steps)
+    rows = [
+        {
+            "episode": number,
+            **(_row(step) if acts or isinstance(step, Mapping) else {"observation": step}),
+        }
+        for number, episode in enumerate(episodes)
+        for step in episode
+    ]
+    cells = replace(_cells(rows, reading), answers=acts)
+    return _with_note(cells, "tuple") if not acts and isinstance(steps[0], tuple) else cells
+
+
+def _is_point(item: Any) -> bool:
+    numbers = int, float, np.integer, np.floating
+    return all(isinstance(x, numbers) and not isinstance(x, bool) for x in item)
+
+
+def _are_points(items: Sequence[Any], reading: Reading) -> bool:
+    """A tuple is a step, unless it is too long, or its action would be a measurement."""
+    if not all(isinstance(item, tuple) and _is_point(item) for item in items if item is not None):
+        return False
+    return reading.action == "none" or any(
+        len(item) > len(_IN_A_TUPLE) or item[0] % 1 > 0 for item in items if item
+    )
+
+
+def _are_vectors(items: Sequence[Any]) -> bool:
+    """Whole numbers are symbols, so lists of them are episodes."""
+    given = [item for item in items if item is not None]
+    return are_rows(given) and all(
+        isinstance(x, float | np.floating) for item in given[:100] for x in item
+    )
+
+
+def _of_arrays(arrays: list[Any], reading: Reading) -> RawEpisodes:
+    """Each has two axes or more."""
+    alike = len({array.shape for array in arrays}) == 1
+    images = alike and (are_rows(arrays) or (arrays[0].dtype == np.uint8 and arrays[0].ndim < 4))
+    episodes = [np.stack(arrays)] if images else arrays
+    read = read_arrays(joined_episodes([{"observation": x} for x in episodes], reading), reading)
+    if alike:
+        read.remarks.notes.append(
+            f"Each array is taken as one {'observation' if images else 'episode'}. If it is not, "
+            "give a dict of observations and lengths."
+        )
+    return read
+
+
+def _with_note(cells: Cells, what: str) -> Cells:
+    note = f"Each {what} of numbers is taken as one observation. If it is not, give a data frame."
+    return replace(cells, notes=[note])
+
+
+def _row(step: Any) -> Mapping[Any, Any]:
+    if isinstance(step, tuple):
+        return dict(zip(_IN_A_TUPLE, step, strict=False))
+    return step if isinstance(step, Mapping) else {"observation": step}
+
+
+def _cells(rows: Sequence[Mapping[Any, Any]], reading: Reading) -> Cells:
+    names = dict.fromkeys(name for row in rows for name in row)
+    check_size(len(rows), len(names))
+    columns = [series_of(str(name), [row.get(name) for row in rows]) for name in names]
+    return cells_of_columns(columns, reading)
+
+
+def _are_episodes(items: Sequence[Any]) -> bool:
+    """A step holds one reward and one ending, where an episode holds a list of each."""
+    if not all(isinstance(item, Mapping) for item in items):
+        return False
+    several = {str(n) for n, value in leaves(items[0]) if isinstance(value, _SEVERAL)}
+    roles = {name: role_of(name) for name in several}
+    if {"reward", "terminated", "truncated", "done"} & set(roles.values()):
+        return True
+    seen = next((n for n, role in roles.items() if role == "observation" and n in items[0]), None)
+    values = [item.get(seen) for item in items]
+    return len({len(value) for value in values if isinstance(value, _SEVERAL)}) > 1 or (
+        "action" in roles.values() and seen is not None and seen.lower().endswith("s")
+    )
+
+
+def _episodes_in(named: dict[str, Any]) -> list[dict[str, Any]]:
+    """Where each name holds a list of episodes that differ in length."""
+    nested = {
+        name: value
+        for name, value in named.items()
+        if (isinstance(value, list | tuple) or _holds_arrays(value))
+        and all(isinstance(item, _SEVERAL) for item in value)
+    }
+    ragged = [value for n, value in nested.items() if role_of(n) and len(set(map(len, value))) > 1]
+    if not ragged:
+        return []
+    fitting = {name: value for name, value in nested.items() if len(value) == len(ragged[0])}
+    if wrong := [name for name in named if role_of(name) and name not in fitting]:
+        raise InputError(f"{wrong[0]!r} must hold a list for each of the {len(ragged[0])} episodes")
+    return [dict(zip(fitting, parts, strict=True)) for parts in zip(*fitting.values(), strict=True)]
+
+
+def joined_episodes(episodes: Sequence[Any], reading: Reading) -> dict[str, Any]:
+    """Dicts of arrays, or frames, laid end to end. Only the arrays that have a role are kept."""
+    parts = [_named_arrays(episode) for episode in episodes]
+    names = [
+        n
+        for n, value in parts[0].items()
+        if np.ndim(value[:1] if isinstance(value, _SEVERAL) else value)
+    ]
+    roles = {"observation": [0]} if len(names) == 1 else assign(names, reading)
+    roles = {role: found for role, found in roles.items() if role not in ("episode", "case")}
+    used = [names[i] for found in roles.values() for i in found]
+    if lacking := [n for part in parts for n in used if n not in part]:
+        raise InputError(f"some episodes have no {lacking[0]!r}")
+    arrays = {name: [array_of(name, part[name]) for part in parts] for name in used}
+    lengths = np.min([list(map(len, pieces)) for pieces in arrays.values()], axis=0)
+    for name, pieces in arrays.items():
+        if len(set((np.array(list(map(len, pieces))) - lengths)[lengths > 0].tolist())) > 1:
+            raise InputError(f"the length of {name!r} does not fit the rest in every episode")
+    try:
+        joined = {
+            n: np.concatenate([p for p, k in zip(pieces, lengths, strict=True) if k])
+            for n, pieces in arrays.items()
+        }
+    except (ValueError, TypeError):
+        raise InputError("the episodes hold no steps, or values of different shapes") from None
+    return joined | {"lengths": lengths[lengths > 0]}
+
+
+def _named_arrays(episode: Any) -> dict[str, Any]:
+    if isinstance(episode, pl.DataFrame):
+        return {column.name: column.to_numpy() for column in episode}
+    if is_frame(episode):
+        return {str(name): column.to_numpy() for name, column in episode.items()}
+    if not isinstance(episode, Mapping):
+        raise InputError("the list mixes episodes with other things")
+    return dict(leaves(episode))

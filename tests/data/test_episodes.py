@@ -1,0 +1,255 @@
+"""Where episodes begin and end, and which came first in a row."""
+
+import random
+from itertools import pairwise
+
+import gymnasium
+import numpy as np
+import pandas as pd
+import pytest
+
+import logs
+from logs import claims, episodes_in, recorded_from, said, spelled
+from samples import log_of
+from unifilar import InputError
+from unifilar._core.files import File
+from unifilar._data.episodes import Letter, opening
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.random_machine import RandomMachine
+from unifilar._envs.t_maze import TMaze
+from unifilar._envs.tiger import Tiger
+
+CASES = claims(40)
+OPEN = " | ".join(map(" ".join, CASES))
+COMPLETE = OPEN.replace("close", "close .")
+FRAMES = [pd.DataFrame({"obs": case}) for case in CASES]
+
+
+def events(**columns):
+    """Each column is a function of the case's number, and the event's."""
+    return [
+        {"obs": event} | {name: value(n, step) for name, value in columns.items()}
+        for n, case in enumerate(CASES)
+        for step, event in enumerate(case)
+    ]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        events(session_id=lambda n, _: n),
+        events(episode=lambda n, step: f"{n}.0" if step else n),
+        events(worker=lambda n, _: n // 20, episode=lambda n, _: n % 20),
+        events(env_id=lambda n, _: n // 20, run=lambda n, _: n % 20),
+        pd.DataFrame(events(episode=lambda n, _: n)).set_index("episode"),
+        pd.DataFrame(events(episode=lambda n, _: n, t=lambda _, t: t)).set_index(["episode", "t"]),
+        pd.concat(FRAMES, keys=range(40)),
+        pd.concat(FRAMES),
+        FRAMES,
+    ],
+)
+def test_episodes_are_found_where_they_are_marked(data):
+    assert spelled(data) == OPEN
+    assert not said(data)[1]
+    assert spelled(data, ends="complete") == COMPLETE
+
+
+def test_several_columns_can_name_an_episode():
+    rows = events(rig=lambda n, _: n // 20, lot=lambda n, _: n % 20)
+    assert spelled(rows, episode="rig,lot") == spelled(rows, episode="lot", worker="rig") == OPEN
+    assert recorded_from(rows, episode=["rig", "lot"]).episodes[21] == "1/1"
+    assert "'rig' is not used, but looks as if" in said(rows, episode="lot")[1]
+
+
+def test_a_case_that_is_handed_from_one_worker_to_another_stays_whole():
+    rng = random.Random(0)
+    for worker in (lambda n, step: step > 1, lambda n, step: rng.randrange(3)):
+        rows = events(case_id=lambda n, _: n, worker=worker)
+        assert spelled(rows) == COMPLETE
+        assert not said(rows)[1]
+    assert spelled(rows, ends="open") == OPEN
+
+
+def test_an_unused_column_that_looks_like_an_episode_is_warned_of():
+    rows = events(patient=lambda n, _: n, ward=lambda n, step: "east")
+    assert "'patient' is not used" in said(rows)[1]
+    assert "ward" not in said(rows)[1]
+    assert not said(rows, episode="none")[1]
+
+
+def test_only_a_marked_last_row_or_the_next_first_one_ends_an_episode():
+    assert spelled("is_first,obs\n0,z\n1,a\n0,b\n1,a\n") == "? z . | a b . | a"
+    assert spelled("is_last,obs\n0,a\n1,b\n0,a\n") == "a b . | a"
+    assert spelled("episode_start,obs\nMonday,a\nMonday,b\n") == "a b"
+
+
+def test_complete_episodes_with_actions_end_at_their_last_step():
+    text = "episode,action,obs,truncated\n0,,a,\n0,go,b,0\n1,,a,\n1,go,b,1\n"
+    assert [x.ends for x in recorded_from(text, ends="complete").letters] == [0, 1, 0, 0]
+    assert spelled(File("log.txt", b"a b\nb\n"), ends="complete") == "a b . | b ."
+
+
+def timing_in(log, timing):
+    letters, names = list(log), log.opens.cumsum().tolist()
+    rows = [
+        {"episode": name, "action": step.action, "obs": seen.observation or "start"}
+        for name, (last, step) in zip(names, pairwise(letters), strict=False)
+        for seen in [step if timing == "after" else last] * (not step.opens)
+    ]
+    remarks = recorded_from(rows).remarks
+    return None if remarks.warnings else remarks.settled["timing"]
+
+
+@pytest.mark.parametrize("spec", [KeyDoor(), KeyDoor(view="walls"), KeyDoor(slip=0.3)])
+@pytest.mark.parametrize("timing", ["after", "before"])
+def test_the_data_shows_its_timing(spec, timing):
+    assert timing_in(log_of(spec, 60, 40), timing) == timing
+
+
+@pytest.mark.parametrize(
+    "spec", [TMaze(length=2), Tiger(), RandomMachine(states=4, symbols=2, actions=2)]
+)
+def test_an_action_that_matters_most_a_step_later_is_not_taken_for_the_other_timing(spec):
+    log = log_of(spec, 500, 40)
+    assert timing_in(log, "after") in ("after", None)
+    assert timing_in(log, "before") == "before"
+
+
+def test_a_policy_that_reacts_is_not_taken_for_an_action_that_causes():
+    rng = random.Random(0)
+    seen = [rng.choice("ab") for _ in range(500)]
+    text = "action,obs\n" + "".join(f"{a.upper()},{b}\n" for a, b in pairwise(seen))
+    assert recorded_from(text).remarks.settled["timing"] == "after"
+
+
+def test_where_actions_do_nothing_the_timing_is_warned_of():
+    rng = random.Random(0)
+    rows = [{"obs": x, "action": rng.choice("lr")} for x in logs.cycle(500, seed=1)]
+    assert "does not show whether" in said(rows)[1]
+    assert recorded_from(rows).letters[1] == Letter(rows[0]["action"], "idle")
+    assert not said(rows, timing="after")[1]
+
+
+def test_a_reward_that_would_be_lost_with_the_last_row_is_warned_of():
+    rows = [
+        {"episode": n, "obs": row["obs"], "action": row["action"], "reward": row["reward"]}
+        for n, letters in enumerate(logs.corridor(30))
+        for row in logs.laid_out(letters, "before")
+    ]
+    assert "The reward 1 is paid only on episodes' last rows" in said(rows)[1]
+    assert recorded_from(rows, ends="complete").letters[-1] == Letter("right", None, 1, ends=True)
+
+
+def test_a_stand_in_action_on_each_first_row_is_no_step():
+    episodes = logs.corridor(30)
+    rows = [
+        row | {"is_first": True, "action": "left", "reward": 0} if row["action"] is None else row
+        for letters in episodes
+        for row in logs.laid_out(letters, "after")
+    ]
+    assert episodes_in(recorded_from(rows)) == episodes
+
+
+def rollout(name, mode, steps=400, copies=3):
+    """Arrays of the shape (steps, copies, ...), and the lengths of the episodes that finished."""
+    envs = gymnasium.make_vec(
+        name, copies, "sync", {"autoreset_mode": mode}, [gymnasium.wrappers.RecordEpisodeStatistics]
+    )
+    envs.action_space.seed(0)
+    rows, lengths, (seen, _) = [], [], envs.reset(seed=0)
+    for _ in range(steps):
+        actions = envs.action_space.sample()
+        following, *outcome, info = envs.step(actions)
+        rows.append((seen, actions, following, *outcome))
+        info, seen = info.get("final_info", info), following
+        lengths += info["episode"]["l"][info["_episode"]].tolist() if "episode" in info else []
+    names = ("obs", "actions", "next_obs", "rewards", "terminated", "truncated")
+    return dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True)), sorted(lengths)
+
+
+def finished(recorded):
+    return sorted(len(x) - 1 for x in episodes_in(recorded) if x[-1].ends)
+
+
+@pytest.mark.parametrize("name", ["FrozenLake-v1", "CartPole-v1"])
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+@pytest.mark.parametrize("paired", [True, False])
+def test_a_buffer_of_a_real_vector_environment(name, mode, paired):
+    arrays, lengths = rollout(name, mode)
+    recorded = recorded_from({k: v for k, v in arrays.items() if paired or k != "next_obs"})
+    got = sorted(sum(not x.opens for x in one) for one in episodes_in(recorded) if one[-1].ends)
+    assert got == lengths
+    assert ("autoreset" in recorded.remarks.settled) == (mode == "NextStep")
+    assert not recorded.remarks.warnings
+
+
+@pytest.mark.parametrize("flag", ["episode_starts", "dones"])
+def test_buffers_that_mark_first_steps(flag):
+    arrays, lengths = rollout("FrozenLake-v1", "SameStep")
+    starts = np.roll(arrays["terminated"], 1, axis=0)
+    starts[0] = flag == "episode_starts"
+    buffer = {k: arrays[k][..., None].astype("f4") for k in ("obs", "actions")}
+    got = finished(recorded_from(buffer | {"rewards": arrays["rewards"], flag: starts}))
+    assert len(lengths) - len(got) == arrays["terminated"][-1].sum()
+    assert set(got) <= set(lengths)
+
+
+def test_where_a_row_shows_only_what_followed_a_reset_is_warned_of():
+    rng = random.Random(0)
+    rows = [
+        {"action": x.action or rng.choice(["left", "right"]), "obs": x.observation, "done": x.ends}
+        for letters in logs.corridor(30)
+        for x in letters
+    ]
+    assert "may be Gymnasium's next-step autoreset" in said(rows)[1]
+    assert recorded_from(rows, autoreset="next-step").letters.count(opening("c0")) == 29
+
+
+def test_the_first_step_of_an_episode_is_not_taken_for_a_reset():
+    """Every episode of the T-maze begins with a step that is like no other, and pays nothing."""
+    episodes = [
+        [
+            opening(cue),
+            Letter("on", "hall"),
+            Letter("on", "hall"),
+            Letter(turn, "out", float(cue == turn), True),
+        ]
+        for cue, turn in np.random.default_rng(0).choice(["up", "down"], (40, 2)).tolist()
+    ]
+    rows = [row for letters in episodes for row in logs.laid_out(letters, "paired")]
+    assert episodes_in(recorded_from(rows)) == episodes
+    rows = [row for letters in episodes for row in logs.laid_out(letters, "before")]
+    assert finished(recorded_from(rows, timing="before")) == [3] * 40
+    assert not said(rows, timing="before")[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("sensor,obs,next_obs\na,x,y\nb,z,x\n", {"observation": "sensor"}),
+        ("obs,reward\na,lots\nb,\n", {"reward": "none"}),
+        ("obs,time\na,01/02/2025\nb,02/01/2025\n", {"time": "none"}),
+        ("obs,timestamp,worker\na,soon,1\nb,later,\n", {}),
+        (
+            {
+                "obs": ["a", "b"],
+                "infos": [{}, {"x": [1]}],
+                "time": [[1, 2, 3]],
+                "junk": [[1], [1, 2]],
+            },
+            {},
+        ),
+        (pd.DataFrame({"obs": ["a", "b"], "info": [[1, "x"], {"y": [[], 1]}]}), {}),
+    ],
+)
+def test_a_column_that_is_not_used_causes_no_refusal(text, options):
+    assert spelled(text, **options) == "a b"
+
+
+def test_the_true_state_is_kept_from_the_observation():
+    text = "obs_x,obs_state\na,s\nb,t\n"
+    recorded = recorded_from(text, true_state="obs_state")
+    assert [x.observation for x in recorded.letters] == [None, "a", "b"]
+    assert recorded.true_states.tolist() == [-1, 0, 1]
+    with pytest.raises(InputError, match="kept from the learner"):
+        recorded_from(text, true_state="obs_x", observation="obs_x")

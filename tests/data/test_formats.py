@@ -1,0 +1,297 @@
+"""The formats of this field, and Python's own values."""
+
+import bz2
+import gzip
+import io
+import pickle
+import sqlite3
+import zipfile
+from datetime import datetime
+
+import gymnasium
+import h5py
+import minari
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from minari.data_collector import EpisodeBuffer
+
+from logs import episodes_in, recorded_from, said, spelled, workbook, xes
+from unifilar import InputError
+from unifilar._core import limits
+from unifilar._core.files import File
+from unifilar._data.episodes import Letter, opening
+from unifilar._data.readers.options import Reading
+from unifilar._data.readers.preview import preview_file
+
+
+def text(content, name="log.txt"):
+    return File(name, content.encode())
+
+
+def test_xes_with_its_lifecycle_and_out_of_order():
+    def event(name, stage, hour):
+        time = f"2025-03-01T0{hour}:00:00.000+01:00"
+        return {"concept:name": name, "lifecycle:transition": stage, "time:timestamp": time}
+
+    fixed = [event("fix", "COMPLETE", 3), event("fix", "start", 2), event("<bill>", "complete", 4)]
+    log = xes({"1": fixed, "2": [], "3": fixed[2:]})
+    assert spelled(log) == "fix (start) fix <bill> . | <bill> ."
+    assert (
+        spelled(File("upload", gzip.compress(log.content)), lifecycle="none", ends="open")
+        == "fix fix <bill> | <bill>"
+    )
+    assert "without any event were left out: 1" in said(log)[0]
+    assert recorded_from(log).episodes == ["1", "3"]
+
+
+def test_a_workbook_has_its_log_on_some_sheet_below_a_title():
+    rows = [
+        ["Presses, March"],
+        [],
+        ["Time", "Obs"],
+        [datetime(2025, 3, 2), 2.0, "a note"],
+        [datetime(2025, 3, 1), "007"],
+    ]
+    assert spelled(workbook({"About": [["Made by", "us"]], "Log": rows})) == "007 2"
+    two = workbook({"March": rows, "April": rows[:4]})
+    with pytest.raises(InputError, match=r"March, April\. Name one with the option sheet"):
+        spelled(two)
+    assert spelled(two, sheet="april") == "2"
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('["a", "b"]\n["b"]\n', "a b | b"),
+        ('[["a", "b"], ["b"]]', "a b | b"),
+        ('{"obs": ["a", "b", "b"]}', "a b b"),
+        ('{"obs": {"x": 1, "y": "a"}}\n\n{"obs": {"y": "b", "x": 2}}\n', "x=1, y=a x=2, y=b"),
+        ('{"obs": [1, 2], "rewards": [0, 0]}\n{"obs": [2], "rewards": [0]}\n', "1 2 | 2"),
+    ],
+)
+@pytest.mark.parametrize("name", ["log.jsonl", "log.json", "upload"])
+def test_json_holds_rows_or_episodes(content, expected, name):
+    assert spelled(text(content, name)) == expected
+
+
+def test_any_text_may_be_gzipped_but_not_past_the_limit(monkeypatch):
+    assert spelled(File("log.dat.gz", gzip.compress(b"0110"))) == "0 1 1 0"
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 1_000)
+    with pytest.raises(InputError, match="unpacked, it is over the limit"):
+        spelled(File("log.gz", gzip.compress(b"0" * 1_001)))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("kind", ["symbols", "parts", "images"])
+def test_a_minari_dataset_as_minari_writes_it(kind, tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    cell, picture = gymnasium.spaces.Discrete(4), gymnasium.spaces.Box(0, 255, (32, 32, 3), "u1")
+    space, shown = {
+        "symbols": (cell, lambda cells: cells),
+        "parts": (
+            gymnasium.spaces.Dict(x=cell, y=cell),
+            lambda cells: {"x": cells, "y": 3 - cells},
+        ),
+        "images": (
+            picture,
+            lambda cells: np.stack([np.full((32, 32, 3), 80 * c, "u1") for c in cells]),
+        ),
+    }[kind]
+    walks = [np.arange(2 + number % 3) for number in range(12)]
+    buffers = [
+        EpisodeBuffer(
+            observations=shown(cells),
+            actions=np.ones(len(cells) - 1, int),
+            rewards=[0.5] * (len(cells) - 1),
+            terminations=list(cells[1:] == 3),
+            truncations=list((cells[1:] == cells[-1]) & (cells[1:] < 3)),
+        )
+        for cells in walks
+    ]
+    dataset = minari.create_dataset_from_buffers(
+        "walk-v0", buffers, observation_space=space, action_space=gymnasium.spaces.Discrete(2)
+    )
+    for source in (tmp_path / "walk-v0", dataset):
+        recorded, cells = recorded_from(source), np.concatenate(walks)
+        assert [(x.opens, x.ends) for x in recorded.letters] == [(c == 0, c == 3) for c in cells]
+        if kind == "symbols":
+            assert recorded.letters[1] == Letter("1", "1", 0.5)
+        else:
+            scale = 80 if kind == "images" else 1
+            assert (recorded.vectors[:, 0] / scale).round().tolist() == cells.tolist()
+
+
+def test_hdf5_is_measured_first_and_reaches_for_no_other_file(tmp_path):
+    np.arange(4).tofile(tmp_path / "other")
+    with h5py.File(tmp_path / "log.h5", "w") as file:
+        file.create_dataset("observations", (4,), int, external=[(tmp_path / "other", 0, 32)])
+    with pytest.raises(InputError, match="holds no arrays"):
+        spelled(tmp_path / "log.h5")
+    with h5py.File(tmp_path / "log.h5", "w") as file:
+        file.create_dataset("observations", (10**10,), "f4", chunks=True)
+    with pytest.raises(InputError, match="over the limit"):
+        spelled(tmp_path / "log.h5")
+
+
+@pytest.mark.parametrize("content", ["3 2\n1 2 0 1\n0 0\n-1 1 1\n", "+ 0 1\n-\n? 1\n"])
+def test_a_labelled_word_is_a_question_and_its_answer(content):
+    assert episodes_in(recorded_from(text(content))) == [
+        [
+            opening(None),
+            Letter("0", "read"),
+            Letter("1", "read"),
+            Letter("(end)", "accept", ends=True),
+        ],
+        [opening(None), Letter("(end)", "reject", ends=True)],
+        [opening(None), Letter("1", "read")],
+    ]
+
+
+def test_words_that_are_all_accepted_are_complete_sequences():
+    assert spelled(text("2 2\n1 2 a b\n1 3 b b b\n")) == "a b . | b b b ."
+
+
+def test_aalpys_traces():
+    letters = [opening("init"), Letter("coin", "beep"), Letter("push", "hot tea"), opening("init")]
+    assert recorded_from(text("init,coin/beep,push/hot tea\ninit\n")).letters == letters
+    assert (
+        recorded_from([["init", ("coin", "beep"), ("push", "hot tea")], ["init"]]).letters
+        == letters
+    )
+    assert spelled(text("/home,/a/b\n/home,/c\n")) == "/home /a/b | /home /c"
+
+
+@pytest.mark.parametrize(
+    ("nodes", "edges", "first", "seen"),
+    [
+        ("s0 [label=s0]; s1 [label=s1]", ("a/x", "a/y"), None, "xy"),
+        ("s0 [label=s0]; s1 [label=s1]", ("a/x:1.0", "a/y:1.0"), None, "xy"),
+        ('s0 [label="s0|y", shape=record]; s1 [label="s1|x"]', ("a", "a"), "y", "xy"),
+        ("s0 [shape=doublecircle]; s1", ("a", "a"), "accept", ("reject", "accept")),
+    ],
+    ids=["mealy", "stochastic mealy", "moore", "dfa"],
+)
+def test_aalpys_automata(nodes, edges, first, seen):
+    arrows = 's0 -> s1 [label="{}"]; s1 -> s0 [label="{}"]; __start0 -> s0'.format(*edges)
+    model = recorded_from(text(f"digraph g {{ {nodes}; {arrows} }}", "model.dot"))
+    assert (model.actions, model.start[0].observation) == (("a",), first)
+    assert [model.rows[state, 0] for state in (0, 1)] == [
+        [(1, 1, seen[0], 0)],
+        [(1, 0, seen[1], 0)],
+    ]
+
+
+def zipped(name):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr(name, "obs")
+    return content.getvalue()
+
+
+def database():
+    connection = sqlite3.connect(":memory:")
+    connection.execute("create table log (obs)")
+    content = connection.serialize()
+    connection.close()
+    return content
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "called"),
+    [
+        ("log.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0", "an old Excel workbook"),
+        ("log.ods", zipped("mimetype"), "an OpenDocument file"),
+        ("log.zip", zipped("log.csv"), "a ZIP archive"),
+        ("buffer.pt", zipped("buffer/data.pkl"), "a PyTorch file"),
+        ("log.pkl", pickle.dumps([1]), "a Python pickle"),
+        ("log.csv", bz2.compress(b"obs"), "a bzip2 file"),
+        ("log.db", database(), "an SQLite database"),
+        (
+            "log.feather",
+            pl.DataFrame({"obs": [1]}).write_ipc(None).getvalue(),
+            "an Arrow or Feather",
+        ),
+        ("log.mxml", b'<?xml version="1.0"?>\n<WorkflowLog>', "an MXML log"),
+        ("log.xml", b'<?xml version="1.0"?>\n<rows/>', "an XML file"),
+        ("log.yaml", b"obs: [a, b]", "a YAML file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_format_that_is_not_read_is_refused_by_its_own_name(name, content, called):
+    with pytest.raises(InputError, match=f"{name}: this is {called}.* not read"):
+        preview_file(File(name, content), Reading(), None)
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        ("obs\n1\n1.0\n2.00\n007\n7\n1.1\n1.10\n", "1 1 2 007 7 1.1 1.10"),
+        ("obs\n1.0\n2.0\n", "1.0 2.0"),
+        ("obs\n1\n1.0\nv\n", "1 1.0 v"),
+        ([1, 2, 1.0], "1 2 1"),
+        (text("1.5\n-2\n10\n"), "1.5 -2 10"),
+        (text("check, ask  again ,pay\nask again\n"), "check ask again pay | ask again"),
+    ],
+)
+def test_values_keep_their_meaning(data, expected):
+    assert spelled(data) == expected
+    assert {x.observation for x in recorded_from(data).letters}.isdisjoint({"ask", "."})
+
+
+def test_names_that_are_nearly_alike_stay_apart_with_a_warning():
+    assert spelled(["hall", "Hall", "a", "A"]) == "hall Hall a A"
+    assert "'Hall' and 'hall'" in said(["hall", "Hall"])[1]
+    assert not said(["a", "A"])[1]
+
+
+def test_numbers_one_to_a_line_are_not_split_into_digits():
+    numbers = np.random.default_rng(0).integers(5, 400, 100)
+    assert spelled(text("\n".join(map(str, numbers)))) == " ".join(map(str, numbers))
+    assert spelled(text("12312\n231\n" * 12)).startswith("1 2 3 1 2 | 2 3 1")
+    commas = text("\n".join(map(str, numbers / 100)).replace(".", ","))
+    with pytest.raises(InputError, match="one number or two symbols"):
+        spelled(commas)
+    assert (recorded_from(commas, treat_as="numbers").vectors[1:, 0] == numbers / 100).all()
+
+
+POINTS = np.random.default_rng(0).random((60, 2))
+TUPLES = list(map(tuple, POINTS.tolist()))
+
+
+@pytest.mark.parametrize(
+    ("data", "episodes"),
+    [
+        (TUPLES, 1),
+        (text("\n".join(f"{x} {y}" for x, y in TUPLES)), 1),
+        (list(POINTS[:, None]), 1),
+        (list(POINTS), 1),
+        (POINTS.tolist(), 1),
+        ([("go", point) for point in TUPLES], 1),
+        ([{"obs": point} for point in POINTS], 1),
+        (pd.DataFrame({"obs": TUPLES}), 1),
+        (pl.LazyFrame({"obs": POINTS}), 1),
+        ([TUPLES[:25], TUPLES[25:]], 2),
+        ([POINTS[:25], POINTS[25:]], 2),
+        ({"obs": [POINTS[:25], POINTS[25:]]}, 2),
+        ({"obs": [POINTS[:25], POINTS[25:]], "actions": [[0] * 24, [1] * 34]}, 2),
+        ([{"obs": POINTS[:25], "rewards": [0] * 25}, {"obs": POINTS[25:], "rewards": [0] * 35}], 2),
+    ],
+)
+def test_tuples_and_arrays_are_vectors(data, episodes):
+    recorded = recorded_from(data)
+    shown = [x.observation is not None for x in recorded.letters]
+    assert (recorded.vectors[shown] == POINTS).all()
+    assert len(episodes_in(recorded)) == episodes
+
+
+def test_a_column_of_vectors_can_be_named_and_an_action_may_have_parts():
+    frame = pd.DataFrame({"place": TUPLES, "action": [(0, 1), (1, 0)] * 30})
+    recorded = recorded_from(frame, observation="place", timing="after")
+    assert (recorded.vectors[1:] == POINTS).all()
+    assert recorded.letters[1].action == "(0, 1)"
+
+
+def test_a_reward_is_one_whether_or_not_it_was_a_float32():
+    letters = recorded_from([("go", "a", 0.1), ("go", "a", float(np.float32(0.1)))]).letters
+    assert letters[1:] == [Letter("go", "a", 0.1)] * 2

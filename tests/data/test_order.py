@@ -1,0 +1,171 @@
+"""Time orders a log."""
+
+import random
+from datetime import timedelta
+
+import pandas as pd
+import polars as pl
+import pytest
+
+from logs import MORNING, cycle, recorded_from, said, spelled
+from unifilar import InputError
+
+CYCLE = cycle(200)
+WHOLE = " ".join(CYCLE)
+
+
+def table(times, symbols=CYCLE, name="time", shuffled=False):
+    rows = [f'"{time}",{symbol}\n' for time, symbol in zip(times, symbols, strict=False)]
+    return f"{name},obs\n" + "".join(random.Random(0).sample(rows, len(rows)) if shuffled else rows)
+
+
+def every(**stride):
+    return [MORNING + n * timedelta(**stride) for n in range(200)]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["2025-03-30 02:30+02:00", "2025-03-30T01:00:00Z", "2025-03-29 21:00:00.5 -0500"],
+        ["2025-10-26 02:50 CEST", "2025-10-26 02:10 CET", "2025-10-26 01:20 UTC"],
+        ["2025-03-01 08:00:00.000000001", "2025-03-01 08:00:00.000000002", "2025-03-01 08:00:00,1"],
+        ["1740816000000000001", "1740816000000000002", "1740816000000000010"],
+        ["9/30/2025 12:05 AM", "9/30/2025 9:00 am", "9/30/2025 12:01 PM"],
+        ["28/02/25", "1/03/25", "13/03/25"],
+        ["31 Jan 2025", "February 1, 2025", "02-Mar-25"],
+        ["31/Jan/2025:23:00:00 -0700", "01/Feb/2025:07:00:00 +0000", "01/Feb/2025:07:00:01 +0000"],
+        ["Sat Mar 01 2025 09:00:00 GMT+0100 (CET)", "2025-03-01 08:30Z", "2025-03-01 10:00 GMT+1"],
+        ["Mar  9 23:59:59", "Mar 10 00:00:00", "Apr  1 00:00:00"],
+        ["20250228T235959", "20250301T000000", "20250301T120000"],
+        ["2025-02-28", "2025-02-28 00:00:01", "2025/03/01"],
+        ["9:59:59", "10:00:00", "19:00:00.5"],
+    ],
+)
+@pytest.mark.parametrize("option", ["time", "step"])
+def test_dates_order_rows_in_any_spelling(times, option):
+    text = table([times[1], times[2], times[0]], "bca", "when")
+    assert spelled(text, **{option: "when"}).replace("? ", "") == "a b c"
+
+
+def test_a_day_that_could_be_a_month_is_refused_unless_something_settles_it():
+    text = table(["01/02/2025", "02/01/2025"], "ab")
+    with pytest.raises(InputError, match="dates to 'day-first' or 'month-first'"):
+        spelled(text)
+    assert spelled(text, dates="day-first") == "b a"
+    assert spelled(text, dates="month-first") == "a b"
+    assert spelled(text + "30/06/2025,c\n") == "b a c"
+    assert "in order either way" in said(table(["01/02/2025", "01/03/2025"], "ab"))[0]
+    with pytest.raises(InputError, match="year-first"):
+        spelled(table(["25-03-30", "25-04-01", "25-03-31"], "acb"))
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [
+        (["13/01/2025", "01/13/2025"], "different orders"),
+        (["2025-03-01 08:00", "2025-03-01 09:00+01:00"], "some times have a zone"),
+        (["2025-03-01", "2025-03-02", "soon"], "row 4: 'time' holds 'soon'"),
+    ],
+)
+def test_times_that_contradict_each_other_are_refused(times, cause):
+    with pytest.raises(InputError, match=cause):
+        spelled(table(times), time="time")
+
+
+@pytest.mark.parametrize("turned", [True, False])
+def test_ties_in_a_log_that_is_newest_first_take_the_order_that_fits(turned):
+    frame = pl.DataFrame({"timestamp": [every(hours=1)[n // 3] for n in range(200)], "obs": CYCLE})
+    newest = (
+        frame.reverse() if turned else frame.sort("timestamp", descending=True, maintain_order=True)
+    )
+    assert spelled(newest) == WHOLE
+
+
+def test_ties_in_a_shuffled_log_are_warned_of():
+    times = [every(hours=1)[n - (n == 50)] for n in range(200)]
+    assert "In 1 places" in said(table(times, shuffled=True))[1]
+    assert not said(table(times))[1]
+
+
+def test_a_date_and_a_time_of_day_may_have_a_column_each():
+    rows = [
+        {"Date": f"{t:%d.%m.%Y}", "Time": f"{t:%H:%M}", "obs": x}
+        for t, x in zip(every(hours=5), CYCLE, strict=True)
+    ]
+    assert spelled(random.Random(0).sample(rows, 200)) == WHOLE
+
+
+def test_times_of_day_run_past_midnight():
+    assert spelled(table(f"{time:%H:%M}" for time in every(minutes=6))) == WHOLE
+
+
+@pytest.mark.parametrize("clock", [range(200), every(minutes=1)])
+@pytest.mark.parametrize("shuffled", [True, False])
+def test_a_blank_cell_does_not_make_the_column_vanish(clock, shuffled):
+    times = ["" if n == 77 else time for n, time in enumerate(clock)]
+    assert spelled(table(times, name="step", shuffled=shuffled)) == WHOLE
+
+
+def test_a_blank_time_keeps_its_place_in_a_log_that_is_nearly_in_order():
+    lines = table("" if n == 7 else n**1.5 for n in range(200)).splitlines(keepends=True)
+    lines[50], lines[51] = lines[51], lines[50]
+    assert spelled("".join(lines)) == WHOLE
+
+
+def test_rows_that_cannot_be_placed_are_gaps_or_a_refusal():
+    text = table(["" if n in (5, 77) else n for n in range(200)], name="step", shuffled=True)
+    assert spelled(text).split() == ["?" if n in (5, 77) else x for n, x in enumerate(CYCLE)]
+    assert "left out: 2" in said(text)[1]
+    with pytest.raises(InputError, match="cannot be placed"):
+        spelled(table(["" if n == 7 else n**1.5 for n in range(200)], shuffled=True))
+
+
+def test_a_column_called_time_that_holds_durations_does_not_scramble_the_log():
+    rng = random.Random(0)
+    text = table(rng.random() for _ in CYCLE)
+    assert spelled(text) == WHOLE
+    assert "less predictable" in said(text)[1]
+    assert recorded_from(text).columns["time"] is None
+    assert spelled(text, time="time") != WHOLE
+
+
+def test_a_clock_that_starts_again_with_each_episode_is_not_sorted():
+    assert spelled(table([0, 0.5, 1, 0, 0.5], "abcab")) == "a b c | a b"
+    assert spelled(table([1, 0, 2, 1, 0], "bacba", "step")) == "a b c | a b"
+
+
+@pytest.mark.parametrize("pause", ["30m", "0.5 hours", 1800, timedelta(minutes=30)])
+def test_a_pause_starts_an_episode(pause):
+    minutes = [0, 7, 36, 66, 70]
+    assert (
+        spelled(table([MORNING + timedelta(minutes=m) for m in minutes], "abcde"), pause=pause)
+        == "a b c | d e"
+    )
+    assert spelled(table([1.7e9 + 60 * m for m in minutes], "abcde"), pause=pause) == "a b c | d e"
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ("obs\na\nb\n", "needs a column of times"),
+        (table([1, 5]), "unit of 'time'"),
+        (["a"], "needs a column"),
+    ],
+)
+def test_a_pause_needs_times_with_a_unit(data, cause):
+    with pytest.raises(InputError, match=cause):
+        spelled(data, pause="5m")
+
+
+def test_an_index_of_dates_orders_a_frame_and_the_file_that_it_writes():
+    frame = pd.DataFrame({"obs": CYCLE}, pd.date_range(MORNING, periods=200, freq="h", tz="CET"))
+    for data in (frame[::-1], frame["obs"][::-1], frame[::-1].to_csv()):
+        assert spelled(data) == WHOLE
+
+
+@pytest.mark.parametrize(
+    ("name", "times"), [("recorded", every(hours=1)), ("elapsed_ms", range(200))]
+)
+def test_an_unused_column_that_looks_like_a_time_is_warned_of(name, times):
+    assert f"{name!r} is not used, but looks like a time" in said(table(times, name=name))[1]
+    assert not said(table(times, name=name), time="none")[1]

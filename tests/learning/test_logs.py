@@ -1,0 +1,186 @@
+"""Learning from logs as people keep them."""
+
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+
+import logs
+import unifilar
+from samples import learn_from, truth_of
+from unifilar._core.files import File
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.t_maze import TMaze
+from unifilar._machines import same_graph
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def search(data, **options):
+    return unifilar.learn(data, learner="search", **options)
+
+
+def codes(learned):
+    return [warning["code"] for warning in learned.result["verdict"]["warnings"]]
+
+
+def pairs(machine):
+    """Which observation may follow which."""
+    return {
+        (first.observation, then.observation)
+        for first in machine.transitions
+        for then in machine.transitions
+        if first.target == then.source
+    }
+
+
+CYCLE = {("idle", "load"), ("load", "run"), ("run", "run"), ("run", "idle")}
+
+
+def with_gaps(spec, steps, share):
+    frame = truth_of(spec).sample(steps, seed=1).drop("state")
+    kept = pl.Series(np.random.default_rng(0).random(len(frame)) > share) | frame["terminated"]
+    return frame.with_columns(observation=pl.when(kept).then("observation"))
+
+
+@pytest.mark.parametrize("share", [0.03, 0.2])
+def test_gaps_add_no_transition_to_a_recording(share):
+    rng = random.Random(0)
+    symbols = [None if rng.random() < share else x for x in logs.cycle(600)]
+    outcome = learn_from(logs.recorded_from(symbols))
+    assert (len(outcome.machine.states), pairs(outcome.machine)) == (3, CYCLE)
+    assert outcome.result.reading.gaps > 10
+
+
+def test_the_pieces_after_gaps_are_learned_from_without_blurring_a_hidden_state():
+    frame = with_gaps(KeyDoor(), 30_000, 0.01)
+    machine = search(frame).machine
+    assert same_graph(machine, truth_of(KeyDoor()), from_start=True)
+    whole = (
+        frame.select(pl.col("observation").is_null().cum_sum().over("episode") == 0).sum().item()
+    )
+    assert sum(t.count for t in machine.transitions) > 1.5 * whole
+
+
+def test_so_many_gaps_that_a_memory_may_be_lost_are_warned_of():
+    assert "many_gaps" in codes(search(with_gaps(TMaze(length=3), 5_000, 0.15)))
+    assert "many_gaps" not in codes(search(with_gaps(TMaze(length=3), 5_000, 0.005)))
+
+
+def test_nothing_is_invented_after_a_symbol_that_nothing_follows():
+    learned = search(logs.claims(400))
+    machine = learned.machine
+    assert not [pair for pair in pairs(machine) if pair[0] == "close"]
+    assert machine.predict(["register", "check", "pay", "close"]).is_empty()
+    assert (
+        machine.label([["register", "check", "pay", "close", "register"]])["flag"][-1]
+        == "ruled out"
+    )
+    drawn = machine.sample(200)
+    assert (
+        drawn.group_by("episode").agg(pl.col("observation").eq("close").sum())["observation"] <= 1
+    ).all()
+    assert codes(learned) == ["dead_end"]
+    for format in ("dot", "prism", "pomdp", "mermaid", "graphml"):
+        assert machine.export(format)
+
+
+def test_an_episode_that_stops_early_is_caught_once_episodes_are_complete(tmp_path):
+    early = [["register", "check"], ["register", "check", "pay", "close"]]
+    assert search(logs.claims(200)).machine.score(early).unexplained == 0
+    search(logs.claims(200), ends="complete").machine.save(tmp_path / "machine.json")
+    machine = unifilar.Machine.load(tmp_path / "machine.json")
+    assert len(machine.states) == 5
+    assert machine.score(early).unexplained == 1
+    assert machine.label(early)["flag", "ending"].rows()[1::4] == [("ruled out", 0), (None, 1)]
+    assert machine.score(early, ends="open").unexplained == 0
+    assert machine.predict(["register"])["observation"].to_list() == ["check"]
+    assert machine.score(machine.sample(101)).unexplained == 0
+
+
+def test_labelled_words_give_their_automaton():
+    rng = random.Random(0)
+    words = [rng.choices("01", k=rng.randrange(9)) for _ in range(300)]
+    lines = [f"{1 - word.count('1') % 2} {len(word)} {' '.join(word)}" for word in words]
+    machine = search(File("words.txt", "\n".join(["300 2", *lines]).encode())).machine
+    assert len(machine.states) == 2
+    assert machine.predict([("1", "read")], "(end)")["observation"].to_list() == ["reject"]
+
+
+def test_the_reading_is_told_and_kept(caplog):
+    rows = [row for letters in logs.corridor(60) for row in logs.laid_out(letters, "before")]
+    learned = search([row | {"patient": n // 50} for n, row in enumerate(rows)], starts="fresh")
+    (note,) = learned.notes
+    assert "before its row's action" in note
+    assert note in caplog.text
+    assert "before its row" in learned._repr_html_()
+    assert learned.result["reading"]["options"] == {"timing": "before", "starts": "fresh"}
+    assert "'patient' is not used" in learned.warnings[0]
+
+
+@pytest.mark.parametrize("layout", ["after", "paired", "before"])
+def test_a_column_of_true_states_scores_the_machine(layout):
+    """Only the first cell and the way out can be seen."""
+    rows = [row for letters in logs.corridor(300) for row in logs.laid_out(letters, layout)]
+    for row in rows:
+        row["cell"] = row["obs"]
+        row.update({k: "hall" for k in ("obs", "next_obs") if row.get(k) in ("c1", "c2", "c3")})
+    learned = search(rows, true_state="cell")
+    told = learned.result["true_states"]
+    assert told["agreement"] == 1
+    assert told["last_observation"] < 0.7
+    assert learned.machine == search(rows).machine
+
+
+AS_SAVED = {
+    "newest-first.csv": 3,
+    "one-blank-step.csv": 3,
+    "gaps.csv": 3,
+    "missing-readings.csv": 3,
+    "readings-one-a-line.txt": 3,
+    "one-and-one-point-nought.csv": 3,
+    "log.csv.gz": 3,
+    "log.jsonl": 3,
+    "seen-then-done.csv": 5,
+    "autoreset.csv": 5,
+    "cases.csv": 5,
+    "case-id.csv": 5,
+    "is-first.csv": 5,
+    "reused-ids.csv": 5,
+    "names-with-spaces.txt": 5,
+    "abbadingo.txt": 2,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "states"), AS_SAVED.items())
+def test_files_as_people_save_them_need_no_option(corpus, name, states):
+    outcome = learn_from(logs.recorded_from(corpus / "as-saved" / name))
+    transitions = {3: 4, 2: 6, 5: 10 if outcome.result.data.actions else 7}[states]
+    dead_end = name in ("reused-ids.csv", "names-with-spaces.txt")
+    assert (len(outcome.machine.states), len(outcome.machine.transitions)) == (
+        states,
+        transitions - dead_end,
+    )
+    assert "reading" not in [warning.code for warning in outcome.result.verdict.warnings]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "cases", "events"),
+    [
+        ("receipt.xes.gz", 1_434, 8_577),
+        ("repairExample.xes.gz", 1_104, 11_855),
+        ("roadtraffic100traces.csv", 100, 390),
+    ],
+)
+def test_every_case_and_event_of_a_public_log_is_counted(corpus, name, cases, events):
+    machine = search(corpus / "logs" / name).machine
+    counts = [
+        sum(t.count for t in machine.transitions if (t.target is None) == end) for end in (1, 0)
+    ]
+    assert counts == [cases, events]
+    labels = machine.label(corpus / "logs" / name)
+    assert (len(labels), labels["episode"].n_unique()) == (events, cases)
+    assert set(labels["flag"]) <= {None, "rare"}
