@@ -5,7 +5,7 @@ from collections import defaultdict
 from pydantic import Field
 
 from unifilar._core import InputError, Record
-from unifilar._data import Transition, actions_of, rows_of
+from unifilar._data import Transition, actions_of, dead_ends_of, rows_of
 from unifilar._inspection.descriptions import describe_states
 from unifilar._inspection.histories import History, shortest_trails
 from unifilar._machines import Machine, value_iteration
@@ -17,7 +17,7 @@ _TIE = 1e-7
 class StateSummary(Record):
     id: int
     description: str
-    visits: int = Field(description="Steps of the data that began here.")
+    visits: int = Field(description="Steps of the data that began here; or that led to a dead end.")
     share: float = Field(description="Of all steps.")
     value: float | None = Field(description="In the machine. Null if it has no rewards.")
     best_actions: list[str] = Field(description="Of those tried here. Several if they tie.")
@@ -48,6 +48,10 @@ class StateProfiles:
             if self._rewarded and action is not None and self._worth[state, action] >= least[state]:
                 best[state].append(action)
         steps = max(1, sum(visits.values()))
+        dead_ends = dead_ends_of(machine)
+        for t in machine.transitions:
+            if t.target in dead_ends:
+                visits[t.target] += t.count
         self.summaries = [
             StateSummary(
                 id=state,
