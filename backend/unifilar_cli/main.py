@@ -181,11 +181,14 @@ def invariance(
     environment: Column = None,
     action: Column = None,
     reward: Column = None,
+    encoding: Annotated[str | None, typer.Option(help="Of a text file. By default, UTF-8.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Of an Excel workbook.")] = None,
 ) -> None:
     """Find the causal features in a table of transitions from several environments."""
     fields = {"test": test, "alpha": alpha, "variables": variables, "targets": targets}
     settings = validated(IcpSettings, {"name": _named_after(file), "seed": seed or 0, **fields})
     reading = {"environment": environment, "action": action, "reward": reward}
+    reading |= {"encoding": encoding, "sheet": sheet}
     run_locally(RunRequest(settings, Resources(source=file, reading=reading)), out)
 
 

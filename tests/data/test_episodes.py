@@ -54,6 +54,14 @@ def test_episodes_are_found_where_they_are_marked(data):
     assert spelled(data, ends="complete") == COMPLETE
 
 
+def test_the_index_that_joining_frames_leaves_behind_does_not_overrule_a_column():
+    frame = pd.DataFrame(events(case_id=lambda n, _: n))
+    halves = [frame[:101].reset_index(drop=True), frame[101:].reset_index(drop=True)]
+    assert spelled(pd.concat(halves)) == COMPLETE
+    timed = [pd.DataFrame({"obs": list(x), "time": [t, t + 2]}) for t, x in enumerate(["ac", "bd"])]
+    assert spelled(pd.concat(timed).sort_values("time")) == "a b c d"
+
+
 def test_several_columns_can_name_an_episode():
     rows = events(rig=lambda n, _: n // 20, lot=lambda n, _: n % 20)
     assert spelled(rows, episode="rig,lot") == spelled(rows, episode="lot", worker="rig") == OPEN

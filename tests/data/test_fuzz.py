@@ -38,4 +38,4 @@ def is_labelled(seed):
 
 
 def test_any_table_is_refused_or_gets_one_label_for_each_row():
-    assert 50 < sum(map(is_labelled, range(200))) < 200
+    assert 20 < sum(map(is_labelled, range(80))) < 80

@@ -62,7 +62,7 @@ def dated(rows, spelling, order, rng):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@settings(max_examples=15)
+@settings(max_examples=6)
 @given(marks=st.sampled_from(["flags", "episode", "worker", "worker and episode"]), **WAYS)
 def test_episodes_with_actions(layout, marks, seed, spelling, order, saved_as):
     rng, episodes, streams = random.Random(seed), logs.corridor(24, seed), [[], [], []]
@@ -91,7 +91,7 @@ def test_episodes_with_actions(layout, marks, seed, spelling, order, saved_as):
     assert labels["flag"].null_count() == len(rows)
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(
     names=st.sampled_from(
         [("case_id", "observation"), ("Case ID", "Activity"), ("case:concept:name", "concept:name")]

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from logs import FORMATS
 from tables import chain
 from unifilar import InputError
 from unifilar._core.files import File
@@ -80,6 +81,16 @@ def test_a_variable_that_cannot_be_read_matters_only_if_it_is_used():
         read(text).only([0, 1])
     (warning,) = preview_file(File("table.csv", text.encode()), Reading(), None).warnings
     assert "'b' must be left out" in warning
+
+
+def test_a_transition_table_comes_in_any_format_of_tables():
+    for saved_as in ("excel", "gzip", "json lines", "lazy"):
+        data = transitions_of(FORMATS[saved_as](TABLE.to_dicts()), Reading())
+        assert data.rewards == pytest.approx(TABLE["reward"].to_numpy())
+    assert (
+        read(CLEAN.replace("e0", "é").encode("cp1252"), encoding="cp1252").environment_names[0]
+        == "é"
+    )
 
 
 def test_environments_keep_their_names():

@@ -184,3 +184,19 @@ def test_every_case_and_event_of_a_public_log_is_counted(corpus, name, cases, ev
     labels = machine.label(corpus / "logs" / name)
     assert (len(labels), labels["episode"].n_unique()) == (events, cases)
     assert set(labels["flag"]) <= {None, "rare"}
+
+
+def test_a_short_log_of_vectors_is_read_as_the_long_one_was():
+    places = {"idle": (0, 0), "load": (0, 5), "run": (5, 5)}
+    noise = np.random.default_rng(0).normal(0, 0.1, (600, 2))
+    points = ([places[x] for x in logs.cycle(600)] + noise).tolist()
+    machine = learn_from(logs.recorded_from(points)).machine
+    assert len(machine.states) == 3
+    assert (machine.score(points[:3]).steps, machine.score(points[:3]).unexplained) == (3, 0)
+
+
+def test_a_mealy_machine_is_learned_from_its_dot_file():
+    edges = 'p -> q [label="a/0"]; q -> p [label="a/1"]; p -> p [label="b/0"]; q -> q [label="b/0"]'
+    model = File("model.dot", f"digraph {{ {edges}; __start0 -> p }}".encode())
+    machine = search(model, steps=5_000).machine
+    assert (len(machine.states), len(machine.transitions)) == (2, 4)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from samples import log_of, machine_of, truth_of
+from samples import log_of, machine_of, recording_of, truth_of
 from unifilar._data.episodes import Episodes, Letter, opening
 from unifilar._envs.key_door import KeyDoor
 from unifilar._envs.processes import Even, Lag
@@ -33,7 +33,8 @@ def test_only_a_clear_lead_of_the_rnn_is_a_warning(rnn, error, codes):
         steps=200, states=1, machine=1, rnn=rnn, memoryless=1, gap_error=error, unexplained=0
     )
     checks = GraphChecks(mixed_states=[], states_from_a_quarter=1, doubtful_transitions=[])
-    assert [warning.code for warning in judge(COIN, held_out, checks, 2000, None).warnings] == codes
+    verdict = judge(COIN, held_out, checks, recording_of("01" * 1_000), None)
+    assert [warning.code for warning in verdict.warnings] == codes
 
 
 def hypothesis_of(log, states):

@@ -90,18 +90,22 @@ def invariance(
     environment: str | None = None,
     action: str | None = None,
     reward: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> CausalFeatures:
     """Find the causal ancestors of the reward, by invariant causal prediction.
 
     ``source`` is a transition table, as a path or a data frame; a list of Gymnasium environments,
     each played at random for ``rows`` steps; or a built-in family, such as
-    ``{"kind": "three-variables"}``. ``environment``, ``action`` and ``reward`` name columns.
+    ``{"kind": "three-variables"}``. ``environment``, ``action`` and ``reward`` name columns,
+    and ``encoding`` and ``sheet`` say how to open a file.
 
     Raises ``InputError`` for bad input. Reasons for doubt are also issued as Python warnings.
     """
     fields = {"name": name, "seed": seed, "test": test, "alpha": alpha}
     settings = validated(IcpSettings, {**fields, "variables": variables, "targets": targets})
-    reading = validated(Reading, {"environment": environment, "action": action, "reward": reward})
+    columns = {"environment": environment, "action": action, "reward": reward}
+    reading = validated(Reading, {**columns, "encoding": encoding, "sheet": sheet})
     played = isinstance(source, list | tuple)
     built_in = isinstance(source, Mapping) and isinstance(source.get("kind"), str)
     if (played or built_in) and reading != Reading():

@@ -112,28 +112,16 @@ def _bits(machine: Transducer, log: RawEpisodes) -> float:
 
 def _bare_starts_opened(log: RawEpisodes) -> RawEpisodes:
     """A log of first observations alone shows no action, so it was read as steps without any."""
-    kept = np.array([not x.opens and not x.ends for x in log.letters], bool)
-    steps, openings = (
-        [x for x in log.letters if not x.opens and not x.ends],
-        sum(x.opens for x in log.letters),
-    )
+    openings, steps = log.letters[::2], log.letters[1::2]
     bare = all(step == Letter(None, step.observation) for step in steps)
-    if (
-        not bare
-        or not steps
-        or openings != len(steps)
-        or not np.roll([x.opens for x in log.letters], 1)[kept].all()
-    ):
+    if not bare or openings != [opening(None)] * len(steps):
         return log
-    source = log.source and log.source._replace(
-        acted=np.full(len(steps), NO_ROW), seen=log.source.seen[kept]
-    )
+    no_rows = np.full(len(steps), NO_ROW)
     return replace(
         log,
         letters=[opening(step.observation) for step in steps],
-        vectors=None if log.vectors is None else log.vectors[kept],
-        source=source,
-        true_states=None,
+        vectors=None if log.vectors is None else log.vectors[1::2],
+        source=log.source and log.source._replace(acted=no_rows, seen=log.source.seen[1::2]),
     )
 
 

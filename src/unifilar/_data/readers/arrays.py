@@ -23,8 +23,9 @@ from unifilar._data.readers.frames import word_of
 from unifilar._data.readers.observations import Observations
 from unifilar._data.readers.options import Reading, ReadRequest
 from unifilar._data.readers.shapes import Arrays
-from unifilar._data.readers.table import Table
+from unifilar._data.readers.table import StepTable
 
+_OBSERVED = ("observation", "next_observation")
 _LENGTHS = ("lengths", "length", "episodelengths")
 # Unless the user names them, these count only where their shape fits.
 _OPTIONAL = ("time", "case", "first", "last", "lifecycle")
@@ -60,10 +61,10 @@ def read_arrays(given: Mapping[str, Any], reading: Reading) -> RawEpisodes:
         reading = reading.model_copy(update={"observation": names[0]})
     columns = assign(names, reading)
     lengths = next((array_of(n, a) for n, a in named.items() if plain(n) in _LENGTHS), None)
-    arrays, batched = _by_role(named, columns, reading, lengths)
-    axes = reading.axes
+    arrays, batched = _by_key(named, columns, reading, lengths)
+    axes: str = reading.axes
     if batched and axes == "auto":
-        axes = shapes.axes_of(arrays, lengths, remarks)  # type: ignore[assignment]
+        axes = shapes.axes_of(arrays, lengths, remarks)
     if copies := batched and axes != "episodes-steps":
         if arrays["observation"].shape[:2] != shapes.steps_shape(arrays, axes=2):
             reading = reading.model_copy(update={"timing": "before"})
@@ -75,12 +76,8 @@ def read_arrays(given: Mapping[str, Any], reading: Reading) -> RawEpisodes:
     if copies and "done" in columns and not steps.paired and reading.timing != "after":
         steps = _with_stops_aligned(steps, remarks)
     assembled = table.episodes(_joined_midway(steps) if copies else steps)
-    roles = {
-        names[i]: role
-        for role in ("observation", "next_observation")
-        for i in columns.get(role, ())
-    }
-    roles = {**assembled.columns, **roles, **{n: "lengths" for n in names if plain(n) in _LENGTHS}}  # type: ignore[dict-item]
+    roles = dict(assembled.columns) | {n: "lengths" for n in names if plain(n) in _LENGTHS}
+    roles |= {names[i]: role for role in _OBSERVED for i in columns.get(role, ())}
     return replace(
         assembled,
         exact={"auto": None, "symbols": True, "numbers": False}[reading.treat_as],
@@ -115,31 +112,34 @@ def array_of(name: str, given: Any) -> NDArray[Any]:
     return np.atleast_1d(array)
 
 
-def _by_role(
+def _keys(names: list[str], columns: Columns) -> list[str]:
+    """An array goes by its role, or, if it is not the first of one, by its position."""
+    roles = {found[0]: role for role, found in columns.items()}
+    return [roles.get(position, str(position)) for position in range(len(names))]
+
+
+def _by_key(
     named: dict[str, Any], columns: Columns, reading: Reading, lengths: NDArray[Any] | None
 ) -> tuple[Arrays, bool]:
-    """And whether they have two axes of steps. Other arrays that fit go by their position."""
-    names = list(named)
+    """Those that are needed or that fit; and whether they have two axes of steps."""
+    names, given, keys = list(named), list(named.values()), _keys(list(named), columns)
     needed = {
-        role: [array_of(names[i], named[names[i]]) for i in found]
+        role: [array_of(names[i], given[i]) for i in found]
         for role, found in columns.items()
         if role not in _OPTIONAL or getattr(reading, role, None)
     }
-    arrays = {role: parts[0] for role, parts in needed.items()}
-    others: Arrays = {}
-    for position, (name, given) in enumerate(named.items()):
-        role = next((role for role, found in columns.items() if position in found), None)
-        if role is None or role not in needed or position != columns[role][0]:
+    arrays, others = {role: parts[0] for role, parts in needed.items()}, {}
+    observed = {*columns["observation"], *columns.get("next_observation", ())}
+    for at, key in enumerate(keys):
+        if key not in arrays and at not in observed and plain(names[at]) not in _LENGTHS:
             with suppress(InputError):
-                key = role if role and position == columns[role][0] else str(position)
-                if plain(name) not in _LENGTHS and not (role or "").endswith("observation"):
-                    others[key] = array_of(name, given)
+                others[key] = array_of(names[at], given[at])
     leading = arrays["observation"].shape[:2]
     marks = {r: a for r, a in others.items() if r in ("first", "last") and a.shape == leading}
     batched = reading.axes != "auto" or shapes.is_batched(marks | arrays, lengths)
     if batched and (flat := [role for role, array in arrays.items() if array.ndim < 2]):
         raise InputError(f"the {flat[0]} has the shape {arrays[flat[0]].shape}, and needs two axes")
-    for role in ("observation", "next_observation"):
+    for role in _OBSERVED:
         if len(needed.get(role, [])) > 1:
             arrays[role] = _side_by_side(needed[role], 1 + batched)
     shape = shapes.steps_shape(arrays, 1 + batched)
@@ -154,28 +154,25 @@ def _side_by_side(parts: list[NDArray[Any]], axes: int) -> NDArray[Any]:
 
 def _table(
     arrays: Arrays, names: list[str], columns: Columns, reading: Reading, remarks: Remarks
-) -> Table:
+) -> StepTable:
     count = len(arrays["observation"])
     if not arrays["observation"].size:
         raise InputError("the arrays hold no observations")
     check_steps(count)
     check_observed(arrays["observation"].size)
-    keys = [key for key in arrays if not key.endswith("observation")]
-    texts = [shapes.text_in(shapes.scalars(arrays[key], key)) for key in keys]
-    called = [
-        names[int(k)] if k.isdigit() else names[columns[k][0]] if k in columns else "" for k in keys
-    ]
-    roles = {
-        key: [at] + [keys.index(str(i)) for i in columns.get(key, [])[1:] if str(i) in keys]
-        for at, key in enumerate(keys)
-        if not key.isdigit()
-    }
-    cells = Cells(called, texts, np.arange(count), unit="step")
-    return Table(cells, roles | {"observation": []}, reading, remarks)
+    keys, kept = _keys(names, columns), [key for key in arrays if key not in _OBSERVED]
+    texts = [shapes.text_in(shapes.scalars(arrays[key], key)) for key in kept]
+    # The shapes may have added an episode or a worker, which has no name.
+    called = dict(zip(keys, names, strict=True))
+    roles = {role: [role] for role in kept if not role.isdigit()}
+    roles |= {role: [keys[i] for i in columns[role]] for role in roles if role in columns}
+    places = {role: [kept.index(k) for k in found if k in kept] for role, found in roles.items()}
+    cells = Cells([called.get(key, "") for key in kept], texts, np.arange(count), unit="step")
+    return StepTable(cells, places | {"observation": []}, reading, remarks)
 
 
 def _seen(arrays: Arrays, reading: Reading, remarks: Remarks) -> Observations:
-    both = [arrays[role] for role in ("observation", "next_observation") if role in arrays]
+    both = [arrays[role] for role in _OBSERVED if role in arrays]
     if both[0].shape != both[-1].shape:
         raise InputError("the observations and the next observations differ in shape")
     seen = np.concatenate(both).reshape(len(both) * len(both[0]), -1)

@@ -66,15 +66,20 @@ def header_score(
     if reading.format == "transitions":
         return paired
     wanted = {plain(name) for name in (reading.observation or "").split(",") if name.strip()}
-    roles = set(map(role_of, names)) - {None}
+    roles = set(filter(None, map(role_of, names)))
     named = sum(plain(name) in wanted for name in names)
-    others = {role for role in _ELSE if weak and _else_column(names, range(len(names)), role)}
-    known = named + len(roles | others)
+    others = roles_among(names) if weak else roles
+    known = named + len(others)
     if named if wanted else "observation" in roles:
         return known
     if not wanted and "observation" in others and (known > 1 or alone):
         return known
     return paired if holds_transitions(names, reading) else 0
+
+
+def roles_among(names: Sequence[str]) -> set[str]:
+    others = {role for role in _ELSE if _else_column(names, range(len(names)), role)}
+    return others | set(filter(None, map(role_of, names)))
 
 
 def holds_transitions(names: Sequence[str], reading: Reading) -> bool:

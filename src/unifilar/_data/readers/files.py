@@ -79,26 +79,35 @@ def as_log(
 
 
 def _format(request: ReadRequest) -> Format:
-    file, reading = request.file, request.reading
+    reading = request.reading
     if reading.format in READERS:
         return reading.format
+    kind = _evident_format(request.file)
+    check_readable(request.file, zipped=kind in ("arrays", "excel"))
+    if kind is not None:
+        return kind
+    text, unsplit = request.text(), reading.split == "auto"
+    if (
+        reading.observation
+        or reading.format == "transitions"
+        or (unsplit and find_header(text, reading))
+    ):
+        return "table"
+    for kind, reader in READERS.items():
+        if (
+            unsplit
+            and request.inputs is None
+            and reader.looks_like
+            and reader.looks_like.load()(text)
+        ):
+            return kind
+    return "sequence"
+
+
+def _evident_format(file: File) -> Format | None:
+    """By its ending and its signature. Text can begin like anything, so there the ending wins."""
     suffix, beginning = Path(file.name).suffix.lower(), file.content[:_BEGINNING]
     signed = [k for k, r in READERS.items() if r.signature and re.search(r.signature, beginning)]
     ending = [kind for kind, reader in READERS.items() if suffix in reader.suffixes]
-    # Text can begin like anything, but it holds no NUL.
-    likely = (
-        [k for k in ending if k in signed]
-        or (signed if b"\0" in beginning else [])
-        or ending[-1:]
-        or signed
-    )
-    check_readable(file, zipped=bool(likely) and likely[0] in ("arrays", "excel"))
-    if likely:
-        return likely[0]
-    text = request.text()
-    tabular = reading.observation or reading.format == "transitions"
-    if tabular or (reading.split == "auto" and find_header(text, reading)):
-        return "table"
-    looks = {kind: one.looks_like for kind, one in READERS.items() if one.looks_like}
-    unsplit = reading.split == "auto" and request.inputs is None
-    return next((kind for kind, like in looks.items() if unsplit and like.load()(text)), "sequence")
+    both, binary = [kind for kind in ending if kind in signed], b"\0" in beginning
+    return next(iter([*both, *signed * binary, *ending[-1:], *signed]), None)

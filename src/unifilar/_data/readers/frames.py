@@ -10,10 +10,17 @@ import polars as pl
 
 from unifilar._core import InputError
 from unifilar._data.readers.cells import Cells, check_size
-from unifilar._data.readers.columns import is_wanted, usual_column
+from unifilar._data.readers.columns import is_wanted, roles_among
 from unifilar._data.readers.options import Reading, ReadRequest
 
 _NESTED = list, tuple, np.ndarray
+# An index with no name is given a role only if no column has one of these.
+_RATHER = {
+    "time": {"time", "step"},
+    "episode": {"episode", "case"},
+    "worker": {"episode", "case"},
+    "step": {"episode", "case", "time", "step", "terminated", "done", "first", "last"},
+}
 
 
 def read_parquet(request: ReadRequest) -> Cells:
@@ -35,7 +42,7 @@ def cells_of_frame(frame: Any, reading: Reading) -> Cells:
     check_size(*frame.shape)
     if isinstance(frame, pl.DataFrame):
         return cells_of_columns(frame.get_columns(), reading)
-    index, notes = _index(frame)
+    index, notes = _index(frame, reading)
     columns = [_series(str(name), column) for name, column in (*index, *frame.items())]
     return cells_of_columns(columns, reading, notes)
 
@@ -57,14 +64,18 @@ def cells_of_columns(given: list[pl.Series], reading: Reading, notes: Sequence[s
     return Cells(names, texts, 1 + np.arange(count), parts=parts, notes=notes)
 
 
-def _index(frame: Any) -> tuple[list[tuple[Any, Any]], list[str]]:
+def _index(frame: Any, reading: Reading) -> tuple[list[tuple[Any, Any]], list[str]]:
     """The levels of a pandas index that say something, as columns; and what was guessed."""
     index, names = frame.index, [str(name) for name in frame.columns]
+    told = roles_among([*names, *map(str, filter(None, index.names))])
+    told |= {role for role in ("episode", "step", "time") if getattr(reading, role)}
     levels, notes = [], []
     for number, name in enumerate(index.names):
         level = index.get_level_values(number).to_series()
         role = None if name is not None else _role_of_level(level, number, index.nlevels)
-        if role is not None and role not in names and usual_column(names, role) is None:
+        # One level of repeated numbers is as often what joining frames left behind.
+        rather = _RATHER["step" if index.nlevels == 1 and role == "episode" else role or "step"]
+        if role is not None and role not in names and not told & rather:
             notes.append(f"The frame's index is taken to give the {role}.")
             levels.append((role, level))
         elif name is not None and str(name) not in names:
@@ -79,13 +90,11 @@ def _role_of_level(level: Any, number: int, levels: int) -> str | None:
         return {levels - 2: "episode", levels - 3: "worker"}.get(number)
     if level.is_unique:
         return None
+    if (level != level.shift()).sum() == level.nunique() <= len(level) / 2:
+        return "episode"
     # Frames that were joined end to end count from 0 again.
     counts = level.dtype.kind in "iu" and ((level.diff() == 1) | (level == 0)).all()
-    return (
-        "step"
-        if counts and (level == 1).any() and 2 * (level == 0).sum() <= len(level)
-        else "episode"
-    )
+    return "step" if counts else None
 
 
 def _series(name: str, column: Any) -> pl.Series:

@@ -16,12 +16,13 @@ from unifilar._data.readers.clocks import TIME_LIKE
 from unifilar._data.readers.columns import plain
 
 _STREAM = re.compile(
-    r"(worker|actor|env|environment|copy|rank|run|session|rollout|trial|game|case)"
+    r"(worker|actor|env|environment|copy|run|session|rollout|case)"
     r"(id|idx|index|no|number|num)?"
 )
 _EPISODE_LIKE = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|episode|case|session|trace|user|patient|subject|customer|"
-    r"client|participant|player|device|visit|ticket|order|journey|host|machine|seed)|[a-z]I[dD]$"
+    r"client|participant|player|device|visit|ticket|order|journey|host|machine|seed|trial|game)"
+    r"|[a-z]I[dD]$"
 )
 _SECONDS_LIKE = re.compile(r"(?i)^(elapsed|seconds|secs?|ms|millis|ticks?|frame|epoch|day|when)\b")
 _MOST_TRIED, _FEWEST_ROWS, _MOST_ROWS = 8, 100, 50_000

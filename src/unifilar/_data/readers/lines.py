@@ -25,14 +25,14 @@ _NUMBER = re.compile(r"[+-]?(\d+\.\d*|\.\d+)([eE][+-]?\d+)?|[+-]?\d+[eE][+-]?\d+
 _SAMPLE = 20
 
 
-class Lines(NamedTuple):
+class SymbolLines(NamedTuple):
     episodes: list[Symbols]
     # The line of each episode; or, where there is one symbol on a line, of each symbol.
     numbers: Sequence[int]
     notes: Sequence[str] = ()
 
 
-def lines_in(text: str, reading: Reading) -> Lines:
+def lines_in(text: str, reading: Reading) -> SymbolLines:
     """Unless told: tokens if any line has separators, and characters if none has."""
     every = unicodedata.normalize("NFC", text).split("\n")
     if reading.split != "characters":
@@ -40,25 +40,25 @@ def lines_in(text: str, reading: Reading) -> Lines:
     filled = np.array([bool(line) for line in every])
     lines, numbers = [line for line in every if line], (1 + np.flatnonzero(filled)).tolist()
     if reading.split == "characters":
-        return Lines(list(lines), numbers)
+        return SymbolLines(list(lines), numbers)
     if (notes := _one_on_a_line(lines, reading)) is not None:
         return _down_the_lines([line or None for line in every], filled)._replace(notes=notes)
     if reading.split == "auto" and not any(_SEPARATOR.search(line) for line in lines):
         _check_characters(lines)
-        return Lines(list(lines), numbers)
+        return SymbolLines(list(lines), numbers)
     tokens, notes = _tokens(lines)
     if reading.split == "auto":
         _check_tokens(tokens)
     if all(len(line) == 1 for line in tokens):
         single = iter(tokens)
         return _down_the_lines([next(single)[0] if line else None for line in every], filled)
-    return Lines(tokens, numbers, notes)
+    return SymbolLines(tokens, numbers, notes)
 
 
-def _down_the_lines(symbols: list[str | None], filled: Bools) -> Lines:
+def _down_the_lines(symbols: list[str | None], filled: Bools) -> SymbolLines:
     """An empty line among them is a missing symbol."""
     kept = np.flatnonzero(between_values(filled)).tolist()
-    return Lines([[symbols[at] for at in kept]], [at + 1 for at in kept])
+    return SymbolLines([[symbols[at] for at in kept]], [at + 1 for at in kept])
 
 
 def _one_on_a_line(lines: list[str], reading: Reading) -> list[str] | None:

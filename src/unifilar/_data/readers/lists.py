@@ -63,7 +63,7 @@ def _read_nested(
 ) -> RawEpisodes | Cells:
     if not all(isinstance(item, _SEVERAL) for item in items if item is not None):
         raise InputError("the list mixes symbols with lists; make each episode a list")
-    if _are_vectors(items):
+    if _are_vectors(items, measured):
         return _with_note(_cells([{"observation": x} for x in items], reading), "list or array")
     episodes: list[Any] = [[] if item is None else item for item in items]
     steps = [step for episode in episodes for step in episode[:2]]
@@ -104,10 +104,10 @@ def _are_points(items: Sequence[Any], reading: Reading) -> bool:
     )
 
 
-def _are_vectors(items: Sequence[Any]) -> bool:
+def _are_vectors(items: Sequence[Any], measured: Collection[str] | None) -> bool:
     """Whole numbers are symbols, so lists of them are episodes."""
     given = [item for item in items if item is not None]
-    return are_rows(given) and all(
+    return are_rows(given, measured) and all(
         isinstance(x, float | np.floating) for item in given[:100] for x in item
     )
 

@@ -19,31 +19,67 @@ class Reader(NamedTuple):
     looks_like: Deferred[Callable[[str], bool]] | None = None
 
 
-def _in(name: str) -> Deferred[Any]:
-    return Deferred(f"unifilar._data.readers.{name}")
-
-
 _JSON_LOG = (
-    rb'\A[^\[{\w]*(\[\s*([\[{]|("[^"]*"|[-\d.]+)\s*,)|\{[^\n]*\}\s*\n\s*\{'
+    rb'\A[^\[{\w]*(\[\s*([\[{]|("[^"]*"|[-\d.]+)\s*,)|\{\s*"[^\n]*\}\s*\n\s*\{'
     rb'|\{\s*"(obs|action|reward|episode))'
 )
 READERS = {
-    "table": Reader(_in("delimited:read_delimited"), (".csv", ".tsv")),
-    "parquet": Reader(_in("frames:read_parquet"), (".parquet",), rb"\APAR1"),
-    "excel": Reader(_in("excel:read_excel"), (".xlsx", ".xlsm"), rb"(?s)\APK\x03\x04.*xl/"),
-    "json": Reader(_in("json_lines:read_json"), (".jsonl", ".ndjson", ".json"), _JSON_LOG),
-    "xes": Reader(_in("xes:read_xes"), (".xes",), rb"(?s)\A\W*<.*\bxes[.-]"),
-    "sequence": Reader(_in("sequences:read_sequences")),
-    "pautomac": Reader(_in("words:read_pautomac"), looks_like=_in("words:is_pautomac")),
-    "abbadingo": Reader(_in("words:read_abbadingo"), looks_like=_in("words:is_abbadingo")),
-    "stamina": Reader(_in("words:read_stamina"), looks_like=_in("words:is_stamina")),
-    "aalpy": Reader(_in("words:read_aalpy"), looks_like=_in("words:is_aalpy")),
-    "arrays": Reader(_in("arrays:read_archive"), (".npz",), rb"(?s)\APK\x03\x04.{26}[^\0]*\.npy"),
-    "npy": Reader(_in("arrays:read_array_file"), (".npy",), rb"\A\x93NUMPY"),
-    "hdf5": Reader(_in("hdf5:read_hdf5"), (".hdf5", ".h5"), rb"\A\x89HDF\r\n"),
-    "dot": Reader(_in("dot:read_dot"), (".dot", ".gv"), rb"(?m)^\W{0,9}digraph\b"),
-    "machine": Reader(_in("machine:read_machine"), (".json",), rb'\A[^{\w]*\{\s*"'),
-    "pomdp": Reader(_in("pomdp:read_pomdp"), (".pomdp",), rb"(?m)^[ \t]*(discount|states)[ \t]*:"),
+    "table": Reader(Deferred("unifilar._data.readers.delimited:read_delimited"), (".csv", ".tsv")),
+    "parquet": Reader(
+        Deferred("unifilar._data.readers.frames:read_parquet"), (".parquet",), rb"\APAR1"
+    ),
+    "excel": Reader(
+        Deferred("unifilar._data.readers.excel:read_excel"),
+        (".xlsx", ".xlsm"),
+        rb"(?s)\APK\x03\x04.*xl/",
+    ),
+    "json": Reader(
+        Deferred("unifilar._data.readers.json_lines:read_json"),
+        (".jsonl", ".ndjson", ".json"),
+        _JSON_LOG,
+    ),
+    "xes": Reader(
+        Deferred("unifilar._data.readers.xes:read_xes"), (".xes",), rb"(?s)\A\W*<.*\bxes[.-]"
+    ),
+    "sequence": Reader(Deferred("unifilar._data.readers.sequences:read_sequences")),
+    "pautomac": Reader(
+        Deferred("unifilar._data.readers.words:read_pautomac"),
+        looks_like=Deferred("unifilar._data.readers.words:is_pautomac"),
+    ),
+    "abbadingo": Reader(
+        Deferred("unifilar._data.readers.words:read_abbadingo"),
+        looks_like=Deferred("unifilar._data.readers.words:is_abbadingo"),
+    ),
+    "stamina": Reader(
+        Deferred("unifilar._data.readers.words:read_stamina"),
+        looks_like=Deferred("unifilar._data.readers.words:is_stamina"),
+    ),
+    "aalpy": Reader(
+        Deferred("unifilar._data.readers.words:read_aalpy"),
+        looks_like=Deferred("unifilar._data.readers.words:is_aalpy"),
+    ),
+    "arrays": Reader(
+        Deferred("unifilar._data.readers.arrays:read_archive"),
+        (".npz",),
+        rb"(?s)\APK\x03\x04.{26}[^\0]*\.npy",
+    ),
+    "npy": Reader(
+        Deferred("unifilar._data.readers.arrays:read_array_file"), (".npy",), rb"\A\x93NUMPY"
+    ),
+    "hdf5": Reader(
+        Deferred("unifilar._data.readers.hdf5:read_hdf5"), (".hdf5", ".h5"), rb"\A\x89HDF\r\n"
+    ),
+    "dot": Reader(
+        Deferred("unifilar._data.readers.dot:read_dot"), (".dot", ".gv"), rb"(?m)^\W{0,9}digraph\b"
+    ),
+    "machine": Reader(
+        Deferred("unifilar._data.readers.machine:read_machine"), (".json",), rb'\A[^{\w]*\{\s*"'
+    ),
+    "pomdp": Reader(
+        Deferred("unifilar._data.readers.pomdp:read_pomdp"),
+        (".pomdp",),
+        rb"(?m)^[ \t]*(discount|states)[ \t]*:",
+    ),
 }
 
 if TYPE_CHECKING:

@@ -47,7 +47,7 @@ def recorded_of(
     if numbers is None:
         numbers = range(1, 1 + (len(outputs[0]) if len(outputs) == 1 else len(outputs)))
     if _are_measurements(outputs, reading):
-        if inputs is None and are_rows(outputs):
+        if inputs is None and are_rows(outputs, measured):
             return _as_vectors(outputs, reading, numbers, measured)
         return _as_table(outputs, inputs, reading, numbers, measured)
     remarks, letters, shown = Remarks(), [], []
@@ -96,9 +96,12 @@ def _are_measurements(outputs: Sequence[Symbols], reading: Reading) -> bool:
     return reading.treat_as == "numbers" or not whole or len(distinct) > limits.MAX_LETTERS
 
 
-def are_rows(items: Sequence[Sized]) -> bool:
+def are_rows(items: Sequence[Sized], measured: Collection[str] | None = None) -> bool:
     """Many short lists of one length look like the rows of a table, more than like episodes."""
     widths = set(map(len, items))
+    if measured is not None:
+        # The machine knows how many numbers an observation has.
+        return len(measured) > 1 and widths == {len(measured)}
     return len(widths) == 1 and 0 < _TALL * max(widths) <= len(items)
 
 

@@ -30,11 +30,11 @@ def read_table(
     bare = sum(len(columns.get(role, ())) for role in _OF_A_STEP) == sum(map(bool, cells.names))
     cells = without_spacing(cells, inside=not bare)
     seen = observations_in(cells, columns, reading, remarks, measured)
-    table = Table(cells, columns, reading, remarks)
+    table = StepTable(cells, columns, reading, remarks)
     return replace(table.episodes(table.steps(seen)), exact=False, parts=seen.measured)
 
 
-class Table:
+class StepTable:
     """All the columns of a log but its observation."""
 
     def __init__(self, cells: Cells, columns: Columns, reading: Reading, remarks: Remarks) -> None:

@@ -63,7 +63,7 @@ def names(column: pl.Series, what: str, missing: str | None, remarks: Remarks) -
                 f"{word!r} is taken as the name of {what}. If it stands for a missing value, set "
                 f"missing to {word!r}; if not, to 'none'."
             )
-    meant = one_spelling(meant)
+    meant = one_spelling(meant.str.normalize("NFC"))
     _warn_of_twins(meant.drop_nulls().unique(maintain_order=True), remarks)
     return column if meant.equals(distinct) else column.replace(distinct, meant)
 
