@@ -69,7 +69,7 @@ def label_log(machine: Transducer, log: RawEpisodes) -> pl.DataFrame:
     silent = pl.col("ends") & pl.col("action").is_null() & pl.col("observation").is_null()
     chance = pl.col("probability")
     # A first observation's chance counts only where it has a row of its own, or is impossible.
-    counted = ~pl.col("opens") | _FAULT | ~pl.col("opens").not_().any()
+    counted = ~pl.col("opens") | _FAULT | pl.col("opens").all()
     parts = [
         steps.group_by(at="acted").agg(pl.col("action", "reward").first()),
         letters.group_by(at="seen").agg(pl.col("observation", "state", "certainty").last()),

@@ -14,12 +14,20 @@ _BINS = {1: 8, 2: 5, 3: 4}
 
 def joint(*columns: Ints) -> Ints:
     """A number for each combination, from 0 and in the order of the columns' own values."""
-    codes = np.zeros(len(columns[0]), np.int64)
+    codes: Ints = np.zeros(len(columns[0]), np.int64)
     for column in columns:
         if len(column) and column.min() != column.max():
             low, span = int(column.min()), int(column.max()) - int(column.min()) + 1
-            codes = np.unique(codes * span + (column - low), return_inverse=True)[1]
+            codes = _ranks(codes * span + (column - low))
     return codes
+
+
+def _ranks(values: Ints) -> Ints:
+    """Counting is far quicker than sorting, where the values are small."""
+    if values.max() > 4 * len(values):
+        return np.unique(values, return_inverse=True)[1]
+    ranks: Ints = np.cumsum(np.bincount(values) > 0) - 1
+    return ranks[values]
 
 
 def evidence(outcomes: Ints, *contexts: Ints) -> float:

@@ -145,7 +145,9 @@ def _letters(steps: StepRows, kind: Ints, rows: Ints, looked: Ints, ends: Bools)
         ends.astype(np.int8),
         (kind < _STEP).astype(np.int8),
     )
-    _, examples, kinds = np.unique(joint(*parts), return_index=True, return_inverse=True)
+    kinds = joint(*parts)
+    examples = np.empty(kinds.max() + 1, np.int64)
+    examples[kinds] = np.arange(len(kinds))
     names, paid = [*steps.observation.names, None], _as_meant(rewards).tolist()
     alphabet = [
         Letter(action_names[a], names[o], paid[r], bool(final), bool(opens))
