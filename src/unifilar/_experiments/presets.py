@@ -145,6 +145,6 @@ EXPERIMENT_PRESETS = {
         _DISCRETISERS, "The paper's three discretisers, online and offline.", 2 * HOUR
     ),
     "figure-6": Preset(_DOOM, "Three pixel agents on Doom, at the paper's scale.", 120 * DAY),
-    "table-2": Preset(_ATARI, "Three pixel agents on ten games, at the paper's scale.", 630 * DAY),
+    "table-2": Preset(_ATARI, "Three pixel agents on ten games, at the paper's scale.", 400 * DAY),
     "learners": Preset(_LEARNERS, "Both learners on three mazes, by held-out loss.", 6 * MINUTE),
 }
