@@ -163,3 +163,14 @@ def test_a_log_is_read_in_the_machines_spelling(tmp_path):
         machine = machine_of((0, "1", "2.0", own, 0, 1))
         (tmp_path / "log.csv").write_text(f"action,obs,reward\n1.0,2,{other}\n")
         assert machine.score(tmp_path / "log.csv").loss == 0
+
+
+def test_a_fault_is_not_explained_away_by_the_other_timing():
+    pump = machine_of(
+        *((0, "prime", "quiet", 0, 1, 1), (0, "run", "quiet", 0, 0, 1)),
+        *((1, "prime", "quiet", 0, 1, 1), (1, "run", "flow", 0, 1, 1)),
+    )
+    log = pd.DataFrame({"action": ["prime", "run", "run"], "obs": ["quiet", "flow", "quiet"]})
+    assert pump.label(log)["flag"].to_list() == [None, None, "ruled out"]
+    swapped = pd.DataFrame({"obs": ["quiet", "quiet", "flow"], "action": ["prime", "run", "run"]})
+    assert pump.score(swapped, timing="before").unexplained == 0

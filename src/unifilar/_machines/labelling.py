@@ -92,10 +92,10 @@ def label_log(machine: Transducer, log: RawEpisodes) -> pl.DataFrame:
         pl.col("action").fill_null(_given_actions(source)),
         *("observation", "reward", "state", "certainty", "probability"),
         (-chance.log(2)).abs().alias("surprise"),
-        "flag",
         row=pl.Series(source.numbers, dtype=pl.Int64),
         time=pl.lit(None, pl.String) if source.times is None else source.times,
         ending="ending",
+        flag="flag",
     )
 
 

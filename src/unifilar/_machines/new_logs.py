@@ -34,6 +34,7 @@ from unifilar._machines.filtering import StateFilter, run_filter
 
 _POINT_NOUGHT = re.compile(r"(?<![\w.])(\d+)\.0+(?![\w.])")
 _COMPARED_LETTERS = 2_000
+_MANY_FAULTS = 2.5
 # When two readings are compared, an impossible step costs 20 bits, and so much decides.
 _IMPOSSIBLE, _CLEAR_BITS = 2.0**-20, 10
 
@@ -75,7 +76,8 @@ def _by_timing(
     machine: Transducer, log: RawEpisodes, after: RawEpisodes, before: RawEpisodes
 ) -> RawEpisodes:
     lead = _bits(machine, after) - _bits(machine, before)
-    if abs(lead) < _CLEAR_BITS:
+    # One real fault may vanish under the other timing, and must not be explained away.
+    if abs(lead) < -_MANY_FAULTS * math.log2(_IMPOSSIBLE):
         return log
     better, timing = (before, "before") if lead > 0 else (after, "after")
     better.remarks.notes.append(
