@@ -123,6 +123,25 @@ def test_an_action_that_matters_most_a_step_later_is_not_taken_for_the_other_tim
     assert timing_in(log, "before") == "before"
 
 
+def test_an_action_that_needs_an_earlier_one_is_still_the_cause():
+    rng, rows, primed = random.Random(0), [], False
+    for _ in range(3_000):
+        action = rng.choice(["prime", "run", "drain"])
+        rows.append({"action": action, "obs": "flow" if action == "run" and primed else "quiet"})
+        primed = {"prime": True, "run": primed, "drain": False}[action]
+    assert recorded_from(rows).remarks.settled["timing"] == "after"
+    assert not said(rows)[1]
+
+
+def test_a_reacting_policy_does_not_hide_that_the_observation_came_first():
+    rng, rows, cell = random.Random(0), [], 0
+    for _ in range(3_000):
+        move = (1 if cell % 2 else -1) * rng.choice([1, 1, 1, -1])
+        rows.append({"obs": f"c{cell}", "action": move})
+        cell = (cell + move * (rng.random() > 0.2)) % 6
+    assert recorded_from(rows).remarks.settled["timing"] == "before"
+
+
 def test_a_policy_that_reacts_is_not_taken_for_an_action_that_causes():
     rng = random.Random(0)
     seen = [rng.choice("ab") for _ in range(500)]

@@ -34,7 +34,7 @@ from unifilar._machines.filtering import StateFilter, run_filter
 
 _POINT_NOUGHT = re.compile(r"(?<![\w.])(\d+)\.0+(?![\w.])")
 _COMPARED_LETTERS = 2_000
-_MANY_FAULTS = 2.5
+_MANY_FAULTS = 1.5
 # When two readings are compared, an impossible step costs 20 bits, and so much decides.
 _IMPOSSIBLE, _CLEAR_BITS = 2.0**-20, 10
 

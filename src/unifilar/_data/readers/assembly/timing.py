@@ -82,6 +82,10 @@ def _lead_of_before(steps: StepRows, order: Ordered) -> float:
     of_before = evidence(did, done, seen, earlier) - evidence(did, done, seen)
     fine = _unexplained_measurements(steps, now, then)
     lead = (before - after + fine[0] - fine[1]) / (CLEAR + _LEAD_A_STEP * len(at))
+    # An action that nothing earlier predicts is no reaction, since the observation is predicted.
+    told = evidence(seen, earlier, done, did) - evidence(seen, earlier, done)
+    if lead > 0 and told > CLEAR and evidence(did, earlier, done) < evidence(did) + CLEAR / 2:
+        return -1.0 if lead >= 1 and told > _FAR_WORSE * CLEAR else 0.0
     # Behind a hidden state, an earlier action can matter more than a row's own, though both do.
     both_fail = of_before + fine[1] > max(CLEAR, (of_after + fine[0]) / _FAR_WORSE)
     return min(lead, 0) if both_fail else lead
