@@ -10,7 +10,7 @@ import numpy as np
 
 import exact
 from benchmarks.trials import CORPUS, outcome_of, report
-from samples import Successor as Learned
+from samples import Outcome as Learned
 from unifilar import Machine
 from unifilar._core.files import File
 from unifilar._data.episodes import Episodes
