@@ -43,4 +43,5 @@ if __name__ == "__main__":
         solve_bisimulation(random_machine(0, 3, 2, 2), _DISCOUNT, "reward")
         print(f"{textbook_seconds(50) / timed(50):,.0f} times faster")
         timed(1000)
+        timed(2000)
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")

@@ -13,12 +13,12 @@ _PEER_SECONDS = 120
 def _learners(problem: Problem) -> list[str]:
     """emic takes one sequence without actions; AALpy takes episodes of discrete observations."""
     if problem.history is not None:
-        return ["unifilar", "emic"]
+        return ["unifilar", "search", "emic"]
     episodic = problem.environment is not None and problem.collection.episodes != 1
     measured = getattr(problem.environment, "view", None) in ("coordinates", "image")
     if episodic and problem.goal != "plan":
         return ["unifilar", "search", *["aalpy"] * (not measured)]
-    return ["unifilar"]
+    return ["unifilar", *["search"] * (problem.goal != "plan")]
 
 
 def _searched(trials: list[dict[str, Any]]) -> str:

@@ -2,9 +2,11 @@
 
 import csv
 import io
+import warnings
 
 import numpy as np
 
+import unifilar
 from unifilar import Machine
 from unifilar._agents.common.collector import Collector
 from unifilar._agents.common.loop import Trainer
@@ -12,6 +14,7 @@ from unifilar._agents.inputs import first_wrapper
 from unifilar._core import file_names
 from unifilar._core.events import Artifact, Finished
 from unifilar._data.episodes import Episodes, Letter, opening
+from unifilar._data.raw import RawEpisodes
 from unifilar._data.symboliser import Symboliser
 from unifilar._envs.rollouts import Player, RandomPolicy, Rollouts
 from unifilar._learning.spec import LearningSettings
@@ -75,6 +78,17 @@ def table_of(spec, episodes, max_steps):
         episode += letter.opens
         writer.writerow([episode, *letter[:4]])
     return text.getvalue()
+
+
+def searched(episodes, **options):
+    """The learner search, on episodes."""
+    raw = RawEpisodes(list(episodes), recording=episodes.recording)
+    with warnings.catch_warnings(action="ignore"):
+        return unifilar.learn(raw, learner="search", **options)
+
+
+def codes_of(learned):
+    return {warning["code"] for warning in learned.result["verdict"]["warnings"]}
 
 
 def recording_of(symbols):

@@ -41,7 +41,8 @@ def _python():
             continue
         yield f"python {name}"
         yield from (f"python {name}.{field}" for field in getattr(thing, "model_fields", ()))
-        for member, value in vars(thing).items():
+        ours = [base for base in thing.__mro__[::-1] if base.__module__.startswith("unifilar")]
+        for member, value in {k: v for base in ours for k, v in vars(base).items()}.items():
             if inspect.isfunction(getattr(value, "__func__", value)) and (
                 member == "__init__" or member[0] != "_"
             ):

@@ -10,7 +10,6 @@ from unifilar._envs import Registered, enabled_ids
 from unifilar._machines import parse_machine
 from unifilar._runs import Listener, RunRequest, progress_bar, run_here, summary_lines
 from unifilar_cli.terminal import complain, list_transitions, say
-from unifilar_store.settings import Settings
 
 
 class _Printing(Listener):
@@ -39,6 +38,8 @@ def run_locally(
         files[file_names.ENCODER] = (encoder / file_names.ENCODER).read_bytes()
     specs = [arm.spec for arm in request.spec.arms()] if kind == "experiment" else [request.spec]
     if any(isinstance(getattr(spec, "environment", None), Registered) for spec in specs):
+        from unifilar_store.settings import Settings
+
         enabled_ids(Settings().enabled_packages)
     request = replace(request, resources=replace(request.resources, device=device, files=files))
     with progress_bar() as show:

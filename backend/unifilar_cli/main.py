@@ -3,7 +3,7 @@
 import sys
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, Literal, cast
 
 import typer
 from pydantic import ValidationError
@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from unifilar._causal import IcpSettings, Test
 from unifilar._core import DEVICE, MAX_SEED, InputError, describe_invalid, validated
 from unifilar._learning import DiscretiserName, LearnerName, LearningSettings
+from unifilar._machines import USUAL_FALSE_ALARMS
 from unifilar._runs import Resources, RunRequest, load_request
 from unifilar_cli.local import run_locally
 from unifilar_cli.reading import with_reading_flags
@@ -46,10 +47,15 @@ Learner = Annotated[
 SavedEncoder = Annotated[
     Path | None, typer.Option(help="The --out folder of a run on the same data, to skip training.")
 ]
-SavedMachine = Annotated[Path, typer.Argument(help="A machine.json, or the --out folder of a run.")]
+SavedMachine = Annotated[
+    Path, typer.Argument(help="A machine.json or generator.json, or the --out folder of a run.")
+]
 Inputs = Annotated[Path | None, typer.Option(help="The sequence of inputs that FILE answers.")]
 Discount = Annotated[
     float | None, typer.Option(help="By default, a model's or run's own, or 0.99.")
+]
+Seconds = Annotated[
+    float | None, typer.Option(help="A budget for learning. The best machine by then is returned.")
 ]
 Column = Annotated[str | None, typer.Option(help="Its column, if that has an unusual name.")]
 _SEARCH = {name: field.description for name, field in IcpSettings.model_fields.items()}
@@ -123,10 +129,11 @@ def run(
     discretiser: Discretiser = None,
     encoder: SavedEncoder = None,
     device: Device = "auto",
+    seconds: Seconds = None,
 ) -> None:
     """Do a run or an experiment in this process, with no service."""
     request = load_request(spec, {"seed": seed})
-    learns = {"learner": learner, "discretiser": discretiser}
+    learns = {"learner": learner, "discretiser": discretiser, "seconds": seconds}
     if flags := [name for name, value in learns.items() if value is not None]:
         if request.spec.kind != "machine":
             raise InputError(f"--{flags[0]} is for a run that learns a machine")
@@ -152,6 +159,7 @@ def learn(
     discretiser: Discretiser = None,
     encoder: SavedEncoder = None,
     device: Device = "auto",
+    seconds: Seconds = None,
 ) -> None:
     """Learn a machine from a file or a Gymnasium environment."""
     settings = validated(
@@ -161,6 +169,7 @@ def learn(
             "seed": seed or 0,
             "learner": learner or "rnn",
             "discretiser": discretiser or "evidence",
+            "seconds": seconds,
             "collection": {"steps": steps, "episodes": episodes, "max_steps": max_steps},
             "analysis": {"discount": discount},
         },
@@ -210,14 +219,23 @@ def preview(reading: dict[str, Any], file: Path, inputs: Inputs = None) -> None:
 def label(
     reading: dict[str, Any],
     machine: SavedMachine,
-    file: Annotated[Path, typer.Argument(help="A log.")],
+    file: Annotated[Path, typer.Argument(help="A log; or - for a stream of CSV or JSON lines.")],
     inputs: Inputs = None,
     out: Annotated[Path | None, typer.Option(help="A CSV file for the labels.")] = None,
+    by: Annotated[Literal["step", "episode"], typer.Option(help="What gets a row.")] = "step",
+    false_alarms: Annotated[
+        float, typer.Option(help="The share of normal episodes that may be called anomalous.")
+    ] = USUAL_FALSE_ALARMS,
 ) -> None:
-    """Score a log, and label each of its steps with the machine's state."""
-    from unifilar_cli.using import label
+    """Score a log, and give each step its state, or each episode a verdict."""
+    from unifilar_cli.labelling import label, label_stream
 
-    label(machine, file, inputs, out, reading)
+    if str(file) != "-":
+        label(machine, file, inputs, out, reading, false_alarms, by_episode=by == "episode")
+    elif inputs is not None:
+        raise InputError("a stream holds its actions in a column, and takes no --inputs")
+    else:
+        label_stream(machine, out, reading, false_alarms, by_episode=by == "episode")
 
 
 @app.command()
@@ -225,11 +243,18 @@ def export(
     source: SavedMachine,
     file: Annotated[Path, typer.Argument(help="The file to write. Its ending is its format.")],
     discount: Discount = None,
+    share: Annotated[
+        float | None, typer.Option(help="Draw the transitions that carry this share of the data.")
+    ] = None,
+    names: Annotated[
+        bool | None, typer.Option(help="Name states by their shortest histories.")
+    ] = None,
 ) -> None:
-    """Write a machine (.dot, .graphml, .mmd, .prism, .pomdp), run (.html) or heatmap (.csv)."""
+    """Write a figure (.svg, .pdf, .png, .tikz), a machine (.dot, .graphml, .mmd, .prism, .pomdp),
+    a run (.html) or a heatmap (.csv)."""
     from unifilar_cli.using import export
 
-    export(source, file, discount)
+    export(source, file, discount, share, names)
 
 
 def main() -> None:

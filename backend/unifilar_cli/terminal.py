@@ -1,14 +1,20 @@
 """What the commands show."""
 
 import sys
+from typing import TextIO
 
 from unifilar._machines import Machine
 
 _LISTED_TRANSITIONS = 20
 
 
-def say(line: str) -> None:
-    print(_harmless(line), flush=True)
+def say(line: str, to: TextIO | None = None) -> None:
+    print(_harmless(line), file=to, flush=True)
+
+
+def say_remarks(notes: list[str], warnings: list[str], to: TextIO | None = None) -> None:
+    for line in (*(f"Note: {note}" for note in notes), *(f"Warning: {one}" for one in warnings)):
+        say(line, to)
 
 
 def complain(message: str) -> None:

@@ -1,14 +1,14 @@
-"""`unifilar preview`, `label` and `export`."""
+"""`unifilar preview` and `export`."""
 
 from pathlib import Path
 from typing import Any
 
-from unifilar import InputError, Learned, Machine
+from unifilar import Generator, InputError, Learned, Machine
 from unifilar._core import USUAL_DISCOUNT, File, file_names
-from unifilar._data import preview_file, reading_of, sheet
+from unifilar._data import preview_file, reading_of
 from unifilar._inspection import Heatmap, heatmap_sheet
-from unifilar._machines import format_of, label_log, read_for, score_log
-from unifilar_cli.terminal import say
+from unifilar._machines import format_of, load_either
+from unifilar_cli.terminal import say, say_remarks
 
 
 def preview(file: Path, inputs: Path | None, reading: dict[str, Any]) -> None:
@@ -34,48 +34,32 @@ def preview(file: Path, inputs: Path | None, reading: dict[str, Any]) -> None:
         action = "" if step.action is None else f"{step.action} / "
         reward = f" (reward {step.reward:g})" if step.reward else ""
         say(f"  {step.episode}: {action}{step.observation}{reward}{', ends' * step.terminated}")
-    _say_remarks(found.notes, found.warnings)
+    say_remarks(found.notes, found.warnings)
 
 
-def _say_remarks(notes: list[str], warnings: list[str]) -> None:
-    for line in (*(f"Note: {note}" for note in notes), *(f"Warning: {one}" for one in warnings)):
-        say(line)
-
-
-def label(
-    source: Path, file: Path, inputs: Path | None, out: Path | None, reading: dict[str, Any]
+def export(
+    source: Path, out: Path, discount: float | None, share: float | None, names: bool | None
 ) -> None:
-    machine = _machine(source)
-    recorded = read_for(machine, file, reading, inputs)
-    if out is not None:
-        _write(out, sheet(label_log(machine, recorded)), unless=(source, file, inputs))
-    score = score_log(machine, recorded)
-    say(f"Steps: {score.steps:,}, of which the machine cannot explain {score.unexplained:,}")
-    if score.explained_loss is not None:
-        say(f"Loss on the steps that it explains: {score.explained_loss:.4f} bits a step")
-    if score.unseen:
-        say(f"Never seen before: {', '.join(score.unseen)}")
-    _say_remarks(score.notes, score.warnings)
-    say("Add --out FILE.csv to keep each step's state." if out is None else f"Saved in {out}")
-
-
-def export(source: Path, out: Path, discount: float | None) -> None:
     suffix = out.suffix.lower()
     if suffix == ".html":
         Learned.load(source).report(out)
     elif suffix == ".csv":
-        _write(out, heatmap_sheet(_heatmap(source)), unless=(source,))
+        write_file(out, heatmap_sheet(_heatmap(source)), unless=(source,))
     else:
         if discount is None:
             discount = (
                 Learned.load(source).result["discount"] if source.is_dir() else USUAL_DISCOUNT
             )
-        _write(out, _machine(source).export(format_of(out), discount=discount), unless=(source,))
+        write_file(
+            out,
+            model_at(source).export(format_of(out), discount=discount, share=share, names=names),
+            unless=(source,),
+        )
     say(f"Saved in {out}")
 
 
-def _machine(source: Path) -> Machine:
-    return Machine.load(source / file_names.MACHINE if source.is_dir() else source)
+def model_at(source: Path) -> Machine | Generator:
+    return load_either(source / file_names.MACHINE if source.is_dir() else source)
 
 
 def _heatmap(source: Path) -> Heatmap:
@@ -85,7 +69,11 @@ def _heatmap(source: Path) -> Heatmap:
         raise InputError("a CSV is made from a heatmap, such as bisimulation-reward.json") from None
 
 
-def _write(out: Path, text: str, unless: tuple[Path | None, ...]) -> None:
-    if out.exists() and any(path and out.samefile(path) for path in unless):
+def write_file(out: Path, content: str | bytes, unless: tuple[Path | None, ...]) -> None:
+    check_apart(out, unless)
+    out.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def check_apart(out: Path, inputs: tuple[Path | None, ...]) -> None:
+    if out.exists() and any(path and out.samefile(path) for path in inputs):
         raise InputError(f"{out} is an input; write to another file")
-    out.write_text(text, "utf-8")

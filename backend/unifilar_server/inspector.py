@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from unifilar._core import Floats, file_names
+from unifilar._core import Floats, file_names, limits
 from unifilar._inspection import Examples, Heatmap, StateProfiles, heatmap_of, merges_of
-from unifilar._machines import Machine, Metric, parse_machine
+from unifilar._machines import Generator, Machine, Metric, parse_generator, parse_machine
 from unifilar_store.errors import ConflictError, NotFoundError
 from unifilar_store.files import Stored
 from unifilar_store.store import Store
@@ -33,6 +33,7 @@ class Inspector:
         self._read = read = store.files.read
         kept = lru_cache(_KEPT)
         self._machine = kept(lambda path: parse_machine(read(path)))
+        self._generator = kept(lambda path: parse_generator(read(path)))
         self._examples = kept(lambda path: Examples.model_validate_json(read(path)))
         self._profiles = kept(lambda path, discount: StateProfiles(self._machine(path), discount))
         self._quick = kept(lambda path, *how: heatmap_of(self._machine(path), *how))
@@ -42,6 +43,12 @@ class Inspector:
 
     def machine(self, run: Run) -> Machine:
         return self._machine(self._runs.locate(run.id, file_names.MACHINE))
+
+    def generator(self, run: Run) -> Generator:
+        path = self._runs.stored(run.id).get(file_names.GENERATOR)
+        if path is None:
+            raise NotFoundError("a run keeps its generator only where the verdict recommends it")
+        return self._generator(path)
 
     def profiles(self, run: Run, discount: float | None) -> StateProfiles:
         return self._profiles(
@@ -65,10 +72,12 @@ class Inspector:
 
     def distances(self, run: Run, metric: Metric, discount: float | None) -> tuple[Floats, float]:
         """Indexed by state id, and the most that any is off by."""
+        self._check_whole(run)
         found = self._distances(run, metric, discount)
         return self._by_id(found) if isinstance(found, Stored) else _by_id(found)
 
     def merges(self, run: Run, metric: Metric, discount: float | None) -> bytes:
+        self._check_whole(run)
         if not self.is_quick(run):
             return self._read(self._analysed(run, metric, discount, file_names.MERGES))
         path = self._runs.locate(run.id, file_names.MACHINE)
@@ -85,6 +94,12 @@ class Inspector:
             return self._analysed(run, metric, discount, file_names.heatmap(metric))
         path = self._runs.locate(run.id, file_names.MACHINE)
         return self._quick(path, discount_of(run, discount), metric)
+
+    def _check_whole(self, run: Run) -> None:
+        if len(self.machine(run).states) > limits.MAX_HEATMAP_STATES:
+            raise NotFoundError(
+                f"this needs all distances, so at most {limits.MAX_HEATMAP_STATES:,} states"
+            )
 
     def is_quick(self, run: Run) -> bool:
         machine = self.machine(run)

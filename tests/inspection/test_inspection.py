@@ -18,7 +18,6 @@ from unifilar._data.model import model_of
 from unifilar._envs.key_door import KeyDoor
 from unifilar._envs.processes import Even, Lag, RandomRandomXor
 from unifilar._envs.t_maze import TMaze
-from unifilar._inspection import histories
 from unifilar._inspection.examples import Examples, Scenery, example_files
 from unifilar._inspection.heatmaps import heatmap_of
 from unifilar._inspection.merging import merges_of
@@ -26,6 +25,7 @@ from unifilar._inspection.playing import play
 from unifilar._inspection.profiles import StateProfiles
 from unifilar._inspection.routes import route_of
 from unifilar._inspection.thinning import thinned
+from unifilar._machines import histories
 from unifilar._machines.filtering import StateFilter, run_filter
 from unifilar._machines.planning import value_iteration
 

@@ -19,6 +19,7 @@ from unifilar._learning.search.finishing import finish
 from unifilar._learning.search.flat import flatten
 from unifilar._learning.search.problem import SearchProblem
 from unifilar._learning.search.proposals import search
+from unifilar._learning.search.red_blue import red_blue
 from unifilar._learning.spec import RunSpec
 from unifilar._machines.equivalence import same_graph
 
@@ -45,11 +46,11 @@ def test_the_search_alone_finds_the_true_machine(environment):
     assert "encoder.safetensors" not in outcome.files
 
 
-def test_the_search_starts_from_the_last_observation_where_merging_gives_up():
+def test_the_search_starts_from_suffixes_where_merging_gives_up():
     episodes = log_of(MAZE, 200, 30)
     flat = flatten(episodes, SearchConfig(work_a_step=0, least_work=0))
     problem = SearchProblem(episodes, flat, np.random.default_rng(0))
-    assert problem.merged_tables == []
+    assert red_blue(flat, 1e-6) is None
     assert same_graph(
         finish(search(problem).hypothesis, episodes)[0], truth_of(MAZE), from_start=True
     )
@@ -70,7 +71,7 @@ app(["learn", "log.csv", "--learner", "search", "--out", "."], standalone_mode=F
 print("torch" in sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
-    assert "'value_iteration': 1.3, 'dqn': None} {'dqn': " in printed
+    assert "'value_iteration': 1.3, 'dqn': None, 'point_based': None} {'dqn': " in printed
     assert "States: 5" in printed
     assert printed.endswith("False\n")
     assert json.loads((tmp_path / "spec.json").read_text())["learner"] == "search"
@@ -108,7 +109,10 @@ def test_an_own_machine_keeps_its_probabilities_and_its_faults_are_found():
         (0.75, 1000),
     ]
     assert learned.result["verdict"]["held_out"]["machine"] == pytest.approx(1.2075, abs=0.001)
-    assert [x["code"] for x in learned.result["verdict"]["warnings"]] == ["mixed_states"]
+    assert [x["code"] for x in learned.result["verdict"]["warnings"]] == [
+        "worse_than_rival",
+        "mixed_states",
+    ]
     blind = unifilar.learn(list("abc" * 500), learner=Fixed(coin))
     assert "unexplained_steps" in [x["code"] for x in blind.result["verdict"]["warnings"]]
 
@@ -116,7 +120,7 @@ def test_an_own_machine_keeps_its_probabilities_and_its_faults_are_found():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"learner": "search"}, "search needs episodes"),
+        ({"seconds": 0}, "seconds: Input should be greater than 0"),
         ({"learner": "serach"}, "learner: Input should be 'rnn' or 'search'"),
         ({"learner": "own:Gone"}, "known only to the program that gave it"),
         ({"learner": "search", "discretiser": "k-means"}, "needs the learner rnn"),

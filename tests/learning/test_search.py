@@ -13,7 +13,7 @@ from unifilar._envs.processes import Coin, Even, GoldenMean, Lag
 from unifilar._envs.random_machine import RandomMachine
 from unifilar._envs.rollouts import Player, Rollouts
 from unifilar._envs.t_maze import TMaze
-from unifilar._learning.exploration import RepeatedActions
+from unifilar._learning.exploration import RepeatedActions, first_merges
 from unifilar._learning.search.config import SearchConfig
 from unifilar._learning.search.finishing import clopper_pearson, finish
 from unifilar._learning.search.flat import flatten
@@ -22,7 +22,8 @@ from unifilar._learning.search.likelihood import Prior, prior_for
 from unifilar._learning.search.local_search import doubtful_edges, local_search
 from unifilar._learning.search.memory import best_with_memory, with_memory
 from unifilar._learning.search.one_bit import keep_bit
-from unifilar._learning.search.red_blue import first_merges, red_blue, tree_concentration
+from unifilar._learning.search.prefix_tree import tree_concentration
+from unifilar._learning.search.red_blue import red_blue
 from unifilar._machines.equivalence import same_graph
 
 

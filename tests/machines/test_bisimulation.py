@@ -12,7 +12,7 @@ from unifilar._envs.processes import RandomRandomXor
 from unifilar._machines.bisimulation import solve_bisimulation
 from unifilar._machines.equivalence import minimise
 from unifilar._machines.planning import value_iteration
-from unifilar._machines.transport import transport
+from unifilar._machines.transport import small_plan, small_transport, transport
 
 METRICS = ["reward", "predictive"]
 machines = st.builds(
@@ -135,3 +135,15 @@ def test_wrong_options_are_refused(options, cause):
 def test_too_many_states_are_refused():
     with pytest.raises(InputError, match="limit for bisimulation is 2,000"):
         bisimulation_distances(random_machine(0, 2001, 1, 1))
+
+
+@given(st.integers(0, 10**6), st.booleans())
+def test_the_formula_for_three_outcomes_agrees_with_the_general_solver(seed, ties):
+    rng = np.random.default_rng(seed)
+    supply, demand = (x / x.sum() for x in rng.integers(0, 3, (2, 3)) + np.array([1.0, 0, 0]))
+    cost, flow = rng.integers(0, 3, (3, 3)) + rng.random((3, 3)) * (not ties), np.zeros((3, 3))
+    least = transport(supply, demand, cost, flow, np.zeros((2, 6)), np.zeros(6, np.int64))
+    assert small_transport(supply, demand, cost)[0] == pytest.approx(least)
+    if small_plan(supply, demand, cost, flow) >= 0:
+        assert [*flow.sum(axis=1), *flow.sum(axis=0)] == pytest.approx([*supply, *demand])
+        assert ((flow * cost).sum(), flow.min() > -1e-12) == (pytest.approx(least), True)

@@ -95,4 +95,4 @@ def test_a_spreadsheet_runs_no_label():
 
 def test_an_unknown_format_is_named():
     with pytest.raises(InputError, match="the formats are json, dot"):
-        LABELLED.export("png")
+        LABELLED.export("gif")

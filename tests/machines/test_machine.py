@@ -113,7 +113,7 @@ def test_the_public_api_is_small_and_needs_no_torch():
     code = "import sys; from unifilar import *; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
     public = [name for name in dir(unifilar) if not name.startswith("_")]
-    classes = "Agent BlockMDP CausalFeatures CausalStates InputError Learned Machine Representation"
-    classes += " Run"
+    classes = "Agent BlockMDP CausalFeatures CausalStates Generator InputError Learned"
+    classes += " Machine Representation Run"
     assert public == unifilar.__all__
     assert " ".join(public) == f"{classes} bisimulation_distances invariance learn misa run train"

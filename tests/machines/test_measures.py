@@ -5,7 +5,6 @@ import pytest
 from samples import machine_of, truth_of
 from unifilar._envs.processes import Coin, Even, GoldenMean, Lag, RandomRandomXor
 from unifilar._envs.random_machine import RandomMachine
-from unifilar._machines import measures
 from unifilar._machines.chain import long_run_distribution
 from unifilar._machines.measures import measures_of
 
@@ -62,10 +61,9 @@ def test_time_is_shared_between_the_traps_that_a_start_can_fall_into():
     assert long_run_distribution(machine) == pytest.approx([0, 0.25, 0.75])
 
 
-def test_a_sampled_estimate_says_so_and_is_close(monkeypatch):
+def test_a_sampled_estimate_says_so_and_is_close():
     machine = truth_of(RandomMachine(states=12, actions=1, symbols=3))
     fine = measures_of(machine)
-    monkeypatch.setattr(measures, "_MAX_BELIEF_CELLS", 12_000)
-    rough = measures_of(machine)
+    rough = measures_of(machine, effort=0.12)
     assert rough.sampled
     assert rough.excess_entropy == pytest.approx(fine.excess_entropy, rel=0.05)

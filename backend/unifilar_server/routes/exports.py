@@ -1,8 +1,9 @@
 import json
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
+from pydantic import BaseModel
 
 from unifilar._core import Point, file_names
 from unifilar._data import RawEpisodes, metrics_sheet, sheet
@@ -10,10 +11,13 @@ from unifilar._inspection import Heatmap, heatmap_sheet
 from unifilar._learning import report
 from unifilar._machines import (
     EXPORTS,
+    USUAL_FALSE_ALARMS,
     ExportName,
+    Generator,
     Machine,
     Metric,
     Score,
+    label_episodes,
     label_log,
     read_for,
     score_log,
@@ -23,7 +27,6 @@ from unifilar_server.dependencies import (
     AllRuns,
     Discount,
     Inspecting,
-    OneMachine,
     OneRun,
 )
 from unifilar_store.datasets import Datasets
@@ -34,18 +37,43 @@ from unifilar_store.tables import Run
 router = APIRouter(prefix="/runs/{id}", tags=["exports"])
 
 _DatasetId = Annotated[str, Query(description="The id of an uploaded log.")]
+_FalseAlarms = Annotated[float, Query(gt=0, lt=1, description="Among normal episodes.")]
 
 
-def _download(run: Run, name: str, text: str, kind: str = "text/plain") -> Response:
+def _model(
+    run: OneRun, inspector: Inspecting, model: Literal["machine", "generator"] = "machine"
+) -> Machine | Generator:
+    return inspector.machine(run) if model == "machine" else inspector.generator(run)
+
+
+_OneModel = Annotated[Machine | Generator, Depends(_model)]
+
+
+class Alarms(BaseModel):
+    episodes: int
+    anomalous: int
+    warnings: list[str]
+
+
+def _download(run: Run, name: str, content: str | bytes, kind: str = "text/plain") -> Response:
     headers = {"Content-Disposition": f'attachment; filename="{run.id}-{name}"'}
-    return Response(text, headers=headers, media_type=kind)
+    return Response(content, headers=headers, media_type=kind)
 
 
 @router.get("/export/{format}", response_class=Response)
-def export_machine(run: OneRun, machine: OneMachine, format: ExportName) -> Response:
+def export_machine(
+    run: OneRun,
+    model: _OneModel,
+    format: ExportName,
+    share: Annotated[
+        float | None, Query(gt=0, le=1, description="Of the data, in a drawing.")
+    ] = None,
+    names: Annotated[bool | None, Query(description="Of states, by their histories.")] = None,
+) -> Response:
     """A .POMDP file gets the run's discount."""
-    text = machine.export(format, discount=_result(run)["discount"])
-    return _download(run, f"machine{EXPORTS[format].suffixes[0]}", text)
+    content = model.export(format, discount=_result(run)["discount"], share=share, names=names)
+    name = model.format.removeprefix("unifilar.") + EXPORTS[format].suffixes[0]
+    return _download(run, name, content, EXPORTS[format].media_type)
 
 
 @router.get("/bisimulation.csv", response_class=Response)
@@ -78,16 +106,40 @@ def export_report(run: OneRun, runs: AllRuns) -> Response:
 
 @router.get("/labels.csv", response_class=Response)
 def label_dataset(
-    run: OneRun, machine: OneMachine, datasets: AllDatasets, dataset: _DatasetId
+    run: OneRun,
+    model: _OneModel,
+    datasets: AllDatasets,
+    dataset: _DatasetId,
+    by: Literal["step", "episode"] = "step",
+    false_alarms: _FalseAlarms = USUAL_FALSE_ALARMS,
 ) -> Response:
-    """For each row of a log: the state after it, its probability, and any flag."""
-    labels = label_log(machine, _log(machine, datasets, dataset))
+    """For each row of a log, its state, probability and flag; or for each episode, a verdict."""
+    log = _log(model, datasets, dataset)
+    labels = label_log(model, log) if by == "step" else label_episodes(model, log, false_alarms)
     return _download(run, "labels.csv", sheet(labels), "text/csv")
 
 
+@router.get("/alarms")
+def count_alarms(
+    model: _OneModel,
+    datasets: AllDatasets,
+    dataset: _DatasetId,
+    false_alarms: _FalseAlarms = USUAL_FALSE_ALARMS,
+) -> Alarms:
+    """How many of a log's episodes are anomalous, with any doubt about the threshold."""
+    log = _log(model, datasets, dataset)
+    known = len(log.remarks.warnings)
+    anomalous = label_episodes(model, log, false_alarms)["anomalous"]
+    return Alarms(
+        episodes=len(anomalous),
+        anomalous=int(anomalous.sum()),
+        warnings=log.remarks.warnings[known:],
+    )
+
+
 @router.get("/score")
-def score_dataset(machine: OneMachine, datasets: AllDatasets, dataset: _DatasetId) -> Score:
-    return score_log(machine, _log(machine, datasets, dataset))
+def score_dataset(model: _OneModel, datasets: AllDatasets, dataset: _DatasetId) -> Score:
+    return score_log(model, _log(model, datasets, dataset))
 
 
 def _result(run: Run) -> dict[str, Any]:
@@ -103,7 +155,7 @@ def _metrics(run: Run, runs: Runs) -> str:
     )
 
 
-def _log(machine: Machine, datasets: Datasets, dataset_id: str) -> RawEpisodes:
+def _log(machine: Machine | Generator, datasets: Datasets, dataset_id: str) -> RawEpisodes:
     dataset = datasets.get(dataset_id)
     file, inputs = datasets.files(dataset)
     return read_for(machine, file, dataset.reading, inputs)

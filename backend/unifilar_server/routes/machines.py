@@ -4,9 +4,10 @@ from pydantic import Field
 from unifilar._core import MAX_SEED, USUAL_DISCOUNT, Spec, file_names
 from unifilar._envs import Environment, PixelRun, Registered, Uploaded
 from unifilar._inspection import Method, Played, Route, play, route_of
-from unifilar._machines import Machine
+from unifilar._learning import BeliefMap
+from unifilar._machines import Generator, Machine, parse_machine
 from unifilar._runs import parse_run
-from unifilar_server.dependencies import AllRuns, Discount, OneMachine, OneRun
+from unifilar_server.dependencies import AllRuns, Discount, Inspecting, OneMachine, OneRun
 from unifilar_server.inspector import discount_of
 from unifilar_store.tables import Run
 
@@ -23,6 +24,26 @@ class Moves(Spec):
 @router.get("/machine", response_model=Machine)
 def get_machine(run: OneRun, runs: AllRuns) -> Response:
     return Response(runs.read(run.id, file_names.MACHINE), media_type="application/json")
+
+
+@router.get("/first-machine")
+def get_first_machine(run: OneRun, runs: AllRuns) -> Machine | None:
+    """What the search found, while the run goes on. It has no verdict, and may yet change."""
+    if file_names.FIRST_MACHINE not in runs.stored(run.id):
+        return None
+    return parse_machine(runs.read(run.id, file_names.FIRST_MACHINE))
+
+
+@router.get("/generator")
+def get_generator(run: OneRun, inspector: Inspecting) -> Generator:
+    """The hidden model, where the verdict recommends it."""
+    return inspector.generator(run)
+
+
+@router.get("/beliefs", response_model=BeliefMap)
+def get_beliefs(run: OneRun, runs: AllRuns) -> Response:
+    """A sample of the generator's beliefs, placed in a plane."""
+    return Response(runs.read(run.id, file_names.BELIEFS), media_type="application/json")
 
 
 @router.get("/plan")

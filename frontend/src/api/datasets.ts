@@ -35,10 +35,22 @@ export function useEnvironments() {
   });
 }
 
-export function useScore(id: string, dataset: string) {
-  const params = { path: { id }, query: { dataset } };
+type Model = "machine" | "generator";
+
+export function useAlarms(id: string, dataset: string, model: Model) {
+  const params = { path: { id }, query: { dataset, model } };
   return useQuery({
-    queryKey: ["score", id, dataset],
+    queryKey: ["alarms", id, dataset, model],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/alarms", { params })),
+    enabled: dataset !== "",
+    staleTime: Infinity,
+  });
+}
+
+export function useScore(id: string, dataset: string, model: Model) {
+  const params = { path: { id }, query: { dataset, model } };
+  return useQuery({
+    queryKey: ["score", id, dataset, model],
     queryFn: () => answer(api.GET("/api/v1/runs/{id}/score", { params })),
     enabled: dataset !== "",
     staleTime: Infinity,

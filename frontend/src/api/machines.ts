@@ -17,6 +17,23 @@ export function useMachine(id: string) {
   });
 }
 
+/** Asks until there is one. */
+export function useFirstMachine(id: string) {
+  return useQuery({
+    queryKey: ["first machine", id],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/first-machine", ofRun(id))),
+    refetchInterval: ({ state }) => (state.data ? false : LIVE_MS),
+  });
+}
+
+export function useBeliefs(id: string) {
+  return useQuery({
+    queryKey: ["beliefs", id],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/beliefs", ofRun(id))),
+    ...FINAL,
+  });
+}
+
 export function useStates(id: string, discount: Discount) {
   return useQuery({
     queryKey: ["states", id, discount],

@@ -1,15 +1,18 @@
 import { useMemo } from "react";
+import { apiPath } from "../base";
 import { Card } from "../components/Card";
 import { Switch } from "../components/Switch";
-import { brief, counted } from "../format";
+import { brief, counted, fixed } from "../format";
 import { edgeKey, usualRewardOf } from "../graph/edges";
 import { MachineGraph, type Marks } from "../graph/MachineGraph";
 import type { Journey } from "./journey";
-import { found, graphShown } from "./shown";
+import { carrying, found, graphShown, usualShare } from "./shown";
 import { StatesTable } from "./StatesTable";
 import { titleOf, type Subject } from "./view";
 
 const LEAST = [0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.9];
+const SHARES = [1, 0.99, 0.95, 0.9, 0.8, 0.5];
+const NAME_END = 22;
 const MAX_REACH = 3;
 
 interface Props {
@@ -24,10 +27,13 @@ export function GraphCard({ subject, journey, groups }: Props) {
   const action = view.action === null ? undefined : actions[view.action];
   const [centre, reach] = view.focus > 0 ? [selected, Math.min(view.focus, MAX_REACH)] : [null, 0];
   // As text, so that a new discount's values do not lay the graph out again.
-  const names = JSON.stringify(states.map(({ name }) => name));
+  const ending = (text: string | null) => (text && text.length > NAME_END ? `…${text.slice(-NAME_END)}` : text);
+  const names = JSON.stringify(states.map(({ name, history_name }) => name ?? (view.histories ? ending(history_name) : null)));
+  const share = useMemo(() => (view.share !== null && view.share > 0 ? Math.min(view.share, 1) : usualShare(machine)), [machine, view.share]);
+  const [busiest, carried] = useMemo(() => carrying(machine.transitions, share), [machine, share]);
   const graph = useMemo(
-    () => graphShown(machine, JSON.parse(names), { action, least, groups, centre, reach, labels }),
-    [machine, names, action, least, groups, centre, reach, labels],
+    () => graphShown(machine, JSON.parse(names), { action, least, share, groups, centre, reach, labels }),
+    [machine, names, action, least, share, groups, centre, reach, labels],
   );
   const matches = useMemo(() => found(states, machine, view.find), [states, machine, view.find]);
   const usualReward = useMemo(() => usualRewardOf(machine.transitions), [machine]);
@@ -42,6 +48,7 @@ export function GraphCard({ subject, journey, groups }: Props) {
     taken: edges[journey.place - 1],
   };
   const notes = [
+    carried < 1 && reach === 0 && `${busiest.length} of ${counted(machine.transitions.length, "transition")} carry ${fixed(100 * carried, 1)}% of the steps. The rest are hidden.`,
     graph.labelled
       ? `Edges read ${actions[0] === null ? "“observation”" : "“action / observation”"}${groups ? "" : ", then the probability if it is not 1"}.`
       : "Focus on a state to read its edges.",
@@ -89,6 +96,16 @@ export function GraphCard({ subject, journey, groups }: Props) {
                 </option>
               ))}
             </select>
+            <select aria-label="Share of the data" value={share} onChange={({ target }) => change({ share: Number(target.value) })}>
+              {[...new Set([...SHARES, share])].map((value) => (
+                <option key={value} value={value}>
+                  {value === 1 ? "All of the data" : `${brief(100 * value)}% of the data`}
+                </option>
+              ))}
+            </select>
+            <label>
+              <input type="checkbox" checked={view.histories} onChange={({ target }) => change({ histories: target.checked })} /> Name by history
+            </label>
             {graph.canLabel && (
               <label>
                 <input type="checkbox" checked={graph.labelled} onChange={({ target }) => change({ labels: target.checked })} /> Label edges
@@ -103,6 +120,15 @@ export function GraphCard({ subject, journey, groups }: Props) {
       ) : (
         <StatesTable subject={subject} matches={matches} filter={{ action, least }} />
       )}
+      <p className="note">
+        A figure for a page{view.share === null ? "" : ", of this share"}:
+        {["SVG", "PDF", "PNG", "TikZ"].map((format) => (
+          <span key={format}>
+            {" "}
+            <a href={apiPath(`/runs/${subject.id}/export/${format.toLowerCase()}${view.share === null ? "" : `?share=${share}`}`)}>{format}</a>
+          </span>
+        ))}
+      </p>
     </Card>
   );
 }

@@ -1,6 +1,6 @@
 import type { Data, Layout, Shape } from "plotly.js";
 import { useMemo, useState } from "react";
-import type { Heatmap, Metric, Result } from "../api/client";
+import type { Heatmap as Stored, Metric, Result } from "../api/client";
 import { useHeatmap } from "../api/machines";
 import { apiPath } from "../base";
 import { Card } from "../components/Card";
@@ -10,6 +10,8 @@ import { sentence } from "../format";
 import { COLOURS } from "../theme";
 import { NeedsWorker } from "./NeedsWorker";
 import type { Subject } from "./view";
+
+type Heatmap = Omit<Stored, "partial">;
 
 const HEIGHT = 480;
 const MEANINGS: Record<Metric, string> = {
@@ -85,7 +87,7 @@ function traceOf({ states, distances }: Heatmap): Data | undefined {
   };
 }
 
-function Cells({ subject: { id, selected, other, change }, heatmap }: { subject: Subject; heatmap: Heatmap }) {
+function Cells({ subject: { id, states, selected, other, change }, heatmap }: { subject: Subject; heatmap: Heatmap }) {
   const data = useMemo(() => [traceOf(heatmap)].filter((trace) => trace !== undefined), [heatmap]);
   const layout = useMemo((): Partial<Layout> => {
     const last = heatmap.states.length - 0.5;
@@ -103,12 +105,14 @@ function Cells({ subject: { id, selected, other, change }, heatmap }: { subject:
       shapes: [...band(selected, true), ...band(other, false)],
     };
   }, [heatmap, selected, other]);
-  if (data.length === 0) return <p className="empty">Every distance is 0: this metric tells no two states apart.</p>;
+  if (data.length === 0) return <p className="empty">Every distance is 0: this metric tells no two states apart{heatmap.states.length < states.length && ", as far as the busiest alone can show"}.</p>;
   return (
     <>
       <Plot height={HEIGHT} data={data} layout={layout} onClick={({ x, y }) => change({ state: Number(y), other: x === y ? null : Number(x) })} />
       <p className="note">
-        Blank is 0, or nearly. Solved to within {Math.max(heatmap.error, 1e-6).toExponential(0)} for the learned machine.{" "}
+        {heatmap.states.length < states.length
+          ? `These are the ${heatmap.states.length} busiest states only. Each figure is a lower bound, since what happens among the others is left out.`
+          : `Blank is 0, or nearly. Solved to within ${Math.max(heatmap.error, 1e-6).toExponential(0)} for the learned machine.`}{" "}
         <a href={apiPath(`/runs/${id}/bisimulation.csv?metric=${heatmap.metric}&discount=${heatmap.discount}`)}>Download as CSV</a>
       </p>
     </>

@@ -13,6 +13,7 @@ import { PairCard } from "./PairCard";
 import { useView, type Subject } from "./view";
 
 const MAX_DISCOUNT = 0.999;
+const MAX_MERGED = 1000;
 
 interface Props {
   id: string;
@@ -53,7 +54,7 @@ function Views({ id, result, machine, list, asked }: Props & { machine: Machine;
     selected: known(view.state ?? journey.stops[journey.place]?.state),
     other: known(view.other),
   };
-  const merges = useMerges(id, metric, asked, analysed);
+  const merges = useMerges(id, metric, asked, analysed && states.length <= MAX_MERGED);
   const level = view.merge > 0 ? merges.data?.levels[Math.min(view.merge, merges.data.levels.length - 1)] : undefined;
   return (
     <>
@@ -67,7 +68,7 @@ function Views({ id, result, machine, list, asked }: Props & { machine: Machine;
           <HeatmapCard subject={subject} result={result} />
           <div>
             <PairCard subject={subject} />
-            <MergeCard subject={subject} merges={merges} />
+            {states.length <= MAX_MERGED && <MergeCard subject={subject} merges={merges} />}
           </div>
         </div>
       )}

@@ -2,7 +2,8 @@ import type { ListedState, Machine, Transition } from "../api/client";
 import { clipped } from "../format";
 import { graphOf, usualRewardOf, type Graph } from "../graph/edges";
 
-const LONGEST_NAME = 18;
+const LONGEST_NAME = 24;
+const [MOST_STATES, BUSIEST] = [1000, 300];
 
 export interface Filter {
   /** Undefined for every action. */
@@ -28,7 +29,30 @@ export function found(states: ListedState[], machine: Machine, query: string): S
   return new Set(matching.map(({ id }) => id));
 }
 
+/** The fewest transitions that carry this share of the steps, and the share that they do carry. */
+export function carrying(transitions: Transition[], share: number): [Transition[], number] {
+  const total = transitions.reduce((sum, { count }) => sum + count, 0);
+  if (share >= 1 || total === 0) return [transitions, 1];
+  const kept = new Set<Transition>();
+  let carried = 0;
+  for (const transition of transitions.toSorted((a, b) => b.count - a.count)) {
+    if (carried >= share * total - 1e-9) break;
+    kept.add(transition);
+    carried += transition.count;
+  }
+  return [transitions.filter((transition) => kept.has(transition)), carried / total];
+}
+
+/** All of it; or of a machine too large to draw, what its busiest transitions carry. */
+export function usualShare({ transitions, states }: Machine): number {
+  if (states.length <= MOST_STATES) return 1;
+  const counts = transitions.map(({ count }) => count).toSorted((a, b) => b - a);
+  const sum = (values: number[]) => values.reduce((total, count) => total + count, 0);
+  return Math.max(0.01, Math.floor((100 * sum(counts.slice(0, BUSIEST))) / sum(counts)) / 100);
+}
+
 interface Cut extends Filter {
+  share: number;
   /** For each state, the one that stands for its group. */
   groups: number[] | undefined;
   centre: number | null;
@@ -40,10 +64,13 @@ interface Cut extends Filter {
 export function graphShown(machine: Machine, names: (string | null)[], cut: Cut): Graph {
   const { groups, centre, reach, labels } = cut;
   const groupOf = (state: number) => groups?.[state] ?? state;
-  let transitions = machine.transitions.filter(passes(cut));
+  // Around one state, all is shown.
+  const share = centre !== null && reach > 0 ? 1 : cut.share;
+  let transitions = carrying(machine.transitions, share)[0].filter(passes(cut));
   if (groups) transitions = transitions.map((t) => ({ ...t, source: groupOf(t.source), target: t.target === null ? null : groupOf(t.target) }));
   const members = Map.groupBy(names.keys(), groupOf);
   let kept = new Set(members.keys());
+  if (share < 1) kept = new Set(transitions.flatMap(({ source, target }) => (target === null ? [source] : [source, target])));
   if (centre !== null && reach > 0) {
     kept = neighbourhood(transitions, groupOf(centre), reach);
     transitions = transitions.filter(({ source, target }) => kept.has(source) && (target === null || kept.has(target)));

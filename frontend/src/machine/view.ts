@@ -9,6 +9,8 @@ const VIEW = {
   find: parseAsString.withDefault(""),
   action: parseAsInteger,
   least: parseAsFloat.withDefault(0),
+  share: parseAsFloat,
+  histories: parseAsBoolean.withDefault(false),
   focus: parseAsInteger.withDefault(0),
   labels: parseAsBoolean,
   metric: parseAsStringLiteral(["reward", "predictive"]),

@@ -13,6 +13,7 @@ import { PixelFindings } from "../pixels/PixelFindings";
 import { LogCard, Progress } from "../run/Activity";
 import { CurveCards } from "../run/CurveCards";
 import { Findings } from "../run/Findings";
+import { FirstAnswer } from "../run/FirstAnswer";
 import { Heading } from "../run/Heading";
 import { ProvenanceCard } from "../run/ProvenanceCard";
 
@@ -32,6 +33,7 @@ export function RunPage() {
         </p>
       )}
       {run.result && searchedFirst(run) && <FoundFeatures id={run.id} />}
+      {isLive(run) && run.spec.kind === "machine" && <FirstAnswer id={run.id} />}
       <Body run={run} />
       <LogCard run={run} />
       <SpecCard spec={run.spec} />

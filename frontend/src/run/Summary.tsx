@@ -7,6 +7,7 @@ const METHODS = [
   ["dijkstra", "Dijkstra's return"],
   ["value_iteration", "Value iteration's return"],
   ["dqn", "DQN's return"],
+  ["point_based", "Return, planned on the generator"],
 ] as const;
 
 export function Summary({ result }: { result: Result }) {
@@ -18,6 +19,11 @@ export function Summary({ result }: { result: Result }) {
         <Tile name="Causal states" value={String(result.states)}>
           {result.states_before_minimising} before minimising
         </Tile>
+        {verdict.advice && (
+          <Tile name="To predict, use" value={verdict.advice.use === "machine" ? "The machine" : "The generator"}>
+            {verdict.advice.use === "machine" ? "a generator is not clearly better" : `it has ${counted(verdict.advice.hidden_states, "hidden state")}`}
+          </Tile>
+        )}
         {truth && (
           <Tile name="True machine" value={truth.exact ? "Exact" : "Not exact"}>
             it has {counted(truth.states, "state")}

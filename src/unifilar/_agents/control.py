@@ -1,4 +1,4 @@
-"""Acting on a learned machine in the real environment: by two planners, and by a DQN."""
+"""Acting on a learned machine in the real environment: by planners, and by a DQN."""
 
 from collections.abc import Mapping
 
@@ -11,9 +11,24 @@ from unifilar._agents.registry import STATE_DQN
 from unifilar._agents.spec import AgentSettings
 from unifilar._core import Point, Progress, Stage, generator, subseed
 from unifilar._data import Symboliser
-from unifilar._envs import Budget, Environment, MeanReturn, Player, StatePolicy, by_table, evaluate
+from unifilar._envs import (
+    BeliefPolicy,
+    Budget,
+    Environment,
+    MeanReturn,
+    Player,
+    StatePolicy,
+    by_table,
+    evaluate,
+)
 from unifilar._learning import LearningSettings, Learnt, Result, Returns
-from unifilar._machines import StateFilter, dijkstra_routes, value_iteration, why_no_plan
+from unifilar._machines import (
+    BeliefFilter,
+    StateFilter,
+    dijkstra_routes,
+    value_iteration,
+    why_no_plan,
+)
 
 _LONGEST_EPISODE = 1_000
 _CURVE_POINTS, _CURVE_EPISODES = 25, 10
@@ -33,11 +48,14 @@ def with_returns(
     max_steps = min(spec.collection.max_steps or environment.usual_length, _LONGEST_EPISODE)
     symboliser, rng = Symboliser(machine.perception), generator(spec.seed, "control")
 
-    def score(table: _Table, purpose: str, episodes: int) -> MeanReturn:
+    def play(policy: BeliefPolicy, purpose: str, episodes: int) -> MeanReturn:
         # One seed, so that every method meets the same luck.
         player = Player(environment, symboliser, subseed(spec.seed, purpose))
-        policy = StatePolicy(StateFilter(machine), by_table(table, environment.action_names, rng))
         return evaluate(player, policy, episodes, max_steps, result.discount)
+
+    def score(table: _Table, purpose: str, episodes: int) -> MeanReturn:
+        choose = by_table(table, environment.action_names, rng)
+        return play(StatePolicy(StateFilter(machine), choose), purpose, episodes)
 
     tables: dict[str, _Table] = {
         # Taking each state's first step is replanning wherever the machine lands.
@@ -55,6 +73,11 @@ def with_returns(
         name: score(x, "evaluation", spec.analysis.evaluation_episodes)
         for name, x in tables.items()
     }
+    if hidden := learnt.fit.generator:
+        yield Progress("Planning on the generator")
+        plan, names = hidden.plan(result.discount), environment.action_names
+        policy = BeliefPolicy(BeliefFilter(hidden), lambda x: names.index(plan.action(x)))
+        played["point_based"] = play(policy, "evaluation", spec.analysis.evaluation_episodes)
     for steps, table in curve.items():
         yield Point("dqn_return", steps, score(table, "curve", _CURVE_EPISODES).mean)
     figures = {

@@ -10,13 +10,14 @@ from unifilar._api.training import train
 from unifilar._api.wrapper import CausalStates
 from unifilar._causal import Representation
 from unifilar._envs import BlockMDP
-from unifilar._machines import Machine, bisimulation_distances
+from unifilar._machines import Generator, Machine, bisimulation_distances
 
 __all__ = [
     "Agent",
     "BlockMDP",
     "CausalFeatures",
     "CausalStates",
+    "Generator",
     "Learned",
     "Machine",
     "Representation",

@@ -10,7 +10,7 @@ from typing import Any, Self
 from unifilar._api.running import notes_of, warnings_of
 from unifilar._core import InputError, file_names
 from unifilar._learning import Result, report, summary_html
-from unifilar._machines import Machine, drawing, parse_machine
+from unifilar._machines import Generator, Machine, drawing, parse_generator, parse_machine
 from unifilar._runs import KINDS, check_folder, save_files
 
 _NEEDED = (
@@ -40,6 +40,12 @@ class Learned:
     @cached_property
     def machine(self) -> Machine:
         return parse_machine(self._files[file_names.MACHINE])
+
+    @cached_property
+    def generator(self) -> Generator | None:
+        """The hidden model, where the verdict recommends it over the machine."""
+        content = self._files.get(file_names.GENERATOR)
+        return None if content is None else parse_generator(content)
 
     @property
     def result(self) -> dict[str, Any]:

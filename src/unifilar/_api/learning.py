@@ -22,19 +22,21 @@ def learn(
     learner: str | MachineLearner = "rnn",
     discretiser: str = "evidence",
     device: str = "auto",
+    seconds: float | None = None,
     **reading: Any,
 ) -> Learned:
     """Learn the machine of a log, a model or an environment.
 
     ``source`` is a path, a pandas or Polars data frame, a dict of arrays, a list of symbols, a
-    ``Machine``, a Gymnasium environment, a function that makes one, ``"gym:ID"``, or the path of
-    a pixel agent's ``agent.safetensors``.
+    ``Machine`` or ``Generator``, a Gymnasium environment, a function that makes one,
+    ``"gym:ID"``, or the path of a pixel agent's ``agent.safetensors``.
     ``inputs`` holds the actions of a symbol sequence. ``steps``, ``episodes`` and ``max_steps``
     say how much to collect from a model or an environment. Other keywords say how to read a log,
     such as ``observation=["x", "y"]`` or ``timing="before"``.
 
     ``learner`` is "rnn"; "search", which uses no neural network; or an object of your own whose
     ``learn(episodes, seed)`` takes an episode table and returns a ``Machine``.
+    Given a budget in ``seconds``, the best machine by then is returned, with a warning.
 
     Raises ``InputError`` for bad input. The verdict's warnings are also issued as Python warnings,
     and notes on how a log was read go to the logger "unifilar".
@@ -44,6 +46,7 @@ def learn(
         "name": name,
         "seed": seed,
         "discretiser": discretiser,
+        "seconds": seconds,
         "analysis": {"discount": discount},
     }
     fields["collection"] = {"steps": steps, "episodes": episodes, "max_steps": max_steps}

@@ -1,12 +1,12 @@
 """Errors, limits, random streams and the events of a run. It loads no large library."""
 
 from unifilar._core import file_names, limits
-from unifilar._core.compiled import compiled
+from unifilar._core.compiled import compiled, inlined, vectorised
 from unifilar._core.deferred import Deferred
 from unifilar._core.errors import InputError, describe_invalid, explained, validated
 from unifilar._core.events import Artifact, Checkpointed, Events, Finished, Point, Progress, Stage
 from unifilar._core.files import File, check_file_size, text_of
-from unifilar._core.graphviz import draw_svg, parse_dot
+from unifilar._core.graphviz import draw_svg, lay_out, parse_dot
 from unifilar._core.hdf5 import arrays_in_hdf5
 from unifilar._core.names import Names, OneName, listed, positions_of
 from unifilar._core.packing import pack, unpack_as
@@ -70,7 +70,9 @@ __all__ = [
     "explained",
     "file_names",
     "generator",
+    "inlined",
     "interquartile_mean",
+    "lay_out",
     "limits",
     "listed",
     "mean_and_error",
@@ -82,4 +84,5 @@ __all__ = [
     "tidy",
     "unpack_as",
     "validated",
+    "vectorised",
 ]

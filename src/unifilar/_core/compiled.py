@@ -6,9 +6,19 @@ from typing import Any, TypeVar, cast
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, **options: Any) -> Function:
     """Compile at the first call, and keep the result on disk for later processes."""
     # Here, because idle workers load this package and must stay small.
     import numba
 
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
+    return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+
+
+def vectorised(function: Function) -> Function:
+    """As ``compiled``, but sums may be taken in any order, which is several times faster."""
+    return compiled(function, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
+
+
+def inlined(function: Function) -> Function:
+    """For a small part of a compiled loop. A call would cost more than its work."""
+    return compiled(function, inline="always")

@@ -1,6 +1,10 @@
 """The names of the files that a run leaves."""
 
 MACHINE = "machine.json"
+# What the search found before the rest of the run. Only a service keeps it, to show meanwhile.
+FIRST_MACHINE = "first-machine.json"
+GENERATOR = "generator.json"
+BELIEFS = "beliefs.json"
 ENCODER = "encoder.safetensors"
 AGENT = "agent.safetensors"
 EPISODES = "episodes.json"

@@ -5,6 +5,7 @@ That process runs this file as a script, so the script's part imports nothing of
 
 import json
 import sys
+from typing import Any
 
 _SECONDS = 30
 
@@ -20,6 +21,11 @@ def draw_svg(text: str, engine: str) -> str:
     return svg[svg.index("<svg") :]
 
 
+def lay_out(texts: list[tuple[str, str]]) -> list[Any]:
+    """Graphviz's JSON for each pair of a graph and an engine."""
+    return list(map(json.loads, json.loads(_call("layouts", json.dumps(texts)))))
+
+
 def _call(task: str, text: str) -> str:
     from unifilar._core.apart import run_apart
 
@@ -29,6 +35,11 @@ def _call(task: str, text: str) -> str:
 def _serve(task: str) -> bytes:
     import pygraphviz
 
+    if task == "layouts":
+        graphs = ((pygraphviz.AGraph(string=text), engine) for text, engine in json.load(sys.stdin))
+        return json.dumps(
+            [x.draw(format="json0", prog=engine).decode() for x, engine in graphs]
+        ).encode()
     try:
         graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
     except pygraphviz.DotError:

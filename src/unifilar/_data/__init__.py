@@ -18,12 +18,14 @@ from unifilar._data.readers.objects import read_object, reading_of
 from unifilar._data.readers.options import Reading
 from unifilar._data.readers.pomdp_tokens import KEYWORDS
 from unifilar._data.readers.preview import Preview, preview_file
+from unifilar._data.readers.streams import StreamRow, stream_rows
 from unifilar._data.readers.transitions import transitions_of
 from unifilar._data.recordings import RecordedEpisode, RecordedStep, Recordings, recorded_step
 from unifilar._data.spreadsheets import metrics_sheet, sheet
 from unifilar._data.symboliser import Symboliser
 from unifilar._data.symbols import SymbolisedEpisodes, symbolise
 from unifilar._data.transducer import (
+    Calibration,
     Start,
     State,
     Symbol,
@@ -31,6 +33,7 @@ from unifilar._data.transducer import (
     Transition,
     actions_of,
     dead_ends_of,
+    is_unifilar,
     numbered_states,
     observations_of,
     rows_of,
@@ -45,6 +48,7 @@ __all__ = [
     "MOST_THUMBNAILS",
     "NO_ROW",
     "Account",
+    "Calibration",
     "Episodes",
     "Letter",
     "Mechanism",
@@ -60,6 +64,7 @@ __all__ = [
     "Source",
     "Start",
     "State",
+    "StreamRow",
     "Successor",
     "Symbol",
     "SymbolisedEpisodes",
@@ -75,6 +80,7 @@ __all__ = [
     "dead_ends_of",
     "drawn",
     "gap",
+    "is_unifilar",
     "metrics_sheet",
     "model_of",
     "notes_on",
@@ -90,6 +96,7 @@ __all__ = [
     "sheet_of",
     "show_remarks",
     "source_of_letters",
+    "stream_rows",
     "symbol_of",
     "symbolise",
     "symbols_of",

@@ -93,6 +93,16 @@ class Episodes:
         """Episode ``i`` lies at ``bounds[i]:bounds[i + 1]``."""
         return np.append(np.flatnonzero(self.opens & ~self.gaps), len(self))
 
+    @cached_property
+    def action_numbers(self) -> Ints:
+        """For each letter of the alphabet. Those with the same action share a number."""
+        return np.unique([repr((x.opens, x.action)) for x in self.alphabet], return_inverse=True)[1]
+
+    @cached_property
+    def observation_numbers(self) -> Ints:
+        """Likewise."""
+        return np.unique([repr(x.observation) for x in self.alphabet], return_inverse=True)[1]
+
     @property
     def count(self) -> int:
         return len(self.bounds) - 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from unifilar._core import InputError, limits
-from unifilar._data.transducer import SUM_TOLERANCE, Transducer, actions_of, rows_of
+from unifilar._data.transducer import SUM_TOLERANCE, Transducer, actions_of, is_unifilar, rows_of
 
 Key = TypeVar("Key")
 
@@ -67,7 +67,7 @@ def model_of(machine: Transducer) -> Model:
         stationary=endless
         and len(anywhere) == len(machine.states)
         and len(rows) == len(machine.states) * len(actions),
-        machine=machine,
+        machine=machine if is_unifilar(machine) else None,
     )
 
 

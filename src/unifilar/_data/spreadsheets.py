@@ -10,12 +10,12 @@ _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 
 
-def sheet(frame: pl.DataFrame) -> str:
+def sheet(frame: pl.DataFrame, *, header: bool = True) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     text = pl.col(pl.String)
     risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
     guarded = frame.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
-    return guarded.write_csv()
+    return guarded.write_csv(include_header=header)
 
 
 def metrics_sheet(points: Iterable[Point]) -> str:

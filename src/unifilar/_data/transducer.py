@@ -1,4 +1,4 @@
-"""``machine.json`` as plain data. ``Machine`` adds the methods, which are built on this."""
+"""``machine.json`` and ``generator.json`` as plain data. Their methods are built on this."""
 
 from collections import defaultdict
 from typing import Literal, Self
@@ -37,10 +37,23 @@ class Transition(Record):
     )
 
 
-class Transducer(Record):
-    """Unifilar: source, action, observation and reward fix the next state."""
+class Calibration(Record):
+    """How odd the episodes were that a model had not been fitted to. Alarms are set from it."""
 
-    format: Literal["unifilar.machine"] = "unifilar.machine"
+    episodes: int = Field(ge=1)
+    oddest: dict[int, float] = Field(description="The highest scores, by their rank from 1.")
+
+    @model_validator(mode="after")
+    def _check_ranks(self) -> Self:
+        if min(self.oddest, default=0) != 1:
+            raise ValueError("the ranks of the oddest episodes must begin at 1")
+        return self
+
+
+class Transducer(Record):
+    """In a machine, source, action, observation and reward fix the next state."""
+
+    format: Literal["unifilar.machine", "unifilar.generator"] = "unifilar.machine"
     version: Literal[1] = 1
     states: tuple[State, ...] = Field(min_length=1)
     start: tuple[Start, ...]
@@ -53,13 +66,15 @@ class Transducer(Record):
         exclude_if=lambda complete: not complete,
         description="Whether each line, list or case was taken to end. Then so are a new log's.",
     )
+    calibration: Calibration | None = Field(default=None, exclude_if=lambda known: known is None)
 
     @classmethod
     def _parse(cls, text: str | bytes) -> Self:
         try:
             return cls.model_validate_json(text)
         except ValidationError as error:
-            raise InputError(f"this is not a machine: {describe_invalid(error)}") from None
+            kind = cls.model_fields["format"].default.removeprefix("unifilar.")
+            raise InputError(f"this is not a {kind}: {describe_invalid(error)}") from None
 
     @model_validator(mode="after")
     def _check_state_ids(self) -> Self:
@@ -80,13 +95,17 @@ class Transducer(Record):
         for (source, action), row in _group(self.transitions).items():
             where = f"state {source}" + ("" if action is None else f", action {action!r}")
             _check_sum(f"the probabilities of {where}", sum(t.probability for t in row))
-            if len({symbol_of(t) for t in row}) < len(row):
+            if is_unifilar(self) and len({symbol_of(t) for t in row}) < len(row):
                 raise ValueError(f"{where} has two transitions for one observation and reward")
         return self
 
 
 def parse_transducer(text: str | bytes) -> Transducer:
     return Transducer._parse(text)
+
+
+def is_unifilar(machine: Transducer) -> bool:
+    return machine.format == "unifilar.machine"
 
 
 def _check_sum(what: str, total: float) -> None:

@@ -1,6 +1,6 @@
 """Environments, built in or a user's own, and the one way to step them."""
 
-from unifilar._envs.acting import MeanReturn, StatePolicy, by_table, evaluate
+from unifilar._envs.acting import BeliefPolicy, MeanReturn, StatePolicy, by_table, evaluate
 from unifilar._envs.atari import FlickeringAtari, Game
 from unifilar._envs.base import Environment
 from unifilar._envs.blocks import USUAL_SIDE, BlockMDP, Variation, is_picture, underlying
@@ -37,13 +37,15 @@ from unifilar._envs.t_maze import TMaze
 from unifilar._envs.tasks import CartPole, Chase, chase_expert
 from unifilar._envs.tiger import Tiger
 from unifilar._envs.variables import USUAL_ROWS, OnlyFeatures, played_at_random
-from unifilar._envs.vector import Budget, Episode, TimeStep, VectorEnv, play_episode
+from unifilar._envs.vector import CUT_OFF, Budget, Episode, TimeStep, VectorEnv, play_episode
 
 __all__ = [
+    "CUT_OFF",
     "GYM_PREFIX",
     "USUAL_CLUSTERS",
     "USUAL_ROWS",
     "USUAL_SIDE",
+    "BeliefPolicy",
     "BlockMDP",
     "Budget",
     "CartPole",

@@ -18,10 +18,12 @@ class MeanReturn(NamedTuple):
     discounted_error: float | None
 
 
-class StatePolicy:
-    """Follows the machine's state, and leaves the action to ``choose(state)``."""
+class BeliefPolicy:
+    """Follows the belief, and leaves the action to ``choose(belief)``."""
 
-    def __init__(self, state_filter: StateFilter, choose: Callable[[int], int]) -> None:
+    def __init__(
+        self, state_filter: StateFilter, choose: Callable[[dict[int, float]], int]
+    ) -> None:
         self._filter, self._choose = state_filter, choose
         self._belief = state_filter.anywhere
 
@@ -30,7 +32,14 @@ class StatePolicy:
             self._belief = self._filter.begin(latest.observation)
         else:
             self._belief = self._filter.update(self._belief, latest.action, latest.symbol)
-        return self._choose(likeliest(self._belief))
+        return self._choose(self._belief)
+
+
+class StatePolicy(BeliefPolicy):
+    """Leaves the action to ``choose(state)``, for the likeliest state."""
+
+    def __init__(self, state_filter: StateFilter, choose: Callable[[int], int]) -> None:
+        super().__init__(state_filter, lambda belief: choose(likeliest(belief)))
 
 
 def by_table(
@@ -42,7 +51,7 @@ def by_table(
 
 
 def evaluate(
-    player: Player, policy: StatePolicy, episodes: int, max_steps: int, discount: float
+    player: Player, policy: BeliefPolicy, episodes: int, max_steps: int, discount: float
 ) -> MeanReturn:
     returns, discounted = [], []
     for _ in range(episodes):

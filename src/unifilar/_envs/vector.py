@@ -141,11 +141,15 @@ class VectorEnv:
         return TimeStep(copy, episode, action, letter, vector, observation, info)
 
 
+# In place of an action: the episode is of no more use.
+CUT_OFF = -1
+
+
 def play_episode(
     environment: Environment, seed: int, max_steps: int, choose: Callable[[], int]
 ) -> Iterator[TimeStep]:
     """One episode in one copy. Each action is chosen once the step before it has been taken in."""
     one = VectorEnv([environment], Budget(1, max(1, max_steps)), max_steps, lambda: seed)
     yield from one.start()
-    while one.playing and max_steps:
-        yield from one.step([choose()])
+    while one.playing and max_steps and (action := choose()) != CUT_OFF:
+        yield from one.step([action])

@@ -5,8 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeVar
 
 from unifilar._data import Transition
-from unifilar._inspection.histories import Trail
-from unifilar._machines import Machine
+from unifilar._machines import Machine, Trail
 
 Key = TypeVar("Key", bound=Hashable)
 

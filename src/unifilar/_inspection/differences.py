@@ -13,8 +13,7 @@ from pydantic import Field
 
 from unifilar._core import Record
 from unifilar._data import Symbol, actions_of, rows_of, symbol_of
-from unifilar._inspection.histories import History, Place, Places, Trail
-from unifilar._machines import Machine
+from unifilar._machines import History, Machine, Place, Places, Trail
 
 # The chance that a whole search calls sampling error a difference.
 ALPHA = 0.01

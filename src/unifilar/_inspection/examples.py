@@ -19,8 +19,7 @@ from unifilar._data import (
     sheet_of,
 )
 from unifilar._envs import Cell
-from unifilar._inspection.histories import History, HistoryStep
-from unifilar._machines import ENDED
+from unifilar._machines import ENDED, History, HistoryStep
 
 _HISTORIES, _HISTORY_STEPS = 3, 12
 _FRAMES_A_STATE, _FRAMES = 6, 1_200

@@ -14,7 +14,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse.linalg import spsolve
 from scipy.spatial.distance import squareform
 
-from unifilar._core import Floats, Ints, Record, tidy
+from unifilar._core import Floats, InputError, Ints, Record, limits, tidy
 from unifilar._data import actions_of, rows_of, symbol_of
 from unifilar._inspection.heatmaps import Heatmap
 from unifilar._machines import Machine, Metric, Process, best_values, process_of, start_distribution
@@ -43,6 +43,10 @@ class Merges(Record):
 
 
 def merges_of(machine: Machine, heatmap: Heatmap) -> Merges:
+    if heatmap.partial:
+        raise InputError(
+            f"merging needs every distance, so at most {limits.MAX_HEATMAP_STATES:,} states"
+        )
     by_id = np.argsort(heatmap.states)
     distances = np.array(heatmap.distances)[np.ix_(by_id, by_id)]
     costs = _Costs(machine, heatmap.discount)

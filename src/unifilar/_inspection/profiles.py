@@ -7,8 +7,7 @@ from pydantic import Field
 from unifilar._core import InputError, Record
 from unifilar._data import Transition, actions_of, dead_ends_of, rows_of
 from unifilar._inspection.descriptions import describe_states
-from unifilar._inspection.histories import History, shortest_trails
-from unifilar._machines import Machine, value_iteration
+from unifilar._machines import History, Machine, history_name, shortest_trails, value_iteration
 
 # Actions whose values are this close, relative to the largest value, are equally good.
 _TIE = 1e-7
@@ -17,6 +16,7 @@ _TIE = 1e-7
 class StateSummary(Record):
     id: int
     description: str
+    history_name: str | None = Field(description="The end of the shortest history that leads here.")
     visits: int = Field(description="Steps of the data that began here; or that led to a dead end.")
     share: float = Field(description="Of all steps.")
     value: float | None = Field(description="In the machine. Null if it has no rewards.")
@@ -56,6 +56,7 @@ class StateProfiles:
             StateSummary(
                 id=state,
                 description=description,
+                history_name=history_name(self._trails[state]) if state in self._trails else None,
                 visits=visits[state],
                 share=visits[state] / steps,
                 value=float(self.values[state]) if self._rewarded else None,

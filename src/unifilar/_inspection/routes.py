@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-import networkx as nx
 from pydantic import Field
 
 from unifilar._core import InputError, tidy
@@ -57,6 +56,8 @@ def _paid_at(machine: Machine, goal: int) -> Machine:
 
 
 def _reachable(transitions: list[Transition], start: int) -> list[Transition]:
+    import networkx as nx
+
     graph = nx.DiGraph([(t.source, t.target) for t in transitions if t.target is not None])
     graph.add_node(start)
     reached = {start, *nx.descendants(graph, start)}

@@ -1,6 +1,7 @@
 """From episodes to a machine and its verdict."""
 
 from unifilar._learning.fitting import fit_machine
+from unifilar._learning.hidden.finishing import BeliefMap
 from unifilar._learning.presets import MACHINE_PRESETS
 from unifilar._learning.registry import LEARNERS, OWN_PREFIX, RNN_FILTER, MachineLearner
 from unifilar._learning.report import report, summary_html
@@ -20,6 +21,7 @@ __all__ = [
     "MACHINE_PRESETS",
     "OWN_PREFIX",
     "RNN_FILTER",
+    "BeliefMap",
     "Collection",
     "DiscretiserName",
     "EncoderSettings",

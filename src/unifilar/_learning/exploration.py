@@ -2,19 +2,45 @@
 
 import numpy as np
 
+from unifilar._core import Ints
 from unifilar._data import Episodes, Letter, rows_of
-from unifilar._envs import StatePolicy
+from unifilar._envs import CUT_OFF, StatePolicy
 from unifilar._learning.search.finishing import finish
-from unifilar._learning.search.flat import flatten
+from unifilar._learning.search.flat import FlatEpisodes, flatten
 from unifilar._learning.search.hypothesis import Hypothesis
 from unifilar._learning.search.likelihood import prior_for
-from unifilar._learning.search.red_blue import first_merges
+from unifilar._learning.search.prefix_tree import tree_concentration
+from unifilar._learning.search.red_blue import red_blue
 from unifilar._machines import Machine, StateFilter, dijkstra_routes
 
 # A route is dropped after this many times its length, since the machine may be wrong about it.
 _PATIENCE = 3
+_FAR_SMALLER = 3
 # At each step of wandering, the chance of setting out for another goal.
 _ERRAND_CHANCE = 0.2
+# A state that keeps this share of its steps is a trap. At each, the episode may be cut off.
+_TRAP_SHARE, _GIVING_UP_CHANCE = 0.995, 0.25
+
+
+def first_merges(episodes: Episodes, flat: FlatEpisodes) -> list[Ints]:
+    """The merged table, and one merged with the rewards hidden if that is far smaller.
+
+    A reward that turns on a distant cue contradicts merges that are right about all else.
+    Without it the rest can be found, which is enough to steer by.
+    """
+    plain = red_blue(flat, tree_concentration(flat))
+    tables = [] if plain is None else [plain]
+    first: dict[Letter, int] = {}
+    alike = [first.setdefault(x._replace(reward=0), i) for i, x in enumerate(episodes.alphabet)]
+    if len(first) < len(alike):
+        unpaid = flat._replace(
+            letters=np.array(alike, np.int32)[flat.letters],
+            base=np.bincount(alike, flat.base).astype(float)[alike],
+        )
+        table = red_blue(unpaid, tree_concentration(unpaid))
+        if table is not None and (plain is None or _FAR_SMALLER * len(table) < len(plain)):
+            tables.append(table[:, alike])
+    return tables
 
 
 def sketch(episodes: Episodes) -> Machine | None:
@@ -58,6 +84,10 @@ class Explorer(StatePolicy):
         self._tries = np.zeros((len(machine.states), len(names)))
         for (state, action), row in rows_of(machine).items():
             self._tries[state, names.index(action)] = sum(t.count for t in row)
+        staying = np.zeros(len(machine.states))
+        for t in machine.transitions:
+            staying[t.source] += t.count * (t.target == t.source)
+        self._traps = (staying > _TRAP_SHARE * self._tries.sum(axis=1)) & (len(staying) > 1)
         self._ways: dict[int, dict[int, tuple[int, int]]] = {}
         self._goal = self._action = 0
         self._steps_left: int | None = None
@@ -77,6 +107,8 @@ class Explorer(StatePolicy):
         self._steps_left = None
 
     def _steer(self, state: int) -> int:
+        if self._traps[state] and self._rng.random() < _GIVING_UP_CHANCE:
+            return CUT_OFF
         action, distance = self._way().get(state, (None, 0))
         if self._steps_left is None:
             self._steps_left = _PATIENCE * distance + 1

@@ -5,13 +5,12 @@ import io
 from collections.abc import Iterable, Mapping
 from html import escape
 from importlib import resources
-
-from plotly import graph_objects as go
-from plotly.offline import get_plotlyjs
+from typing import Any
 
 from unifilar._core import file_names
 from unifilar._inspection import Heatmap
-from unifilar._learning.result import Result
+from unifilar._learning.hidden.finishing import BeliefMap
+from unifilar._learning.result import Result, lead_of, span_of, states_found
 from unifilar._learning.spec import LearningSettings
 from unifilar._machines import Machine, drawing, parse_machine
 
@@ -30,6 +29,8 @@ _METRICS = {
 
 def report(files: Mapping[str, bytes]) -> str:
     """From the files that a run leaves."""
+    from plotly.offline import get_plotlyjs
+
     result = Result.model_validate_json(files[file_names.RESULT])
     machine = parse_machine(files[file_names.MACHINE])
     spec = files[file_names.SPEC].decode()
@@ -42,6 +43,7 @@ def report(files: Mapping[str, bytes]) -> str:
     cards = [
         _card("ε-machine", _FULL_SIZE + drawing(machine) + _transitions(machine), wide=True),
         _card("Verdict and measures", _figures(result)),
+        *([_beliefs(files[file_names.BELIEFS])] if file_names.BELIEFS in files else []),
         _card("Plan and returns", _control(result)),
         *(_heatmap(heatmap) for heatmap in heatmaps if any(map(any, heatmap.distances))),
         *_curves(files[file_names.METRICS].decode()),
@@ -62,7 +64,8 @@ def summary_html(result: Result) -> str:
         f"steps in {result.data.episodes:,} {kind}{'s' * (result.data.episodes != 1)}."
     )
     warnings = (f"<b>Warning.</b> {escape(one.message)}" for one in result.verdict.warnings)
-    notes = [text, *map(escape, result.reading.notes if result.reading else ())]
+    advice = [result.verdict.advice.message] if result.verdict.advice else []
+    notes = [text, *map(escape, [*advice, *(result.reading.notes if result.reading else ())])]
     return "".join(f"<p>{line}</p>" for line in notes) + "".join(
         f'<p class="warning">{line}</p>' for line in warnings
     )
@@ -111,6 +114,10 @@ def _figures(result: Result) -> str:
     rows: dict[str, object] = {
         "Held-out loss of the machine, bits a step": held_out.machine,
         "Held-out loss of the RNN": held_out.rnn,
+        **{
+            f"Held-out loss of {rival.description}": f"{rival.loss:.4g}, {lead_of(rival)}"
+            for rival in held_out.rivals
+        },
         "Held-out loss without memory": held_out.memoryless,
         "Held-out steps that the machine rules out": f"{held_out.unexplained:.2%}",
         "States of the true machine": truth and truth.states,
@@ -122,6 +129,11 @@ def _figures(result: Result) -> str:
         "Excess entropy, bits": measures.excess_entropy,
         "Synchronisation length, steps": measures.synchronisation_length,
     }
+    if spread := result.uncertainty:
+        rows["95% interval of the entropy rate"] = span_of(spread.entropy_rate)
+        rows["Of the statistical complexity"] = span_of(spread.statistical_complexity)
+        rows["Of the excess entropy"] = spread.excess_entropy and span_of(spread.excess_entropy)
+        rows[f"States in {spread.resamples} resamples"] = states_found(spread)
     table = _table(row for row in rows.items() if row[1] is not None)
     return f"{table}<p>{escape(measures.policy)}</p>"
 
@@ -144,6 +156,7 @@ def _control(result: Result) -> str:
             "dijkstra": "Dijkstra",
             "value_iteration": "Value iteration",
             "dqn": "DQN",
+            "point_based": "Point-based, on the generator",
         }.items()
         if getattr(result.returns, method) is not None
     ]
@@ -165,28 +178,48 @@ def _heatmap(heatmap: Heatmap) -> str:
         return _card(title, "<p>Too large for a report. Export it as CSV.</p>")
     states = [str(state) for state in heatmap.states]
     distances = [[distance or None for distance in row] for row in heatmap.distances]
-    figure = go.Figure(go.Heatmap(x=states, y=states, z=distances, colorscale="Viridis"))
+    figure = {"type": "heatmap", "x": states, "y": states, "z": distances, "colorscale": "Viridis"}
     axis = {"type": "category", "title": "State", "showgrid": False, "constrain": "domain"}
-    figure.update_layout(xaxis=axis, yaxis=axis | {"autorange": "reversed", "scaleanchor": "x"})
+    layout = {"xaxis": axis, "yaxis": axis | {"autorange": "reversed", "scaleanchor": "x"}}
     note = f"<p>{_METRICS[heatmap.metric]} White is 0. Discount {heatmap.discount}.</p>"
-    return _card(title, note + _plot(figure, heatmap.metric, 440))
+    note += "<p>These are the busiest states only, and lower bounds.</p>" * heatmap.partial
+    return _card(title, note + _plot([figure], layout, heatmap.metric, 440))
+
+
+def _beliefs(content: bytes) -> str:
+    beliefs = BeliefMap.model_validate_json(content)
+    traces: list[dict[str, Any]] = [
+        {"x": beliefs.x, "y": beliefs.y, "mode": "markers", "name": "Beliefs"}
+        | {"marker": {"size": 3, "opacity": 0.5}}
+    ]
+    for name, states in (("Machine", beliefs.machine_states), ("Hidden", beliefs.hidden_states)):
+        places = {"x": [one.x for one in states], "y": [one.y for one in states]}
+        text = {"text": [str(one.id) for one in states], "textposition": "top center"}
+        traces.append(places | text | {"mode": "markers+text", "name": f"{name} states"})
+    layout = {"xaxis": {"visible": False}, "yaxis": {"visible": False, "scaleanchor": "x"}}
+    note = f"<p>By {beliefs.projection}, with {beliefs.variance_shown:.0%} of their variance.</p>"
+    return _card("The generator's beliefs", note + _plot(traces, layout, "beliefs", 440))
 
 
 def _curves(metrics: str) -> Iterable[str]:
     points = list(csv.DictReader(io.StringIO(metrics)))
     for title, (x, y, names) in _CURVES.items():
-        figure = go.Figure(layout={"xaxis_title": x, "yaxis_title": y})
+        traces = []
         for name in names:
             if curve := [point for point in points if point["name"] == name]:
                 steps, values = (
                     [float(p[key] or "nan") for p in curve] for key in ("step", "value")
                 )
-                figure.add_scatter(x=steps, y=values, name=name.replace("_", " "))
-        if figure.data:
-            yield _card(title, _plot(figure, names[0], 300))
+                traces.append({"x": steps, "y": values, "name": name.replace("_", " ")})
+        if traces:
+            yield _card(title, _plot(traces, {"xaxis_title": x, "yaxis_title": y}, names[0], 300))
 
 
-def _plot(figure: go.Figure, name: str, height: int) -> str:
+def _plot(traces: list[dict[str, Any]], layout: dict[str, Any], name: str, height: int) -> str:
+    # Here, because every command imports this file.
+    from plotly.graph_objects import Figure
+
+    figure = Figure(traces, layout)
     margin = {"l": 10, "r": 10, "t": 30, "b": 10}
     figure.update_layout(template="plotly_white", height=height, margin=margin)
     config = {"displaylogo": False, "showSendToCloud": False}

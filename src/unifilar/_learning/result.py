@@ -8,6 +8,8 @@ from pydantic import Field
 from unifilar._core import Record
 from unifilar._data import Account
 from unifilar._learning.diagnostics.bounds import Bounds
+from unifilar._learning.diagnostics.resampling import Uncertainty
+from unifilar._learning.diagnostics.rivals import Rival
 from unifilar._learning.diagnostics.truth import TruthScore
 from unifilar._learning.diagnostics.verdict import Verdict
 from unifilar._machines import Measures, Plan, TrueStates
@@ -27,6 +29,7 @@ class Returns(Record):
     dijkstra: float | None = None
     value_iteration: float | None = None
     dqn: float | None = None
+    point_based: float | None = Field(default=None, description="Planned on the generator.")
 
 
 _Cell = Annotated[list[int], Field(min_length=2, max_length=2)]
@@ -53,6 +56,9 @@ class Result(Record):
     data: DataSummary
     verdict: Verdict
     measures: Measures
+    uncertainty: Uncertainty | None = Field(
+        default=None, description="Of the measures and the states."
+    )
     bounds: Bounds | None = Field(description="Null without rewards.")
     truth: TruthScore | None = Field(default=None, description="Null where it is not known.")
     discount: float = Field(description="Of the heatmaps, the bounds and the agents.")
@@ -61,13 +67,28 @@ class Result(Record):
     return_errors: Returns = Field(default=Returns(), description="Standard errors of the returns.")
     discounted_returns: Returns = Returns()
     discounted_return_errors: Returns = Returns()
-    omitted: dict[str, str] = Field(description="Why the plan, a heatmap or the DQN is missing.")
+    omitted: dict[str, str] = Field(description="Why some part of the run is missing.")
     maze: MazeView | None = None
     reading: Account | None = Field(default=None, exclude_if=_is_none, description="Of a log.")
     true_states: TrueStates | None = Field(
         default=None, exclude_if=_is_none, description="Where the log has a column of them."
     )
     device: str
+
+
+def span_of(interval: list[float]) -> str:
+    return f"{interval[0]:.4f} to {interval[1]:.4f}"
+
+
+def lead_of(rival: Rival) -> str:
+    low, high = rival.interval
+    return (
+        f"{'better' if rival.gap > 0 else 'worse'} by {abs(rival.gap):.4f} ± {(high - low) / 2:.4f}"
+    )
+
+
+def states_found(uncertainty: Uncertainty) -> str:
+    return ", ".join(f"{one.states:,} ({one.share:.0%})" for one in uncertainty.states)
 
 
 def summarise_machine(result: Result) -> Iterator[str]:
@@ -81,10 +102,19 @@ def summarise_machine(result: Result) -> Iterator[str]:
         f"Held-out loss, bits a step: machine {held_out.machine:.4f}, {rnn}"
         f"memoryless {held_out.memoryless:.4f}"
     )
+    for rival in held_out.rivals:
+        yield f"  {rival.description}: {rival.loss:.4f}; {lead_of(rival)}"
+    spread = result.uncertainty
     yield (
         f"Entropy rate {measures.entropy_rate:.4f} bits a step, "
         f"statistical complexity {measures.statistical_complexity:.4f} bits"
     )
+    if spread:
+        rate, memory = map(span_of, (spread.entropy_rate, spread.statistical_complexity))
+        yield f"  95% intervals: {rate}, and {memory}"
+        yield f"  States in {spread.resamples} resamples: {states_found(spread)}"
+    if result.verdict.advice:
+        yield result.verdict.advice.message
     if result.truth:
         exact = "recovered exactly" if result.truth.exact else "not recovered exactly"
         yield f"True machine: {result.truth.states} states, {exact}"

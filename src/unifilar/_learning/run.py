@@ -1,5 +1,6 @@
 """From an environment or a log to a machine, its verdict, and all that follows from it."""
 
+import time
 from itertools import starmap
 from typing import NamedTuple, get_args
 
@@ -20,6 +21,7 @@ from unifilar._data import MOST_THUMBNAILS, Episodes, RawEpisodes, account_of, s
 from unifilar._envs import Environment, Rollouts
 from unifilar._inspection import Scenery, episode_files, example_files, heatmap_of
 from unifilar._learning.collecting import Experience, gather
+from unifilar._learning.diagnostics.resampling import uncertainty_of
 from unifilar._learning.diagnostics.truth import TruthScore, commonest, score_against
 from unifilar._learning.diagnostics.verdict import Caution
 from unifilar._learning.fitting import Fit, fit_machine
@@ -27,6 +29,8 @@ from unifilar._learning.registry import MachineLearner
 from unifilar._learning.result import DataSummary, MazeView, Result
 from unifilar._learning.spec import LearningSettings
 from unifilar._machines import ENDED, Metric, dijkstra_plan, measures_of, true_states_told
+
+_LATE = "the budget of time ran out"
 
 
 class Learnt(NamedTuple):
@@ -57,12 +61,19 @@ def learn_machine(
         scenery = Scenery(episodes=source.episodes, pictures=source.pictures)
     complete = isinstance(source, RawEpisodes) and source.remarks.settled.get("ends") == "complete"
     fit = yield from fit_machine(
-        symbolised, settings, discount, device, saved_encoder, own, complete=complete
+        symbolised,
+        settings,
+        discount,
+        device,
+        saved_encoder,
+        own,
+        complete=complete,
+        may_drift=isinstance(source, RawEpisodes),
     )
     episodes = symbolised.episodes
     files = example_files(episodes, fit.states, len(fit.machine.states), scenery)
     yield from starmap(Artifact, (files | episode_files(episodes, fit.states, scenery)).items())
-    result = yield from _analyse(fit, episodes, discount, device)
+    result = yield from _analyse(fit, episodes, discount, device, settings.seed)
     if isinstance(source, Environment):
         known = {"truth": _truth(source, experience, fit), "maze": _maze(source, experience, fit)}
         result = result.model_copy(update=known)
@@ -71,11 +82,22 @@ def learn_machine(
     return Learnt(result, episodes, fit)
 
 
-def _analyse(fit: Fit, episodes: Episodes, discount: float, device: str) -> Stage[Result]:
+def _analyse(
+    fit: Fit, episodes: Episodes, discount: float, device: str, seed: int
+) -> Stage[Result]:
     machine, omitted, plan = fit.machine, {}, None
+    yield Progress("Resampling the data")
+    measures, uncertainty = measures_of(machine), None
+    if fit.relearn:
+        rng = generator(seed, "resamples")
+        uncertainty = uncertainty_of(machine, measures, episodes, fit.relearn, rng, fit.deadline)
+    if uncertainty is None:
+        omitted["uncertainty"] = _LATE if fit.relearn else "the learner is not run on resamples"
     yield Progress("Computing bisimulation distances")
     for metric in get_args(Metric):
         try:
+            if time.monotonic() > fit.deadline:
+                raise InputError(_LATE)
             heatmap = heatmap_of(machine, discount, metric)
         except InputError as error:
             omitted[f"bisimulation_{metric}"] = str(error)
@@ -96,7 +118,8 @@ def _analyse(fit: Fit, episodes: Episodes, discount: float, device: str) -> Stag
             observations=len({letter.observation for letter in episodes.alphabet} - {None}),
         ),
         verdict=fit.verdict,
-        measures=measures_of(machine),
+        measures=measures,
+        uncertainty=uncertainty,
         bounds=fit.bounds,
         discount=discount,
         plan=plan,
@@ -115,8 +138,7 @@ def _with_reading(result: Result, log: RawEpisodes, episodes: Episodes, fit: Fit
         "reading": None if log.caveat else account_of(log, episodes, len(levels)),
     }
     if log.true_states is not None:
-        names = np.unique([repr(x.observation) for x in episodes.alphabet], return_inverse=True)[1]
-        seen = names[episodes.letters]
+        seen = episodes.observation_numbers[episodes.letters]
         known["true_states"] = true_states_told(log.true_states, fit.states, seen, fit.scored)
     return result.model_copy(update=known)
 

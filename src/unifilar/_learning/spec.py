@@ -65,7 +65,7 @@ class EncoderSettings(Spec):
         default=None,
         ge=1,
         le=1_000_000,
-        description="Gradient steps. Empty: set by the data's size.",
+        description="Gradient steps. Empty: until it has caught up with the search, or levels off.",
     )
     from_run: str | None = Field(
         default=None,
@@ -101,7 +101,14 @@ class LearningSettings(RunSettings):
     seed: int = Field(default=0, ge=0, le=MAX_SEED, description="Fixes the data and the training.")
     learner: Annotated[LearnerName, WrapValidator(_or_own)] = Field(
         default="rnn",
-        description="The RNN and a discretiser; or the search alone, which needs episodes.",
+        description="The RNN and a discretiser; or the search alone, which is quicker.",
+    )
+    seconds: float | None = Field(
+        default=None,
+        gt=0,
+        le=10**7,
+        exclude_if=lambda seconds: seconds is None,
+        description="A budget for learning. The best machine so far is then returned.",
     )
     discretiser: DiscretiserName = Field(
         default="evidence",

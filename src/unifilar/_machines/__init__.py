@@ -1,12 +1,39 @@
 """The ε-machine, and all that is computed from it alone."""
 
-from unifilar._machines.bisimulation import Metric, bisimulation_distances, solve_bisimulation
+from unifilar._machines.alarms import USUAL_FALSE_ALARMS, calibration_of, label_episodes, oddness_of
+from unifilar._machines.bisimulation import (
+    Metric,
+    bisimulation_distances,
+    bound_bisimulation,
+    solve_bisimulation,
+)
 from unifilar._machines.chain import long_run_distribution, start_distribution
 from unifilar._machines.equivalence import minimise, same_graph, unfold
 from unifilar._machines.exports.formats import EXPORTS, ExportName, format_of
 from unifilar._machines.exports.graphs import drawing
-from unifilar._machines.filtering import ENDED, Filtered, StateFilter, likeliest, run_filter
-from unifilar._machines.labelling import Score, label_log, score_log
+from unifilar._machines.filtering import (
+    ENDED,
+    IMPOSSIBLE_BITS,
+    BeliefFilter,
+    Filtered,
+    StateFilter,
+    capped_bits,
+    filter_of,
+    likeliest,
+    run_filter,
+)
+from unifilar._machines.generator import Generator, load_either, parse_generator
+from unifilar._machines.histories import (
+    History,
+    HistoryStep,
+    Move,
+    Place,
+    Places,
+    Trail,
+    history_name,
+    shortest_trails,
+)
+from unifilar._machines.labelling import Score, label_and_score, label_log, score_log
 from unifilar._machines.machine import Machine, parse_machine
 from unifilar._machines.measures import Measures, measures_of
 from unifilar._machines.new_logs import read_for
@@ -22,33 +49,57 @@ from unifilar._machines.planning import (
     value_iteration,
     why_no_plan,
 )
+from unifilar._machines.smoothing import Smoothing
+from unifilar._machines.streaming import StreamLabeller
 from unifilar._machines.true_states import TrueStates, true_states_told
 
 __all__ = [
     "ENDED",
     "EXPORTS",
+    "IMPOSSIBLE_BITS",
+    "USUAL_FALSE_ALARMS",
+    "BeliefFilter",
     "ExportName",
     "Filtered",
+    "Generator",
+    "History",
+    "HistoryStep",
     "Machine",
     "Measures",
     "Metric",
+    "Move",
+    "Place",
+    "Places",
     "Plan",
     "Process",
     "Score",
+    "Smoothing",
     "StateFilter",
+    "StreamLabeller",
+    "Trail",
     "TrueStates",
     "best_values",
     "bisimulation_distances",
+    "bound_bisimulation",
+    "calibration_of",
+    "capped_bits",
     "checked_start",
     "dijkstra_plan",
     "dijkstra_routes",
     "drawing",
+    "filter_of",
     "format_of",
+    "history_name",
+    "label_and_score",
+    "label_episodes",
     "label_log",
     "likeliest",
+    "load_either",
     "long_run_distribution",
     "measures_of",
     "minimise",
+    "oddness_of",
+    "parse_generator",
     "parse_machine",
     "plan_of",
     "process_of",
@@ -56,6 +107,7 @@ __all__ = [
     "run_filter",
     "same_graph",
     "score_log",
+    "shortest_trails",
     "solve_bisimulation",
     "start_distribution",
     "true_states_told",

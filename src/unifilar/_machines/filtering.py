@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from unifilar._core import Bools, Floats, Ints
-from unifilar._data import Letter, Symbol, Transducer, Transition, rows_of, symbol_of
+from unifilar._data import Letter, Symbol, Transducer, Transition, is_unifilar, rows_of, symbol_of
+from unifilar._machines.moves import moves_of
 
 # Probabilities of states. Once the state is known it has one entry, and unifilarity keeps it so.
 Belief = dict[int, float]
 
 _NEGLIGIBLE = 1e-12
+IMPOSSIBLE_BITS = 20
 
 
 class StateFilter:
@@ -76,6 +78,8 @@ class StateFilter:
 
     def update(self, belief: Belief, action: str | None, symbol: Symbol) -> Belief:
         """The next belief. A step that it ruled out is taken from any state that allows it."""
+        if symbol[2]:
+            return self.anywhere
         taking = self._taking.get((action, symbol), {})
         known = taking.get(next(iter(belief))) if len(belief) == 1 else None
         if known is not None and known.target is not None:
@@ -89,6 +93,47 @@ class StateFilter:
             if after:
                 return _normalised(after)
         return self.anywhere
+
+
+class BeliefFilter(StateFilter):
+    """For a generator, whose beliefs stay wide."""
+
+    def __init__(self, machine: Transducer) -> None:
+        super().__init__(machine)
+        self._size, self._moves = len(machine.states), moves_of(machine)
+        self._symbols: dict[str | None, list[Symbol]] = defaultdict(list)
+        for action, symbol in self._moves:
+            self._symbols[action].append(symbol)
+        self._emits = {
+            action: np.array([self._moves[action, x].emitted(self._size) for x in symbols])
+            for action, symbols in self._symbols.items()
+        }
+
+    def vector(self, belief: Belief) -> Floats:
+        return np.bincount(list(belief), list(belief.values()), self._size).astype(float)
+
+    def probability(self, belief: Belief, action: str | None, symbol: Symbol) -> float:
+        move = self._moves.get((action, symbol))
+        return 0.0 if move is None else float(self.vector(belief)[move.sources] @ move.chances)
+
+    def predict(self, belief: Belief, action: str | None) -> dict[Symbol, float]:
+        chances = self._emits.get(action, np.zeros((0, self._size))) @ self.vector(belief)
+        shares = (chances / (chances.sum() or 1)).tolist()
+        return {x: p for x, p in zip(self._symbols.get(action, ()), shares, strict=True) if p}
+
+    def update(self, belief: Belief, action: str | None, symbol: Symbol) -> Belief:
+        move = self._moves.get((action, symbol))
+        for before in (belief, self.anywhere) if move and not symbol[2] else ():
+            assert move is not None
+            after = np.bincount(move.targets, self.vector(before)[move.sources] * move.chances)
+            if (total := after.sum()) > 0:
+                kept = np.flatnonzero(after > total * _NEGLIGIBLE)
+                return dict(zip(kept.tolist(), (after[kept] / total).tolist(), strict=True))
+        return self.anywhere
+
+
+def filter_of(machine: Transducer) -> StateFilter:
+    return StateFilter(machine) if is_unifilar(machine) else BeliefFilter(machine)
 
 
 def likeliest(belief: Belief) -> int:
@@ -114,17 +159,39 @@ class Filtered(NamedTuple):
 def run_filter(
     state_filter: StateFilter, letters: Iterable[Letter], scored: Bools | None = None
 ) -> Filtered:
-    belief = state_filter.anywhere
+    belief, sure = state_filter.anywhere, None
     states, chances, tries = [], [], []
+    known: dict[tuple[int | None, Letter], tuple[Belief, int | None, int, float, float]] = {}
     wanted = repeat(False) if scored is None else scored.tolist()
     for letter, score in zip(letters, wanted, strict=False):
-        if letter.opens:
-            belief = state_filter.open(letter)
-        else:
-            symbol = letter.symbol
-            if score:
-                chances.append(state_filter.probability(belief, letter.action, symbol))
-                tries.append(state_filter.tries(belief, letter.action))
-            belief = state_filter.update(belief, letter.action, symbol)
-        states.append(ENDED if letter.ends else likeliest(belief))
+        if (step := known.get((sure, letter))) is None:
+            chance = tried = 0.0
+            if letter.opens:
+                after = state_filter.open(letter)
+            else:
+                if score or sure is not None:
+                    chance = state_filter.probability(belief, letter.action, letter.symbol)
+                    tried = state_filter.tries(belief, letter.action)
+                after = state_filter.update(belief, letter.action, letter.symbol)
+            state = likeliest(after)
+            step = (
+                after,
+                state if len(after) == 1 else None,
+                ENDED if letter.ends else state,
+                chance,
+                tried,
+            )
+            if sure is not None or letter.opens:
+                known[sure, letter] = step
+        belief, sure, state, chance, tried = step
+        states.append(state)
+        if score and not letter.opens:
+            chances.append(chance)
+            tries.append(tried)
     return Filtered(np.array(states), np.array(chances), np.array(tries))
+
+
+def capped_bits(chances: Floats) -> Floats:
+    """Each step's surprise, where an impossible one costs ``IMPOSSIBLE_BITS``."""
+    bits: Floats = -np.log2(np.maximum(chances, 2.0**-IMPOSSIBLE_BITS))
+    return bits

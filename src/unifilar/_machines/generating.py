@@ -1,12 +1,13 @@
 """What a machine expects next, and logs drawn from it."""
 
+import math
 import random
 
 import polars as pl
 
 from unifilar._core import InputError
 from unifilar._data import RawEpisodes, Transducer, actions_of, check_steps, dead_ends_of, model_of
-from unifilar._machines.filtering import StateFilter
+from unifilar._machines.filtering import filter_of
 from unifilar._machines.new_logs import letters_for
 
 _OUTCOME = {"observation": pl.String, "reward": pl.Float64, "terminated": pl.Boolean}
@@ -17,7 +18,7 @@ def predict(machine: Transducer, history: RawEpisodes, action: str | None) -> pl
     if action not in actions:
         known = "takes no actions" if None in actions else f"has the actions {actions[:20]}"
         raise InputError(f"the action is {action!r}, but this machine {known}")
-    state_filter = StateFilter(machine)
+    state_filter = filter_of(machine)
     belief, ended = state_filter.begin(None), False
     for letter in letters_for(machine, history):
         ended = letter.ends
@@ -35,7 +36,7 @@ def predict(machine: Transducer, history: RawEpisodes, action: str | None) -> pl
     return frame.sort("probability", descending=True, maintain_order=True)
 
 
-def sample(machine: Transducer, steps: int, seed: int) -> pl.DataFrame:
+def sample(machine: Transducer, steps: int, seed: int, longest: float = math.inf) -> pl.DataFrame:
     """An episode table. Each action is drawn from those that were tried in the state."""
     if steps < 1 or seed < 0:
         raise InputError("steps must be at least 1, and the seed at least 0")
@@ -47,12 +48,12 @@ def sample(machine: Transducer, steps: int, seed: int) -> pl.DataFrame:
     if not any(opening.state in tried and opening.probability for opening in model.start):
         raise InputError("no transition leaves this machine's start")
     rows: list[tuple[object, ...]] = []
-    episode = -1
+    episode, length = -1, 0
     state: int | None = None
     while steps:
-        if state is None or state not in tried:
+        if state is None or state not in tried or length >= longest:
             (opening,) = draws.choices(model.start, [one.probability for one in model.start])
-            episode, state = episode + 1, opening.state
+            episode, state, length = episode + 1, opening.state, 0
             if opening.observation is not None:
                 rows.append((episode, None, opening.observation, None, False, state))
             continue
@@ -60,6 +61,6 @@ def sample(machine: Transducer, steps: int, seed: int) -> pl.DataFrame:
         row = model.rows[state, action]
         ((_, state, seen, reward),) = draws.choices(row, [one.probability for one in row])
         rows.append((episode, model.actions[action], seen, reward, state is None, state))
-        steps -= 1
+        steps, length = steps - 1, length + 1
     schema = {"episode": pl.Int64, "action": pl.String} | _OUTCOME | {"state": pl.Int64}
     return pl.DataFrame(rows, schema, orient="row")

@@ -1,13 +1,24 @@
-"""What a machine makes of each letter of a log."""
+"""What a machine or a generator makes of each letter, one at a time."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from unifilar._data import Letter, Transducer, actions_of, dead_ends_of, gap, observations_of
-from unifilar._machines.filtering import Belief, StateFilter, likeliest
+from unifilar._data import (
+    Letter,
+    Transducer,
+    actions_of,
+    dead_ends_of,
+    gap,
+    observations_of,
+)
+from unifilar._machines.filtering import IMPOSSIBLE_BITS, Belief, filter_of, likeliest
+from unifilar._machines.smoothing import Smoothing
 
 # A step is rare if it and all that are no likelier have less than this chance together.
 _RARE = 0.01
+# So many weights of uncertain beliefs are kept, with what follows from them.
+_REMEMBERED = 500_000
 
 
 class Judgement(NamedTuple):
@@ -21,25 +32,31 @@ class Judged(NamedTuple):
     state: int | None
     certainty: float | None
     judgement: Judgement
+    # Smoothed, so that it is finite.
+    bits: float
 
 
-def judged(machine: Transducer, letters: Sequence[Letter], *, midway: bool) -> Iterator[Judged]:
-    state_filter = StateFilter(machine)
-    judge, belief = _Judge(machine, state_filter), state_filter.anywhere
+class Standpoint(NamedTuple):
+    """A belief, and what each letter that has been met there led to."""
+
+    belief: Belief
+    onward: dict[Letter, tuple["Standpoint", Judged]]
+
+
+def judged(machine: Transducer, letters: Iterable[Letter], *, midway: bool) -> Iterator[Judged]:
+    judge = Judge(machine, midway=midway)
+    standpoint = judge.nowhere
     for letter in letters:
-        if letter.opens:
-            judgement = judge.of_opening(letter.observation, midway=midway or letter.resumes)
-            belief = state_filter.open(letter, midway=midway)
-        else:
-            judgement = judge.of_step(belief, letter)
-            belief = state_filter.update(belief, letter.action, letter.symbol)
-        state = None if letter.ends or letter == gap() else likeliest(belief)
-        yield Judged(state, None if state is None else belief[state], judgement)
+        standpoint, verdict = standpoint.onward.get(letter) or judge.step(standpoint, letter)
+        yield verdict
 
 
-class _Judge:
-    def __init__(self, machine: Transducer, state_filter: StateFilter) -> None:
-        self._filter, self._dead_ends = state_filter, dead_ends_of(machine)
+class Judge:
+    """One serves any number of episodes at once. Each keeps only its standpoint."""
+
+    def __init__(self, machine: Transducer, *, midway: bool) -> None:
+        self._filter, self._dead_ends = filter_of(machine), dead_ends_of(machine)
+        self._smoothing, self._midway = Smoothing(machine), midway
         self._actions = set(actions_of(machine))
         self._observations = {None, *observations_of(machine)}
         self._first: dict[str | None, float] = {}
@@ -47,9 +64,42 @@ class _Judge:
             self._first[start.observation] = (
                 self._first.get(start.observation, 0) + start.probability
             )
-        self._known: dict[tuple[int, Letter], Judgement] = {}
+        self.nowhere = Standpoint(self._filter.anywhere, {})
+        self._sure = [Standpoint({state: 1.0}, {}) for state in range(len(machine.states))]
+        self._room = _REMEMBERED
 
-    def of_opening(self, observation: str | None, *, midway: bool) -> Judgement:
+    def step(self, before: Standpoint, letter: Letter) -> tuple[Standpoint, Judged]:
+        if known := before.onward.get(letter):
+            return known
+        if letter.opens:
+            judgement = self._of_opening(letter.observation, self._midway or letter.resumes)
+            belief = self._filter.open(letter, midway=self._midway)
+            chance = 1.0 if judgement.probability is None else judgement.probability
+            chance = chance or 2.0**-IMPOSSIBLE_BITS
+        else:
+            judgement = self._of_step(before.belief, letter)
+            belief = self._filter.update(before.belief, letter.action, letter.symbol)
+            chance = fallback = self._smoothing.memoryless(letter)
+            if judgement.probability is not None:
+                tries = self._filter.tries(before.belief, letter.action)
+                chance = self._smoothing.smoothed(judgement.probability, tries, fallback)
+        state = None if letter.ends or letter == gap() else likeliest(belief)
+        certainty = None if state is None else belief[state]
+        after = (
+            self._standpoint(belief),
+            Judged(state, certainty, judgement, abs(math.log2(chance))),
+        )
+        if self._room > 0:
+            self._room -= len(belief) + 1
+            before.onward[letter] = after
+        return after
+
+    def _standpoint(self, belief: Belief) -> Standpoint:
+        if len(belief) == 1:
+            return self._sure[next(iter(belief))]
+        return self.nowhere if belief is self.nowhere.belief else Standpoint(belief, {})
+
+    def _of_opening(self, observation: str | None, midway: bool) -> Judgement:
         if observation not in self._observations:
             return Judgement(0.0, "unseen observation")
         if midway or observation is None or None in self._first:
@@ -57,15 +107,7 @@ class _Judge:
         chance = self._first.get(observation, 0.0)
         return Judgement(chance, _flag(chance, list(self._first.values())))
 
-    def of_step(self, belief: Belief, letter: Letter) -> Judgement:
-        if len(belief) > 1:
-            return self._afresh(belief, letter)
-        key = next(iter(belief)), letter
-        if key not in self._known:
-            self._known[key] = self._afresh(belief, letter)
-        return self._known[key]
-
-    def _afresh(self, belief: Belief, letter: Letter) -> Judgement:
+    def _of_step(self, belief: Belief, letter: Letter) -> Judgement:
         if letter.action not in self._actions:
             return Judgement(None, "unseen action", of_action=True)
         if letter.observation not in self._observations:

@@ -23,6 +23,7 @@ _OF_LETTERS = {
     "probability": pl.Float64,
     "flag": pl.String,
     "of_action": pl.Boolean,
+    "bits": pl.Float64,
 }
 _FAULT = pl.col("flag").is_not_null() & (pl.col("flag") != "rare")
 
@@ -35,6 +36,8 @@ class Score(Record):
     """None if the machine rules out any step, which makes the loss infinite."""
     explained_loss: float | None
     """Over the steps that it allows."""
+    smoothed_loss: float | None = None
+    """With some probability kept for what was never seen, so it is finite. None without steps."""
     unexplained: int
     """The rows that hold a step, a first observation or an ending that it does not allow."""
     unseen: list[str]
@@ -44,7 +47,20 @@ class Score(Record):
 
 
 def score_log(machine: Transducer, log: RawEpisodes) -> Score:
+    return _score(log, _judged_letters(machine, log))
+
+
+def label_log(machine: Transducer, log: RawEpisodes) -> pl.DataFrame:
+    """A row for each row or symbol of the log, in the log's own order."""
+    return _labels(log, _judged_letters(machine, log))
+
+
+def label_and_score(machine: Transducer, log: RawEpisodes) -> tuple[pl.DataFrame, Score]:
     letters = _judged_letters(machine, log)
+    return _labels(log, letters), _score(log, letters)
+
+
+def _score(log: RawEpisodes, letters: pl.DataFrame) -> Score:
     steps, faults = letters.filter(~pl.col("opens")), letters.filter(_FAULT)
     bits = [-math.log2(chance) for chance in steps["probability"].to_list() if chance]
     explained = math.fsum(bits) / len(bits) + 0.0 if bits else None
@@ -55,6 +71,7 @@ def score_log(machine: Transducer, log: RawEpisodes) -> Score:
         steps=len(steps),
         loss=explained if faults.is_empty() else None,
         explained_loss=explained,
+        smoothed_loss=math.fsum(steps["bits"]) / len(steps) if len(steps) else None,
         unexplained=faults["judged"].n_unique(),
         unseen=unseen.to_series().drop_nulls().unique(maintain_order=True).to_list()[:_LISTED],
         notes=notes_on(log),
@@ -62,9 +79,8 @@ def score_log(machine: Transducer, log: RawEpisodes) -> Score:
     )
 
 
-def label_log(machine: Transducer, log: RawEpisodes) -> pl.DataFrame:
-    """A row for each row or symbol of the log, in the log's own order."""
-    letters, source = _judged_letters(machine, log), _source(log)
+def _labels(log: RawEpisodes, letters: pl.DataFrame) -> pl.DataFrame:
+    source = _source(log)
     steps, names = letters.filter(~pl.col("opens")), log.episodes
     silent = pl.col("ends") & pl.col("action").is_null() & pl.col("observation").is_null()
     chance = pl.col("probability")
@@ -113,7 +129,9 @@ def _judged_letters(machine: Transducer, log: RawEpisodes) -> pl.DataFrame:
     """With the rows of each letter's action and observation, and the one that answers for it."""
     letters, source = letters_for(machine, log), _source(log)
     verdicts = judged(machine, letters, midway=bool(log.recording))
-    rows = [(*x, *one[:2], *one.judgement) for x, one in zip(letters, verdicts, strict=True)]
+    rows = [
+        (*x, *one[:2], *one.judgement, one.bits) for x, one in zip(letters, verdicts, strict=True)
+    ]
     frame = pl.DataFrame(rows, _OF_LETTERS, orient="row").with_columns(
         acted=pl.Series(source.acted, dtype=pl.Int64), seen=pl.Series(source.seen, dtype=pl.Int64)
     )

@@ -1,25 +1,16 @@
 """Information measures of the process that a machine generates."""
 
-from collections import defaultdict
 from collections.abc import Hashable
-from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
-from scipy import sparse
 from scipy.special import entr
 
 from unifilar._core import Floats, Record
-from unifilar._data import actions_of, symbol_of
+from unifilar._data import actions_of, dead_ends_of, rows_of, symbol_of
 from unifilar._machines.chain import long_run_distribution, random_policy_steps
 from unifilar._machines.machine import Machine
-
-_CERTAIN = 1 - 1e-9
-_NEGLIGIBLE = 1e-7
-_MAX_HISTORY = 5_000
-# Beliefs are followed exactly until they hold more numbers than this; then a sample of them is.
-_MAX_BELIEF_CELLS = 100_000
-_MAX_WORK = 100_000_000
+from unifilar._machines.synchronising import LetterChain, synchronise
 
 
 class Measures(Record):
@@ -34,24 +25,15 @@ class Measures(Record):
     policy: str = Field(description="What the figures assume about actions and endings.")
 
 
-class _Synchronising(NamedTuple):
-    excess_entropy: float
-    length: float | None
-    sampled: bool
-
-
-def measures_of(machine: Machine) -> Measures:
-    shares = long_run_distribution(machine)
-    emits, moves = _letters(machine)
-    surprise = _bits(emits).sum(axis=1)
+def measures_of(machine: Machine, effort: float = 1.0, seed: int = 0) -> Measures:
+    """``effort`` and ``seed`` matter only where histories are sampled."""
+    shares, chain = long_run_distribution(machine), _letter_chain(machine)
     # Choosing the action is the policy's randomness, not the process's.
-    tried = defaultdict(set)
-    for transition, _ in random_policy_steps(machine):
-        tried[transition.source].add(transition.action)
-    choice = np.log2([max(1, len(tried[state])) for state in range(len(shares))])
-    synchronising = _synchronise(shares, emits, moves)
+    tried = np.bincount([source for source, _ in rows_of(machine)], minlength=len(shares))
+    choice = np.log2(tried.clip(min=1))
+    synchronising = synchronise(shares, chain, effort, seed)
     return Measures(
-        entropy_rate=max(0.0, float(shares @ (surprise - choice))),
+        entropy_rate=max(0.0, float(shares @ (chain.surprise - choice))),
         statistical_complexity=max(0.0, float(_bits(shares).sum())),
         excess_entropy=max(0.0, synchronising.excess_entropy),
         synchronisation_length=synchronising.length,
@@ -73,80 +55,28 @@ def _bits(chances: Floats) -> Floats:
     return bits
 
 
-def _letters(machine: Machine) -> tuple[Floats, sparse.csr_array]:
-    """Each state's chance of each letter, and a matrix from (letter, state) to the next state."""
-    size = len(machine.states)
-    entries: dict[Hashable, list[tuple[float, int, int]]] = defaultdict(list)
+def _letter_chain(machine: Machine) -> LetterChain:
+    """An ending and the first observation after it are one letter."""
+    numbers: dict[Hashable, int] = {}
+    moves: list[tuple[int, int, int, float]] = []
 
-    def restart(letter: Hashable, source: int, chance: float) -> None:
+    def add(source: int, letter: Hashable, target: int | None, chance: float) -> None:
+        if target is not None:
+            moves.append((source, numbers.setdefault(letter, len(numbers)), target, chance))
+            return
         for start in machine.start:
-            entry = chance * start.probability, source, start.state
-            entries[letter, start.observation].append(entry)
+            add(source, (letter, start.observation), start.state, chance * start.probability)
 
-    steps = random_policy_steps(machine)
-    for transition, chance in steps:
-        letter = transition.action, symbol_of(transition)
-        if transition.target is None:
-            restart(letter, transition.source, chance)
-        else:
-            entries[letter].append((chance, transition.source, transition.target))
-    for state in sorted(set(range(size)) - {transition.source for transition, _ in steps}):
-        restart("never left", state, 1.0)
+    for t, chance in random_policy_steps(machine):
+        add(t.source, (t.action, *symbol_of(t)), t.target, chance)
+    for state in sorted(dead_ends_of(machine)):
+        add(state, "never left", None, 1.0)
 
-    moves = []
-    for cells in entries.values():
-        chances, sources, targets = zip(*cells, strict=True)
-        moves.append(sparse.csr_array((chances, (sources, targets)), shape=(size, size)))
-    return np.column_stack([move.sum(axis=1) for move in moves]), sparse.vstack(moves, "csr")
-
-
-def _synchronise(shares: Floats, emits: Floats, moves: sparse.csr_array) -> _Synchronising:
-    """Follow the beliefs of an observer who joins midway, until they are certain.
-
-    The excess entropy is the extra surprise that the observer suffers on the way.
-    """
-    rng = np.random.default_rng(0)
-    most_beliefs = max(100, _MAX_BELIEF_CELLS // len(shares))
-    known_surprise = _bits(emits).sum(axis=1)
-    beliefs = shares[None]
-    weights: Floats = np.ones(1)
-    excess = length = 0.0
-    sampled, work = False, 0
-    for _ in range(_MAX_HISTORY):
-        unsure = beliefs.max(axis=1, initial=0) < _CERTAIN
-        beliefs, weights = beliefs[unsure], weights[unsure]
-        if weights.sum() < _NEGLIGIBLE:
-            return _Synchronising(excess, length, sampled)
-        work += beliefs.size * 10 + len(beliefs) * emits.shape[1]
-        if work > _MAX_WORK:
-            break
-        predicted = beliefs @ emits
-        excess += float(weights @ (_bits(predicted).sum(axis=1) - beliefs @ known_surprise))
-        length += float(weights.sum())
-
-        branches = predicted * weights[:, None]
-        if np.count_nonzero(branches) > 4 * most_beliefs:
-            branches, sampled = _thinned(branches, 2 * most_beliefs, rng), True
-        beliefs, weights = _advance(beliefs, branches, moves)
-    return _Synchronising(excess, None, sampled)
-
-
-def _thinned(branches: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Systematic resampling: about ``count`` branches, with the same weights on average."""
-    unit = branches.sum() / count
-    marks = np.floor(np.cumsum(branches) / unit + rng.random())
-    return (np.diff(marks, prepend=0) * unit).reshape(branches.shape)  # type: ignore[no-any-return]
-
-
-def _advance(beliefs: Floats, branches: Floats, moves: sparse.csr_array) -> tuple[Floats, Floats]:
-    """The beliefs after one more letter, equal ones joined, and their weights."""
-    parents, letters = np.nonzero(branches)
-    before = sparse.coo_array(beliefs[parents])
-    columns = letters[before.row] * beliefs.shape[1] + before.col
-    chosen = sparse.csr_array((before.data, (before.row, columns)), (len(parents), moves.shape[0]))
-    after = (chosen @ moves).toarray()
-    after /= after.sum(axis=1, keepdims=True)
-    numbers: dict[bytes, int] = {}
-    group = [numbers.setdefault(row.tobytes(), len(numbers)) for row in after.round(12)]
-    weights = np.bincount(group, branches[parents, letters]).astype(float)
-    return after[np.unique(group, return_index=True)[1]], weights
+    sources, letters, targets, chances = map(np.array, zip(*sorted(moves), strict=True))
+    size = len(machine.states)
+    cells, cell_of = np.unique(sources * len(numbers) + letters, return_inverse=True)
+    surprise = np.bincount(
+        cells // len(numbers), _bits(np.bincount(cell_of, chances).astype(float)), size
+    )
+    bounds = np.searchsorted(sources, np.arange(size + 1))
+    return LetterChain(bounds, letters, targets, chances, surprise.astype(float))

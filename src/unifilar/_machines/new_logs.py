@@ -1,6 +1,5 @@
 """Reading a new log as a machine's own data was read."""
 
-import math
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -30,13 +29,13 @@ from unifilar._data import (
     show_remarks,
     symbols_of,
 )
-from unifilar._machines.filtering import StateFilter, run_filter
+from unifilar._machines.filtering import IMPOSSIBLE_BITS, capped_bits, filter_of, run_filter
 
 _POINT_NOUGHT = re.compile(r"(?<![\w.])(\d+)\.0+(?![\w.])")
 _COMPARED_LETTERS = 2_000
 _MANY_FAULTS = 1.5
-# When two readings are compared, an impossible step costs 20 bits, and so much decides.
-_IMPOSSIBLE, _CLEAR_BITS = 2.0**-20, 10
+# So much decides between two readings.
+_CLEAR_BITS = 10
 
 
 def read_for(
@@ -77,7 +76,7 @@ def _by_timing(
 ) -> RawEpisodes:
     lead = _bits(machine, after) - _bits(machine, before)
     # One real fault may vanish under the other timing, and must not be explained away.
-    if abs(lead) < -_MANY_FAULTS * math.log2(_IMPOSSIBLE):
+    if abs(lead) < _MANY_FAULTS * IMPOSSIBLE_BITS:
         return log
     better, timing = (before, "before") if lead > 0 else (after, "after")
     better.remarks.notes.append(
@@ -106,10 +105,10 @@ def _bits(machine: Transducer, log: RawEpisodes) -> float:
     if log.recording:
         letters = [gap(x.observation) if x.opens else x for x in letters]
     scored = np.array([not x.opens for x in letters])
-    chances = run_filter(StateFilter(machine), letters, scored).chances
+    chances = run_filter(filter_of(machine), letters, scored).chances
     firsts = {None, *(start.observation for start in machine.start)}
     odd = sum(x.opens and not x.resumes and x.observation not in firsts for x in letters)
-    return float(-np.log2(np.maximum(chances, _IMPOSSIBLE)).sum() - odd * math.log2(_IMPOSSIBLE))
+    return float(capped_bits(chances).sum() + odd * IMPOSSIBLE_BITS)
 
 
 def _bare_starts_opened(log: RawEpisodes) -> RawEpisodes:
@@ -139,10 +138,10 @@ def letters_for(machine: Transducer, log: RawEpisodes) -> list[Letter]:
     if any(letter.observation is not None for letter in log.letters):
         symboliser.check_fits(0 if log.vectors is None else log.vectors[0].size)
     vectors = None if log.vectors is None else log.vectors[: len(log.letters)]
-    return list(map(_speller(machine), symboliser.letters(log.letters, vectors)))
+    return list(map(speller(machine), symboliser.letters(log.letters, vectors)))
 
 
-def _speller(machine: Transducer) -> Callable[[Letter], Letter]:
+def speller(machine: Transducer) -> Callable[[Letter], Letter]:
     """A log's 1.0 is the machine's 1, and a float32's reward is the one that was meant."""
     own = actions_of(machine), observations_of(machine), [t.reward for t in machine.transitions]
     exact = [set(values) for values in own]

@@ -2,9 +2,8 @@
 
 import math
 from collections import defaultdict
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import networkx as nx
 import numpy as np
 from pydantic import Field
 from scipy import sparse
@@ -13,6 +12,9 @@ from unifilar._core import Floats, InputError, Ints, Record
 from unifilar._data import Transition, actions_of, rows_of
 from unifilar._machines.chain import start_distribution
 from unifilar._machines.machine import Machine
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 _GOAL = -1
 _VALUE_TOLERANCE = 1e-9
@@ -88,6 +90,8 @@ def dijkstra_routes(machine: Machine, goal: int | None = None) -> dict[int, list
     """The cheapest route from every state that has one."""
     if (reason := why_no_plan(machine)) and (goal is None or actions_of(machine) in ([], [None])):
         raise InputError(reason)
+    import networkx as nx
+
     graph = _planning_graph(machine, goal)
     backwards = nx.single_source_dijkstra_path(
         graph.reverse(copy=False), _GOAL if goal is None else goal, weight="cost"
@@ -101,6 +105,8 @@ def dijkstra_routes(machine: Machine, goal: int | None = None) -> dict[int, list
 
 def _planning_graph(machine: Machine, goal: int | None) -> "nx.DiGraph[int]":
     """A step costs 1 - log(chance of its target), since Dijkstra takes chance for choice."""
+    import networkx as nx
+
     rows = rows_of(machine)
     top_reward = max(t.reward for row in rows.values() for t in row) if goal is None else None
     graph: nx.DiGraph[int] = nx.DiGraph()

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from unifilar._core import Floats, Ints, compiled
+from unifilar._core import Floats, Ints, inlined
 
 # Masses below this, and cost differences below this share of the largest, are rounding.
 _TINY = 1e-14
 
 
-@compiled
+@inlined
 def transport(
     supply: Floats, demand: Floats, cost: Floats, flow: Floats, work: Floats, came_from: Ints
 ) -> float:
@@ -44,7 +44,58 @@ def transport(
     return total
 
 
-@compiled
+@inlined
+def small_transport(supply: Floats, demand: Floats, cost: Floats) -> tuple[float, int, int]:
+    """The least cost for three sources and sinks, some of which may be empty.
+
+    The dual is concave and piecewise linear in the sinks' prices. It has a corner for each source,
+    where that finds all sinks alike, and one for each pair of sources. At the best, some other
+    source uses one sink only, and those two are returned too.
+    """
+    best, lone, sink = -np.inf, 0, 0
+    for corner in range(6):
+        i, k, other = corner % 3, (corner + 1) % 3, (corner + 2) % 3
+        first, second, third = cost[i, 0], cost[i, 1], cost[i, 2]
+        if corner >= 3:
+            first, second, third = (
+                -min(second + cost[k, 2], third + cost[k, 1]),
+                -min(first + cost[k, 2], third + cost[k, 0]),
+                -min(first + cost[k, 1], second + cost[k, 0]),
+            )
+        value = demand[0] * first + demand[1] * second + demand[2] * third
+        for source in (i, k, other):
+            row = cost[source, 0] - first, cost[source, 1] - second, cost[source, 2] - third
+            least = min(row[0], row[1], row[2])
+            value += supply[source] * least
+        if value > best:
+            best, lone, sink = value, other, 0 if row[0] == least else 1 + (row[1] != least)
+    return best, lone, sink
+
+
+@inlined
+def small_plan(supply: Floats, demand: Floats, cost: Floats, flow: Floats) -> float:
+    """As ``transport``, for three sources and sinks. Ties can defeat it, and then it is -1."""
+    least, lone, sink = small_transport(supply, demand, cost)
+    first, second, total = (lone + 1) % 3, (lone + 2) % 3, 0.0
+    for j in range(3):
+        flow[lone, j] = supply[lone] * (j == sink)
+    # The first source fills the sinks in the order of its advantage over the second.
+    for j in range(3):
+        left, advantage = supply[first], cost[second, j] - cost[first, j]
+        for k in range(3):
+            theirs = cost[second, k] - cost[first, k]
+            if theirs > advantage or (theirs == advantage and k < j):
+                left -= demand[k] - flow[lone, k]
+        room = demand[j] - flow[lone, j]
+        flow[first, j] = max(0.0, min(left, room))
+        flow[second, j] = room - flow[first, j]
+        for i in range(3):
+            total += flow[i, j] * cost[i, j]
+    feasible = supply[lone] <= demand[sink] + _TINY
+    return total if feasible and total <= least + _TINY * abs(least) else -1.0
+
+
+@inlined
 def _shortest_paths(
     sources: int,
     sinks: int,
@@ -75,7 +126,7 @@ def _shortest_paths(
             return
 
 
-@compiled
+@inlined
 def _augment(sources: int, sink: int, flow: Floats, work: Floats, came_from: Ints) -> None:
     """Send as much as fits along the path that ends at ``sink``."""
     amount, source = work[0, sink], came_from[sink]

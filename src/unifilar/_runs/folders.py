@@ -30,7 +30,7 @@ def files_of(events: Events, settings: RunSettings, show: ShowProgress) -> dict[
                 show(stage, fraction)
             case Point():
                 points.append(event)
-            case Artifact(name, content):
+            case Artifact(name, content) if name != file_names.FIRST_MACHINE:
                 files[name] = content
             case Finished(result):
                 files[file_names.RESULT] = result.model_dump_json(indent=1).encode()

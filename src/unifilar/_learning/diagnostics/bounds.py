@@ -3,18 +3,20 @@
 Distinct states are at distance 1, so the Wasserstein distance is total variation.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.spatial.distance import pdist
 
-from unifilar._core import Bools, Floats, Ints, Record
+from unifilar._core import Bools, Ints, Record
 from unifilar._data import Episodes, actions_of, rows_of
 from unifilar._machines import ENDED, Machine, value_iteration
 
 _Key = tuple[int, str | None]
+# The chance of each next state, or of ``ENDED``.
+_Spread = dict[int, float]
 
 
 class Bound(Record):
@@ -73,13 +75,13 @@ def _ends(episodes: Episodes) -> bool:
     return any(letter.ends for letter in episodes.alphabet)
 
 
-def _model(machine: Machine) -> tuple[dict[_Key, float], dict[_Key, Floats]]:
-    """Expected rewards and next-state distributions; the end is the last entry."""
+def _model(machine: Machine) -> tuple[dict[_Key, float], dict[_Key, _Spread]]:
+    """Expected rewards and next-state distributions."""
     rewards: dict[_Key, float] = {}
-    successors: dict[_Key, Floats] = {}
+    successors: dict[_Key, _Spread] = {}
     for key, row in rows_of(machine).items():
         rewards[key] = sum(t.reward * t.probability for t in row)
-        successors[key] = np.zeros(len(machine.states) + 1)
+        successors[key] = defaultdict(float)
         for t in row:
             successors[key][ENDED if t.target is None else t.target] += t.probability
     return rewards, successors
@@ -87,7 +89,7 @@ def _model(machine: Machine) -> tuple[dict[_Key, float], dict[_Key, Floats]]:
 
 def _errors(
     rewards: dict[_Key, float],
-    successors: dict[_Key, Floats],
+    successors: dict[_Key, _Spread],
     episodes: Episodes,
     states: Ints,
     scored: Bools,
@@ -102,21 +104,27 @@ def _errors(
         reward_gap = abs(paid[episodes.letters[steps]].mean() - rewards.get(key, 0.0))
         variation = 1.0
         if key in successors:
-            size = len(successors[key])
-            seen = np.bincount(states[steps] % size, minlength=size) / len(steps)
-            variation = np.abs(seen - successors[key]).sum() / 2
+            seen = {state: n / len(steps) for state, n in Counter(states[steps].tolist()).items()}
+            variation = _variation(seen, successors[key])
         reward_error = max(reward_error, round(float(reward_gap), 12))
         transition_error = max(transition_error, round(float(variation), 12))
     return reward_error, transition_error
 
 
 def _lipschitz(
-    machine: Machine, rewards: dict[_Key, float], successors: dict[_Key, Floats]
+    machine: Machine, rewards: dict[_Key, float], successors: dict[_Key, _Spread]
 ) -> tuple[float, float]:
     reward_constant = transition_constant = 0.0
     for action in actions_of(machine):
         keys = [key for key in rewards if key[1] == action]
-        gaps = pdist([successors[key] for key in keys], "cityblock") / 2
         reward_constant = max(reward_constant, float(np.ptp([rewards[key] for key in keys])))
-        transition_constant = max(transition_constant, float(gaps.max(initial=0)))
+        for first, second in combinations(keys, 2):
+            if transition_constant > 1 - 1e-12:
+                break
+            gap = _variation(successors[first], successors[second])
+            transition_constant = max(transition_constant, gap)
     return reward_constant, min(1.0, transition_constant)
+
+
+def _variation(first: _Spread, second: _Spread) -> float:
+    return sum(abs(first.get(x, 0) - second.get(x, 0)) for x in first.keys() | second.keys()) / 2

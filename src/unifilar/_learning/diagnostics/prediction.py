@@ -4,22 +4,20 @@ import math
 from collections import Counter
 
 import numpy as np
+from scipy.special import stdtrit
 
-from unifilar._core import Bools, Floats
-from unifilar._data import Episodes, rows_of
-from unifilar._machines import Filtered, Machine
+from unifilar._core import Bools, Floats, Ints
+from unifilar._data import Episodes
+from unifilar._machines import Filtered, Machine, Smoothing, capped_bits
+
+_BLOCKS = 50
 
 
 def machine_losses(machine: Machine, filtered: Filtered, fallback: Floats) -> Floats:
-    """Bits for each scored step, with some probability kept for steps that were never seen.
-
-    As in Good-Turing estimation, the transitions seen just once say how much to keep. It is shared
-    out by ``fallback``, the memoryless model's probability of each step.
-    """
-    seen_once = sum(t.count == 1 for t in machine.transitions)
-    reserve = (seen_once + 1) / (len(rows_of(machine)) + 1)
-    kept = reserve / (filtered.tries + reserve)
-    losses: Floats = -np.log2((1 - kept) * filtered.chances + kept * fallback)
+    """Smoothed bits for each scored step. ``fallback`` is the memoryless model's chance of each."""
+    losses: Floats = -np.log2(
+        Smoothing(machine).smoothed(filtered.chances, filtered.tries, fallback)
+    )
     return losses
 
 
@@ -35,5 +33,28 @@ def memoryless_chances(episodes: Episodes, learned_from: Bools, scored: Bools) -
 
 def standard_error(values: Floats) -> float:
     """Of the mean, from the means of blocks, because neighbouring steps are not independent."""
-    blocks = [block.mean() for block in np.array_split(values, min(len(values), 50))]
+    blocks = [block.mean() for block in np.array_split(values, min(len(values), _BLOCKS))]
     return float(np.std(blocks, ddof=1) / math.sqrt(len(blocks))) if len(blocks) > 1 else 0.0
+
+
+def recounted_losses(episodes: Episodes, path: Ints, folds: list[Bools]) -> Floats:
+    """Bits for each step of each fold, with a machine's probabilities counted on all other steps.
+
+    ``path`` holds its state after each letter. A step that those never took is impossible.
+    """
+    sources, letters = np.roll(path, 1).astype(np.int64), episodes.letters
+    actions = episodes.action_numbers
+    size = len(episodes.alphabet)
+    cells = np.unique(sources * size + letters, return_inverse=True)[1]
+    rows = np.unique(sources * size + actions[letters], return_inverse=True)[1]
+    losses = []
+    for fold in folds:
+        others, steps = ~fold & ~episodes.opens, fold & ~episodes.opens
+        counts, tries = (np.bincount(one, others)[one[steps]] for one in (cells, rows))
+        losses.append(capped_bits(counts / tries.clip(min=1)))
+    return np.concatenate(losses)
+
+
+def margin_of(values: Floats) -> float:
+    """Half of a 95% interval for the mean."""
+    return float(stdtrit(max(1, min(len(values), _BLOCKS) - 1), 0.975)) * standard_error(values)

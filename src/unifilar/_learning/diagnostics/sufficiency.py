@@ -1,9 +1,10 @@
-"""A test of the machine's one claim: that given the state, the past says nothing more."""
+"""Tests of the machine's one claim: that given the state, nothing else says what comes next."""
 
 import numpy as np
 from scipy.special import chdtrc
 
 from unifilar._core import Ints
+from unifilar._data import Episodes
 from unifilar._learning.search.hypothesis import Hypothesis
 
 # The chance of accusing any state of a machine that is right.
@@ -11,6 +12,8 @@ _FALSE_ALARM = 0.001
 # A chi-squared test usually asks for 5 in each cell, but this one reads the far tail.
 _LEAST_EXPECTED = 10
 _LAGS = (1, 2, 3)
+# A drift is slight if knowing the part of the log would save less than this, in bits a step.
+_PARTS, _SLIGHT_DRIFT, _SKEW = 5, 0.002, 2
 
 
 def mixed_states(hypothesis: Hypothesis) -> list[int]:
@@ -32,10 +35,13 @@ def mixed_states(hypothesis: Hypothesis) -> list[int]:
         return float(chdtrc(freedom, statistic)) if freedom else 1.0
 
     level = _FALSE_ALARM / (len(_LAGS) * len(states))
+    outcomes = np.add.reduceat(
+        hypothesis.counts.letters > 0, flat.action_bounds[:-1], axis=1, dtype=int
+    )
     return [
         state
         for state, positions in zip(states.tolist(), visits, strict=True)
-        if any(chance(positions, lag) < level for lag in _LAGS)
+        if outcomes[state].max() > 1 and any(chance(positions, lag) < level for lag in _LAGS)
     ]
 
 
@@ -57,3 +63,36 @@ def _pooled(values: Ints, least: float) -> Ints:
     last_pooled = max(np.count_nonzero(counts < least) - 1, too_few)
     pooled: Ints = (np.argsort(order) - last_pooled).clip(min=0)[codes]
     return pooled
+
+
+def drift(episodes: Episodes, path: Ints) -> list[float] | None:
+    """The mean surprise in each fifth of a log, if what follows a state changes along it.
+
+    ``path`` holds the machine's state after each letter. Common outcomes are tested by their
+    counts, and rare ones by the surprise that they bring.
+    """
+    steps, size = np.flatnonzero(~episodes.opens), len(episodes.alphabet)
+    letters, parts = episodes.letters[steps], np.arange(len(steps)) * _PARTS // len(steps)
+    sources = path[steps - 1].astype(np.int64) * size
+    rows, cells = (
+        np.unique(sources + x, return_inverse=True)[1]
+        for x in (episodes.action_numbers[letters], letters)
+    )
+    tries = np.bincount(rows)
+    bits = np.log2(tries[rows] / np.bincount(cells)[cells])
+    excess = bits - (np.bincount(rows, bits) / tries)[rows]
+    spread = np.bincount(parts, (np.bincount(rows, excess**2) / tries)[rows])
+    # Sums of a few rare surprises are far from normal.
+    by_surprise = (
+        (np.bincount(parts, excess) ** 2 / (spread + _SKEW * excess.max() ** 2 + 1e-9)).sum(),
+        _PARTS - 1,
+    )
+
+    groups = np.split(np.argsort(rows, kind="stable"), np.cumsum(tries)[:-1])
+    tests = [_chi_squared(parts[one], letters[one]) for one in groups if bits[one[0]] > 0]
+    for statistic, freedom in (by_surprise, np.sum([(0, 0), *tests], axis=0)):
+        slight = statistic - freedom < 2 * np.log(2) * _SLIGHT_DRIFT * len(steps)
+        if not slight and chdtrc(freedom, statistic) < _FALSE_ALARM:
+            means: list[float] = (np.bincount(parts, bits) / np.bincount(parts)).tolist()
+            return means
+    return None

@@ -8,6 +8,8 @@ from pydantic import Field
 
 from unifilar._core import Record, listed
 from unifilar._data import Episodes, Transition, actions_of, dead_ends_of, rows_of, symbols_of
+from unifilar._learning.diagnostics.advice import Advice
+from unifilar._learning.diagnostics.rivals import Rival, is_clear
 from unifilar._machines import Machine
 
 RARE_VISITS = 30
@@ -15,8 +17,6 @@ _LISTED = 50
 _NAMED = 10
 _THIN_STEPS = 1_000
 _UNEXPLAINED_SHARE = 0.001
-_CLEAR_GAP_BITS = 0.001
-_CLEAR_GAP_ERRORS = 3
 _WIDE_INTERVAL = 0.5
 _SETTLED_SHARE = 0.8
 _DOUBTFUL_OBSERVATIONS = 0.01
@@ -36,11 +36,13 @@ class HeldOut(Record):
     memoryless: float = Field(description="A model that knows the action and no history.")
     gap_error: float | None = Field(description="The standard error of `machine` less `rnn`.")
     unexplained: float = Field(description="The share of steps that the machine rules out.")
+    rivals: list[Rival] = Field(default=[], description="On the same steps.")
 
 
 class Caution(Record):
     code: Literal[
         "worse_than_rnn",
+        "worse_than_rival",
         "missing_states",
         "mixed_states",
         "unexplained_steps",
@@ -54,6 +56,9 @@ class Caution(Record):
         "reading",
         "dead_end",
         "many_gaps",
+        "drift",
+        "ruled_out_steps",
+        "out_of_time",
     ]
     message: str
 
@@ -68,6 +73,9 @@ class Verdict(Record):
 
     warnings: list[Caution] = Field(description="Empty when no check found a reason for doubt.")
     held_out: HeldOut
+    advice: Advice | None = Field(
+        default=None, description="Null in results from before generators."
+    )
     states_from_a_quarter: int = Field(
         description="The states that a quarter of the data supports."
     )
@@ -91,6 +99,11 @@ class GraphChecks(NamedTuple):
     better_states: int | None = None
     # Those after a gap, before the state was known again.
     unsure_steps: int = 0
+    # The mean surprise along a log that drifts; and the steps of it that the machine rules out.
+    drift: list[float] | None = None
+    ruled_out: int = 0
+    # The budget, if it ran out.
+    spent_seconds: float | None = None
 
 
 def judge(
@@ -99,6 +112,7 @@ def judge(
     checks: GraphChecks,
     episodes: Episodes,
     unclear: float | None,
+    advice: Advice | None = None,
 ) -> Verdict:
     """``unclear`` is the share of observations between two symbols; None if none were learned."""
     steps = episodes.steps
@@ -114,7 +128,11 @@ def judge(
     widest = sorted(machine.transitions, key=_width, reverse=True)[:10]
     fragile = len(machine.states) - checks.states_from_a_quarter
     messages = {
+        "out_of_time": _late(checks.spent_seconds),
         "worse_than_rnn": _worse_than_rnn(held_out),
+        "worse_than_rival": _worse_than_rival(held_out),
+        "drift": _drifting(checks.drift),
+        "ruled_out_steps": _ruled_out(checks.ruled_out),
         "missing_states": _bettered(checks.better_states),
         "mixed_states": _mixed(checks.mixed_states),
         "unexplained_steps": _unexplained(held_out),
@@ -134,6 +152,7 @@ def judge(
             if message
         ],
         held_out=held_out,
+        advice=advice,
         states_from_a_quarter=checks.states_from_a_quarter,
         rare_states=rare[:_LISTED],
         untried_actions=untried[:_LISTED],
@@ -155,11 +174,53 @@ def _worse_than_rnn(held_out: HeldOut) -> str | None:
     if held_out.rnn is None or held_out.gap_error is None:
         return None
     gap = held_out.machine - held_out.rnn
-    if gap <= max(_CLEAR_GAP_BITS, _CLEAR_GAP_ERRORS * held_out.gap_error):
+    if not is_clear(gap, held_out.gap_error, held_out.steps):
         return None
     return (
         f"The machine predicts held-out data worse than the RNN, by {gap:.3f} bits a step. "
         "It has probably lost something that matters, so states may be missing."
+    )
+
+
+def _worse_than_rival(held_out: HeldOut) -> str | None:
+    better = [one for one in held_out.rivals if one.clearly_better and one.name != "rnn"]
+    if not better:
+        return None
+    leads = (
+        f"{one.description} ({one.gap:.3f} bits a step)"
+        for one in sorted(better, key=lambda x: x.loss)
+    )
+    return (
+        f"On held-out data the machine is beaten by {'; '.join(leads)}. "
+        "Read its graph and its measures as an approximation."
+    )
+
+
+def _late(seconds: float | None) -> str | None:
+    if seconds is None:
+        return None
+    return (
+        f"The budget of {seconds:g} s ran out, so this is the best machine found by then, and its "
+        "checks were cut short. More time may give another."
+    )
+
+
+def _drifting(surprises: list[float] | None) -> str | None:
+    if surprises is None:
+        return None
+    return (
+        "The system drifts: what follows a state changes along the log. Its fifths cost "
+        f"{', '.join(f'{bits:.2f}' for bits in surprises)} bits a step. The machine is an average "
+        "over them, and may not hold for what comes later."
+    )
+
+
+def _ruled_out(steps: int) -> str | None:
+    if not steps:
+        return None
+    return (
+        f"The machine rules out {_counted(steps, 'step')} of the data that it was learned from. "
+        "Something happened there that it has no place for."
     )
 
 

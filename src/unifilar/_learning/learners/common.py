@@ -1,24 +1,26 @@
-"""What a learner is given and gives, and the work that the learners share."""
+"""What a learner is given and gives."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from unifilar._core import Bools, Floats, generator
+from unifilar._core import Bools, Floats, Ints, generator
 from unifilar._data import Episodes, dead_ends_of, symbol_of
+from unifilar._learning.diagnostics.prediction import machine_losses, memoryless_chances
 from unifilar._learning.diagnostics.sufficiency import mixed_states
 from unifilar._learning.diagnostics.verdict import GraphChecks
-from unifilar._learning.search.finishing import finish
+from unifilar._learning.hidden.choosing import HiddenFit, choose_hidden_model
 from unifilar._learning.search.flat import flatten
-from unifilar._learning.search.gaps import synchronised
 from unifilar._learning.search.hypothesis import Hypothesis
-from unifilar._learning.search.local_search import doubtful_edges, local_search
-from unifilar._learning.search.memory import clearly_better, with_memory
-from unifilar._learning.search.one_bit import keep_bit
-from unifilar._learning.search.problem import Found, SearchProblem
-from unifilar._learning.search.ties import settle_ties
+from unifilar._learning.search.local_search import doubtful_edges
+from unifilar._learning.search.problem import SearchProblem
 from unifilar._learning.spec import LearningSettings
-from unifilar._machines import Machine
+from unifilar._machines import Filtered, Machine, StateFilter, run_filter
+
+# The machine that is found again, when each position counts so many times.
+Relearn = Callable[[Ints], Machine]
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Split:
     settings: LearningSettings
     device: str
     saved_encoder: bytes | None
+    # By ``time.monotonic``.
+    deadline: float = math.inf
 
     @cached_property
     def training(self) -> Episodes:
@@ -48,9 +52,26 @@ class Split:
     def fitted(self) -> Bools:
         return ~self.held_out & ~self.episodes.opens
 
-    def problem(self, hidden: Floats | None = None, rnn_loss: float | None = None) -> SearchProblem:
-        rng = generator(self.settings.seed, "discretiser")
-        return SearchProblem(self.training, flatten(self.training), rng, hidden, rnn_loss)
+    @cached_property
+    def memoryless(self) -> Floats:
+        """Each held-out step's chance, given its action alone."""
+        return memoryless_chances(self.episodes, self.fitted, self.scored)
+
+    def problem(self) -> SearchProblem:
+        flat = flatten(self.training, deadline=self.deadline)
+        return SearchProblem(self.training, flat, generator(self.settings.seed, "discretiser"))
+
+    def filtered(self, machine: Machine) -> Filtered:
+        return run_filter(StateFilter(machine), self.episodes, self.scored)
+
+    def losses(self, machine: Machine) -> Floats:
+        """Smoothed, of each held-out step, in bits."""
+        return machine_losses(machine, self.filtered(machine), self.memoryless)
+
+    def hidden_fit(self, path: Ints, *, in_doubt: bool) -> HiddenFit:
+        """``path`` holds a machine's state after each training letter."""
+        rng = generator(self.settings.seed, "hidden model")
+        return choose_hidden_model(self.training, path, rng, self.deadline, in_doubt=in_doubt)
 
 
 class Fitted(NamedTuple):
@@ -59,33 +80,11 @@ class Fitted(NamedTuple):
     machine: Machine
     states_before_minimising: int
     checks: GraphChecks
+    relearn: Relearn | None = None
+    # If the learner has already had one chosen.
+    hidden: HiddenFit | None = None
     # Of each held-out step, in nats.
     rnn_losses: Floats | None = None
-
-
-def refitted(split: Split, found: Found, hidden: Floats | None, *, adds_states: bool) -> Fitted:
-    """Takes the held-out steps in too. Unless it ``adds_states``, missing ones are reported."""
-    episodes, (hypothesis, states_before) = split.episodes, found
-    tested, _ = finish(synchronised(hypothesis, split.training), split.training)
-    hypothesis = _carried_to(episodes, hypothesis)
-    rival = with_memory(local_search(hypothesis), episodes)
-    missed = not adds_states and clearly_better(rival, hypothesis)
-    if adds_states:
-        hypothesis = keep_bit(rival, episodes)
-        if hidden is not None:
-            settle_ties(hypothesis, hidden)
-    fewer = 1
-    if split.quarter.steps:
-        fewer = len(synchronised(_carried_to(split.quarter, hypothesis), split.quarter).states)
-    steps, hypothesis = hypothesis.flat.counted.sum(), synchronised(hypothesis, episodes)
-    machine, ids = finish(hypothesis, episodes)
-    fewer += len(dead_ends_of(machine))
-    checks = graph_checks(hypothesis, episodes, machine, ids, fewer)
-    checks = checks._replace(
-        better_states=len(rival.states) if missed else None,
-        unsure_steps=int(steps - hypothesis.flat.counted.sum()),
-    )
-    return Fitted(tested, machine, max(states_before, len(machine.states)), checks)
 
 
 def graph_checks(
@@ -102,8 +101,3 @@ def graph_checks(
     onward = [t for t in machine.transitions if t.target not in settled]
     unsure = [t for t in onward if (t.source, t.action, symbol_of(t)) in doubtful]
     return GraphChecks(mixed, fewer, unsure)
-
-
-def _carried_to(episodes: Episodes, hypothesis: Hypothesis) -> Hypothesis:
-    flat = flatten(episodes, hypothesis.config)
-    return local_search(Hypothesis(flat, hypothesis.compact_table(), hypothesis.prior), split=False)

@@ -1,37 +1,54 @@
-"""The default: the paper's RNN, whose states are made discrete or guide the search."""
+"""The default: the paper's RNN, whose states are made discrete, or check the search."""
 
 import hashlib
+import math
+from functools import partial
 
 import torch
 
 from unifilar._core import Artifact, Point, Progress, Stage, file_names, generator, subseed
-from unifilar._learning.learners.common import Fitted, Split, refitted
+from unifilar._learning.learners.common import Fitted, Split
+from unifilar._learning.learners.refitting import machine_of, refitted
+from unifilar._learning.learners.search import searched
 from unifilar._learning.neural.discretisers import DISCRETISERS
 from unifilar._learning.neural.discretising import Histories
 from unifilar._learning.neural.encoder import Encoder
-from unifilar._learning.neural.training import default_updates, read, train
-from unifilar._learning.search.proposals import search
+from unifilar._learning.neural.training import Stopping, default_updates, read, train
+from unifilar._learning.search.proposals import rnn_clusters, search
 
 
 def fit_rnn(split: Split) -> Stage[Fitted]:
-    settings, encoder = split.settings, (yield from _encoder(split))
-    yield Progress("Finding the states")
-    hidden, losses = read(encoder, split.episodes)
-    trained_on = hidden[~split.held_out]
-    problem = split.problem(trained_on, float(losses[split.scored].mean()))
-    searches = settings.discretiser == "evidence"
-    if searches:
-        found = search(problem)
-    else:
-        torch.manual_seed(subseed(settings.seed, "discretiser"))
-        histories = Histories(problem, encoder, trained_on, float(losses[split.fitted].mean()))
-        found = DISCRETISERS[settings.discretiser](histories)
+    if split.settings.discretiser != "evidence":
+        return (yield from _discretised(split))
+    problem, hidden = yield from searched(split)
+    ours = float(split.losses(machine_of(problem.best.hypothesis, split.training)).mean())
+    encoder = yield from _encoder(split, to_catch=ours)
     yield Progress("Checking the machine")
-    fitted = refitted(split, found, hidden, adds_states=searches)
-    return fitted._replace(rnn_losses=losses[split.scored])
+    losses = read(encoder, split.episodes, split.held_out).losses[split.scored]
+    lead = ours * math.log(2) - float(losses.mean())
+    if lead > problem.flat.config.leads[0] and not problem.flat.out_of_time:
+        problem.note_loss(float(losses.mean()))
+        search(problem, [partial(rnn_clusters, read(encoder, split.training).states, lead)])
+    fitted = refitted(split, problem.best, adds_states=True)
+    return fitted._replace(hidden=hidden, rnn_losses=losses)
 
 
-def _encoder(split: Split) -> Stage[Encoder]:
+def _discretised(split: Split) -> Stage[Fitted]:
+    """As in the paper."""
+    encoder = yield from _encoder(split, to_catch=None)
+    yield Progress("Finding the states")
+    (states, losses), problem = read(encoder, split.episodes), split.problem()
+    problem.note_loss(float(losses[split.scored].mean()))
+    torch.manual_seed(subseed(split.settings.seed, "discretiser"))
+    training_loss = float(losses[split.fitted].mean())
+    histories = Histories(problem, encoder, states[~split.held_out], training_loss)
+    found = DISCRETISERS[split.settings.discretiser](histories)
+    yield Progress("Checking the machine")
+    return refitted(split, found, adds_states=False)._replace(rnn_losses=losses[split.scored])
+
+
+def _encoder(split: Split, to_catch: float | None) -> Stage[Encoder]:
+    """Unless its updates are set, it stops early, given a held-out loss ``to_catch`` up with."""
     episodes, held_out, settings = split.episodes, split.held_out, split.settings
     data = repr(episodes.alphabet).encode() + episodes.letters.tobytes() + held_out.tobytes()
     digest = hashlib.sha256(data).hexdigest()
@@ -42,9 +59,9 @@ def _encoder(split: Split) -> Stage[Encoder]:
         torch.manual_seed(subseed(settings.seed, "encoder"))
         encoder = Encoder(episodes.alphabet, settings.encoder.hidden).to(split.device)
         updates = settings.encoder.updates or default_updates(episodes.steps)
-        for check in train(
-            encoder, episodes, held_out, updates, generator(settings.seed, "batches")
-        ):
+        stopping = Stopping(None if settings.encoder.updates else to_catch, split.deadline)
+        rng = generator(settings.seed, "batches")
+        for check in train(encoder, episodes, held_out, updates, rng, stopping):
             yield Point("training_loss", check.update, check.training)
             yield Point("held_out_loss", check.update, check.held_out)
             yield Progress("Training the encoder", check.update / updates)

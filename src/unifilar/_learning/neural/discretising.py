@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from sklearn.metrics import pairwise_distances
+from scipy.spatial.distance import pdist, squareform
 
 from unifilar._core import Floats, Ints
 from unifilar._learning.neural.encoder import Encoder
@@ -44,7 +44,7 @@ class Histories:
 def minimised(histories: Histories, codes: Ints) -> Found:
     """Local search may merge the codes and redirect their edges, but adds no state."""
     _, examples, codes = np.unique(codes, return_index=True, return_inverse=True)
-    problem, distances = histories.problem, pairwise_distances(histories.whitened(examples))
+    problem, distances = histories.problem, squareform(pdist(histories.whitened(examples)))
     hypothesis = problem.hypothesis(majority_table(problem.flat, codes, distances))
     return Found(local_search(hypothesis, split=False), len(examples))
 

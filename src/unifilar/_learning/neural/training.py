@@ -2,12 +2,14 @@
 
 import copy
 import math
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from unifilar._core import Bools, Floats, Ints
 from unifilar._data import Episodes
@@ -16,7 +18,13 @@ from unifilar._learning.neural.encoder import Encoder, surprise
 _BATCH = 64
 _WINDOW = 25
 _PEAK_RATE = 0.015
-_CHECKS = 20
+_RISE, _FALL = 0.05, 0.4
+# The held-out loss is checked so many times; or after so many updates, if training may stop early.
+_CHECKS, _GAP = 20, 20
+# The RNN has caught up within so many bits, and this share of the loss.
+_CLOSE_BITS, _CLOSE_SHARE = 0.001, 0.005
+# It has levelled off if so many updates, and half of all, did not cut its gap by this share.
+_PATIENCE, _PROGRESS = 200, 0.1
 # Long episodes are cut into pieces that can run side by side.
 _TRAINING_PIECE = 400
 _READING_PIECE = 1024
@@ -30,6 +38,52 @@ class Check(NamedTuple):
     update: int
     training: float
     held_out: float
+
+
+class Stopping(NamedTuple):
+    # The search's held-out loss, in bits a step. None to train to the end.
+    to_catch: float | None = None
+    deadline: float = math.inf
+
+    def is_due(self, checks: list[Check]) -> bool:
+        if self.to_catch is None:
+            return False
+        best, update = min(check.held_out for check in checks), checks[-1].update
+        gap = abs(best - self.to_catch)
+        if gap < _CLOSE_BITS + _CLOSE_SHARE * self.to_catch and best > self.to_catch - _CLOSE_BITS:
+            return True
+        earlier = [x.held_out for x in checks if x.update <= update - max(_PATIENCE, update / 2)]
+        return bool(earlier) and min(earlier) - best < _PROGRESS * gap
+
+
+class _AdamW:
+    """Torch's own, without its class, whose first use imports a compiler for seconds."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._weights: list[Tensor] = list(encoder.parameters())
+        self._moments = [[torch.zeros_like(one) for one in self._weights] for _ in range(2)]
+        self._steps = [torch.zeros((), device=one.device) for one in self._weights]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        gradients = [torch.zeros_like(x) if x.grad is None else x.grad for x in self._weights]
+        first, second = self._moments
+        adamw(
+            self._weights,
+            gradients,
+            first,
+            second,
+            [],
+            self._steps,
+            fused=True,
+            lr=rate,
+            beta1=0.9,
+            beta2=0.99,
+            weight_decay=0.01,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
 
 
 class RnnStates(NamedTuple):
@@ -54,16 +108,19 @@ def default_updates(steps: int) -> int:
 
 
 def train(
-    encoder: Encoder, episodes: Episodes, held_out: Bools, updates: int, rng: np.random.Generator
+    encoder: Encoder,
+    episodes: Episodes,
+    held_out: Bools,
+    updates: int,
+    rng: np.random.Generator,
+    stopping: Stopping,
 ) -> Iterator[Check]:
     """Fit the encoder, and leave it with the weights that did best on the held-out steps."""
     training = episodes.select(~held_out)
     starts, stops = _pieces(training, _TRAINING_PIECE)
     # Weighing every step alike keeps a window of a few stragglers from counting as a full one.
     usual_steps = min(_BATCH, len(starts)) * min(_WINDOW, float(np.mean(stops - starts)))
-    optimiser = torch.optim.AdamW(
-        encoder.parameters(), betas=(0.9, 0.99), weight_decay=0.01, fused=True
-    )
+    optimiser = _AdamW(encoder)
     best_loss, best_weights = math.inf, encoder.state_dict()
     recent: list[Tensor] = []
 
@@ -72,21 +129,34 @@ def train(
             batch = rng.choice(len(starts), min(_BATCH, len(starts)), replace=False)
             yield from _windows(encoder, training, starts[batch], stops[batch])
 
-    for update, window in zip(range(1, updates + 1), endless_windows(), strict=False):
-        optimiser.param_groups[0]["lr"] = _learning_rate(update / updates)
-        optimiser.zero_grad()
+    checks: list[Check] = []
+    gap = math.ceil(updates / _CHECKS) if stopping.to_catch is None else max(_GAP, updates // 50)
+    last, fall = updates, _FALL * updates
+    for update, window in enumerate(endless_windows(), 1):
+        encoder.zero_grad()
         (window.losses.sum() / usual_steps).backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_(encoder.parameters(), 1.0, foreach=True)
-        optimiser.step()
+        # A short rise, a long plateau to escape from parity-like problems, then a fall.
+        rise = _RISE * updates if stopping.to_catch is None else _GAP / 2
+        optimiser.step(_PEAK_RATE * min(update / rise, 1, (last - update) / fall + 0.025))
         recent.append(window.losses.detach())
-        if update % math.ceil(updates / _CHECKS) == 0 or update == updates:
+        last = update if time.monotonic() > stopping.deadline else last
+        if update % gap == 0 or update == last:
             loss = float(
                 read(encoder, episodes, held_out).losses[held_out & ~episodes.opens].mean()
             )
             if loss < best_loss:
                 best_loss, best_weights = loss, copy.deepcopy(encoder.state_dict())
-            yield Check(update, torch.cat(recent).mean().item() / math.log(2), loss / math.log(2))
+            checks.append(
+                Check(update, torch.cat(recent).mean().item() / math.log(2), loss / math.log(2))
+            )
+            yield checks[-1]
             recent.clear()
+            if last == updates and update < last - fall and stopping.is_due(checks):
+                fall = max(gap, update // 4)
+                last = update + fall
+        if update == last:
+            break
     encoder.load_state_dict(best_weights)
 
 
@@ -109,11 +179,6 @@ def read(encoder: Encoder, episodes: Episodes, wanted: Bools | None = None) -> R
             states[window.positions[window.inside]] = window.states.cpu().numpy()[window.inside]
             losses[window.positions[window.predicts] + 1] = window.losses.cpu().numpy()
     return RnnStates(states, losses[:-1])
-
-
-def _learning_rate(done: float) -> float:
-    """A short rise, a long plateau to escape from parity-like problems, then a fall."""
-    return _PEAK_RATE * min(done / 0.05, 1, (1.01 - done) / 0.4)
 
 
 def _pieces(episodes: Episodes, longest: int) -> tuple[Ints, Ints]:

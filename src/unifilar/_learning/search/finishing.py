@@ -1,7 +1,8 @@
 """From a hypothesis's counts to a ``Machine``."""
 
-import networkx as nx
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.special import betaincinv
 
 from unifilar._core import InputError, Ints
@@ -20,24 +21,27 @@ def finish(hypothesis: Hypothesis, episodes: Episodes) -> tuple[Machine, dict[in
     """
     table, counts = _with_dead_end(hypothesis, episodes)
     ends = np.array([letter.ends for letter in episodes.alphabet])
-    graph: nx.DiGraph[int] = nx.DiGraph()
-    graph.add_nodes_from(hypothesis.states.tolist())
-    for state, letter in np.argwhere(counts[:, : len(ends)] * ~ends).tolist():
-        graph.add_edge(state, int(table[state, letter]))
-
+    sources, letters = np.nonzero(counts[:, : len(ends)] * ~ends)
+    targets = table[sources, letters]
     if episodes.recording:
-        visits = counts.sum(axis=1)
-        recurrent = max(nx.strongly_connected_components(graph), key=lambda s: visits[[*s]].sum())
-        if len(recurrent) > 1 or graph.has_edge(*recurrent, *recurrent):
-            counts[~np.isin(table, [*recurrent])] = 0
-            graph = nx.DiGraph(graph.subgraph(recurrent))
-        entries = [max(graph, key=visits.__getitem__)]
+        graph = sparse.csr_array((np.ones(len(sources)), (sources, targets)), (len(table),) * 2)
+        components, visits = connected_components(graph, connection="strong")[1], counts.sum(axis=1)
+        recurrent = components == np.bincount(components, visits).argmax()
+        if (recurrent[sources] & recurrent[targets]).any():
+            counts[~recurrent[table]] = 0
+            visits *= recurrent
+        entries = [int(visits.argmax())]
     else:
         openings, uses = np.unique(episodes.letters[_starts(episodes)], return_counts=True)
         entries = table[ROOT, openings].tolist()
 
-    graph.add_edges_from((ROOT, entry) for entry in entries)
-    ids = {state: id_ for id_, state in enumerate(list(nx.bfs_tree(graph, ROOT))[1:])}
+    order = list(dict.fromkeys(entries))
+    ids = {state: id_ for id_, state in enumerate(order)}
+    for state in order:
+        for target in table[state, np.flatnonzero(counts[state, : len(ends)] * ~ends)].tolist():
+            if target not in ids:
+                ids[target] = len(order)
+                order.append(target)
     action_of = hypothesis.flat.action_of
     machine = Machine(
         states=numbered_states(len(ids)),
@@ -88,9 +92,10 @@ def _leaving(
     ids: dict[int, int],
 ) -> list[Transition]:
     transitions = []
+    totals = np.bincount(action_of + 1, counts)
     for index in np.flatnonzero(counts):
         letter, count = episodes.alphabet[index], int(counts[index])
-        tries = int(counts[action_of == action_of[index]].sum())
+        tries = int(totals[action_of[index] + 1])
         transitions.append(
             Transition(
                 source=ids[state],

@@ -1,10 +1,12 @@
 """Episodes as the arrays that the search runs over."""
 
+import math
+import time
 from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._core import Bools, Floats, Ints
+from unifilar._core import Bools, Floats, Ints, limits
 from unifilar._data import Episodes
 from unifilar._learning.search.config import DEFAULTS, SearchConfig
 
@@ -15,21 +17,41 @@ ROOT = 0
 class FlatEpisodes(NamedTuple):
     letters: Ints
     opens: Bools
-    counted: Bools
+    # How many times each step counts: once, unless the data is resampled. An opening never does.
+    weights: Ints
     # Action ``a`` has the letters ``action_bounds[a]:action_bounds[a + 1]``; the rest open.
     action_bounds: Ints
     action_of: Ints
     # Each letter's share among those of its action: the memoryless model.
     base: Floats
     config: SearchConfig
+    # By ``time.monotonic``. Past it, every part of the search returns what it has.
+    deadline: float = math.inf
+
+    @property
+    def counted(self) -> Bools:
+        return self.weights > 0
 
     @property
     def memoryless_loss(self) -> float:
         """In nats a step."""
-        return float(-np.log(self.base[self.letters[self.counted]]).mean())
+        return float(-np.log(self.base)[self.letters[self.counted]].mean())
+
+    @property
+    def most_states(self) -> int:
+        return min(limits.MAX_LEARNED_STATES, limits.MAX_LEARNED_CELLS // len(self.base))
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    def reweighted(self, times: Ints | Bools) -> "FlatEpisodes":
+        return self._replace(weights=(self.weights * times).astype(np.uint8))
 
 
-def flatten(episodes: Episodes, config: SearchConfig = DEFAULTS) -> FlatEpisodes:
+def flatten(
+    episodes: Episodes, config: SearchConfig = DEFAULTS, deadline: float = math.inf
+) -> FlatEpisodes:
     letters, counted = episodes.letters.astype(np.int32), ~episodes.opens
     size = len(episodes.alphabet)
     if episodes.recording:
@@ -47,4 +69,7 @@ def flatten(episodes: Episodes, config: SearchConfig = DEFAULTS) -> FlatEpisodes
 
     seen = np.bincount(letters[counted], minlength=len(action_of)) + 0.5
     base = seen / np.bincount(action_of + 1, seen)[action_of + 1]
-    return FlatEpisodes(letters, episodes.opens, counted, action_bounds, action_of, base, config)
+    weights = counted.astype(np.uint8)
+    return FlatEpisodes(
+        letters, episodes.opens, weights, action_bounds, action_of, base, config, deadline
+    )

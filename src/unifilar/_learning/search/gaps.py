@@ -30,7 +30,7 @@ def synchronised(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
     pieces = flat._replace(
         letters=letters[kept].astype(np.int32),
         opens=(flat.opens | resumes)[kept],
-        counted=(flat.counted & sure)[kept],
+        weights=(flat.weights * sure)[kept],
         action_of=np.pad(flat.action_of, (0, len(states)), constant_values=-1),
         base=np.pad(flat.base, (0, len(states)), constant_values=1 / len(states)),
     )
@@ -40,7 +40,7 @@ def synchronised(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
 
 def _entries(hypothesis: Hypothesis, episodes: Episodes) -> Bools:
     """For each letter, the states in which its observation can leave the system."""
-    names = np.unique([f"{x.observation!r}" for x in episodes.alphabet], return_inverse=True)[1]
+    names = episodes.observation_numbers
     used = hypothesis.counts.letters[:, : len(names)] > 0
     used[ROOT] = [x.opens and not x.resumes for x in episodes.alphabet]
     sources, letters = np.nonzero(used)

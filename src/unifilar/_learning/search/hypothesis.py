@@ -1,26 +1,16 @@
 """A unifilar machine under revision, with every position of the data kept in its state."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._core import Floats, Ints, compiled
+from unifilar._core import Floats, Ints
 from unifilar._learning.search.config import SearchConfig
+from unifilar._learning.search.counts import PositionIndex, after_edge, index_positions, rerun, run
 from unifilar._learning.search.flat import ROOT, FlatEpisodes
-from unifilar._learning.search.likelihood import Prior, fit_concentration, log_marginal_likelihood
+from unifilar._learning.search.likelihood import Prior, fit_concentration
 
 UNKNOWN = -1
-
-
-class Counts(NamedTuple):
-    """What follows from running a table over the flat."""
-
-    # The state in which each letter is read.
-    labels: Ints
-    letters: Ints
-    visits: Ints
-    row_scores: Floats
 
 
 class Hypothesis:
@@ -37,9 +27,9 @@ class Hypothesis:
     ) -> None:
         """``spare`` unused states are added, for splits. No merge or redirect crosses ``sides``."""
         self.flat, self.prior = flat, prior
-        self.table = np.concatenate([table, table[[ROOT] * spare]]).astype(np.int32)
+        self.table = np.concatenate([table, table[[ROOT] * spare]]).astype(np.int32, order="C")
         self.sides = np.pad(np.zeros(len(table), int) if sides is None else sides, (0, spare))
-        self.counts = _run(flat, self.table, prior)
+        self.counts = run(flat, self.table, prior)
 
     @property
     def config(self) -> SearchConfig:
@@ -49,6 +39,12 @@ class Hypothesis:
     def states(self) -> Ints:
         """Those in use."""
         return np.flatnonzero(self.counts.visits)
+
+    @property
+    def path(self) -> Ints:
+        """The state after each letter, numbered from 0 among those in use."""
+        entered = self.table[self.counts.labels, self.flat.letters]
+        return (np.cumsum(self.counts.visits > 0) - 1).clip(min=0)[entered]
 
     @property
     def score(self) -> float:
@@ -73,50 +69,47 @@ class Hypothesis:
         sources, letters = np.nonzero(self.counts.letters)
         return fit_concentration(self.flat, sources, letters, self.counts.letters[sources, letters])
 
-    def edges(self, least_uses: int = 1) -> list[tuple[int, int]]:
+    @property
+    def left_out_loss(self) -> float:
+        """Each step is predicted from all the others."""
+        counts, chances = self.counts.letters, self.chances(self.concentration(), left_out=1)
+        return float(-(counts * np.log(chances)).sum() / counts.sum())
+
+    def edges(self, least_uses: int = 1) -> Ints:
         """The (state, letter) pairs that a step of the data follows, busiest first."""
-        followed = np.flatnonzero(~self.flat.opens[1:])
-        cells = self.counts.labels[followed].astype(np.int64) * self.table.shape[1]
-        uses = np.bincount(cells + self.flat.letters[followed])
-        busiest = np.argsort(-uses, kind="stable")[: np.count_nonzero(uses >= least_uses)]
-        return [divmod(cell, self.table.shape[1]) for cell in busiest.tolist()]
+        last = np.flatnonzero(np.append(self.flat.opens[1:], True))
+        uses = self.counts.uses.copy()
+        np.subtract.at(uses, (self.counts.labels[last], self.flat.letters[last]), 1)
+        edges = np.argwhere(uses >= least_uses)
+        return edges[np.argsort(-uses[uses >= least_uses], kind="stable")]
 
     def after_edge(self, state: int, letter: int) -> Ints:
-        """The positions that follow a use of this edge."""
-        return _in_state(self._after_letter[letter], self.counts.labels, state)
-
-    def at_state(self, state: int) -> Ints:
-        return np.flatnonzero(self.counts.labels == state)
+        return after_edge(self.flat.opens, self.counts, self.index, int(state), int(letter))
 
     def rerun(self, positions: Ints) -> float:
-        """Catch up with a change of the table that first bites at ``positions``; return the gain.
-
-        To undo a change, put the table back and rerun from the same positions.
-        """
-        return _rerun(self.flat, self.table, self.prior, self.counts, positions)
+        return rerun(self.flat, self.table, self.prior, self.counts, positions)
 
     def compact_table(self) -> Ints:
         """The table without unused states."""
         kept = np.append(ROOT, self.states)
         renamed = np.full(len(self.table), UNKNOWN)
         renamed[kept[1:]] = np.arange(1, len(kept))
-        uses = np.zeros(self.table.shape, np.int64)
-        np.add.at(uses, (self.counts.labels, self.flat.letters), 1)
-        return completed(renamed[self.table[kept]], uses[kept])
+        return completed(renamed[self.table[kept]], self.counts.uses[kept])
 
     @cached_property
-    def _after_letter(self) -> list[Ints]:
-        followed = np.flatnonzero(~self.flat.opens[1:])
-        letters = self.flat.letters[followed]
-        ends = np.cumsum(np.bincount(letters, minlength=self.table.shape[1]))
-        return np.split(followed[np.argsort(letters, kind="stable")] + 1, ends[:-1])
+    def index(self) -> PositionIndex:
+        bounds = np.append(0, np.cumsum(self.counts.uses.T))
+        letters, labels = self.flat.letters, self.counts.labels
+        return PositionIndex(
+            index_positions(letters, labels, bounds.copy(), len(self.table)), bounds
+        )
 
 
 def completed(table: Ints, uses: Ints) -> Ints:
     """Send each unused or ``UNKNOWN`` edge where its letter most often leads."""
     known = (table != UNKNOWN) & (uses > 0)
-    votes = np.zeros((table.shape[1], len(table)))
-    np.add.at(votes, (np.nonzero(known)[1], table[known]), uses[known])
+    cells = np.nonzero(known)[1] * len(table) + table[known]
+    votes = np.bincount(cells, uses[known], table.size).reshape(table.shape[::-1])
     usual = 1 + votes[:, 1:].argmax(axis=1)
     return np.where(known, table, usual)
 
@@ -145,62 +138,3 @@ def majority_table(flat: FlatEpisodes, codes: Ints, distances: Floats | None = N
             unused = 1 + np.flatnonzero(uses[1:, letter] == 0)
             table[unused, letter], uses[unused, letter] = table[nearest[unused - 1], letter], 1
     return completed(table, uses)
-
-
-@compiled
-def _in_state(positions: Ints, labels: Ints, state: int) -> Ints:
-    found, count = np.empty_like(positions), 0
-    for position in positions:
-        found[count] = position
-        count += labels[position - 1] == state
-    return found[:count]
-
-
-@compiled
-def _run(flat: FlatEpisodes, table: Ints, prior: Prior) -> Counts:
-    labels = np.empty(len(flat.letters), np.int32)
-    counts, visits = np.zeros(table.shape, np.int64), np.zeros(len(table), np.int64)
-    state = ROOT
-    for position, letter in enumerate(flat.letters):
-        if flat.opens[position]:
-            state = ROOT
-        labels[position] = state
-        counts[state, letter] += flat.counted[position]
-        visits[state] += flat.counted[position]
-        state = table[state, letter]
-    row_scores = np.zeros((len(table), len(flat.action_bounds) - 1))
-    for state, action in np.ndindex(row_scores.shape):
-        row_scores[state, action] = log_marginal_likelihood(flat, prior, counts[state], action)
-    return Counts(labels, counts, visits, row_scores)
-
-
-@compiled
-def _rerun(
-    flat: FlatEpisodes, table: Ints, prior: Prior, current: Counts, positions: Ints
-) -> float:
-    labels, counts, visits, row_scores = current
-    letters, opens, counted = flat.letters, flat.opens, flat.counted
-    touched = np.zeros(row_scores.shape, np.bool_)
-    gain = prior.state_cost * int(np.count_nonzero(visits))
-    for position in positions:
-        # Once the new path meets the old one, unifilarity keeps them together.
-        while position < len(letters) and not opens[position]:
-            old, new = labels[position], table[labels[position - 1], letters[position - 1]]
-            if old == new:
-                break
-            labels[position] = new
-            if counted[position]:
-                letter = letters[position]
-                counts[old, letter] -= 1
-                counts[new, letter] += 1
-                visits[old] -= 1
-                visits[new] += 1
-                touched[old, flat.action_of[letter]] = True
-                touched[new, flat.action_of[letter]] = True
-            position += 1
-    for state, action in np.ndindex(row_scores.shape):
-        if touched[state, action]:
-            score = log_marginal_likelihood(flat, prior, counts[state], action)
-            gain += score - float(row_scores[state, action])
-            row_scores[state, action] = score
-    return float(gain - prior.state_cost * np.count_nonzero(visits))

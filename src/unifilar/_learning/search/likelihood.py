@@ -16,6 +16,8 @@ class Prior(NamedTuple):
     # The share of the memoryless loss that no model removes, from 0 to 1.
     noise: float
     state_cost: float
+    # Behind a noisy sensor, what it costs to send one reading elsewhere than its action's others.
+    stray_cost: float = 0.0
 
 
 def prior_for(steps: int, noise: float) -> Prior:
@@ -26,7 +28,7 @@ def prior_for(steps: int, noise: float) -> Prior:
 def fit_concentration(flat: FlatEpisodes, sources: Ints, letters: Ints, counts: Ints) -> float:
     """The concentration under which these cells of (source, letter, count) are likeliest."""
     actions = len(flat.action_bounds)
-    _, row = np.unique(sources * actions + flat.action_of[letters], return_inverse=True)
+    _, row = np.unique(sources * np.int64(actions) + flat.action_of[letters], return_inverse=True)
     totals = np.bincount(row, counts)
     informative = totals[row] > 1
     base, counts, totals = (

@@ -1,12 +1,24 @@
 """Local search: merge states, redirect edges and split states while the score rises."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from unifilar._core import Floats, Ints, compiled, limits
-from unifilar._learning.search.flat import ROOT, FlatEpisodes
+from unifilar._core import Ints
+from unifilar._learning.search.counts import at_state
+from unifilar._learning.search.flat import ROOT
 from unifilar._learning.search.hypothesis import Hypothesis
+from unifilar._learning.search.moves import (
+    merge_states,
+    redirect,
+    revision_of,
+    rivals_at,
+    split_states,
+)
+
+# So many states or edges are tried between two looks at the clock.
+_BATCH = 256
 
 
 def local_search(hypothesis: Hypothesis, *, split: bool = True) -> Hypothesis:
@@ -14,12 +26,15 @@ def local_search(hypothesis: Hypothesis, *, split: bool = True) -> Hypothesis:
     config = hypothesis.config
     for _ in range(config.most_passes):
         hypothesis = _refreshed(hypothesis)
-        gain = _merge_states(hypothesis) + redirect_edges(hypothesis)
-        if split and gain < hypothesis.prior.state_cost + config.settled_share * abs(
-            hypothesis.score
-        ):
-            hypothesis = _refreshed(hypothesis, spare=_room(hypothesis))
-            gain += _split_states(hypothesis)
+        gain = _merge_states(hypothesis)
+        # In a large machine that predicts every step, redirecting is all cost.
+        if hypothesis.loss > 0 or len(hypothesis.states) <= config.most_doubled:
+            gain += redirect_edges(hypothesis)
+        settled = gain < hypothesis.prior.state_cost + config.settled_share * abs(hypothesis.score)
+        if split and settled and hypothesis.loss > 0:
+            room = _room(hypothesis)
+            hypothesis = _refreshed(hypothesis, spare=room)
+            gain += _split_states(hypothesis, len(hypothesis.table) - room)
         if gain < 1 + config.least_share * abs(hypothesis.score):
             break
     return _refreshed(hypothesis)
@@ -42,12 +57,34 @@ def coarsened(hypothesis: Hypothesis) -> Hypothesis:
 
 def likely_twins(hypothesis: Hypothesis) -> list[tuple[int, int]]:
     """Pairs of states whose futures look alike."""
-    fit = _fit(hypothesis)
+    revision = revision_of(hypothesis)
     return [
-        (s, twin)
-        for s in hypothesis.states
-        for twin in _rivals(hypothesis, fit, hypothesis.at_state(s))
+        (state, twin)
+        for state in hypothesis.states.tolist()
+        for twin in rivals_at(revision, at_state(revision.counts, revision.by_edge, state)).tolist()
     ]
+
+
+def redirect_edges(hypothesis: Hypothesis) -> float:
+    """Send each edge to a rival of its target, where that is better; return the gain."""
+    revision, first_score = revision_of(hypothesis), hypothesis.score
+    # The best of many targets gains this much by luck alone.
+    luck = hypothesis.config.least_gain + hypothesis.prior.noise * math.log(len(hypothesis.states))
+    needed = max(luck, hypothesis.prior.stray_cost)
+    for edges in _in_time(hypothesis, _telling_edges(hypothesis)):
+        redirect(revision, edges, needed, True)
+    return hypothesis.score - first_score
+
+
+def doubtful_edges(hypothesis: Hypothesis) -> set[tuple[int, int]]:
+    """The (state, letter) pairs that could lead elsewhere and fit the data almost as well."""
+    if len(hypothesis.states) == 1:
+        return set()
+    revision = revision_of(hypothesis)
+    doubtful = hypothesis.counts.letters > 0
+    for edges in _in_time(hypothesis, _telling_edges(hypothesis)):
+        doubtful[*edges.T] = redirect(revision, edges, -hypothesis.config.tie, False) > 0
+    return {(state, letter) for state, letter in np.argwhere(doubtful).tolist()}
 
 
 def _refreshed(hypothesis: Hypothesis, spare: int = 0) -> Hypothesis:
@@ -58,143 +95,33 @@ def _refreshed(hypothesis: Hypothesis, spare: int = 0) -> Hypothesis:
 
 def _room(hypothesis: Hypothesis) -> int:
     states = len(hypothesis.states)
-    return max(0, min(states + hypothesis.config.spare_states, limits.MAX_LEARNED_STATES - states))
+    return max(
+        0, min(states + hypothesis.config.spare_states, hypothesis.flat.most_states - states)
+    )
 
 
 def _merge_states(hypothesis: Hypothesis) -> float:
-    """Try to do without each state, rarest first, by sending its incoming edges to a rival."""
-    fit, visits, table = _fit(hypothesis), hypothesis.counts.visits, hypothesis.table
-    first_score = hypothesis.score
-    for state in sorted(hypothesis.states, key=visits.__getitem__):
-        if not visits[state]:
-            continue
-        positions = hypothesis.at_state(state)
-        for rival in _rivals(hypothesis, fit, positions):
-            before = table.copy()
-            unused = hypothesis.counts.letters[rival] == 0
-            table[rival, unused] = table[state, unused]
-            table[table == state] = rival
-            if hypothesis.rerun(positions) > hypothesis.config.least_gain:
-                break
-            table[:] = before
-            hypothesis.rerun(positions)
+    """The rarest first."""
+    revision, first_score, states = revision_of(hypothesis), hypothesis.score, hypothesis.states
+    rarest = states[np.argsort(hypothesis.counts.visits[states], kind="stable")]
+    for batch in _in_time(hypothesis, rarest):
+        merge_states(revision, batch)
     return hypothesis.score - first_score
 
 
-def redirect_edges(hypothesis: Hypothesis) -> float:
-    """Send each edge to a rival of its target, where that is better; return the gain."""
-    fit, first_score = _fit(hypothesis), hypothesis.score
-    # The best of many targets gains this much by luck alone.
-    luck = hypothesis.config.least_gain + hypothesis.prior.noise * math.log(len(hypothesis.states))
-    for state, letter in _telling_edges(hypothesis):
-        positions = hypothesis.after_edge(state, letter)
-        for rival in _rivals(hypothesis, fit, positions):
-            if try_edge(hypothesis, state, letter, rival, positions, luck):
-                break
+def _split_states(hypothesis: Hypothesis, spare: int) -> float:
+    revision, first_score = revision_of(hypothesis), hypothesis.score
+    for edges in _in_time(hypothesis, _telling_edges(hypothesis)):
+        spare = split_states(revision, edges, spare)
     return hypothesis.score - first_score
 
 
-def doubtful_edges(hypothesis: Hypothesis) -> set[tuple[int, int]]:
-    """The (state, letter) pairs that could lead elsewhere and fit the data almost as well."""
-    fit, doubtful = _fit(hypothesis), set()
-    telling = _telling_edges(hypothesis)
-    for state, letter in telling:
-        positions, target = hypothesis.after_edge(state, letter), hypothesis.table[state, letter]
-        for rival in _rivals(hypothesis, fit, positions):
-            if try_edge(hypothesis, state, letter, rival, positions, -hypothesis.config.tie):
-                try_edge(hypothesis, state, letter, target, positions, -np.inf)
-                doubtful.add((state, letter))
-                break
-    if len(hypothesis.states) > 1:
-        taken = {
-            (state, letter) for state, letter in np.argwhere(hypothesis.counts.letters).tolist()
-        }
-        doubtful |= taken.difference(telling)
-    return doubtful
-
-
-def _split_states(hypothesis: Hypothesis) -> float:
-    """Try giving each edge a copy of its target, to itself."""
-    first_score = hypothesis.score
-    for state, letter in _telling_edges(hypothesis):
-        unused = np.flatnonzero(hypothesis.counts.visits == 0)[1:]
-        if not len(unused):
-            break
-        positions = hypothesis.after_edge(state, letter)
-        target, copy = hypothesis.table[state, letter], int(unused[-1])
-        if (
-            1 < len(positions) < hypothesis.counts.visits[target]
-            and not (hypothesis.table == copy).any()
-        ):
-            hypothesis.table[copy] = hypothesis.table[target]
-            try_edge(hypothesis, state, letter, copy, positions, hypothesis.config.least_gain)
-    return hypothesis.score - first_score
-
-
-def _telling_edges(hypothesis: Hypothesis) -> list[tuple[int, int]]:
+def _telling_edges(hypothesis: Hypothesis) -> Ints:
     """In noise, an edge used a few times cannot show where it leads."""
     return hypothesis.edges(least_uses=1 + int(hypothesis.config.few_uses * hypothesis.prior.noise))
 
 
-def try_edge(
-    hypothesis: Hypothesis, state: int, letter: int, target: int, positions: Ints, needed: float
-) -> bool:
-    """Point an edge at ``target`` if that gains more than ``needed``."""
-    before = hypothesis.table[state, letter]
-    hypothesis.table[state, letter] = target
-    if hypothesis.rerun(positions) > needed:
-        return True
-    hypothesis.table[state, letter] = before
-    hypothesis.rerun(positions)
-    return False
-
-
-def _fit(hypothesis: Hypothesis) -> Floats:
-    """Log-probabilities of letters: [0] for a visitor to a state, [1] for one of its own steps.
-
-    Its own step is left out of the counts, or a state would always predict itself best.
-    """
-    smoothing = max(1.0, hypothesis.prior.concentration)
-    return np.log([hypothesis.chances(smoothing), hypothesis.chances(smoothing, left_out=1)])
-
-
-def _rivals(hypothesis: Hypothesis, fit: Floats, positions: Ints) -> list[int]:
-    """The few other states that best predict what follows these positions."""
-    if not len(positions):
-        return []
-    rivals, current = hypothesis.states, hypothesis.counts.labels[positions[0]]
-    rivals = rivals[(rivals != current) & (hypothesis.sides[rivals] == hypothesis.sides[current])]
-    for futures, steps, kept in hypothesis.config.sieves:
-        sample = positions[:: -(-len(positions) // futures)].copy()
-        gains = _gains(
-            hypothesis.flat, hypothesis.table, hypothesis.counts.labels, fit, sample, rivals, steps
-        )
-        best = np.argsort(-gains, kind="stable")[:kept]
-        rivals, gains = rivals[best], gains[best]
-    costs, a_future = hypothesis.config.hopeless
-    hopeless = -(costs * hypothesis.prior.state_cost + a_future * len(sample))
-    return [int(rival) for rival in rivals[gains > hopeless]]
-
-
-@compiled
-def _gains(
-    flat: FlatEpisodes,
-    table: Ints,
-    labels: Ints,
-    fit: Floats,
-    sample: Ints,
-    rivals: Ints,
-    steps: int,
-) -> Floats:
-    """How much better each rival predicts the futures, if no probability were refitted."""
-    gains = np.zeros(len(rivals))
-    for index, rival in enumerate(rivals):
-        for first in sample:
-            state = rival
-            for position in range(first, min(first + steps, len(labels))):
-                if flat.opens[position] or state == labels[position]:
-                    break
-                letter = flat.letters[position]
-                gains[index] += fit[0, state, letter] - fit[1, labels[position], letter]
-                state = table[state, letter]
-    return gains
+def _in_time(hypothesis: Hypothesis, work: Ints) -> Iterator[Ints]:
+    for first in range(0, len(work), _BATCH):
+        if not hypothesis.flat.out_of_time:
+            yield work[first : first + _BATCH]

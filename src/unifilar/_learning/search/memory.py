@@ -19,6 +19,8 @@ from unifilar._learning.search.one_bit import best_bit_product
 def best_with_memory(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
     """The better of the hypothesis extended, and the hypothesis coarsened and then extended."""
     hypothesis = with_memory(hypothesis, episodes)
+    if len(hypothesis.states) > hypothesis.config.most_doubled:
+        return hypothesis
     coarse = coarsened(hypothesis)
     if len(coarse.states) == len(hypothesis.states):
         return hypothesis
@@ -42,12 +44,12 @@ def clearly_better(rival: Hypothesis, hypothesis: Hypothesis) -> bool:
 
 
 def _larger(hypothesis: Hypothesis, episodes: Episodes) -> Iterator[Hypothesis]:
-    if hypothesis.loss == 0:
+    if hypothesis.loss == 0 or hypothesis.flat.out_of_time:
         return
     product = best_bit_product(hypothesis, episodes)
     if product is not None:
         yield Hypothesis(product.flat, product.table, product.prior)
-    unrolled = _unrolled(hypothesis)
+    unrolled = None if hypothesis.prior.stray_cost else _unrolled(hypothesis)
     if unrolled is not None:
         redirect_edges(unrolled)
         yield unrolled

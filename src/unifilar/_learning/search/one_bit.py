@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from unifilar._core import Ints, limits
+from unifilar._core import Ints
 from unifilar._data import Episodes
 from unifilar._learning.search.hypothesis import Hypothesis
 from unifilar._learning.search.local_search import coarsened, likely_twins, local_search
@@ -13,7 +13,9 @@ from unifilar._learning.search.local_search import coarsened, likely_twins, loca
 
 def best_bit_product(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis | None:
     """Two copies of the hypothesis, for before and after the event that helps most, if any does."""
-    if episodes.recording or 2 * len(hypothesis.states) > limits.MAX_LEARNED_STATES:
+    if episodes.recording or len(hypothesis.states) > hypothesis.config.most_doubled:
+        return None
+    if hypothesis.flat.out_of_time:
         return None
     events = _events(episodes)[: hypothesis.config.most_events]
     best = min((_bit_product(hypothesis, event) for event in events), key=lambda one: one.loss)
@@ -26,7 +28,7 @@ def keep_bit(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
     Far from key and door, no episode may show that the key is still held. Yet "it is kept
     everywhere" is a shorter story than "it is lost at these cells", so it wins if it fits as well.
     """
-    if episodes.recording:
+    if episodes.recording or len(hypothesis.states) > hypothesis.config.most_doubled:
         return hypothesis
     coarse = coarsened(hypothesis)
     product = best_bit_product(coarse, episodes)

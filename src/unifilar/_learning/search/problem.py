@@ -1,17 +1,18 @@
 """What the search is given, and what it has found so far."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from unifilar._core import Floats, Ints, limits
+from unifilar._core import Floats, Ints
 from unifilar._data import Episodes
 from unifilar._learning.search.flat import FlatEpisodes
-from unifilar._learning.search.hypothesis import Hypothesis, majority_table
-from unifilar._learning.search.likelihood import Prior, prior_for
-from unifilar._learning.search.red_blue import first_merges
+from unifilar._learning.search.hypothesis import Hypothesis
+from unifilar._learning.search.kin import wary_of_strays
+from unifilar._learning.search.likelihood import prior_for
+from unifilar._learning.search.local_search import local_search, redirect_edges
 
 
 class Found(NamedTuple):
@@ -19,47 +20,51 @@ class Found(NamedTuple):
     states_before_minimising: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class SearchProblem:
     episodes: Episodes
     flat: FlatEpisodes
     rng: np.random.Generator
-    # The RNN's state after each letter, and its held-out loss in nats a step. None without one.
-    hidden: Floats | None = None
-    rnn_loss: float | None = None
+    # The share of the memoryless loss that the best predictor so far fails to remove.
+    noise: float = 1.0
     found: list[Found] = field(default_factory=list)
 
     @property
     def best(self) -> Found:
         return max(self.found, key=lambda one: one.hypothesis.score)
 
-    @cached_property
-    def merged_tables(self) -> list[Ints]:
-        """One recording has no prefix tree."""
-        return [] if self.episodes.recording else first_merges(self.episodes, self.flat)
-
-    @cached_property
-    def last_observation_table(self) -> Ints:
-        names = [str(letter.observation) for letter in self.episodes.alphabet]
-        codes = np.unique(np.array(names, object), return_inverse=True)[1][self.episodes.letters]
-        return majority_table(self.flat, np.minimum(codes, limits.MAX_LEARNED_STATES - 1))
-
     def hypothesis(self, table: Ints) -> Hypothesis:
-        return Hypothesis(self.flat, table, self._prior)
+        return Hypothesis(self.flat, table, prior_for(self.episodes.steps, self.noise))
 
-    @cached_property
-    def _prior(self) -> Prior:
-        """The noise is what the best predictor at hand fails to predict."""
-        loss = self.rnn_loss
-        if loss is None:
-            loss = min(map(self._left_out_loss, [*self.merged_tables, self.last_observation_table]))
-        return prior_for(self.episodes.steps, min(1.0, loss / max(self.flat.memoryless_loss, 1e-9)))
+    def add(self, table: Ints) -> None:
+        """Improve a first table by local search, unless it is far behind what has been found."""
+        hypothesis = self.hypothesis(table)
+        if self.found:
+            memoryless, best = self.flat.memoryless_loss, self.best.hypothesis.loss
+            if memoryless - hypothesis.loss < self.flat.config.promising * (memoryless - best):
+                return
+        elif len(table) > self.flat.config.many_states[0]:
+            # A few wrong edges derail whole episodes, which would pass for noise.
+            redirect_edges(hypothesis)
+        self.note_loss(hypothesis.left_out_loss)
+        hypothesis = local_search(wary_of_strays(self.hypothesis(hypothesis.table), self.episodes))
+        while self.note_loss(hypothesis.left_out_loss):
+            hypothesis = local_search(self._rescored(hypothesis))
+        self.found.append(Found(hypothesis, len(table) - 1))
 
-    def _left_out_loss(self, table: Ints) -> float:
-        """Each step is predicted from all the others."""
-        rough = Hypothesis(self.flat, table, prior_for(self.episodes.steps, noise=1))
-        counts, chances = rough.counts.letters, rough.chances(rough.concentration(), left_out=1)
-        return float(-(counts * np.log(chances)).sum() / counts.sum())
+    def note_loss(self, loss: float) -> bool:
+        """Of any predictor, in nats on steps that it has not seen. True if the noise falls far."""
+        noise = loss / max(self.flat.memoryless_loss, 1e-9)
+        falls_far = noise < self.flat.config.quieter * self.noise - 0.001
+        if falls_far or (noise < self.noise and not self.found):
+            self.noise = noise
+            self.found = [Found(self._rescored(one), before) for one, before in self.found]
+        return falls_far
+
+    def _rescored(self, hypothesis: Hypothesis) -> Hypothesis:
+        cost = prior_for(self.episodes.steps, self.noise).state_cost
+        prior = hypothesis.prior._replace(noise=self.noise, state_cost=cost)
+        return Hypothesis(self.flat, hypothesis.table, prior)
 
 
 def cluster(hidden: Floats, count: int, problem: SearchProblem) -> Ints:
@@ -70,6 +75,8 @@ def cluster(hidden: Floats, count: int, problem: SearchProblem) -> Ints:
     rng = problem.rng
     sample = hidden[rng.permutation(len(hidden))[: problem.flat.config.sample]]
     count = min(count, len(np.unique(sample.round(3), axis=0)))
-    means = KMeans(count, n_init=1, max_iter=15, random_state=int(rng.integers(2**31))).fit(sample)
-    codes: Ints = pairwise_distances_argmin(hidden, means.cluster_centers_)
+    means = KMeans(count, n_init=1, max_iter=15, random_state=int(rng.integers(2**31)))
+    # A run's own limit was set before this library was loaded.
+    with threadpool_limits(1):
+        codes: Ints = pairwise_distances_argmin(hidden, means.fit(sample).cluster_centers_)
     return codes

@@ -4,60 +4,97 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from unifilar._core import Ints
-from unifilar._learning.search.hypothesis import majority_table
-from unifilar._learning.search.local_search import local_search
+from unifilar._core import Floats, Ints
+from unifilar._data import Episodes
+from unifilar._learning.search.hypothesis import Hypothesis, majority_table
+from unifilar._learning.search.kin import polished, stray_cost
 from unifilar._learning.search.memory import best_with_memory
-from unifilar._learning.search.one_bit import keep_bit
+from unifilar._learning.search.prefix_tree import tree_concentration
 from unifilar._learning.search.problem import Found, SearchProblem, cluster
 from unifilar._learning.search.red_blue import red_blue
-from unifilar._learning.search.ties import settle_ties
+from unifilar._learning.search.suffix_tree import suffix_table
 
 # It may look at what the earlier ones have led to, in ``problem.found``.
 Proposal = Callable[[SearchProblem], Iterable[Ints]]
 
 
-def _merged(problem: SearchProblem) -> list[Ints]:
-    return problem.merged_tables
-
-
-def _rnn_clusters(problem: SearchProblem) -> Iterator[Ints]:
-    if problem.hidden is None or problem.rnn_loss is None:
-        return
-    config = problem.flat.config
-    for count in config.clusters:
-        lag = problem.best.hypothesis.loss - problem.rnn_loss if problem.found else np.inf
-        if lag > (config.clear_lag if count == config.clusters[-1] else -config.clear_lead):
-            yield majority_table(problem.flat, cluster(problem.hidden, count, problem))
-
-
-def _last_observation(problem: SearchProblem) -> list[Ints]:
-    """Where merging gave up and there is no RNN, local search still needs a start."""
-    return [] if problem.found else [problem.last_observation_table]
-
-
-def _merged_again(problem: SearchProblem) -> Iterator[Ints]:
-    """The tree's first steps can miss rare noise, which the machines so far have seen."""
+def _merged(problem: SearchProblem) -> Iterator[Ints]:
     if not problem.episodes.recording:
-        table = red_blue(problem.flat, problem.best.hypothesis.prior.concentration)
+        table = red_blue(problem.flat, tree_concentration(problem.flat))
         if table is not None:
             yield table
 
 
+def _suffixes(problem: SearchProblem) -> Iterator[Ints]:
+    if not problem.found or problem.best.hypothesis.loss > 0:
+        yield suffix_table(problem.flat)
+
+
+def _merged_from_a_state(problem: SearchProblem) -> Iterator[Ints]:
+    """Cut at its returns to one state, a recording is episodes with a common start."""
+    flat, hypothesis = problem.flat, problem.best.hypothesis
+    if not problem.episodes.recording or len(hypothesis.states) == 1:
+        return
+    for anchor in _surest_states(hypothesis)[: flat.config.anchors]:
+        cuts = np.flatnonzero((hypothesis.counts.labels == anchor) & flat.counted)
+        # What lies between an opening and the first return has no known start.
+        known = np.maximum.accumulate(np.where(flat.opens, np.arange(len(flat.opens)), 0))
+        returns = np.zeros(len(known), int)
+        returns[cuts] = cuts
+        kept = np.insert(np.maximum.accumulate(returns) > known, cuts, True)
+        pieces = flat._replace(
+            letters=np.insert(flat.letters, cuts, flat.letters[0])[kept],
+            opens=np.insert(flat.opens, cuts, True)[kept],
+        )
+        most = flat.config.most_grown * len(hypothesis.states)
+        table = red_blue(pieces, tree_concentration(pieces), most)
+        if table is not None:
+            yield table
+            if problem.best.hypothesis.loss == 0:
+                return
+
+
+def _surest_states(hypothesis: Hypothesis) -> Ints:
+    """Of the busier half, those that predict best first: they are the least likely to be mixed."""
+    counts, states = hypothesis.counts, hypothesis.states
+    losses = -(counts.letters * np.log(hypothesis.chances(1.0))).sum(axis=1)
+    busy = states[counts.visits[states] >= np.median(counts.visits[states])]
+    return busy[np.argsort(losses[busy] / counts.visits[busy], kind="stable")]
+
+
+def rnn_clusters(hidden: Floats, lead: float, problem: SearchProblem) -> Iterator[Ints]:
+    """``lead`` is the RNN's over the best machine so far, in nats a step."""
+    config, first_loss = problem.flat.config, problem.best.hypothesis.loss
+    for count, needed in zip(config.clusters, config.leads, strict=True):
+        if lead - (first_loss - problem.best.hypothesis.loss) > needed:
+            yield majority_table(problem.flat, cluster(hidden, count, problem))
+
+
 PROPOSALS: list[Proposal] = [
     _merged,
-    _rnn_clusters,
-    _last_observation,
-    _merged_again,
+    _suffixes,
+    _merged_from_a_state,
 ]
 
 
-def search(problem: SearchProblem) -> Found:
-    for propose in PROPOSALS:
+def search(problem: SearchProblem, proposals: Iterable[Proposal] = PROPOSALS) -> Found:
+    """Called again with other proposals, it keeps its answer unless one leads to a better."""
+    earlier, episodes = len(problem.found), problem.episodes
+    for propose in proposals:
+        if problem.found and problem.flat.out_of_time:
+            break
         for table in propose(problem):
-            problem.found.append(Found(local_search(problem.hypothesis(table)), len(table) - 1))
-    hypothesis, before = problem.best
-    hypothesis = keep_bit(best_with_memory(hypothesis, problem.episodes), problem.episodes)
-    if problem.hidden is not None:
-        settle_ties(hypothesis, problem.hidden)
-    return Found(hypothesis, max(before, len(hypothesis.states)))
+            problem.add(table)
+            if problem.flat.out_of_time:
+                break
+    answers, fresh = problem.found[:earlier], problem.found[earlier:]
+    if fresh:
+        hypothesis, before = max(fresh, key=lambda one: one.hypothesis.score)
+        hypothesis = polished(best_with_memory(hypothesis, episodes), episodes)
+        answers.append(Found(hypothesis, max(before, len(hypothesis.states))))
+    problem.found = [max(answers, key=lambda one: _tidy_score(one.hypothesis, episodes))]
+    return problem.best
+
+
+def _tidy_score(hypothesis: Hypothesis, episodes: Episodes) -> float:
+    return hypothesis.score - stray_cost(hypothesis, episodes)

@@ -2,8 +2,7 @@
 
 Red nodes are the states so far, and blue ones are their other children. The busiest blue node is
 settled first. Its futures are run from each red one; it merges with the best that no row
-contradicts, or else turns red. Rows are tested one by one, by a Dirichlet Bayes factor, so a
-single rare contradiction keeps two states apart.
+contradicts, or else turns red.
 """
 
 import math
@@ -11,79 +10,71 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._core import Floats, Ints, compiled, limits
-from unifilar._data import Episodes, Letter
+from unifilar._core import Bools, Ints, compiled
 from unifilar._learning.search.flat import ROOT, FlatEpisodes
 from unifilar._learning.search.hypothesis import UNKNOWN, completed
-from unifilar._learning.search.likelihood import fit_concentration
+from unifilar._learning.search.merge_test import MergeTest, clashes, support_for
+from unifilar._learning.search.prefix_tree import (
+    NO_EDGE,
+    PrefixTree,
+    fold,
+    prefix_tree,
+)
 
-_NONE = -1
-
-
-class _PrefixTree(NamedTuple):
-    """Edges as linked lists. Edge ``i`` leads to node ``i`` until a merge redirects it."""
-
-    first_edge: Ints
-    next_edge: Ints
-    source: Ints
-    letter: Ints
-    uses: Ints
-    target: Ints
+# So many blue nodes are settled between two looks at the clock.
+_BATCH = 256
 
 
-class _Test(NamedTuple):
-    """What a merge is judged by."""
-
-    action_of: Ints
-    # The Dirichlet prior of each letter, and their sum for an action.
-    weights: Floats
-    concentration: float
-    contradiction: float
+class _Batch(NamedTuple):
+    settled: int
+    merged: int
+    work: int
+    # The steps that leave red nodes.
+    covered: int
 
 
-def tree_concentration(flat: FlatEpisodes) -> float:
-    """Whole histories are never mixtures of states, so they show how certain rows really are."""
-    tree = _prefix_tree(flat)
-    steps = (tree.uses > 0) & (tree.source != ROOT)
-    return fit_concentration(flat, tree.source[steps], tree.letter[steps], tree.uses[steps])
-
-
-def first_merges(episodes: Episodes, flat: FlatEpisodes) -> list[Ints]:
-    """The merged table, and one merged with the rewards hidden if that is far smaller.
-
-    A reward that turns on a distant cue contradicts merges that are right about all else.
-    Without it the rest can be found, and the cue is added later as a memory.
-    """
-    plain = red_blue(flat, tree_concentration(flat))
-    tables = [] if plain is None else [plain]
-    first: dict[Letter, int] = {}
-    alike = [first.setdefault(x._replace(reward=0), i) for i, x in enumerate(episodes.alphabet)]
-    if len(first) < len(alike):
-        unpaid = flat._replace(
-            letters=np.array(alike, np.int32)[flat.letters],
-            base=np.bincount(alike, flat.base).astype(float)[alike],
-        )
-        table = red_blue(unpaid, tree_concentration(unpaid))
-        if table is not None and (
-            plain is None or flat.config.far_smaller * len(table) < len(plain)
-        ):
-            tables.append(table[:, alike])
-    return tables
-
-
-def red_blue(flat: FlatEpisodes, concentration: float) -> Ints | None:
+def red_blue(flat: FlatEpisodes, concentration: float, most: float = math.inf) -> Ints | None:
     """The table of the merged machine; None if it passes the limit on states or on work."""
-    tree = _prefix_tree(flat)
-    work = max(flat.config.least_work, flat.config.work_a_step * len(flat.letters))
-    test = _Test(
-        flat.action_of, concentration * flat.base, concentration, flat.config.contradiction
+    tree, config = prefix_tree(flat), flat.config
+    work = max(config.least_work, config.work_a_step * len(flat.letters))
+    states, steps_each = config.many_states
+    most = min(most, flat.most_states, max(states, len(flat.letters) // steps_each))
+    weights = concentration * flat.base
+    test = MergeTest(
+        flat.action_of, weights, concentration, config.contradiction, config.first_visitors
     )
-    nodes = _red_blue(tree, test, work)
-    if len(nodes) < 2:
-        return None
+    nodes, is_red = np.array([ROOT]), np.arange(len(tree.target)) == ROOT
+    scratch, tried = np.zeros((4, len(is_red)), np.int32), np.zeros(len(is_red), np.int32)
+    (margin, step), merged, enough = config.sure_merge, 0, math.inf
+    while not (flat.out_of_time and len(nodes) > 1):
+        needed = margin + math.log(len(nodes))
+        nodes, batch = _settle(tree, test, nodes, is_red, tried, scratch, needed)
+        work, merged = work - batch.work, merged + batch.merged
+        if len(nodes) > states and batch.covered > config.covered * len(flat.letters):
+            enough = min(enough, config.sprawl * len(nodes))
+        if len(nodes) > enough:
+            return _table(flat, tree, nodes, least_share=config.stray_share)
+        if work < 0 or len(nodes) - 1 > most:
+            return None
+        if batch.settled < _BATCH:
+            if not tried.any():
+                break
+            # All that is left was put off. It is tried again, on less evidence if few merged.
+            margin -= step * (merged < np.count_nonzero(tried) / 20 + 1)
+            tried[:], merged = 0, 0
+    return _table(flat, tree, nodes) if len(nodes) > 1 else None
+
+
+def _table(flat: FlatEpisodes, tree: PrefixTree, nodes: Ints, least_share: float = 0.0) -> Ints:
+    """Without the states that have less than this share of a usual state's visits."""
     state_of = np.full(len(tree.target), UNKNOWN)
-    state_of[nodes] = np.arange(len(nodes))
+    state_of[nodes] = 0
     edges = np.flatnonzero((tree.uses > 0) & (state_of[tree.source] != UNKNOWN))
+    visits = np.bincount(tree.source[edges], tree.uses[edges], len(state_of))[nodes]
+    state_of[nodes] = UNKNOWN
+    nodes = nodes[(visits >= least_share * visits.mean()) | (nodes == ROOT)]
+    state_of[nodes] = np.arange(len(nodes))
+    edges = edges[state_of[tree.source[edges]] != UNKNOWN]
     cells = state_of[tree.source[edges]], tree.letter[edges]
     table = np.full((len(nodes), len(flat.base)), UNKNOWN)
     uses = np.zeros_like(table)
@@ -92,178 +83,59 @@ def red_blue(flat: FlatEpisodes, concentration: float) -> Ints | None:
 
 
 @compiled
-def _prefix_tree(flat: FlatEpisodes) -> _PrefixTree:
-    size = len(flat.letters) + 1
-    first_edge, next_edge = np.full((2, size), _NONE)
-    source, letter, uses = np.zeros((3, size), np.int64)
-    tree = _PrefixTree(first_edge, next_edge, source, letter, uses, np.arange(size))
-    node, used = ROOT, 1
-    for position in range(len(flat.letters)):
-        if flat.opens[position]:
-            node = ROOT
-        edge = _find(tree, node, flat.letters[position])
-        if edge == _NONE:
-            edge, used = used, used + 1
-            letter[edge] = flat.letters[position]
-            _attach(tree, edge, node)
-        uses[edge] += 1
-        node = edge
-    return tree
+def _settle(
+    tree: PrefixTree,
+    test: MergeTest,
+    red: Ints,
+    is_red: Bools,
+    tried: Ints,
+    scratch: Ints,
+    needed: float,
+) -> tuple[Ints, _Batch]:
+    """Settles a batch of blue nodes. Returns the red nodes.
 
-
-@compiled
-def _find(tree: _PrefixTree, node: int, letter: int) -> int:
-    edge = tree.first_edge[node]
-    while edge != _NONE and tree.letter[edge] != letter:
-        edge = tree.next_edge[edge]
-    return int(edge)
-
-
-@compiled
-def _attach(tree: _PrefixTree, edge: int, node: int) -> None:
-    tree.source[edge], tree.next_edge[edge] = node, tree.first_edge[node]
-    tree.first_edge[node] = edge
-
-
-@compiled
-def _red_blue(tree: _PrefixTree, test: _Test, work: int) -> Ints:
-    """The nodes that became states, the root first; none if it gave up."""
-    states = [ROOT]
-    is_red = np.zeros(len(tree.target), np.bool_)
-    scratch = np.zeros((4, len(tree.target)), np.int64)
-    while len(states) <= limits.MAX_LEARNED_STATES + 1 and work > 0:
-        busiest = _NONE
-        for state in states:
-            edge = tree.first_edge[state]
-            while edge != _NONE:
-                node = tree.target[edge]
-                blue = not is_red[node] and tree.first_edge[node] != _NONE
-                if blue and (busiest == _NONE or tree.uses[edge] > tree.uses[busiest]):
-                    busiest = edge
-                edge = tree.next_edge[edge]
-        if busiest == _NONE:
-            return np.array(states)
-
+    ``tried`` holds an edge's uses when its merge was put off, for less support than ``needed``.
+    """
+    states, merged, work = list(red), 0, 0
+    for settled in range(_BATCH):
+        busiest, covered = _busiest_blue(tree, states, is_red, tried)
+        if busiest == NO_EDGE:
+            return np.array(states), _Batch(settled, merged, work, covered)
         node = tree.target[busiest]
-        best, best_support = _NONE, -1e-9
+        best, best_support = NO_EDGE, -1e-9
         for state in states[1:]:
             tree.target[busiest] = state
-            support, compared = _support(tree, node, state, test, scratch)
-            work -= compared
-            if support > best_support:
-                best, best_support = state, support
-        if best == _NONE:
-            tree.target[busiest], is_red[node] = node, True
-            states.append(node)
+            if not clashes(tree, node, state, test, scratch):
+                support, compared = support_for(tree, node, state, test, scratch)
+                work += compared
+                if support > best_support:
+                    best, best_support = state, support
+        tree.target[busiest] = node
+        if best == NO_EDGE:
+            is_red[node] = True
+            states.append(np.int64(node))
+        elif best_support < needed:
+            tried[busiest] = tree.uses[busiest]
         else:
             tree.target[busiest] = best
-            _fold(tree, node, best)
-    return np.array(states[:0])
+            fold(tree, node, best)
+            merged += 1
+    return np.array(states), _Batch(_BATCH, merged, work, covered)
 
 
 @compiled
-def _support(
-    tree: _PrefixTree,
-    node: int,
-    state: int,
-    test: _Test,
-    scratch: Ints,
-) -> tuple[float, int]:
-    """The log Bayes factor for the subtree at ``node`` being futures of ``state``, and the work."""
-    # ``visitors`` pairs subtree nodes with the nodes that they land on, chained by landing place.
-    visitors, hosts, earlier, latest = scratch[0], scratch[1], scratch[2], scratch[3]
-    visitors[1], hosts[1], done, found = node, state, 1, 2
-    landed = [state][:0]
-    while done < found:
-        visitor, host = visitors[done], hosts[done]
-        if latest[host] == 0:
-            landed.append(host)
-        earlier[done], latest[host] = latest[host], done
-        edge = tree.first_edge[visitor]
-        while edge != _NONE:
-            twin = _find(tree, host, tree.letter[edge])
-            if twin != _NONE and tree.first_edge[tree.target[edge]] != _NONE:
-                visitors[found], hosts[found] = tree.target[edge], tree.target[twin]
-                found += 1
-            edge = tree.next_edge[edge]
-        done += 1
-
-    support = 0.0
-    theirs = np.zeros(len(test.weights))
-    rows = np.zeros((test.action_of.max() + 1, 4))
-    for host in landed:
-        if support > -np.inf:
-            support += _host_support(tree, host, test, scratch, theirs, rows)
-        latest[host] = 0
-    return support, found
-
-
-@compiled
-def _host_support(
-    tree: _PrefixTree,
-    host: int,
-    test: _Test,
-    scratch: Ints,
-    theirs: Floats,
-    rows: Floats,
-) -> float:
-    action_of, weights, concentration, contradiction = test
-    visitors, earlier, latest = scratch[0], scratch[2], scratch[3]
-    theirs[:], rows[:] = 0, 0
-    # The columns of ``rows``: the visitors' count, the host's, the evidence of their cells, and the
-    # visitors' count of letters that the host has seen too.
-    visit = latest[host]
-    while visit != 0:
-        edge = tree.first_edge[visitors[visit]]
-        while edge != _NONE:
-            theirs[tree.letter[edge]] += tree.uses[edge]
-            rows[action_of[tree.letter[edge]], 0] += tree.uses[edge]
-            edge = tree.next_edge[edge]
-        visit = earlier[visit]
-    edge = tree.first_edge[host]
-    while edge != _NONE:
-        letter = tree.letter[edge]
-        rows[action_of[letter], 1] += tree.uses[edge]
-        rows[action_of[letter], 2] += _pooling(weights[letter], theirs[letter], tree.uses[edge])
-        rows[action_of[letter], 3] += theirs[letter]
-        edge = tree.next_edge[edge]
-
-    support = 0.0
-    for action in range(len(rows)):
-        visiting, own, cells, familiar = rows[action]
-        factor = cells - _pooling(concentration, visiting, own)
-        # Visitors from many depths can contradict each other, which pooling them would hide.
-        if own and familiar < visiting:
-            chance_of_novelty = concentration * math.log1p(visiting / (own + concentration))
-            if math.log(chance_of_novelty) < -contradiction:
-                return -np.inf
-        if factor < -contradiction:
-            return -np.inf
-        support += factor
-    return support
-
-
-@compiled
-def _pooling(weight: float, first: float, second: float) -> float:
-    """One term of a Dirichlet evidence: the two counts pooled, less the two apart."""
-    if first == 0 or second == 0:
-        return 0.0
-    pooled = math.lgamma(weight + first + second) + math.lgamma(weight)
-    return pooled - math.lgamma(weight + first) - math.lgamma(weight + second)
-
-
-@compiled
-def _fold(tree: _PrefixTree, node: int, state: int) -> None:
-    waiting = [(node, state)]
-    while waiting:
-        visitor, host = waiting.pop()
-        edge = tree.first_edge[visitor]
-        while edge != _NONE:
-            following = tree.next_edge[edge]
-            twin = _find(tree, host, tree.letter[edge])
-            if twin == _NONE:
-                _attach(tree, edge, host)
-            else:
-                tree.uses[twin] += tree.uses[edge]
-                waiting.append((tree.target[edge], tree.target[twin]))
-            edge = following
+def _busiest_blue(
+    tree: PrefixTree, states: list[int], is_red: Bools, tried: Ints
+) -> tuple[int, int]:
+    """One that was put off waits until its evidence has doubled."""
+    first_edge, next_edge, _, _, uses, target = tree
+    busiest, most, covered = NO_EDGE, 0, 0
+    for state in states:
+        edge = first_edge[state]
+        while edge != NO_EDGE:
+            covered += uses[edge]
+            due = uses[edge] > max(most, 2 * tried[edge])
+            if due and not is_red[target[edge]] and first_edge[target[edge]] != NO_EDGE:
+                busiest, most = edge, uses[edge]
+            edge = next_edge[edge]
+    return busiest, covered

@@ -22,8 +22,9 @@ def _run(spec: DistancesSpec, resources: Resources) -> Events:
     yield Progress("Computing bisimulation distances")
     heatmap = heatmap_of(machine, spec.discount, spec.metric)
     yield Artifact(file_names.heatmap(spec.metric), heatmap.model_dump_json().encode())
-    yield Progress("Merging states")
-    yield Artifact(file_names.MERGES, merges_of(machine, heatmap).model_dump_json().encode())
+    if not heatmap.partial:
+        yield Progress("Merging states")
+        yield Artifact(file_names.MERGES, merges_of(machine, heatmap).model_dump_json().encode())
     yield Finished(Record())
 
 

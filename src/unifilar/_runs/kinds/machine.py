@@ -28,7 +28,7 @@ from unifilar._learning import (
     learn_machine,
     summarise_machine,
 )
-from unifilar._machines import Machine
+from unifilar._machines import Generator, Machine
 from unifilar._runs.kind import Resources, RunKind
 
 
@@ -37,7 +37,7 @@ def _open(spec: LearningSettings, resources: Resources) -> Iterator[RawEpisodes 
     """An environment is closed afterwards only if it was made here."""
     source, reading = resources.source, reading_of(resources.reading)
     is_agent = isinstance(source, str | PathLike) and Path(source).suffix == ".safetensors"
-    if not (is_agent or is_environment(source) or isinstance(source, Machine)):
+    if not (is_agent or is_environment(source) or isinstance(source, Machine | Generator)):
         read = read_object(source, reading, resources.inputs)
         played = spec.collection != Collection() and not isinstance(spec, RunSpec)
         if isinstance(read, RawEpisodes) and played:
@@ -49,7 +49,7 @@ def _open(spec: LearningSettings, resources: Resources) -> Iterator[RawEpisodes 
         if not Path(source).is_file():
             raise InputError(f"there is no file {source}")
         yield CLUSTERED_PLAY.load()(Path(source).read_bytes(), spec, USUAL_CLUSTERS)
-    elif isinstance(source, Machine):
+    elif isinstance(source, Machine | Generator):
         yield ModelEnv(model_of(source))
     else:
         with one_environment(source) as environment:
@@ -82,7 +82,7 @@ def _built(spec: RunSpec, agent: bytes | None) -> Stage[RawEpisodes | Environmen
 
 def _modules(spec: LearningSettings) -> list[str]:
     own = spec.learner not in LEARNERS
-    return ["sklearn.cluster", *([] if own else [LEARNERS[spec.learner].code.module])]
+    return [] if own else [LEARNERS[spec.learner].code.module]
 
 
 def _check_dataset(preview: Preview) -> None:
@@ -108,6 +108,6 @@ MACHINE = RunKind(
     optional_files=(
         *map(file_names.heatmap, ("reward", "predictive")),
         *(file_names.EXAMPLES, file_names.EPISODES, file_names.FRAMES),
-        *(file_names.FEATURES, file_names.ENCODER),
+        *(file_names.FEATURES, file_names.ENCODER, file_names.GENERATOR, file_names.BELIEFS),
     ),
 )

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from unifilar._core import Record
-from unifilar._data import Symbol, rows_of, symbol_of
-from unifilar._machines import Machine
+from unifilar._data import Symbol, Transducer, rows_of, symbol_of
 
 # The states that a machine may be in. It has several only until a recording gives its place away.
 Place = frozenset[int]
@@ -16,6 +15,7 @@ Move = tuple[str | None, Symbol]
 
 # Transitions followed from places of several states, of which there may be exponentially many.
 _MAX_WORK = 300_000
+_NAME_LENGTH = 44
 
 
 class HistoryStep(Record):
@@ -63,7 +63,7 @@ class Trail(NamedTuple):
 class Places:
     """Where each move can take a machine."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Transducer) -> None:
         self._onward: list[list[tuple[Move, int]]] = [[] for _ in machine.states]
         for (source, action), row in rows_of(machine).items():
             going_on = [(t, t.target) for t in row if t.target is not None]
@@ -89,7 +89,7 @@ class Places:
         return {move: frozenset(states) for move, states in targets.items()}
 
 
-def shortest_trails(machine: Machine) -> tuple[dict[int, Trail], bool]:
+def shortest_trails(machine: Transducer) -> tuple[dict[int, Trail], bool]:
     """For each state, a history after which it is certain; and whether none shorter can exist.
 
     A state of a recording that no short history pins down is left out.
@@ -110,3 +110,19 @@ def shortest_trails(machine: Machine) -> tuple[dict[int, Trail], bool]:
                 if len(following) == 1:
                     found[min(following)] = trails[following]
     return found, complete
+
+
+def history_name(trail: Trail) -> str:
+    """Its last moves, as many as fit on two short lines."""
+    history = trail.history()
+    moves = [] if history.opening is None else [history.opening]
+    moves += [
+        "/".join(x for x in (s.action, s.observation) if x is not None) for s in history.steps
+    ]
+    gap = " " if all(len(move) == 1 for move in moves) else " → "
+    kept = moves[-_NAME_LENGTH:]
+    while len(kept) > 1 and len(gap.join(kept)) > _NAME_LENGTH:
+        kept = kept[1:]
+    name = gap.join(kept)
+    name = name if len(name) <= _NAME_LENGTH else name[: _NAME_LENGTH - 1] + "…"
+    return f"…{gap}" * (len(kept) < len(moves)) + name or "start"

@@ -1,0 +1,45 @@
+"""Prints how often the 95% intervals hold the truth, over draws of known processes."""
+
+import logging
+from collections import Counter
+
+import worlds
+from samples import searched, truth_of
+from unifilar._envs.processes import Even, GoldenMean, Lag, RandomRandomXor
+from unifilar._envs.random_machine import RandomMachine
+from unifilar._machines.measures import measures_of
+
+_PROCESSES = {
+    "Golden mean": GoldenMean(),
+    "Even": Even(),
+    "Random-random-XOR": RandomRandomXor(),
+    "Lag 2": Lag(k=2),
+    "A random process of 4 states": RandomMachine(states=4, actions=1, symbols=3),
+}
+_SIZES, _DRAWS = (1_000, 5_000), 20
+_MEASURES = ("entropy_rate", "statistical_complexity", "excess_entropy")
+
+
+def main() -> None:
+    logging.disable()
+    print(f"Of {_DRAWS} draws. | Process | Symbols | Right count | {' | '.join(_MEASURES)} |")
+    total = Counter()
+    for name, spec in _PROCESSES.items():
+        for size in _SIZES:
+            held = Counter()
+            for seed in range(100, 100 + _DRAWS):
+                truth = truth_of(spec, seed)
+                result = searched(worlds.world_of(truth).draw(size, seed=seed)).result
+                held["states"] += result["states"] == len(truth.states)
+                for measure in _MEASURES:
+                    low, high = result["uncertainty"][measure] or (1, 0)
+                    held[measure] += (
+                        low - 1e-9 <= getattr(measures_of(truth), measure) <= high + 1e-9
+                    )
+            print(f"| {name} | {size:,} | {' | '.join(map(str, held.values()))} |", flush=True)
+            total.update(held)
+    print(f"| All | | {' | '.join(map(str, total.values()))} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+"""Finding the machine again on resampled data: for error bars, and for the rate of alarms."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from scipy.special import stdtrit
+
+from unifilar._core import Bools, Ints, Record
+from unifilar._data import Calibration, Episodes, Transducer
+from unifilar._machines import Machine, Measures, calibration_of, measures_of, oddness_of
+
+# The fewest and the most, and the steps that they may read in all, weighted by the machine's size.
+_RESAMPLES, _WORK, _STATES_A_PASS = (6, 30), 2_000_000, 16
+_FEW_EPISODES = 20
+# Of the histories that the excess entropy is sampled from.
+_EFFORT = 0.02
+_FOLDS, _ENOUGH_EPISODES, _JUDGED_STEPS = 5, 2_000, 400_000
+
+_Interval = Annotated[list[float], Field(min_length=2, max_length=2)]
+
+
+class StateCount(Record):
+    states: int
+    share: float
+
+
+class Uncertainty(Record):
+    """95% intervals, from a bootstrap in which the graph is searched for again each time."""
+
+    resamples: int
+    entropy_rate: _Interval
+    statistical_complexity: _Interval
+    excess_entropy: _Interval | None = Field(description="Null where only a lower bound is known.")
+    states: list[StateCount] = Field(description="How often each number was found.")
+
+
+def uncertainty_of(
+    machine: Machine,
+    measures: Measures,
+    episodes: Episodes,
+    relearn: Callable[[Ints], Machine],
+    rng: np.random.Generator,
+    deadline: float,
+) -> Uncertainty | None:
+    """None if time ran out."""
+    cost = len(episodes) * (1 + len(machine.states) // _STATES_A_PASS) + 200 * len(
+        machine.transitions
+    )
+    blocks, sizes, found = _blocks(episodes), Counter[int](), list[Measures]()
+    for seed in range(np.clip(_WORK // cost, *_RESAMPLES)):
+        count = int(blocks[-1]) + 1
+        again = relearn(np.bincount(rng.integers(count, size=count), minlength=count)[blocks])
+        if time.monotonic() > deadline:
+            return None
+        sizes[len(again.states)] += 1
+        found.append(measures_of(again, _EFFORT, seed))
+
+    def interval(name: str) -> list[float]:
+        """So few resamples show no tails, so it is Student's, widened to hold them all."""
+        ours, values = getattr(measures, name), np.array([getattr(one, name) for one in found])
+        margin = stdtrit(len(values), 0.975) * math.sqrt(np.square(values - ours).mean())
+        return [max(0.0, min(ours - margin, values.min())), max(ours + margin, values.max())]
+
+    return Uncertainty(
+        resamples=len(found),
+        entropy_rate=interval("entropy_rate"),
+        statistical_complexity=interval("statistical_complexity"),
+        excess_entropy=None
+        if measures.synchronisation_length is None
+        else interval("excess_entropy"),
+        states=[StateCount(states=n, share=sizes[n] / len(found)) for n in sorted(sizes)],
+    )
+
+
+def _blocks(episodes: Episodes) -> Ints:
+    """For each position, the episode or else the stretch that it is resampled with."""
+    if episodes.count >= _FEW_EPISODES:
+        return np.repeat(np.arange(episodes.count), np.diff(episodes.bounds))
+    return np.arange(len(episodes)) // math.isqrt(len(episodes))
+
+
+def held_out_calibration(
+    tested: Transducer, episodes: Episodes, held_out: Bools, steps: int = _JUDGED_STEPS
+) -> Calibration | None:
+    """None unless whole episodes were held out."""
+    if not held_out[episodes.bounds[:-1]].any():
+        return None
+    return calibration_of(_oddness(tested, episodes.select(held_out), steps))
+
+
+def cross_calibration(
+    episodes: Episodes, relearn: Callable[[Ints], Machine], rng: np.random.Generator
+) -> Calibration:
+    """A tenth of the episodes is too few for a rare alarm, so each fold is held out in turn."""
+    folds = np.repeat(rng.permutation(episodes.count) % _FOLDS, np.diff(episodes.bounds))
+    scores: list[float] = []
+    for fold in range(_FOLDS):
+        left_out = episodes.select(folds == fold)
+        scores += _oddness(relearn((folds != fold).astype(int)), left_out, _JUDGED_STEPS)
+        if len(scores) >= _ENOUGH_EPISODES or np.count_nonzero(folds <= fold) > _JUDGED_STEPS:
+            break
+    return calibration_of(scores)
+
+
+def _oddness(machine: Transducer, episodes: Episodes, steps: int) -> list[float]:
+    end = episodes.bounds[min(int(np.searchsorted(episodes.bounds, steps)), episodes.count)]
+    read = episodes.select(np.arange(len(episodes)) < end)
+    return oddness_of(machine, read)

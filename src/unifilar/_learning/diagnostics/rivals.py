@@ -1,0 +1,74 @@
+"""The simplest rivals, and how each compares with the machine on the same held-out steps."""
+
+import math
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from unifilar._core import Bools, Floats, Record
+from unifilar._data import Episodes, rows_of
+from unifilar._learning.diagnostics.prediction import margin_of, standard_error
+from unifilar._learning.search.contexts import USUAL_DEPTH, context_levels, stopping_chances
+from unifilar._learning.search.flat import flatten
+from unifilar._machines import Machine
+
+RivalName = Literal["markov_chain", "context_tree", "generator", "rnn"]
+
+_CLEAR_BITS, _CLEAR_ERRORS = 0.001, 3
+# In all. On a few steps, a standard error misses the rare ones that would even things out.
+_CLEAR_TOTAL = 10
+
+
+class Rival(Record):
+    name: RivalName
+    description: str
+    loss: float
+    gap: float = Field(description="The machine's loss less this one. Above 0, the rival leads.")
+    interval: list[float] = Field(
+        min_length=2, max_length=2, description="95%, for the gap, paired by step."
+    )
+    clearly_better: bool = Field(
+        description="By over 0.001 bit a step, 10 bits in all, and three standard errors."
+    )
+
+
+def is_clear(gap: float, error: float, steps: int) -> bool:
+    return gap > max(_CLEAR_BITS, _CLEAR_ERRORS * error, _CLEAR_TOTAL / steps)
+
+
+def rival_of(
+    name: RivalName, description: str, losses: Floats, machine: Floats, excused: float = 0.0
+) -> Rival:
+    gaps = machine - losses
+    gap, margin = float(gaps.mean()), margin_of(gaps)
+    return Rival(
+        name=name,
+        description=description,
+        loss=float(losses.mean()) + 0.0,
+        gap=gap,
+        interval=[gap - margin, gap + margin],
+        clearly_better=is_clear(gap - excused, standard_error(gaps), len(gaps)),
+    )
+
+
+def estimation_cost(machine: Machine) -> float:
+    """The bits a step that even the true graph loses, because its probabilities are counted."""
+    free = len(machine.transitions) - len(rows_of(machine))
+    return free / (2 * math.log(2) * max(1, sum(t.count for t in machine.transitions)))
+
+
+def context_losses(episodes: Episodes, held_out: Bools) -> tuple[int, Floats, Floats]:
+    """The best Markov chain's order, then its losses and context-tree weighting's, in bits.
+
+    Both are fitted to the other steps, whose evidence also chooses the order.
+    """
+    flat = flatten(replace(episodes, recording=False)).reweighted(~held_out)
+    scored = np.flatnonzero(held_out & ~episodes.opens)
+    levels = context_levels(flat, USUAL_DEPTH, int(0.9 * len(episodes)), scored)
+    order = int(np.argmax([level.evidence.sum() for level in levels]))
+    chances = levels[-1].chances
+    for level, stopping in zip(levels[::-1], stopping_chances(levels)[::-1], strict=True):
+        chances = chances + stopping[level.nodes[scored]] * (level.chances - chances)
+    return order, -np.log2(levels[order].chances), -np.log2(chances)

@@ -1,0 +1,1 @@
+"""A hidden model, learned by EM: the generator."""

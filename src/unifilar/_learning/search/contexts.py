@@ -1,0 +1,78 @@
+"""The contexts of a log: its last letter, its last two, and so on back to an opening."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from unifilar._core import Floats, Ints
+from unifilar._learning.search.flat import FlatEpisodes
+
+# Of context-tree weighting, as it is usually run.
+USUAL_DEPTH = 10
+
+
+class ContextLevel(NamedTuple):
+    """All the contexts of one length."""
+
+    # The context that each letter follows, and each context's parent, which is one letter shorter.
+    nodes: Ints
+    parents: Ints
+    # For each context, the log-probability of the counted steps after it, and their number.
+    evidence: Floats
+    visits: Ints
+    # The probability of the letter at each wanted position, from the counted steps.
+    chances: Floats
+
+
+def context_levels(
+    flat: FlatEpisodes, deepest: int, most: int, wanted: Ints | slice = slice(0)
+) -> list[ContextLevel]:
+    """From length 0 to the ``deepest``, or to the first that has more than ``most`` contexts.
+
+    The counts are Krichevsky and Trofimov's: they start at a half for each outcome of an action.
+    """
+    levels: list[ContextLevel] = []
+    letters, size, actions = flat.letters, len(flat.base), len(flat.action_bounds)
+    action_of, outcomes = flat.action_of + 1, np.append(1, np.diff(flat.action_bounds))
+    positions = np.arange(len(letters), dtype=np.int32)
+    opened, earlier = np.maximum.accumulate(np.where(flat.opens, positions, 0)), positions
+    nodes: Ints = np.zeros(len(letters), np.int32)
+    parents: Ints = np.zeros(1, np.int64)
+    while True:
+        cells, cell_at = _numbered(nodes * np.int64(size) + letters, len(parents) * size)
+        node_of, letter_of = np.divmod(cells, size)
+        rows, row_of = _numbered(node_of * actions + action_of[letter_of], len(parents) * actions)
+        counts = np.bincount(cell_at, flat.weights)
+        totals, halves = np.bincount(row_of, counts), outcomes[rows % actions] / 2
+        evidence = np.bincount(node_of, gammaln(counts + 0.5) - gammaln(0.5)).astype(float)
+        evidence += np.bincount(rows // actions, gammaln(halves) - gammaln(halves + totals))
+        chances = ((counts + 0.5) / (totals + halves)[row_of])[cell_at[wanted]]
+        visits = np.bincount(node_of, counts)
+        levels.append(ContextLevel(nodes, parents, evidence, visits, chances))
+        if len(levels) > deepest or len(parents) > max(1, most):
+            return levels
+        earlier = np.maximum(earlier - 1, opened)
+        longer, nodes = _numbered(nodes * np.int64(size) + letters[earlier], len(parents) * size)
+        parents = longer // size
+
+
+def stopping_chances(levels: list[ContextLevel]) -> list[Floats]:
+    """The posterior chance that each context is a leaf (Willems, Shtarkov and Tjalkens, 1995)."""
+    weighted = levels[-1].evidence
+    chances: list[Floats] = [np.ones(len(weighted))]
+    for level, deeper in zip(levels[-2::-1], levels[:0:-1], strict=True):
+        either = np.logaddexp(level.evidence, np.bincount(deeper.parents, weighted))
+        chances.insert(0, np.exp(level.evidence - either))
+        weighted = either - np.log(2)
+    return chances
+
+
+def _numbered(keys: Ints, span: int) -> tuple[Ints, Ints]:
+    """As ``np.unique`` with its inverse, but with no sort where the keys are dense."""
+    if span > 16 * len(keys):
+        different, numbers = np.unique(keys, return_inverse=True)
+        return different, numbers.astype(np.int32)
+    present = np.zeros(span, bool)
+    present[keys] = True
+    return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[keys]

@@ -1,0 +1,177 @@
+"""The moves of local search, compiled. Each tries a batch of states or edges in turn."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unifilar._core import Floats, Ints, compiled
+from unifilar._learning.search.counts import Counts, PositionIndex, after_edge, at_state, rerun
+from unifilar._learning.search.flat import FlatEpisodes
+from unifilar._learning.search.hypothesis import Hypothesis
+from unifilar._learning.search.likelihood import Prior
+
+
+class Revision(NamedTuple):
+    """A hypothesis as compiled code takes it. The arrays are shared, and changed in place."""
+
+    flat: FlatEpisodes
+    table: Ints
+    prior: Prior
+    counts: Counts
+    by_edge: PositionIndex
+    sides: Ints
+    # Log-probabilities of letters: for a visitor to a state, and for one of its own steps.
+    visiting: Floats
+    own: Floats
+
+
+def revision_of(hypothesis: Hypothesis) -> Revision:
+    """A state's own step is left out of the counts, or it would always predict itself best."""
+    smoothing = max(1.0, hypothesis.prior.concentration)
+    fits = (np.log(hypothesis.chances(smoothing, left_out), dtype="f4") for left_out in (0, 1))
+    flat, table, prior = hypothesis.flat, hypothesis.table, hypothesis.prior
+    return Revision(
+        flat,
+        table,
+        prior,
+        hypothesis.counts,
+        hypothesis.index,
+        hypothesis.sides,
+        *map(np.ascontiguousarray, fits),
+    )
+
+
+@compiled
+def merge_states(revision: Revision, states: Ints) -> None:
+    """Try to do without each state, by sending its incoming edges to a rival."""
+    flat, table, prior, counts = revision[:4]
+    for state in states:
+        if not counts.visits[state]:
+            continue
+        positions = at_state(counts, revision.by_edge, state)
+        for rival in rivals_at(revision, positions):
+            before = table.copy()
+            for letter in range(table.shape[1]):
+                if counts.letters[rival, letter] == 0:
+                    table[rival, letter] = table[state, letter]
+            for cell in np.ndindex(table.shape):
+                if table[cell] == state:
+                    table[cell] = rival
+            if rerun(flat, table, prior, counts, positions) > flat.config.least_gain:
+                break
+            for cell in np.ndindex(table.shape):
+                table[cell] = before[cell]
+            rerun(flat, table, prior, counts, positions)
+
+
+@compiled
+def redirect(revision: Revision, edges: Ints, needed: float, keep: bool) -> Ints:
+    """For each edge, a rival of its target that gains more than ``needed``, or else 0."""
+    found = np.zeros(len(edges), np.int64)
+    for number in range(len(edges)):
+        state, letter = edges[number, 0], edges[number, 1]
+        target = revision.table[state, letter] + 0
+        positions = after_edge(
+            revision.flat.opens, revision.counts, revision.by_edge, state, letter
+        )
+        for rival in rivals_at(revision, positions):
+            if try_edge(revision, state, letter, rival, positions, needed):
+                found[number] = rival
+                if not keep:
+                    try_edge(revision, state, letter, target, positions, -np.inf)
+                break
+    return found
+
+
+@compiled
+def split_states(revision: Revision, edges: Ints, spare: int) -> int:
+    """Try giving each edge a copy of its target. Takes and returns the first spare state."""
+    flat, table, prior, counts = revision[:4]
+    needed = flat.config.least_gain + prior.stray_cost
+    for number in range(len(edges)):
+        if spare == len(table):
+            break
+        state, letter = edges[number, 0], edges[number, 1]
+        target = table[state, letter]
+        if counts.letters[state, letter] < counts.visits[target]:
+            positions = after_edge(flat.opens, counts, revision.by_edge, state, letter)
+            for onward in range(table.shape[1]):
+                table[spare, onward] = table[target, onward]
+            if len(positions) > 1:
+                spare += try_edge(revision, state, letter, spare, positions, needed)
+    return spare
+
+
+@compiled
+def try_edge(
+    revision: Revision, state: int, letter: int, target: int, positions: Ints, needed: float
+) -> bool:
+    """Point an edge at ``target`` if that gains more than ``needed``."""
+    flat, table, prior, counts = revision[:4]
+    before = table[state, letter]
+    table[state, letter] = target
+    if rerun(flat, table, prior, counts, positions) > needed:
+        return True
+    table[state, letter] = before
+    rerun(flat, table, prior, counts, positions)
+    return False
+
+
+@compiled
+def rivals_at(revision: Revision, positions: Ints) -> Ints:
+    """The few other states that best predict what follows these positions."""
+    config, counts, sides = revision.flat.config, revision.counts, revision.sides
+    rivals: Ints = np.empty(len(sides), np.int64)
+    found = 0
+    if not len(positions):
+        return rivals[:0]
+    current, visits = counts.labels[positions[0]], counts.visits
+    for state in range(len(sides)):
+        rivals[found] = state
+        found += visits[state] > 0 and state != current and sides[state] == sides[current]
+    rivals = rivals[:found]
+    costs, a_future = config.hopeless
+    hopeless = -(
+        costs * revision.prior.state_cost + a_future * min(len(positions), config.sieves[-1][0])
+    )
+    for futures, steps, kept in config.sieves:
+        crowded = len(rivals) > config.crowd[0]
+        floor = -config.crowd[1] if crowded else hopeless
+        rivals = _sieve(revision, positions, rivals, futures, steps, kept, floor)
+    return rivals
+
+
+@compiled
+def _sieve(
+    revision: Revision,
+    positions: Ints,
+    rivals: Ints,
+    futures: int,
+    steps: int,
+    kept: int,
+    floor: float,
+) -> Ints:
+    """The rivals that gain most if no probability is refitted, and never fall below the floor."""
+    letters, opens, labels = revision.flat.letters, revision.flat.opens, revision.counts.labels
+    table, visiting, own = revision.table, revision.visiting, revision.own
+    best, gains, found = np.empty(kept + 1, np.int64), np.empty(kept + 1), 0
+    stride = -(-len(positions) // futures)
+    for rival in rivals:
+        gain = 0.0
+        for future in range(0, len(positions), stride):
+            state, first = rival, positions[future]
+            for position in range(first, min(first + steps, len(labels))):
+                if opens[position] or state == labels[position] or gain < floor:
+                    break
+                letter = letters[position]
+                gain += visiting[state, letter] - own[labels[position], letter]
+                state = table[state, letter]
+            if gain < floor:
+                break
+        else:
+            place = found
+            while place and gains[place - 1] < gain:
+                best[place], gains[place] = best[place - 1], gains[place - 1]
+                place -= 1
+            best[place], gains[place], found = rival, gain, min(found + 1, kept)
+    return best[:found]

@@ -1,0 +1,105 @@
+"""What users can do with a machine and a generator alike."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import polars as pl
+
+from unifilar._core import InputError
+from unifilar._data import Transducer
+from unifilar._machines.alarms import USUAL_FALSE_ALARMS, label_episodes
+from unifilar._machines.exports.formats import ExportOptions, export
+from unifilar._machines.exports.graphs import drawing, to_networkx
+from unifilar._machines.following import Filter, Watch
+from unifilar._machines.generating import predict, sample
+from unifilar._machines.labelling import Score, label_log, score_log
+from unifilar._machines.new_logs import read_for, tell
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+class Automaton(Transducer):
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read its JSON file. Raises ``InputError`` if that is not valid."""
+        try:
+            return cls._parse(Path(path).read_text("utf-8-sig"))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not UTF-8 text") from None
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write its JSON file."""
+        Path(path).write_text(self.export("json"), "utf-8")
+
+    def export(
+        self,
+        format: str,
+        *,
+        discount: float = 0.99,
+        share: float | None = None,
+        names: bool | None = None,
+    ) -> Any:
+        """The text of "json", "dot", "graphml", "mermaid", "prism", "pomdp" with a discount, "svg"
+        or "tikz"; or the bytes of "pdf" or "png".
+
+        A drawing can keep only the transitions that carry a ``share`` of the data, and give states
+        the ``names`` of their shortest histories. The last four do both by default, to fit a page.
+        """
+        return export(self, format, ExportOptions(discount, share, names))
+
+    def to_networkx(self) -> "nx.MultiDiGraph[int | str]":
+        """An edge for each transition. Endings lead to the node ``"end"``."""
+        return to_networkx(self)
+
+    def label(
+        self,
+        log: Any,
+        *,
+        inputs: Any = None,
+        by: Literal["step", "episode"] = "step",
+        false_alarms: float = USUAL_FALSE_ALARMS,
+        **reading: Any,
+    ) -> pl.DataFrame:
+        """For each row or symbol of a log: the state after it, its probability, and any flag.
+
+        By "episode": whether each is anomalous, at this rate of ``false_alarms``.
+        """
+        if by not in ("step", "episode"):
+            raise InputError(f"labels are by 'step' or by 'episode', not by {by!r}")
+        read = read_for(self, log, reading, inputs)
+        labels = label_log(self, read) if by == "step" else label_episodes(self, read, false_alarms)
+        tell(read)
+        return labels
+
+    def filter(self, *, midway: bool = False, false_alarms: float = USUAL_FALSE_ALARMS) -> Filter:
+        """Follows one episode at a time, step by step. It may join the system ``midway``."""
+        return Filter(Watch(self, false_alarms, midway=midway))
+
+    def score(self, log: Any, *, inputs: Any = None, **reading: Any) -> Score:
+        """How well the machine predicts a log."""
+        return score_log(self, tell(read_for(self, log, reading, inputs)))
+
+    def predict(self, history: Any = (), action: Any = None, **reading: Any) -> pl.DataFrame:
+        """What may follow the action, after a log's last episode; the likeliest first.
+
+        There are no rows where nothing was ever seen to follow.
+        """
+        recorded = read_for(self, history, {"ends": "open"} | reading)
+        return predict(self, recorded, None if action is None else str(action))
+
+    def sample(self, steps: int, *, seed: int = 0) -> pl.DataFrame:
+        """An episode table of this many steps under random actions, with each step's state."""
+        return sample(self, steps, seed)
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.states)} states, {len(self.transitions)} transitions"
+        return f"<{type(self).__name__}: {counts}>"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return drawing(self)

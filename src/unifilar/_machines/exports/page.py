@@ -1,0 +1,168 @@
+"""A machine laid out to fit a page. Lengths are in points, from the bottom left."""
+
+import textwrap
+from collections import Counter
+from typing import Any, NamedTuple
+
+from unifilar._core import InputError, lay_out
+from unifilar._data import Transducer, Transition
+from unifilar._machines.exports.excerpt import (
+    END,
+    Excerpt,
+    busiest_first,
+    edge_label,
+    excerpt_of,
+    names_of,
+    printable,
+)
+
+FONT, LINE = 9.0, 11.0
+# The text block of a page, less room for a caption.
+_WIDTH, _HEIGHT = 6.5 * 72, 8.5 * 72
+_SMALLEST_FONT = 5.5
+_SHARES = (1.0, 0.99, 0.97, 0.95, 0.93, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
+# No page holds more; and no more are drawn, even if asked for.
+_LEGIBLE_TRANSITIONS, _MOST_TRANSITIONS = 130, 400
+_FEW_TRANSITIONS = (40, 25, 15, 8)
+_LINE_LENGTH, _LINES_AN_EDGE = 22, 5
+_STYLE = (
+    "nodesep=0.15; ranksep=0.15; node [shape=box, fixedsize=true]; "
+    "edge [arrowsize=0.6, fontsize=1];"
+)
+_WAYS = (("rankdir=TB", "dot"), ("rankdir=LR", "dot"))
+
+Spot = tuple[float, float]
+
+
+class PlacedNode(NamedTuple):
+    centre: Spot
+    size: Spot
+    lines: list[str]
+    start: bool
+    end: bool
+
+
+class PlacedEdge(NamedTuple):
+    # A start, and then three points for each Bézier piece. The arrow goes on to ``tip``.
+    curve: list[Spot]
+    tip: Spot
+    label_at: Spot
+    lines: list[str]
+    width: float
+
+
+class Page(NamedTuple):
+    size: Spot
+    # By which all of it shrinks to fit.
+    scale: float
+    nodes: list[PlacedNode]
+    edges: list[PlacedEdge]
+    caption: str
+
+
+def page_of(machine: Transducer, share: float | None, named: bool) -> Page:
+    """Given no share, the largest whose text can still be read."""
+    names = names_of(machine) if named else {}
+    if share is not None:
+        shown = excerpt_of(machine, share, names)
+        if len(shown.transitions) > _MOST_TRANSITIONS:
+            raise InputError(
+                f"that share takes {len(shown.transitions):,} transitions, and a figure holds at "
+                f"most {_MOST_TRANSITIONS}; choose a smaller one"
+            )
+        return _laid_out(shown)
+    carried = busiest_first(machine)[1]
+    shares = {*_SHARES, *(carried[count] for count in _FEW_TRANSITIONS if count < len(carried))}
+    most = carried[_LEGIBLE_TRANSITIONS] if len(carried) > _LEGIBLE_TRANSITIONS else 1
+    for tried in sorted((x for x in shares if x <= most), reverse=True):
+        page = _laid_out(excerpt_of(machine, tried, names))
+        if page.scale * FONT >= _SMALLEST_FONT:
+            break
+    return page
+
+
+def _laid_out(shown: Excerpt) -> Page:
+    rewards = Counter(t.reward for t in shown.transitions)
+    usual = next((x for x, count in rewards.items() if 2 * count > rewards.total() > 2), 0.0)
+    texts: dict[int | str, list[str]] = {
+        state: [str(state), *_wrapped(printable(shown.names.get(state, "")))]
+        for state in shown.states
+    }
+    texts |= {END: [END]} if shown.ends else {}
+    labels = [_edge_lines(parallel, usual) for parallel in shown.edges.values()]
+    body = [f"{node} [{_box(lines, 12, 8)}];" for node, lines in texts.items()]
+    for number, ((source, target), lines) in enumerate(zip(shown.edges, labels, strict=True)):
+        width, height = _extent(lines)
+        sides = f'width="{width + 4:.0f}" height="{height + 2:.0f}"'
+        room = f'<table border="0" fixedsize="true" {sides}><tr><td></td></tr></table>'
+        body.append(f"{source} -> {target} [id={number}, label=<{room}>];")
+    layouts = lay_out([(f"digraph {{ {way}; {_STYLE} {' '.join(body)} }}", x) for way, x in _WAYS])
+    layout = max(layouts, key=_scale)
+    counts = [sum(t.count for t in parallel) for parallel in shown.edges.values()]
+    nodes = [
+        PlacedNode(
+            _spot(one["pos"]),
+            (72 * float(one["width"]), 72 * float(one["height"])),
+            texts[name],
+            name in shown.starts,
+            name == END,
+        )
+        for one in layout["objects"]
+        for name in [END if one["name"] == END else int(one["name"])]
+    ]
+    edges = [
+        PlacedEdge(
+            list(map(_spot, curve)),
+            _spot(tip),
+            _spot(one["lp"]),
+            labels[number],
+            0.6 + 1.6 * (counts[number] / max(1, *counts)) ** 0.5,
+        )
+        for one in layout.get("edges", ())
+        for number, (tip, *curve) in [(int(one["id"]), one["pos"].split())]
+    ]
+    paid = f" A step pays {usual:g} unless marked." * (usual != 0)
+    return Page(_spot(layout["bb"]), _scale(layout), nodes, edges, (shown.caption + paid).strip())
+
+
+def _edge_lines(parallel: list[Transition], usual_reward: float) -> list[str]:
+    likeliest = sorted(parallel, key=lambda t: -t.probability)
+    listed = likeliest if len(parallel) <= _LINES_AN_EDGE else likeliest[: _LINES_AN_EDGE - 1]
+    lines = [
+        line
+        for t in listed
+        for line in _wrapped(edge_label(t, usual_reward).replace(" : ", "\xa0:\xa0"))
+    ]
+    return lines + [f"and {len(parallel) - len(listed):,} more"] * (listed != likeliest)
+
+
+def _wrapped(text: str) -> list[str]:
+    short = text if len(text) <= 4 * _LINE_LENGTH else f"{text[: 3 * _LINE_LENGTH]}…{text[-12:]}"
+    return textwrap.wrap(short.replace(", ", ",\xa0"), _LINE_LENGTH + 4)
+
+
+def _extent(lines: list[str]) -> Spot:
+    """Graphviz is given empty boxes of this size, and so never sees a user's text."""
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.textpath import text_to_path
+
+    font = FontProperties(size=FONT)
+    widths = (text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines)
+    return max(widths, default=0), LINE * len(lines)
+
+
+def _box(lines: list[str], *margins: float) -> str:
+    width, height = (
+        max(22, x + margin) / 72 for x, margin in zip(_extent(lines), margins, strict=True)
+    )
+    return f'label="", width={width:.3f}, height={height:.3f}'
+
+
+def _spot(text: str) -> Spot:
+    x, y = map(float, text.split(",")[-2:])
+    return x, y
+
+
+def _scale(layout: Any) -> float:
+    width, height = _spot(layout["bb"])
+    return min(1.0, _WIDTH / width, _HEIGHT / height) + 1e-9 * min(_WIDTH / width, _HEIGHT / height)

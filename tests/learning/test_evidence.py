@@ -1,0 +1,116 @@
+"""Rivals, error bars and drift."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import worlds
+from samples import codes_of, recording_of, searched, truth_of
+from unifilar._envs.processes import Even, GoldenMean, Lag
+from unifilar._learning.diagnostics.rivals import context_losses, rival_of
+from unifilar._learning.diagnostics.sufficiency import drift
+from unifilar._machines.filtering import StateFilter, run_filter
+from unifilar._machines.measures import measures_of
+
+EVEN = worlds.world_of(truth_of(Even()))
+
+
+def weighted(pairs, depth):
+    """The textbook recursion: the log-probability of the bits that follow these pasts."""
+    ones, count = sum(bit == "1" for _, bit in pairs), len(pairs)
+    own = math.lgamma(ones + 0.5) + math.lgamma(count - ones + 0.5) - math.lgamma(count + 1)
+    own -= math.log(math.pi)
+    if depth == 10 or not pairs:
+        return own
+    parts = ([x for x in pairs if x[0][-depth - 1] == last] for last in "01^")
+    return np.logaddexp(own, sum(weighted(part, depth + 1) for part in parts)) - math.log(2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_context_tree_weighting_is_the_textbooks(seed):
+    bits = "".join(x.observation for x in list(EVEN.draw(400, seed=seed))[1:])
+    pairs = [("^" * 10 + bits[:at], bits[at]) for at in range(len(bits))]
+    log = recording_of(bits)
+    _, _, (ours,) = context_losses(log, np.arange(len(log)) == len(bits))
+    assert ours == pytest.approx((weighted(pairs[:-1], 0) - weighted(pairs, 0)) / math.log(2))
+
+
+def test_the_markov_chain_has_the_order_of_the_process():
+    log = worlds.world_of(truth_of(Lag(k=3))).draw(5_000)
+    assert context_losses(log, np.arange(len(log)) > 4_000)[0] == 3
+
+
+def test_a_lead_is_clear_only_beyond_its_paired_error():
+    rng = np.random.default_rng(0)
+    machine, noise = rng.exponential(size=5_000), rng.normal(size=5_000)
+    steady, lucky = (
+        rival_of("rnn", "", machine - x, machine) for x in (0.01, noise - noise.mean() + 0.01)
+    )
+    assert (steady.clearly_better, lucky.clearly_better) == (True, False)
+    assert lucky.interval == pytest.approx([0.01 - 0.028, 0.01 + 0.028], abs=0.007)
+
+
+def test_every_verdict_has_its_rivals_and_error_bars():
+    result = searched(EVEN.draw(20_000)).result
+    held_out, bars = result["verdict"]["held_out"], result["uncertainty"]
+    rivals = {one["name"]: one for one in held_out["rivals"]}
+    assert list(rivals) == ["markov_chain", "context_tree", "generator"]
+    assert rivals["context_tree"]["gap"] == pytest.approx(
+        held_out["machine"] - rivals["context_tree"]["loss"]
+    )
+    assert rivals["markov_chain"]["interval"][1] < 0
+    assert bars["states"] == [{"states": 2, "share": 1}]
+    for name, truth in {"entropy_rate": 2 / 3, "excess_entropy": 0.9183}.items():
+        low, high = bars[name]
+        assert low < truth < high < low + 0.04
+
+
+def test_noise_alone_does_not_warn():
+    codes = Counter(
+        code for seed in range(6) for code in codes_of(searched(EVEN.draw(500, seed=seed)))
+    )
+    assert codes == {"thin_data": 6}
+
+
+def test_doubt_about_the_graph_widens_the_intervals():
+    faint = worlds.world_of(truth_of(Lag(k=1, repeat=0.555)))
+    found = [searched(faint.draw(3_000, seed=seed)).result["uncertainty"] for seed in range(4)]
+    unsure = [bars for bars in found if len(bars["states"]) > 1]
+    assert unsure
+    assert all(bars["statistical_complexity"][0] == 0 for bars in unsure)
+    assert all(bars["statistical_complexity"][1] > 0.99 for bars in unsure)
+
+
+@pytest.mark.slow
+def test_intervals_cover_the_truth():
+    truth, covered = truth_of(GoldenMean()), Counter()
+    for seed in range(30):
+        bars = searched(worlds.world_of(truth).draw(2_000, seed=seed)).result["uncertainty"]
+        for name in ("entropy_rate", "statistical_complexity", "excess_entropy"):
+            covered[name] += bars[name][0] <= getattr(measures_of(truth), name) <= bars[name][1]
+    assert min(covered.values()) >= 26
+
+
+def test_a_coin_that_wears_is_said_to_drift():
+    heads = np.random.default_rng(0).random(4_000) < np.linspace(0.4, 0.55, 4_000)
+    assert "drift" in codes_of(searched(recording_of(heads * 1)))
+
+
+@pytest.mark.parametrize("steps", [200, 5_000])
+def test_a_steady_system_does_not_drift(steps):
+    truth = truth_of(Lag(k=2, repeat=0.98))
+    for seed in range(30):
+        log = worlds.world_of(truth).draw(steps, seed=seed)
+        assert drift(log, run_filter(StateFilter(truth), log).states) is None
+
+
+def test_steps_of_its_own_data_that_a_machine_rules_out_are_told():
+    assert "ruled_out_steps" in codes_of(searched(recording_of("abx" * 30 + "ab" * 1_000)))
+
+
+@pytest.mark.slow
+def test_the_pewee_is_warned_of(corpus):
+    song = recording_of((corpus / "series/pewee.txt").read_text().strip())
+    assert {"drift", "ruled_out_steps"} <= codes_of(searched(song))

@@ -1,0 +1,80 @@
+import io
+import re
+from xml.etree import ElementTree
+
+import pytest
+from PIL import Image
+
+import unifilar
+from samples import machine_of, random_machine, truth_of
+from unifilar import InputError
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.processes import Even
+from unifilar._machines.exports.excerpt import excerpt_of, names_of
+
+HOSTILE = r"<b>$x_1$ & \input{a} 50%"
+
+
+def texts(svg):
+    return [
+        one.text for one in ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")
+    ]
+
+
+def inches(svg):
+    return [float(ElementTree.fromstring(svg).get(side)[:-2]) / 72 for side in ("width", "height")]
+
+
+@pytest.fixture
+def counted():
+    machine = machine_of(
+        (0, None, "a", 0, 1, 0.9),
+        (0, None, "b", 0, 2, 0.1),
+        (1, None, "c", 0, 0, 1),
+        (2, None, "d", 0, 0, 1),
+    )
+    transitions = [
+        t.model_copy(update={"count": 90 if t.observation in "ac" else 10})
+        for t in machine.transitions
+    ]
+    return machine.model_copy(update={"transitions": tuple(transitions)})
+
+
+def test_a_share_keeps_the_fewest_transitions_that_carry_it(counted):
+    assert [len(excerpt_of(counted, x).transitions) for x in (0.4, 0.9, 0.91, 1)] == [1, 2, 3, 4]
+    said = "2 of 4 transitions and 2 of 3 states, which carry 90% of the steps."
+    assert said in " ".join(texts(counted.export("svg", share=0.9)))
+    for format in ("dot", "mermaid", "tikz"):
+        assert "of 4 transitions" in counted.export(format, share=0.9)
+        assert "b : 0.1" not in counted.export(format, share=0.9)
+    with pytest.raises(InputError, match="for drawings"):
+        counted.export("prism", share=0.9)
+    with pytest.raises(InputError, match="at most 1"):
+        counted.export("svg", share=90)
+
+
+def test_states_are_named_by_their_shortest_histories(counted):
+    assert names_of(counted) == {0: "start", 1: "a", 2: "b"}
+    anywhere = [{"observation": None, "state": state, "probability": 0.5} for state in (0, 1)]
+    even = unifilar.Machine.model_validate(truth_of(Even()).model_dump() | {"start": anywhere})
+    assert sorted(names_of(even).values()) == ["0", "0 1"]
+    assert "start" in texts(counted.export("svg"))
+    assert "start" not in texts(counted.export("svg", names=False))
+
+
+@pytest.mark.parametrize("machine", [truth_of(KeyDoor()), random_machine(0, 80, 3, 3)], ids=str)
+def test_a_figure_fits_a_page_and_can_be_read(machine):
+    svg = machine.export("svg")
+    width, height = inches(svg)
+    assert (width < 6.7, height < 9.2) == (True, True)
+    assert min(map(float, re.findall(r"font(?:-size)?: ([\d.]+)px", svg))) >= 5.5
+
+
+def test_each_format_is_what_it_says_and_text_stays_text():
+    machine = machine_of((0, "[go]", HOSTILE, 0, None, 1))
+    assert HOSTILE in " ".join(texts(machine.export("svg")))
+    assert machine.export("pdf").startswith(b"%PDF")
+    assert machine.export("pdf") == machine.export("pdf")
+    assert Image.open(io.BytesIO(machine.export("png"))).convert("L").getextrema()[0] < 60
+    tikz = machine.export("tikz")
+    assert (r"\input" in tikz, r"\$x\_1\$" in tikz, r"50\%" in tikz) == (False, True, True)

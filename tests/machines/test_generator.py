@@ -1,0 +1,87 @@
+import math
+
+import pytest
+
+import unifilar
+import worlds
+from unifilar import Generator, InputError, Machine
+
+DOORS = {"left": 0, "right": 1}
+TIGER = worlds.World(
+    2,
+    ["listen", *DOORS],
+    {
+        (tiger, "listen"): [(0.85, f"h{tiger}", -1, tiger), (0.15, f"h{1 - tiger}", -1, tiger)]
+        for tiger in (0, 1)
+    }
+    | {
+        (tiger, door): [(0.5, "again", -100 if tiger == side else 10, anew) for anew in (0, 1)]
+        for tiger in (0, 1)
+        for door, side in DOORS.items()
+    },
+    [(0.5, None, 0), (0.5, None, 1)],
+)
+
+
+@pytest.fixture
+def tiger():
+    return Generator.model_validate(TIGER.file())
+
+
+def heard(*sides):
+    count = len(sides)
+    return {"action": ["listen"] * count, "observation": list(sides), "reward": [-1] * count}
+
+
+def test_only_a_generator_may_have_two_targets_for_one_symbol(tiger):
+    with pytest.raises(ValueError, match="two transitions for one"):
+        Machine.model_validate(TIGER.file("machine"))
+    with pytest.raises(ValueError, match="sum to"):
+        Generator.model_validate(tiger.model_dump() | {"transitions": tiger.transitions[1:]})
+
+
+def test_it_labels_scores_and_predicts_by_bayes_rule(tiger):
+    sure, log = 0.85**2 / (0.85**2 + 0.15**2), heard("h1", "h1")
+    labels = tiger.label(log, timing="after")
+    assert labels["state"].to_list() == [1, 1]
+    assert labels["certainty"].to_list() == pytest.approx([0.85, sure])
+    score = tiger.score(log, timing="after")
+    assert score.loss == pytest.approx(-math.log2(0.5 * 0.745) / 2)
+    assert score.smoothed_loss == pytest.approx(score.loss, abs=1e-5)
+    opened = tiger.predict(log, "left", timing="after")
+    assert opened["reward"].to_list() == [10, -100]
+    assert opened["probability"].to_list() == pytest.approx([sure, 1 - sure])
+
+
+def test_its_samples_have_its_probabilities(tiger):
+    listened = tiger.sample(6_000).filter(action="listen")
+    right = listened["observation"] == "h" + listened["state"].cast(str)
+    assert right.mean() == pytest.approx(0.85, abs=0.03)
+
+
+@pytest.mark.parametrize(("discount", "optimum"), [(0.95, 19.371), (0.75, 1.933)])
+def test_planning_reaches_the_published_optimum(tiger, discount, optimum):
+    plan, following = tiger.plan(discount), tiger.filter()
+    assert optimum - 0.02 < plan.value <= optimum + 0.001
+    actions = []
+    for _ in range(3):
+        actions.append(plan.action(following.belief))
+        following.step("h1", action="listen", reward=-1)
+    assert actions == ["listen", "listen", "left"]
+
+
+def test_a_process_has_nothing_to_plan():
+    with pytest.raises(InputError, match="no actions"):
+        Generator.model_validate(worlds.sticky().file()).plan()
+
+
+@pytest.mark.parametrize(("name", "format"), [("t.pomdp", "pomdp"), ("generator.json", "json")])
+def test_its_files_are_models_of_the_same_system(tiger, tmp_path, name, format):
+    (tmp_path / name).write_text(tiger.export(format, discount=0.75))
+    result = unifilar.learn(tmp_path / name, learner="search", steps=8_000, discount=0.75).result
+    assert result["data"]["actions"] == 3
+    assert result["measures"]["entropy_rate"] == pytest.approx(0.9, abs=0.07)
+
+
+def test_prism_keeps_both_targets(tiger):
+    assert "[do_left] state=1 -> 0.5:(state'=0)&(seen'=3) + 0.5:(state'=1)" in tiger.export("prism")

@@ -1,0 +1,160 @@
+"""Verdicts on episodes, the step filter, and streams."""
+
+import io
+import math
+import random
+import subprocess
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import unifilar
+from live import COMMAND
+from samples import machine_of, truth_of
+from unifilar import InputError, Machine
+from unifilar._data.readers.options import Reading
+from unifilar._envs.key_door import KeyDoor
+from unifilar._machines.streaming import StreamLabeller
+
+MAZE = truth_of(KeyDoor(map="KS.D", slip=0.2))
+
+
+def cases(count, seed):
+    """An order is checked a few times and sent. Now and then something else happens too."""
+    rng, made = random.Random(seed), []
+    for _ in range(count):
+        case = ["order", *["check"] * rng.randint(1, 3), "send"]
+        if rng.random() < 0.1:
+            case.insert(1, f"note {int(rng.paretovariate(1))}")
+        made.append(case)
+    return made
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory):
+    path = tmp_path_factory.mktemp("orders") / "machine.json"
+    unifilar.learn(cases(1_500, 0), ends="complete", learner="search").machine.save(path)
+    return Machine.load(path)
+
+
+def streamed(machine, text, by_episode=False, **reading):
+    labeller = StreamLabeller(machine, Reading(**reading), 0.02, by_episode=by_episode)
+    labeller.read(io.StringIO(text, newline=""))
+    return labeller.take()
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.05])
+def test_false_alarms_come_at_about_the_rate_that_was_asked_for(machine, rate):
+    alarms = machine.label(cases(4_000, 1), by="episode", false_alarms=rate)["anomalous"]
+    assert rate / 2.5 < alarms.mean() < rate * 1.5
+
+
+def test_faulty_cases_are_caught_and_their_surprise_is_finite(machine):
+    odd = [["order", "send"], ["order", "check"], ["order", "check", "theft", "send"]]
+    verdicts = machine.label([*odd, ["order", "check", "send"]], by="episode", false_alarms=0.02)
+    assert verdicts["anomalous"].to_list() == [True, True, True, False]
+    assert verdicts["steps"].to_list() == [3, 3, 5, 4]
+    score = machine.score(odd)
+    assert score.loss is None
+    assert score.smoothed_loss == pytest.approx(verdicts["surprise"][:3].sum() / 11)
+
+
+def test_a_threshold_that_rests_on_too_little_says_so(machine, caplog):
+    machine.label(cases(5, 1), by="episode", false_alarms=0.0001)
+    assert "only to 0.07%, and not to 0.01%" in caplog.text
+    verdicts = MAZE.label(
+        MAZE.sample(5_000, seed=1), by="episode", false_alarms=0.1, timing="after"
+    )
+    assert "episodes drawn from it" in caplog.text
+    assert 0.02 < verdicts["anomalous"].mean() < 0.2
+    with pytest.raises(InputError, match="above 0 and below 1"):
+        machine.label(cases(5, 1), by="episode", false_alarms=5)
+
+
+@given(st.integers(0, 999))
+def test_the_filter_and_the_stream_give_what_label_gives(seed):
+    log = MAZE.sample(30, seed=seed).drop("state")
+    columns, following = ["state", "certainty", "probability", "flag"], MAZE.filter()
+    expected = MAZE.label(log, timing="after").select(columns).rows()
+    labels = [
+        following.start(seen)
+        if action is None
+        else following.step(seen, action=action, reward=reward, terminated=ends)
+        for _, action, seen, reward, ends in log.rows()
+    ]
+    from_stream = streamed(MAZE, log.write_csv()).select(columns).rows()
+    assert [(x.state, x.certainty, x.probability, x.flag) for x in labels] == from_stream
+    steps = [at for at, action in enumerate(log["action"]) if action]
+    assert [from_stream[at] for at in steps] == [expected[at] for at in steps]
+
+
+def test_the_filter_raises_the_alarm_at_the_step_and_forgets_it_after(machine):
+    following = machine.filter(false_alarms=0.02)
+    assert (following.step("order").flag, following.anomalous) == (None, False)
+    assert following.step("send")[2:] == (0, math.inf, "ruled out")
+    following.end()
+    assert following.anomalous
+    following.step("order")
+    assert not following.anomalous
+    with pytest.raises(InputError, match="no action"):
+        following.step("check", action="push")
+
+
+def test_the_filter_spells_numbers_as_the_machine_does():
+    following = machine_of((0, "1", "2", 0.1, 0, 1)).filter()
+    assert following.step(2.0, action=1, reward=0.10000000149).probability == 1
+
+
+@pytest.mark.parametrize("spelling", ["csv", "semicolons", "json"])
+def test_interleaved_cases_get_the_verdicts_that_they_get_apart(machine, spelling):
+    apart = [*cases(30, 2), ["order", "check"], ["=1+1", 'a,"b"\nc']]
+    events = [(at, str(case), x) for case, one in enumerate(apart) for at, x in enumerate(one)]
+    table = pl.DataFrame(sorted(events), ["at", "Case ID", "Activity"], orient="row").drop("at")
+    text = {
+        "csv": table.write_csv(),
+        "semicolons": "Orders\r\n\r\n"
+        + table.write_csv(separator=";", line_terminator="\r\n")
+        + ";\r\n",
+        "json": table.write_ndjson(),
+    }[spelling]
+    verdicts = streamed(machine, text, by_episode=True).cast({"episode": int}).sort("episode")
+    assert verdicts.equals(machine.label(apart, by="episode", false_alarms=0.02))
+    assert not streamed(machine, text, by_episode=True, ends="open").filter(episode="30")[
+        "anomalous"
+    ][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "needs a header"),
+        ("case,activity\n1,order,more\n", "line 2 has 3 cells"),
+        ("case,activity,terminated\n1,order,perhaps\n", "line 2: 'perhaps' is neither"),
+        ("case,activity,action\n1,order,push\n", "line 2: this machine's steps have no action"),
+        ('{"case": 1, "activity": "order"}\n[1]\n', "line 2 is not a JSON object"),
+        ('{"activity": "order"}\n{"terminated": true}\n', "first line too"),
+        ("obs,next_obs\na,b\n", "one column of observations"),
+    ],
+)
+def test_a_stream_that_cannot_be_read_names_the_cause(machine, text, cause):
+    with pytest.raises(InputError, match=cause):
+        streamed(machine, text)
+
+
+def test_the_command_answers_each_row_before_the_next_comes(machine, tmp_path):
+    machine.save(tmp_path / "machine.json")
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([COMMAND, "label", tmp_path, "-"], text=True, **pipes) as command:
+        assert command.stdout.readline().startswith("episode,action,observation")
+        print("case,activity", file=command.stdin)
+        for row, start, end in [
+            ("7,order", "7,,order,", ",2,"),
+            ("=8,send", "'=8,,send,", "ruled out"),
+        ]:
+            print(row, file=command.stdin, flush=True)
+            answer = command.stdout.readline().strip()
+            assert (answer.startswith(start), answer.endswith(end)) == (True, True)
+        assert "taken to be complete" in command.communicate()[1]
+    assert command.returncode == 0

@@ -1,0 +1,60 @@
+"""A noisy system, from its first answer to its generator and its alarms."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+import worlds
+from live import QUICK_SPEC, WARM, Service
+from pages import card, check_page, plotted
+from unifilar import Generator
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("home"), **WARM) as service:
+        yield service
+
+
+def test_the_first_answer_shows_while_the_rnn_trains(page, service):
+    run = service.submit(QUICK_SPEC | {"encoder": {"updates": 1_000_000}})
+    page.goto(f"{service.address}/runs/{run}?token={service.token}")
+    expect(card(page, "First answer")).to_contain_text("The search has found 5 states")
+    expect(card(page, "First answer").locator(".graph .state").first).to_be_visible()
+    assert service.run(run)["status"] == "running"
+    assert service.api.post(f"/runs/{run}/cancel").is_success
+    expect(card(page, "First answer")).to_have_count(0)
+
+
+def test_a_generator_is_recommended_drawn_and_used(page, service):
+    log = worlds.sticky().misread(0.3).draw(50_000, 100)
+    text = "".join("\n" if x.opens else x.observation + " " for x in log).strip()
+    dataset = service.api.post("/datasets", files={"file": ("song.txt", text)}).json()["id"]
+    spec = {"environment": {"kind": "dataset", "id": dataset}, "learner": "search"}
+    run = service.finished(service.submit(spec))["id"]
+    page.goto(f"{service.address}/runs/{run}?token={service.token}&log={dataset}&by=generator")
+    expect(card(page, "Generator")).to_contain_text("Use the generator to predict. With 3 hidden")
+    assert len(plotted(card(page, "Generator"))[0]["x"]) == 3_000
+    expect(card(page, "Verdict")).to_contain_text(re.compile(r"Context-tree weighting.*by .* ± "))
+    expect(card(page, "Measures")).to_contain_text("resamples")
+    expect(card(page, "Use it on a log")).to_contain_text(re.compile(r"alarms\d+ of 500"))
+
+    graph = card(page, "ε-machine")
+    graph.get_by_label("Share of the data").select_option("0.8")
+    graph.get_by_label("Name by history").click()
+    expect(graph).to_contain_text(re.compile(r"transitions carry 8\d\.\d% of the steps"))
+    expect(graph.locator(".graph")).to_contain_text("start")
+    check_page(page)
+
+    generator = Generator.model_validate_json(service.api.get(f"/runs/{run}/generator").content)
+    pomdp = service.api.get(f"/runs/{run}/export/pomdp", params={"model": "generator"})
+    assert pomdp.text == generator.export("pomdp")
+    figure = service.api.get(f"/runs/{run}/export/pdf", params={"share": 0.8})
+    assert (figure.headers["content-type"], figure.content[:4]) == ("application/pdf", b"%PDF")
+    verdicts = service.api.get(
+        f"/runs/{run}/labels.csv", params={"dataset": dataset, "by": "episode"}
+    )
+    assert len(verdicts.text.splitlines()) == 501
