@@ -92,7 +92,7 @@ def test_em_reads_a_log_as_the_sum_over_all_paths_does_and_as_its_file_does(seed
     log = Episodes.of([opening("x"), *drawn, Letter("a", "y", ends=True)], recording=False)
     em = BaumWelch(log, parts := LetterParts(log.alphabet))
     model = em.random_start(2, tied, rng)
-    moves = parts.moves(model)
+    moves = parts.predictions(model)
     chances = [
         np.prod(moves[log.letters, (0, *path[:-1]), path], dtype=float)
         for path in itertools.product((0, 1), repeat=len(log))

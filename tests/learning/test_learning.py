@@ -48,7 +48,11 @@ def key_door():
 def test_the_main_job_with_default_settings(key_door):
     result = key_door.result
     assert (result.states, result.truth.exact, result.truth.agreement) == (13, True, 1)
-    assert dict(result.returns) == {"dijkstra": 0.5, "value_iteration": 0.5, "dqn": 0.5}
+    assert result.returns.model_dump(exclude_none=True) == {
+        "dijkstra": 0.5,
+        "value_iteration": 0.5,
+        "dqn": 0.5,
+    }
     assert result.plan.actions == ["left"] * 5 + ["right"] * 7
     columns = [result.maze.cells[state][1] for state in result.plan.states]
     assert columns == [6, 5, 4, 3, 2, 1, 2, 3, 4, 5, 6, 7]

@@ -120,7 +120,8 @@ def test_a_worker_learns_from_an_uploaded_log(get):
 @pytest.mark.parametrize("name", EXPORTS)
 def test_a_machine_downloads_as_python_exports_it(get, name):
     answer = get(f"export/{name}")
-    assert answer.text == Machine(**get("machine").json()).export(name)
+    exported = Machine(**get("machine").json()).export(name)
+    assert (answer.text if isinstance(exported, str) else answer.content) == exported
     assert answer.headers["content-disposition"].startswith("attachment")
 
 

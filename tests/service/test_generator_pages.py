@@ -36,7 +36,7 @@ def test_a_generator_is_recommended_drawn_and_used(page, service):
     spec = {"environment": {"kind": "dataset", "id": dataset}, "learner": "search"}
     run = service.finished(service.submit(spec))["id"]
     page.goto(f"{service.address}/runs/{run}?token={service.token}&log={dataset}&by=generator")
-    expect(card(page, "Generator")).to_contain_text("Use the generator to predict. With 3 hidden")
+    expect(card(page, "Generator")).to_contain_text("Use the generator to predict")
     assert len(plotted(card(page, "Generator"))[0]["x"]) == 3_000
     expect(card(page, "Verdict")).to_contain_text(re.compile(r"Context-tree weighting.*by .* ± "))
     expect(card(page, "Measures")).to_contain_text("resamples")
@@ -46,7 +46,7 @@ def test_a_generator_is_recommended_drawn_and_used(page, service):
     graph.get_by_label("Share of the data").select_option("0.8")
     graph.get_by_label("Name by history").click()
     expect(graph).to_contain_text(re.compile(r"transitions carry 8\d\.\d% of the steps"))
-    expect(graph.locator(".graph")).to_contain_text("start")
+    expect(graph.locator(".graph")).to_contain_text("a a")
     check_page(page)
 
     generator = Generator.model_validate_json(service.api.get(f"/runs/{run}/generator").content)

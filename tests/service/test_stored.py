@@ -205,6 +205,9 @@ def test_the_notes_names_and_analyses_of_a_home_folder(release, stored, client):
     check_answers(client, release)
     merges = json.loads(next(release.rglob("merges.json")).read_bytes())
     ((run_id,),) = stored("SELECT DISTINCT run_id FROM tags")
+    # So small a machine's distances are solved afresh, to within 1e-6.
+    for level in merges["levels"][1:]:
+        level["distance"] = pytest.approx(level["distance"], abs=1e-6)
     assert holds(client.get(f"/runs/{run_id}/merges", params={"discount": 0.5}).json(), merges)
 
 

@@ -24,11 +24,15 @@ from unifilar._learning.diagnostics.prediction import (
     machine_losses,
     standard_error,
 )
-from unifilar._learning.diagnostics.resampling import cross_calibration, held_out_calibration
+from unifilar._learning.diagnostics.resampling import (
+    Relearn,
+    cross_calibration,
+    held_out_calibration,
+)
 from unifilar._learning.diagnostics.rivals import context_losses, estimation_cost, rival_of
 from unifilar._learning.diagnostics.sufficiency import drift
 from unifilar._learning.diagnostics.verdict import HeldOut, Verdict, judge
-from unifilar._learning.learners.common import Fitted, Relearn, Split
+from unifilar._learning.learners.common import Fitted, Split
 from unifilar._learning.learners.own import fit_own
 from unifilar._learning.recommending import Recommendation, recommend
 from unifilar._learning.registry import LEARNERS, MachineLearner

@@ -3,8 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Protocol
 
 import numpy as np
 from pydantic import Field
@@ -22,6 +21,14 @@ _EFFORT = 0.02
 _FOLDS, _ENOUGH_EPISODES, _JUDGED_STEPS = 5, 2_000, 400_000
 
 _Interval = Annotated[list[float], Field(min_length=2, max_length=2)]
+
+
+class Relearn(Protocol):
+    def again(self, times: Ints) -> Machine:
+        """The machine that is found when each position counts so many times."""
+
+    def leniently(self) -> Machine | None:
+        """A larger machine that the data hints at, and the search would not pay for."""
 
 
 class StateCount(Record):
@@ -43,7 +50,7 @@ def uncertainty_of(
     machine: Machine,
     measures: Measures,
     episodes: Episodes,
-    relearn: Callable[[Ints], Machine],
+    relearn: Relearn,
     rng: np.random.Generator,
     deadline: float,
 ) -> Uncertainty | None:
@@ -54,17 +61,20 @@ def uncertainty_of(
     blocks, sizes, found = _blocks(episodes), Counter[int](), list[Measures]()
     for seed in range(np.clip(_WORK // cost, *_RESAMPLES)):
         count = int(blocks[-1]) + 1
-        again = relearn(np.bincount(rng.integers(count, size=count), minlength=count)[blocks])
+        again = relearn.again(np.bincount(rng.integers(count, size=count), minlength=count)[blocks])
         if time.monotonic() > deadline:
             return None
         sizes[len(again.states)] += 1
         found.append(measures_of(again, _EFFORT, seed))
+    larger = relearn.leniently()
+    estimates = [measures, *([measures_of(larger, _EFFORT)] if larger else [])]
 
     def interval(name: str) -> list[float]:
         """So few resamples show no tails, so it is Student's, widened to hold them all."""
         ours, values = getattr(measures, name), np.array([getattr(one, name) for one in found])
         margin = stdtrit(len(values), 0.975) * math.sqrt(np.square(values - ours).mean())
-        return [max(0.0, min(ours - margin, values.min())), max(ours + margin, values.max())]
+        ends = [getattr(one, name) + side for one in estimates for side in (-margin, margin)]
+        return [max(0.0, min(*ends, *values)), max(*ends, *values)]
 
     return Uncertainty(
         resamples=len(found),
@@ -94,14 +104,14 @@ def held_out_calibration(
 
 
 def cross_calibration(
-    episodes: Episodes, relearn: Callable[[Ints], Machine], rng: np.random.Generator
+    episodes: Episodes, relearn: Relearn, rng: np.random.Generator
 ) -> Calibration:
     """A tenth of the episodes is too few for a rare alarm, so each fold is held out in turn."""
     folds = np.repeat(rng.permutation(episodes.count) % _FOLDS, np.diff(episodes.bounds))
     scores: list[float] = []
     for fold in range(_FOLDS):
         left_out = episodes.select(folds == fold)
-        scores += _oddness(relearn((folds != fold).astype(int)), left_out, _JUDGED_STEPS)
+        scores += _oddness(relearn.again((folds != fold).astype(int)), left_out, _JUDGED_STEPS)
         if len(scores) >= _ENOUGH_EPISODES or np.count_nonzero(folds <= fold) > _JUDGED_STEPS:
             break
     return calibration_of(scores)

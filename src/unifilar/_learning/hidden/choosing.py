@@ -66,7 +66,9 @@ def choose_hidden_model(
         gains = machine - _best([plain, *tried]).losses
         if in_doubt or size > trials.most or gains.mean() > max(_SLIGHT, standard_error(gains)):
             tried += trials.ever_larger(_best(tried))
-            tried.append(trials.merged_down(_best(tried)))
+            tried.append(
+                trials.merged_down(min(tried, key=lambda x: x.loss - _SLIGHT * x.models[0].tied))
+            )
     tried = tried or [plain]
     least = _best(tried).loss
     best = min((x for x in tried if x.loss <= least + _SLIGHT), key=lambda x: (x.size, x.loss))

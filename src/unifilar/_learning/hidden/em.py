@@ -72,6 +72,13 @@ class LetterParts:
         moves: Floats = steps[self.kind_of] * (self.shown @ emissions + self._silent)[:, None]
         return moves
 
+    def predictions(self, model: HiddenModel) -> Floats:
+        """A tied model's moves, less the pairs of a kind and an observation that never occur."""
+        moves = self.moves(model)
+        totals = self.actions @ (self.actions.T @ moves.sum(axis=2))
+        normalised: Floats = moves / totals[..., None]
+        return normalised
+
 
 class BaumWelch:
     """On one log."""
@@ -120,7 +127,7 @@ class BaumWelch:
 
     def losses(self, model: HiddenModel) -> Floats:
         """Of each letter, in bits."""
-        windows = self._windows(model, self._parts.moves(model), 0, len(self._letters))
+        windows = self._windows(model, self._parts.predictions(model), 0, len(self._letters))
         losses: Floats = -np.log2(np.concatenate([x for *_, x in windows]), dtype=float)
         return losses * ~self._opens
 

@@ -19,7 +19,7 @@ _DRAWN_BELIEFS, _READ_STEPS, _MARKED_STATES = 3_000, 100_000, 60
 def generator_of(model: HiddenModel, episodes: Episodes) -> Generator:
     """The busiest state is 0. Each symbol keeps its chance, and so at least one target."""
     order = np.argsort(-model.shares, kind="stable")
-    moves = LetterParts(episodes.alphabet).moves(model).astype(float)[..., order]
+    moves = LetterParts(episodes.alphabet).predictions(model).astype(float)[..., order]
     counts = model.counts[:, order][..., order]
     opens, ends = np.array([(x.opens, x.ends) for x in episodes.alphabet]).T
     steps = moves[:, order]

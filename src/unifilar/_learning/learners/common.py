@@ -1,7 +1,6 @@
 """What a learner is given and gives."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from unifilar._core import Bools, Floats, Ints, generator
 from unifilar._data import Episodes, dead_ends_of, symbol_of
 from unifilar._learning.diagnostics.prediction import machine_losses, memoryless_chances
+from unifilar._learning.diagnostics.resampling import Relearn
 from unifilar._learning.diagnostics.sufficiency import mixed_states
 from unifilar._learning.diagnostics.verdict import GraphChecks
 from unifilar._learning.hidden.choosing import HiddenFit, choose_hidden_model
@@ -18,9 +18,6 @@ from unifilar._learning.search.local_search import doubtful_edges
 from unifilar._learning.search.problem import SearchProblem
 from unifilar._learning.spec import LearningSettings
 from unifilar._machines import Filtered, Machine, StateFilter, run_filter
-
-# The machine that is found again, when each position counts so many times.
-Relearn = Callable[[Ints], Machine]
 
 
 @dataclass(frozen=True)

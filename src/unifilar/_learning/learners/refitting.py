@@ -1,12 +1,13 @@
 """From what the search found on the training steps, to the machine of all the steps."""
 
-from functools import partial
+from dataclasses import dataclass
+from typing import Any
 
 from unifilar._core import Ints
 from unifilar._data import Episodes, dead_ends_of
 from unifilar._learning.learners.common import Fitted, Split, graph_checks
 from unifilar._learning.search.finishing import finish
-from unifilar._learning.search.flat import flatten
+from unifilar._learning.search.flat import FlatEpisodes, flatten
 from unifilar._learning.search.gaps import synchronised
 from unifilar._learning.search.hypothesis import Hypothesis
 from unifilar._learning.search.kin import polished
@@ -17,6 +18,7 @@ from unifilar._machines import Machine
 
 # Of local search, on resampled data.
 _PASSES = 2
+_LENIENT_COST, _FEW_STATES = 1.0, 32
 
 
 def machine_of(hypothesis: Hypothesis, episodes: Episodes) -> Machine:
@@ -32,7 +34,7 @@ def refitted(split: Split, found: Found, *, adds_states: bool) -> Fitted:
     missed = not adds_states and clearly_better(rival, hypothesis)
     if adds_states:
         hypothesis = polished(rival, episodes)
-    relearn = partial(_relearned, hypothesis, episodes, adds_states)
+    relearn = _Relearning(hypothesis, episodes, adds_states)
     fewer = 1
     if split.quarter.steps:
         fewer = len(synchronised(_carried_to(split.quarter, hypothesis), split.quarter).states)
@@ -52,12 +54,33 @@ def _carried_to(episodes: Episodes, hypothesis: Hypothesis) -> Hypothesis:
     return local_search(Hypothesis(flat, hypothesis.compact_table(), hypothesis.prior), split=False)
 
 
-def _relearned(found: Hypothesis, episodes: Episodes, adds_states: bool, times: Ints) -> Machine:
-    flat = found.flat.reweighted(times)._replace(config=found.config._replace(most_passes=_PASSES))
-    if not flat.weights.any():
-        flat = found.flat
-    hypothesis = local_search(Hypothesis(flat, found.table, found.prior), split=adds_states)
-    if adds_states:
-        restore = len(hypothesis.states) < len(found.states)
-        hypothesis = polished(hypothesis, episodes, restore=restore)
-    return machine_of(hypothesis, episodes)
+@dataclass(frozen=True)
+class _Relearning:
+    found: Hypothesis
+    episodes: Episodes
+    adds_states: bool
+
+    def again(self, times: Ints) -> Machine:
+        found, flat = self.found, self._briefly()
+        if (flat.weights * times).any():
+            flat = flat.reweighted(times)
+        start = Hypothesis(flat, found.table, found.prior)
+        hypothesis = local_search(start, split=self.adds_states)
+        if self.adds_states:
+            restore = len(hypothesis.states) < len(found.states)
+            hypothesis = polished(hypothesis, self.episodes, restore=restore)
+        return machine_of(hypothesis, self.episodes)
+
+    def leniently(self) -> Machine | None:
+        """Edges are free and states are cheap, so the marginal likelihood alone holds it back."""
+        found = self.found
+        if found.loss == 0 or len(found.states) > _FEW_STATES:
+            return None
+        flat = self._briefly(edge_cost=0.0, most_rounds=_PASSES)
+        start = Hypothesis(flat, found.table, found.prior._replace(state_cost=_LENIENT_COST))
+        larger = with_memory(local_search(start), self.episodes)
+        return machine_of(larger, self.episodes) if len(larger.states) > len(found.states) else None
+
+    def _briefly(self, **changes: Any) -> FlatEpisodes:
+        config = self.found.config._replace(most_passes=_PASSES, **changes)
+        return self.found.flat._replace(config=config)

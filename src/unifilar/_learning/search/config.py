@@ -46,6 +46,8 @@ class SearchConfig(NamedTuple):
     most_grown: int = 3
     # A first table must gain this share of what the best machine gains on the memoryless model.
     promising: float = 0.5
+    # A later proposal gets more memory only if it is within this share of the answer's score.
+    near: float = 0.01
     # The noise is estimated afresh once a machine leaves less than this share of it.
     quieter: float = 0.75
 

@@ -1,5 +1,6 @@
 """The search: each proposal gives first tables, local search improves them, and the best wins."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -88,6 +89,10 @@ def search(problem: SearchProblem, proposals: Iterable[Proposal] = PROPOSALS) ->
             if problem.flat.out_of_time:
                 break
     answers, fresh = problem.found[:earlier], problem.found[earlier:]
+    least = max((one.hypothesis.score for one in answers), default=-math.inf)
+    fresh = [
+        x for x in fresh if x.hypothesis.score >= least - problem.flat.config.near * abs(least)
+    ]
     if fresh:
         hypothesis, before = max(fresh, key=lambda one: one.hypothesis.score)
         hypothesis = polished(best_with_memory(hypothesis, episodes), episodes)
