@@ -10,6 +10,7 @@ import unifilar
 import worlds
 from samples import codes_of, recording_of, searched, truth_of
 from unifilar._data.episodes import Episodes, Letter, opening
+from unifilar._data.raw import RawEpisodes
 from unifilar._envs.processes import Even
 from unifilar._learning.diagnostics.rivals import context_losses
 from unifilar._learning.hidden.em import BaumWelch, LetterParts
@@ -123,3 +124,11 @@ def test_real_series_are_predicted_as_well_as_by_a_context_tree(corpus, name, tr
     model = learned.generator or learned.machine
     chances = run_filter(filter_of(model), whole, np.arange(len(whole)) > cut).chances
     assert capped_bits(chances).mean() < tree + 0.006
+
+
+@pytest.mark.slow
+def test_a_score_that_many_episodes_share_does_not_set_them_all_off():
+    learned = searched(worlds.sticky().misread(0.3).draw(42_000, 20))
+    fresh = RawEpisodes(list(STICKY.draw(6_000, 20, seed=1)), recording=False)
+    for model in (learned.machine, learned.generator):
+        assert model.label(fresh, by="episode", false_alarms=0.02)["anomalous"].mean() < 0.05

@@ -150,5 +150,7 @@ def _held_out(split: Split, fitted: Fitted, filtered: Filtered, hidden: Recommen
 def _calibration(split: Split, fitted: Fitted) -> Calibration | None:
     episodes, whole_episodes = split.episodes, split.held_out[split.episodes.bounds[:-1]].any()
     if whole_episodes and fitted.relearn and time.monotonic() < split.deadline:
-        return cross_calibration(episodes, fitted.relearn, generator(split.settings.seed, "folds"))
-    return held_out_calibration(fitted.tested, episodes, split.held_out)
+        return cross_calibration(
+            fitted.machine, episodes, fitted.relearn, generator(split.settings.seed, "folds")
+        )
+    return held_out_calibration(fitted.tested, fitted.machine, episodes, split.held_out)

@@ -50,13 +50,15 @@ def recommend(split: Split, fitted: Fitted, filtered: Filtered, states: Ints) ->
     )
     if advice.use == "machine":
         return Recommendation(advice, model.size, losses, late, None)
-    tested = generator_of(model, episodes)
+    tested, final = generator_of(model, episodes), generator_of(whole, episodes)
     known = {
         "perception": fitted.machine.perception,
         "complete_episodes": fitted.machine.complete_episodes,
-        "calibration": held_out_calibration(tested, episodes, split.held_out, _CALIBRATION_STEPS),
+        "calibration": held_out_calibration(
+            tested, final, episodes, split.held_out, _CALIBRATION_STEPS
+        ),
     }
-    generator = generator_of(whole, episodes).model_copy(update=known)
+    generator = final.model_copy(update=known)
     return Recommendation(
         advice, model.size, losses, late, (generator, belief_map(whole, episodes, states))
     )
