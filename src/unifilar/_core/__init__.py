@@ -8,7 +8,7 @@ from unifilar._core.events import Artifact, Checkpointed, Events, Finished, Poin
 from unifilar._core.files import File, check_file_size, text_of
 from unifilar._core.graphviz import draw_svg, lay_out, parse_dot
 from unifilar._core.hdf5 import arrays_in_hdf5
-from unifilar._core.names import Names, OneName, listed, positions_of
+from unifilar._core.names import Names, OneName, counted, listed, positions_of
 from unifilar._core.packing import pack, unpack_as
 from unifilar._core.randomness import generator, subseed
 from unifilar._core.settings import (
@@ -64,6 +64,7 @@ __all__ = [
     "bootstrap_interval",
     "check_file_size",
     "compiled",
+    "counted",
     "describe_invalid",
     "discount_for",
     "draw_svg",

@@ -37,3 +37,7 @@ def listed(names: Sequence[str]) -> str:
 def _typed(name: str) -> str:
     """A comma in a name is typed as a space."""
     return name.replace(",", " ").strip()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)

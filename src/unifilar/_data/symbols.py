@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from unifilar._core import Bools, Floats, InputError, Ints, limits
 from unifilar._data.episodes import Episodes, Letter
@@ -65,7 +66,9 @@ def with_few_rewards(letters: Sequence[Letter]) -> tuple[Sequence[Letter], tuple
     from unifilar._data.bins import find_levels
 
     rewards = np.array([letter.reward for letter in letters])
-    levels = find_levels(rewards[[not letter.opens for letter in letters]], _REWARD_LEVELS)
+    # A run's own limit was set before scikit-learn was loaded.
+    with threadpool_limits(1):
+        levels = find_levels(rewards[[not letter.opens for letter in letters]], _REWARD_LEVELS)
     rounded = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, rewards)].tolist()
     step = cache(Letter)
     return [
@@ -106,11 +109,12 @@ def _clustered(
     if not np.isfinite(points).all():
         raise InputError("an observation holds a number that is not finite, or is over 3e38")
     follows = np.array([not letter.opens for letter in letters])
-    bins = find_bins(points, follows, rng)
-    if bins.scales is not None:
-        points /= bins.scales
-    finder = NearestNeighbors(n_neighbors=min(2, len(bins.centres)), algorithm="brute")
-    distances, nearest = finder.fit(bins.centres).kneighbors(points)
+    with threadpool_limits(1):
+        bins = find_bins(points, follows, rng)
+        if bins.scales is not None:
+            points /= bins.scales
+        finder = NearestNeighbors(n_neighbors=min(2, len(bins.centres)), algorithm="brute")
+        distances, nearest = finder.fit(bins.centres).kneighbors(points)
     variance = float(np.square(distances[:, 0]).mean()) / points.shape[1]
     margins = (distances[:, -1] ** 2 - distances[:, 0] ** 2) / max(2 * variance, 1e-30)
     doubtful = (margins < _DOUBT) & (len(bins.centres) > 1 and not bins.cut)

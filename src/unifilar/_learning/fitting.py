@@ -14,6 +14,7 @@ from unifilar._core import (
     Ints,
     Progress,
     Stage,
+    counted,
     file_names,
     generator,
     limits,
@@ -124,7 +125,7 @@ def _split(
 def _held_out(split: Split, fitted: Fitted, filtered: Filtered, hidden: Recommendation) -> HeldOut:
     ours = machine_losses(fitted.tested, filtered, split.memoryless)
     order, chain, tree = context_losses(split.episodes, split.held_out)
-    size = f"{hidden.tested_states} hidden state{'s' * (hidden.tested_states != 1)}"
+    size = counted(hidden.tested_states, "hidden state")
     # Flat counts win where all outcomes are about as likely, which says nothing of the states.
     excused = estimation_cost(fitted.tested)
     rivals = [

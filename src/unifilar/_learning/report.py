@@ -7,7 +7,7 @@ from html import escape
 from importlib import resources
 from typing import Any
 
-from unifilar._core import file_names
+from unifilar._core import counted, file_names
 from unifilar._inspection import Heatmap
 from unifilar._learning.hidden.finishing import BeliefMap
 from unifilar._learning.result import Result, lead_of, span_of, states_found
@@ -60,8 +60,8 @@ def report(files: Mapping[str, bytes]) -> str:
 def summary_html(result: Result) -> str:
     kind = "recording" if result.data.recording else "episode"
     text = (
-        f"{result.states} causal state{'s' * (result.states != 1)}, from {result.data.steps:,} "
-        f"steps in {result.data.episodes:,} {kind}{'s' * (result.data.episodes != 1)}."
+        f"{counted(result.states, 'causal state')}, from {result.data.steps:,} "
+        f"steps in {counted(result.data.episodes, kind)}."
     )
     warnings = (f"<b>Warning.</b> {escape(one.message)}" for one in result.verdict.warnings)
     advice = [result.verdict.advice.message] if result.verdict.advice else []

@@ -23,7 +23,7 @@ def execute(spec: RunSettings, resources: Resources) -> Events:
         if resources.source is not None:
             resources = replace(resources, source=stack.enter_context(kind.open(spec, resources)))
         # The limit on threads reaches only the libraries that are loaded by then.
-        preload(spec)
+        _load(spec)
         stack.enter_context(threadpool_limits(1))
         device = "cpu"
         if kind.neural(spec):
@@ -32,6 +32,13 @@ def execute(spec: RunSettings, resources: Resources) -> Events:
 
 
 def preload(spec: RunSettings) -> None:
+    """All that a run may import, for a process that many runs are forked from."""
+    _load(spec)
+    if KINDS[spec.kind].neural(spec):
+        import_module(_OPTIMISERS)
+
+
+def _load(spec: RunSettings) -> None:
     kind = KINDS[spec.kind]
-    for module in (*kind.modules(spec), *[ON_DEVICE.module, _OPTIMISERS] * kind.neural(spec)):
+    for module in (*kind.modules(spec), *[ON_DEVICE.module] * kind.neural(spec)):
         import_module(module)

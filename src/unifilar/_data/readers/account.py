@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pydantic import Field
 
-from unifilar._core import Record
+from unifilar._core import Record, counted
 from unifilar._data.episodes import Episodes
 from unifilar._data.raw import NO_ROW, RawEpisodes
 
@@ -66,7 +66,7 @@ def notes_on(recorded: RawEpisodes, log: Episodes | None = None) -> list[str]:
             near = f", the first near row {recorded.source.numbers[rows[rows != NO_ROW][0]]}"
     return [
         *recorded.remarks.notes,
-        f"The log has {count:,} gap{'s' * (count != 1)}{near}. Where a value or a row is missing, "
+        f"The log has {counted(count, 'gap')}{near}. Where a value or a row is missing, "
         "no step is joined across it, and what follows joins the system midway.",
     ]
 

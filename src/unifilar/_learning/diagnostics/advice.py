@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from unifilar._core import Floats, Record
+from unifilar._core import Floats, Record, counted
 from unifilar._learning.diagnostics.prediction import standard_error
 from unifilar._machines import IMPOSSIBLE_BITS, Machine
 
@@ -46,12 +46,12 @@ def advise(
         reason = f"predicts as well, and the machine would rule out 1 new step in {1 / rate:,.0f}"
     elif gain > -_CLEAR_BITS and states >= max(_FEW_STATES, _FAR_FEWER * hidden_states):
         reason = f"predicts as well as the machine does with {states:,}"
-    counted = f"{hidden_states} hidden state{'s' * (hidden_states != 1)}"
+    size = counted(hidden_states, "hidden state")
     return Advice(
         use="generator" if reason else "machine",
-        message=f"Use the generator to predict. With {counted}, it {reason}."
+        message=f"Use the generator to predict. With {size}, it {reason}."
         if reason
-        else f"Use the machine. A generator of {counted} is not clearly better.",
+        else f"Use the machine. A generator of {size} is not clearly better.",
         hidden_states=hidden_states,
         steps=len(gains),
         gain=gain,

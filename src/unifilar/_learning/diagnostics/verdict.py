@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from unifilar._core import Record, listed
+from unifilar._core import Record, counted, listed
 from unifilar._data import Episodes, Transition, actions_of, dead_ends_of, rows_of, symbols_of
 from unifilar._learning.diagnostics.advice import Advice
 from unifilar._learning.diagnostics.rivals import Rival, is_clear
@@ -166,10 +166,6 @@ def _width(transition: Transition) -> float:
     return high - low
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
-
-
 def _worse_than_rnn(held_out: HeldOut) -> str | None:
     if held_out.rnn is None or held_out.gap_error is None:
         return None
@@ -219,7 +215,7 @@ def _ruled_out(steps: int) -> str | None:
     if not steps:
         return None
     return (
-        f"The machine rules out {_counted(steps, 'step')} of the data that it was learned from. "
+        f"The machine rules out {counted(steps, 'step')} of the data that it was learned from. "
         "Something happened there that it has no place for."
     )
 
@@ -228,7 +224,7 @@ def _bettered(states: int | None) -> str | None:
     if states is None:
         return None
     return (
-        f"The data clearly prefers another machine, of {_counted(states, 'state')}. This "
+        f"The data clearly prefers another machine, of {counted(states, 'state')}. This "
         "discretiser merged histories that have different futures; try the default one."
     )
 
@@ -238,7 +234,7 @@ def _mixed(states: list[int]) -> str | None:
         return None
     named = ", ".join(map(str, states[:_NAMED])) + ", ..." * (len(states) > _NAMED)
     return (
-        f"In {_counted(len(states), 'state')} ({named}), what happens next still depends on the "
+        f"In {counted(len(states), 'state')} ({named}), what happens next still depends on the "
         "steps before. The system remembers more than this machine does, so read the graph as an "
         "approximation."
     )
@@ -268,13 +264,13 @@ def _thin(
 ) -> str | None:
     reasons = []
     if steps < _THIN_STEPS:
-        reasons.append(f"only {_counted(steps, 'step')} in all")
+        reasons.append(f"only {counted(steps, 'step')} in all")
     if rare:
-        reasons.append(f"{_counted(rare, 'state')} visited fewer than {RARE_VISITS} times")
+        reasons.append(f"{counted(rare, 'state')} visited fewer than {RARE_VISITS} times")
     if untried:
-        reasons.append(f"{_counted(untried, 'pair')} of state and action never tried")
+        reasons.append(f"{counted(untried, 'pair')} of state and action never tried")
     if fragile > 0:
-        reasons.append(f"{_counted(fragile, 'state')} that a quarter of it would not have shown")
+        reasons.append(f"{counted(fragile, 'state')} that a quarter of it would not have shown")
     if widest and _width(widest[0]) > _WIDE_INTERVAL:
         reasons.append(f"a probability whose 95% interval is {_width(widest[0]):.2f} wide")
     if not reasons:
@@ -286,7 +282,7 @@ def _doubtful(count: int) -> str | None:
     if not count:
         return None
     return (
-        f"For {_counted(count, 'transition')}, another target fits the data almost as well. "
+        f"For {counted(count, 'transition')}, another target fits the data almost as well. "
         "The target shown is a best guess."
     )
 
