@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks.hard_trial import WORLDS
 from benchmarks.trials import CORPUS, Trial, options, run_trials
 
-_PEER_SECONDS = 120
+_PEER_SECONDS = 150
 # The default adds the RNN to the search, so it is run on the first seed only.
 _FIRST_SEED_ONLY = ("unifilar", "hmmlearn", "aalpy")
 

@@ -22,6 +22,8 @@ from unifilar._learning.diagnostics.rivals import context_losses
 from unifilar._machines import capped_bits, filter_of, minimise, run_filter, same_graph
 
 _FRESH_STEPS = 50_000
+# hmmlearn tries no larger size after this, so that it can finish within its limit.
+_GROWING_SECONDS = 15
 _HIDDEN_SIZES = (2, 4, 8, 16, 32)
 
 
@@ -155,7 +157,12 @@ def hmmlearn(name: str, seed: int) -> dict[str, Any]:
         return model.fit(steps)
 
     cut = int(0.9 * len(seen))
-    size = max(_HIDDEN_SIZES, key=lambda size: fitted(size, seen[:cut]).score(seen[cut:]))
+    scores: dict[int, float] = {}
+    for size in _HIDDEN_SIZES:
+        scores[size] = fitted(size, seen[:cut]).score(seen[cut:])
+        if time.process_time() > _GROWING_SECONDS:
+            break
+    size = max(scores, key=scores.__getitem__)
     model, skipped = fitted(size, seen), 0 if name in WORLDS else len(seen)
     nats = (model.score(fresh[:skipped]) if skipped else 0) - model.score(fresh)
     return {"states": size, "loss": nats / np.log(2) / (len(fresh) - skipped)}

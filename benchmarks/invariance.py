@@ -8,6 +8,7 @@ _SEARCHES = (
     "three variables",
     "random linear",
     "random nonlinear",
+    "100 variables",
     "agreement",
     "speed 12",
     "speed 20",

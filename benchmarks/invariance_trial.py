@@ -55,7 +55,11 @@ def _random_systems(family, test, seeds):
             bent = 2 * np.sin(data.before) + 0.3 * np.abs(data.before)
             after, rewards = system.respond(bent, data.actions, np.random.default_rng(seed))
             data = replace(data, after=after, rewards=rewards)
-        result = outcome_of(find_features(IcpSettings(test=test, seed=seed), data))
+        result, seconds = _timed(
+            lambda x, seed=seed: outcome_of(find_features(IcpSettings(test=test, seed=seed), x)),
+            data,
+        )
+        tally["most_seconds"] = max(tally["most_seconds"], seconds)
         truth, found = _ancestors(system.weights), set(result.causal_features or ())
         tally.update(
             systems=1,
@@ -146,6 +150,9 @@ def _trial(row, seed):
         "random linear": lambda: _random_systems(RandomLinear(), "linear", range(1_000, 1_200)),
         "random nonlinear": lambda: _random_systems(
             RandomLinear(variables=4, environments=3, rows=600), "nonlinear", range(1_000, 1_030)
+        ),
+        "100 variables": lambda: _random_systems(
+            RandomLinear(variables=100), "linear", range(1_000, 1_020)
         ),
         "agreement": _agreement,
         "speed 12": _race,

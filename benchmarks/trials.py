@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import resource
+import signal
 import subprocess
 import sys
 import time
@@ -49,21 +50,22 @@ def run_trials(
 
 
 def _run(arguments: list[str], seconds: float | None) -> dict[str, Any]:
+    """A limit is of CPU time, so that other work on the computer does not count against it."""
     began = time.perf_counter()
+    limit = ["sh", "-c", f'ulimit -S -t {round(seconds)}; exec "$@"', "sh"] if seconds else []
     try:
         done = subprocess.run(
-            [sys.executable, "-m", *arguments],
+            [*limit, sys.executable, "-m", *arguments],
             env=os.environ | _ONE_THREAD,
             capture_output=True,
             text=True,
-            timeout=seconds,
             check=True,
         )
         outcome = json.loads(done.stdout.splitlines()[-1])
-    except subprocess.TimeoutExpired:
-        outcome = {"states": "time-out"}
     except subprocess.CalledProcessError as error:
         outcome = {"states": "error", "error": error.stderr[-2000:]}
+        if error.returncode == -signal.SIGXCPU:
+            outcome = {"states": "time-out"}
     return {**outcome, "seconds": time.perf_counter() - began}
 
 

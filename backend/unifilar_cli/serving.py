@@ -17,12 +17,15 @@ from unifilar_server.app import create_app
 from unifilar_store.logs import start_logging
 from unifilar_store.settings import Settings
 from unifilar_workers.pool import local_workers
+from unifilar_workers.presence import usable_device
 
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def serve(host: str, port: int, workers: int, device: str) -> None:
     settings = Settings()
+    if workers and device != "auto":
+        usable_device(device)
     listener = _listen(host, port)
     start_logging(settings)
     app = create_app(settings, local=ip_address(listener.getsockname()[0]).is_loopback)

@@ -43,6 +43,7 @@ class Lease:
     run_id: str
     attempt: int
     spec: dict[str, Any]
+    in_experiment: bool = False
 
 
 class Leases:
@@ -81,7 +82,8 @@ class Leases:
             claimed = session.execute(claim).first()
             if claimed is None:
                 return None
-            lease = Lease(*claimed)
+            trial = session.scalar(select(Trial.run_id).where(Trial.run_id == claimed.id))
+            lease = Lease(claimed.id, claimed.attempt, claimed.spec, trial is not None)
             session.execute(delete(MetricPoint).where(MetricPoint.run_id == lease.run_id))
             stale = _forget(session, lease, ~_OF_A_CHECKPOINT)
         self._remove(stale)

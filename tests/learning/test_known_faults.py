@@ -4,6 +4,7 @@ import gymnasium
 import numpy as np
 import torch
 
+import unifilar
 from samples import learn_from
 from unifilar._data.episodes import Episodes
 from unifilar._data.readers.objects import read_object
@@ -71,3 +72,9 @@ def test_episodes_may_begin_differently():
     leads_to = {t.source: t.observation for t in machine.transitions}
     starts = {s.observation: (s.probability, leads_to[s.state]) for s in machine.start}
     assert starts == {"sun": (0.75, "dry"), "cloud": (0.25, "wet")}
+
+
+def test_the_search_leaves_an_optimum_that_only_two_steps_of_memory_show():
+    maze = {"kind": "key-door", "view": "walls"}
+    run = unifilar.run({"environment": maze, "seed": 4, "learner": "search"})
+    assert run.result["truth"]["exact"]

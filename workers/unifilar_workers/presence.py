@@ -11,23 +11,44 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from unifilar._core import InputError
 from unifilar_store.workers import Workers
 
-_ASK_TORCH = "import sys, torch; sys.exit(not torch.cuda.is_available())"
+_NO_DRIVER = "this machine has no NVIDIA driver"
+_TRY_A_KERNEL = """
+import sys, torch
+try:
+    ones = torch.ones(8, 8, device=sys.argv[1])
+    (ones @ ones).sum().item()
+except Exception as error:
+    print(str(error).strip().splitlines()[0])
+    sys.exit(1)
+"""
 
 _log = logging.getLogger(__name__)
 
 
-def has_gpu(device: str) -> bool:
-    """A device that is named is taken on trust."""
-    if device != "auto":
-        return device != "cpu"
+def usable_device(device: str) -> str:
+    """Tries a GPU with a real kernel. One that was asked for by name must work."""
+    fault = None if device == "cpu" else _fault_of("cuda" if device == "auto" else device)
+    if device == "auto":
+        if fault not in (None, _NO_DRIVER):
+            _log.warning("The GPU cannot be used, so this works on the CPU", extra={"cause": fault})
+        return "cpu" if fault else "cuda"
+    if fault:
+        raise InputError(f"the device {device} cannot be used: {fault}")
+    return device
+
+
+def _fault_of(device: str) -> str | None:
     try:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
-        return False
+        return _NO_DRIVER
     # Torch takes seconds to ask, and would stay in an idle worker's memory.
-    return subprocess.run([sys.executable, "-P", "-c", _ASK_TORCH], check=False).returncode == 0
+    command = [sys.executable, "-P", "-c", _TRY_A_KERNEL, device]
+    tried = subprocess.run(command, capture_output=True, text=True, check=False)
+    return (tried.stdout.strip() or "torch crashed on it") if tried.returncode else None
 
 
 @contextmanager

@@ -83,7 +83,7 @@ class _Attempt:
                 job = Job(
                     spec=lease.spec,
                     folder=folder,
-                    device=supervisor.device,
+                    device=self._device,
                     gym_packages=supervisor.settings.enabled_packages,
                     upload=renewal.insist(stage_inputs, supervisor.store, lease, Path(folder)),
                 )
@@ -95,6 +95,12 @@ class _Attempt:
             return self._end(
                 Failed(error=f"the run's files could not be written: {error.strerror or error}")
             )
+
+    @property
+    def _device(self) -> str:
+        """An experiment's runs must be alike, whichever worker takes them."""
+        anywhere = self._lease.in_experiment and not self._lease.spec.get("gpu")
+        return "cpu" if anywhere else self._supervisor.device
 
     def _follow(self, inbox: Inbox, folder: Path) -> str:
         renewal, patience = self._renewal, self._supervisor.settings.silence_seconds
@@ -118,7 +124,7 @@ class _Attempt:
         leases, lease = self._leases, self._lease
         match message:
             case Started():
-                about = {"host": socket.gethostname(), "device": self._supervisor.device}
+                about = {"host": socket.gethostname(), "device": self._device}
                 leases.record_provenance(lease, message.provenance | about)
             case Reported(event=Progress(stage, fraction)):
                 reporter.progressed(stage, fraction)

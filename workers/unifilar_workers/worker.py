@@ -18,7 +18,7 @@ from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 from unifilar_workers.launcher import Launcher
 from unifilar_workers.orphans import when_parent_ends
-from unifilar_workers.presence import announced, has_gpu
+from unifilar_workers.presence import announced, usable_device
 from unifilar_workers.supervisor import Supervisor
 
 _POLL_SECONDS = 0.25
@@ -80,9 +80,8 @@ def work(settings: Settings, device: str) -> None:
     signals.setup_logging.connect(lambda **_: None, weak=False)
     store, worker_id = Store(settings), secrets.token_hex(6)
     store.check_files()
-    app, gpu = celery_app(settings.broker), has_gpu(device)
-    if device == "auto":
-        device = "cuda" if gpu else "cpu"
+    device = usable_device(device)
+    app, gpu = celery_app(settings.broker), device != "cpu"
     slot = _Slot(Supervisor(store, settings, device, _stopping), worker_id, gpu=gpu)
 
     @app.task(name=WAKE_TASK)  # type: ignore[untyped-decorator]

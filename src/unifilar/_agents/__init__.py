@@ -9,7 +9,7 @@ from unifilar._agents.common.replay import NOWHERE, Replay
 from unifilar._agents.common.sampling import uniform_steps
 from unifilar._agents.common.wrappers import ObservationWrapper, Transform
 from unifilar._agents.control import with_returns
-from unifilar._agents.pixel_spec import CLUSTERED_PLAY, PixelSpec, is_on_pixels
+from unifilar._agents.pixel_spec import CLUSTERED_PLAY, PixelSettings, PixelSpec, is_on_pixels
 from unifilar._agents.pixels.study import Study
 from unifilar._agents.presets import AGENT_PRESETS, ATARI_EPSILON, GAME_NAMES, PIXEL_PRESETS
 from unifilar._agents.registry import ALGORITHMS, ON_DEVICE
@@ -36,6 +36,7 @@ __all__ = [
     "Losses",
     "ObservationWrapper",
     "Pacing",
+    "PixelSettings",
     "PixelSpec",
     "Replay",
     "Study",

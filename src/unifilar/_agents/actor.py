@@ -1,5 +1,6 @@
 """A trained agent in someone else's loop."""
 
+import warnings
 from typing import Any, SupportsFloat
 
 import numpy as np
@@ -21,6 +22,8 @@ class Actor:
         wrapper: ObservationWrapper,
         environment: ForeignEnv,
         rng: np.random.Generator,
+        *,
+        needs_masks: bool = False,
     ) -> None:
         self._algorithm, self._wrapper, self._environment, self._rng = (
             algorithm,
@@ -28,18 +31,20 @@ class Actor:
             environment,
             rng,
         )
-        self._position, self._action = NOWHERE, 0
+        self._position, self._action, self._needs_masks = NOWHERE, 0, needs_masks
+        self._warned = False
 
-    def begin(self, observation: Any) -> Any:
+    def begin(self, observation: Any, info: Any = None) -> Any:
+        """``info`` is needed only where it holds the action mask."""
         name, vector = self._environment.split(observation)
         self._wrapper.check_numbers(0 if vector is None else np.size(vector))
         self._follow = self._wrapper.transform(self._environment)
         self._replay = self._wrapper.scratch_replay(1)
         self._memory = np.zeros((1, self._algorithm.memory_size), np.float32)
         self._position = self._replay.open(*self._shown(Letter(None, name, opens=True), vector))
-        return self._choose()
+        return self._choose(observation, info)
 
-    def step(self, observation: Any, reward: SupportsFloat) -> Any:
+    def step(self, observation: Any, reward: SupportsFloat, info: Any = None) -> Any:
         """Takes what followed the action that it gave last."""
         if self._position == NOWHERE:
             raise InputError("call begin with the episode's first observation before step")
@@ -47,17 +52,31 @@ class Actor:
         raw = Letter(self._environment.action_names[self._action], name, reward_of(reward))
         shown = self._shown(raw, vector)
         self._position = self._replay.add(self._position, self._action, *shown, raw.reward, False)
-        return self._choose()
+        return self._choose(observation, info)
 
     def _shown(self, raw: Letter, vector: Any) -> tuple[int, Any]:
         name, numbers = self._follow(raw, vector)
-        return self._wrapper.number(name, learning=False), numbers
+        symbol = self._wrapper.number(name, learning=False)
+        if raw.opens and not self._warned and self._wrapper.is_novel(raw, vector, symbol):
+            self._warned = True
+            warnings.warn("The episode begins with what the agent never saw.", stacklevel=3)
+        return symbol, numbers
 
-    def _choose(self) -> Any:
+    def _choose(self, observation: Any, info: Any) -> Any:
+        barred = self._environment.masks.barred(observation, info)
+        if barred is None and self._needs_masks:
+            raise InputError("this agent needs the action mask; pass info too")
+        # An episode that has ended may allow nothing, and its action is never taken.
+        if barred is not None and barred.all():
+            barred = ~barred
+        if barred is not None:
+            self._replay.bar(self._position, barred)
         actions, memory = self._algorithm.act(
             self._replay, np.array([self._position]), self._memory
         )
         self._action, self._memory = int(actions[0]), memory.astype(np.float32)
         if self._action == ANY_ACTION:
             self._action = int(self._rng.integers(len(self._environment.action_names)))
+        if barred is not None and barred[self._action]:
+            self._action = int(self._rng.choice(np.flatnonzero(~barred)))
         return self._environment.actions[self._action]

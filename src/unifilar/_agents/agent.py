@@ -1,5 +1,6 @@
 """A trained agent, outside the run that made it."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from os import PathLike
@@ -14,15 +15,16 @@ from unifilar._agents.common.algorithm import Algorithm
 from unifilar._agents.common.evaluation import play_test, returns_of
 from unifilar._agents.common.wrappers import ObservationWrapper
 from unifilar._agents.inputs import numbers_in
-from unifilar._agents.pixel_spec import PixelSpec
+from unifilar._agents.pixel_spec import PixelSettings, PixelSpec
 from unifilar._agents.registry import ON_DEVICE
-from unifilar._agents.saved import restored, unpack_agent
+from unifilar._agents.saved import carry_statistics, restored, unpack_agent
 from unifilar._agents.spec import AgentSpec
-from unifilar._core import MAX_SEED, InputError, file_names, limits, subseed
-from unifilar._envs import Environment, ForeignEnv, Maker, Uploaded, copies_of
+from unifilar._agents.verdict import cut_short, novelty
+from unifilar._core import MAX_SEED, InputError, file_names, limits, subseed, whole_seed
+from unifilar._envs import Environment, ForeignEnv, ForeignScreen, Maker, Uploaded, copies_of
 from unifilar._machines import Machine
 
-_OWN_SCREEN = "an agent on pixels plays only in the environment of its spec; use evaluate()"
+_OWN_SCREEN = "this agent on pixels plays only in the environment of its spec; use evaluate()"
 
 
 class Agent:
@@ -72,25 +74,36 @@ class Agent:
         most = max(limits.MAX_STEPS // max_steps, spec.evaluation.episodes)
         if not 1 <= episodes <= most:
             raise InputError(f"episodes must be from 1 to {most:,}")
-        if seed is not None and not 0 <= seed <= MAX_SEED:
+        if seed is not None and whole_seed(seed) > MAX_SEED:
             raise InputError(f"the seed must be from 0 to {MAX_SEED:,}")
         seed = subseed(spec.seed if seed is None else seed, "evaluation")
         # On one thread, as in the run, a pixel agent's sums repeat exactly.
-        on_pixels = isinstance(spec, PixelSpec)
+        on_pixels = isinstance(spec, PixelSettings)
         with self._copies(source) as make, ON_DEVICE.load()("cpu") if on_pixels else nullcontext():
             copies = [make() for _ in range(min(episodes, spec.copies))]
-            algorithm, wrapper = self._restored(copies[0])
+            first = copies[0]
+            algorithm, wrapper = self._restored(first)
+            for copy in copies[1:]:
+                carry_statistics(self._weights, copy)
             if spec.takes != "true-state":
-                wrapper.check_numbers(numbers_in(copies[0]))
+                wrapper.check_numbers(numbers_in(first))
+            if isinstance(first, ForeignEnv) and not spec.max_steps:
+                max_steps = first.time_limit or max_steps
             played = play_test(algorithm, wrapper, copies, episodes, max_steps=max_steps, seed=seed)
+        unlimited = isinstance(first, ForeignEnv) and not (spec.max_steps or first.time_limit)
+        for doubt in (*novelty(played), *(cut_short(played, max_steps) if unlimited else ())):
+            warnings.warn(doubt, stacklevel=2)
         return returns_of(played.episodes)
 
     def actor(self, env: gymnasium.Env[Any, Any], *, seed: int = 0) -> Actor:
-        """For a loop of your own. The seed settles actions in states that it never met."""
-        if isinstance(self._about.spec, PixelSpec):
-            raise InputError(_OWN_SCREEN)
-        environment = ForeignEnv(env)
-        return Actor(*self._restored(environment), environment, np.random.default_rng(seed))
+        """For a loop of your own. The seed settles actions in states that it never met.
+
+        Normalising wrappers of ``env`` are given the statistics of training, and frozen.
+        """
+        rng, environment = np.random.default_rng(whole_seed(seed)), self._adapter()(env)
+        used = self._about.result.environment
+        masked = used is not None and used.action_masks
+        return Actor(*self._restored(environment), environment, rng, needs_masks=masked)
 
     def __repr__(self) -> str:
         spec, result = self._about.spec, self._about.result
@@ -99,16 +112,21 @@ class Agent:
     @contextmanager
     def _copies(self, source: Any) -> Iterator[Maker]:
         spec = self._about.spec
-        if source is not None and isinstance(spec, PixelSpec):
-            raise InputError(_OWN_SCREEN)
         if source is not None:
-            with copies_of(source) as make:
+            with copies_of(source, seen_as=self._adapter()) as make:
                 yield make
         elif isinstance(spec, AgentSpec | PixelSpec) and not isinstance(spec.environment, Uploaded):
             with ExitStack() as closing:
                 yield lambda: closing.enter_context(spec.environment.build(spec.seed))
         else:
             raise InputError("this agent's file does not hold its environment; pass one")
+
+    def _adapter(self) -> type[ForeignEnv]:
+        if not isinstance(self._about.spec, PixelSettings):
+            return ForeignEnv
+        if self._about.result.environment is None:
+            raise InputError(_OWN_SCREEN)
+        return ForeignScreen
 
     def _restored(self, environment: Environment) -> tuple[Algorithm, ObservationWrapper]:
         if environment.action_names != self._about.actions:
@@ -117,4 +135,5 @@ class Agent:
                 for names in (self._about.actions, environment.action_names)
             )
             raise InputError(f"the agent's actions are {ours}, but this environment's {theirs}")
+        carry_statistics(self._weights, environment)
         return restored(self._about, self._weights, environment)

@@ -45,7 +45,8 @@ def with_returns(
     result, machine = learnt.result, learnt.fit.machine
     if why_no_plan(machine):
         return result
-    max_steps = min(spec.collection.max_steps or environment.usual_length, _LONGEST_EPISODE)
+    longest = max(_LONGEST_EPISODE, environment.usual_length)
+    max_steps = min(spec.collection.max_steps or environment.usual_length, longest)
     symboliser, rng = Symboliser(machine.perception), generator(spec.seed, "control")
 
     def play(policy: BeliefPolicy, purpose: str, episodes: int) -> MeanReturn:
@@ -78,6 +79,7 @@ def with_returns(
         plan, names = hidden.plan(result.discount), environment.action_names
         policy = BeliefPolicy(BeliefFilter(hidden), lambda x: names.index(plan.action(x)))
         played["point_based"] = play(policy, "evaluation", spec.analysis.evaluation_episodes)
+    played["random"] = score({}, "evaluation", spec.analysis.evaluation_episodes)
     for steps, table in curve.items():
         yield Point("dqn_return", steps, score(table, "curve", _CURVE_EPISODES).mean)
     figures = {

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from unifilar._agents.common.wrappers import NO_NUMBERS, FrameWrapper, ObservationWrapper, Transform
-from unifilar._agents.pixel_spec import PixelSpec
+from unifilar._agents.pixel_spec import PixelSettings
 from unifilar._agents.spec import AgentSettings
 from unifilar._core import InputError, limits
 from unifilar._data import Letter
@@ -40,10 +40,10 @@ class _TrueStateWrapper(ObservationWrapper):
 
 
 def first_wrapper(
-    settings: AgentSettings | PixelSpec, environment: Environment
+    settings: AgentSettings | PixelSettings, environment: Environment
 ) -> ObservationWrapper:
     """The one that training begins with. A machine's replaces it once the machine is learned."""
-    if isinstance(settings, PixelSpec):
+    if isinstance(settings, PixelSettings):
         return FrameWrapper(environment.observation_space.shape or ())
     if settings.takes == "true-state":
         return wrapper_of(settings, environment.true_states or 0, 0)

@@ -28,6 +28,7 @@ def machine_of_play(
     recorded = RawEpisodes([moment.raw for moment in moments], vectors, recording=False)
     learning = LearningSettings(
         seed=settings.seed,
+        learner=settings.encoder.learner,
         discretiser=settings.discretiser,
         encoder=EncoderSettings(hidden=settings.encoder.hidden, updates=settings.encoder.updates),
     )
@@ -52,4 +53,7 @@ def replay_of_states(letters: Iterable[Letter], states: Ints, environment: Envir
             position = replay.add(
                 position, numbers[letter.action], symbol, (), letter.reward, letter.ends
             )
+    if environment.barred is not None:
+        untried = replay.never_taken(int(states.max()) + 2, len(numbers))
+        replay.bar(np.arange(len(replay)), untried[replay.symbols(np.arange(len(replay)))])
     return replay

@@ -102,8 +102,8 @@ class PixelEvaluation(Spec):
     epsilon: float = Field(default=0, ge=0, le=1, description="The chance of a random action.")
 
 
-class PixelSpec(RunSettings):
-    """Train an agent on frames, and measure its return."""
+class PixelSettings(RunSettings):
+    """How to train an agent on frames, in whichever environment."""
 
     kind: Literal["pixel-agent"] = "pixel-agent"
     name: Name = "Untitled agent"
@@ -114,14 +114,13 @@ class PixelSpec(RunSettings):
         default=None,
         ge=1,
         le=100_000,
-        description="Cuts an episode off. Empty: 150 in Doom, and 27,000 in Atari.",
+        description="Cuts an episode off. Empty: the environment's own limit, such as 150 in Doom.",
     )
     discount: float = Field(default=USUAL_DISCOUNT, ge=0, le=MAX_DISCOUNT)
     copies: int = Field(
         default=8, ge=1, le=64, description="Of the environment, stepped side by side."
     )
     checkpoint_seconds: CheckpointSeconds = USUAL_CHECKPOINT_SECONDS
-    environment: Annotated[ScreenSpec, Field(discriminator="kind")]
     network: PixelNetwork = PixelNetwork()
     rainbow: RainbowSettings = RainbowSettings()
     dvrl: DvrlSettings = Field(default=DvrlSettings(), title="DVRL")
@@ -148,12 +147,6 @@ class PixelSpec(RunSettings):
                 f"the curve would have over {limits.MAX_CURVE_POINTS:,} points; "
                 "raise evaluation.every"
             )
-        environment = self.environment
-        large = environment.kind == "flickering-atari" or (
-            isinstance(environment, DoomTMaze) and environment.height >= 60
-        )
-        if self.network.convolutions == "nature" and not large:
-            raise ValueError("the nature convolutions need frames that are at least 60 high")
         frames = self.rainbow.batch * (self.rainbow.burn_in + self.rainbow.length)
         if self.method == "dvrl":
             frames = self.copies * self.dvrl.length * self.dvrl.particles
@@ -164,11 +157,27 @@ class PixelSpec(RunSettings):
         return self
 
 
+class PixelSpec(PixelSettings):
+    """Train an agent on frames, and measure its return."""
+
+    environment: Annotated[ScreenSpec, Field(discriminator="kind")]
+
+    @model_validator(mode="after")
+    def _check_frames(self) -> Self:
+        environment = self.environment
+        small = environment.kind in ("curtain", "flickering-minatar") or (
+            isinstance(environment, DoomTMaze) and environment.height < 60
+        )
+        if self.network.convolutions == "nature" and small:
+            raise ValueError("the nature convolutions need frames that are at least 60 high")
+        return self
+
+
 def is_on_pixels(fields: dict[str, Any]) -> bool:
     """Of a spec that names no kind: its environment or its method decides."""
-    screens = [spec.model_fields["kind"].default for spec in get_args(ScreenSpec)]
+    screens = {spec.model_fields["kind"].default for spec in get_args(ScreenSpec)} - {"gymnasium"}
     environment = fields.get("environment")
-    seen = isinstance(environment, dict) and environment.get("kind") in screens
+    seen = isinstance(environment, dict) and str(environment.get("kind")) in screens
     return seen or fields.get("method") in get_args(PixelMethod)
 
 

@@ -3,7 +3,7 @@
 from unifilar._agents.pixel_spec import PixelEvaluation, PixelSpec
 from unifilar._agents.spec import AgentSpec
 from unifilar._core import MINUTE, Preset
-from unifilar._envs import Curtain, DoomTMaze, FlickeringAtari, Game, KeyDoor
+from unifilar._envs import Curtain, DoomTMaze, FlickeringAtari, FlickeringMinAtar, Game, KeyDoor
 
 # As Mnih et al. (2013) test. Some games wait for ever if their button is never pressed.
 ATARI_EPSILON = 0.05
@@ -51,6 +51,11 @@ PIXEL_PRESETS = {
         PixelSpec(name="Flickering curtain", environment=Curtain(), steps=30_000),
         "A small task on pixels that needs memory.",
         3 * MINUTE,
+    ),
+    "flickering-minatar": Preset(
+        PixelSpec(name="Flickering MinAtar", environment=FlickeringMinAtar(), steps=500_000),
+        "Breakout on a small grid, with half of the frames blank.",
+        12 * MINUTE,
     ),
     **{f"flickering-{game}": _flickering(game) for game in GAME_NAMES},
 }

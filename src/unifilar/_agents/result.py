@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 
 from unifilar._agents.registry import Input
 from unifilar._core import Record
+from unifilar._envs import EnvironmentUsed
 
 
 class PixelFindings(Record):
@@ -25,6 +26,10 @@ class AgentResult(Record):
     input: Input
     mean_return: float = Field(description="Undiscounted, over the evaluation's episodes.")
     return_error: float | None = Field(description="Its standard error over those episodes.")
+    random_return: float | None = Field(
+        default=None, description="Of random play, from the same episodes' seeds."
+    )
+    random_error: float | None = None
     discounted_return: float
     discount: float
     episodes: int = Field(description="Of training, the encoder's included.")
@@ -33,8 +38,11 @@ class AgentResult(Record):
     every: int = Field(description="Steps between the curve's points.")
     curve: list[float] = Field(description="Mean returns after 0 steps, `every` steps, and so on.")
     states: int | None = Field(description="Of its machine; null where it has none.")
-    warnings: list[str] = Field(description="The verdict's doubts about that machine.")
+    warnings: list[str] = Field(
+        description="Doubts about the agent, its machine and its environment."
+    )
     device: str
+    environment: EnvironmentUsed | None = Field(default=None, description="Only a user's own.")
     pixels: PixelFindings | None = Field(default=None, description="Only for an agent on pixels.")
 
 
@@ -44,6 +52,9 @@ def summarise_agent(result: AgentResult) -> Iterator[str]:
         yield f"States: {result.states}"
     error = "" if result.return_error is None else f" ± {result.return_error:.2g}"
     yield f"Mean return: {result.mean_return:.4g}{error}"
+    if result.random_return is not None:
+        error = "" if result.random_error is None else f" ± {result.random_error:.2g}"
+        yield f"Random play: {result.random_return:.4g}{error}"
     if result.pixels and result.pixels.success is not None:
         yield f"Right goal: {result.pixels.success:.0%} of the test episodes"
     if result.pixels and result.pixels.cut_off:

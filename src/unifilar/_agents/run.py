@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 
 from unifilar._agents.common.algorithm import Algorithm, Pacing
 from unifilar._agents.common.checkpoints import Checkpoints
@@ -15,10 +16,11 @@ from unifilar._agents.common.replay import Replay
 from unifilar._agents.common.wrappers import MachineStateWrapper
 from unifilar._agents.inputs import first_wrapper
 from unifilar._agents.offline import machine_of_play
-from unifilar._agents.pixel_spec import PixelSpec
+from unifilar._agents.pixel_spec import PixelSettings
 from unifilar._agents.result import AgentResult, PixelFindings
-from unifilar._agents.saved import SavedAgent
+from unifilar._agents.saved import SavedAgent, pack_agent
 from unifilar._agents.spec import AgentSettings
+from unifilar._agents.verdict import against_chance, cut_short, novelty, unsettled
 from unifilar._core import (
     Artifact,
     Deferred,
@@ -31,11 +33,21 @@ from unifilar._core import (
     discount_for,
     file_names,
     mean_and_error,
-    pack,
     subseed,
     tidy,
 )
-from unifilar._envs import Budget, Environment, Maker
+from unifilar._envs import (
+    Budget,
+    Environment,
+    ForeignEnv,
+    Maker,
+    doubts_about,
+    environment_used,
+    freeze_statistics,
+    load_statistics,
+    share_statistics,
+    statistics_of,
+)
 from unifilar._machines import parse_machine
 
 _LOSS_POINTS, _PRETRAINING_POINTS = 50, 20
@@ -44,13 +56,13 @@ _STUDY = Deferred[Callable[..., Events]]("unifilar._agents.pixels.studying:study
 
 
 def train_agent(
-    make: Maker, settings: AgentSettings | PixelSpec, device: str, checkpoints: Checkpoints
+    make: Maker, settings: AgentSettings | PixelSettings, device: str, checkpoints: Checkpoints
 ) -> Events:
     """``make`` gives a new copy of the environment at each call."""
     with ExitStack() as stack:
         copies = [stack.enter_context(make()) for _ in range(2 * settings.copies)]
         # On a CPU an update would only compete with the engines for its one core.
-        overlaps = isinstance(settings, PixelSpec) and device.startswith("cuda")
+        overlaps = copies[0].has_engine and device.startswith("cuda")
         threads = stack.enter_context(ThreadPoolExecutor(settings.copies)) if overlaps else None
         yield from checkpoints.reporting(
             _AgentRun(copies, settings, device, checkpoints).events(threads)
@@ -63,7 +75,7 @@ class _AgentRun:
     def __init__(
         self,
         copies: Sequence[Environment],
-        settings: AgentSettings | PixelSpec,
+        settings: AgentSettings | PixelSettings,
         device: str,
         checkpoints: Checkpoints,
     ) -> None:
@@ -76,8 +88,14 @@ class _AgentRun:
         self._budget = settings.budget(self._max_steps)
         self._discount = discount_for(settings.discount, sample.discount)
         self._every = settings.every(self._budget.steps, sample.least_gap)
-        self._wrapper = first_wrapper(settings, sample)
         self._notes = checkpoints.notes
+        self._pool_statistics()
+        self._wrapper = first_wrapper(settings, sample)
+        self._doubts = list(doubts_about(sample))
+        # A run that began before there was long memory or seeking goes on without them.
+        self._reach, self._seeking = 0, False
+        if isinstance(settings, AgentSettings) and "plain" not in self._notes:
+            self._reach, self._seeking = settings.reach(self._max_steps), settings.schedule.seeking
         self._curve = [point.value for point in checkpoints.points if point.name == "return"]
 
     @property
@@ -89,7 +107,7 @@ class _AgentRun:
         settings, replay = self._settings, None
         if isinstance(settings, AgentSettings) and settings.on_machine:
             replay = yield from self._learn_machine(settings)
-        task = self._wrapper.task(self._sample, self._discount)
+        task = replace(self._wrapper.task(self._sample, self._discount), reach=self._reach)
         algorithm = settings.algorithm.load()(
             task, settings, subseed(settings.seed, "learner"), self._device
         )
@@ -105,6 +123,17 @@ class _AgentRun:
             "agent", "Training the agent", trainer, lambda _: self._points(trainer)
         )
         yield from self._evaluate(trainer)
+
+    def _pool_statistics(self) -> None:
+        """Normalising wrappers learn in training, all as one, and tests only read them."""
+        copies = (*self._training, *self._testing)
+        self._own = [one.env for one in copies if isinstance(one, ForeignEnv)]
+        share_statistics(self._own)
+        for env in self._own[len(self._training) :]:
+            freeze_statistics(env)
+        if self._notes.get("statistics"):
+            load_statistics(self._own[0], self._notes["statistics"])
+        self._normalises = bool(self._own and statistics_of(self._own[0]))
 
     def _learn_machine(self, settings: AgentSettings) -> Stage[Replay | None]:
         """Returns the random play, as the machine's states. A checkpoint holds that already."""
@@ -151,6 +180,8 @@ class _AgentRun:
 
     def _points(self, trainer: Trainer) -> Iterator[Point]:
         """A point of the curve is taken just before training would step past it."""
+        if self._normalises:
+            self._notes["statistics"] = statistics_of(self._own[0])
         if trainer.is_behind:
             return
         copies = trainer.collector.copies
@@ -167,14 +198,21 @@ class _AgentRun:
     def _evaluate(self, trainer: Trainer) -> Events:
         yield Progress("Evaluating")
         settings, wrapper, algorithm = self._settings, self._wrapper, trainer.algorithm
-        wanted, on_pixels = settings.evaluation, isinstance(settings, PixelSpec)
+        wanted, on_pixels = settings.evaluation, isinstance(settings, PixelSettings)
+        wrapper.note_familiar(trainer.collector.replay)
         played = self._test(algorithm, wanted.episodes, "evaluation", wanted.recorded)
+        chance = self._test(
+            Algorithm(algorithm.task, settings, 0, "cpu"), wanted.episodes, "evaluation"
+        )
         mean, error = mean_and_error(returns_of(played.episodes))
+        random_mean, random_error = mean_and_error(returns_of(chance.episodes))
         machine = wrapper.machine if isinstance(wrapper, MachineStateWrapper) else None
         result = AgentResult(
             input=settings.takes,
             mean_return=mean,
             return_error=error,
+            random_return=random_mean,
+            random_error=random_error,
             discounted_return=mean_and_error(returns_of(played.episodes, self._discount))[0],
             discount=self._discount,
             episodes=self._offline.episodes + trainer.collector.copies.begun,
@@ -183,7 +221,8 @@ class _AgentRun:
             every=self._every,
             curve=self._curve,
             states=None if machine is None else len(machine.states),
-            warnings=self._notes.get("warnings", []),
+            warnings=list(self._warnings(played, chance)),
+            environment=environment_used(self._sample),
             device=self._device,
             pixels=_FINDINGS.load()(trainer, self._sample, played.episodes) if on_pixels else None,
         )
@@ -198,10 +237,21 @@ class _AgentRun:
             recordings=recordings_of(played),
         )
         yield Artifact(file_names.EPISODES, about.recordings.model_dump_json().encode())
-        yield Artifact(file_names.AGENT, pack(about, algorithm.weights()))
+        yield Artifact(file_names.AGENT, pack_agent(about, algorithm, wrapper, self._sample))
         if on_pixels:
             yield from _STUDY.load()(algorithm, self._sample, played.episodes)
         yield Finished(result)
+
+    def _warnings(self, played: Collector, chance: Collector) -> Iterator[str]:
+        returns, at_random = returns_of(played.episodes), returns_of(chance.episodes)
+        settings, sample = self._settings, self._sample
+        yield from against_chance(returns, at_random)
+        each = settings.evaluation.curve_episodes
+        yield from unsettled(self._curve, each, returns, statistics.fmean(at_random))
+        yield from novelty(played)
+        if isinstance(sample, ForeignEnv) and not (settings.max_steps or sample.time_limit):
+            yield from cut_short(played, self._max_steps)
+        yield from (*self._doubts, *self._notes.get("warnings", []))
 
     def _collector(
         self,
@@ -222,6 +272,7 @@ class _AgentRun:
             learning=True,
             recorded=recorded,
             threads=threads,
+            seeking=self._seeking,
         )
 
     def _test(

@@ -6,20 +6,30 @@ from typing import Literal
 from unifilar._agents.common.algorithm import Algorithm, Task, Weights
 from unifilar._agents.common.wrappers import MachineStateWrapper, ObservationWrapper
 from unifilar._agents.inputs import first_wrapper, wrapper_of
-from unifilar._agents.pixel_spec import PixelSpec
+from unifilar._agents.pixel_spec import PixelSettings, PixelSpec
 from unifilar._agents.result import AgentResult
 from unifilar._agents.spec import AgentSettings, AgentSpec
-from unifilar._core import InputError, Record, unpack_as
+from unifilar._core import InputError, Record, pack, unpack_as
 from unifilar._data import Recordings
-from unifilar._envs import Environment
+from unifilar._envs import (
+    Environment,
+    ForeignEnv,
+    freeze_statistics,
+    load_statistics,
+    statistics_of,
+)
 from unifilar._machines import Machine
+
+# Arrays that are kept beside the weights. No part of a network has a slash in its name.
+_FAMILIAR, _STATISTICS = "seen/familiar", "statistics/"
 
 
 class SavedAgent(Record):
     format: Literal["unifilar.agent"] = "unifilar.agent"
-    version: Literal[1] = 1
-    # Only a ``Training`` where the environment cannot be built again.
-    spec: AgentSpec | AgentSettings | PixelSpec
+    # Version 1 has no long memory, and keeps no statistics.
+    version: Literal[1, 2] = 2
+    # Only the settings where the environment cannot be built again.
+    spec: AgentSpec | AgentSettings | PixelSpec | PixelSettings
     task: Task
     actions: tuple[str | None, ...]
     symbols: list[str | None]
@@ -27,6 +37,26 @@ class SavedAgent(Record):
     machine: Machine | None
     result: AgentResult
     recordings: Recordings
+
+
+def pack_agent(
+    about: SavedAgent, algorithm: Algorithm, wrapper: ObservationWrapper, environment: Environment
+) -> bytes:
+    arrays = {} if wrapper.familiar is None else {_FAMILIAR: wrapper.familiar}
+    if isinstance(environment, ForeignEnv):
+        arrays |= {_STATISTICS + key: x for key, x in statistics_of(environment.env).items()}
+    return pack(about, algorithm.weights() | arrays)
+
+
+def carry_statistics(weights: Weights, environment: Environment) -> None:
+    """Gives its normalising wrappers those of training, and stops them from changing."""
+    saved = {
+        k.removeprefix(_STATISTICS): x for k, x in weights.items() if k.startswith(_STATISTICS)
+    }
+    if saved:
+        env = environment.env if isinstance(environment, ForeignEnv) else environment
+        load_statistics(env, saved)
+        freeze_statistics(env)
 
 
 def unpack_agent(content: bytes) -> tuple[SavedAgent, Weights]:
@@ -38,16 +68,19 @@ def restored(
 ) -> tuple[Algorithm, ObservationWrapper]:
     """On the CPU."""
     spec, task = about.spec, about.task
-    if isinstance(spec, PixelSpec):
+    if isinstance(spec, PixelSettings):
         wrapper = first_wrapper(spec, environment)
+        if task.shape not in ((), wrapper.shape):
+            raise InputError(f"the agent's frames are {task.shape}, but these {wrapper.shape}")
     elif about.machine is not None:
         wrapper = MachineStateWrapper(about.machine)
     else:
         wrapper = wrapper_of(spec, task.symbols - 1, task.numbers)
         wrapper.names = about.symbols
     algorithm = spec.algorithm.load()(replace(task, shape=wrapper.shape), spec, 0, "cpu")
+    wrapper.familiar = weights.get(_FAMILIAR)
     try:
-        algorithm.restore(weights)
+        algorithm.restore({name: x for name, x in weights.items() if "/" not in name})
     except (KeyError, RuntimeError):
         raise InputError("the saved agent's weights do not fit its settings") from None
     return algorithm, wrapper

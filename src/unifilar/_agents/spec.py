@@ -19,10 +19,11 @@ from unifilar._core import (
     Spec,
     limits,
 )
-from unifilar._envs import Budget, Environment, EnvironmentSpec, Registered
+from unifilar._envs import USUAL_FOREIGN_LENGTH, Budget, Environment, EnvironmentSpec, Registered
 from unifilar._learning import DiscretiserName
 
 _ONLINE_DISCRETISERS = ("ternary", "vq-vae")
+_USUAL_REACH = 256
 _USUAL_EPISODES, _USUAL_POINTS, _USUAL_STEPS_AN_UPDATE = 1_000, 50, 40
 
 
@@ -44,6 +45,16 @@ class AgentEncoder(Spec):
         default=False, title="Q gradient", description="Whether Q's loss trains the encoder too."
     )
     hidden: int = Field(default=64, ge=4, le=512, description="Units of the GRU.")
+    reach: int | None = Field(
+        default=None,
+        ge=0,
+        le=2_048,
+        description="Steps that its long memory keeps in order. 0 leaves the GRU alone. "
+        "Empty: a whole episode, up to 256.",
+    )
+    learner: Literal["rnn", "search"] = Field(
+        default="rnn", description="Of a machine. The search alone is quicker, and needs no torch."
+    )
     learning_rate: float = Field(
         default=0.01, gt=0, le=1, description="Adam's. A machine's encoder sets its own."
     )
@@ -66,6 +77,9 @@ class Schedule(Spec):
     )
     final_epsilon: float = Field(
         default=0.05, ge=0, le=1, description="The chance of a random action after that."
+    )
+    seeking: bool = Field(
+        default=True, description="Whether half of the episodes seek what has been seen least."
     )
     updates: int | None = Field(
         default=None,
@@ -124,7 +138,8 @@ class AgentSettings(RunSettings):
         default=None,
         ge=1,
         le=100_000,
-        description="Cuts an episode off. Empty: 100, or a Gymnasium limit up to 1,000.",
+        description="Cuts an episode off. Empty: 100, or a Gymnasium environment's own limit, "
+        "or 1,000 if it has none.",
     )
     discount: float | None = Field(
         default=None, ge=0, le=MAX_DISCOUNT, description="Empty: a model's own, or else 0.99."
@@ -173,7 +188,11 @@ class AgentSettings(RunSettings):
         return ALGORITHMS[self.method].code
 
     def budget(self, max_steps: int) -> Budget:
-        """Given where episodes are cut off. Refuses what could pass a limit."""
+        """Given where episodes are cut off. Refuses what could pass a limit.
+
+        A long limit of the environment's own is seldom reached, so it only caps the budget.
+        """
+        whole, max_steps = max_steps, self.max_steps or min(max_steps, USUAL_FOREIGN_LENGTH)
         episodes = self.episodes or self.steps or _USUAL_EPISODES
         steps = self.steps or episodes * max_steps
         tested = max(self.evaluation.episodes, self.evaluation.curve_episodes) * max_steps
@@ -191,7 +210,10 @@ class AgentSettings(RunSettings):
                 f"the curve could have over {limits.MAX_CURVE_POINTS:,} points; "
                 "raise evaluation.every"
             )
-        return Budget(episodes, steps)
+        return Budget(episodes, self.steps or min(episodes * whole, limits.MAX_STEPS))
+
+    def reach(self, max_steps: int) -> int:
+        return min(max_steps, _USUAL_REACH) if self.encoder.reach is None else self.encoder.reach
 
     def updates(self, steps: int) -> int:
         return self.schedule.updates or math.ceil(steps / _USUAL_STEPS_AN_UPDATE)
@@ -211,6 +233,8 @@ class AgentSettings(RunSettings):
                 raise ValueError(
                     f"{self.discretiser} works only offline; online, use ternary or vq-vae"
                 )
+        if self.on_machine and self.encoder.learner == "search" and self.discretiser != "evidence":
+            raise ValueError("a discretiser needs the learner rnn, not search")
         if self.on_machine and self.encoder.q_gradient:
             raise ValueError("no gradient passes through a machine; q_gradient needs online order")
         self.budget(self.max_steps or Environment.usual_length)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from unifilar._agents import Agent, AgentSettings
+from unifilar._agents import Agent, AgentSettings, PixelSettings, is_on_pixels
 from unifilar._api.running import given, run_warning
 from unifilar._core import file_names, validated
 from unifilar._runs import Resources, RunRequest
@@ -13,9 +13,11 @@ def train(source: Any, *, device: str = "auto", **settings: Any) -> Agent:
 
     ``source`` is a Gymnasium environment, a function that makes one, ``"gym:ID"``, a ``Machine``
     or the path of a model. Other keywords are the fields of an agent's spec, such as
-    ``method="drqn"``, ``steps=300_000`` or ``encoder={"order": "offline"}``.
+    ``method="drqn"``, ``steps=300_000`` or ``encoder={"order": "offline"}``. With a method
+    on pixels, such as ``"causal-rainbow"``, they are the fields of a pixel agent's spec.
 
-    Raises ``InputError`` for bad input. Doubts about a learned machine are issued as warnings.
+    Raises ``InputError`` for bad input. Reasons for doubt are issued as warnings.
     """
-    request = RunRequest(validated(AgentSettings, settings), Resources(device, given(source)))
+    kind: Any = PixelSettings if is_on_pixels(settings) else AgentSettings
+    request = RunRequest(validated(kind, settings), Resources(device, given(source)))
     return Agent(run_warning(request)[file_names.AGENT])

@@ -10,7 +10,7 @@ from unifilar._core.graphviz import draw_svg, lay_out, parse_dot
 from unifilar._core.hdf5 import arrays_in_hdf5
 from unifilar._core.names import Names, OneName, counted, listed, positions_of
 from unifilar._core.packing import pack, unpack_as
-from unifilar._core.randomness import generator, subseed
+from unifilar._core.randomness import generator, subseed, whole_seed
 from unifilar._core.settings import (
     DAY,
     DEVICE,
@@ -86,4 +86,5 @@ __all__ = [
     "unpack_as",
     "validated",
     "vectorised",
+    "whole_seed",
 ]

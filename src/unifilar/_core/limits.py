@@ -31,6 +31,8 @@ MAX_REPLAYED_FRAMES = 10_000_000
 MAX_VARIANTS = 100
 MAX_SEEDS = 100
 MAX_EXPERIMENT_RUNS = 2_000
+MAX_VARIABLES = 200
+# Past these, and the work below, variables are screened.
 MAX_LINEAR_VARIABLES = 20
 MAX_NONLINEAR_VARIABLES = 8
 # Sets of variables × environments × actions.

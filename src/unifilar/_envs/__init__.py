@@ -1,6 +1,7 @@
 """Environments, built in or a user's own, and the one way to step them."""
 
 from unifilar._envs.acting import BeliefPolicy, MeanReturn, StatePolicy, by_table, evaluate
+from unifilar._envs.as_given import EnvironmentUsed, doubts_about, environment_used
 from unifilar._envs.atari import FlickeringAtari, Game
 from unifilar._envs.base import Environment
 from unifilar._envs.blocks import USUAL_SIDE, BlockMDP, Variation, is_picture, underlying
@@ -16,17 +17,25 @@ from unifilar._envs.copies import (
     GYM_PREFIX,
     Maker,
     copies_of,
-    copy_of,
     is_environment,
     one_environment,
 )
 from unifilar._envs.curtain import Curtain
 from unifilar._envs.distracted import DistractedFamily, DistractedKeyDoor
 from unifilar._envs.doom import DoomTMaze
-from unifilar._envs.foreign import ForeignEnv, reward_of
+from unifilar._envs.foreign import USUAL_FOREIGN_LENGTH, ForeignEnv, reward_of
+from unifilar._envs.foreign_screen import ForeignScreen
 from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.layers import (
+    copy_of,
+    freeze_statistics,
+    load_statistics,
+    share_statistics,
+    statistics_of,
+)
 from unifilar._envs.linear_systems import RandomLinear, ThreeVariables
 from unifilar._envs.maze import Cell
+from unifilar._envs.minatar import FlickeringMinAtar
 from unifilar._envs.processes import Even, GoldenMean, Lag, RandomRandomXor
 from unifilar._envs.random_machine import RandomMachine
 from unifilar._envs.registered import Registered, check_enabled, enabled_ids, make_task
@@ -36,6 +45,7 @@ from unifilar._envs.simulator import ModelEnv
 from unifilar._envs.t_maze import TMaze
 from unifilar._envs.tasks import CartPole, Chase, chase_expert
 from unifilar._envs.tiger import Tiger
+from unifilar._envs.timed_t_maze import TimedTMaze
 from unifilar._envs.variables import USUAL_ROWS, OnlyFeatures, played_at_random
 from unifilar._envs.vector import CUT_OFF, Budget, Episode, TimeStep, VectorEnv, play_episode
 
@@ -43,6 +53,7 @@ __all__ = [
     "CUT_OFF",
     "GYM_PREFIX",
     "USUAL_CLUSTERS",
+    "USUAL_FOREIGN_LENGTH",
     "USUAL_ROWS",
     "USUAL_SIDE",
     "BeliefPolicy",
@@ -57,11 +68,14 @@ __all__ = [
     "DoomTMaze",
     "Environment",
     "EnvironmentSpec",
+    "EnvironmentUsed",
     "Episode",
     "Even",
     "FamilySpec",
     "FlickeringAtari",
+    "FlickeringMinAtar",
     "ForeignEnv",
+    "ForeignScreen",
     "Game",
     "GoldenMean",
     "KeyDoor",
@@ -86,6 +100,7 @@ __all__ = [
     "ThreeVariables",
     "Tiger",
     "TimeStep",
+    "TimedTMaze",
     "Uploaded",
     "Variation",
     "VectorEnv",
@@ -94,14 +109,20 @@ __all__ = [
     "check_enabled",
     "copies_of",
     "copy_of",
+    "doubts_about",
     "enabled_ids",
+    "environment_used",
     "evaluate",
+    "freeze_statistics",
     "is_environment",
     "is_picture",
+    "load_statistics",
     "make_task",
     "one_environment",
     "play_episode",
     "played_at_random",
     "reward_of",
+    "share_statistics",
+    "statistics_of",
     "underlying",
 ]

@@ -50,6 +50,7 @@ class AtariEnv(Screen):
     # Half an hour of play, at the usual frame skip.
     usual_length = 27_000
     least_gap = 25_000
+    has_engine = True
 
     def __init__(self, spec: FlickeringAtari) -> None:
         from ale_py import ALEInterface, LoggerMode, roms

@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium
 
+from unifilar._core import Bools
 from unifilar._machines import Machine
 
 
@@ -27,10 +28,14 @@ class Environment(gymnasium.Env[Any, int], ABC):
     discount: float | None = None
     # Steps between a curve's points, at the least, so that evaluation does not outweigh training.
     least_gap = 1
+    # Whether an engine steps it outside Python, so that copies gain from threads.
+    has_engine = False
     # The map, for an environment that has one.
     maze: tuple[str, ...] | None = None
     # How many values ``true_state`` can take; None where the hidden state is not known.
     true_states: int | None = None
+    # The actions that may not be taken next; None without a mask.
+    barred: Bools | None = None
 
     @abstractmethod
     def split(self, observation: Any) -> tuple[str | None, Any]:

@@ -10,13 +10,16 @@ from unifilar._envs.base import Environment
 from unifilar._envs.curtain import Curtain
 from unifilar._envs.distracted import DistractedFamily, DistractedKeyDoor
 from unifilar._envs.doom import DoomTMaze
+from unifilar._envs.foreign_screen import RegisteredScreen
 from unifilar._envs.key_door import KeyDoor
 from unifilar._envs.linear_systems import RandomLinear, ThreeVariables
+from unifilar._envs.minatar import FlickeringMinAtar
 from unifilar._envs.processes import Coin, Even, GoldenMean, Lag, RandomRandomXor
 from unifilar._envs.random_machine import RandomMachine
 from unifilar._envs.registered import Registered
 from unifilar._envs.t_maze import TMaze
 from unifilar._envs.tiger import Tiger
+from unifilar._envs.timed_t_maze import TimedTMaze
 
 USUAL_CLUSTERS = 16
 
@@ -47,7 +50,7 @@ class PixelRun(Spec):
 
 
 _Processes = Coin | GoldenMean | Even | RandomRandomXor | Lag
-_Mazes = KeyDoor | DistractedKeyDoor | TMaze
+_Mazes = KeyDoor | DistractedKeyDoor | TMaze | TimedTMaze
 EnvironmentSpec = _Mazes | Tiger | RandomMachine | _Processes | Registered | Uploaded
-ScreenSpec = DoomTMaze | FlickeringAtari | Curtain
+ScreenSpec = DoomTMaze | FlickeringAtari | FlickeringMinAtar | Curtain | RegisteredScreen
 FamilySpec = ThreeVariables | RandomLinear | DistractedFamily

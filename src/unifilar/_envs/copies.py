@@ -1,6 +1,5 @@
 """A user's environment, however it is given: once, or in as many copies as an agent needs."""
 
-import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from os import PathLike
@@ -12,6 +11,7 @@ from unifilar._core import File, InputError
 from unifilar._data import Model, model_of, read_object, reading_of
 from unifilar._envs.base import Environment
 from unifilar._envs.foreign import ForeignEnv
+from unifilar._envs.layers import copy_of
 from unifilar._envs.registered import make
 from unifilar._envs.simulator import ModelEnv
 from unifilar._machines import Machine
@@ -39,8 +39,12 @@ def one_environment(source: Any) -> Iterator[Environment]:
 
 
 @contextmanager
-def copies_of(source: Any, reading: Mapping[str, Any] | None = None) -> Iterator[Maker]:
+def copies_of(
+    source: Any, reading: Mapping[str, Any] | None = None, *, seen_as: type[ForeignEnv] = ForeignEnv
+) -> Iterator[Maker]:
     """The copies are closed afterwards. An environment that was passed in is left untouched."""
+    if not is_environment(source) and seen_as is not ForeignEnv:
+        raise InputError("an agent on pixels needs a Gymnasium environment")
     if not is_environment(source):
         model = _model(source, reading or {})
         yield lambda: ModelEnv(model)
@@ -52,7 +56,7 @@ def copies_of(source: Any, reading: Mapping[str, Any] | None = None) -> Iterator
             env = make(source.removeprefix(GYM_PREFIX))
         else:
             env = source() if callable(source) else copy_of(source)
-        environment = ForeignEnv(env)
+        environment = seen_as(env)
         if any(env.unwrapped is earlier for earlier in made):
             raise InputError("the function must make a new environment at each call")
         made.append(env.unwrapped)
@@ -73,12 +77,3 @@ def _model(source: Any, reading: Mapping[str, Any]) -> Model:
         name = source.name if isinstance(source, File) else source
         raise InputError(f"{name} is a log, and an agent needs a model to act in")
     return read
-
-
-def copy_of(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
-    try:
-        return copy.deepcopy(env)
-    except (TypeError, copy.Error) as error:
-        raise InputError(
-            f"this environment cannot be copied ({error}); pass a function that makes one"
-        ) from None

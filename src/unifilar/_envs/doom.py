@@ -46,7 +46,7 @@ class DoomTMaze(Spec):
 
 class DoomEnv(Screen):
     usual_length = 150
-    has_goal = True
+    has_goal = has_engine = True
     outline = tuple(corner for corner, _ in doom_map.WALLS)
     goals = doom_map.GOALS
 

@@ -9,11 +9,15 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import TimeLimit
 
 from unifilar._core import InputError, limits
 from unifilar._envs.base import Environment
+from unifilar._envs.layers import layers_of
+from unifilar._envs.masks import MaskReader
 
-_LONGEST_EPISODE = 1_000
+# Where an episode is cut off, if the environment declares no limit.
+USUAL_FOREIGN_LENGTH = 1_000
 # More whole numbers than this in one observation are a picture rather than a name.
 _SPELLED_OUT = 16
 
@@ -26,7 +30,7 @@ class ForeignEnv(Environment):
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"a {type(env).__name__} is not a single Gymnasium environment")
-        self._env, self.observation_space = env, env.observation_space
+        self.env, self.observation_space = env, env.observation_space
         self.actions = _actions(env.action_space)
         self.action_space = spaces.Discrete(len(self.actions))  # type: ignore[assignment]
         self.action_names = tuple(map(_spelled, self.actions))
@@ -37,16 +41,21 @@ class ForeignEnv(Environment):
         if isinstance(inner, Environment) and inner.observation_space == env.observation_space:
             self._split = inner.split
         self.spec = env.spec
-        limit = env.spec and env.spec.max_episode_steps
-        self.usual_length = min(limit or _LONGEST_EPISODE, _LONGEST_EPISODE)
+        self.time_limit = _time_limit(env)
+        self.usual_length = self.time_limit or USUAL_FOREIGN_LENGTH
+        self.masks = MaskReader(env, len(self.actions))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        return self._env.reset(seed=seed)[0], {}
+        observation, info = self.env.reset(seed=seed)
+        self._read_mask(observation, info)
+        return observation, {}
 
     def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation, paid, terminated, truncated, _ = self._env.step(self.actions[action])
+        observation, paid, terminated, truncated, info = self.env.step(self.actions[action])
+        if not (terminated or truncated):
+            self._read_mask(observation, info)
         return observation, reward_of(paid), bool(terminated), bool(truncated), {}
 
     def split(self, observation: Any) -> tuple[str | None, Any]:
@@ -57,7 +66,12 @@ class ForeignEnv(Environment):
         for known, name in zip(self.actions, self.action_names, strict=True):
             if np.array_equal(known, action):
                 return name
-        raise InputError(f"{action!r} is not in {self._env.action_space}")
+        raise InputError(f"{action!r} is not in {self.env.action_space}")
+
+    def _read_mask(self, observation: Any, info: Any) -> None:
+        self.barred = self.masks.barred(observation, info)
+        if self.barred is not None and self.barred.all():
+            raise InputError("the environment's action mask allows nothing, yet it has not ended")
 
     def _split_by_space(self, observation: Any) -> tuple[str | None, Any]:
         words, numbers = [], []
@@ -68,6 +82,11 @@ class ForeignEnv(Environment):
                 words.append(f"{key}={_spelled(value)}" if key else _spelled(value))
         # Joining copies, which matters where an environment reuses its buffer.
         return ", ".join(words), np.concatenate(numbers) if numbers else None
+
+
+def _time_limit(env: gymnasium.Env[Any, Any]) -> int | None:
+    wrapped = [x._max_episode_steps for x in layers_of(env) if isinstance(x, TimeLimit)]
+    return min(wrapped, default=env.spec and env.spec.max_episode_steps)
 
 
 def reward_of(paid: Any) -> float:

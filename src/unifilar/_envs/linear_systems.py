@@ -1,10 +1,10 @@
 """Families of linear systems. Each environment sets the variables its own way, and takes a step."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from unifilar._core import Floats, Ints, Spec, limits
 from unifilar._data import FEWEST_ROWS, Mechanism, Transitions
@@ -70,10 +70,16 @@ class RandomLinear(Spec):
 
     model_config = ConfigDict(title="Random linear system")
     kind: Literal["random-linear"] = "random-linear"
-    variables: int = Field(default=8, ge=2, le=limits.MAX_LINEAR_VARIABLES)
+    variables: int = Field(default=8, ge=2, le=limits.MAX_VARIABLES)
     environments: int = Field(default=5, ge=2, le=20)
     actions: int = Field(default=2, ge=1, le=4, description="Each shifts the next variables.")
     rows: Rows = 1_000
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        if self.variables * self.environments * self.rows > limits.MAX_CELLS:
+            raise ValueError(f"it would hold over {limits.MAX_CELLS:,} numbers")
+        return self
 
     def system(self, seed: int) -> LinearSystem:
         rng, shape = np.random.default_rng([seed, 0]), (self.variables, self.variables + 1)

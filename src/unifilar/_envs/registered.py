@@ -1,16 +1,20 @@
 """Gymnasium environments by id, and which of them a service may run."""
 
 import importlib
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, JsonValue, field_validator
 
 from unifilar._core import InputError, Spec
 from unifilar._envs.base import Environment
 from unifilar._envs.foreign import ForeignEnv
+
+_RESERVED = {"id", "disable_env_checker", "render_mode"}
+_LONGEST_ARGUMENTS = 20_000
 
 
 class Registered(Spec):
@@ -20,25 +24,45 @@ class Registered(Spec):
     kind: Literal["gymnasium"] = "gymnasium"
     # No colon, because Gymnasium imports whatever stands before one.
     id: str = Field(pattern=r"^[\w/.-]{1,200}$", description="Such as FrozenLake-v1.")
+    arguments: dict[str, JsonValue] = Field(
+        default={}, description='For gymnasium.make, as JSON. Such as {"is_slippery": false}.'
+    )
 
     def build(self, seed: int) -> Environment:
-        return ForeignEnv(make(self.id))
+        return ForeignEnv(make(self.id, **self.arguments))
+
+    @field_validator("arguments")
+    @classmethod
+    def _check_arguments(cls, arguments: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if reserved := arguments.keys() & _RESERVED:
+            raise ValueError(f"{min(reserved)} is not for a spec to set")
+        if len(json.dumps(arguments, allow_nan=False)) > _LONGEST_ARGUMENTS:
+            raise ValueError(f"they may take at most {_LONGEST_ARGUMENTS:,} characters")
+        return arguments
 
 
-def make(name: str, **options: Any) -> gymnasium.Env[object, object]:
+def make(name: str, /, **options: Any) -> gymnasium.Env[object, object]:
     try:
         return gymnasium.make(name, disable_env_checker=True, **options)
     except (gymnasium.error.Error, ImportError) as error:
         raise InputError(f"cannot make the environment {name!r}: {error}") from None
+    except Exception as error:  # A constructor may refuse its arguments in any way.
+        if not options:
+            raise
+        raise InputError(
+            f"cannot make {name!r} with these arguments: {type(error).__name__}: {error}"
+        ) from None
 
 
-def make_task(name: str, *, drawn: bool) -> gymnasium.Env[object, object]:
+def make_task(
+    name: str, arguments: Mapping[str, Any], *, drawn: bool
+) -> gymnasium.Env[object, object]:
     """It is asked for pictures only if it says that it can draw them."""
-    env = make(name)
+    env = make(name, **arguments)
     if not (drawn and "rgb_array" in env.metadata.get("render_modes", ())):
         return env
     env.close()
-    return make(name, render_mode="rgb_array")
+    return make(name, render_mode="rgb_array", **arguments)
 
 
 def enabled_ids(packages: Sequence[str]) -> list[str]:

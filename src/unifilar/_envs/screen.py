@@ -1,5 +1,6 @@
 """Environments that are seen as pixels."""
 
+import colorsys
 from abc import abstractmethod
 from typing import Any
 
@@ -9,6 +10,7 @@ from PIL import Image
 from pydantic import JsonValue
 
 from unifilar._core import Pixels
+from unifilar._data import drawn
 from unifilar._envs.base import Environment
 
 Place = tuple[float, float]
@@ -45,6 +47,10 @@ class Screen(Environment):
     def preprocessing(self) -> dict[str, JsonValue]:
         """All that stands between the engine and the agent, to be recorded with a run."""
 
+    def drawn(self, frame: Pixels) -> Pixels:
+        """A frame as the agent has it, in RGB."""
+        return drawn(frame)
+
     def _flickered(self, frame: Pixels, blank: float) -> Pixels:
         return np.zeros_like(frame) if self.np_random.random() < blank else frame
 
@@ -52,3 +58,9 @@ class Screen(Environment):
 def shrunk(picture: Pixels, height: int, width: int) -> Pixels:
     """Each new pixel is the mean of those that it covers, so that a small thing is never lost."""
     return np.array(Image.fromarray(picture).resize((width, height), Image.Resampling.BOX))
+
+
+def in_colours(frame: Pixels) -> Pixels:
+    """From any number of channels to RGB, with a hue for each."""
+    hues = [colorsys.hsv_to_rgb(channel / len(frame), 0.8, 1) for channel in range(len(frame))]
+    return np.asarray((frame[..., None] * np.array(hues)[:, None, None]).max(axis=0), np.uint8)

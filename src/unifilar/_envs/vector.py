@@ -1,9 +1,12 @@
 """The one way to step an environment: several copies side by side, within a budget."""
 
+import random
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from unifilar._data import Letter, opening
 from unifilar._envs.base import Environment
@@ -22,6 +25,8 @@ class Episode:
     actions: list[int] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     terminated: bool = False
+    # Whether the environment itself ended it or cut it off.
+    stopped: bool = False
     # Where the environment says whether it ended well.
     success: bool | None = None
 
@@ -88,10 +93,14 @@ class VectorEnv:
     def step(
         self, actions: Sequence[int], meanwhile: Callable[[], None] | None = None
     ) -> Iterator[TimeStep]:
-        """With threads, ``meanwhile`` is called while the copies step."""
+        """With threads, ``meanwhile`` is called while the copies step.
+
+        An action that is barred gives way to a random one that is not, and the step records that.
+        """
         copies = self.waiting
         episodes = [self.playing.pop(number) for number in copies]
         self.steps += len(copies)
+        actions = list(map(self._allowed, copies, episodes, actions))
         outcomes = (self._threads.map if self._threads else map)(self._take, copies, actions)
         if self._threads and meanwhile:
             meanwhile()
@@ -109,9 +118,15 @@ class VectorEnv:
         for action in actions:
             if copy in self.playing:
                 episode = self.playing.pop(copy)
-                yield from filter(
-                    None, [self._note(copy, episode, action, self._take(copy, action))]
-                )
+                taken = self._allowed(copy, episode, action)
+                yield from filter(None, [self._note(copy, episode, taken, self._take(copy, taken))])
+
+    def _allowed(self, copy: int, episode: Episode, action: int) -> int:
+        barred = self.environments[copy].barred
+        if barred is None or not barred[action]:
+            return action
+        chance = random.Random(episode.seed << 32 | len(episode.actions))
+        return int(chance.choice(np.flatnonzero(~barred).tolist()))
 
     def _take(self, copy: int, action: int) -> tuple[Any, ...]:
         return self.environments[copy].step(action)
@@ -136,7 +151,8 @@ class VectorEnv:
         episode.actions.append(action)
         episode.rewards.append(letter.reward)
         episode.terminated, episode.success = terminated, info.get("success")
-        if not (terminated or truncated or len(episode.actions) == self._max_steps):
+        episode.stopped = terminated or truncated
+        if not (episode.stopped or len(episode.actions) == self._max_steps):
             self.playing[copy] = episode
         return TimeStep(copy, episode, action, letter, vector, observation, info)
 

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from unifilar._core import Record
 from unifilar._data import Account
+from unifilar._envs import EnvironmentUsed
 from unifilar._learning.diagnostics.bounds import Bounds
 from unifilar._learning.diagnostics.resampling import Uncertainty
 from unifilar._learning.diagnostics.rivals import Rival
@@ -30,6 +31,7 @@ class Returns(Record):
     value_iteration: float | None = None
     dqn: float | None = None
     point_based: float | None = Field(default=None, description="Planned on the generator.")
+    random: float | None = Field(default=None, description="Of random play, to compare them with.")
 
 
 _Cell = Annotated[list[int], Field(min_length=2, max_length=2)]
@@ -72,6 +74,9 @@ class Result(Record):
     reading: Account | None = Field(default=None, exclude_if=_is_none, description="Of a log.")
     true_states: TrueStates | None = Field(
         default=None, exclude_if=_is_none, description="Where the log has a column of them."
+    )
+    environment: EnvironmentUsed | None = Field(
+        default=None, exclude_if=_is_none, description="Only a user's own."
     )
     device: str
 

@@ -18,7 +18,7 @@ from unifilar._core import (
     generator,
 )
 from unifilar._data import MOST_THUMBNAILS, Episodes, RawEpisodes, account_of, symbolise, thumbnail
-from unifilar._envs import Environment, Rollouts
+from unifilar._envs import Environment, Rollouts, doubts_about, environment_used
 from unifilar._inspection import Scenery, episode_files, example_files, heatmap_of
 from unifilar._learning.collecting import Experience, gather
 from unifilar._learning.diagnostics.resampling import uncertainty_of
@@ -76,7 +76,10 @@ def learn_machine(
     result = yield from _analyse(fit, episodes, discount, device, settings.seed)
     if isinstance(source, Environment):
         known = {"truth": _truth(source, experience, fit), "maze": _maze(source, experience, fit)}
-        result = result.model_copy(update=known)
+        doubts = [Caution(code="environment", message=x) for x in doubts_about(source)]
+        verdict = result.verdict.model_copy(update={"warnings": result.verdict.warnings + doubts})
+        used = {"environment": environment_used(source), "verdict": verdict}
+        result = result.model_copy(update=known | used)
     else:
         result = _with_reading(result, source, episodes, fit)
     return Learnt(result, episodes, fit)

@@ -5,7 +5,7 @@ import random
 
 import polars as pl
 
-from unifilar._core import InputError
+from unifilar._core import InputError, whole_seed
 from unifilar._data import RawEpisodes, Transducer, actions_of, check_steps, dead_ends_of, model_of
 from unifilar._machines.filtering import filter_of
 from unifilar._machines.new_logs import letters_for
@@ -38,10 +38,10 @@ def predict(machine: Transducer, history: RawEpisodes, action: str | None) -> pl
 
 def sample(machine: Transducer, steps: int, seed: int, longest: float = math.inf) -> pl.DataFrame:
     """An episode table. Each action is drawn from those that were tried in the state."""
-    if steps < 1 or seed < 0:
-        raise InputError("steps must be at least 1, and the seed at least 0")
+    if steps < 1:
+        raise InputError("steps must be at least 1")
     check_steps(steps)
-    model, draws = model_of(machine), random.Random(seed)
+    model, draws = model_of(machine), random.Random(whole_seed(seed))
     tried: dict[int | None, list[int]] = {}
     for source, action in model.rows:
         tried.setdefault(source, []).append(action)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from torch.utils import deterministic
 
 from unifilar._core import InputError
 
@@ -15,7 +16,7 @@ _ADVICE = (
 
 @contextmanager
 def computing_on(name: str, *, needs_gpu: bool = False) -> Iterator[str]:
-    """Gives the name of the device, and keeps torch to one thread."""
+    """Gives the name of the device, and keeps torch to one thread and to sums that repeat."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     device = torch.device(name)
@@ -26,8 +27,8 @@ def computing_on(name: str, *, needs_gpu: bool = False) -> Iterator[str]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        # The caller's own torch seed is put back afterwards.
-        with torch.random.fork_rng(devices=[]):
+        # The caller's own torch seeds are put back afterwards.
+        with _on_gpu(device) if device.type == "cuda" else torch.random.fork_rng(devices=[]):
             yield str(device)
     except (MemoryError, RuntimeError) as error:
         # Torch has an error of its own only for a GPU, and CUDA's libraries do not use it.
@@ -37,3 +38,31 @@ def computing_on(name: str, *, needs_gpu: bool = False) -> Iterator[str]:
         raise InputError(f"the run ran out of memory on {device}. {_ADVICE}") from None
     finally:
         torch.set_num_threads(threads)
+
+
+def seed_torch(seed: int, device: str = "cpu") -> None:
+    """``torch.manual_seed`` would reseed every GPU, in use or not."""
+    torch.default_generator.manual_seed(seed)
+    if device.startswith("cuda"):
+        torch.cuda.manual_seed(seed)
+
+
+@contextmanager
+def _on_gpu(device: torch.device) -> Iterator[None]:
+    """By default cuDNN rounds float32 to 10 bits, and some kernels add in any order."""
+    index = torch.cuda.current_device() if device.index is None else device.index
+    strict = torch.are_deterministic_algorithms_enabled()
+    lenient = torch.is_deterministic_algorithms_warn_only_enabled()
+    fills = deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
+    with (
+        torch.cuda.device(index),
+        torch.random.fork_rng(devices=[index]),
+        torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
+    ):
+        torch.use_deterministic_algorithms(True)
+        deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+        try:
+            yield
+        finally:
+            torch.use_deterministic_algorithms(strict, warn_only=lenient)
+            deterministic.fill_uninitialized_memory = fills  # type: ignore[attr-defined]

@@ -17,7 +17,7 @@ class CausalDqn(Drqn):
 
     def _build(self) -> dict[str, nn.Module]:
         network = super()._build()
-        network["predictor"] = self._predictor = Predictor(self.memory_size, self.task)
+        network["predictor"] = self._predictor = Predictor(self.hidden, self.task)
         self._symbols = 1
         return network
 

@@ -14,7 +14,7 @@ class CodedDqn(CausalDqn):
     """What Q reads is the state as rebuilt from its code, so equal codes get equal actions."""
 
     def _build(self) -> dict[str, nn.Module]:
-        network, width = super()._build(), self.memory_size
+        network, width = super()._build(), self.hidden
         kind = Ternary if self.settings.discretiser == "ternary" else VectorQuantiser
         # Only an update may change the codes, so it is in training mode only then.
         self._bottleneck: Bottleneck = kind(width).eval()

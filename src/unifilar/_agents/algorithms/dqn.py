@@ -8,7 +8,7 @@ from unifilar._agents.common.algorithm import Losses, Task
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.neural.features import StepFeatures, StepTensors, tensors_of
 from unifilar._agents.neural.heads import QHead
-from unifilar._agents.neural.losses import double_q_values, q_targets, regrets
+from unifilar._agents.neural.losses import allowed, double_q_values, q_targets, regrets
 from unifilar._agents.neural.q_learning import REGRET_SHARE, QLearning
 from unifilar._core import Floats, Ints
 
@@ -54,7 +54,7 @@ class Dqn(QLearning):
     @torch.no_grad()
     def act(self, replay: Replay, positions: Ints, memory: Floats) -> tuple[Ints, Floats]:
         steps = tensors_of(replay.at(replay.up_to(positions, self._q.reach)), self.device)
-        return self._q(steps)[0].argmax(dim=1).cpu().numpy(), memory
+        return allowed(self._q(steps)[0], steps.barred[-1]).argmax(dim=1).cpu().numpy(), memory
 
     def update(self, replay: Replay, done: float) -> Losses:
         self._q.senses.scales.follow(replay)
@@ -64,9 +64,10 @@ class Dqn(QLearning):
         with torch.no_grad():
             judged = self._target(steps)
             rewards = steps.rewards[-1:] / replay.largest_reward
-            onward = double_q_values(values[1:], judged[1:])
+            choices = allowed(values, steps.barred[-2:])
+            onward = double_q_values(choices[1:], judged[1:])
             no_traces = torch.zeros_like(onward)
             targets = q_targets(rewards, steps.ends[-1:], onward, self.task.discount, no_traces)
-            targets -= REGRET_SHARE * regrets(values[:1], judged[:1], actions)
+            targets -= REGRET_SHARE * regrets(choices[:1], judged[:1], actions)
         taken = values[:1].gather(2, actions[..., None])[..., 0]
         return self._learn({"q_loss": functional.mse_loss(taken, targets)}, done)

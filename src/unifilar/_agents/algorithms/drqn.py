@@ -10,10 +10,10 @@ from unifilar._agents.common.algorithm import Losses
 from unifilar._agents.common.replay import NOWHERE, Replay
 from unifilar._agents.neural.features import StepFeatures, StepTensors, tensors_of
 from unifilar._agents.neural.heads import QHead
-from unifilar._agents.neural.losses import double_q_values, q_targets, regrets
+from unifilar._agents.neural.losses import allowed, double_q_values, q_targets, regrets
 from unifilar._agents.neural.q_learning import REGRET_SHARE, QLearning
 from unifilar._core import Floats, Ints
-from unifilar._networks import RecurrentCore
+from unifilar._networks import LongMemory, RecurrentCore
 
 _READERS = 24
 _WINDOW = 25
@@ -40,20 +40,23 @@ class Drqn(QLearning):
     _updates_a_target = 10
 
     def _build(self) -> dict[str, nn.Module]:
-        hidden = self.memory_size = self.settings.encoder.hidden
+        hidden = self.hidden = self.settings.encoder.hidden
         self._features = StepFeatures(self.task, _EMBEDDING, with_outcome=True)
         self._gru = RecurrentCore(_EMBEDDING, hidden)
         self._head = QHead(hidden, self.task.actions)
+        network = {"senses": self._features, "gru": self._gru, "q": self._head}
+        self._long = LongMemory(_EMBEDDING, self.task.reach) if self.task.reach else None
+        self.memory_size = hidden + (self._long.size if self._long else 0)
         self._reading = np.full(_READERS, NOWHERE)
-        self._carried = np.zeros((_READERS, hidden), np.float32)
-        return {"senses": self._features, "gru": self._gru, "q": self._head}
+        self._carried = np.zeros((_READERS, self.memory_size), np.float32)
+        return network | ({"long": self._long} if self._long else {})
 
     @torch.no_grad()
     def act(self, replay: Replay, positions: Ints, memory: Floats) -> tuple[Ints, Floats]:
         steps = tensors_of(replay.at(positions[None]), self.device)
-        states = self._states(steps, memory)[0]
-        actions = self._head(self._shown_to_q(states)).argmax(dim=1)
-        return actions.cpu().numpy(), states.cpu().numpy()
+        states, onward = self._states(steps, memory, 1)
+        values = allowed(self._head(self._shown_to_q(states[0])), steps.barred[0])
+        return values.argmax(dim=1).cpu().numpy(), onward
 
     def update(self, replay: Replay, done: float) -> Losses:
         self._features.scales.follow(replay)
@@ -62,8 +65,14 @@ class Drqn(QLearning):
     def _shown_to_q(self, states: Tensor) -> Tensor:
         return states
 
-    def _states(self, steps: StepTensors, before: Floats) -> Tensor:
-        return self._gru.unroll(self._features(steps), self.tensor(before))
+    def _states(self, steps: StepTensors, before: Floats, kept: int) -> tuple[Tensor, Floats]:
+        """After each row, and the memory after the first ``kept`` rows."""
+        inputs, memory = self._features(steps), self.tensor(before)
+        recent, old = memory[:, : self.hidden].contiguous(), memory[:, self.hidden :]
+        if self._long:
+            inputs, old = self._long(inputs, old, kept)
+        states = self._gru.unroll(inputs, recent)
+        return states, torch.cat([states[kept - 1].detach(), old.detach()], dim=1).cpu().numpy()
 
     def _read_on(self, replay: Replay) -> Window:
         finished = replay.onward(self._reading, 2)[1] == NOWHERE
@@ -72,8 +81,8 @@ class Drqn(QLearning):
         positions = replay.onward(self._reading, _WINDOW + 1)
         positions = positions[(positions != NOWHERE).any(axis=1)]
         steps = tensors_of(replay.at(positions), self.device)
-        states = self._states(steps, self._carried)
-        self._reading, self._carried = positions[-1], states[-2].detach().cpu().numpy().copy()
+        states, self._carried = self._states(steps, self._carried, len(positions) - 1)
+        self._reading = positions[-1]
         weights = self._sampler.shares(positions[1:]) / (_READERS * _WINDOW)
         return Window(steps, states, self.tensor(weights))
 
@@ -84,8 +93,10 @@ class Drqn(QLearning):
         taken = actions.clamp(min=0)
         with torch.no_grad():
             judged = self._target(states)
-            greedy = values[1:].argmax(dim=-1) == actions.roll(-1, dims=0)
-            onward = double_q_values(values[1:], judged[1:]).lerp(judged[1:].mean(dim=-1), _SLIP)
+            choices = allowed(values, steps.barred)
+            greedy = choices[1:].argmax(dim=-1) == actions.roll(-1, dims=0)
+            slipped = allowed(judged, steps.barred, torch.nan)[1:].nanmean(dim=-1)
+            onward = double_q_values(choices[1:], judged[1:]).lerp(slipped, _SLIP)
             targets = q_targets(
                 steps.rewards[1:] / replay.largest_reward,
                 steps.ends[1:],
@@ -93,6 +104,6 @@ class Drqn(QLearning):
                 self.task.discount,
                 _TRACE * greedy,
             )
-            targets -= REGRET_SHARE * regrets(values[:-1], judged[:-1], taken)
+            targets -= REGRET_SHARE * regrets(choices[:-1], judged[:-1], taken)
         errors: Tensor = values[:-1].gather(-1, taken[..., None])[..., 0] - targets
         return (errors.square() * weights).sum()

@@ -23,6 +23,10 @@ class StateDqn(Dqn):
 
     def update(self, replay: Replay, done: float) -> Losses:
         self._best = None
+        if replay.has_masks and not self._every_symbol.has_masks:
+            self._every_symbol.bar(
+                self._places, replay.never_taken(self.task.symbols, self.task.actions)
+            )
         return super().update(replay, done)
 
     def weights(self) -> Weights:

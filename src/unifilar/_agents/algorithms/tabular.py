@@ -24,6 +24,8 @@ class Tabular(Algorithm):
 
     def act(self, replay: Replay, positions: Ints, memory: Floats) -> tuple[Ints, Floats]:
         values = self._values(replay.symbols(positions))
+        if replay.has_masks:
+            values[replay.barred[positions]] = -np.inf
         return np.where(np.isinf(values).all(axis=1), ANY_ACTION, values.argmax(axis=1)), memory
 
     def update(self, replay: Replay, done: float) -> Losses:
@@ -31,7 +33,10 @@ class Tabular(Algorithm):
         states, step = replay.symbols(before), replay.at(after)
         while states.max() >= len(self._table):
             self._table = np.concatenate([self._table, np.full_like(self._table, -np.inf)])
-        onward = self._values(step.symbols).max(axis=1)
+        choices = self._values(step.symbols)
+        if replay.has_masks:
+            choices[step.barred] = -np.inf
+        onward = choices.max(axis=1)
         onward[step.ends | np.isinf(onward)] = 0
         targets = step.rewards + self.task.discount * onward
         pairs = states, step.actions - 1

@@ -29,6 +29,8 @@ class Task:
     discount: float
     # Of an observation that is a picture.
     shape: tuple[int, ...] = ()
+    # Steps that a long memory keeps in order; 0 for none.
+    reach: int = 0
 
 
 class Pacing(NamedTuple):

@@ -56,6 +56,7 @@ def upgraded(old: dict[str, Any], arrays: Weights) -> dict[str, Any]:
     }
     replay |= {"steps": mark["steps"], "written": old["written"]}
     return {
+        "version": 2,
         "spec": spec,
         "stage": "agent",
         "points": old["points"],

@@ -42,7 +42,8 @@ _FREE_FIELDS = {"name", "gpu", "checkpoint_seconds"}
 
 class _Head(Record):
     format: Literal["unifilar.checkpoint"] = "unifilar.checkpoint"
-    version: Literal[2] = 2
+    # Version 2 has no long memory, and does not seek.
+    version: Literal[2, 3] = 3
     spec: dict[str, Any]
     fingerprint: str | None = None
     stage: str
@@ -165,6 +166,8 @@ class Checkpoints:
         self.stage, self.points, self._pieces = head.stage, head.points, head.pieces
         self.files = {name: x.tobytes() for name, x in self._state["files"].items()}
         self.notes = self._state["notes"]
+        if head.version < 3:
+            self.notes["plain"] = True
         self._serial = int(path.stem.removeprefix(file_names.CHECKPOINT_PREFIX))
 
     def _restore(self, trainer: Trainer) -> None:

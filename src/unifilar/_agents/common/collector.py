@@ -10,6 +10,7 @@ import numpy as np
 
 from unifilar._agents.common.algorithm import ANY_ACTION, Algorithm
 from unifilar._agents.common.replay import NOWHERE, Replay
+from unifilar._agents.common.seeking import Seeker
 from unifilar._agents.common.state import StateDict, Stateful
 from unifilar._agents.common.wrappers import ObservationWrapper, Transform
 from unifilar._core import Floats
@@ -43,6 +44,7 @@ class Collector(Stateful):
         learning: bool,
         recorded: int = 0,
         threads: Executor | None = None,
+        seeking: bool = False,
     ) -> None:
         self.wrapper, self.replay, self._learning, self._recorded = (
             wrapper,
@@ -59,6 +61,10 @@ class Collector(Stateful):
         self.recordings: list[list[Moment]] = []
         # After a resume, the episodes under way that did not repeat from their seeds.
         self.cut_off = 0
+        # Of a test's steps, those that showed what training never did.
+        self.novel_steps = 0
+        actions = len(environments[0].action_names)
+        self._seeker = Seeker(len(environments), actions, max_steps, seed + 2) if seeking else None
         self._memory: Floats = np.zeros((len(environments), 0), np.float32)
         self._positions = np.full(len(environments), NOWHERE)
         self._transforms: dict[int, Transform] = {}
@@ -77,7 +83,9 @@ class Collector(Stateful):
         best, self._memory[waiting] = algorithm.act(
             self.replay, self._positions[waiting], self._memory[waiting]
         )
-        actions = [self._explored(action, epsilon) for action in best.tolist()]
+        actions = [
+            self._explored(*pair, epsilon) for pair in zip(waiting, best.tolist(), strict=True)
+        ]
         self._write(self.copies.step(actions, meanwhile))
 
     def play_out(self, algorithm: Algorithm, epsilon: float = 0.0) -> Self:
@@ -94,11 +102,14 @@ class Collector(Stateful):
             "steps": copies.steps,
             "begun": copies.begun,
             "playing": playing,
+            "seeker": self._seeker and self._seeker.state_dict(),
         }
 
     def load_state_dict(self, state: StateDict) -> None:
         """After the replay's. Episodes under way are played again, to see that it repeats."""
         super().load_state_dict(state)
+        if self._seeker:
+            self._seeker.load_state_dict(state["seeker"])
         self.copies.steps, self.copies.begun, self.copies.playing = (
             state["steps"],
             state["begun"],
@@ -124,7 +135,13 @@ class Collector(Stateful):
                 return False
         return number in self.copies.playing
 
-    def _explored(self, action: int, epsilon: float) -> int:
+    def _explored(self, copy: int, action: int, epsilon: float) -> int:
+        barred = self.copies.environments[copy].barred
+        if (
+            self._seeker
+            and (sought := self._seeker.choose(copy, action, epsilon, barred)) is not None
+        ):
+            action, epsilon = sought, 0
         if action == ANY_ACTION or (epsilon and self._chance.random() < epsilon):
             return self._chance.randrange(len(self.copies.environments[0].action_names))
         return action
@@ -148,6 +165,13 @@ class Collector(Stateful):
                 self._positions[number] = self.replay.add(
                     int(self._positions[number]), step.action, *outcome
                 )
+            position = int(self._positions[number])
+            if (barred := self.copies.environments[number].barred) is not None:
+                self.replay.bar(position, barred)
+            if self._seeker:
+                self._seeker.see(number, self.replay, position, len(step.episode.actions))
+            if not (self._learning or letter.ends):
+                self.novel_steps += self.wrapper.is_novel(letter, step.vector, symbol)
             if (moments := self._recording[number]) is not None:
                 # A screen's frames have no name, and are filmed afterwards instead.
                 vector = None if letter.observation is None else step.vector

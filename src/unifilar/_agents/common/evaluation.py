@@ -8,7 +8,7 @@ import numpy as np
 from unifilar._agents.common.algorithm import Algorithm
 from unifilar._agents.common.collector import Collector, Moment
 from unifilar._agents.common.wrappers import MachineStateWrapper, ObservationWrapper
-from unifilar._core import tidy
+from unifilar._core import limits, tidy
 from unifilar._data import RecordedEpisode, RecordedStep, Recordings, recorded_step
 from unifilar._envs import Budget, Environment, Episode
 
@@ -64,10 +64,11 @@ def recordings_of(played: Collector) -> Recordings:
             update={"numbers": np.ravel(vector).astype(float).tolist() if few else None}
         )
 
+    most = limits.MAX_RECORDED_STEPS // max(1, len(played.recordings)) + 1
     return Recordings(
         maze=None if maze is None else list(maze),
         episodes=[
-            RecordedEpisode(total=total, steps=list(map(step, moments)))
+            RecordedEpisode(total=total, steps=list(map(step, moments[:most])))
             for moments, total in zip(played.recordings, returns_of(played.episodes), strict=False)
         ],
     )

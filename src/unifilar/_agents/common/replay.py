@@ -39,6 +39,8 @@ class Steps(NamedTuple):
     rewards: Floats
     # True at an ending, and false where an episode was only cut off.
     ends: Bools
+    # The actions that may not come next: (..., actions), or (..., 0) without masks.
+    barred: Bools
 
 
 class Replay(Stateful):
@@ -64,6 +66,7 @@ class Replay(Stateful):
         self.numbers = allocate((self.capacity + 1, *shape), dtype)
         # What the agent carried to each position, before taking it in, for those that store it.
         self.memories = np.zeros((self.capacity + 1, memory_size), np.float16)
+        self.barred = np.zeros((self.capacity + 1, 0), bool)
         self._size = math.prod(shape)
         # ``written`` counts the openings too.
         self.steps = self.written = 0
@@ -87,12 +90,27 @@ class Replay(Stateful):
         return position
 
     def at(self, positions: Ints) -> Steps:
-        return Steps(
-            *(
-                self.numbers[positions] if x == "numbers" else self.rows[x][positions]
-                for x in Steps._fields
-            )
+        actions, symbols, rewards, ends = (
+            self.rows[x][positions] for x in ("actions", "symbols", "rewards", "ends")
         )
+        return Steps(
+            actions, symbols, self.numbers[positions], rewards, ends, self.barred[positions]
+        )
+
+    @property
+    def has_masks(self) -> bool:
+        return self.barred.shape[1] > 0
+
+    def bar(self, positions: Ints | int, barred: Bools) -> None:
+        if not self.has_masks:
+            self.barred = np.zeros((len(self.rows), barred.shape[-1]), bool)
+        self.barred[positions] = barred
+
+    def never_taken(self, symbols: int, actions: int) -> Bools:
+        """After each symbol, as a mask. It bars nothing after one that no step has followed."""
+        steps, untried = self.rows[self.rows["actions"] > 0], np.ones((symbols, actions), bool)
+        untried[self.symbols(steps["previous"]), steps["actions"] - 1] = False
+        return untried & ~untried.all(axis=1, keepdims=True)
 
     def symbols(self, positions: Ints) -> Ints:
         return self.rows["symbols"][positions]
@@ -134,7 +152,10 @@ class Replay(Stateful):
         return chain[: np.count_nonzero(chain.any(axis=1))]
 
     def state_dict(self) -> StateDict:
-        return super().state_dict() | {x: self.rows[x][: len(self)] for x in _ROW.names or ()}
+        masks = {"barred": self.barred[: len(self)]} if self.has_masks else {}
+        return (
+            super().state_dict() | masks | {x: self.rows[x][: len(self)] for x in _ROW.names or ()}
+        )
 
     def load_state_dict(self, state: StateDict) -> None:
         super().load_state_dict(state)
@@ -143,6 +164,8 @@ class Replay(Stateful):
         self.rows[: max(len(self), _FIRST_SIZE)] = 0
         for name in _ROW.names or ():
             self.rows[name][: len(self)] = state[name]
+        if "barred" in state:
+            self.bar(np.arange(len(self)), state["barred"])
 
     def _chain(self, positions: Ints, count: int, link: str) -> Ints:
         links, chain = self.rows[link], np.empty((count, len(positions)), np.int64)
@@ -171,7 +194,7 @@ class Replay(Stateful):
     def _grow(self) -> None:
         more = self.capacity // 2
         self.capacity += more
-        self.rows, self.numbers, self.memories = (
+        self.rows, self.numbers, self.memories, self.barred = (
             np.concatenate([part, np.zeros((more, *part.shape[1:]), part.dtype)])
-            for part in (self.rows, self.numbers, self.memories)
+            for part in (self.rows, self.numbers, self.memories, self.barred)
         )

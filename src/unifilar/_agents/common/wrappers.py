@@ -9,13 +9,15 @@ import numpy as np
 from unifilar._agents.common.algorithm import Task
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.common.state import Stateful
-from unifilar._core import InputError
+from unifilar._core import Floats, InputError
 from unifilar._data import Letter, Symboliser
 from unifilar._envs import Environment
 from unifilar._machines import Machine, StateFilter, likeliest
 
 UNKNOWN = 0
 NO_NUMBERS = ()
+# A measurement is novel past this share of its range in training, on either side.
+_MARGIN = 0.25
 
 # Follows one episode: from each raw letter and its measurements, what to show in their place.
 Transform = Callable[[Letter, Any], tuple[str | None, Any]]
@@ -30,6 +32,8 @@ class ObservationWrapper(Stateful):
         self.symbols, self.numbers = capacity + 1, numbers
         self.shape: tuple[int, ...] = ()
         self._known: dict[str | None, int] = {}
+        # Once it is trained, the least and the most of each measurement that is not novel.
+        self.familiar: Floats | None = None
 
     @property
     def names(self) -> list[str | None]:
@@ -48,6 +52,18 @@ class ObservationWrapper(Stateful):
                 )
             self._known[name] = len(self._known) + 1
         return self._known.get(name, UNKNOWN)
+
+    def is_novel(self, raw: Letter, vector: Any, symbol: int) -> bool:
+        if symbol == UNKNOWN or self.familiar is None or vector is None:
+            return symbol == UNKNOWN
+        numbers = np.ravel(vector).astype(np.float32)
+        return bool(((numbers < self.familiar[0]) | (numbers > self.familiar[1])).any())
+
+    def note_familiar(self, replay: Replay) -> None:
+        if self.numbers and not self.shape:
+            seen = replay.numbers[1 : len(replay)]
+            low, high = seen.min(axis=0), seen.max(axis=0)
+            self.familiar = np.array([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
 
     def task(self, environment: Environment, discount: float) -> Task:
         return Task(len(environment.action_names), self.symbols, self.numbers, discount, self.shape)
@@ -86,9 +102,14 @@ class MachineStateWrapper(ObservationWrapper):
         self.names = [str(state.id) for state in machine.states]
         self.machine = machine
         self._filter, self._symboliser = StateFilter(machine), Symboliser(machine.perception)
+        self._observations = {x.observation for x in machine.start}
+        self._observations |= {x.observation for x in machine.transitions}
 
     def check_numbers(self, numbers: int) -> None:
         self._symboliser.check_fits(numbers)
+
+    def is_novel(self, raw: Letter, vector: Any, symbol: int) -> bool:
+        return self._symboliser.letter(raw, vector).observation not in self._observations
 
     def transform(self, environment: Environment) -> Transform:
         state_filter = self._filter
@@ -115,6 +136,9 @@ class FrameWrapper(ObservationWrapper):
 
     def number(self, name: str | None, *, learning: bool) -> int:
         return UNKNOWN
+
+    def is_novel(self, raw: Letter, vector: Any, symbol: int) -> bool:
+        return False
 
     def reward(self, paid: float) -> float:
         return min(max(paid, -1.0), 1.0)

@@ -3,6 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from unifilar._agents.common.algorithm import Algorithm, Losses, Task, Weights, pace_at
 from unifilar._core import InputError
+from unifilar._networks import seed_torch
 
 
 class NeuralAlgorithm(Algorithm, ABC):
@@ -26,7 +28,7 @@ class NeuralAlgorithm(Algorithm, ABC):
         super().__init__(task, settings, seed, device)
         # The caller's own torch seed is put back afterwards.
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+            seed_torch(seed)
             self.network = nn.ModuleDict(self._build()).to(device)
         self.updates, self._half = 0, _half_type(precision, torch.device(device))
         self.scaler = torch.amp.GradScaler(
@@ -49,11 +51,19 @@ class NeuralAlgorithm(Algorithm, ABC):
     def optimiser(self) -> torch.optim.Adam:
         """Made late, because the first one costs seconds that a loaded agent can save."""
         groups = [
-            {"params": part.parameters(), "full_rate": rate}
+            {"params": part.parameters(), "full_rate": rate, "lr": self._held(rate)}
             for name, part in self.network.items()
             if name != "target" and (rate := self._learning_rate(name))
         ]
-        return torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+        return torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True, capturable=self.records)
+
+    @property
+    def records(self) -> bool:
+        """Whether its work can be replayed as CUDA graphs. Scaling the loss reads values."""
+        return self.device.startswith("cuda") and self._half != torch.float16
+
+    def _held(self, rate: float) -> Any:
+        return self.tensor(rate) if self.records else rate
 
     def weights(self) -> Weights:
         parts = self.network.state_dict().items()
@@ -66,7 +76,10 @@ class NeuralAlgorithm(Algorithm, ABC):
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(
-            torch.device(self.device).type, self._half, enabled=self._half is not None
+            torch.device(self.device).type,
+            self._half,
+            enabled=self._half is not None,
+            cache_enabled=not self.records,
         )
 
     def tensor(self, array: Any) -> Tensor:
@@ -76,8 +89,18 @@ class NeuralAlgorithm(Algorithm, ABC):
         self, losses: dict[str, Tensor], done: float, total: Tensor | None = None
     ) -> Losses:
         """One gradient step, on the sum of the losses unless a ``total`` is given."""
+        self._set_pace(done)
+        return self._reported(losses, self._step(losses, total))
+
+    def _set_pace(self, done: float) -> None:
         for group in self.optimiser.param_groups:
-            group["lr"] = group["full_rate"] * pace_at(done)
+            if self.records:
+                group["lr"].fill_(group["full_rate"] * pace_at(done))
+            else:
+                group["lr"] = group["full_rate"] * pace_at(done)
+
+    def _step(self, losses: dict[str, Tensor], total: Tensor | None = None) -> Tensor:
+        """Gives the losses together, since each reading makes the host wait for a GPU."""
         self.optimiser.zero_grad()
         total = torch.stack(list(losses.values())).sum() if total is None else total
         self.scaler.scale(total).backward()  # type: ignore[no-untyped-call]
@@ -87,11 +110,13 @@ class NeuralAlgorithm(Algorithm, ABC):
             nn.utils.clip_grad_norm_(trained, self._largest_gradient)
         self.scaler.step(self.optimiser)
         self.scaler.update()
-        # Read last and together, since each reading makes the host wait for a GPU.
-        values = torch.stack([x.detach().float() for x in losses.values()]).tolist()
+        return torch.stack([x.detach().float() for x in losses.values()])
+
+    def _reported(self, names: Iterable[str], losses: Tensor) -> Losses:
+        values = losses.tolist()
         if not math.isfinite(sum(values)):
             raise InputError(f"training diverged; {self._advice}")
-        return dict(zip(losses, values, strict=True))
+        return dict(zip(names, values, strict=True))
 
     def _saved(self, value: Any) -> Any:
         match value:

@@ -22,6 +22,7 @@ class StepTensors(NamedTuple):
     numbers: Tensor
     rewards: Tensor
     ends: Tensor
+    barred: Tensor
 
 
 def tensors_of(steps: Steps, device: str) -> StepTensors:

@@ -27,6 +27,11 @@ def q_targets(
     return targets
 
 
+def allowed(values: Tensor, barred: Tensor, fill: float = -torch.inf) -> Tensor:
+    """Values (..., actions), with the barred ones filled. Without masks, ``barred`` is (..., 0)."""
+    return values.masked_fill(barred, fill) if barred.shape[-1] else values
+
+
 def double_q_values(online: Tensor, target: Tensor) -> Tensor:
     """The target network's value of the online network's choice, from Q-values (..., actions)."""
     return target.gather(-1, online.argmax(dim=-1, keepdim=True))[..., 0]

@@ -9,7 +9,7 @@ from unifilar._agents.spec import AgentSettings
 
 # The share of an action's regret that is taken off its target.
 REGRET_SHARE = 0.6
-_ENCODER_PARTS = ("senses", "gru", "predictor")
+_ENCODER_PARTS = ("senses", "long", "gru", "predictor")
 
 
 class QLearning(NeuralAlgorithm):

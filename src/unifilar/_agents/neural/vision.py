@@ -6,18 +6,20 @@ more, or a ball would be lost beside a score.
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unifilar._agents.neural.frames import Clip, Shape
+from unifilar._agents.neural.frames import Shape, Sight
 from unifilar._agents.pixel_spec import PixelNetwork
+from unifilar._core import InputError
 
 # Each layer's channels, kernel and stride (Mnih et al., 2015).
 _NATURE = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
+_NATURES_LEAST_SIDE = 36
 _PATCH, _CHANNELS, _BANDS = 4, 16, 6
 _PAINTED_ROWS = 7
+_FEWEST_PIXELS = 16 * 16
 _LEAST_SPREAD = 0.01
 
 
@@ -33,7 +35,8 @@ class FrameFeatures(nn.Module):
 
     def __init__(self, shape: Shape, actions: int, network: PixelNetwork) -> None:
         super().__init__()
-        build = _nature if network.convolutions == "nature" else _Bands
+        small = _cells if _is_grid(shape) else _Bands
+        build = _nature if network.convolutions == "nature" else small
         self.convolutions = build(shape, network.hidden)
         self.actions = nn.Embedding(actions + 1, network.hidden)
         self.rewards = nn.Parameter(torch.randn(network.hidden))
@@ -45,7 +48,7 @@ class FrameFeatures(nn.Module):
 
     def calibrate(self, frames: Tensor) -> None:
         if len(frames):
-            self.background = frames.median(dim=0).values / 255
+            self.background = frames.cpu().median(dim=0).values.to(frames.device) / 255
             variances = (frames / 255 - self.background).square().mean(dim=0)
             self.spread = variances.mean().sqrt().clamp(min=_LEAST_SPREAD)
             self.rarity = 1 / (1 + variances / self.spread**2)
@@ -64,16 +67,13 @@ class FrameFeatures(nn.Module):
     def frames_of(self, deviations: Tensor) -> Tensor:
         return (self.background + deviations * self.spread / self.rarity.sqrt()).clamp(0, 1)
 
-    def forward(self, clip: Clip, deviations: Tensor) -> Tensor:
-        """``deviations`` are of the clip's frames. Returns (time, batch, hidden)."""
-        actions, rewards, shown = (
-            torch.as_tensor(array, device=deviations.device)
-            for array in (clip.actions.ravel(), clip.rewards.ravel(), np.flatnonzero(clip.shown))
-        )
-        steps: Tensor = self.actions(actions) + rewards[:, None] * self.rewards
-        if len(shown):
-            steps = steps.index_add(0, shown, self.convolutions(deviations).float())
-        return steps.view(*clip.shown.shape, -1)
+    def forward(self, sight: Sight, deviations: Tensor) -> Tensor:
+        """``deviations`` are of its frames. Returns (time, batch, hidden)."""
+        steps: Tensor = self.actions(sight.actions) + sight.rewards[..., None] * self.rewards
+        if not len(sight.rows):
+            return steps
+        seen = self.convolutions(deviations).float() * sight.real[:, None]
+        return steps.flatten(0, 1).index_add(0, sight.rows, seen).view_as(steps)
 
 
 class _Bands(nn.Module):
@@ -88,7 +88,7 @@ class _Bands(nn.Module):
 
     def __init__(self, shape: Shape, features: int) -> None:
         super().__init__()
-        padding = tuple(-side % _PATCH // 2 for side in shape[1:])
+        padding = tuple((-side % _PATCH + 1) // 2 for side in shape[1:])
         self.convolution = nn.Conv2d(shape[0], _CHANNELS, _PATCH, _PATCH, padding, bias=False)  # type: ignore[arg-type]
         self.out = nn.Linear(2 * _BANDS * _CHANNELS, features)
         for name, side in zip(("rows", "columns"), shape[1:], strict=True):
@@ -107,7 +107,8 @@ class Painter(nn.Sequential):
     """From codes (n, hidden) to the deviations that it expects. At first it expects none."""
 
     def __init__(self, shape: Shape, network: PixelNetwork) -> None:
-        build = _nature_reversed if network.convolutions == "nature" else _Tiles
+        small = _every_cell if _is_grid(shape) else _Tiles
+        build = _nature_reversed if network.convolutions == "nature" else small
         super().__init__(nn.LayerNorm(network.hidden), nn.ReLU(), build(shape, network.hidden))
         for last in list(self.parameters())[-2:]:
             nn.init.zeros_(last)
@@ -120,21 +121,38 @@ class _Tiles(nn.Module):
         super().__init__()
         channels, height, width = self._shape = shape
         least = math.ceil(height / _PAINTED_ROWS)
-        side = next(side for side in range(least, height) if not (height % side or width % side))
-        self._grid, self._tile = (height // side, width // side), (channels, side, side)
+        fitting = (side for side in range(least, height) if not (height % side or width % side))
+        side = next(fitting, least)
+        self._grid, self._tile = (-(-height // side), -(-width // side)), (channels, side, side)
         self.spread = nn.Linear(features, math.prod(self._grid) * _CHANNELS)
         self.paint = nn.Linear(_CHANNELS, math.prod(self._tile))
 
     def forward(self, codes: Tensor) -> Tensor:
         tiles: Tensor = self.paint(self.spread(codes).relu().view(-1, _CHANNELS))
         tiles = tiles.view(-1, *self._grid, *self._tile)
-        return tiles.permute(0, 3, 1, 4, 2, 5).reshape(-1, *self._shape)
+        whole = tiles.permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3)
+        return whole[..., : self._shape[1], : self._shape[2]]
 
 
 def misses(painted: Tensor, deviations: Tensor) -> Tensor:
     """Each frame's negative log-likelihood, less a constant, if pixels are normal of spread 1."""
     errors = functional.mse_loss(painted.float(), deviations.expand_as(painted), reduction="none")
     return 0.5 * errors.sum(dim=(-3, -2, -1))
+
+
+def _is_grid(shape: Shape) -> bool:
+    """So small that a pixel is a whole thing, whose exact place matters."""
+    return shape[1] * shape[2] < _FEWEST_PIXELS
+
+
+def _cells(shape: Shape, features: int) -> nn.Module:
+    convolution = nn.Conv2d(shape[0], _CHANNELS, 3, padding=1, bias=False)
+    out = nn.Linear(_CHANNELS * shape[1] * shape[2], features)
+    return nn.Sequential(convolution, nn.ReLU(), nn.Flatten(), out)
+
+
+def _every_cell(shape: Shape, features: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(features, math.prod(shape)), nn.Unflatten(1, shape))
 
 
 def _nature(shape: Shape, features: int) -> nn.Module:
@@ -156,6 +174,10 @@ def _nature_reversed(shape: Shape, features: int) -> nn.Module:
 
 def _sizes(shape: Shape) -> list[Shape]:
     """Before each of Nature's convolutions, and after the last."""
+    if min(shape[1:]) < _NATURES_LEAST_SIDE:
+        raise InputError(
+            f"the nature convolutions need frames of at least {_NATURES_LEAST_SIDE} a side"
+        )
     sizes = [shape]
     for channels, kernel, stride in _NATURE:
         height, width = ((side - kernel) // stride + 1 for side in sizes[-1][1:])

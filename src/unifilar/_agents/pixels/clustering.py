@@ -27,7 +27,7 @@ def clustered_play(agent: bytes, settings: LearningSettings, clusters: int) -> R
     """Each observation is the cluster that the agent's state is in. Rewards are clipped."""
     about, weights = unpack_agent(agent)
     if not isinstance(about.spec, PixelSpec):
-        raise InputError("only an agent on pixels is discretised; learn from its environment")
+        raise InputError("only an agent on pixels, from a spec, is discretised")
     wanted = settings.collection
     if wanted.episodes is not None or wanted.exploration_steps is not None:
         raise InputError("for a pixel agent, give the collection's size in steps alone")

@@ -27,6 +27,8 @@ def decided_steps(
         else:
             outcome = wrapper.reward(step.letter.reward), step.letter.ends
             position = replay.add(position, step.action, 0, step.vector, *outcome)
+        if screen.barred is not None:
+            replay.bar(position, screen.barred)
         decision = tested.decide(replay, np.array([position]), memory)
         memory = decision.memory.cpu().numpy()
         yield step, decision

@@ -13,7 +13,7 @@ from unifilar._agents.pixels.playing import decided_steps
 from unifilar._agents.pixels.study import Film, FloorPlan, StateMap, Study, Walk
 from unifilar._agents.result import PixelFindings
 from unifilar._core import Artifact, Events, Floats, Pixels, Progress, Stage, file_names
-from unifilar._data import drawn, sheet_of
+from unifilar._data import sheet_of
 from unifilar._envs import Episode, Screen
 
 _STEPS_AN_EPISODE = 600
@@ -77,15 +77,15 @@ def _follow(algorithm: PixelAlgorithm, screen: Screen, episode: Episode, filmed:
         notes.infos.append(step.info)
         if filmed:
             notes.real.append(screen.picture())
-            notes.seen.append(drawn(step.vector))
-            notes.predicted += _predicted(algorithm, decision, action)
+            notes.seen.append(screen.drawn(step.vector))
+            notes.predicted += map(screen.drawn, _predicted(algorithm, decision, action))
     return notes
 
 
 def _predicted(algorithm: PixelAlgorithm, decision: Decision, action: int) -> list[Pixels]:
     with torch.no_grad():
         frames = algorithm.predict(decision.memory, algorithm.tensor([action]))
-    return [] if frames is None else [drawn(x) for x in (255 * frames).round().byte().cpu().numpy()]
+    return [] if frames is None else list((255 * frames).round().byte().cpu().numpy())
 
 
 def _film(number: int, notes: _Notes) -> Stage[Film]:

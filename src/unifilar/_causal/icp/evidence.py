@@ -20,6 +20,7 @@ _PUSHED_ROWS = 20_000
 def coefficients(data: Transitions, tested: Tested, alpha: float) -> list[Coefficient]:
     """An interval spans those of the accepted sets, since any of them may be the true one."""
     sets, found = tested.accepted[:_SETS_IN_AN_INTERVAL], []
+    tried, data = tested.screening.kept, data.only(tested.screening.kept)
     chosen = (sets[:, None] >> np.arange(len(data.variables)) & 1).astype(bool)
     for action in data.compared_actions():
         rows = data.actions == action
@@ -33,7 +34,7 @@ def coefficients(data: Transitions, tested: Tested, alpha: float) -> list[Coeffi
         noise = np.maximum(y @ y - slopes @ (x.T @ y), 0) / freedom
         errors = np.sqrt(noise[:, None] * np.abs(inverses.diagonal(axis1=1, axis2=2)))
         margins = special.stdtrit(freedom, 1 - alpha / 2)[:, None] * errors
-        for parent in members(tested.parents):
+        for parent in map(tried.index, members(tested.parents)):
             # With this action it never varied, or only along with others, so it has no slope.
             if ((inverses @ grams)[:, parent, parent] < 1 - 1e-4).any():
                 continue

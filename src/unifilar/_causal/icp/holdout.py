@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from unifilar._causal.icp.regression import Lines, forest, with_actions
-from unifilar._causal.icp.variables import NO_NOISE, design, standardised
+from unifilar._causal.icp.variables import NO_NOISE, design, members, standardised
 from unifilar._core import Floats
 from unifilar._data import Transitions
 
@@ -20,8 +20,12 @@ _F_LEVEL = 0.001
 class Holdout:
     """Each half of the rows is predicted from the other, by lines alone and with a forest."""
 
-    def __init__(self, data: Transitions, target: Floats, seed: int, *, linear: bool) -> None:
+    def __init__(
+        self, data: Transitions, target: Floats, seed: int, tried: list[int], *, linear: bool
+    ) -> None:
         self._data, self._target, self._seed, self._linear = data, target, seed, linear
+        # Lines take every variable, but a forest would be lost among those that were screened out.
+        self._tried = tried
         self._rows = np.random.default_rng(seed).permutation(len(target))[:_MOST_ROWS]
         self.everything = 2 ** len(data.variables) - 1
         self._squares = cache(self._cross_validated)
@@ -43,7 +47,8 @@ class Holdout:
         """The squared errors of the better model."""
         inputs = standardised(design(self._data, variables))[self._rows]
         actions, target = self._data.actions[self._rows], self._target[self._rows]
-        features, errors = with_actions(inputs, actions), np.empty((2, len(target)))
+        curved = [place for place, x in enumerate(members(variables)) if x in self._tried]
+        features, errors = with_actions(inputs[:, curved], actions), np.empty((2, len(target)))
         half = np.arange(len(target)) % 2 == 0
         # A forest takes a tiny variance for none.
         scale = target.std() or 1

@@ -22,13 +22,17 @@ def cleaned(data: Transitions, test: Test) -> tuple[Transitions, list[Doubt]]:
         doubts.append(Doubt(code="constant", message=message))
     if not varying:
         raise InputError("every variable is constant")
+    if len(varying) > limits.MAX_VARIABLES:
+        raise InputError(
+            f"there are {len(varying):,} variables, and the limit is {limits.MAX_VARIABLES}. "
+            "Choose some with the option variables"
+        )
     kept: list[int] = []
     both = standardised(np.concatenate([data.before, data.after]))
     for index in varying:
         overlaps = np.abs(both[:, index] @ both[:, kept]) / len(both)
         if not kept or overlaps.max() < 1 - NO_NOISE:
             kept.append(index)
-            _check_count(len(kept), len(varying), test)
         else:
             copy, first = names[index], names[kept[overlaps.argmax()]]
             message = (
@@ -41,25 +45,9 @@ def cleaned(data: Transitions, test: Test) -> tuple[Transitions, list[Doubt]]:
     return data, doubts + _collinear(data) + _thin(data) + _lookalikes(data)
 
 
-def _check_count(kept: int, given: int, test: Test) -> None:
-    limit = limits.MAX_LINEAR_VARIABLES if test == "linear" else limits.MAX_NONLINEAR_VARIABLES
-    if kept > limit:
-        raise InputError(
-            f"there are {given:,} variables, and the {test} test takes at most {limit}, since it "
-            "tries every set of them. Choose some with the option variables"
-        )
-
-
 def _check_work(data: Transitions, test: Test) -> None:
     if test == "nonlinear" and len(data.rewards) > limits.MAX_NONLINEAR_ROWS:
         raise InputError(f"the nonlinear test takes at most {limits.MAX_NONLINEAR_ROWS:,} rows")
-    cells = int(np.count_nonzero(data.counts()))
-    if test == "linear" and cells * 2 ** len(data.variables) > limits.MAX_LINEAR_WORK:
-        raise InputError(
-            f"with {cells:,} pairs of environment and action, the limit is "
-            f"{(limits.MAX_LINEAR_WORK // cells).bit_length() - 1} variables. Choose some with the "
-            "option variables"
-        )
 
 
 def _collinear(data: Transitions) -> list[Doubt]:

@@ -32,10 +32,11 @@ def judged(
         return [data.variables[index] for index in members(int(variables))]
 
     linear, seed, accepted = settings.test == "linear", settings.seed, len(tested.accepted)
-    held = Holdout(data, tested.values, seed, linear=linear)
+    held = Holdout(data, tested.values, seed, tested.screening.kept, linear=linear)
     status: Outcome = "identified" if tested.parents else "no-parents"
     if not tested.accepts_within(tested.parents) or held.loses(tested.parents):
         status = "unidentified" if accepted else "rejected"
+    tried = tested.set_at(len(tested.p_values) - 1)
     shown = tested.parents if accepted else held.everything
     return Target(
         name=name_of(data, tested.variable),
@@ -46,7 +47,9 @@ def judged(
         best_p_value=float(np.nanmax(tested.p_values)),
         tested=int(np.isfinite(tested.p_values).sum()),
         accepted=accepted,
-        smallest_accepted=[names(one) for one in tested.accepted[:_LISTED_SETS]],
+        screened_to=names(tried) if tried != held.everything else None,
+        screening_overflows=tested.screening.overflows,
+        smallest_accepted=[names(tested.set_at(one)) for one in tested.accepted[:_LISTED_SETS]],
         coefficients=evidence.coefficients(data, tested, settings.alpha)
         if linear and tested.parents
         else [],
@@ -109,6 +112,11 @@ def doubts_of(target: Target, settings: IcpSettings) -> list[Doubt]:
         sets = "; ".join("{" + listed(one) + "}" for one in target.smallest_accepted[:3])
         found["unidentified"] = (
             f"The graph may lack an arrow into {name}. Its smallest accepted sets are {sets}."
+        )
+    if target.screening_overflows:
+        found["screening_full"] = (
+            f"More variables help to predict {name} than could be tried, so a parent may be "
+            "missing. Choose some with the option variables."
         )
     least = min(held.causal_features, held.all_variables)
     if target.status != "identified" and least < _HARDLY_ANY_NOISE * held.no_variables:

@@ -20,10 +20,13 @@ _CELLS_A_BATCH = 50_000
 _HEAVY_TAILS = 2.33
 
 
-def p_values(data: Transitions, target: Floats) -> Floats:
-    """Indexed by set, and corrected for the number of comparisons."""
+def p_values(data: Transitions, target: Floats, given: int = 0) -> Floats:
+    """Indexed by set, and corrected for the number of comparisons.
+
+    The first ``given`` variables are in every set, and have no bit.
+    """
     scaled, comparisons = standardised(target), 0
-    smallest = np.ones(2 ** len(data.variables))
+    smallest = np.ones(2 ** (len(data.variables) - given))
     for action in data.compared_actions():
         rows = data.actions == action
         environments = data.environments[rows]
@@ -34,7 +37,10 @@ def p_values(data: Transitions, target: Floats) -> Floats:
         heaviness = _tail_factor(inputs, outputs)
         # Two environments make one comparison.
         compared = np.flatnonzero(sizes >= FEWEST_ROWS)[: 1 if len(sizes) == 2 else None]
-        for sets, squares, sums in _residual_sums(grams[..., None], np.zeros(1, np.int64), 1):
+        grams = grams[..., None]
+        for _ in range(given):
+            grams = _without_first(grams)
+        for sets, squares, sums in _residual_sums(grams, np.zeros(1, np.int64), 1):
             found = _compared(squares, sums, sizes[:, None], compared, heaviness)
             smallest[sets] = np.minimum(smallest[sets], found)
         comparisons += 2 * len(compared)

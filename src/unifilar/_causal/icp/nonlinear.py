@@ -2,7 +2,8 @@
 
 It is the generalised covariance measure (Shah and Peters, 2020), plain and with learned weights
 (Scheidegger et al., 2022). Forests take the set out of the target, of its spread and of the
-environment. If the set is invariant, what is left of them is uncorrelated.
+environment. If the set is invariant, what is left of them is uncorrelated. Half of the level goes
+to the one difference that the other variables lead us to expect.
 """
 
 from collections.abc import Iterator
@@ -10,9 +11,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
+from unifilar._causal.icp.directed import MOST_WORK, expected_differences
 from unifilar._causal.icp.regression import Lines, forest, unexplained, with_actions
 from unifilar._causal.icp.variables import NO_NOISE, design, standardised
-from unifilar._core import Floats
+from unifilar._core import Bools, Floats
 from unifilar._data import Transitions
 
 
@@ -36,6 +38,7 @@ def p_value(data: Transitions, target: Floats, variables: int, seed: int) -> flo
     spread = unexplained(features, np.abs(left), seed)
     indicators = data.environments[:, None] == np.arange(len(data.environment_names))
     surprises = unexplained(features, standardised(indicators.astype(float)), seed)
+    unforeseen = surprises * indicators.std(axis=0)
     # Two environments make one comparison.
     surprises = surprises[:, : 1 if surprises.shape[1] == 2 else None]
     products = np.column_stack([_unit(one)[:, None] * _unit(surprises) for one in (left, spread)])
@@ -48,7 +51,23 @@ def p_value(data: Transitions, target: Floats, variables: int, seed: int) -> flo
     ]
     plain = _z(products, np.ones_like(products))
     tails = [2 * special.ndtr(-np.abs(plain)), special.ndtr(-np.mean(weighted, axis=0))]
-    return min(1.0, float(np.min(tails) * np.size(tails)))
+    anywhere = float(np.min(tails) * np.size(tails))
+    complete = variables.bit_count() == len(data.variables)
+    if complete or indicators.size * len(data.variables) > MOST_WORK:
+        return min(1.0, anywhere)
+    expected = expected_differences(data, standardised(target), variables, seed)
+    foreseen = _foreseen(np.column_stack([left, spread]), indicators, unforeseen, expected)
+    return min(1.0, 2 * anywhere, 2 * foreseen)
+
+
+def _foreseen(left: Floats, indicators: Bools, unforeseen: Floats, expected: Floats) -> float:
+    """One test, on one side, for the very difference that is expected."""
+    usual = np.einsum("ne,nek->nk", indicators - unforeseen, expected)
+    weights = np.einsum("ne,nek->nk", unforeseen, expected - usual[:, None])
+    parts = weights / np.maximum(left.var(axis=0), NO_NOISE)
+    terms, least = (parts * left).sum(axis=1), np.mean(parts**2, axis=0) @ left.var(axis=0)
+    error = np.sqrt(max(terms.var(), least, NO_NOISE) / len(terms))
+    return float(special.ndtr(-terms.mean() / error))
 
 
 def residuals(

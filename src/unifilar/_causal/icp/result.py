@@ -22,6 +22,7 @@ class Doubt(Record):
         "thin_actions",
         "thin_data",
         "lookalikes",
+        "screening_full",
     ]
     message: str
 
@@ -67,6 +68,10 @@ class Target(Record):
     best_p_value: float = Field(description="Of any set that was tested.")
     tested: int
     accepted: int
+    screened_to: list[str] | None = Field(
+        default=None, description="The variables whose sets were tried. Null where all were."
+    )
+    screening_overflows: bool = False
     smallest_accepted: list[list[str]]
     closed: bool = Field(description="Whether some accepted set lies within the causal features.")
     coefficients: list[Coefficient]
@@ -101,6 +106,8 @@ def summarise_features(result: InvarianceResult) -> Iterator[str]:
     yield f"Data: {rows:,} transitions in {len(result.environments)} environments"
     if result.unused_columns:
         yield f"Columns not used: {listed(result.unused_columns)}"
+    if any(target.screened_to for target in result.targets):
+        yield f"The {len(result.variables)} variables were screened to a few for each target"
     for target in result.targets:
         parents = [f"{name} (p = {target.p_values[name]:.2g})" for name in target.parents or ()]
         yield f"  {target.name} <- {', '.join(parents) or 'none found'}: {target.status}"

@@ -1,12 +1,14 @@
 """The talk's algorithm: the reward's parents, then the parents of each one's next value."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import SupportsInt
 
 import numpy as np
 
 from unifilar._causal.icp import linear, nonlinear
+from unifilar._causal.icp.screening import Screening, screened
 from unifilar._causal.icp.spec import IcpSettings
 from unifilar._causal.icp.variables import members
 from unifilar._core import Floats, Ints
@@ -15,32 +17,43 @@ from unifilar._data import Transitions
 
 @dataclass(frozen=True)
 class Tested:
-    """One target, and how each set of variables fared for it."""
+    """One target, and how each set of the variables that were tried fared for it."""
 
     # The variable whose next value it is, or None for the reward.
     variable: int | None
     values: Floats
-    # Indexed by set, and NaN for one that was not tested.
+    screening: Screening
+    # Indexed by set, with a bit for each variable that was tried. NaN for one that was not tested.
     p_values: Floats
     level: float
+    # After screening, the p-value of all the variables but one, for each that would be named.
+    all_but: dict[int, float] = field(default_factory=dict)
 
     @cached_property
     def accepted(self) -> Ints:
-        """Smallest first."""
+        """As indices of ``p_values``, smallest first."""
         sets = np.flatnonzero(self.p_values > self.level).astype(np.int32)
         return sets[np.argsort(np.bitwise_count(sets), kind="stable")]
 
     @cached_property
     def parents(self) -> int:
         """What all accepted sets share."""
-        return int(np.bitwise_and.reduce(self.accepted)) if len(self.accepted) else 0
+        shared = self.set_at(np.bitwise_and.reduce(self.accepted)) if len(self.accepted) else 0
+        return shared & ~sum(1 << x for x, p_value in self.all_but.items() if p_value > self.level)
+
+    def set_at(self, index: SupportsInt) -> int:
+        return sum(1 << self.screening.kept[bit] for bit in members(int(index)))
 
     def accepts_within(self, variables: int) -> bool:
-        return bool((self.accepted & ~variables == 0).any())
+        index = sum((variables >> x & 1) << bit for bit, x in enumerate(self.screening.kept))
+        return bool((self.accepted & ~index == 0).any())
 
     def p_value_of(self, variable: int) -> float:
         """That it is no parent: the best p-value of a set without it."""
-        return float(np.nanmax(self.p_values.reshape(-1, 2, 2**variable)[:, 0]))
+        if variable not in self.screening.kept:
+            return float(np.nanmax(self.p_values))
+        without = self.p_values.reshape(-1, 2, 2 ** self.screening.kept.index(variable))[:, 0]
+        return max(float(np.nanmax(without)), self.all_but.get(variable, 0))
 
 
 def search(
@@ -53,11 +66,25 @@ def search(
     for variable in waiting:
         yield variable, None
         values = data.rewards if variable is None else data.after[:, variable]
+        screening = screened(data, values, settings.test, settings.seed)
+        tried = data.only(screening.kept)
         if settings.test == "linear":
-            p_values = linear.p_values(data, values)
+            p_values = linear.p_values(tried, values)
         else:
-            p_values = np.full(2 ** len(data.variables), np.nan)
-            for done in nonlinear.fill(p_values, data, values, level, settings.seed):
+            p_values = np.full(2 ** len(tried.variables), np.nan)
+            for done in nonlinear.fill(p_values, tried, values, level, settings.seed):
                 yield variable, done
-        yield (tested := Tested(variable, values, p_values, level))
+        tested = Tested(variable, values, screening, p_values, level)
+        if tried.variables != data.variables:
+            all_but = {x: _all_but(data, values, x, settings) for x in members(tested.parents)}
+            tested = replace(tested, all_but=all_but)
+        yield tested
         waiting += [parent for parent in members(tested.parents) if parent not in waiting]
+
+
+def _all_but(data: Transitions, target: Floats, variable: int, settings: IcpSettings) -> float:
+    """A stand-in for a parent that screening missed is not needed in this set."""
+    others = data.only([x for x in range(len(data.variables)) if x != variable])
+    if settings.test == "linear":
+        return float(linear.p_values(others, target, len(others.variables))[0])
+    return nonlinear.p_value(others, target, 2 ** len(others.variables) - 1, settings.seed)

@@ -24,7 +24,7 @@ class Member(ForeignEnv):
 
     def __init__(self, env: gymnasium.Env[Any, Any], number: int) -> None:
         super().__init__(env)
-        self.env, self.number, space = env, number, env.observation_space
+        self.number, space = number, env.observation_space
         if not space.is_np_flattenable:
             raise InputError(f"observations of the kind {type(space).__name__} are not supported")
         self.shape = (space.shape or ()) if is_picture(space) else (spaces.flatdim(space),)

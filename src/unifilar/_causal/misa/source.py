@@ -23,14 +23,16 @@ class FamilySource(NamedTuple):
 def built_in_family(spec: MisaSpec) -> FamilySource:
     task = spec.environment
     if task.kind == "gymnasium":
-        return FamilySource(lambda: make_task(task.id, drawn=spec.varied != "spurious"))
+        return FamilySource(
+            lambda: make_task(task.id, task.arguments, drawn=spec.varied != "spurious")
+        )
     return FamilySource(task.make, chase_expert if task.kind == "chase" else None)
 
 
 def own_family(source: Any, settings: MisaSettings) -> FamilySource:
     if isinstance(source, str) and source.startswith(GYM_PREFIX):
         name = source.removeprefix(GYM_PREFIX)
-        return FamilySource(lambda: make_task(name, drawn=settings.varied != "spurious"))
+        return FamilySource(lambda: make_task(name, {}, drawn=settings.varied != "spurious"))
     if isinstance(source, gymnasium.Env):
         return FamilySource(lambda: copy_of(source))
     if isinstance(source, list | tuple) and len(source) < 3:

@@ -59,6 +59,7 @@ class Caution(Record):
         "drift",
         "ruled_out_steps",
         "out_of_time",
+        "environment",
     ]
     message: str
 

@@ -4,8 +4,6 @@ import hashlib
 import math
 from functools import partial
 
-import torch
-
 from unifilar._core import Artifact, Point, Progress, Stage, file_names, generator, subseed
 from unifilar._learning.learners.common import Fitted, Split
 from unifilar._learning.learners.refitting import machine_of, refitted
@@ -15,6 +13,7 @@ from unifilar._learning.neural.discretising import Histories
 from unifilar._learning.neural.encoder import Encoder
 from unifilar._learning.neural.training import Stopping, default_updates, read, train
 from unifilar._learning.search.proposals import rnn_clusters, search
+from unifilar._networks import seed_torch
 
 
 def fit_rnn(split: Split) -> Stage[Fitted]:
@@ -39,7 +38,7 @@ def _discretised(split: Split) -> Stage[Fitted]:
     yield Progress("Finding the states")
     (states, losses), problem = read(encoder, split.episodes), split.problem()
     problem.note_loss(float(losses[split.scored].mean()))
-    torch.manual_seed(subseed(split.settings.seed, "discretiser"))
+    seed_torch(subseed(split.settings.seed, "discretiser"), split.device)
     training_loss = float(losses[split.fitted].mean())
     histories = Histories(problem, encoder, states[~split.held_out], training_loss)
     found = DISCRETISERS[split.settings.discretiser](histories)
@@ -56,7 +55,7 @@ def _encoder(split: Split, to_catch: float | None) -> Stage[Encoder]:
         encoder = Encoder.from_bytes(split.saved_encoder, digest).to(split.device)
     else:
         yield Progress("Training the encoder", 0)
-        torch.manual_seed(subseed(settings.seed, "encoder"))
+        seed_torch(subseed(settings.seed, "encoder"), split.device)
         encoder = Encoder(episodes.alphabet, settings.encoder.hidden).to(split.device)
         updates = settings.encoder.updates or default_updates(episodes.steps)
         stopping = Stopping(None if settings.encoder.updates else to_catch, split.deadline)

@@ -15,6 +15,9 @@ from unifilar._learning.search.hypothesis import Hypothesis, majority_table
 from unifilar._learning.search.local_search import coarsened, local_search, redirect_edges
 from unifilar._learning.search.one_bit import best_bit_product
 
+# So few states are unrolled a second time, if that alone leaves this share of the loss.
+_FEW_STATES, _CLEAR_GAIN = 32, 0.95
+
 
 def best_with_memory(hypothesis: Hypothesis, episodes: Episodes) -> Hypothesis:
     """The better of the hypothesis extended, and the hypothesis coarsened and then extended."""
@@ -50,9 +53,14 @@ def _larger(hypothesis: Hypothesis, episodes: Episodes) -> Iterator[Hypothesis]:
     if product is not None:
         yield Hypothesis(product.flat, product.table, product.prior)
     unrolled = None if hypothesis.prior.stray_cost else _unrolled(hypothesis)
-    if unrolled is not None:
-        redirect_edges(unrolled)
-        yield unrolled
+    if unrolled is None:
+        return
+    twice = _unrolled(unrolled) if len(hypothesis.states) <= _FEW_STATES else None
+    redirect_edges(unrolled)
+    yield unrolled
+    if twice is not None and twice.left_out_loss < _CLEAR_GAIN * hypothesis.left_out_loss:
+        redirect_edges(twice)
+        yield twice
 
 
 def _unrolled(hypothesis: Hypothesis) -> Hypothesis | None:

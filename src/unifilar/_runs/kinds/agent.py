@@ -11,6 +11,7 @@ from unifilar._agents import (
     AgentSettings,
     AgentSpec,
     Checkpoints,
+    PixelSettings,
     PixelSpec,
     is_on_pixels,
     summarise_agent,
@@ -19,7 +20,7 @@ from unifilar._agents import (
 from unifilar._causal import narrowed
 from unifilar._core import Events, InputError, file_names
 from unifilar._data import Preview
-from unifilar._envs import Maker, copies_of
+from unifilar._envs import ForeignScreen, Maker, copies_of
 from unifilar._learning import LEARNERS
 from unifilar._runs.kind import Resources, RunKind
 
@@ -31,6 +32,10 @@ _OPTIONAL_FILES = (
 
 def _open(spec: AgentSettings, resources: Resources) -> AbstractContextManager[Maker]:
     return copies_of(resources.source, resources.reading)
+
+
+def _open_screen(spec: PixelSettings, resources: Resources) -> AbstractContextManager[Maker]:
+    return copies_of(resources.source, seen_as=ForeignScreen)
 
 
 def _run(spec: AgentSpec | PixelSpec, resources: Resources) -> Events:
@@ -45,8 +50,12 @@ def _run(spec: AgentSpec | PixelSpec, resources: Resources) -> Events:
 
 
 def _modules(spec: AgentSettings) -> list[str]:
-    learns = [LEARNERS["rnn"].code.module, "sklearn.cluster"]
-    return [spec.algorithm.module, *learns * spec.on_machine]
+    return [spec.algorithm.module, *[LEARNERS[spec.encoder.learner].code.module] * spec.on_machine]
+
+
+def _is_neural(spec: AgentSettings) -> bool:
+    learns = spec.on_machine and LEARNERS[spec.encoder.learner].neural
+    return ALGORITHMS[spec.method].neural or learns
 
 
 def _check_dataset(preview: Preview) -> None:
@@ -67,7 +76,7 @@ AGENT = RunKind(
     settings=AgentSettings,
     open=_open,
     check_dataset=_check_dataset,
-    neural=lambda spec: ALGORITHMS[spec.method].neural or spec.on_machine,
+    neural=_is_neural,
     modules=_modules,
     optional_files=_OPTIONAL_FILES,
 )
@@ -79,6 +88,8 @@ PIXEL_AGENT = RunKind(
     summarise=summarise_agent,
     presets=PIXEL_PRESETS,
     recognises=is_on_pixels,
+    settings=PixelSettings,
+    open=_open_screen,
     neural=lambda spec: True,
     modules=lambda spec: [spec.algorithm.module],
     optional_files=_OPTIONAL_FILES,

@@ -1,0 +1,71 @@
+"""The reasons to doubt an agent's return."""
+
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from unifilar._agents.common.collector import Collector
+from unifilar._core import counted, mean_and_error
+
+# One-sided, at 95%.
+_CLEAR_ERRORS = 1.645
+# The curve is judged in stretches of this share, by so many errors and this share of its gain.
+_STRETCH, _CURVE_ERRORS, _CURVE_SHARE = 0.1, 3.5, 0.1
+_FEWEST_POINTS = 5
+_NOVEL_SHARE = 0.005
+
+
+def against_chance(returns: Sequence[float], at_random: Sequence[float]) -> Iterator[str]:
+    """Both are of the same episodes' seeds."""
+    gain, error = mean_and_error(np.subtract(returns, at_random).tolist())
+    episodes = counted(len(returns), "episode")
+    if gain <= _CLEAR_ERRORS * (error or 0):
+        yield (
+            f"The agent did no better than random play, as far as {episodes} "
+            f"can tell: {statistics.fmean(returns):.3g} against {statistics.fmean(at_random):.3g}. "
+            "It may need more steps, or an input that remembers more."
+        )
+
+
+def unsettled(
+    curve: Sequence[float], curve_episodes: int, returns: Sequence[float], at_random: float
+) -> Iterator[str]:
+    """Compares the final returns with the curve's last stretches, and with its best."""
+    if len(curve) < _FEWEST_POINTS or len(returns) < 2:
+        return
+    width, final = max(2, round(_STRETCH * len(curve))), statistics.fmean(returns)
+    means = np.convolve(curve, np.full(width, 1 / width), "valid")
+    error = statistics.stdev(returns) * math.sqrt(1 / len(returns) + 1 / (width * curve_episodes))
+    slack = max(_CURVE_ERRORS * error, _CURVE_SHARE * abs(max(final, *means) - at_random), 1e-9)
+    late = float(np.mean(curve[-2 * width :]))
+    if means.max() > final + slack:
+        yield (
+            f"The agent had not settled: it ended at {final:.3g}, and had earlier reached "
+            f"{means.max():.3g}. Try other seeds, or a lower learning rate."
+        )
+    elif late < final - slack:
+        yield (
+            f"The agent had not settled: it ended at {final:.3g}, and averaged {late:.3g} over the "
+            "last part of its training. With more steps it may do better."
+        )
+
+
+def novelty(played: Collector) -> Iterator[str]:
+    share = played.novel_steps / sum(len(x.actions) + (not x.terminated) for x in played.episodes)
+    if share >= _NOVEL_SHARE:
+        yield (
+            f"At {share:.1%} of the test's steps, the agent met an observation that it never saw "
+            "in training, so its actions there are guesses."
+        )
+
+
+def cut_short(played: Collector, max_steps: int) -> Iterator[str]:
+    """For a limit that neither the user nor the environment set."""
+    cut = sum(len(x.actions) == max_steps and not x.stopped for x in played.episodes)
+    if cut:
+        yield (
+            f"The environment declares no time limit, so {counted(cut, 'test episode')} had to be "
+            f"cut off at {max_steps:,} steps. Set max_steps to choose where."
+        )

@@ -1,0 +1,142 @@
+"""What only a GPU can show. `make test-gpu` runs these."""
+
+import json
+from itertools import count, islice
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+
+import unifilar
+from unifilar._agents.common import checkpoints
+from unifilar._agents.neural.base import NeuralAlgorithm
+from unifilar._core import Checkpointed
+from unifilar._networks import Graphed, RecurrentCore, computing_on
+from unifilar._runs.execution import execute
+from unifilar._runs.folders import files_of
+from unifilar._runs.kind import Resources
+from unifilar._runs.registry import parse_run
+
+pytestmark = [
+    pytest.mark.gpu,
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="install CUDA's torch, on a GPU"),
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+]
+
+PIXELS = {
+    "environment": {"kind": "curtain"},
+    "steps": 800,
+    "network": {"hidden": 32},
+    "evaluation": {"episodes": 8, "curve_episodes": 1},
+}
+AGENT = {
+    "kind": "agent",
+    "environment": {"kind": "key-door", "map": "K.SD", "slip": 0.2},
+    "episodes": 100,
+    "max_steps": 20,
+    "evaluation": {"episodes": 4, "curve_episodes": 1, "every": 1000},
+}
+MACHINE = {
+    "environment": {"kind": "key-door", "map": "KS.D"},
+    "collection": {"episodes": 300, "max_steps": 30},
+    "analysis": {"dqn_steps": 500},
+}
+SPECS = {
+    **{x: PIXELS | {"method": x} for x in ("causal-rainbow", "rainbow-drqn", "dvrl")},
+    "nature": PIXELS
+    | {
+        "environment": {"kind": "flickering-atari"},
+        "max_steps": 40,
+        "network": {"convolutions": "nature"},
+    },
+    "causal dqn": AGENT,
+    "dqn, history": AGENT | {"input": "history"},
+    **{
+        x: AGENT | {"input": "discrete-state", "encoder": {"order": "online", "discretiser": x}}
+        for x in ("ternary", "vq-vae")
+    },
+    "machine": MACHINE | {"encoder": {"updates": 30}},
+    "machine, vq-vae": MACHINE | {"encoder": {"updates": 30}, "discretiser": "vq-vae"},
+    "misa": {
+        "kind": "misa",
+        "environment": {"kind": "chase"},
+        "steps": 300,
+        "updates": 8,
+        "episodes": 5,
+    },
+}
+
+
+def files(fields, device="cuda", folder=None):
+    spec = parse_run(fields)
+    return files_of(execute(spec, Resources(device, checkpoints=folder)), spec, lambda *_: None)
+
+
+def weights(left):
+    arrays = safetensors.numpy.load(left["agent.safetensors"])
+    return np.concatenate([x.ravel() for name, x in sorted(arrays.items()) if name != "about"])
+
+
+@pytest.mark.parametrize("name", SPECS)
+def test_a_run_repeats_from_its_seed_and_leaves_the_callers_state(name):
+    before = torch.cuda.get_rng_state()
+    first = files(SPECS[name])
+    assert json.loads(first["result.json"])["device"] == "cuda"
+    assert files(SPECS[name]) == first
+    assert torch.equal(torch.cuda.get_rng_state(), before)
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
+@pytest.mark.parametrize("method", ["causal-rainbow", "rainbow-drqn"])
+def test_graphs_learn_what_plain_calls_do(method, monkeypatch):
+    spec = PIXELS | {"method": method, "steps": 240, "network": {"precision": "float32"}}
+    recorded, untrained = (
+        weights(files(spec)),
+        weights(files(spec | {"rainbow": {"learning_rate": 1e-9}})),
+    )
+    monkeypatch.setattr(NeuralAlgorithm, "records", False)
+    plain = weights(files(spec))
+    assert np.linalg.norm(recorded - plain) < 0.02 * np.linalg.norm(plain - untrained)
+
+
+def test_a_graph_reads_each_calls_own_inputs():
+    doubled = Graphed(lambda x: [2 * x], "cuda", records=True)
+    for value in range(20):
+        assert doubled(np.full(1 + value % 2, value))[0].tolist() == [2 * value] * (1 + value % 2)
+
+
+def test_float32_is_float32():
+    core, inputs = RecurrentCore(256, 256), torch.randn(20, 64, 256)
+    exact = core.double().unroll(inputs.double(), None)
+    with computing_on("cuda"):
+        found = core.float().cuda().unroll(inputs.cuda(), None).cpu()
+    assert (found - exact).norm() < 1e-5 * exact.norm()
+
+
+@pytest.mark.parametrize("name", ["causal-rainbow", "causal dqn"])
+def test_a_stopped_run_ends_as_if_it_never_was_or_goes_on_on_a_cpu(name, tmp_path, monkeypatch):
+    ticks, fields = count(), SPECS[name] | {"checkpoint_seconds": 1}
+    monkeypatch.setattr(checkpoints, "monotonic", lambda: next(ticks) / 40)
+    for device in ("cuda", "cpu"):
+        events = execute(parse_run(fields), Resources("cuda", checkpoints=tmp_path / device))
+        assert len(list(islice((x for x in events if isinstance(x, Checkpointed)), 2))) == 2
+        events.close()
+    assert files(fields, folder=tmp_path / "cuda") == files(fields)
+    assert json.loads(files(fields, "cpu", tmp_path / "cpu")["result.json"])["device"] == "cpu"
+
+
+@pytest.mark.parametrize("capability", [(9, 0), (7, 5)])
+def test_an_agent_learns_in_half_precision_and_plays_on_a_cpu(capability, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda *_: capability)
+    spec = PIXELS | {"method": "rainbow-drqn", "steps": 10_000, "evaluation": {"episodes": 200}}
+    agent = unifilar.Agent(files(spec | {"rainbow": {"learning_rate": 0.005}})["agent.safetensors"])
+    assert agent.result["pixels"]["precision"] == ("bfloat16" if capability[0] > 7 else "float16")
+    before = torch.cuda.get_rng_state()
+    assert min(agent.result["mean_return"], np.mean(agent.evaluate())) > 0.45
+    assert torch.equal(torch.cuda.get_rng_state(), before)
+
+
+def test_running_out_of_memory_gives_advice():
+    with pytest.raises(unifilar.InputError, match="out of memory on cuda"), computing_on("cuda"):
+        torch.empty(2**45, device="cuda")
