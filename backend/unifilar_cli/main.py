@@ -12,6 +12,7 @@ from unifilar._causal import IcpSettings, Test
 from unifilar._core import DEVICE, MAX_SEED, InputError, describe_invalid, validated
 from unifilar._learning import DiscretiserName, LearnerName, LearningSettings
 from unifilar._machines import USUAL_FALSE_ALARMS
+from unifilar._probing import ProbedPolicy, ProbeSettings
 from unifilar._runs import Resources, RunRequest, load_request
 from unifilar_cli.local import run_locally
 from unifilar_cli.reading import with_reading_flags
@@ -58,6 +59,7 @@ Seconds = Annotated[
     float | None, typer.Option(help="A budget for learning. The best machine by then is returned.")
 ]
 Column = Annotated[str | None, typer.Option(help="Its column, if that has an unusual name.")]
+_PROBING = ProbeSettings.model_fields
 _SEARCH = {name: field.description for name, field in IcpSettings.model_fields.items()}
 _PLAYING: dict[str, Any] = {"rich_help_panel": "Playing a model or an environment"}
 
@@ -199,6 +201,30 @@ def invariance(
     reading = {"environment": environment, "action": action, "reward": reward}
     reading |= {"encoding": encoding, "sheet": sheet}
     run_locally(RunRequest(settings, Resources(source=file, reading=reading)), out)
+
+
+@app.command()
+@with_reading_flags
+def probe(
+    reading: dict[str, Any],
+    file: Annotated[
+        Path, typer.Argument(help="An agent, or a log with hidden vectors.", show_default=False)
+    ],
+    plays_in: Annotated[
+        str | None, typer.Option(help="gym:ID or a model. By default, the agent's own.")
+    ] = None,
+    hidden: Annotated[str | None, typer.Option(help=_PROBING["hidden"].description)] = None,
+    steps: Annotated[int, typer.Option(help=_PROBING["steps"].description)] = 60_000,
+    max_steps: Annotated[int | None, typer.Option(help="In one episode.")] = None,
+    discount: Discount = None,
+    seed: Seed = None,
+    out: Out = None,
+) -> None:
+    """Find which causal states an agent's memory confuses, and what that costs."""
+    fields = {"hidden": hidden, "steps": steps, "max_steps": max_steps, "discount": discount}
+    settings = validated(ProbeSettings, {"name": _named_after(file), "seed": seed or 0, **fields})
+    resources = Resources(source=ProbedPolicy(file, plays_in), reading=reading)
+    run_locally(RunRequest(settings, resources), out)
 
 
 def _named_after(file: str | Path) -> str:

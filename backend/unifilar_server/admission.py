@@ -5,11 +5,13 @@ from contextlib import contextmanager
 
 from fastapi.exceptions import RequestValidationError
 
+from unifilar._agents import check_recurrent
 from unifilar._core import InputError
 from unifilar._data import Preview
 from unifilar._envs import PixelRun, Registered, Uploaded, check_enabled
 from unifilar._learning import OWN_PREFIX, RunSpec
-from unifilar._runs import KINDS, AnyRunSpec
+from unifilar._probing import AgentRun
+from unifilar._runs import KINDS, AnyRunSpec, parse_run
 from unifilar_store.datasets import Datasets
 from unifilar_store.errors import NotFoundError
 from unifilar_store.runs import Runs
@@ -31,6 +33,8 @@ def admit(spec: AnyRunSpec, runs: Runs, datasets: Datasets, enabled: Sequence[st
         _check_environment(spec, datasets, enabled)
         if isinstance(environment, PixelRun):
             _check_pixel_run(runs.get(environment.id))
+        if isinstance(environment, AgentRun):
+            _check_agent_run(runs.get(environment.id), enabled)
     if isinstance(spec, RunSpec) and spec.encoder.from_run is not None:
         with blaming("encoder", "from_run"):
             _check_reuse(spec, runs.get(spec.encoder.from_run))
@@ -53,6 +57,15 @@ def _check_pixel_run(source: Run) -> None:
     _check_succeeded(source)
     if source.spec["kind"] != "pixel-agent":
         raise InputError("that run did not train an agent on pixels")
+
+
+def _check_agent_run(source: Run, enabled: Sequence[str]) -> None:
+    _check_succeeded(source)
+    check_recurrent(spec := parse_run(source.spec))
+    if isinstance(spec.environment, Uploaded):
+        raise InputError("that agent plays in an upload; download it, and use `unifilar probe`")
+    if isinstance(spec.environment, Registered):
+        check_enabled(spec.environment.id, enabled)
 
 
 def _check_reuse(spec: RunSpec, source: Run) -> None:

@@ -20,6 +20,9 @@ def events_of(job: Job) -> Events:
     spec = _spec(job)
     if isinstance(environment := getattr(spec, "environment", None), Registered):
         check_enabled(environment.id, enabled_ids(job.gym_packages))
+    elif getattr(environment, "kind", None) in ("agent-run", "pixel-run"):
+        # The saved agent may play in an environment that one of them registers.
+        enabled_ids(job.gym_packages)
     resources = Resources(
         device=job.device,
         source=job.upload and File(job.upload.name, Path(DATASET).read_bytes()),

@@ -14,7 +14,8 @@ def stage_inputs(store: Store, lease: Lease, folder: Path) -> Upload | None:
     named = {
         file_names.MACHINE: lease.spec.get("run"),
         file_names.ENCODER: lease.spec.get("encoder", {}).get("from_run"),
-        file_names.AGENT: environment.get("kind") == "pixel-run" and environment["id"],
+        file_names.AGENT: environment.get("kind") in ("pixel-run", "agent-run")
+        and environment["id"],
     }
     (folder / STAGED).mkdir(exist_ok=True)
     for name, run_id in named.items():

@@ -34,6 +34,12 @@ def get_first_machine(run: OneRun, runs: AllRuns) -> Machine | None:
     return parse_machine(runs.read(run.id, file_names.FIRST_MACHINE))
 
 
+@router.get("/policy-machine", response_model=Machine)
+def get_policy_machine(run: OneRun, runs: AllRuns) -> Response:
+    """Of a probe. Its actions are what the policy sees, and its observations what it does."""
+    return Response(runs.read(run.id, file_names.POLICY_MACHINE), media_type="application/json")
+
+
 @router.get("/generator")
 def get_generator(run: OneRun, inspector: Inspecting) -> Generator:
     """The hidden model, where the verdict recommends it."""

@@ -5,6 +5,7 @@ import { counted, figure } from "../format";
 import { Workbench } from "../machine/Workbench";
 import { CurveCards } from "../run/CurveCards";
 import { EpisodesCard } from "./EpisodesCard";
+import { ReturnTiles } from "./ReturnTiles";
 
 interface Props {
   run: Run;
@@ -16,10 +17,7 @@ export function AgentFindings({ run, spec, result }: Props) {
   return (
     <>
       <dl className="tiles">
-        <Tile name="Mean return" value={figure(result.mean_return)}>
-          ± {figure(result.return_error)} standard error, over{" "}
-          {counted(spec.evaluation.episodes, "episode")} of this one seed
-        </Tile>
+        <ReturnTiles result={result} episodes={spec.evaluation.episodes} />
         <Tile name="Discounted return" value={figure(result.discounted_return)}>
           at&nbsp;γ&nbsp;=&nbsp;{result.discount}
         </Tile>

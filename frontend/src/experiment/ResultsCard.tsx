@@ -16,6 +16,7 @@ const NOTE = "The interquartile mean leaves out the best and the worst quarter o
 
 export function ResultsCard({ experiment: { id, table } }: { experiment: Experiment }) {
   const published = table.some((row) => row.paper);
+  const atRandom = table.some((row) => row.random != null);
   const measure = table[0]!.measure;
   const learners = measure === "held-out loss";
   const links = Object.entries(FORMATS).map(([format, name]) => [
@@ -33,6 +34,7 @@ export function ResultsCard({ experiment: { id, table } }: { experiment: Experim
               {published && <th className="number">Paper</th>}
               <th className="number">Interquartile mean [95% interval]</th>
               {learners && <th className="number">Mean states</th>}
+              {atRandom && <th className="number">Random play</th>}
               <th>Seeds</th>
               <th>Runs</th>
             </tr>
@@ -40,12 +42,12 @@ export function ResultsCard({ experiment: { id, table } }: { experiment: Experim
           {byEnvironment(table).map(([environment, rows]) => (
             <tbody key={environment}>
               <tr>
-                <th className="group text" colSpan={5 + Number(published) + Number(learners)} scope="rowgroup">
+                <th className="group text" colSpan={5 + Number(published) + Number(learners) + Number(atRandom)} scope="rowgroup">
                   {environment}
                 </th>
               </tr>
               {rows.map((row) => (
-                <Line key={row.variant} row={row} published={published} />
+                <Line key={row.variant} row={row} published={published} atRandom={atRandom} />
               ))}
             </tbody>
           ))}
@@ -55,7 +57,7 @@ export function ResultsCard({ experiment: { id, table } }: { experiment: Experim
   );
 }
 
-function Line({ row, published }: { row: Row; published: boolean }) {
+function Line({ row, published, atRandom }: { row: Row; published: boolean; atRandom: boolean }) {
   const others = Object.entries({
     failed: row.failed,
     cancelled: row.cancelled,
@@ -72,6 +74,7 @@ function Line({ row, published }: { row: Row; published: boolean }) {
         {row.interval && <small> [{row.interval.map(figure).join(", ")}]</small>}
       </td>
       {row.measure === "held-out loss" && <td className="number states">{row.states == null ? figure(null) : brief(row.states)}</td>}
+      {atRandom && <td className="number">{figure(row.random)}</td>}
       <td>
         {row.seeds}
         {row.exact != null && `, ${row.exact} exact`}

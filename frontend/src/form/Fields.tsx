@@ -111,7 +111,7 @@ interface FieldProps {
 function Field({ schema, value, onChange, problem }: FieldProps) {
   const id = useId();
   // Kept as typed, since "0." on its way to "0.5" would otherwise snap back to "0".
-  const [text, setText] = useState(String(value ?? ""));
+  const [text, setText] = useState(schema.type === "object" ? JSON.stringify(value ?? {}) : String(value ?? ""));
   const numeric = schema.type === "integer" || schema.type === "number";
   const shared = {
     id,
@@ -120,7 +120,8 @@ function Field({ schema, value, onChange, problem }: FieldProps) {
     "aria-describedby": `${id}-help`,
     onChange: ({ target }: ChangeEvent<HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement>) => {
       setText(target.value);
-      onChange(schema.type === "boolean" ? target.value === "true" : parsed(target.value, numeric));
+      if (schema.type === "object") onChange(objectIn(target.value));
+      else onChange(schema.type === "boolean" ? target.value === "true" : parsed(target.value, numeric));
     },
   };
   return (
@@ -155,6 +156,14 @@ function Field({ schema, value, onChange, problem }: FieldProps) {
 function parsed(text: string, numeric: boolean): unknown {
   if (text.trim() === "") return null;
   return numeric && Number.isFinite(Number(text)) ? Number(text) : text;
+}
+
+function objectIn(text: string): unknown {
+  try {
+    return JSON.parse(text.trim() || "{}");
+  } catch {
+    return text;
+  }
 }
 
 function problemAt(path: string[], context: Context): string | undefined {

@@ -15,6 +15,7 @@ export function ParentsCard({ target, spec, level }: { target: Target; spec: Inv
         heads={["Variable", "p-value", "Parent"]}
         rows={Object.entries(target.p_values).map(([name, p]) => [name, pValue(p), parents.includes(name) ? "yes" : "not shown"])}
       />
+      {target.screened_to && <p className="note text">There are too many variables to try every set, so they were screened to {target.screened_to.join(", ")}.</p>}
       {coefficients.length > 0 && (
         <>
           <h3>Coefficients</h3>

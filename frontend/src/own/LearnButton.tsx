@@ -22,6 +22,7 @@ export function LearnButton({ kind, id, name, playable }: Props) {
       </button>
       <Link to={`/new?${new URLSearchParams({ kind, id, name })}`}>Change the settings first</Link>
       {playable && <Link to={`/new?${new URLSearchParams({ kind, id, name, agent: "" })}`}>Train an agent</Link>}
+      {!playable && <Link to={`/new?${new URLSearchParams({ kind, id, name, probe: "" })}`}>Probe its hidden vectors</Link>}
       <Trouble error={submit.error} />
     </>
   );

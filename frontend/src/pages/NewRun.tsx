@@ -6,10 +6,10 @@ import { CopyAs } from "../components/CopyAs";
 import { Trouble, Waiting } from "../components/Trouble";
 import { Fields } from "../form/Fields";
 import { PresetPicker } from "../form/PresetPicker";
-import { defaultsOf, kindOf, type Values } from "../form/schema";
+import { defaultsOf, kindOf, resolve, type Values } from "../form/schema";
 import { duration } from "../format";
 
-const SCHEMA_NAMES: Record<string, string> = { agent: "AgentSpec", "pixel-agent": "PixelSpec", invariance: "InvarianceSpec", misa: "MisaSpec" };
+const SCHEMA_NAMES: Record<string, string> = { agent: "AgentSpec", "pixel-agent": "PixelSpec", invariance: "InvarianceSpec", misa: "MisaSpec", probe: "ProbeSpec" };
 
 export function NewRun() {
   const [query] = useSearchParams();
@@ -75,7 +75,8 @@ function FromOwn({ environment, name }: { environment: Values; name: string }) {
   const [query] = useSearchParams();
   const schema = schemas?.[Object.entries(SCHEMA_NAMES).find(([kind]) => query.has(kind))?.[1] ?? "RunSpec"];
   if (!schemas || !schema) return <Waiting error={error} />;
-  const own = Object.values(schemas).find((option) => kindOf(option) === environment.kind);
+  const options = schema.properties!.environment!.oneOf!.map((option) => resolve(option, schemas));
+  const own = options.find((option) => kindOf(option) === environment.kind);
   const whole = { ...defaultsOf(own ?? {}), ...environment };
   return <SpecForm initial={{ ...defaultsOf(schema), environment: whole, name }} />;
 }

@@ -10,6 +10,7 @@ import { FoundFeatures } from "../invariance/FoundFeatures";
 import { MisaFindings } from "../invariance/MisaFindings";
 import { MisaLosses } from "../invariance/MisaLosses";
 import { PixelFindings } from "../pixels/PixelFindings";
+import { ProbeFindings } from "../probe/ProbeFindings";
 import { LogCard, Progress } from "../run/Activity";
 import { CurveCards } from "../run/CurveCards";
 import { Findings } from "../run/Findings";
@@ -52,6 +53,7 @@ function Body({ run }: { run: Run }) {
   if (!("kind" in result)) return <Findings run={run} result={result} />;
   if (result.kind === "invariance") return spec.kind === "invariance" && <FeatureFindings spec={spec} result={result} />;
   if (result.kind === "misa") return spec.kind === "misa" && <MisaFindings run={run} spec={spec} result={result} />;
+  if (result.kind === "probe") return <ProbeFindings id={run.id} result={result} />;
   if (spec.kind === "pixel-agent" && result.pixels) {
     return <PixelFindings run={run} spec={spec} result={result} pixels={result.pixels} />;
   }

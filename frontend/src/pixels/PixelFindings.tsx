@@ -1,11 +1,13 @@
 import { parseAsInteger, useQueryStates } from "nuqs";
+import { ReturnTiles } from "../agent/ReturnTiles";
 import type { AgentResult, PixelSpec, Run } from "../api/client";
 import { useStudy } from "../api/queries";
 import { Card } from "../components/Card";
 import { Figures } from "../components/Figures";
+import { Remarks } from "../components/Remarks";
 import { Tile } from "../components/Tile";
 import { Waiting } from "../components/Trouble";
-import { counted, figure, fixed } from "../format";
+import { counted, fixed } from "../format";
 import { CurveCards } from "../run/CurveCards";
 import { PathsCard } from "./PathsCard";
 import { PlayerCard } from "./PlayerCard";
@@ -26,9 +28,7 @@ export function PixelFindings({ run, spec, result, pixels }: Props) {
   return (
     <>
       <dl className="tiles">
-        <Tile name="Mean return" value={figure(result.mean_return)}>
-          ± {figure(result.return_error)} standard error, over {tested} of this one seed
-        </Tile>
+        <ReturnTiles result={result} episodes={spec.evaluation.episodes} />
         {pixels.success !== null && (
           <Tile name="Right goal" value={`${fixed(100 * pixels.success, 0)}%`}>
             of {tested}
@@ -41,6 +41,7 @@ export function PixelFindings({ run, spec, result, pixels }: Props) {
           in {counted(result.episodes, "episode")}
         </Tile>
       </dl>
+      <Remarks warnings={result.warnings} />
       <Studied id={run.id} />
       <CurveCards run={run} />
       <Card title="Preprocessing" note="Everything between the engine and the agent.">

@@ -29,6 +29,7 @@ function links(result: AnyResult): string[][] {
     return [["/report.html", "Report, as one HTML file"], ...MACHINE, ...heatmaps, CURVES];
   }
   if (result.kind === "invariance") return [WHOLE];
+  if (result.kind === "probe") return [WHOLE, ...MACHINE, ...(result.policy_machine ? [["/policy-machine", "The policy's own machine, as JSON"]] : [])];
   if (result.kind === "misa") return [["/artifacts/representation.safetensors", "Encoder, for Python"], WHOLE, CURVES];
   return [["/artifacts/agent.safetensors", "Agent, for Python"], ...(result.states === null ? [] : MACHINE), CURVES];
 }

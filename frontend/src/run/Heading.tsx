@@ -13,17 +13,27 @@ function method({ spec, result }: Run): string {
   if (spec.kind === "pixel-agent") return `method ${spec.method}`;
   if (spec.kind === "invariance") return `${spec.test} test`;
   if (spec.kind === "misa") return `goal ${spec.goal}`;
+  if (spec.kind === "probe") return "probe";
   const input = result && "input" in result ? result.input : spec.input;
   return `method ${spec.method}${input ? ` · input ${input}` : ""}`;
 }
 
-function related({ id, experiment, result, spec }: Run): [string, string][] {
+function isRecurrent({ spec, result }: Run): boolean {
+  if (spec.kind !== "agent" || !result || !("input" in result)) return false;
+  return result.states === null && (spec.method === "drqn" || ["continuous-state", "discrete-state"].includes(result.input));
+}
+
+function related(run: Run): [string, string][] {
+  const { id, experiment, result, spec } = run;
   const { kind, name, environment } = spec;
   const discretised = new URLSearchParams({ kind: "pixel-run", id, name: `Machine of ${name}`.slice(0, 200) });
+  const probed = new URLSearchParams({ kind: "agent-run", id, probe: "", name: `Inside ${name}`.slice(0, 200) });
   const links: ([string, string] | false)[] = [
     experiment !== null && [`/experiments/${experiment}`, "Its experiment"],
     environment.kind === "dataset" && [`/datasets/${environment.id}`, "Its dataset"],
     environment.kind === "pixel-run" && [`/runs/${environment.id}`, "Its pixel run"],
+    environment.kind === "agent-run" && [`/runs/${environment.id}`, "Its agent"],
+    isRecurrent(run) && environment.kind !== "dataset" && [`/new?${probed}`, "Look inside"],
     result !== null && kind === "pixel-agent" && [`/new?${discretised}`, "Discretise"],
     result !== null && spec.kind === "machine" && spec.learner === "rnn" && [`/new?reuse=${id}`, "Try another discretiser"],
   ];

@@ -8,6 +8,7 @@ const METHODS = [
   ["value_iteration", "Value iteration's return"],
   ["dqn", "DQN's return"],
   ["point_based", "Return, planned on the generator"],
+  ["random", "Random play"],
 ] as const;
 
 export function Summary({ result }: { result: Result }) {

@@ -9,6 +9,7 @@ from unifilar._agents.common.replay import NOWHERE, Replay
 from unifilar._agents.common.sampling import uniform_steps
 from unifilar._agents.common.wrappers import ObservationWrapper, Transform
 from unifilar._agents.control import with_returns
+from unifilar._agents.opened import check_recurrent, followed_by, home_of
 from unifilar._agents.pixel_spec import CLUSTERED_PLAY, PixelSettings, PixelSpec, is_on_pixels
 from unifilar._agents.pixels.study import Study
 from unifilar._agents.presets import AGENT_PRESETS, ATARI_EPSILON, GAME_NAMES, PIXEL_PRESETS
@@ -44,6 +45,9 @@ __all__ = [
     "Trainer",
     "Transform",
     "Weights",
+    "check_recurrent",
+    "followed_by",
+    "home_of",
     "is_on_pixels",
     "summarise_agent",
     "train_agent",

@@ -5,6 +5,7 @@ from unifilar._api.any_run import Run, run
 from unifilar._api.features import CausalFeatures, invariance
 from unifilar._api.learned import Learned
 from unifilar._api.learning import learn
+from unifilar._api.probing import Probe, probe
 from unifilar._api.representation import misa
 from unifilar._api.training import train
 from unifilar._api.wrapper import CausalStates
@@ -20,12 +21,14 @@ __all__ = [
     "Generator",
     "Learned",
     "Machine",
+    "Probe",
     "Representation",
     "Run",
     "bisimulation_distances",
     "invariance",
     "learn",
     "misa",
+    "probe",
     "run",
     "train",
 ]

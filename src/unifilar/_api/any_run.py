@@ -12,6 +12,7 @@ from typing import Any
 from unifilar._agents import Agent
 from unifilar._api.features import CausalFeatures
 from unifilar._api.learned import Learned
+from unifilar._api.probing import Probe
 from unifilar._api.running import run_warning
 from unifilar._causal import Representation
 from unifilar._core import InputError, file_names
@@ -22,6 +23,7 @@ _PRODUCTS: dict[str, Callable[[Mapping[str, bytes]], Any]] = {
     "machine": Learned,
     "agent": lambda files: Agent(files[file_names.AGENT]),
     "invariance": CausalFeatures,
+    "probe": Probe,
     "misa": lambda files: Representation(files[file_names.REPRESENTATION]),
 }
 
@@ -46,7 +48,7 @@ class Run:
 
     @property
     def product(self) -> Any:
-        """What ``learn``, ``train``, ``invariance`` or ``misa`` returns. None for an experiment."""
+        """What ``learn``, ``train`` or its kind's own function returns. None for an experiment."""
         made = _PRODUCTS.get(self.result.get("kind", "machine"))
         return made and made(self._files)
 

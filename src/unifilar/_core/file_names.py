@@ -3,6 +3,7 @@
 MACHINE = "machine.json"
 # What the search found before the rest of the run. Only a service keeps it, to show meanwhile.
 FIRST_MACHINE = "first-machine.json"
+POLICY_MACHINE = "policy-machine.json"
 GENERATOR = "generator.json"
 BELIEFS = "beliefs.json"
 ENCODER = "encoder.safetensors"

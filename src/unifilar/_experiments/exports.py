@@ -50,6 +50,7 @@ def cells_of(rows: Sequence[Row]) -> list[list[str]]:
         ),
         "IQM [95% interval]": interquartile,
         "Seeds": _seeds,
+        "Random play": lambda row: "" if row.random is None else _number(row.random),
         "States": lambda row: "" if row.states is None else f"{row.states:.4g}",
         "Exact": lambda row: "" if row.exact is None else f"{row.exact} of {row.seeds}",
         "Paper": lambda row: _with_error(row.paper.mean, row.paper.error) if row.paper else "",
@@ -67,10 +68,14 @@ def aligned_table(rows: Sequence[Row]) -> list[str]:
 def _csv(rows: Sequence[Row]) -> str:
     of_learners = {"measure", "states", "exact"}
     records = [
-        row.model_dump(exclude={"interval", "paper", "settings", "runs", *of_learners})
+        row.model_dump(exclude={"interval", "paper", "settings", "runs", "random", *of_learners})
         | dict(zip(("interval_low", "interval_high"), row.interval or (None, None), strict=True))
         | {"paper_mean": row.paper and row.paper.mean, "paper_error": row.paper and row.paper.error}
-        | (row.model_dump(include=of_learners) if row.measure == "held-out loss" else {})
+        | (
+            row.model_dump(include=of_learners)
+            if row.measure == "held-out loss"
+            else {"random": row.random}
+        )
         for row in rows
     ]
     return sheet(pl.DataFrame(records))

@@ -48,7 +48,7 @@ class Row(Record):
     failed: int
     cancelled: int
     unfinished: int
-    warned: int = Field(description="Seeds whose machine the verdict doubts.")
+    warned: int = Field(description="Seeds that have a warning.")
     paper: Published | None
     settings: dict[str, JsonValue] = Field(description="Those that differ between the variants.")
     runs: list[Seed]
@@ -57,6 +57,7 @@ class Row(Record):
     )
     states: float | None = Field(default=None, description="The mean of a learner's machines.")
     exact: int | None = Field(default=None, description="Seeds that found the true one, if known.")
+    random: float | None = Field(default=None, description="The mean return of random play.")
 
 
 class Band(Record):
@@ -116,6 +117,7 @@ def _row(arm: Arm, trials: list[SeedOutcome], settings: dict[str, Any], place: s
     values = [x.verdict.held_out.machine for x in machines] + [x.mean_return for x in agents]
     doubts = [x.verdict.warnings for x in machines] + [x.warnings for x in agents]
     known = [x.truth.exact for x in machines if x.truth]
+    at_random = [x.random_return for x in agents if x.random_return is not None]
     mean, error = mean_and_error(values) if values else (None, None)
     interval, statuses = bootstrap_interval(values), Counter(trial.status for trial in trials)
     return Row(
@@ -136,6 +138,7 @@ def _row(arm: Arm, trials: list[SeedOutcome], settings: dict[str, Any], place: s
         measure="held-out loss" if arm.spec.kind == "machine" else "mean return",
         states=mean_and_error([x.states for x in machines])[0] if machines else None,
         exact=sum(known) if known else None,
+        random=mean_and_error(at_random)[0] if at_random else None,
     )
 
 

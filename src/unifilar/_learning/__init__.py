@@ -1,6 +1,6 @@
 """From episodes to a machine and its verdict."""
 
-from unifilar._learning.fitting import fit_machine
+from unifilar._learning.fitting import Fit, fit_machine
 from unifilar._learning.hidden.finishing import BeliefMap
 from unifilar._learning.presets import MACHINE_PRESETS
 from unifilar._learning.registry import LEARNERS, OWN_PREFIX, RNN_FILTER, MachineLearner
@@ -25,6 +25,7 @@ __all__ = [
     "Collection",
     "DiscretiserName",
     "EncoderSettings",
+    "Fit",
     "LearnerName",
     "LearningSettings",
     "Learnt",

@@ -19,21 +19,28 @@ class LongMemory(nn.Module):
     def __init__(self, width: int, reach: int) -> None:
         super().__init__()
         self._width, self._reach = width, reach
-        # It carries the maxima, and then the inputs, oldest first.
-        self.size = width * (1 + reach)
+        # It carries the input behind each maximum, so that a gradient reaches that feature however
+        # old it is; and then the last inputs, oldest first.
+        self.size = width * (width + reach)
         self.lags = nn.Parameter(torch.zeros(_HEADS, reach))
-        self.notice = nn.Linear(width, width)
+        self.notice = nn.Linear(width, width, bias=False)
         self.out = nn.Linear(2 * width, width, bias=False)
 
     def forward(self, inputs: Tensor, carried: Tensor, kept: int) -> tuple[Tensor, Tensor]:
         """For (time, batch, width). Also gives what is carried on from the first ``kept`` steps."""
-        past = carried.unflatten(1, (-1, self._width))  # type: ignore[no-untyped-call]
-        maxima = torch.maximum(self.notice(inputs), past[:, 0]).cummax(dim=0).values
-        line = torch.cat([past[:, 1:], inputs.transpose(0, 1)], dim=1)
-        heads = line.unflatten(2, (_HEADS, -1))  # type: ignore[no-untyped-call]
-        recalled = torch.einsum("htl,blhc->tbhc", self._attention(len(inputs)), heads).flatten(2)
-        onward = torch.cat([maxima[kept - 1, :, None], line[:, kept : kept + self._reach]], dim=1)
-        return inputs + self.out(torch.cat([recalled, maxima], dim=2)), onward.flatten(1)
+        rows = carried.unflatten(1, (-1, self._width))  # type: ignore[no-untyped-call]
+        holders, past, fresh = rows[:, : self._width], rows[:, self._width :], inputs.transpose(0, 1)
+        records = (holders * self.notice.weight).sum(dim=2)
+        maxima, times = torch.cat([records[None], self.notice(inputs)]).cummax(dim=0)
+        attention = self._attention(len(inputs))
+        recalled = _attended(attention[..., : self._reach], past)
+        recalled = recalled + _attended(attention[..., self._reach :], fresh)
+        with torch.no_grad():
+            newest = times[kept, :, :, None]
+            holders = torch.where(newest > 0, fresh.take_along_dim((newest - 1).relu(), 1), holders)
+            onward = torch.cat([holders, past[:, kept:], fresh[:, :kept][:, -self._reach :]], dim=1)
+        remembered = torch.cat([recalled, maxima[1:].tanh()], dim=2)
+        return inputs + self.out(remembered), onward.flatten(1)
 
     def _attention(self, steps: int) -> Tensor:
         """Each step's weights on the whole line: (heads, steps, reach + steps)."""
@@ -41,3 +48,9 @@ class LongMemory(nn.Module):
         # Read with rows that are one shorter, each row moves one place along.
         shifted = weights.repeat(1, steps)[:, : steps * (self._reach + steps)]
         return shifted.view(_HEADS, steps, -1)
+
+
+def _attended(attention: Tensor, line: Tensor) -> Tensor:
+    """Each head reads its own part of (batch, places, width). Gives (steps, batch, width)."""
+    heads = line.unflatten(2, (_HEADS, -1))  # type: ignore[no-untyped-call]
+    return torch.einsum("htl,blhc->tbhc", attention, heads).flatten(2)

@@ -14,6 +14,7 @@ from unifilar._runs.kinds.analysis import ANALYSIS
 from unifilar._runs.kinds.invariance import INVARIANCE
 from unifilar._runs.kinds.machine import MACHINE
 from unifilar._runs.kinds.misa import MISA
+from unifilar._runs.kinds.probe import PROBE
 
 _ALL = [
     MACHINE,
@@ -21,6 +22,7 @@ _ALL = [
     PIXEL_AGENT,
     INVARIANCE,
     MISA,
+    PROBE,
     ANALYSIS,
 ]
 KINDS = {kind.name: kind for kind in _ALL}

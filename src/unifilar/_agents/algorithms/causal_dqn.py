@@ -22,14 +22,14 @@ class CausalDqn(Drqn):
         return network
 
     def pretrain(self, replay: Replay, done: float) -> Losses:
-        self._features.scales.follow(replay)
+        self._follow(replay)
         _, loss = self._predict(self._read_on(replay))
         return self._learn({"offline_prediction_loss": loss}, done)
 
     def update(self, replay: Replay, done: float) -> Losses:
         online = not self.settings.offline
         if online:
-            self._features.scales.follow(replay)
+            self._follow(replay)
         with torch.set_grad_enabled(online or self.settings.encoder.q_gradient):
             window = self._read_on(replay)
         losses = {"q_loss": self._q_loss(self._for_q(window), replay)}

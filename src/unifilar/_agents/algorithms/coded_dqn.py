@@ -28,7 +28,7 @@ class CodedDqn(CausalDqn):
         return rebuilt
 
     def update(self, replay: Replay, done: float) -> Losses:
-        self._features.scales.follow(replay)
+        self._follow(replay)
         window = self._read_on(replay)
         taught, prediction_loss = self._predict(window)
         rows, states = followed(window), self._for_q(window).states.flatten(0, 1)

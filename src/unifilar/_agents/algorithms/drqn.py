@@ -1,5 +1,6 @@
 """DRQN (Hausknecht and Stone, 2015): a GRU that learns from Q's loss alone."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,13 @@ _READERS = 24
 _WINDOW = 25
 _EMBEDDING = 32
 _TRACE = 0.8
+# A rare step of a long episode has a great weight, and its gradient would saturate the GRU.
+_LARGEST_GRADIENT = 1.0
 # Targets allow for this chance of a random action. Without it all safe states look alike, and an
 # agent drifts to the brink before it turns back.
 _SLIP = 0.1
+# But for no more than so many in an episode, as long as those of the first steps were.
+_SLIPS_AN_EPISODE, _FIRST_STEPS = 2, 20_000
 
 
 class Window(NamedTuple):
@@ -46,6 +51,7 @@ class Drqn(QLearning):
         self._head = QHead(hidden, self.task.actions)
         network = {"senses": self._features, "gru": self._gru, "q": self._head}
         self._long = LongMemory(_EMBEDDING, self.task.reach) if self.task.reach else None
+        self._largest_gradient = _LARGEST_GRADIENT if self._long else None
         self.memory_size = hidden + (self._long.size if self._long else 0)
         self._reading = np.full(_READERS, NOWHERE)
         self._carried = np.zeros((_READERS, self.memory_size), np.float32)
@@ -59,8 +65,19 @@ class Drqn(QLearning):
         return values.argmax(dim=1).cpu().numpy(), onward
 
     def update(self, replay: Replay, done: float) -> Losses:
-        self._features.scales.follow(replay)
+        self._follow(replay)
         return self._learn({"q_loss": self._q_loss(self._read_on(replay), replay)}, done)
+
+    @torch.no_grad()
+    def _follow(self, replay: Replay) -> None:
+        """Values are in units of the largest reward, so they shrink when a larger one is found."""
+        scales = self._features.scales
+        before = scales.largest_reward.clone()
+        scales.follow(replay)
+        if self._long and (ratio := before / scales.largest_reward) < 1:
+            for head in (self._head, self._target):
+                for weights in head.get_submodule("out").parameters():
+                    weights *= ratio
 
     def _shown_to_q(self, states: Tensor) -> Tensor:
         return states
@@ -75,8 +92,12 @@ class Drqn(QLearning):
         return states, torch.cat([states[kept - 1].detach(), old.detach()], dim=1).cpu().numpy()
 
     def _read_on(self, replay: Replay) -> Window:
-        finished = replay.onward(self._reading, 2)[1] == NOWHERE
-        self._reading[finished] = self._sampler.episodes(replay, finished.sum(), self.rng)
+        finished = np.flatnonzero(replay.onward(self._reading, 2)[1] == NOWHERE)
+        if self._long:
+            # Only their share begin again. In step, all would see one part of an episode at a time.
+            episodes = replay.written - replay.steps
+            finished = finished[: math.ceil(_READERS * _WINDOW * episodes / replay.steps)]
+        self._reading[finished] = self._sampler.episodes(replay, len(finished), self.rng)
         self._carried[finished] = 0
         positions = replay.onward(self._reading, _WINDOW + 1)
         positions = positions[(positions != NOWHERE).any(axis=1)]
@@ -85,6 +106,13 @@ class Drqn(QLearning):
         self._reading = positions[-1]
         weights = self._sampler.shares(positions[1:]) / (_READERS * _WINDOW)
         return Window(steps, states, self.tensor(weights))
+
+    def _slip(self, replay: Replay) -> float:
+        """Less in long episodes, where a route that must be exact would be worth nothing."""
+        if not self._long:
+            return _SLIP
+        openings = replay.rows["actions"][1 : min(len(replay), _FIRST_STEPS)] == 0
+        return min(_SLIP, _SLIPS_AN_EPISODE * float(openings.mean()))
 
     def _q_loss(self, window: Window, replay: Replay) -> Tensor:
         """The target network is a copy of the head alone, which saves a second pass of the GRU."""
@@ -96,7 +124,7 @@ class Drqn(QLearning):
             choices = allowed(values, steps.barred)
             greedy = choices[1:].argmax(dim=-1) == actions.roll(-1, dims=0)
             slipped = allowed(judged, steps.barred, torch.nan)[1:].nanmean(dim=-1)
-            onward = double_q_values(choices[1:], judged[1:]).lerp(slipped, _SLIP)
+            onward = double_q_values(choices[1:], judged[1:]).lerp(slipped, self._slip(replay))
             targets = q_targets(
                 steps.rewards[1:] / replay.largest_reward,
                 steps.ends[1:],

@@ -29,7 +29,9 @@ class BalancedSampler(Stateful):
 
     changing = "_length"
 
-    def __init__(self) -> None:
+    def __init__(self, *, by_reward: bool = False) -> None:
+        """``by_reward`` takes the sign of the reward that came with a symbol as part of it."""
+        self._by_reward = by_reward
         # How much of the replay is drawn from, and how much the groups were made of.
         self._length = self._grouped = 0
 
@@ -54,7 +56,10 @@ class BalancedSampler(Stateful):
 
     def _regroup(self, rows: NDArray[Any]) -> None:
         steps = np.flatnonzero(rows["actions"])
-        pairs = rows["symbols"][rows["previous"][steps]] << 16 | rows["actions"][steps]
+        symbols = rows["symbols"]
+        if self._by_reward:
+            symbols = 3 * symbols + np.sign(rows["rewards"]).astype(int) + 1
+        pairs = symbols[rows["previous"][steps]] << 16 | rows["actions"][steps]
         order = np.argsort(pairs, kind="stable")
         firsts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
         self._members, self._bounds = steps[order], np.append(firsts, len(steps))

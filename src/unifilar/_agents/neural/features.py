@@ -41,8 +41,9 @@ class Scales(nn.Module):
     seen: Tensor
     sums: Tensor
 
-    def __init__(self, numbers: int) -> None:
+    def __init__(self, numbers: int, *, companded: bool = False) -> None:
         super().__init__()
+        self._companded = companded
         self.register_buffer("largest_reward", torch.tensor(1.0))
         self.register_buffer("mean", torch.zeros(numbers))
         self.register_buffer("spread", torch.ones(numbers))
@@ -68,7 +69,9 @@ class Scales(nn.Module):
         self.change_spread.copy_(change.sqrt() + _TINY)
 
     def reward(self, rewards: Tensor) -> Tensor:
-        return (rewards / self.largest_reward).clamp(-_CLIP, _CLIP)
+        """Companded, a reward that is tiny beside the largest still differs from none."""
+        scaled = (rewards / self.largest_reward).clamp(-_CLIP, _CLIP)
+        return scaled.sign() * scaled.abs() ** (1 / 3) if self._companded else scaled
 
     def standard(self, numbers: Tensor) -> Tensor:
         return ((numbers - self.mean) / self.spread).clamp(-_CLIP, _CLIP)
@@ -84,7 +87,7 @@ class StepFeatures(nn.Module):
 
     def __init__(self, task: Task, width: int, *, with_outcome: bool) -> None:
         super().__init__()
-        self.scales = Scales(task.numbers)
+        self.scales = Scales(task.numbers, companded=task.reach > 0)
         self.symbol = nn.Embedding(task.symbols, width)
         self.numbers = nn.Linear(task.numbers, width, bias=False) if task.numbers else None
         self.action = nn.Embedding(task.actions + 1, width) if with_outcome else None

@@ -21,7 +21,7 @@ class QLearning(NeuralAlgorithm):
 
     def __init__(self, task: Task, settings: AgentSettings, seed: int, device: str) -> None:
         super().__init__(task, settings, seed, device)
-        self._sampler = BalancedSampler()
+        self._sampler = BalancedSampler(by_reward=task.reach > 0)
         self._target = self.network["target"] = frozen_copy(self.network["q"])
 
     def _learning_rate(self, part: str) -> float:

@@ -1,0 +1,46 @@
+"""One of our agents, opened up for a probe."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from unifilar._agents.agent import Agent
+from unifilar._agents.spec import AgentSettings
+from unifilar._core import Floats, InputError
+from unifilar._envs import Environment, ForeignEnv, TimeStep
+
+
+@contextmanager
+def home_of(agent: Agent, source: Any) -> Iterator[tuple[Environment, int, float]]:
+    """The environment that it is to play in, its limit on steps, and its discount."""
+    about = agent._about
+    check_recurrent(about.spec)
+    with agent._copies(source) as make:
+        yield make(), about.max_steps, about.result.discount
+
+
+def check_recurrent(spec: object) -> None:
+    if not isinstance(spec, AgentSettings):
+        raise InputError("only an agent on symbols or measurements can be probed")
+    if spec.on_machine or not (spec.causal or spec.method == "drqn"):
+        raise InputError(
+            f"{spec.method} on the input {spec.takes} has no recurrent memory to probe"
+        )
+
+
+def followed_by(agent: Agent, environment: Environment) -> Callable[[TimeStep], tuple[int, Floats]]:
+    """Its hidden vector is the GRU's, which is all that Q reads."""
+    spec, own = agent._about.spec, environment
+    assert isinstance(spec, AgentSettings)
+    actor = agent.actor(own.env if isinstance(own, ForeignEnv) else own)
+
+    def follow(step: TimeStep) -> tuple[int, Floats]:
+        info = {} if environment.barred is None else {"action_mask": ~environment.barred}
+        if step.action is None:
+            actor.begin(step.observation, info)
+        else:
+            actor._action = step.action
+            actor.step(step.observation, step.letter.reward, info)
+        return actor._action, actor._memory[0, : spec.encoder.hidden].copy()
+
+    return follow

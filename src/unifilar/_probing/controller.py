@@ -1,0 +1,69 @@
+"""The policy's own machine: what it sees goes in, and its action comes out."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from unifilar._core import Artifact, Bools, Stage, limits
+from unifilar._data import Episodes, Letter, SymbolisedEpisodes, opening
+from unifilar._learning import Fit, LearningSettings, fit_machine
+from unifilar._machines import Machine
+from unifilar._probing.result import PolicyMachine
+
+_HELD_OUT_EVERY = 5
+
+
+def extracted(
+    episodes: Episodes, own: Bools, seed: int
+) -> Stage[tuple[Machine, PolicyMachine] | None]:
+    """From the episodes that are its ``own``. None if they are too few."""
+    letters = list(episodes)
+    turned = [_turned(letters[a:b]) for a, b in pairwise(episodes.bounds.tolist()) if own[a]]
+    tested = turned[::_HELD_OUT_EVERY]
+    training = [x for number, one in enumerate(turned) if number % _HELD_OUT_EVERY for x in one]
+    steps = sum(not letter.opens for letter in training)
+    if (
+        steps < limits.MIN_STEPS
+        or len(turned) < _HELD_OUT_EVERY
+        or len(set(training)) > limits.MAX_LETTERS
+    ):
+        return None
+    log = SymbolisedEpisodes(Episodes.of(training, recording=False), None, None)
+    fit = yield from _quietly(
+        fit_machine(log, LearningSettings(learner="search", seed=seed), 0, "cpu")
+    )
+    machine = fit.machine
+    return machine, PolicyMachine(states=len(machine.states), agreement=_agreement(machine, tested))
+
+
+def _quietly(stage: Stage[Fit]) -> Stage[Fit]:
+    """Without its files, whose names are those of the environment's machine."""
+    while True:
+        try:
+            event = next(stage)
+        except StopIteration as stop:
+            fit: Fit = stop.value
+            return fit
+        if not isinstance(event, Artifact):
+            yield event
+
+
+def _turned(episode: list[Letter]) -> list[Letter]:
+    def seen(letter: Letter) -> str:
+        return f"{letter.observation}" + f", paid {letter.reward:g}" * (letter.reward != 0)
+
+    return [opening(None), *(Letter(seen(x), then.action) for x, then in pairwise(episode))]
+
+
+def _agreement(machine: Machine, episodes: list[list[Letter]]) -> float:
+    """A step that it has no answer to counts against it."""
+    ordered = sorted(machine.transitions, key=lambda t: t.probability)
+    likeliest = {(t.source, t.action): t.observation for t in ordered}
+    targets = {(t.source, t.action, t.observation): t.target for t in ordered}
+    right = []
+    for episode in episodes:
+        state: int | None = machine.start[0].state
+        for letter in episode[1:]:
+            right.append(likeliest.get((state or 0, letter.action)) == letter.observation)
+            state = targets.get((state or 0, letter.action, letter.observation), state)
+    return float(np.mean(right)) if right else 0.0

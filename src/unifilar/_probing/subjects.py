@@ -1,0 +1,56 @@
+"""What is probed: a policy in an environment, or a log of one."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+from unifilar._agents import Agent, home_of
+from unifilar._core import Deferred, Events, InputError, discount_for
+from unifilar._data import Reading
+from unifilar._envs import copies_of, doubts_about
+from unifilar._probing.policies import follower_of
+from unifilar._probing.spec import ProbeSettings
+from unifilar._probing.traces import logged, played
+
+# Deferred, since scikit-learn takes a second to load.
+PROBE_TRACES = Deferred[Callable[..., Events]]("unifilar._probing.run:probe_traces")
+_ONLY_A_LOG = (
+    "A log shows only what this policy tried, so better actions and some states may be missing, "
+    "and the costs too low."
+)
+
+
+class ProbedPolicy(NamedTuple):
+    policy: Any
+    # As for ``unifilar.train``. One of our agents may know its own.
+    environment: Any = None
+
+
+def probe_log(source: Any, reading: Reading, settings: ProbeSettings) -> Events:
+    traces, discount = (
+        logged(source, reading, settings.hidden),
+        discount_for(settings.discount, None),
+    )
+    yield from PROBE_TRACES.load()(traces, settings, discount, [_ONLY_A_LOG])
+
+
+def probe_policy(probed: ProbedPolicy, settings: ProbeSettings) -> Events:
+    policy, source = probed
+    if settings.hidden is not None:
+        raise InputError("hidden names the columns of a log")
+    with ExitStack() as stack:
+        if isinstance(policy, Agent):
+            environment, max_steps, discount = stack.enter_context(home_of(policy, source))
+        elif source is None:
+            raise InputError("give the environment that this policy plays in")
+        else:
+            environment = stack.enter_context(copies_of(source))()
+            max_steps, discount = environment.usual_length, discount_for(None, environment.discount)
+        if len(environment.action_names) < 2:
+            raise InputError("this environment offers no choice of actions")
+        follow, max_steps = follower_of(policy, environment), settings.max_steps or max_steps
+        traces = yield from played(follow, environment, settings.steps, max_steps, settings.seed)
+        doubts = list(doubts_about(environment))
+    yield from PROBE_TRACES.load()(
+        traces, settings, discount_for(settings.discount, discount), doubts
+    )

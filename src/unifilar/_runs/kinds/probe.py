@@ -1,0 +1,73 @@
+"""Look inside a recurrent policy."""
+
+from contextlib import AbstractContextManager, nullcontext
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from unifilar._agents import ON_DEVICE, Agent
+from unifilar._core import Events, InputError, file_names
+from unifilar._data import Preview, reading_of
+from unifilar._probing import (
+    PROBE_TRACES,
+    ProbedPolicy,
+    ProbeResult,
+    ProbeSettings,
+    ProbeSpec,
+    is_policy,
+    probe_log,
+    probe_policy,
+    summarise_probe,
+)
+from unifilar._runs.kind import Resources, RunKind
+
+
+def _open(spec: ProbeSettings, resources: Resources) -> AbstractContextManager[Any]:
+    source = resources.source
+    policy, environment = source if isinstance(source, ProbedPolicy) else (source, None)
+    if isinstance(policy, str | PathLike):
+        path = Path(policy)
+        if path.suffix == ".safetensors" or (path / file_names.AGENT).is_file():
+            policy = Agent.load(path)
+    if not is_policy(policy):
+        if environment is not None:
+            raise InputError("an environment goes with a policy, and this is none")
+        return nullcontext(policy)
+    if resources.reading:
+        raise InputError(f"{next(iter(resources.reading))} applies to logs only")
+    return nullcontext(ProbedPolicy(policy, environment))
+
+
+def _run(spec: ProbeSettings, resources: Resources) -> Events:
+    source = resources.source
+    if source is None:
+        if file_names.AGENT not in resources.files:
+            raise InputError(
+                "that names a run or a dataset of a service; here, use `unifilar probe`"
+            )
+        source = ProbedPolicy(Agent(resources.files[file_names.AGENT]))
+    if not isinstance(source, ProbedPolicy):
+        yield from probe_log(source, reading_of(resources.reading), spec)
+        return
+    with ON_DEVICE.load()("cpu") if isinstance(source.policy, Agent) else nullcontext():
+        yield from probe_policy(source, spec)
+
+
+def _check_dataset(preview: Preview) -> None:
+    if preview.states is not None or preview.format == "transitions":
+        raise InputError("that dataset is no log of episodes")
+
+
+PROBE = RunKind(
+    spec=ProbeSpec,
+    result=ProbeResult,
+    holds="a probe",
+    run=_run,
+    summarise=summarise_probe,
+    settings=ProbeSettings,
+    open=_open,
+    check_dataset=_check_dataset,
+    modules=lambda spec: [PROBE_TRACES.module],
+    optional_files=(file_names.POLICY_MACHINE, file_names.GENERATOR, file_names.BELIEFS),
+    has_curves=False,
+)

@@ -1,0 +1,70 @@
+"""Recurrent policies with known faults, for probes."""
+
+import numpy as np
+
+from unifilar._envs.key_door import KeyDoor
+from unifilar._envs.t_maze import TMaze
+from unifilar._machines import StateFilter, likeliest, value_iteration
+
+
+def t_maze(length=5):
+    return TMaze(length=length).build(0)
+
+
+def key_door(**settings):
+    return KeyDoor(**settings).build(0)
+
+
+class Planner:
+    """Optimal, with a noisy code of the true causal state for its memory.
+
+    With a ``slip`` (state, other), it takes the one state for the other whenever it gets there.
+    """
+
+    def __init__(self, environment, slip=(None, None), noise=0.02, seed=0):
+        self.environment, self.truth, self.slip = environment, environment.true_machine(), slip
+        self.filter, self.values = StateFilter(self.truth), value_iteration(self.truth, 0.99)
+        self.rng, self.noise = np.random.default_rng(seed), noise
+        self.codes = self.rng.normal(size=(len(self.truth.states), 16))
+
+    def __call__(self, observation, hidden, action, reward):
+        seen, names = self.environment.split(observation)[0], self.environment.action_names
+        if hidden is None:
+            self.belief = self.filter.begin(seen)
+        else:
+            self.belief = self.filter.update(self.belief, names[action], (seen, reward, False))
+        state = likeliest(self.belief)
+        state = self.slip[1] if state == self.slip[0] else state
+        code = self.codes[state] + self.noise * self.rng.normal(size=16)
+        return names.index(self.values.best_actions[state]), code
+
+
+def true_state(truth, history):
+    """That a probe's history leads to."""
+    follow = StateFilter(truth)
+    belief = follow.begin(history["opening"])
+    for x in history["steps"]:
+        belief = follow.update(belief, x["action"], (x["observation"], x["reward"], False))
+    return likeliest(belief)
+
+
+def costly_slips(environment):
+    """Pairs of lookalikes, of which the first lies on the best route and needs another action."""
+    truth = environment.true_machine()
+    values = value_iteration(truth, 0.99)
+    route = [start.state for start in truth.start]
+    for state in route:
+        best = values.best_actions[state]
+        onward = {t.target for t in truth.transitions if (t.source, t.action) == (state, best)}
+        route += sorted(onward - {None, *route})
+    shows = {(t.target, t.observation) for t in truth.transitions if t.target is not None}
+    return sorted(
+        {
+            (state, other)
+            for state, seen in shows
+            for other, alike in shows
+            if state in route
+            and seen == alike
+            and values.values[state] - values.of_actions[state, values.best_actions[other]] > 0.05
+        }
+    )
