@@ -245,12 +245,41 @@ def test_bad_input(change, options, complaint):
         unifilar.invariance(change(chain()), **options)
 
 
-@pytest.mark.parametrize(("test", "limit"), [("linear", 20), ("nonlinear", 8)])
-def test_too_many_variables_are_refused(test, limit):
+def with_noise(table, count):
     rng = np.random.default_rng(0)
-    more = {f"{when}v{n}": rng.normal(size=900) for n in range(limit - 2) for when in ("", "next_")}
-    with pytest.raises(InputError, match=f"{limit + 1} variables, .* at most {limit}"):
-        unifilar.invariance(chain().with_columns(**more), test=test)
+    names = (f"{when}v{number}" for number in range(count) for when in ("", "next_"))
+    return table.with_columns(**{name: rng.normal(size=len(table)) for name in names})
+
+
+@pytest.mark.parametrize(("test", "count"), [("linear", 97), ("nonlinear", 6)])
+def test_many_variables_are_screened(test, count):
+    plain, found = (search(x, test=test) for x in (chain(), with_noise(chain(), count)))
+    assert (parents(found), found.status) == (parents(plain), "identified")
+    for target, alone in zip(found.result["targets"], plain.result["targets"], strict=True):
+        assert set(target["parents"]) <= set(target["screened_to"])
+        assert [x["variable"] for x in target["coefficients"]] == [
+            x["variable"] for x in alone["coefficients"]
+        ]
+
+
+def test_a_stand_in_for_the_parents_that_screening_misses_is_not_named():
+    rng, environments = np.random.default_rng(0), np.arange(3_000) % 3
+    causes = rng.normal(size=(3_000, 30)) + rng.normal(0, 0.3, (3, 30))[environments]
+    total = causes.sum(axis=1)
+    columns = {f"x{n}": x for n, x in enumerate(causes.T)} | {
+        "total": total + rng.normal(size=3_000)
+    }
+    columns |= {f"next_{name}": rng.normal(size=3_000) for name in columns}
+    table = {"environment": environments, "reward": total + rng.normal(size=3_000)} | columns
+    found = search(pl.DataFrame(table))
+    assert "total" in found.result["targets"][0]["screened_to"]
+    assert "total" not in (found.features or ())
+    assert found.status != "identified"
+
+
+def test_too_many_variables_are_refused():
+    with pytest.raises(InputError, match="201 variables, and the limit is 200"):
+        unifilar.invariance(with_noise(chain(), 198))
 
 
 class Lever(gymnasium.Env):

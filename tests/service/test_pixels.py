@@ -1,7 +1,6 @@
 """Pixel runs in the service and the commands: stopping, resuming, and asking for a GPU."""
 
 import json
-import signal
 import subprocess
 
 import pytest
@@ -69,16 +68,25 @@ def test_a_run_that_needs_a_gpu_waits_for_a_worker_with_one_and_says_so(service)
     assert (run["status"], run["waiting_for_gpu"]) == ("queued", True)
     assert "GPU" in run["stage"]
 
-    # No machine has so many GPUs, so this worker takes the run and fails it.
-    command = [COMMAND, "worker", "--device", "cuda:99"]
-    with subprocess.Popen(command, env=service.environment) as worker:
-        try:
-            assert "no such GPU" in service.finished(waiting)["error"]
-            assert not service.api.post(f"/runs/{waiting}/resume").json()["waiting_for_gpu"]
-            assert service.finished(waiting)["status"] == "failed"
-        finally:
-            worker.send_signal(signal.SIGTERM)
-    assert service.api.post(f"/runs/{waiting}/resume").json()["waiting_for_gpu"]
+    # No machine has so many GPUs, so neither may start and take the run.
+    for command in (["worker"], ["serve", "--port", "0"]):
+        refused = subprocess.run(
+            [COMMAND, *command, "--device", "cuda:99"],
+            env=service.environment,
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+        assert refused.returncode
+        assert "cuda:99 cannot be used" in refused.stderr
+    assert service.run(waiting)["waiting_for_gpu"]
+
+
+def test_a_lease_tells_whether_its_run_is_part_of_an_experiment(client, store):
+    store.runs.submit(parse_run(QUICK_AGENT))
+    assert not store.leases.claim().in_experiment
+    client.post("/experiments", json={"base": QUICK_AGENT, "seeds": 1})
+    assert store.leases.claim().in_experiment
 
 
 @pytest.mark.parametrize("spec", [QUICK_SPEC, QUICK_AGENT, QUICK_PIXELS])

@@ -17,6 +17,14 @@ export function useMachine(id: string) {
   });
 }
 
+export function usePolicyMachine(id: string) {
+  return useQuery({
+    queryKey: ["policy-machine", id],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/policy-machine", ofRun(id))),
+    ...FINAL,
+  });
+}
+
 /** Asks until there is one. */
 export function useFirstMachine(id: string) {
   return useQuery({

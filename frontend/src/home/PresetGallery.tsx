@@ -7,7 +7,7 @@ import { Trouble } from "../components/Trouble";
 import { duration } from "../format";
 
 const KINDS = { machine: "Machines", agent: "Agents", invariance: "Causal features", experiment: "Experiments" };
-const GROUPS = { machine: "machine", agent: "agent", "pixel-agent": "agent", invariance: "invariance", misa: "invariance", experiment: "experiment" } as const;
+const GROUPS = { machine: "machine", agent: "agent", "pixel-agent": "agent", probe: "agent", invariance: "invariance", misa: "invariance", experiment: "experiment" } as const;
 const FIRST = 4;
 const VIEW = {
   presets: parseAsStringLiteral(Object.values(GROUPS)).withDefault("machine"),

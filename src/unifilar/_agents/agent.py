@@ -103,7 +103,8 @@ class Agent:
         rng, environment = np.random.default_rng(whole_seed(seed)), self._adapter()(env)
         used = self._about.result.environment
         masked = used is not None and used.action_masks
-        return Actor(*self._restored(environment), environment, rng, needs_masks=masked)
+        algorithm, wrapper = self._restored(environment)
+        return Actor(algorithm.at_test(seed), wrapper, environment, rng, needs_masks=masked)
 
     def __repr__(self) -> str:
         spec, result = self._about.spec, self._about.result

@@ -86,7 +86,7 @@ class ForeignEnv(Environment):
 
 def _time_limit(env: gymnasium.Env[Any, Any]) -> int | None:
     wrapped = [x._max_episode_steps for x in layers_of(env) if isinstance(x, TimeLimit)]
-    return min(wrapped, default=env.spec and env.spec.max_episode_steps)
+    return min(wrapped, default=env.spec.max_episode_steps if env.spec else None)
 
 
 def reward_of(paid: Any) -> float:

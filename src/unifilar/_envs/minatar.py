@@ -39,7 +39,7 @@ class _MinAtarEnv(Screen):
             raise InputError("MinAtar is not installed; run `pip install minatar`") from None
         self._spec, self._game = spec, Environment(spec.game.replace("-", "_"), _STICKY)
         self._actions = self._game.minimal_action_set()
-        super().__init__(self._frame().shape, tuple(_ACTIONS[x] for x in self._actions))  # type: ignore[arg-type]
+        super().__init__(self._frame().shape, tuple(_ACTIONS[x] for x in self._actions))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -70,4 +70,4 @@ class _MinAtarEnv(Screen):
         }
 
     def _frame(self) -> Pixels:
-        return np.multiply(self._game.state().transpose(2, 0, 1), np.uint8(255), order="C")
+        return np.ascontiguousarray(255 * self._game.state().transpose(2, 0, 1), np.uint8)

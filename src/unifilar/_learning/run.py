@@ -31,6 +31,10 @@ from unifilar._learning.spec import LearningSettings
 from unifilar._machines import ENDED, Metric, dijkstra_plan, measures_of, true_states_told
 
 _LATE = "the budget of time ran out"
+_MASKED = (
+    "The environment bars some actions, and a machine does not know which. So a plan may name "
+    "one, and an allowed one is then played at random."
+)
 
 
 class Learnt(NamedTuple):
@@ -76,7 +80,8 @@ def learn_machine(
     result = yield from _analyse(fit, episodes, discount, device, settings.seed)
     if isinstance(source, Environment):
         known = {"truth": _truth(source, experience, fit), "maze": _maze(source, experience, fit)}
-        doubts = [Caution(code="environment", message=x) for x in doubts_about(source)]
+        messages = [*doubts_about(source), *[_MASKED] * (source.barred is not None)]
+        doubts = [Caution(code="environment", message=message) for message in messages]
         verdict = result.verdict.model_copy(update={"warnings": result.verdict.warnings + doubts})
         used = {"environment": environment_used(source), "verdict": verdict}
         result = result.model_copy(update=known | used)

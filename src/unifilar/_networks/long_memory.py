@@ -29,7 +29,11 @@ class LongMemory(nn.Module):
     def forward(self, inputs: Tensor, carried: Tensor, kept: int) -> tuple[Tensor, Tensor]:
         """For (time, batch, width). Also gives what is carried on from the first ``kept`` steps."""
         rows = carried.unflatten(1, (-1, self._width))  # type: ignore[no-untyped-call]
-        holders, past, fresh = rows[:, : self._width], rows[:, self._width :], inputs.transpose(0, 1)
+        holders, past, fresh = (
+            rows[:, : self._width],
+            rows[:, self._width :],
+            inputs.transpose(0, 1),
+        )
         records = (holders * self.notice.weight).sum(dim=2)
         maxima, times = torch.cat([records[None], self.notice(inputs)]).cummax(dim=0)
         attention = self._attention(len(inputs))

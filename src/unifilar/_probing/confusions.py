@@ -12,7 +12,8 @@ import numpy as np
 
 from unifilar._core import Floats, Ints, mean_and_error
 from unifilar._data import Episodes
-from unifilar._machines import History, HistoryStep, Machine, value_iteration
+from unifilar._machines import History, HistoryStep, Machine
+from unifilar._probing.regrets import Regrets
 from unifilar._probing.result import Confusion
 from unifilar._probing.separation import Separation, Situation
 from unifilar._probing.traces import OWN
@@ -36,14 +37,17 @@ class Mistakes:
         self, machine: Machine, episodes: Episodes, states: Ints, ways: Ints, discount: float
     ) -> None:
         self._episodes, self._states = episodes, states
-        self._values = value_iteration(machine, discount)
+        self._regrets = Regrets(machine, episodes, states, discount)
+        self._situations = self._regrets.situations
         self.slight = _SLIGHT * max(abs(t.reward) for t in machine.transitions)
         self._episode_of = np.cumsum(episodes.opens) - 1
         self._depths = np.arange(len(episodes)) - episodes.bounds[self._episode_of]
         self._own = np.unique(self._episode_of[ways == OWN])
         chosen = np.flatnonzero((ways[:-1] == OWN) & ~episodes.opens[1:] & (states[:-1] >= 0))
         regrets = np.zeros(len(episodes))
-        regrets[chosen] = [self._regret(int(states[at]), self._action(at)) for at in chosen]
+        regrets[chosen] = [
+            self._regrets.of(self._situations[x], self._action(x)) for x in chosen.tolist()
+        ]
         self._positions = np.flatnonzero(regrets > self.slight)
         self._prices: Floats = np.nan_to_num(regrets) * discount**self._depths
         self.lost = float(self._prices.sum() / len(self._own))
@@ -57,15 +61,15 @@ class Mistakes:
 
     def _blames(self, memory: Separation) -> Iterator[_Blame]:
         """For each mistake, the nearest lookalike in which it would have been none, if near."""
-        seen, alike = self._episodes.observation_numbers[self._episodes.letters], defaultdict(list)
+        alike = defaultdict(list)
         for at in self._positions.tolist():
-            alike[Situation(int(self._states[at]), int(seen[at])), self._action(at)].append(at)
+            alike[self._situations[at], self._action(at)].append(at)
         for (own, action), mistakes in alike.items():
             others = [
                 one
                 for one in memory.samples
                 if one.observation == own.observation
-                and self._regret(one.state, action) <= self.slight
+                and self._regrets.of(one, action) <= self.slight
             ]
             for first in range(0, len(mistakes) * bool(others and own in memory.samples), _CHUNK):
                 positions = np.array(mistakes[first : first + _CHUNK])
@@ -83,7 +87,7 @@ class Mistakes:
                 np.where(distances <= radii, self._depths[sample], np.inf).argmin(1)
             ]
         for column in np.flatnonzero(nearest.min(axis=0) <= radii[:, 0]):
-            row = nearest[:, column].argmin()
+            row = int(nearest[:, column].argmin())
             yield _Blame(int(positions[column]), others[row], int(twins[row, column]))
 
     def _confusion(self, blames: list[_Blame]) -> Confusion:
@@ -99,19 +103,14 @@ class Mistakes:
             cost_error=error,
             share_of_episodes=len(set(self._episode_of[positions])) / len(self._own),
             action=self._action(first.position),
-            best_action=self._values.best_actions[state],
+            best_action=self._regrets.best_action(self._situations[first.position]),
             history=self._history(first.position),
             other_history=self._history(first.twin),
         )
 
     def _action(self, position: int) -> str | None:
         """That was taken next."""
-        return self._episodes.alphabet[self._episodes.letters[position + 1]].action
-
-    def _regret(self, state: int, action: str | None) -> float:
-        """NaN for an action that the machine never saw there."""
-        worth = self._values.of_actions.get((state, action), np.nan)
-        return float(self._values.values[state] - worth)
+        return self._episodes.alphabet[int(self._episodes.letters[position + 1])].action
 
     def _history(self, position: int) -> History:
         numbers = self._episodes.letters[position - self._depths[position] : position + 1]

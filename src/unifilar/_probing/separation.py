@@ -69,7 +69,7 @@ class Separation:
         kin = self.distances(positions, own)
         kin[self._episodes[positions][:, None] == self._episodes[self.samples[own]]] = np.inf
         nearest = np.nan_to_num(kin.min(axis=1), posinf=0)
-        return np.maximum(self._near, _AS_NEAR_AS_KIN * nearest)
+        return np.asarray(np.maximum(self._near, _AS_NEAR_AS_KIN * nearest))
 
     def apart(self, first: Situation, second: Situation) -> float:
         """The share of their steps that are near to none of the other's."""
@@ -105,7 +105,7 @@ def lookalikes(samples: dict[Situation, Ints]) -> Iterator[tuple[Situation, Situ
 def observations(episodes: Episodes, samples: dict[Situation, Ints]) -> Floats:
     """One-hot, among those that were sampled."""
     seen = episodes.observation_numbers[episodes.letters]
-    return np.equal.outer(seen, np.unique([x.observation for x in samples])).view(np.uint8)
+    return np.asarray(np.equal.outer(seen, np.unique([x.observation for x in samples])), np.uint8)
 
 
 def untrained(episodes: Episodes, size: int, rng: np.random.Generator) -> Floats:
@@ -113,7 +113,7 @@ def untrained(episodes: Episodes, size: int, rng: np.random.Generator) -> Floats
     size = min(size, _WIDEST_UNTRAINED)
 
     def weights(rows: int) -> Floats:
-        return rng.uniform(-1, 1, (rows, 3 * size)).astype(np.float32) / size**0.5
+        return np.asarray(rng.uniform(-1, 1, (rows, 3 * size)) / size**0.5, np.float32)
 
     parts = episodes.observation_numbers, episodes.action_numbers
     rewards = np.array([[letter.reward] for letter in episodes.alphabet])

@@ -77,7 +77,7 @@ class Drqn(QLearning):
         if self._long and (ratio := before / scales.largest_reward) < 1:
             for head in (self._head, self._target):
                 for weights in head.get_submodule("out").parameters():
-                    weights *= ratio
+                    weights.mul_(ratio)
 
     def _shown_to_q(self, states: Tensor) -> Tensor:
         return states

@@ -28,9 +28,9 @@ def expected_differences(data: Transitions, target: Floats, variables: int, seed
     given = np.column_stack([inputs[:, kept], np.ones(len(target))])
     few, every = (np.column_stack([_curves(x), actions]) for x in (inputs[:, kept], inputs))
     rng = np.random.default_rng(seed)
-    half, normals = rng.permutation(len(target)) % 2 == 0, rng.normal(size=(_DRAWS, len(rest)))
+    half, draws = rng.permutation(len(target)) % 2 == 0, rng.normal(size=(_DRAWS, len(rest)))
     # The same draws for every environment, and their mirror images, so that their luck cancels.
-    normals = standardised(np.concatenate([normals, -normals]))
+    normals = standardised(np.concatenate([draws, -draws]))
     found = np.zeros((len(target), len(data.environment_names), 2))
     for fitted in (half, ~half):
         slopes, rows = _ridge(every, target, fitted), ~fitted

@@ -1,0 +1,38 @@
+"""From an agent's page to a reading of its memory."""
+
+import pytest
+from playwright.sync_api import expect
+
+from live import QUICK_AGENT, WARM, Service
+from pages import card, check_page
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("home"), "--workers", "1", **WARM) as service:
+        yield service
+
+
+def test_an_agents_page_leads_to_its_confusions(page, service):
+    spec = {"kind": "agent", "environment": {"kind": "t-maze", "length": 1}, "max_steps": 8}
+    spec |= {"episodes": 100, "schedule": {"updates": 1}, "evaluation": {"every": 1_000}}
+    agent = service.finished(service.submit(spec))["id"]
+    page.goto(f"{service.address}/runs/{agent}?token={service.token}")
+    expect(page.get_by_text("Random play", exact=True)).to_be_visible()
+    page.get_by_role("link", name="Look inside").click()
+    page.get_by_label("Steps", exact=True).fill("3000")
+    page.get_by_role("button", name="Run", exact=True).click()
+    expect(card(page, "What the memory keeps apart")).to_contain_text("An untrained GRU")
+    expect(card(page, "The policy's own machine")).to_contain_text("cue up")
+    expect(page.locator(".graph .state").first).to_be_visible()
+    check_page(page)
+    result = service.run(page.url.split("/runs/")[1][:12])["result"]
+    assert (result["states"], result["lost"] > 1) == (4, True)
+
+    table = service.finished(service.submit(QUICK_AGENT))["id"]
+    refused = service.api.post(
+        "/runs", json={"kind": "probe", "environment": {"kind": "agent-run", "id": table}}
+    )
+    assert "no recurrent memory" in refused.text
