@@ -1,15 +1,14 @@
-"""The paper's experiments on a real service, a race with RecurrentPPO, and POPGym."""
+"""The paper's experiments on a real service, a race with RecurrentPPO, and tasks of memory."""
 
 import time
 from datetime import datetime
 
-from benchmarks.agents_trial import OPTIMUM, PPO, RACE_SECONDS
+from benchmarks.agents_trial import OPTIMUM, PPO, RACERS, TASKS
 from benchmarks.trials import options, run_trials
 from live import Service
 
 _SEEDS = range(3)
 _EXPERIMENT_SEEDS = {"table-1": 10, "discretisers": 2}
-_POPGYM = ("RepeatPreviousEasy", "RepeatFirstEasy", "PositionOnlyCartPoleEasy")
 
 
 def _experiment(preset, chosen):
@@ -47,17 +46,17 @@ def main():
 
     for preset in wanted(_EXPERIMENT_SEEDS):
         _experiment(preset, chosen)
-    rows = [(learner, name) for name in wanted(OPTIMUM) for learner in ("unifilar", *PPO)]
-    rows += [("unifilar", name) for name in wanted(_POPGYM)]
+    rows = [(learner, name) for name in wanted(OPTIMUM) for learner in (*RACERS, *PPO)]
+    rows += [(learner, name) for name in wanted(TASKS) for learner in ("unifilar", "drqn")]
     trials = [(*row, seed) for row in rows for seed in _SEEDS]
-    outcomes = run_trials("benchmarks.agents_trial", trials, chosen, 3 * RACE_SECONDS)
+    outcomes = run_trials("benchmarks.agents_trial", trials, chosen, None)
     for learner, name in rows:
         seeds = [outcomes[learner, name, seed] for seed in _SEEDS]
         if name in OPTIMUM:
             print(f"{name}, {learner}: {', '.join(map(_raced, seeds))}")
         else:
             figures = (f"{one['mean_return']:.3f} ({one['cpu_seconds']:.0f} s)" for one in seeds)
-            print(f"{name}: {', '.join(figures)}")
+            print(f"{name}, {learner}: {', '.join(figures)}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""One trial of the agents' benchmark: a race to an optimal policy, or a POPGym task."""
+"""One trial of the agents' benchmark: a race to an optimal policy, or a task that needs memory."""
 
 import sys
 import time
@@ -10,7 +10,25 @@ from benchmarks.trials import report
 
 OPTIMUM = {"layout 1": 0.5, "layout 2": 0.3}
 RACE_SECONDS = 150
-POPGYM_STEPS = 300_000
+# Each task's environment, and its steps.
+TASKS = {
+    **{
+        name: (f"gym:popgym:popgym-{name}-v0", steps)
+        for name, steps in {
+            "RepeatPreviousEasy": 300_000,
+            "RepeatFirstEasy": 300_000,
+            "PositionOnlyCartPoleEasy": 300_000,
+            "RepeatPreviousMedium": 150_000,
+            "RepeatPreviousHard": 150_000,
+        }.items()
+    },
+    "Timed T-maze 250": ({"kind": "timed-t-maze"}, 300_000),
+    "Timed T-maze 1,500": ({"kind": "timed-t-maze", "length": 1_500}, 3_000_000),
+    "MiniGrid-MemoryS7": ("gym:minigrid:MiniGrid-MemoryS7-v0", 1_000_000),
+    "MiniGrid-MemoryS13": ("gym:minigrid:MiniGrid-MemoryS13-v0", 1_000_000),
+}
+# Ours in the race: the default, and a planner on the search's machine, which loads no torch.
+RACERS = {"unifilar": {}, "search": {"method": "dijkstra", "encoder": {"learner": "search"}}}
 # RecurrentPPO at its defaults, and at the best of three other settings on layout 1 with seed 100.
 PPO = {
     "ppo": {"n_envs": 1},
@@ -26,13 +44,15 @@ PPO = {
 _STEPS_A_CHECK = 2_000
 
 
-def _race_unifilar(name, seed):
+def _race_unifilar(name, seed, settings):
     from unifilar._agents.spec import AgentSpec
     from unifilar._core.events import Point
     from unifilar._runs.execution import execute
     from unifilar._runs.kind import Resources
 
-    spec = AgentSpec(environment={"kind": "key-door", "layout": int(name[-1])}, seed=seed)
+    spec = AgentSpec(
+        environment={"kind": "key-door", "layout": int(name[-1])}, seed=seed, **settings
+    )
     for event in execute(spec, Resources("cpu")):
         if isinstance(event, Point) and event.name == "return" and event.value == OPTIMUM[name]:
             return event.step
@@ -69,18 +89,20 @@ def _greedy_return(model, env):
     return total
 
 
-def _popgym(name, seed):
+def _task(learner, name, seed):
     import unifilar
 
-    agent = unifilar.train(f"gym:popgym:popgym-{name}-v0", steps=POPGYM_STEPS, seed=seed)
-    return {key: agent.result[key] for key in ("mean_return", "curve", "every")}
+    environment, steps = TASKS[name]
+    spec = {"kind": "agent", "environment": environment, "steps": steps, "seed": seed}
+    result = unifilar.run(spec | {"method": "drqn" if learner == "drqn" else "dqn"}).result
+    return {x: result[x] for x in ("mean_return", "random_return", "curve", "every", "warnings")}
 
 
 if __name__ == "__main__":
     learner, name, seed = sys.argv[1], sys.argv[2], int(sys.argv[3])
     if name not in OPTIMUM:
-        report(_popgym(name, seed))
-    elif learner == "unifilar":
-        report({"optimal_at": _race_unifilar(name, seed)})
+        report(_task(learner, name, seed))
+    elif learner in RACERS:
+        report({"optimal_at": _race_unifilar(name, seed, RACERS[learner])})
     else:
         report({"optimal_at": _race_ppo(name, seed, **PPO[learner])})

@@ -105,10 +105,11 @@ _LARGE: Settings = {
 _OUR_OWN = "The paper's code and settings are not public, so the agents are our own. "
 _DOOM = ExperimentSpec(
     name="Figure 6: Doom T-maze",
-    note=_OUR_OWN + "So is the map. The paper plots reward a step, where this plots return.",
+    note=_OUR_OWN + "So is the map. Its cue stops halfway, so that memory is needed. The paper "
+    "plots reward a step, where this plots return.",
     seeds=100,
     steps=500_000,
-    base={"environment": {"kind": "doom-t-maze", "height": 60}, **_LARGE},
+    base={"environment": {"kind": "doom-t-maze", "height": 60, "cue_stops": True}, **_LARGE},
     variants=[Variant(name=name, settings={"method": x}) for x, name in _METHODS.items()],
 )
 _ATARI = ExperimentSpec(
@@ -130,6 +131,14 @@ _ATARI = ExperimentSpec(
         for (method, label), score in zip(_METHODS.items(), scores, strict=True)
     ],
 )
+_MINATAR = ExperimentSpec(
+    name="A small Table 2: flickering MinAtar",
+    seeds=3,
+    steps=500_000,
+    base={"environment": {"kind": "flickering-minatar"}},
+    variants=[Variant(name=_METHODS[x], settings={"method": x}) for x in list(_METHODS)[:2]],
+    grid={"environment.game": ["breakout", "space-invaders"]},
+)
 _LEARNERS = ExperimentSpec(
     name="Learners: the RNN and the search alone",
     seeds=5,
@@ -146,5 +155,6 @@ EXPERIMENT_PRESETS = {
     ),
     "figure-6": Preset(_DOOM, "Three pixel agents on Doom, at the paper's scale.", 120 * DAY),
     "table-2": Preset(_ATARI, "Three pixel agents on ten games, at the paper's scale.", 400 * DAY),
+    "table-2-small": Preset(_MINATAR, "Both Rainbows on two small flickering games.", 3 * HOUR),
     "learners": Preset(_LEARNERS, "Both learners on three mazes, by held-out loss.", 6 * MINUTE),
 }
