@@ -13,7 +13,11 @@ _SEARCHES = (
     "speed 12",
     "speed 20",
 )
-_MAZE, _GOALS, _SEEDS = "distracted maze", ("misa-model", "misa-imitation", "misa-reinforcement"), 5
+_MAZE, _GOALS, _SEEDS = (
+    "distracted maze",
+    ("misa-model", "misa-shortcut", "misa-imitation", "misa-reinforcement"),
+    5,
+)
 
 
 def _table(row, outcomes):

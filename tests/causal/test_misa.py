@@ -9,6 +9,7 @@ import torch
 from gymnasium import spaces
 
 import unifilar
+from live import QUICK_MISA
 from unifilar import BlockMDP, InputError
 from unifilar._agents.common.algorithm import Algorithm
 from unifilar._agents.common.collector import Collector
@@ -220,3 +221,33 @@ def test_a_run_repeats_warns_when_it_learned_nothing_and_its_encoder_is_kept(tmp
 def test_bad_input(source, settings, complaint):
     with pytest.raises(InputError, match=complaint):
         unifilar.misa(source, **{"episodes": 2} | settings)
+
+
+@pytest.mark.parametrize(
+    ("task", "variation", "left_out"),
+    [("chase", "shortcut", [4]), ("chase", "spurious", [4, 5]), ("cart-pole", "spurious", [4, 5])],
+)
+def test_variables_whose_laws_differ_are_left_out(task, variation, left_out):
+    spec = QUICK_MISA | {"environment": {"kind": task}, "variation": variation, "environments": 4}
+    with warnings.catch_warnings(action="ignore"):
+        learned = unifilar.run(spec | {"steps": 2_000, "baselines": False}).product
+    assert learned.result["methods"][0]["trials"][0]["left_out"] == left_out
+    plain = np.zeros(max(left_out) + 1, np.float32)
+    assert np.array_equal(
+        learned.encode(plain), learned.encode(plain + 9 * np.isin(range(len(plain)), left_out))
+    )
+
+
+def test_environments_that_only_start_elsewhere_lose_no_variable():
+    class Elsewhere(gymnasium.Wrapper):
+        def reset(self, **options):
+            return super().reset(
+                **options | {"options": {"low": self.low, "high": self.low + 0.05}}
+            )
+
+    family = [Elsewhere(gymnasium.make("CartPole-v1")) for _ in range(4)]
+    for env, low in zip(family, (-0.15, -0.02, 0.1, 0), strict=True):
+        env.low = low
+    with warnings.catch_warnings(action="ignore"):
+        learned = unifilar.misa(family, steps=3_000, updates=2, episodes=2, baselines=False)
+    assert learned.result["methods"][0]["trials"][0]["left_out"] == []

@@ -25,12 +25,14 @@ export function MisaFindings({ run, spec, result }: { run: Run; spec: MisaSpec; 
     error_y: { type: "data", array: methods.map((one) => one[`${where}_error`] ?? 0), visible: spec.repeats > 1 },
     marker: { color },
   });
+  const leftOut = [...new Set(methods[0]!.trials.flatMap((trial) => trial.left_out))].toSorted((a, b) => a - b);
+  const gated = leftOut.length ? [`MISA left out the variables at places ${leftOut.join(", ")}, counted from 0, whose laws differ between environments.`] : [];
   const family = apiPath(`/runs/${run.id}/artifacts/family.png`);
   const spread = spec.repeats > 1 ? `Means and standard errors over ${spec.repeats} repeats.` : "One repeat says little about which method is best.";
   const note = `${result.measure}; ${result.lower_is_better ? "lower" : "higher"} is better. A trivial answer gets ${brief(result.trivial)}. ${spread}`;
   return (
     <>
-      <Remarks warnings={result.warnings} />
+      <Remarks warnings={result.warnings} notes={gated} />
       <div className="columns">
         <Card title="In an unseen environment" note={note}>
           <Plot height={280} data={[bars("Where it trained", "training", COLOURS.grey), bars("Unseen", "unseen", COLOURS.blue)]} layout={{}} />

@@ -30,6 +30,11 @@ MISA_PRESETS = {
         "Predict what comes next, on a background never seen.",
         110,
     ),
+    "misa-shortcut": Preset(
+        MisaSpec(name="Model learning, past a shortcut", environment=Chase(), variation="shortcut"),
+        "Pass up a variable that predicts well wherever it trains, and then fails.",
+        45,
+    ),
     "misa-imitation": Preset(
         MisaSpec(name="Imitation, from a new viewpoint", environment=Chase(), goal="imitation"),
         "Copy an expert, from a viewpoint never seen.",

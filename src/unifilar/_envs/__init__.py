@@ -4,7 +4,14 @@ from unifilar._envs.acting import BeliefPolicy, MeanReturn, StatePolicy, by_tabl
 from unifilar._envs.as_given import EnvironmentUsed, doubts_about, environment_used
 from unifilar._envs.atari import FlickeringAtari, Game
 from unifilar._envs.base import Environment
-from unifilar._envs.blocks import USUAL_SIDE, BlockMDP, Variation, is_picture, underlying
+from unifilar._envs.blocks import (
+    OF_NUMBERS,
+    USUAL_SIDE,
+    BlockMDP,
+    Variation,
+    is_picture,
+    underlying,
+)
 from unifilar._envs.catalogue import (
     USUAL_CLUSTERS,
     EnvironmentSpec,
@@ -52,6 +59,7 @@ from unifilar._envs.vector import CUT_OFF, Budget, Episode, TimeStep, VectorEnv,
 __all__ = [
     "CUT_OFF",
     "GYM_PREFIX",
+    "OF_NUMBERS",
     "USUAL_CLUSTERS",
     "USUAL_FOREIGN_LENGTH",
     "USUAL_ROWS",

@@ -10,9 +10,11 @@ from PIL import Image
 from unifilar._core import Floats, InputError, Pixels
 from unifilar._envs.screen import shrunk
 
-Variation = Literal["background", "viewpoint", "spurious"]
+Variation = Literal["background", "viewpoint", "spurious", "shortcut"]
+OF_NUMBERS: tuple[Variation, ...] = ("spurious", "shortcut")
 
 USUAL_SIDE = 24
+_SHORTCUT_ERROR = 0.02
 _WIDEST_TURN = 60
 # So that a picture still fits once it is turned.
 _ZOOM = 0.72
@@ -25,6 +27,8 @@ class BlockMDP(gymnasium.Wrapper[Any, Any, Any, Any]):
     - ``"background"`` paints over the commonest colour, in a way drawn from the seed and the index.
     - ``"viewpoint"`` turns the camera by 0°, 60°, 30°, 45°, 15° and so on.
     - ``"spurious"`` appends one variable times ``index + 1``, and the index itself.
+    - ``"shortcut"`` appends the last reward, with an error of 2% times ``index + 1``. It tells much
+      of the next one, unless the environment is ``misleading``, where the error is 100%.
 
     The first two show the last two pictures, as (side, side, 6) bytes. They take the observation if
     it is an RGB picture, and otherwise need ``render_mode="rgb_array"``.
@@ -38,6 +42,7 @@ class BlockMDP(gymnasium.Wrapper[Any, Any, Any, Any]):
         *,
         seed: int = 0,
         side: int = USUAL_SIDE,
+        misleading: bool = False,
     ) -> None:
         super().__init__(env)
         if variation not in get_args(Variation):
@@ -45,14 +50,17 @@ class BlockMDP(gymnasium.Wrapper[Any, Any, Any, Any]):
         if index < 0 or seed < 0 or side < 1:
             raise InputError("the index and the seed must be at least 0, and the side at least 1")
         self._variation, self._index, self._side = variation, index, side
+        self._chance = np.random.default_rng([seed, index])
         space = env.observation_space
         self._shows_pictures = is_picture(space) and (space.shape or ())[-1] == 3
-        if variation == "spurious":
+        self._error = 1 if misleading else _SHORTCUT_ERROR * (index + 1)
+        if variation in OF_NUMBERS:
             if self._shows_pictures or not space.is_np_flattenable:
                 raise InputError("spurious variables need a task that observes a few numbers")
             size = spaces.flatdim(space)
             self._copied = int(np.random.default_rng(seed).integers(size))
-            self.observation_space = spaces.Box(-np.inf, np.inf, (size + 2,), np.float32)
+            size += 2 if variation == "spurious" else 1
+            self.observation_space = spaces.Box(-np.inf, np.inf, (size,), np.float32)
             return
         if not self._shows_pictures and env.render_mode != "rgb_array":
             raise InputError("to vary its pictures, make the task with render_mode='rgb_array'")
@@ -65,17 +73,21 @@ class BlockMDP(gymnasium.Wrapper[Any, Any, Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         self._last: Pixels | None = None
-        return self._seen(observation), info
+        if seed is not None:
+            self._chance = np.random.default_rng([seed, self._index])
+        return self._seen(observation, 0), info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        return self._seen(observation), reward, terminated, truncated, info
+        return self._seen(observation, float(reward)), reward, terminated, truncated, info
 
-    def _seen(self, observation: Any) -> Floats | Pixels:
+    def _seen(self, observation: Any, reward: float) -> Floats | Pixels:
         self._underlying = observation
-        if self._variation == "spurious":
+        if self._variation in OF_NUMBERS:
             numbers = np.asarray(spaces.flatten(self.env.observation_space, observation))
-            added = (self._index + 1) * numbers[self._copied], self._index
+            added: Any = (self._index + 1) * numbers[self._copied], self._index
+            if self._variation == "shortcut":
+                added = (reward * (1 + self._error * self._chance.normal()),)
             return np.append(numbers, added).astype(np.float32)
         picture = observation if self._shows_pictures else self._rendered()
         now = self._turned(picture) if self._variation == "viewpoint" else self._repainted(picture)

@@ -10,13 +10,14 @@ from torch.nn import functional
 from unifilar._agents import Losses, Pacing, Replay, Task, uniform_steps
 from unifilar._agents.neural import NeuralAlgorithm, frozen_copy
 from unifilar._causal.misa.experience import Batch, FollowingAdvice, batch_of, judged_outcome
+from unifilar._causal.misa.gating import gate_of
 from unifilar._causal.misa.networks import CODE, Dynamics, SharedEncoder, perceptron
 from unifilar._causal.misa.penalties import Separation, confusion, irm_penalty
 from unifilar._causal.misa.spec import Goal, MisaMethod, MisaSettings
 from unifilar._core import Floats, Ints
 
 DISCOUNT = 0.98
-_BATCH, _SAMPLE = 96, 1_000
+_BATCH, _SAMPLE, _GATING_STEPS = 96, 1_000, 5_000
 # As a DQN: shares of the budget, and the last chance of a random action.
 _WARM_UP, _EXPLORATION, _FINAL_EPSILON = 0.05, 0.3, 0.05
 # An expert errs this often while it is watched, so that its recoveries are seen too.
@@ -40,11 +41,14 @@ class _OutcomeScales(nn.Module):
     mean: Tensor
     spread: Tensor
     value: Tensor
+    # Whether MISA needs its own losses, once its variables are gated.
+    separates: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         for name, first in (("mean", [0.0, 0.0]), ("spread", [1.0, 1.0]), ("value", 1.0)):
             self.register_buffer(name, torch.tensor(first))
+        self.register_buffer("separates", torch.tensor(True), persistent=False)
 
     def calibrate(self, sample: Batch) -> None:
         raw, judged = (
@@ -113,6 +117,8 @@ class Misa(NeuralAlgorithm, FollowingAdvice):
             sample = self._sample(replay, _SAMPLE)
             self.encoder.calibrate(sample.before)
             self._scales.calibrate(sample)
+            if self._method == "misa" and sample.before.dim() == 2:
+                self._gate(replay)
         losses = self.losses(self._sample(replay, _BATCH), done)
         # Early on, the cheapest way to hide the environment would be to encode nothing.
         weights = _WEIGHTS | {"confusion": min(1, max(0, done / _CONFUSION_FROM - 1))}
@@ -165,13 +171,19 @@ class Misa(NeuralAlgorithm, FollowingAdvice):
         if batch.before.dim() == 2:
             # Without it, a code hides a spurious variable by cancelling it, which fails elsewhere.
             losses["sparsity"] = _SPARSITY * self.encoder.reliance().sum()
-        if self._method == "misa":
+        if self._method == "misa" and self._scales.separates:
             losses |= self._separation.losses(batch, scaled, predicted)
             losses |= self._adversary_losses(codes, batch.environments)
         if self._method == "irm" and done >= _IRM_FROM:
             risk = torch.stack(list(risks.values())).sum()
             losses["irm"] = _IRM_WEIGHTS[self._goal] * irm_penalty(risk, ones, batch.environments)
         return losses
+
+    def _gate(self, replay: Replay) -> None:
+        steps = np.flatnonzero(replay.rows["actions"])[:_GATING_STEPS]
+        gate = gate_of(batch_of(replay, steps, self.task.actions), self.settings.seed)
+        self.encoder.leave_out(gate.left_out)
+        self._scales.separates.fill_(gate.still_differ)
 
     def _q_targets(self, batch: Batch, following: Tensor, scaled_after: Tensor) -> Tensor:
         """Double Q-learning. A time-out is no ending, so it bootstraps."""

@@ -29,6 +29,7 @@ def family_of(source: FamilySource, settings: MisaSettings, seed: int) -> Iterat
                     index,
                     seed=seed,
                     side=settings.side,
+                    misleading=index == settings.environments,
                 )
                 for index in range(settings.environments + 1)
             ]

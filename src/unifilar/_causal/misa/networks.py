@@ -37,6 +37,13 @@ class SharedEncoder(nn.Module):
         self.mean.copy_(values.mean(dim=0))
         self.spread.copy_(torch.where(spread > 1e-6 * self.mean.abs(), spread, 1))
 
+    def leave_out(self, variables: list[int]) -> None:
+        self.spread[variables] = torch.inf
+
+    @property
+    def left_out(self) -> list[int]:
+        return self.spread.isinf().nonzero()[:, 0].tolist()
+
     def reliance(self) -> Tensor:
         """How much weight the first layer gives to each of a vector's variables."""
         norms: Tensor = self.back.get_parameter("0.weight").norm(dim=0)

@@ -25,6 +25,9 @@ class Trial(Record):
     training: float = Field(description="In fresh episodes of the environments that it trained in.")
     unseen: float
     bound: ModelBound
+    left_out: list[int] = Field(
+        default=[], description="A vector's variables, from 0, that follow no one law everywhere."
+    )
 
 
 class Standing(Record):
@@ -56,5 +59,7 @@ def summarise_misa(result: MisaResult) -> Iterator[str]:
     for one in result.methods:
         error = "" if one.unseen_error is None else f" ± {one.unseen_error:.2g}"
         yield f"  {one.method}: {one.training:.3g} in training, {one.unseen:.3g}{error} unseen"
+    if left_out := sorted({x for trial in result.methods[0].trials for x in trial.left_out}):
+        yield f"MISA left out the variables {left_out}, whose laws differ between environments"
     for warning in result.warnings:
         yield f"Warning: {warning}"

@@ -168,7 +168,9 @@ class _Repeat:
                 for data in tests
             ]
         bound = scoring.model_bound(model, tests[0], tests[1], generator(self._seed, "bound"))
-        return Trial(training=figures[0], unseen=figures[1], bound=bound)
+        return Trial(
+            training=figures[0], unseen=figures[1], bound=bound, left_out=model.encoder.left_out
+        )
 
     def _seen_by(self, method: MisaMethod) -> Sequence[Member]:
         return self._members[:1] if method == "one-environment" else self._members[:-1]

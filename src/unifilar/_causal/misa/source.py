@@ -7,7 +7,7 @@ import gymnasium
 
 from unifilar._causal.misa.spec import MisaSettings, MisaSpec
 from unifilar._core import Deferred, Events, InputError
-from unifilar._envs import GYM_PREFIX, chase_expert, copy_of, make_task
+from unifilar._envs import GYM_PREFIX, OF_NUMBERS, chase_expert, copy_of, make_task
 
 Env = gymnasium.Env[Any, Any]
 
@@ -24,7 +24,7 @@ def built_in_family(spec: MisaSpec) -> FamilySource:
     task = spec.environment
     if task.kind == "gymnasium":
         return FamilySource(
-            lambda: make_task(task.id, task.arguments, drawn=spec.varied != "spurious")
+            lambda: make_task(task.id, task.arguments, drawn=spec.varied not in OF_NUMBERS)
         )
     return FamilySource(task.make, chase_expert if task.kind == "chase" else None)
 
@@ -32,7 +32,7 @@ def built_in_family(spec: MisaSpec) -> FamilySource:
 def own_family(source: Any, settings: MisaSettings) -> FamilySource:
     if isinstance(source, str) and source.startswith(GYM_PREFIX):
         name = source.removeprefix(GYM_PREFIX)
-        return FamilySource(lambda: make_task(name, {}, drawn=settings.varied != "spurious"))
+        return FamilySource(lambda: make_task(name, {}, drawn=settings.varied not in OF_NUMBERS))
     if isinstance(source, gymnasium.Env):
         return FamilySource(lambda: copy_of(source))
     if isinstance(source, list | tuple) and len(source) < 3:
