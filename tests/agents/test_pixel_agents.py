@@ -174,7 +174,8 @@ def test_every_tensor_goes_to_the_learners_device(method, monkeypatch):
     spec = spec_of(method=method)
     training = filled(spec)
     algorithm = spec.algorithm.load()(training.algorithm.task, spec, 0, "meta")
-    losses = algorithm.losses(*batch_of(training, "meta"))
+    noise = [] if method == "dvrl" else algorithm.network["q"].noise(algorithm.rng, 3)
+    losses = algorithm.losses(*batch_of(training, "meta"), *map(algorithm.tensor, noise))
     sum((losses if method == "dvrl" else losses[0]).values()).backward()
     trained = [one for one in algorithm.network.parameters() if one.requires_grad]
     assert {one.grad.device.type for one in trained} == {"meta"}

@@ -89,7 +89,8 @@ def log_of(policy, episodes=150):
 def test_a_log_is_probed_from_python_and_by_the_command(tmp_path):
     assert unifilar.probe(log_of(walker(1)), timing="before").result["confusions"] == []
     log = log_of(walker(0.3))
-    result = unifilar.probe(log, timing="before").result
+    result = unifilar.probe(log).result
+    assert "Set timing" in result["warnings"][1]
     dearest = result["confusions"][0]
     assert (dearest["history"]["opening"], dearest["action"]) == ("cue down", "up")
     assert "only what this policy tried" in result["warnings"][0]

@@ -200,7 +200,7 @@ def test_a_run_in_the_callers_environment_resumes_but_not_in_another(tmp_path, m
         ),
         ({"environment": {"kind": "tiger"}, "sede": 1}, {}, "sede: Extra inputs"),
         ("table-1", {"environment": Lever}, "variants set the environment themselves"),
-        ("doom-t-maze", {"environment": Lever}, "only the built-in environments"),
+        ("doom-t-maze", {"environment": Lever}, "one frame or grid"),
         ({"base": QUICK_FEATURES}, {}, "compares runs of the kinds machine, agent"),
         (
             {

@@ -22,7 +22,9 @@ export function ConfusionsCard({ confusions }: Pick<ProbeResult, "confusions">) 
           <HistoryLine history={one.history} rewarded />
           <p>Its memory is no different after this one, where that choice is right.</p>
           <HistoryLine history={one.other_history} rewarded />
-          <button onClick={() => change({ state: one.state, other: one.taken_for })}>Select the two in the graph below</button>
+          <p>
+            <button onClick={() => change({ state: one.state, other: one.taken_for })}>Select the two in the graph below</button>
+          </p>
         </details>
       ))}
     </Card>

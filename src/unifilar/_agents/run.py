@@ -12,6 +12,7 @@ from unifilar._agents.common.checkpoints import Checkpoints
 from unifilar._agents.common.collector import Collector
 from unifilar._agents.common.evaluation import play_test, recordings_of, returns_of
 from unifilar._agents.common.loop import Trainer
+from unifilar._agents.common.normalising import PooledStatistics
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.common.wrappers import MachineStateWrapper
 from unifilar._agents.inputs import first_wrapper
@@ -37,16 +38,13 @@ from unifilar._core import (
     tidy,
 )
 from unifilar._envs import (
+    USUAL_FOREIGN_LENGTH,
     Budget,
     Environment,
     ForeignEnv,
     Maker,
     doubts_about,
     environment_used,
-    freeze_statistics,
-    load_statistics,
-    share_statistics,
-    statistics_of,
 )
 from unifilar._machines import parse_machine
 
@@ -84,17 +82,21 @@ class _AgentRun:
         sample = self._sample = self._testing[0]
         if len(sample.action_names) < 2:
             raise InputError("this environment offers no choice of actions, so it needs no agent")
-        self._max_steps = settings.max_steps or sample.usual_length
+        # A run from an older checkpoint goes on as it began: no long memory, seeking or long limit.
+        plain = "plain" in checkpoints.notes and isinstance(settings, AgentSettings)
+        usual = settings.max_steps or min(sample.usual_length, USUAL_FOREIGN_LENGTH)
+        self._max_steps = usual if plain else settings.max_steps or sample.usual_length
         self._budget = settings.budget(self._max_steps)
+        # A long limit of the environment's own is seldom reached, so it earns no more updates.
+        self._paced_steps = settings.budget(usual).steps
         self._discount = discount_for(settings.discount, sample.discount)
         self._every = settings.every(self._budget.steps, sample.least_gap)
         self._notes = checkpoints.notes
-        self._pool_statistics()
+        self._statistics = PooledStatistics(self._training, self._testing, self._notes)
         self._wrapper = first_wrapper(settings, sample)
         self._doubts = list(doubts_about(sample))
-        # A run that began before there was long memory or seeking goes on without them.
         self._reach, self._seeking = 0, False
-        if isinstance(settings, AgentSettings) and "plain" not in self._notes:
+        if isinstance(settings, AgentSettings) and not plain:
             self._reach, self._seeking = settings.reach(self._max_steps), settings.schedule.seeking
         self._curve = [point.value for point in checkpoints.points if point.name == "return"]
 
@@ -118,22 +120,11 @@ class _AgentRun:
             *(whole - part for whole, part in zip(self._budget, self._offline, strict=True))
         )
         collector = self._collector(replay, left, "training", threads=threads)
-        trainer = Trainer(algorithm, collector, algorithm.pacing(self._budget.steps))
+        trainer = Trainer(algorithm, collector, algorithm.pacing(self._paced_steps))
         yield from self._checkpoints.train(
             "agent", "Training the agent", trainer, lambda _: self._points(trainer)
         )
         yield from self._evaluate(trainer)
-
-    def _pool_statistics(self) -> None:
-        """Normalising wrappers learn in training, all as one, and tests only read them."""
-        copies = (*self._training, *self._testing)
-        self._own = [one.env for one in copies if isinstance(one, ForeignEnv)]
-        share_statistics(self._own)
-        for env in self._own[len(self._training) :]:
-            freeze_statistics(env)
-        if self._notes.get("statistics"):
-            load_statistics(self._own[0], self._notes["statistics"])
-        self._normalises = bool(self._own and statistics_of(self._own[0]))
 
     def _learn_machine(self, settings: AgentSettings) -> Stage[Replay | None]:
         """Returns the random play, as the machine's states. A checkpoint holds that already."""
@@ -153,7 +144,7 @@ class _AgentRun:
             yield from self._play_at_random(settings, replay)
         if self._checkpoints.stage == "agent":
             return
-        updates = settings.encoder.updates or settings.updates(self._budget.steps)
+        updates = settings.encoder.updates or settings.updates(self._paced_steps)
         idle = self._collector(replay, Budget(0, 0), "pretraining")
         trainer = Trainer(algorithm, idle, Pacing(updates), algorithm.pretrain)
 
@@ -180,8 +171,7 @@ class _AgentRun:
 
     def _points(self, trainer: Trainer) -> Iterator[Point]:
         """A point of the curve is taken just before training would step past it."""
-        if self._normalises:
-            self._notes["statistics"] = statistics_of(self._own[0])
+        self._statistics.note()
         if trainer.is_behind:
             return
         copies = trainer.collector.copies

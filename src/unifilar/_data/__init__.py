@@ -14,6 +14,7 @@ from unifilar._data.perception import unpack_centres
 from unifilar._data.pictures import MOST_THUMBNAILS, Sheet, drawn, sheet_of, thumbnail
 from unifilar._data.raw import NO_ROW, RawEpisodes, Source, source_of_letters
 from unifilar._data.readers.account import Account, account_of, notes_on, show_remarks
+from unifilar._data.readers.assembly.timing import UNDECIDED_TIMING
 from unifilar._data.readers.objects import read_object, reading_of
 from unifilar._data.readers.options import Reading
 from unifilar._data.readers.pomdp_tokens import KEYWORDS
@@ -47,6 +48,7 @@ __all__ = [
     "KEYWORDS",
     "MOST_THUMBNAILS",
     "NO_ROW",
+    "UNDECIDED_TIMING",
     "Account",
     "Calibration",
     "Episodes",

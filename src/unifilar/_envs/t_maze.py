@@ -21,9 +21,7 @@ class TMaze(Spec):
 
     model_config = ConfigDict(title="Passive T-maze")
     kind: Literal["t-maze"] = "t-maze"
-    length: int = Field(
-        default=10, ge=1, le=2_000, description="Steps from the cue to the junction."
-    )
+    length: int = Field(default=10, ge=1, le=100, description="Steps from the cue to the junction.")
 
     def build(self, seed: int) -> Environment:
         starts = [(f"cue {cue}", (cue, 0), 0.5) for cue in ("up", "down")]

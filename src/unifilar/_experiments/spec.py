@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, JsonValue, ValidationError, field_validator, model_validator
 
-from unifilar._agents import AgentSettings, AgentSpec, PixelSpec, is_on_pixels
+from unifilar._agents import AgentSettings, AgentSpec, PixelSettings, PixelSpec, is_on_pixels
 from unifilar._core import MAX_SEED, InputError, Name, Spec, describe_invalid, limits
 from unifilar._learning import LearningSettings, RunSpec
 
@@ -23,12 +23,12 @@ Seeds = (
 
 _LONGEST_NAME = 200
 _DEEPEST = 8
-_Compared = LearningSettings | AgentSettings | PixelSpec
+_Compared = LearningSettings | AgentSettings | PixelSettings
 # Each kind that can be compared: its spec, and its spec without an environment.
 _SPECS: dict[str, tuple[type[_Compared], ...]] = {
     "machine": (RunSpec, LearningSettings),
     "agent": (AgentSpec, AgentSettings),
-    "pixel-agent": (PixelSpec,),
+    "pixel-agent": (PixelSpec, PixelSettings),
 }
 
 
@@ -113,7 +113,7 @@ class ExperimentSpec(Spec):
         fields = laid_over(self.base | ({length: self.steps} if self.steps else {}))
         if "seed" in fields:
             raise InputError("a variant has no seed of its own; list the seeds in `seeds`")
-        own = kind != "pixel-agent" and isinstance(fields.get("environment"), str)
+        own = isinstance(fields.get("environment"), str)
         source = fields.pop("environment") if own else None
         try:
             spec = _SPECS[kind][own].model_validate({**fields, "name": name})

@@ -15,7 +15,7 @@ from unifilar._data import Episodes
 from unifilar._machines import History, HistoryStep, Machine
 from unifilar._probing.regrets import Regrets
 from unifilar._probing.result import Confusion
-from unifilar._probing.separation import Separation, Situation
+from unifilar._probing.separation import Arrival, Spacing
 from unifilar._probing.traces import OWN
 
 # Of the largest reward. A smaller regret is no mistake, and a smaller cost no confusion.
@@ -25,8 +25,8 @@ _MOST_CONFUSIONS, _CHUNK = 50, 5_000
 
 class _Blame(NamedTuple):
     position: int
-    taken_for: Situation
-    # Where the memory was like this in that situation.
+    taken_for: Arrival
+    # Where the memory was like this in that arrival.
     twin: int
 
 
@@ -38,7 +38,7 @@ class Mistakes:
     ) -> None:
         self._episodes, self._states = episodes, states
         self._regrets = Regrets(machine, episodes, states, discount)
-        self._situations = self._regrets.situations
+        self._arrivals = self._regrets.arrivals
         self.slight = _SLIGHT * max(abs(t.reward) for t in machine.transitions)
         self._episode_of = np.cumsum(episodes.opens) - 1
         self._depths = np.arange(len(episodes)) - episodes.bounds[self._episode_of]
@@ -46,24 +46,24 @@ class Mistakes:
         chosen = np.flatnonzero((ways[:-1] == OWN) & ~episodes.opens[1:] & (states[:-1] >= 0))
         regrets = np.zeros(len(episodes))
         regrets[chosen] = [
-            self._regrets.of(self._situations[x], self._action(x)) for x in chosen.tolist()
+            self._regrets.of(self._arrivals[x], self._action(x)) for x in chosen.tolist()
         ]
         self._positions = np.flatnonzero(regrets > self.slight)
         self._prices: Floats = np.nan_to_num(regrets) * discount**self._depths
         self.lost = float(self._prices.sum() / len(self._own))
 
-    def confusions(self, memory: Separation) -> list[Confusion]:
+    def confusions(self, memory: Spacing) -> list[Confusion]:
         blamed = defaultdict(list)
         for blame in self._blames(memory):
             blamed[int(self._states[blame.position]), blame.taken_for.state].append(blame)
         found = sorted(map(self._confusion, blamed.values()), key=lambda one: -one.cost)
         return [one for one in found if one.cost > self.slight][:_MOST_CONFUSIONS]
 
-    def _blames(self, memory: Separation) -> Iterator[_Blame]:
+    def _blames(self, memory: Spacing) -> Iterator[_Blame]:
         """For each mistake, the nearest lookalike in which it would have been none, if near."""
         alike = defaultdict(list)
         for at in self._positions.tolist():
-            alike[self._situations[at], self._action(at)].append(at)
+            alike[self._arrivals[at], self._action(at)].append(at)
         for (own, action), mistakes in alike.items():
             others = [
                 one
@@ -76,7 +76,7 @@ class Mistakes:
                 yield from self._nearest(memory, positions, own, others)
 
     def _nearest(
-        self, memory: Separation, positions: Ints, own: Situation, others: list[Situation]
+        self, memory: Spacing, positions: Ints, own: Arrival, others: list[Arrival]
     ) -> Iterator[_Blame]:
         radii = memory.radii(positions, own)[:, None]
         nearest, twins = np.zeros((2, len(others), len(positions)))
@@ -103,7 +103,7 @@ class Mistakes:
             cost_error=error,
             share_of_episodes=len(set(self._episode_of[positions])) / len(self._own),
             action=self._action(first.position),
-            best_action=self._regrets.best_action(self._situations[first.position]),
+            best_action=self._regrets.best_action(self._arrivals[first.position]),
             history=self._history(first.position),
             other_history=self._history(first.twin),
         )

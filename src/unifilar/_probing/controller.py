@@ -18,7 +18,9 @@ def extracted(
 ) -> Stage[tuple[Machine, PolicyMachine] | None]:
     """From the episodes that are its ``own``. None if they are too few."""
     letters = list(episodes)
-    turned = [_turned(letters[a:b]) for a, b in pairwise(episodes.bounds.tolist()) if own[a]]
+    turned = [
+        _turned(letters[a:b]) for a, b in pairwise(episodes.bounds.tolist()) if own[a:b].any()
+    ]
     tested = turned[::_HELD_OUT_EVERY]
     training = [x for number, one in enumerate(turned) if number % _HELD_OUT_EVERY for x in one]
     steps = sum(not letter.opens for letter in training)

@@ -6,7 +6,7 @@ from collections import Counter
 from unifilar._core import Ints
 from unifilar._data import Episodes, Start, Transition, numbered_states
 from unifilar._machines import Machine, value_iteration
-from unifilar._probing.separation import Situation
+from unifilar._probing.separation import Arrival
 
 # An action that is missing from so many visits was not left out by chance.
 _MANY_VISITS = 20
@@ -15,19 +15,19 @@ _MANY_VISITS = 20
 class Regrets:
     def __init__(self, machine: Machine, episodes: Episodes, states: Ints, discount: float) -> None:
         seen = episodes.observation_numbers[episodes.letters].tolist()
-        self.situations = list(map(Situation, states.tolist(), seen))
+        self.arrivals = list(map(Arrival, states.tolist(), seen))
         steps = Counter(
             (before, letter, None if letter.ends else after)
             for before, letter, after in zip(
-                self.situations, list(episodes)[1:], self.situations[1:], strict=False
+                self.arrivals, list(episodes)[1:], self.arrivals[1:], strict=False
             )
             if not letter.opens and before.state >= 0 and (letter.ends or after.state >= 0)
         )
-        visits, tries = Counter[Situation](), Counter[tuple[Situation, str | None]]()
+        visits, tries = Counter[Arrival](), Counter[tuple[Arrival, str | None]]()
         for (before, letter, _), count in steps.items():
             visits[before] += count
             tries[before, letter.action] += count
-        self._numbers = {one: one.state for one in dict.fromkeys(self.situations)}
+        self._numbers = {one: one.state for one in dict.fromkeys(self.arrivals)}
         offered = {(t.source, t.action) for t in machine.transitions}
         busy = [one for one, count in visits.items() if count >= _MANY_VISITS]
         # Places where different actions were tried never contradict each other, so a machine may
@@ -54,12 +54,12 @@ class Regrets:
             )
         self._values = value_iteration(machine, discount)
 
-    def of(self, situation: Situation, action: str | None) -> float:
+    def of(self, arrival: Arrival, action: str | None) -> float:
         """NaN for an action that was never seen there."""
-        state = self._numbers[situation]
+        state = self._numbers[arrival]
         return float(
             self._values.values[state] - self._values.of_actions.get((state, action), math.nan)
         )
 
-    def best_action(self, situation: Situation) -> str | None:
-        return self._values.best_actions[self._numbers[situation]]
+    def best_action(self, arrival: Arrival) -> str | None:
+        return self._values.best_actions[self._numbers[arrival]]

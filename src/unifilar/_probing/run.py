@@ -22,7 +22,7 @@ from unifilar._learning import LearningSettings, fit_machine
 from unifilar._probing.confusions import Mistakes
 from unifilar._probing.controller import extracted
 from unifilar._probing.result import Discernment, LookalikePair, ProbeResult, summary_of
-from unifilar._probing.separation import Separation, lookalikes, observations, sampled, untrained
+from unifilar._probing.separation import Spacing, lookalikes, observations, sampled, untrained
 from unifilar._probing.spec import ProbeSettings
 from unifilar._probing.traces import OWN, RANDOM, Traces
 
@@ -45,7 +45,7 @@ def probe_traces(
     if not (samples := sampled(fit.states, episodes, ways, rng)):
         raise InputError("no causal state was met often enough; give it more episodes")
     memory, chance, seen = (
-        Separation(vectors, samples, episodes)
+        Spacing(vectors, samples, episodes)
         for vectors in (
             traces.hidden,
             untrained(episodes, traces.hidden.shape[1], rng),
@@ -97,7 +97,7 @@ def probe_traces(
 
 
 def _pairs(
-    memory: Separation, chance: Separation, episodes: Episodes, rng: np.random.Generator
+    memory: Spacing, chance: Spacing, episodes: Episodes, rng: np.random.Generator
 ) -> list[LookalikePair]:
     every = list(lookalikes(memory.samples))
     pairs = [

@@ -21,11 +21,11 @@ from unifilar._probing.traces import RANDOM, UNSEEN
 _NEAR_SHARE = 0.1
 # In a noisy memory, vectors are near too if they are hardly further than those of their own state.
 _AS_NEAR_AS_KIN = 1.2
-_SAMPLE, _FEWEST, _MOST_SITUATIONS = 80, 5, 300
+_SAMPLE, _FEWEST, _MOST_ARRIVALS = 80, 5, 300
 _WIDEST_UNTRAINED = 256
 
 
-class Situation(NamedTuple):
+class Arrival(NamedTuple):
     """A causal state as it is entered with one observation."""
 
     state: int
@@ -34,24 +34,24 @@ class Situation(NamedTuple):
 
 def sampled(
     states: Ints, episodes: Episodes, ways: Ints, rng: np.random.Generator
-) -> dict[Situation, Ints]:
-    """Positions in the busiest situations. Random play only makes up for what is seldom reached."""
+) -> dict[Arrival, Ints]:
+    """Positions in the busiest arrivals. Random play only makes up for what is seldom reached."""
     seen = episodes.observation_numbers[episodes.letters]
     order = rng.permutation(np.flatnonzero((ways != UNSEEN) & (states >= 0)))
     kinds, numbers = np.unique([states[order], seen[order]], axis=1, return_inverse=True)
     weights = np.where(ways[order] == RANDOM, 0.001, 1)
     samples = {}
-    for number in np.argsort(-np.bincount(numbers, weights), kind="stable")[:_MOST_SITUATIONS]:
+    for number in np.argsort(-np.bincount(numbers, weights), kind="stable")[:_MOST_ARRIVALS]:
         there = order[numbers == number]
         usual, others = there[ways[there] != RANDOM], there[ways[there] == RANDOM]
         if len(there) >= _FEWEST:
             chosen = np.append(usual[:_SAMPLE], others[: max(0, _SAMPLE // 4 - len(usual))])
-            samples[Situation(*kinds[:, number].tolist())] = chosen
+            samples[Arrival(*kinds[:, number].tolist())] = chosen
     return dict(sorted(samples.items()))
 
 
-class Separation:
-    def __init__(self, vectors: Floats, samples: dict[Situation, Ints], episodes: Episodes) -> None:
+class Spacing:
+    def __init__(self, vectors: Floats, samples: dict[Arrival, Ints], episodes: Episodes) -> None:
         self._vectors, self.samples = vectors, samples
         self._episodes = np.cumsum(episodes.opens)
         self._pool = np.concatenate(list(samples.values()))
@@ -59,19 +59,19 @@ class Separation:
         self._near = _NEAR_SHARE * spread or np.inf
         self._radii = {one: self.radii(positions, one) for one, positions in samples.items()}
 
-    def distances(self, positions: Ints, situation: Situation) -> Floats:
-        """From each of these, to each of the situation's sample."""
-        pair = (self._vectors[x].astype(float) for x in (positions, self.samples[situation]))
+    def distances(self, positions: Ints, arrival: Arrival) -> Floats:
+        """From each of these, to each of the arrival's sample."""
+        pair = (self._vectors[x].astype(float) for x in (positions, self.samples[arrival]))
         return np.asarray(euclidean_distances(*pair))
 
-    def radii(self, positions: Ints, own: Situation) -> Floats:
+    def radii(self, positions: Ints, own: Arrival) -> Floats:
         """Within which another state's vector is no different, for positions in ``own``."""
         kin = self.distances(positions, own)
         kin[self._episodes[positions][:, None] == self._episodes[self.samples[own]]] = np.inf
         nearest = np.nan_to_num(kin.min(axis=1), posinf=0)
         return np.asarray(np.maximum(self._near, _AS_NEAR_AS_KIN * nearest))
 
-    def apart(self, first: Situation, second: Situation) -> float:
+    def apart(self, first: Arrival, second: Arrival) -> float:
         """The share of their steps that are near to none of the other's."""
         distances = self.distances(self.samples[first], second)
         far = (
@@ -98,11 +98,11 @@ class Separation:
         return float(np.mean([right[states[tested] == x].mean() for x in set(states[tested])]))
 
 
-def lookalikes(samples: dict[Situation, Ints]) -> Iterator[tuple[Situation, Situation]]:
+def lookalikes(samples: dict[Arrival, Ints]) -> Iterator[tuple[Arrival, Arrival]]:
     return (pair for pair in combinations(samples, 2) if pair[0].observation == pair[1].observation)
 
 
-def observations(episodes: Episodes, samples: dict[Situation, Ints]) -> Floats:
+def observations(episodes: Episodes, samples: dict[Arrival, Ints]) -> Floats:
     """One-hot, among those that were sampled."""
     seen = episodes.observation_numbers[episodes.letters]
     return np.asarray(np.equal.outer(seen, np.unique([x.observation for x in samples])), np.uint8)

@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unifilar._core import Floats, InputError, Ints, Progress, Stage, listed, subseed
-from unifilar._data import Letter, RawEpisodes, Reading, check_observed, read_object
+from unifilar._data import (
+    UNDECIDED_TIMING,
+    Letter,
+    RawEpisodes,
+    Reading,
+    check_observed,
+    read_object,
+)
 from unifilar._envs import Environment, TimeStep, play_episode
 from unifilar._probing.policies import Follower
 
@@ -17,6 +24,10 @@ OWN, NUDGED, RANDOM, UNSEEN = range(4)
 # Each way's share of the steps, and its chance of a random action.
 _WAYS = {OWN: (0.2, 0.0), NUDGED: (0.3, 0.15), RANDOM: (0.5, 1.0)}
 _MOST_OWN_EPISODES = 500
+_TAKEN_AS_BEFORE = (
+    "A row's action is taken to follow from its observation and its hidden vector, though the log "
+    "does not show that. Set timing to 'before' or 'after'."
+)
 
 
 class Traces(NamedTuple):
@@ -71,6 +82,10 @@ def logged(source: Any, reading: Reading, hidden: str | None) -> Traces:
         raise InputError("give a policy and its environment, or a log with hidden vectors")
     if not any(letter.action for letter in log.letters):
         raise InputError("this log has no actions, so it shows no policy")
+    if UNDECIDED_TIMING in log.remarks.warnings:
+        traces = logged(source, reading.model_copy(update={"timing": "before"}), hidden)
+        traces.recorded.remarks.warnings.append(_TAKEN_AS_BEFORE)
+        return traces
     before = log.remarks.settled.get("timing", "before") == "before"
     as_observed = {"observation": _columns(log, hidden or "hidden"), "next_observation": "none"}
     as_observed |= {"treat_as": "numbers", "timing": "before" if before else "after"}

@@ -106,11 +106,14 @@ class NeuralAlgorithm(Algorithm, ABC):
         self.scaler.scale(total).backward()  # type: ignore[no-untyped-call]
         if self._largest_gradient:
             self.scaler.unscale_(self.optimiser)
-            trained = [x for group in self.optimiser.param_groups for x in group["params"]]
-            nn.utils.clip_grad_norm_(trained, self._largest_gradient)
+            for weights in self._clipped_together():
+                nn.utils.clip_grad_norm_(weights, self._largest_gradient)
         self.scaler.step(self.optimiser)
         self.scaler.update()
         return torch.stack([x.detach().float() for x in losses.values()])
+
+    def _clipped_together(self) -> list[list[Tensor]]:
+        return [[x for group in self.optimiser.param_groups for x in group["params"]]]
 
     def _reported(self, names: Iterable[str], losses: Tensor) -> Losses:
         values = losses.tolist()

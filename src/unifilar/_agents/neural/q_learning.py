@@ -29,6 +29,13 @@ class QLearning(NeuralAlgorithm):
             self.settings.encoder if part in _ENCODER_PARTS else self.settings.schedule
         ).learning_rate
 
+    def _clipped_together(self) -> list[list[Tensor]]:
+        """The encoder by itself, or Q's gradient would reach it through their common norm."""
+        encoder, rest = list[Tensor](), list[Tensor]()
+        for name, part in self.network.items():
+            (encoder if name in _ENCODER_PARTS else rest).extend(part.parameters())
+        return [encoder, rest]
+
     def _learn(self, losses: dict[str, Tensor], done: float) -> Losses:
         values = self._descend(losses, done)
         self.updates += 1

@@ -17,6 +17,11 @@ _LEAD_A_STEP = 0.01
 _FAR_WORSE = 5
 _MOST_PAIRS = 100_000
 _MOST_NUMBERS, _MOST_ACTIONS = 16, 64
+UNDECIDED_TIMING = (
+    "The log does not show whether a row's observation came before its action or after. It "
+    "is taken to have come after, and the machine is wrong if it did not. Set timing to "
+    "'before' or 'after'."
+)
 _NOTES = {
     "after": "Each observation is taken to follow its row's action, since {}. If it came before, "
     "set timing to 'before'.",
@@ -55,11 +60,7 @@ def _undecided(steps: StepRows, remarks: Remarks) -> Timing:
             "Set the option timing to 'before' or 'after'"
         )
     remarks.settled["timing"] = "after"
-    remarks.warnings.append(
-        "The log does not show whether a row's observation came before its action or after. It "
-        "is taken to have come after, and the machine is wrong if it did not. Set timing to "
-        "'before' or 'after'."
-    )
+    remarks.warnings.append(UNDECIDED_TIMING)
     return "after"
 
 

@@ -1,0 +1,35 @@
+"""The running statistics of a user's normalising wrappers, over all of a run's copies."""
+
+from collections.abc import Sequence
+
+from unifilar._agents.common.state import StateDict
+from unifilar._envs import (
+    Environment,
+    ForeignEnv,
+    freeze_statistics,
+    load_statistics,
+    share_statistics,
+    statistics_of,
+)
+
+_KEY = "statistics"
+
+
+class PooledStatistics:
+    """Training updates them, all copies as one, and tests only read them."""
+
+    def __init__(
+        self, training: Sequence[Environment], testing: Sequence[Environment], notes: StateDict
+    ) -> None:
+        own = [one.env for one in (*training, *testing) if isinstance(one, ForeignEnv)]
+        share_statistics(own)
+        for env in own[len(training) :]:
+            freeze_statistics(env)
+        self._notes, self._env = notes, own[0] if own and statistics_of(own[0]) else None
+        if self._env and _KEY in notes:
+            load_statistics(self._env, notes[_KEY])
+
+    def note(self) -> None:
+        """For the next checkpoint."""
+        if self._env:
+            self._notes[_KEY] = statistics_of(self._env)
