@@ -16,6 +16,7 @@ import unifilar
 from forked import command
 from samples import files_from
 from servers import DATABASES
+from unifilar._probing import ProbeResult
 from unifilar._runs.requests import load_request
 from unifilar_server.app import create_app
 from unifilar_store.backups import restore
@@ -219,3 +220,14 @@ def test_a_backup_restores(request, database, tmp_path):
     restore(store.database, store.files, STORED / "5/backup.zip")
     client = TestClient(create_app(settings), base_url="http://testserver/api/v1", headers=headers)
     check_answers(client, STORED / "5")
+
+
+@pytest.mark.parametrize("release", ["8"], indirect=True)
+def test_the_folder_of_a_probe(release):
+    then = json.loads((release / "probe/result.json").read_bytes())
+    assert holds(ProbeResult.model_validate(then).model_dump(mode="json"), then)
+    assert len(unifilar.Machine.load(release / "probe/policy-machine.json").states) == 2
+    assert (
+        load_request(release / "probe/spec.json", {"environment": "gym:FrozenLake-v1"}).spec.steps
+        == 3_000
+    )

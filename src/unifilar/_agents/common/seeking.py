@@ -9,7 +9,7 @@ import numpy as np
 from unifilar._agents.common.algorithm import ANY_ACTION
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.common.state import StateDict, Stateful
-from unifilar._core import Bools
+from unifilar._core import Bools, Ints
 
 # How an episode is played: half of them as usual, and a quarter in each other way.
 _USUAL, _BURSTS, _RETURN = 0, 1, 2
@@ -29,7 +29,7 @@ class Seeker(Stateful):
       rate, down to none. They cross corridors whose places all look alike.
     """
 
-    changing = "_chance _keys _tries _visits _places _depths _low _high _copies"
+    changing = "_chance _keys _low _high _copies"
 
     def __init__(self, copies: int, actions: int, max_steps: int, seed: int) -> None:
         self._chance, self._max_steps = random.Random(seed), max_steps
@@ -41,9 +41,19 @@ class Seeker(Stateful):
         self._low = self._high = np.zeros(0, np.float32)
         self._copies: list[dict[str, Any]] = [{} for _ in range(copies)]
 
+    def state_dict(self) -> StateDict:
+        return super().state_dict() | {k: x[: len(self._keys)] for k, x in self._tables.items()}
+
+    @property
+    def _tables(self) -> dict[str, Ints]:
+        return {x: getattr(self, f"_{x}") for x in ("tries", "visits", "places", "depths")}
+
     def load_state_dict(self, state: StateDict) -> None:
         super().load_state_dict(state)
         self._numbers = {key: number for number, key in enumerate(self._keys)}
+        for name, table in self._tables.items():
+            table[:] = 0
+            table[: len(self._keys)] = state[name]
 
     def see(self, copy: int, replay: Replay, position: int, depth: int) -> None:
         """Takes in the step at this position, which is the episode's ``depth``-th."""
