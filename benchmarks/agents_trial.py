@@ -22,7 +22,7 @@ TASKS = {
             "RepeatPreviousHard": 150_000,
         }.items()
     },
-    "Timed T-maze 250": ({"kind": "timed-t-maze"}, 300_000),
+    "Timed T-maze 250": ({"kind": "timed-t-maze"}, 1_000_000),
     "Timed T-maze 1,500": ({"kind": "timed-t-maze", "length": 1_500}, 3_000_000),
     "MiniGrid-MemoryS7": ("gym:minigrid:MiniGrid-MemoryS7-v0", 1_000_000),
     "MiniGrid-MemoryS13": ("gym:minigrid:MiniGrid-MemoryS13-v0", 1_000_000),

@@ -7,6 +7,8 @@ from torch.nn import functional
 _HEADS = 4
 # Adam moves a weight by about its rate, and one lag must come to outweigh hundreds.
 _LAG_GAIN = 4.0
+# Of a few normal draws.
+_USUAL_MAXIMUM = 1.0
 
 
 class LongMemory(nn.Module):
@@ -34,8 +36,10 @@ class LongMemory(nn.Module):
             rows[:, self._width :],
             inputs.transpose(0, 1),
         )
-        records = (holders * self.notice.weight).sum(dim=2)
-        maxima, times = torch.cat([records[None], self.notice(inputs)]).cummax(dim=0)
+        # By angle alone, so that no feature grows until it hides the others or saturates the GRU.
+        features = self._width**0.5 * _unit(self.notice.weight)
+        records = (_unit(holders) * features).sum(dim=2)
+        maxima, times = torch.cat([records[None], _unit(inputs) @ features.T]).cummax(dim=0)
         attention = self._attention(len(inputs))
         recalled = _attended(attention[..., : self._reach], past)
         recalled = recalled + _attended(attention[..., self._reach :], fresh)
@@ -43,7 +47,7 @@ class LongMemory(nn.Module):
             newest = times[kept, :, :, None]
             holders = torch.where(newest > 0, fresh.take_along_dim((newest - 1).relu(), 1), holders)
             onward = torch.cat([holders, past[:, kept:], fresh[:, :kept][:, -self._reach :]], dim=1)
-        remembered = torch.cat([recalled, maxima[1:].tanh()], dim=2)
+        remembered = torch.cat([recalled, maxima[1:] - _USUAL_MAXIMUM], dim=2)
         return inputs + self.out(remembered), onward.flatten(1)
 
     def _attention(self, steps: int) -> Tensor:
@@ -52,6 +56,10 @@ class LongMemory(nn.Module):
         # Read with rows that are one shorter, each row moves one place along.
         shifted = weights.repeat(1, steps)[:, : steps * (self._reach + steps)]
         return shifted.view(_HEADS, steps, -1)
+
+
+def _unit(vectors: Tensor) -> Tensor:
+    return functional.normalize(vectors, dim=-1, eps=1e-6)
 
 
 def _attended(attention: Tensor, line: Tensor) -> Tensor:

@@ -52,15 +52,25 @@ class NeuralAlgorithm(Algorithm, ABC):
         """Made late, because the first one costs seconds that a loaded agent can save."""
         groups = [
             {"params": part.parameters(), "full_rate": rate, "lr": self._held(rate)}
+            | self._adams_options(name)
             for name, part in self.network.items()
             if name != "target" and (rate := self._learning_rate(name))
         ]
-        return torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True, capturable=self.records)
+        return torch.optim.Adam(
+            groups,
+            betas=(0.9, 0.99),
+            decoupled_weight_decay=True,
+            fused=True,
+            capturable=self.records,
+        )
 
     @property
     def records(self) -> bool:
         """Whether its work can be replayed as CUDA graphs. Scaling the loss reads values."""
         return self.device.startswith("cuda") and self._half != torch.float16
+
+    def _adams_options(self, part: str) -> dict[str, float]:
+        return {}
 
     def _held(self, rate: float) -> Any:
         return self.tensor(rate) if self.records else rate

@@ -10,6 +10,12 @@ from unifilar._agents.spec import AgentSettings
 # The share of an action's regret that is taken off its target.
 REGRET_SHARE = 0.6
 _ENCODER_PARTS = ("senses", "long", "gru", "predictor")
+# Once all that it has seen is predicted, Adam would go on growing the weights until the GRU is deaf
+# to the first surprise. What it perceives and recalls must not decay while there is no use for it.
+_RESTRAINED = {
+    part: {"eps": 1e-5, "weight_decay": 0.1 * (part in ("gru", "predictor"))}
+    for part in _ENCODER_PARTS
+}
 
 
 class QLearning(NeuralAlgorithm):
@@ -28,6 +34,9 @@ class QLearning(NeuralAlgorithm):
         return (
             self.settings.encoder if part in _ENCODER_PARTS else self.settings.schedule
         ).learning_rate
+
+    def _adams_options(self, part: str) -> dict[str, float]:
+        return _RESTRAINED.get(part, {}) if self.task.reach else {}
 
     def _clipped_together(self) -> list[list[Tensor]]:
         """The encoder by itself, or Q's gradient would reach it through their common norm."""
