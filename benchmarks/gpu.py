@@ -1,12 +1,11 @@
-"""Prints the pixel agents' steps a second on a GPU, with CUDA graphs and without, and on a CPU."""
+"""Prints the pixel agents' steps a second on a GPU, and on one core."""
 
 import sys
 import time
-from contextlib import closing, nullcontext
+from contextlib import closing
 from unittest.mock import patch
 
 from unifilar._agents.common.loop import Trainer
-from unifilar._agents.neural.base import NeuralAlgorithm
 from unifilar._runs.execution import execute
 from unifilar._runs.kind import Resources
 from unifilar._runs.registry import preset
@@ -45,13 +44,11 @@ def steps_a_second(spec, device):
 def main():
     rows = {x: preset(x) for x in ("doom-t-maze", "flickering-minatar", "flickering-pong")}
     rows["table-2"] = next(x.spec for x in preset("table-2").arms() if "Pong" in x.spec.name)
-    print("| Preset | Method | GPU | Without graphs | One core |\n" + "|---" * 5 + "|")
+    print("| Preset | Method | GPU | One core |\n" + "|---" * 4 + "|")
     for name, spec in rows.items():
         for method in sys.argv[1:] or ("causal-rainbow", "rainbow-drqn", "dvrl"):
-            one, cells = spec.model_copy(update={"method": method}), []
-            for device, plain in (("cuda", False), ("cuda", True), ("cpu", False)):
-                with patch.object(NeuralAlgorithm, "records", False) if plain else nullcontext():
-                    cells.append(f"{steps_a_second(one, device):,.0f}")
+            one = spec.model_copy(update={"method": method})
+            cells = [f"{steps_a_second(one, device):,.0f}" for device in ("cuda", "cpu")]
             print(f"| {name} | {method} | {' | '.join(cells)} |", flush=True)
 
 

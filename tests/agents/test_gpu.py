@@ -5,14 +5,12 @@ from itertools import count, islice
 
 import numpy as np
 import pytest
-import safetensors.numpy
 import torch
 
 import unifilar
 from unifilar._agents.common import checkpoints
-from unifilar._agents.neural.base import NeuralAlgorithm
 from unifilar._core import Checkpointed
-from unifilar._networks import Graphed, RecurrentCore, computing_on
+from unifilar._networks import RecurrentCore, computing_on
 from unifilar._runs.execution import execute
 from unifilar._runs.folders import files_of
 from unifilar._runs.kind import Resources
@@ -73,11 +71,6 @@ def files(fields, device="cuda", folder=None):
     return files_of(execute(spec, Resources(device, checkpoints=folder)), spec, lambda *_: None)
 
 
-def weights(left):
-    arrays = safetensors.numpy.load(left["agent.safetensors"])
-    return np.concatenate([x.ravel() for name, x in sorted(arrays.items()) if name != "about"])
-
-
 @pytest.mark.parametrize("name", SPECS)
 def test_a_run_repeats_from_its_seed_and_leaves_the_callers_state(name):
     before = torch.cuda.get_rng_state()
@@ -86,24 +79,6 @@ def test_a_run_repeats_from_its_seed_and_leaves_the_callers_state(name):
     assert files(SPECS[name]) == first
     assert torch.equal(torch.cuda.get_rng_state(), before)
     assert not torch.are_deterministic_algorithms_enabled()
-
-
-@pytest.mark.parametrize("method", ["causal-rainbow", "rainbow-drqn"])
-def test_graphs_learn_what_plain_calls_do(method, monkeypatch):
-    spec = PIXELS | {"method": method, "steps": 240, "network": {"precision": "float32"}}
-    recorded, untrained = (
-        weights(files(spec)),
-        weights(files(spec | {"rainbow": {"learning_rate": 1e-9}})),
-    )
-    monkeypatch.setattr(NeuralAlgorithm, "records", False)
-    plain = weights(files(spec))
-    assert np.linalg.norm(recorded - plain) < 0.02 * np.linalg.norm(plain - untrained)
-
-
-def test_a_graph_reads_each_calls_own_inputs():
-    doubled = Graphed(lambda x: [2 * x], "cuda", records=True)
-    for value in range(20):
-        assert doubled(np.full(1 + value % 2, value))[0].tolist() == [2 * value] * (1 + value % 2)
 
 
 def test_float32_is_float32():

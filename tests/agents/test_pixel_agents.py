@@ -19,8 +19,7 @@ from unifilar import InputError
 from unifilar._agents.common.algorithm import Pacing
 from unifilar._agents.common.loop import Trainer
 from unifilar._agents.common.sampling import PrioritisedSampler
-from unifilar._agents.neural.frames import Sight, clip_of, sight_of
-from unifilar._agents.neural.lessons import Lesson, lesson_of
+from unifilar._agents.neural.frames import clip_of
 from unifilar._agents.registry import PixelMethod
 from unifilar._envs.atari import Game
 from unifilar._experiments.spec import ExperimentSpec
@@ -136,34 +135,15 @@ def test_whether_q_trains_the_states(method, q_gradient, reaches):
     assert (training.algorithm.network["gru"].weight_hh_l0.grad is not None) == reaches
 
 
-def batch_of(training, device="cpu", fixed=False):
+def batch_of(training):
     replay = training.collector.replay
     positions = PrioritisedSampler(replay.capacity).stretches(
         replay, 3, 0, 4, np.random.default_rng(0)
     )
     learned, memory = positions[1:] > 0, replay.memories[positions[0]].astype(np.float32)
-    clip = clip_of(replay, positions)
-    sight = sight_of(replay, clip, fixed=fixed)
-    if training.algorithm.settings.method == "dvrl":
-        return clip, sight, memory, learned
-    shares = np.linspace(0.5, 1.5, learned.sum(), dtype=np.float32)
-    lesson = lesson_of(clip, memory, learned, shares, 0.9, 2, fixed=fixed)
-    return [
-        kind(*(torch.as_tensor(x, device=device) for x in arrays))
-        for kind, arrays in ((Sight, sight), (Lesson, lesson))
-    ]
-
-
-@pytest.mark.parametrize("method", ["causal-rainbow", "rainbow-drqn"])
-def test_padding_to_fixed_sizes_changes_no_loss(method):
-    training = filled(spec_of(method=method))
-    for _ in range(5):
-        training.algorithm.update(training.collector.replay, 0)
-    plain, padded = (batch_of(training, fixed=fixed) for fixed in (False, True))
-    assert len(padded[0].frames) == 15 > len(plain[0].frames)
-    first, second = (training.algorithm.losses(*batch)[0] for batch in (plain, padded))
-    assert {k: x.item() for k, x in first.items()} == pytest.approx(
-        {k: x.item() for k, x in second.items()}, rel=1e-4
+    batch = clip_of(replay, positions), memory, learned
+    return (
+        batch if training.algorithm.settings.method == "dvrl" else (*batch, np.ones(learned.sum()))
     )
 
 
@@ -173,14 +153,15 @@ def test_every_tensor_goes_to_the_learners_device(method, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     spec = spec_of(method=method)
     training = filled(spec)
-    algorithm = spec.algorithm.load()(training.algorithm.task, spec, 0, "meta")
-    noise = [] if method == "dvrl" else algorithm.network["q"].noise(algorithm.rng, 3)
-    losses = algorithm.losses(*batch_of(training, "meta"), *map(algorithm.tensor, noise))
+    algorithm = spec.algorithm.load()(training.algorithm.task, spec, 0, "cpu")
+    algorithm.network.to("meta")
+    algorithm.device = "meta"
+    clip, memory, *rest = batch_of(training)
+    losses = algorithm.losses(clip, memory, *rest)
     sum((losses if method == "dvrl" else losses[0]).values()).backward()
     trained = [one for one in algorithm.network.parameters() if one.requires_grad]
     assert {one.grad.device.type for one in trained} == {"meta"}
-    memory = np.zeros((2, algorithm.memory_size), np.float32)
-    decision = algorithm.decide(training.collector.replay, np.array([1, 2]), memory)
+    decision = algorithm.decide(training.collector.replay, clip.positions[0], memory)
     assert {part.device.type for part in decision} == {"meta"}
 
 

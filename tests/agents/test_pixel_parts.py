@@ -12,7 +12,7 @@ from unifilar._agents.common.priorities import Priorities
 from unifilar._agents.common.replay import NOWHERE, Replay
 from unifilar._agents.common.sampling import PrioritisedSampler
 from unifilar._agents.common.wrappers import FrameWrapper
-from unifilar._agents.neural.frames import clip_of, sight_of
+from unifilar._agents.neural.frames import clip_of
 from unifilar._agents.neural.heads import RainbowHead
 from unifilar._agents.neural.losses import (
     actor_critic_losses,
@@ -59,10 +59,7 @@ def test_the_divergence():
 
 def test_the_head_gives_distributions_and_is_noisy_only_when_asked():
     head, states = RainbowHead(8, 3, 10), torch.ones(2, 8)
-    plain, noisy = (
-        head(states),
-        head(states, *map(torch.tensor, head.noise(np.random.default_rng(0), 2))),
-    )
+    plain, noisy = head(states), head(states, np.random.default_rng(0))
     assert plain.shape == (2, 3, 51)
     assert torch.allclose(noisy.exp().sum(dim=-1), torch.ones(2, 3))
     assert torch.allclose(plain[0], plain[1])
@@ -141,7 +138,7 @@ def test_a_sample_is_a_run_of_one_episode_however_the_ring_has_turned(
         lanes[turn % 3] = None if ends else (position, episode, time + 1)
     clip = clip_of(replay, PrioritisedSampler(capacity).stretches(replay, 8, burn_in, length, rng))
     held = np.zeros((*clip.shown.shape, 2), int)
-    held[clip.shown] = sight_of(replay, clip).frames.numpy()[:, 0, 0]
+    held[clip.shown] = clip.frames.numpy()[:, 0, 0]
     assert len(held) <= burn_in + length + 1
     assert np.array_equal(clip.shown, clip.positions != NOWHERE)
     for column in range(8):

@@ -2,13 +2,11 @@
 
 from unifilar._networks.bottlenecks import Bottleneck, Ternary, VectorQuantiser
 from unifilar._networks.devices import computing_on, seed_torch
-from unifilar._networks.graphs import Graphed
 from unifilar._networks.long_memory import LongMemory
 from unifilar._networks.recurrent import RecurrentCore
 
 __all__ = [
     "Bottleneck",
-    "Graphed",
     "LongMemory",
     "RecurrentCore",
     "Ternary",

@@ -59,7 +59,7 @@ def _on_gpu(device: torch.device) -> Iterator[None]:
         torch.random.fork_rng(devices=[index]),
         torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
     ):
-        torch.use_deterministic_algorithms(True)
+        torch.use_deterministic_algorithms(True, warn_only=True)
         deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         try:
             yield

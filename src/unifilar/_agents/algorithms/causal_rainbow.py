@@ -2,15 +2,17 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from unifilar._agents.algorithms.rainbow_drqn import RainbowDrqn
-from unifilar._agents.neural.lessons import Lesson
+from unifilar._agents.neural.frames import Clip
 from unifilar._agents.neural.losses import two_hot
 from unifilar._agents.neural.spots import Spots
 from unifilar._agents.neural.vision import Painter, misses
+from unifilar._core import Bools
 
 _REWARD_BINS = 3
 
@@ -40,19 +42,28 @@ class CausalRainbow(RainbowDrqn):
         code: Tensor = self.network["foresight"](torch.cat([states, chosen], dim=-1))
         return code
 
-    def _other_losses(self, lesson: Lesson, seen: Tensor, states: Tensor) -> dict[str, Tensor]:
-        codes = self._code(states.index_select(0, lesson.rows), lesson.actions)
+    def _other_losses(
+        self, clip: Clip, learned: Bools, seen: Tensor, states: Tensor, weights: Tensor
+    ) -> dict[str, Tensor]:
+        before = states.flatten(0, 1)[self.tensor(np.flatnonzero(learned))]
+        codes = self._code(before, self.tensor(clip.actions[1:][learned] - 1))
         outcomes = self.network["outcome"](codes).float()
-        rewards = two_hot(lesson.rewards, _REWARD_BINS)
+        rewards = two_hot(self.tensor(clip.rewards[1:][learned]), _REWARD_BINS)
+        ends = self.tensor(clip.ends[1:][learned]).float()
         surprise = functional.cross_entropy(outcomes[:, :-1], rewards, reduction="none")
         surprise += functional.binary_cross_entropy_with_logits(
-            outcomes[:, -1], lesson.ends, reduction="none"
+            outcomes[:, -1], ends, reduction="none"
         )
-        codes, frames = codes.index_select(0, lesson.shown), seen.index_select(0, lesson.frames)
+        # A blank frame shows nothing of the world, so it is no target.
+        shown = self.tensor(np.flatnonzero(clip.shown[1:][learned]))
+        wanted = np.flatnonzero(np.pad(learned, ((1, 0), (0, 0)))[clip.shown])
+        codes, frames = codes[shown], seen.index_select(0, self.tensor(wanted))
+        shares = weights[shown] / max(len(wanted), 1)
         painted = misses(self._painter(codes), frames) / math.prod(self.task.shape)
-        spotted = self.network["spots"](codes, self.features.changes(frames))
         return {
-            "frame_loss": (lesson.frame_weights * painted).sum(),
-            "spot_loss": (lesson.frame_weights * spotted).sum(),
-            "reward_loss": (lesson.weights * surprise).sum(),
+            "frame_loss": (shares * painted).sum(),
+            "spot_loss": (
+                shares * self.network["spots"](codes, self.features.changes(frames))
+            ).sum(),
+            "reward_loss": (weights * surprise).mean(),
         }

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from unifilar._agents.common.algorithm import Losses, Pacing, Task
 from unifilar._agents.common.replay import NOWHERE, Replay
-from unifilar._agents.neural.frames import Clip, Sight, clip_of, sight_of
+from unifilar._agents.neural.frames import Clip, clip_of
 from unifilar._agents.neural.losses import (
     actor_critic_losses,
     allowed,
@@ -21,7 +21,7 @@ from unifilar._agents.neural.losses import (
 from unifilar._agents.neural.pixel_base import WARM_UP, Decision, PixelAlgorithm
 from unifilar._agents.neural.vision import Painter, misses
 from unifilar._agents.pixel_spec import PixelSettings
-from unifilar._core import Bools, Floats, Ints
+from unifilar._core import Bools, Floats
 
 _VALUE_WEIGHT, _ENTROPY_WEIGHT, _ELBO_WEIGHT = 0.5, 0.01, 0.1
 _LEAST_SPREAD = 0.01
@@ -61,9 +61,9 @@ class Dvrl(PixelAlgorithm):
         weighted = frames * log_weights.softmax(dim=1).reshape(-1, 1, 1, 1)
         return self.features.frames_of(weighted.unflatten(0, log_weights.shape).sum(dim=1))
 
-    def losses(self, clip: Clip, sight: Sight, memory: Floats, learned: Bools) -> dict[str, Tensor]:
-        states, evidence, _ = self._filter(clip, sight, memory)
-        logits, values = self._judge(states, clip)
+    def losses(self, clip: Clip, memory: Floats, learned: Bools) -> dict[str, Tensor]:
+        states, evidence, _ = self._filter(clip, self.tensor(memory), self.rng)
+        logits, values = self._judge(states, clip.barred)
         lengths = np.count_nonzero(clip.positions[1:], axis=0)
         sums, weights, last = n_step_returns(
             clip.rewards[1:], clip.ends[1:], lengths, self.settings.discount, len(learned)
@@ -98,13 +98,10 @@ class Dvrl(PixelAlgorithm):
             "heads": heads,
         }
 
-    @torch.no_grad()
-    def decide(self, replay: Replay, positions: Ints, memory: Floats) -> Decision:
+    def _decide(self, clip: Clip, memory: Tensor) -> Decision:
         """It draws its action at a test too, since that is the policy that A2C improves."""
-        clip = clip_of(replay, positions[None])
-        with self.autocast():
-            states, _, particles = self._filter(clip, sight_of(replay, clip), memory)
-            logits, values = (x[0] for x in self._judge(states, clip))
+        states, _, particles = self._filter(clip, memory, self.rng)
+        logits, values = self._judge(states[0], clip.barred[0])
         actions = (logits + self.tensor(self.rng.gumbel(size=logits.shape))).argmax(dim=-1)
         kept = torch.cat([particles.hidden, particles.log_weights[..., None]], dim=-1)
         return Decision(actions, values, states[0], kept.flatten(1))
@@ -117,22 +114,20 @@ class Dvrl(PixelAlgorithm):
             return {}
         positions = replay.ending_at(latest, self._own.length)
         memory = replay.memories[positions[0]].astype(np.float32)
-        clip, learned = clip_of(replay, positions), np.isin(positions[1:], fresh)
         with self.autocast():
-            parts = self.losses(clip, sight_of(replay, clip), memory, learned)
+            parts = self.losses(clip_of(replay, positions), memory, np.isin(positions[1:], fresh))
         loss = parts["policy_loss"] + _VALUE_WEIGHT * parts["value_loss"]
         loss = loss - _ENTROPY_WEIGHT * parts["entropy"] + _ELBO_WEIGHT * parts["negative_elbo"]
         return self._descend(parts, done, loss)
 
     def _filter(
-        self, clip: Clip, sight: Sight, memory: Floats
+        self, clip: Clip, memory: Tensor, rng: np.random.Generator
     ) -> tuple[Tensor, Tensor, _Particles]:
         """Each row's summary of the particles and term of the ELBO; and the last particles."""
-        sight, rng = Sight(*map(self.tensor, sight)), self.rng
-        deviations, actions = self.features.deviations(sight.frames), sight.actions
-        seen = self.features(sight, deviations)
+        deviations, actions = self.features.deviations(clip.frames), self.tensor(clip.actions)
+        seen = self.features(clip, deviations)
         frames = deviations.split(clip.shown.sum(axis=1).tolist())  # type: ignore[no-untyped-call]
-        hidden, log_weights = self._unpacked(self.tensor(memory))
+        hidden, log_weights = self._unpacked(memory)
         described, evidence = [], []
         for time, shown in enumerate(clip.shown):
             offsets = self.tensor(rng.random((len(shown), 1), np.float32))
@@ -176,9 +171,9 @@ class Dvrl(PixelAlgorithm):
             hidden = network["cell"](inputs, hidden.flatten(0, 1)).view_as(hidden)
         return _Particles(hidden, log_weights, latents)
 
-    def _judge(self, states: Tensor, clip: Clip) -> tuple[Tensor, Tensor]:
+    def _judge(self, states: Tensor, barred: Bools) -> tuple[Tensor, Tensor]:
         out = self.network["heads"](states).float()
-        return allowed(out[..., :-1], self.tensor(clip.barred), _BARRED_LOGIT), out[..., -1]
+        return allowed(out[..., :-1], self.tensor(barred), _BARRED_LOGIT), out[..., -1]
 
     def _unpacked(self, memory: Tensor) -> tuple[Tensor, Tensor]:
         particles = memory.unflatten(1, (self._own.particles, -1))  # type: ignore[no-untyped-call]

@@ -11,20 +11,17 @@ from unifilar._agents.common.algorithm import Losses, Pacing, Task, falling_epsi
 from unifilar._agents.common.replay import NOWHERE, Replay
 from unifilar._agents.common.sampling import PrioritisedSampler
 from unifilar._agents.neural.base import frozen_copy
-from unifilar._agents.neural.frames import Sight, clip_of, padded, sight_of
+from unifilar._agents.neural.frames import Clip, clip_of
 from unifilar._agents.neural.heads import RainbowHead
-from unifilar._agents.neural.lessons import Lesson, lesson_of
-from unifilar._agents.neural.losses import allowed, divergences, projected
+from unifilar._agents.neural.losses import allowed, divergences, n_step_returns, projected
 from unifilar._agents.neural.pixel_base import Decision, PixelAlgorithm
 from unifilar._agents.pixel_spec import PixelSettings
 from unifilar._core import Bools, Floats, Ints
-from unifilar._networks import Graphed, RecurrentCore
+from unifilar._networks import RecurrentCore
 
 _PRIORITY_EXPONENT, _FIRST_CORRECTION = 0.5, 0.4
 _LEAST_LOSS = 1e-4
 _EXPLORATION_SHARE = 0.2
-# A graph takes its tensors in one row: a sight's, a lesson's, and then the rest.
-_SEEN, _TAUGHT = len(Sight._fields), len(Sight._fields + Lesson._fields)
 
 
 class RainbowDrqn(PixelAlgorithm):
@@ -42,8 +39,6 @@ class RainbowDrqn(PixelAlgorithm):
         followed = ("eye", "gru", "q") if self._q_trains_states else ("q",)
         self._followed = nn.ModuleDict({name: self.network[name] for name in followed})
         self._target = self.network["target"] = cast(nn.ModuleDict, frozen_copy(self._followed))
-        self._deciding = Graphed(self._decide, device, records=self.records)
-        self._learning = Graphed(self._learn, device, records=self.records)
 
     @property
     def _q_trains_states(self) -> bool:
@@ -54,30 +49,20 @@ class RainbowDrqn(PixelAlgorithm):
         return Pacing(math.ceil(steps / self._own.steps_an_update), epsilon)
 
     def losses(
-        self, sight: Sight, lesson: Lesson, *noise: Tensor
+        self, clip: Clip, memory: Floats, learned: Bools, shares: Floats
     ) -> tuple[dict[str, Tensor], Tensor]:
-        """With Q's loss at each step of the lesson."""
-        seen = self.features.deviations(sight.frames)
-        states = _states(self.network, sight, seen, lesson.memory)
-        online = self._head(states if self._q_trains_states else states.detach(), *noise)
-        online, states = online.flatten(0, 1), states.flatten(0, 1)
+        """With Q's loss at each learned step. Step t leads from the state in row t to the next."""
+        first, steps = self.tensor(memory), self.tensor(np.flatnonzero(learned))
+        seen = self.features.deviations(clip.frames)
+        states = _states(self.network, clip, seen, first)
+        online = self._head(states if self._q_trains_states else states.detach(), self.rng)
         with torch.no_grad():
-            slow = states
-            if self._q_trains_states:
-                slow = _states(self._target, sight, seen, lesson.memory).flatten(0, 1)
-            targets = self._targets(lesson, online, slow)
-        taken = online.flatten(0, 1).index_select(
-            0, lesson.rows * self.task.actions + lesson.actions
-        )
-        errors = divergences(targets, taken)
-        losses = {"q_loss": (lesson.weights * errors).sum()}
-        return losses | self._other_losses(lesson, seen, states), errors.detach()
-
-    def decide(self, replay: Replay, positions: Ints, memory: Floats) -> Decision:
-        clip = clip_of(replay, positions[None])
-        noise = self._head.noise(self.rng, len(positions)) if self._exploring else []
-        sight = sight_of(replay, clip, fixed=self.records)
-        return Decision(*self._deciding(*sight, clip.barred[0], memory, *noise))
+            slow = _states(self._target, clip, seen, first) if self._q_trains_states else states
+            targets = self._targets(clip, learned, online, slow)
+        taken = online.flatten(0, 1)[steps, self.tensor(clip.actions[1:][learned] - 1)]
+        errors, weights = divergences(targets, taken), self.tensor(shares)
+        losses = {"q_loss": (weights * errors).mean()}
+        return losses | self._other_losses(clip, learned, seen, states, weights), errors.detach()
 
     def _learning_rate(self, part: str) -> float:
         return self._own.learning_rate
@@ -87,26 +72,17 @@ class RainbowDrqn(PixelAlgorithm):
         self._head = RainbowHead(hidden, self.task.actions, self.settings.rainbow.value_limit)
         return {"gru": RecurrentCore(hidden, hidden, evenly_slow=True), "q": self._head}
 
-    def _decide(self, *tensors: Tensor) -> Decision:
-        sight, (barred, memory, *noise) = Sight(*tensors[:_SEEN]), tensors[_SEEN:]
-        with torch.no_grad(), self.autocast():
-            states = _states(self.network, sight, self.features.deviations(sight.frames), memory)[0]
-            values, actions = allowed(self._head.values(self._head(states, *noise)), barred).max(-1)
+    def _decide(self, clip: Clip, memory: Tensor) -> Decision:
+        states = _states(self.network, clip, self.features.deviations(clip.frames), memory)[0]
+        worth = self._head.values(self._head(states, self.rng if self._exploring else None))
+        values, actions = allowed(worth, self.tensor(clip.barred[0])).max(-1)
         return Decision(actions, values, states, states)
-
-    def _learn(self, *tensors: Tensor) -> tuple[Tensor, Tensor]:
-        sight, lesson = Sight(*tensors[:_SEEN]), Lesson(*tensors[_SEEN:_TAUGHT])
-        with self.autocast():
-            losses, errors = self.losses(sight, lesson, *tensors[_TAUGHT:])
-        self._loss_names = list(losses)
-        return self._step(losses), errors
 
     def _update(self, replay: Replay, done: float) -> Losses:
         settings = self._own
         positions = self.sampler.stretches(
             replay, settings.batch, settings.burn_in, settings.length, self.rng
         )
-        positions = padded(positions, (settings.burn_in + settings.length + 1) * self.records)
         clip, steps = clip_of(replay, positions), positions[1:]
         # An episode's opening has no past to recover.
         warm = (np.arange(len(steps))[:, None] >= settings.burn_in) | (clip.actions[0] == 0)
@@ -114,17 +90,12 @@ class RainbowDrqn(PixelAlgorithm):
         if not learned.any():
             return {}
         memory = replay.memories[positions[0]].astype(np.float32)
-        shares, discount = self._shares(replay, steps, learned), self.settings.discount
-        self._set_pace(done)
-        losses, errors = self._learning(
-            *sight_of(replay, clip, fixed=self.records),
-            *lesson_of(
-                clip, memory, learned, shares, discount, settings.n_steps, fixed=self.records
-            ),
-            *self._head.noise(self.rng, settings.batch),
-        )
-        values = self._reported(self._loss_names, losses)
-        priorities = errors.cpu().numpy()[: len(shares)].clip(min=_LEAST_LOSS) ** _PRIORITY_EXPONENT
+        with self.autocast():
+            losses, errors = self.losses(
+                clip, memory, learned, self._shares(replay, steps, learned)
+            )
+        values = self._descend(losses, done)
+        priorities = errors.clamp(min=_LEAST_LOSS).cpu().numpy() ** _PRIORITY_EXPONENT
         self.sampler.prioritise(steps[learned], priorities)
         if self.updates % settings.updates_a_target == 0:
             self._target.load_state_dict(self._followed.state_dict())
@@ -138,13 +109,21 @@ class RainbowDrqn(PixelAlgorithm):
         shares = means ** -(_FIRST_CORRECTION + (1 - _FIRST_CORRECTION) * spent)
         return np.asarray(shares / shares.mean(), np.float32)
 
-    def _targets(self, lesson: Lesson, online: Tensor, slow: Tensor) -> Tensor:
+    def _targets(self, clip: Clip, learned: Bools, online: Tensor, slow: Tensor) -> Tensor:
         """n-step and double: the target network's returns, for the online network's choice."""
-        best = allowed(self._head.values(online[lesson.reached]), lesson.barred).argmax(dim=-1)
-        chances = self._target["q"](slow[lesson.reached]).take_along_dim(best[:, None, None], dim=1)
-        return projected(chances[:, 0].exp(), lesson.sums, lesson.discounts, self._head.atoms)
+        lengths = np.count_nonzero(clip.positions[1:], axis=0)
+        sums, weights, last = n_step_returns(
+            clip.rewards[1:], clip.ends[1:], lengths, self.settings.discount, self._own.n_steps
+        )
+        reached = self.tensor(last[learned] + 1), self.tensor(np.nonzero(learned)[1])
+        best = allowed(self._head.values(online), self.tensor(clip.barred)).argmax(dim=-1)[reached]
+        chances = self._target["q"](slow[reached]).take_along_dim(best[:, None, None], dim=1)[:, 0]
+        moves = self.tensor(sums[learned]), self.tensor(weights[learned])
+        return projected(chances.exp(), *moves, self._head.atoms)
 
-    def _other_losses(self, lesson: Lesson, seen: Tensor, states: Tensor) -> dict[str, Tensor]:
+    def _other_losses(
+        self, clip: Clip, learned: Bools, seen: Tensor, states: Tensor, weights: Tensor
+    ) -> dict[str, Tensor]:
         return {}
 
     def _calibrate(self, frames: Tensor) -> None:
@@ -152,6 +131,6 @@ class RainbowDrqn(PixelAlgorithm):
         self._target.load_state_dict(self._followed.state_dict())
 
 
-def _states(network: nn.ModuleDict, sight: Sight, deviations: Tensor, memory: Tensor) -> Tensor:
+def _states(network: nn.ModuleDict, clip: Clip, deviations: Tensor, memory: Tensor) -> Tensor:
     """After each row."""
-    return cast(RecurrentCore, network["gru"]).unroll(network["eye"](sight, deviations), memory)
+    return cast(RecurrentCore, network["gru"]).unroll(network["eye"](clip, deviations), memory)

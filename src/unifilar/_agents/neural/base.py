@@ -3,7 +3,6 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -51,29 +50,14 @@ class NeuralAlgorithm(Algorithm, ABC):
     def optimiser(self) -> torch.optim.Adam:
         """Made late, because the first one costs seconds that a loaded agent can save."""
         groups = [
-            {"params": part.parameters(), "full_rate": rate, "lr": self._held(rate)}
-            | self._adams_options(name)
+            {"params": part.parameters(), "full_rate": rate} | self._adams_options(name)
             for name, part in self.network.items()
             if name != "target" and (rate := self._learning_rate(name))
         ]
-        return torch.optim.Adam(
-            groups,
-            betas=(0.9, 0.99),
-            decoupled_weight_decay=True,
-            fused=True,
-            capturable=self.records,
-        )
-
-    @property
-    def records(self) -> bool:
-        """Whether its work can be replayed as CUDA graphs. Scaling the loss reads values."""
-        return self.device.startswith("cuda") and self._half != torch.float16
+        return torch.optim.Adam(groups, betas=(0.9, 0.99), decoupled_weight_decay=True, fused=True)
 
     def _adams_options(self, part: str) -> dict[str, float]:
         return {}
-
-    def _held(self, rate: float) -> Any:
-        return self.tensor(rate) if self.records else rate
 
     def weights(self) -> Weights:
         parts = self.network.state_dict().items()
@@ -86,10 +70,7 @@ class NeuralAlgorithm(Algorithm, ABC):
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(
-            torch.device(self.device).type,
-            self._half,
-            enabled=self._half is not None,
-            cache_enabled=not self.records,
+            torch.device(self.device).type, self._half, enabled=self._half is not None
         )
 
     def tensor(self, array: Any) -> Tensor:
@@ -99,18 +80,8 @@ class NeuralAlgorithm(Algorithm, ABC):
         self, losses: dict[str, Tensor], done: float, total: Tensor | None = None
     ) -> Losses:
         """One gradient step, on the sum of the losses unless a ``total`` is given."""
-        self._set_pace(done)
-        return self._reported(losses, self._step(losses, total))
-
-    def _set_pace(self, done: float) -> None:
         for group in self.optimiser.param_groups:
-            if self.records:
-                group["lr"].fill_(group["full_rate"] * pace_at(done))
-            else:
-                group["lr"] = group["full_rate"] * pace_at(done)
-
-    def _step(self, losses: dict[str, Tensor], total: Tensor | None = None) -> Tensor:
-        """Gives the losses together, since each reading makes the host wait for a GPU."""
+            group["lr"] = group["full_rate"] * pace_at(done)
         self.optimiser.zero_grad()
         total = torch.stack(list(losses.values())).sum() if total is None else total
         self.scaler.scale(total).backward()  # type: ignore[no-untyped-call]
@@ -120,16 +91,14 @@ class NeuralAlgorithm(Algorithm, ABC):
                 nn.utils.clip_grad_norm_(weights, self._largest_gradient)
         self.scaler.step(self.optimiser)
         self.scaler.update()
-        return torch.stack([x.detach().float() for x in losses.values()])
+        # Read last and together, since each reading makes the host wait for a GPU.
+        values = torch.stack([x.detach().float() for x in losses.values()]).tolist()
+        if not math.isfinite(sum(values)):
+            raise InputError(f"training diverged; {self._advice}")
+        return dict(zip(losses, values, strict=True))
 
     def _clipped_together(self) -> list[list[Tensor]]:
         return [[x for group in self.optimiser.param_groups for x in group["params"]]]
-
-    def _reported(self, names: Iterable[str], losses: Tensor) -> Losses:
-        values = losses.tolist()
-        if not math.isfinite(sum(values)):
-            raise InputError(f"training diverged; {self._advice}")
-        return dict(zip(names, values, strict=True))
 
     def _saved(self, value: Any) -> Any:
         match value:

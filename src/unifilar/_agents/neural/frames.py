@@ -2,14 +2,14 @@
 
 import math
 import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 from torch import Tensor
 
-from unifilar._agents.common.replay import NOWHERE, Replay
+from unifilar._agents.common.replay import Replay
 from unifilar._core import Bools, Floats, InputError, Ints, Pixels
 
 Shape = tuple[int, ...]
@@ -26,18 +26,9 @@ class Clip(NamedTuple):
     ends: Bools
     # False for a blank frame.
     shown: Bools
+    # Only those that are shown, in the order of ``np.flatnonzero(shown)``.
+    frames: Tensor
     barred: Bools
-
-
-class Sight(NamedTuple):
-    """What the feature extractor reads of a clip, as arrays or as tensors."""
-
-    actions: Any
-    rewards: Any
-    # The frames that are shown, and their rows in the flattened clip. ``real`` is 0 for padding.
-    frames: Any
-    rows: Any
-    real: Any
 
 
 class DeviceArray:
@@ -45,56 +36,24 @@ class DeviceArray:
 
     def __init__(self, device: str, shape: Shape, dtype: DTypeLike) -> None:
         place = _place_for(math.prod(shape), torch.device(device))
-        self._tensor = torch.empty(shape, dtype=torch.uint8, device=place)
-        self._tensor[NOWHERE] = 0
-        # Single frames wait here, to reach a GPU together.
-        self._waiting: dict[int, Pixels] = {}
-
-    @property
-    def tensor(self) -> Tensor:
-        if self._waiting:
-            waiting, self._waiting = self._waiting, {}
-            self[np.array(list(waiting))] = np.array(list(waiting.values()))
-        return self._tensor
+        self.tensor = torch.empty(shape, dtype=torch.uint8, device=place)
 
     def __getitem__(self, positions: Ints | int) -> Pixels:
         return self.tensor[positions].cpu().numpy()
 
     def __setitem__(self, positions: Ints | int, frames: Pixels) -> None:
-        if isinstance(positions, int) and self._tensor.is_cuda:
-            self._waiting[positions] = frames.copy()
-        else:
-            self.tensor[positions] = torch.as_tensor(frames, device=self._tensor.device)
+        self.tensor[positions] = torch.as_tensor(frames, device=self.tensor.device)
 
 
 def clip_of(replay: Replay, positions: Ints) -> Clip:
     actions, rewards, ends, shown = (
         replay.rows[x][positions] for x in ("actions", "rewards", "ends", "shown")
     )
-    barred = replay.barred[positions]
-    return Clip(positions, actions, rewards.astype(np.float32), ends, shown, barred)
-
-
-def sight_of(replay: Replay, clip: Clip, *, fixed: bool = False) -> Sight:
-    """If it is ``fixed``, its lists are as long as if every frame were shown."""
-    size, rows = clip.shown.size * fixed, np.flatnonzero(clip.shown)
     kept = replay.numbers
     frames = kept.tensor if isinstance(kept, DeviceArray) else torch.from_numpy(kept)
-    wanted = torch.from_numpy(padded(clip.positions[clip.shown], size))
-    return Sight(
-        clip.actions,
-        clip.rewards,
-        frames.index_select(0, wanted.to(frames.device, non_blocking=True)),
-        padded(rows, size),
-        padded(np.ones(len(rows), np.float32), size),
-    )
-
-
-def padded(values: NDArray[Any], size: int) -> NDArray[Any]:
-    """With zeros, to at least so many rows."""
-    longer = np.zeros((max(size, len(values)), *values.shape[1:]), values.dtype)
-    longer[: len(values)] = values
-    return longer
+    wanted = torch.from_numpy(positions[shown]).to(frames.device)
+    seen, barred = frames.index_select(0, wanted), replay.barred[positions]
+    return Clip(positions, actions, rewards.astype(np.float32), ends, shown, seen, barred)
 
 
 def _place_for(size: int, device: torch.device) -> str:

@@ -5,8 +5,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unifilar._core import Floats
-
 _ATOMS = 51
 _FIRST_NOISE, _FIRST_PEAK = 0.5, 2.0
 _WIDTH = 64
@@ -39,15 +37,14 @@ class NoisyLinear(nn.Linear):
         self.weight_spread = nn.Parameter(torch.full_like(self.weight, spread))
         self.bias_spread = nn.Parameter(torch.full_like(self.bias, spread))
 
-    def noise(self, rng: np.random.Generator, columns: int) -> Floats:
-        normal = rng.standard_normal((columns, self.in_features + self.out_features), np.float32)
-        return np.copysign(np.sqrt(np.abs(normal)), normal)
-
-    def forward(self, x: Tensor, noise: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, rng: np.random.Generator | None = None) -> Tensor:
         mean = super().forward(x)
-        if noise is None:
+        if rng is None:
             return mean
-        before, after = noise[:, : self.in_features], noise[:, self.in_features :]
+        sizes = [self.in_features, self.out_features]
+        normal = rng.standard_normal((x.shape[-2], sum(sizes)), np.float32)
+        noise = torch.from_numpy(np.copysign(np.sqrt(np.abs(normal)), normal)).to(x.device)
+        before, after = noise.split(sizes, dim=-1)  # type: ignore[no-untyped-call]
         noisy: Tensor = after * functional.linear(x * before, self.weight_spread, self.bias_spread)
         return mean + noisy
 
@@ -69,14 +66,11 @@ class RainbowHead(nn.Module):
             self.value.bias.copy_(-(torch.arange(_ATOMS) - _ATOMS // 2).abs().sqrt() * _FIRST_PEAK)
         self.register_buffer("atoms", torch.linspace(-value_limit, value_limit, _ATOMS))
 
-    def noise(self, rng: np.random.Generator, columns: int) -> list[Floats]:
-        return [layer.noise(rng, columns) for layer in (self.hidden, self.value, self.advantages)]
-
-    def forward(self, states: Tensor, *noise: Tensor) -> Tensor:
-        """Log-chances of each return: (..., actions, atoms)."""
-        first, second = self.hidden(self.norm(states), *noise[:1]).relu().chunk(2, dim=-1)
-        value = self.value(first, *noise[1:2]).float()[..., None, :]
-        advantages = self.advantages(second, *noise[2:]).float().unflatten(-1, (-1, _ATOMS))
+    def forward(self, states: Tensor, rng: np.random.Generator | None = None) -> Tensor:
+        """Log-chances of each return: (..., actions, atoms). Without ``rng`` there is no noise."""
+        first, second = self.hidden(self.norm(states), rng).relu().chunk(2, dim=-1)
+        value = self.value(first, rng).float()[..., None, :]
+        advantages = self.advantages(second, rng).float().unflatten(-1, (-1, _ATOMS))
         logits: Tensor = value + advantages - advantages.mean(dim=-2, keepdim=True)
         return logits.log_softmax(dim=-1)
 

@@ -6,12 +6,13 @@ from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from unifilar._agents.common.algorithm import Losses, Task
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.neural.base import NeuralAlgorithm
-from unifilar._agents.neural.frames import DeviceArray, clip_of, sight_of
+from unifilar._agents.neural.frames import Clip, DeviceArray, clip_of
 from unifilar._agents.neural.vision import FrameFeatures
 from unifilar._agents.pixel_spec import PixelSettings
 from unifilar._core import Floats, Ints
@@ -49,7 +50,7 @@ class PixelAlgorithm(NeuralAlgorithm):
     def _build_on_features(self) -> dict[str, nn.Module]: ...
 
     @abstractmethod
-    def decide(self, replay: Replay, positions: Ints, memory: Floats) -> Decision: ...
+    def _decide(self, clip: Clip, memory: Tensor) -> Decision: ...
 
     @abstractmethod
     def _update(self, replay: Replay, done: float) -> Losses: ...
@@ -57,6 +58,10 @@ class PixelAlgorithm(NeuralAlgorithm):
     def predict(self, memory: Tensor, actions: Tensor) -> Tensor | None:
         """The frames that it expects after these actions, from 0 to 1, unless they are blank."""
         return None
+
+    def decide(self, replay: Replay, positions: Ints, memory: Floats) -> Decision:
+        with torch.no_grad(), self.autocast():
+            return self._decide(clip_of(replay, positions[None]), self.tensor(memory))
 
     def act(self, replay: Replay, positions: Ints, memory: Floats) -> tuple[Ints, Floats]:
         if self._exploring:
@@ -70,8 +75,7 @@ class PixelAlgorithm(NeuralAlgorithm):
         losses = {}
         if replay.steps >= min(WARM_UP, self.settings.steps // 4):
             if not self.updates:
-                sight = sight_of(replay, clip_of(replay, replay.written_from(0)))
-                self._calibrate(sight.frames.to(self.device))
+                self._calibrate(clip_of(replay, replay.written_from(0)).frames.to(self.device))
             losses = self._update(replay, done)
             self.updates += 1
         self._learned_up_to = replay.written

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unifilar._agents.neural.frames import Shape, Sight
+from unifilar._agents.neural.frames import Clip, Shape
 from unifilar._agents.pixel_spec import PixelNetwork
 from unifilar._core import InputError
 
@@ -67,13 +67,16 @@ class FrameFeatures(nn.Module):
     def frames_of(self, deviations: Tensor) -> Tensor:
         return (self.background + deviations * self.spread / self.rarity.sqrt()).clamp(0, 1)
 
-    def forward(self, sight: Sight, deviations: Tensor) -> Tensor:
-        """``deviations`` are of its frames. Returns (time, batch, hidden)."""
-        steps: Tensor = self.actions(sight.actions) + sight.rewards[..., None] * self.rewards
-        if not len(sight.rows):
-            return steps
-        seen = self.convolutions(deviations).float() * sight.real[:, None]
-        return steps.flatten(0, 1).index_add(0, sight.rows, seen).view_as(steps)
+    def forward(self, clip: Clip, deviations: Tensor) -> Tensor:
+        """``deviations`` are of the clip's frames. Returns (time, batch, hidden)."""
+        actions, rewards, shown = (
+            torch.as_tensor(array, device=deviations.device)
+            for array in (clip.actions.ravel(), clip.rewards.ravel(), np.flatnonzero(clip.shown))
+        )
+        steps: Tensor = self.actions(actions) + rewards[:, None] * self.rewards
+        if len(shown):
+            steps = steps.index_add(0, shown, self.convolutions(deviations).float())
+        return steps.view(*clip.shown.shape, -1)
 
 
 class _Bands(nn.Module):
