@@ -6,6 +6,7 @@ more, or a ball would be lost beside a score.
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
