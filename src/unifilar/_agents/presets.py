@@ -55,7 +55,7 @@ PIXEL_PRESETS = {
     "flickering-minatar": Preset(
         PixelSpec(name="Flickering MinAtar", environment=FlickeringMinAtar(), steps=500_000),
         "Breakout on a small grid, with half of the frames blank.",
-        12 * MINUTE,
+        25 * MINUTE,
     ),
     **{f"flickering-{game}": _flickering(game) for game in GAME_NAMES},
 }

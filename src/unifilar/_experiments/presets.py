@@ -155,6 +155,6 @@ EXPERIMENT_PRESETS = {
     ),
     "figure-6": Preset(_DOOM, "Three pixel agents on Doom, at the paper's scale.", 120 * DAY),
     "table-2": Preset(_ATARI, "Three pixel agents on ten games, at the paper's scale.", 400 * DAY),
-    "table-2-small": Preset(_MINATAR, "Both Rainbows on two small flickering games.", 3 * HOUR),
+    "table-2-small": Preset(_MINATAR, "Both Rainbows on two small flickering games.", 5 * HOUR),
     "learners": Preset(_LEARNERS, "Both learners on three mazes, by held-out loss.", 6 * MINUTE),
 }
