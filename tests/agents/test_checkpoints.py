@@ -44,6 +44,9 @@ SPECS = {
         for codes in ("ternary", "vq-vae")
     },
     "drqn": AGENT | {"method": "drqn"},
+    "long memory, seeking": AGENT
+    | MEASURED
+    | {"encoder": {"hidden": 8, "reach": 5}, "schedule": AGENT["schedule"] | {"seeking": "always"}},
     "dvrl": QUICK_PIXELS | {"method": "dvrl"},
     "misa, model": QUICK_MISA | {"repeats": 2},
     "misa, reinforcement": QUICK_MISA

@@ -48,7 +48,7 @@ SPECS = {
         "max_steps": 40,
         "network": {"convolutions": "nature"},
     },
-    "causal dqn": AGENT,
+    "causal dqn": AGENT | {"encoder": {"reach": 20}},
     "dqn, history": AGENT | {"input": "history"},
     **{
         x: AGENT | {"input": "discrete-state", "encoder": {"order": "online", "discretiser": x}}

@@ -55,11 +55,16 @@ class Echo(gymnasium.Env):
 
 
 @pytest.mark.slow
-def test_the_default_recalls_a_symbol_of_long_ago():
+def test_a_long_memory_recalls_a_symbol_of_long_ago():
     assert (
-        unifilar.train(Echo, episodes=800, max_steps=60, schedule={"updates": 800}, **BRIEF).result[
-            "mean_return"
-        ]
+        unifilar.train(
+            Echo,
+            steps=48_000,
+            encoder={"reach": 60},
+            max_steps=60,
+            schedule={"updates": 800},
+            **BRIEF,
+        ).result["mean_return"]
         > 0.9
     )
 
@@ -85,15 +90,16 @@ class Lock(gymnasium.Env):
     [
         {"method": "tabular", "input": "observation"},
         {"method": "dijkstra", "encoder": {"learner": "search"}},
-        pytest.param({"schedule": {"updates": 500}}, marks=pytest.mark.slow),
+        pytest.param({}, marks=pytest.mark.slow),
     ],
 )
 def test_seeking_opens_a_lock(settings):
+    settings = settings | {"schedule": {"seeking": "always", "updates": 500}}
     assert unifilar.train(Lock, max_steps=12, **BRIEF, **settings).result["mean_return"] == 1
 
 
 def test_without_seeking_the_lock_stays_shut_and_the_verdict_says_so():
-    settings = {"method": "tabular", "input": "observation", "schedule": {"seeking": False}}
+    settings = {"method": "tabular", "input": "observation", "schedule": {"seeking": "never"}}
     result = unifilar.train(Lock, max_steps=12, **BRIEF, **settings).result
     assert result["mean_return"] == result["random_return"] == 0
     assert "no better than random play" in result["warnings"][0]

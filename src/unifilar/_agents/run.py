@@ -97,7 +97,10 @@ class _AgentRun:
         self._doubts = list(doubts_about(sample))
         self._reach, self._seeking = 0, False
         if isinstance(settings, AgentSettings) and not plain:
-            self._reach, self._seeking = settings.reach(self._max_steps), settings.schedule.seeking
+            self._reach, self._seeking = (
+                settings.reach(self._max_steps),
+                settings.seeks(self._max_steps),
+            )
         self._curve = [point.value for point in checkpoints.points if point.name == "return"]
 
     @property

@@ -24,6 +24,8 @@ from unifilar._learning import DiscretiserName
 
 _ONLINE_DISCRETISERS = ("ternary", "vq-vae")
 _USUAL_REACH = 256
+# In episodes up to this long, the plain GRU and ε-greedy play have done better, in half the time.
+_SHORT_EPISODE = 100
 _USUAL_EPISODES, _USUAL_POINTS, _USUAL_STEPS_AN_UPDATE = 1_000, 50, 40
 
 
@@ -50,7 +52,7 @@ class AgentEncoder(Spec):
         ge=0,
         le=2_048,
         description="Steps that its long memory keeps in order. 0 leaves the GRU alone. "
-        "Empty: a whole episode, up to 256.",
+        "Empty: up to 256 where an episode may pass 100 steps, and otherwise 0.",
     )
     learner: Literal["rnn", "search"] = Field(
         default="rnn", description="Of a machine. The search alone is quicker, and needs no torch."
@@ -78,8 +80,10 @@ class Schedule(Spec):
     final_epsilon: float = Field(
         default=0.05, ge=0, le=1, description="The chance of a random action after that."
     )
-    seeking: bool = Field(
-        default=True, description="Whether half of the episodes seek what has been seen least."
+    seeking: Literal["auto", "always", "never"] = Field(
+        default="auto",
+        description="Whether half of the episodes seek what has been seen least. "
+        "Auto: where an episode may pass 100 steps.",
     )
     updates: int | None = Field(
         default=None,
@@ -213,7 +217,12 @@ class AgentSettings(RunSettings):
         return Budget(episodes, self.steps or min(episodes * whole, limits.MAX_STEPS))
 
     def reach(self, max_steps: int) -> int:
-        return min(max_steps, _USUAL_REACH) if self.encoder.reach is None else self.encoder.reach
+        usual = min(max_steps, _USUAL_REACH) if max_steps > _SHORT_EPISODE else 0
+        return usual if self.encoder.reach is None else self.encoder.reach
+
+    def seeks(self, max_steps: int) -> bool:
+        seeking = self.schedule.seeking
+        return max_steps > _SHORT_EPISODE if seeking == "auto" else seeking == "always"
 
     def updates(self, steps: int) -> int:
         return self.schedule.updates or math.ceil(steps / _USUAL_STEPS_AN_UPDATE)
