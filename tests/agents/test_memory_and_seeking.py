@@ -38,35 +38,20 @@ def test_a_head_can_read_one_exact_lag():
     assert torch.allclose(recalled[40:], inputs[:-40], atol=1e-5)
 
 
-class Echo(gymnasium.Env):
-    """It pays for naming the symbol of 30 steps ago."""
-
-    observation_space = action_space = spaces.Discrete(2)
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.symbols, self.time = self.np_random.integers(2, size=61), 0
-        return self.symbols[0], {}
-
-    def step(self, action):
-        reward = (self.time >= 30) * (action == self.symbols[self.time - 30]) / 30
-        self.time += 1
-        return self.symbols[self.time], reward, self.time == 60, False, {}
-
-
-@pytest.mark.slow
-def test_a_long_memory_recalls_a_symbol_of_long_ago():
-    assert (
-        unifilar.train(
-            Echo,
-            steps=48_000,
-            encoder={"reach": 60},
-            max_steps=60,
-            schedule={"updates": 800},
-            **BRIEF,
-        ).result["mean_return"]
-        > 0.9
-    )
+def test_a_lag_far_past_the_window_is_learned_with_no_gradient_through_time():
+    torch.manual_seed(0)
+    memory, symbols = LongMemory(16, 100), torch.randint(4, (1_500, 24))
+    embedded, head = torch.randn(4, 16)[symbols], torch.nn.Linear(16, 4)
+    optimiser = torch.optim.Adam([*memory.parameters(), *head.parameters()], 0.03)
+    carried = memory(embedded[:100], torch.zeros(24, memory.size), 100)[1]
+    for start in range(100, 1_500, 10):
+        read, carried = memory(embedded[start : start + 10], carried, 10)
+        wanted = symbols[start - 80 : start - 70].flatten()
+        loss = torch.nn.functional.cross_entropy(head(read).flatten(0, 1), wanted)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+    assert loss < 0.1
 
 
 class Lock(gymnasium.Env):

@@ -11,11 +11,8 @@ from unifilar._agents.spec import AgentSettings
 REGRET_SHARE = 0.6
 _ENCODER_PARTS = ("senses", "long", "gru", "predictor")
 # Once all that it has seen is predicted, Adam would go on growing the weights until the GRU is deaf
-# to the first surprise. What it perceives and recalls must not decay while there is no use for it.
-_RESTRAINED = {
-    part: {"eps": 1e-5, "weight_decay": 0.1 * (part in ("gru", "predictor"))}
-    for part in _ENCODER_PARTS
-}
+# to the first surprise. The long memory is left free, since one lag's gradient is tiny at first.
+_RESTRAINED = {part: {"eps": 1e-5, "weight_decay": 0.1} for part in ("gru", "predictor")}
 
 
 class QLearning(NeuralAlgorithm):
