@@ -18,6 +18,7 @@ _WORLDS = [
 ]
 _PLANTED = 20
 _TRAINED = {"kind": "agent", "environment": {"kind": "t-maze", "length": 4}, "max_steps": 20}
+_TRAINED |= {"encoder": {"reach": 20}, "schedule": {"seeking": "always"}}
 _ROWS = {"planted": 1, "sound": 1, "networks": 3}
 
 
@@ -71,7 +72,9 @@ def _networks(seed):
         }
 
     agent = unifilar.run(_TRAINED, seed=seed).product
-    untrained = unifilar.run(_TRAINED | {"episodes": 20, "schedule": {"updates": 1}}, seed=seed)
+    untrained = unifilar.run(
+        _TRAINED | {"episodes": 20, "schedule": {"updates": 1, "seeking": "always"}}, seed=seed
+    )
     return {
         "trained": read(agent),
         "untrained": read(untrained.product),
