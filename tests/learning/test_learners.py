@@ -71,7 +71,8 @@ app(["learn", "log.csv", "--learner", "search", "--out", "."], standalone_mode=F
 print("torch" in sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
-    assert "'value_iteration': 1.3, 'dqn': None, 'point_based': None} {'dqn': " in printed
+    assert "'value_iteration': 1.3, 'dqn': None, 'point_based': None, 'random': -" in printed
+    assert "} {'dqn': " in printed
     assert "States: 5" in printed
     assert printed.endswith("False\n")
     assert json.loads((tmp_path / "spec.json").read_text())["learner"] == "search"

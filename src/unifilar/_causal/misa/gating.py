@@ -61,7 +61,7 @@ def gate_of(sample: Batch, seed: int) -> Gate:
     ]
     kept = np.setdiff1d(others, lawless)
     # Where environments visit different states, one law that is fitted badly can pass for several.
-    if len(kept) <= len(lawless) or _differ([x[:, kept] for x in parts]):
+    if not 0 < len(lawless) < len(kept) or _differ([x[:, kept] for x in parts]):
         return Gate([], still_differ=True)
     return Gate(sorted([*labels.tolist(), *lawless]), still_differ=False)
 
