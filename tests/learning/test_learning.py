@@ -48,7 +48,8 @@ def key_door():
 def test_the_main_job_with_default_settings(key_door):
     result = key_door.result
     assert (result.states, result.truth.exact, result.truth.agreement) == (13, True, 1)
-    assert result.returns.model_dump(exclude_none=True) == {
+    assert result.returns.random < -5
+    assert result.returns.model_dump(exclude_none=True, exclude={"random"}) == {
         "dijkstra": 0.5,
         "value_iteration": 0.5,
         "dqn": 0.5,
