@@ -1,6 +1,6 @@
 """Where is Pong's ball while the screen is blank? A linear probe of the state, and two rivals.
 
-The ball's place is read from the console's memory, in the console's own pixels.
+The ball's place is read from the real picture, in the console's own pixels.
 """
 
 import numpy as np
@@ -8,8 +8,7 @@ from sklearn.linear_model import RidgeCV
 
 from unifilar._agents.pixels.playing import decided_steps
 
-_BALL_X, _BALL_Y = 49, 54
-_LEFT_EDGE, _RIGHT_EDGE = 49, 205
+_BALL_COLOUR, _COURT = (236, 236, 236), slice(34, 194)
 _PENALTIES = np.logspace(-3, 3, 7)
 
 
@@ -27,8 +26,9 @@ def ball_errors(algorithm, screen, steps):
         seed = int(rng.integers(2**31))
         for step, decision in decided_steps(algorithm, screen, seed, screen.usual_length, choose):
             taken += 1
-            place = screen.console.getRAM()[[_BALL_X, _BALL_Y]].astype(float)
-            in_play = place[1] > 0 and _LEFT_EDGE < place[0] < _RIGHT_EDGE
+            ball = np.argwhere((screen.picture()[_COURT] == _BALL_COLOUR).all(axis=2))
+            in_play = len(ball) > 0
+            place = ball.mean(axis=0) if in_play else None
             if step.vector.any():
                 last = (place, step.vector.ravel()) if in_play else None
             # Nothing can place a ball that was served in the dark.

@@ -10,12 +10,15 @@ from typing import get_args
 import numpy as np
 import psutil
 import pytest
+from PIL import Image
 
 from live import alive, eventually
+from unifilar._core import InputError
 from unifilar._envs.atari import FlickeringAtari, Game
 from unifilar._envs.curtain import Curtain
 from unifilar._envs.doom import DoomTMaze
 from unifilar._envs.doom_map import CUE_LINE
+from unifilar._envs.screen import shrunk
 
 FORWARD, LEFT, RIGHT = range(3)
 
@@ -143,6 +146,28 @@ def test_atari_reports_the_games_own_score():
     assert sum(played(FlickeringAtari().build(0), 0, [0] * 2_000)[1]) == -21
     # A dot is worth 10, which clipping would hide.
     assert set(played(FlickeringAtari(game="ms-pacman").build(0), 0, [0] * 100)[1]) == {0, 10}
+
+
+def test_ataris_picture_is_of_the_episode_that_is_played():
+    screen, rng = (
+        FlickeringAtari(game="boxing", blank=0, sticky=0.25).build(0),
+        np.random.default_rng(0),
+    )
+    for seed in range(2):
+        screen.reset(seed=seed)
+        for _ in range(3):
+            frames = [screen.step(int(action))[0][0] for action in rng.integers(18, size=40)]
+            grey = shrunk(np.asarray(Image.fromarray(screen.picture()).convert("L")), 84, 84)
+            misses = [np.abs(grey.astype(int) - frame).mean() for frame in frames]
+            assert misses[-1] == min(misses) < 1
+
+
+@pytest.mark.parametrize("action", [-1, 6])
+def test_atari_refuses_an_action_that_it_lacks(action):
+    screen = FlickeringAtari().build(0)
+    screen.reset(seed=0)
+    with pytest.raises(InputError, match="not in Discrete"):
+        screen.step(action)
 
 
 def test_without_memory_the_curtain_is_a_guess():

@@ -1,12 +1,13 @@
 """Flickering Atari (Hausknecht and Stone, 2015), on the Arcade Learning Environment."""
 
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import ConfigDict, Field, JsonValue
 
-from unifilar._core import Pixels, Spec
+from unifilar._core import InputError, Pixels, Spec
 from unifilar._envs.screen import Screen, shrunk
 
 Game = Literal[
@@ -23,6 +24,7 @@ Game = Literal[
 ]
 
 _SIDE = 84
+_NO_LIMIT = 2**31 - 1
 
 
 class FlickeringAtari(Spec):
@@ -45,7 +47,10 @@ class FlickeringAtari(Spec):
 
 
 class AtariEnv(Screen):
-    """The emulator is left no chance of its own, so all of it comes from the episode's seed."""
+    """Each copy is one of ale-py's vector environments, which step without Python's lock.
+
+    They are not lanes of a single one, since those can only step all at once.
+    """
 
     # Half an hour of play, at the usual frame skip.
     usual_length = 27_000
@@ -53,34 +58,39 @@ class AtariEnv(Screen):
     has_engine = True
 
     def __init__(self, spec: FlickeringAtari) -> None:
-        from ale_py import ALEInterface, LoggerMode, roms
+        from ale_py import Action, ALEInterface, LoggerMode
 
         ALEInterface.setLoggerMode(LoggerMode.Error)
-        self._spec, self.console = spec, ALEInterface()
-        self.console.setInt("random_seed", 0)
-        self.console.setFloat("repeat_action_probability", 0.0)
-        self.console.loadROM(str(roms.get_rom_path(spec.game.replace("-", "_"))))
-        self._switched_on = self.console.cloneState(include_rng=True)
-        self._actions = self.console.getMinimalActionSet()
-        self._held = 0
-        super().__init__((1, _SIDE, _SIDE), tuple(one.name.lower() for one in self._actions))
+        self._spec, self._grey = spec, _console(spec, grey=True)
+        self._seed, self._taken = 0, list[int]()
+        # How many of the episode's actions the console in colour has taken.
+        self._filmed: int | None = None
+        names = (Action(one).name.lower() for one in self._grey.ale.get_action_set())
+        super().__init__((1, _SIDE, _SIDE), tuple(names))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Pixels, dict[str, Any]]:
         super().reset(seed=seed)
-        self.console.restoreState(self._switched_on)
-        self._held = 0
-        # One more than the idle frames, since a restored console still shows its old screen.
-        frame, _ = self._renewal(0, 2 + int(self.np_random.integers(self._spec.noops)))
-        return frame, {}
+        self._seed, self._taken, self._filmed = int(self.np_random.integers(2**31)), [], None
+        return self._frame(self._grey.reset(seed=self._seed)[0]), {}
 
     def step(self, action: int) -> tuple[Pixels, float, bool, bool, dict[str, Any]]:
-        frame, score = self._renewal(action, self._spec.frame_skip)
-        return frame, score, self.console.game_over(with_truncation=False), False, {}
+        # ale-py would wait for ever.
+        if action not in self.action_space:
+            raise InputError(f"{action} is not in {self.action_space}")
+        self._taken.append(action)
+        screens, scores, over, _, _ = self._grey.step(np.array([action], np.int64))
+        return self._frame(screens), float(scores[0]), bool(over[0]), False, {}
 
     def picture(self) -> Pixels:
-        return self.console.getScreenRGB()
+        """A second console repeats the episode in colour, which training never pays for."""
+        if self._filmed is None:
+            self._picture: Pixels = self._colour.reset(seed=self._seed)[0][0, 0]
+        for action in self._taken[self._filmed :]:
+            self._picture = self._colour.step(np.array([action], np.int64))[0][0, 0]
+        self._filmed = len(self._taken)
+        return self._picture
 
     def preprocessing(self) -> dict[str, JsonValue]:
         return {
@@ -94,14 +104,31 @@ class AtariEnv(Screen):
             "lost_life_ends_episode": False,
         }
 
-    def _renewal(self, action: int, frames: int) -> tuple[Pixels, float]:
-        """Some games draw a thing on every other frame only, so the last two are pooled."""
-        score, screens = 0.0, []
-        for left in reversed(range(frames)):
-            if not self._spec.sticky or self.np_random.random() >= self._spec.sticky:
-                self._held = action
-            score += self.console.act(self._actions[self._held])
-            if left < 2:
-                screens.append(self.console.getScreenGrayscale())
-        frame = shrunk(np.maximum(*screens), _SIDE, _SIDE)[None]
-        return self._flickered(frame, self._spec.blank), score
+    @cached_property
+    def _colour(self) -> Any:
+        return _console(self._spec, grey=False)
+
+    def _frame(self, screens: Pixels) -> Pixels:
+        return self._flickered(shrunk(screens[0, 0], _SIDE, _SIDE)[None], self._spec.blank)
+
+
+def _console(spec: FlickeringAtari, *, grey: bool) -> Any:
+    """Some games draw a thing on every other frame only, so the last two are pooled."""
+    from ale_py.vector_env import AtariVectorEnv
+
+    return AtariVectorEnv(
+        spec.game.replace("-", "_"),
+        num_envs=1,
+        max_num_frames_per_episode=_NO_LIMIT,
+        repeat_action_probability=spec.sticky,
+        # Its own shrinking is not quite the one that saved agents were trained on.
+        img_height=210,
+        img_width=160,
+        grayscale=grey,
+        stack_num=1,
+        frameskip=spec.frame_skip,
+        maxpool=True,
+        noop_max=spec.noops,
+        reward_clipping=False,
+        use_fire_reset=False,
+    )
