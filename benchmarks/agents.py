@@ -47,7 +47,7 @@ def main():
     for preset in wanted(_EXPERIMENT_SEEDS):
         _experiment(preset, chosen)
     rows = [(learner, name) for name in wanted(OPTIMUM) for learner in (*RACERS, *PPO)]
-    rows += [(learner, name) for name in wanted(TASKS) for learner in ("unifilar", "drqn")]
+    rows += [(learner, name) for name in wanted(TASKS) for learner in ("unifilar", "drqn", "ppo")]
     trials = [(*row, seed) for row in rows for seed in _SEEDS]
     outcomes = run_trials("benchmarks.agents_trial", trials, chosen, None)
     for learner, name in rows:

@@ -5,6 +5,7 @@ import time
 
 import gymnasium
 import numpy as np
+from gymnasium.wrappers import FilterObservation, FlattenObservation
 
 from benchmarks.trials import report
 
@@ -15,16 +16,16 @@ TASKS = {
     **{
         name: (f"gym:popgym:popgym-{name}-v0", steps)
         for name, steps in {
-            "RepeatPreviousEasy": 300_000,
-            "RepeatFirstEasy": 300_000,
-            "PositionOnlyCartPoleEasy": 300_000,
-            "RepeatPreviousMedium": 150_000,
-            "RepeatPreviousHard": 150_000,
+            "RepeatPreviousEasy": 100_000,
+            "RepeatFirstEasy": 100_000,
+            "PositionOnlyCartPoleEasy": 200_000,
+            "RepeatPreviousMedium": 100_000,
+            "RepeatPreviousHard": 100_000,
         }.items()
     },
-    "Timed T-maze 250": ({"kind": "timed-t-maze"}, 1_000_000),
+    "Timed T-maze 250": ({"kind": "timed-t-maze"}, 300_000),
     "Timed T-maze 1,500": ({"kind": "timed-t-maze", "length": 1_500}, 3_000_000),
-    "MiniGrid-MemoryS7": ("gym:minigrid:MiniGrid-MemoryS7-v0", 1_000_000),
+    "MiniGrid-MemoryS7": ("gym:minigrid:MiniGrid-MemoryS7-v0", 400_000),
     "MiniGrid-MemoryS13": ("gym:minigrid:MiniGrid-MemoryS13-v0", 1_000_000),
 }
 # Ours in the race: the default, and a planner on the search's machine, which loads no torch.
@@ -41,7 +42,17 @@ PPO = {
         "ent_coef": 0.01,
     },
 }
+# For the tasks of memory. Its default of one small batch at a time would take five times as long.
+_PPO_ON_TASKS = {
+    "n_envs": 16,
+    "n_steps": 256,
+    "batch_size": 1_024,
+    "n_epochs": 4,
+    "learning_rate": 0.003,
+    "ent_coef": 0.01,
+}
 _STEPS_A_CHECK = 2_000
+_TEST_EPISODES, _POINTS = 100, 12
 
 
 def _race_unifilar(name, seed, settings):
@@ -59,34 +70,52 @@ def _race_unifilar(name, seed, settings):
     return None
 
 
-def _race_ppo(name, seed, n_envs, **settings):
+def _ppo(make, seed, n_envs, **settings):
     from sb3_contrib import RecurrentPPO
     from stable_baselines3.common.vec_env import DummyVecEnv
 
+    copies, network = DummyVecEnv([make] * n_envs), {"lstm_hidden_size": 64}
+    return RecurrentPPO("MlpLstmPolicy", copies, policy_kwargs=network, seed=seed, **settings)
+
+
+def _race_ppo(name, seed, **settings):
     def make():
         return gymnasium.make("unifilar:unifilar/KeyDoor-v0", layout=int(name[-1]))
 
-    model = RecurrentPPO(
-        "MlpLstmPolicy",
-        DummyVecEnv([make] * n_envs),
-        policy_kwargs={"lstm_hidden_size": 64},
-        seed=seed,
-        **settings,
-    )
+    model = _ppo(make, seed, **settings)
     while time.process_time() < RACE_SECONDS:
         model.learn(_STEPS_A_CHECK, reset_num_timesteps=False)
-        if np.isclose(_greedy_return(model, make()), OPTIMUM[name]):
+        if np.isclose(_return(model, make()), OPTIMUM[name]):
             return model.num_timesteps
     return None
 
 
-def _greedy_return(model, env):
-    observation, state, total, over = env.reset()[0], None, 0.0, False
+def _return(model, env, *, seed=None, greedy=True):
+    observation, state, total, over = env.reset(seed=seed)[0], None, 0.0, False
     while not over:
-        action, state = model.predict(observation, state, deterministic=True)
+        action, state = model.predict(observation, state, deterministic=greedy)
         observation, reward, terminated, truncated, _ = env.step(int(action))
         total, over = total + reward, terminated or truncated
     return total
+
+
+def _task_by_ppo(name, seed):
+    """It is played as it was trained, by chance, since its greedy play may go round in circles."""
+    environment, steps = TASKS[name]
+
+    def make():
+        if isinstance(environment, dict):
+            from unifilar._envs import TimedTMaze
+
+            return TimedTMaze(**environment).build(0)
+        env = gymnasium.make(environment.removeprefix("gym:"))
+        if "MiniGrid" in name:
+            env = FlattenObservation(FilterObservation(env, ["image", "direction"]))
+        return env
+
+    model, env = _ppo(make, seed, **_PPO_ON_TASKS).learn(steps), make()
+    returns = [_return(model, env, seed=x, greedy=False) for x in range(_TEST_EPISODES)]
+    return {"mean_return": np.mean(returns)}
 
 
 def _task(learner, name, seed):
@@ -94,6 +123,7 @@ def _task(learner, name, seed):
 
     environment, steps = TASKS[name]
     spec = {"kind": "agent", "environment": environment, "steps": steps, "seed": seed}
+    spec["evaluation"] = {"episodes": _TEST_EPISODES, "every": steps // _POINTS}
     result = unifilar.run(spec | {"method": "drqn" if learner == "drqn" else "dqn"}).result
     return {x: result[x] for x in ("mean_return", "random_return", "curve", "every", "warnings")}
 
@@ -101,7 +131,7 @@ def _task(learner, name, seed):
 if __name__ == "__main__":
     learner, name, seed = sys.argv[1], sys.argv[2], int(sys.argv[3])
     if name not in OPTIMUM:
-        report(_task(learner, name, seed))
+        report(_task_by_ppo(name, seed) if learner == "ppo" else _task(learner, name, seed))
     elif learner in RACERS:
         report({"optimal_at": _race_unifilar(name, seed, RACERS[learner])})
     else:

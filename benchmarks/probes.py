@@ -56,7 +56,7 @@ def _wiped(agent, step):
         )
         for actor._action, *outcome in history if len(history) == step else history[-1:]:
             chosen = actor.step(*outcome)
-        return chosen, actor._memory[0, :64].copy()
+        return chosen, actor._algorithm.acted_on[0].numpy()
 
     return policy
 

@@ -33,15 +33,14 @@ def test_a_head_can_read_one_exact_lag():
     memory, inputs = LongMemory(4, 50), torch.randn(70, 1, 4)
     with torch.no_grad():
         memory.lags[:, -40] = 20
-        memory.out.weight.copy_(torch.eye(4, 8))
-    recalled = memory(inputs, torch.zeros(1, memory.size), 1)[0] - inputs
+    recalled = memory(inputs, torch.zeros(1, memory.size), 1)[0][..., :4]
     assert torch.allclose(recalled[40:], inputs[:-40], atol=1e-5)
 
 
 def test_a_lag_far_past_the_window_is_learned_with_no_gradient_through_time():
     torch.manual_seed(0)
     memory, symbols = LongMemory(16, 100), torch.randint(4, (1_500, 24))
-    embedded, head = torch.randn(4, 16)[symbols], torch.nn.Linear(16, 4)
+    embedded, head = torch.randn(4, 16)[symbols], torch.nn.Linear(32, 4)
     optimiser = torch.optim.Adam([*memory.parameters(), *head.parameters()], 0.03)
     carried = memory(embedded[:100], torch.zeros(24, memory.size), 100)[1]
     for start in range(100, 1_500, 10):

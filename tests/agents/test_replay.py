@@ -83,3 +83,18 @@ def test_uniform_steps_are_never_openings_and_favour_none(gamble):
     drawn = uniform_steps(gamble, 40_000, np.random.default_rng(0))
     assert gamble.at(drawn).actions.all()
     assert (gamble.symbols(drawn) == 3).mean() == pytest.approx(100 / 1100, abs=0.005)
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(-3, 3)), min_size=1, max_size=60))
+def test_returns_are_the_discounted_rewards_of_a_steps_own_episode(turns):
+    replay, sampler = Replay((0,)), BalancedSampler(0.9)
+    episodes = {lane: [(replay.open(1, ()), 0)] for lane, _ in turns}
+    for lane, reward in turns:
+        episodes[lane].append((replay.add(episodes[lane][-1][0], 0, 1, (), reward, False), reward))
+    sampler.episodes(replay, 1, np.random.default_rng(0))
+    for episode in episodes.values():
+        positions, rewards = np.array(episode[1:]).T
+        wanted = [
+            rewards[at:] @ 0.9 ** np.arange(len(rewards) - at) for at in range(len(positions))
+        ]
+        assert sampler.returns(positions) == pytest.approx(wanted, abs=1e-4)

@@ -14,6 +14,7 @@ from fastapi.testclient import TestClient
 
 import unifilar
 from forked import command
+from marks import Mark
 from samples import files_from
 from servers import DATABASES
 from unifilar._probing import ProbeResult
@@ -130,6 +131,11 @@ def test_an_agent_of_ones_own_environment_plays_as_it_did():
     agent = unifilar.Agent.load(STORED / "6/own-agents/tabular-machine.safetensors")
     maze = gymnasium.make("unifilar/KeyDoor-v0", map="K.SD", view="coordinates")
     assert agent.evaluate(maze) == [1.2, 1.2]
+
+
+def test_an_agent_on_a_grid_plays_as_it_did():
+    agent = unifilar.Agent.load(STORED / "9/own-agents/grid.safetensors")
+    assert agent.evaluate(Mark) == [1] * 8
 
 
 @pytest.mark.parametrize("release", ["6", "7"], indirect=True)

@@ -13,6 +13,11 @@ export function ReturnTiles({ result, episodes }: { result: AgentResult; episode
           ± {figure(result.random_error)}, from the same starts
         </Tile>
       )}
+      {result.views != null && (
+        <Tile name="Views of the grid" value={figure(result.views)}>
+          Each was read as a symbol, since random play seldom found a new one
+        </Tile>
+      )}
     </>
   );
 }

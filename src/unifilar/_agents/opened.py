@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from unifilar._agents.agent import Agent
 from unifilar._agents.spec import AgentSettings
 from unifilar._core import Floats, InputError
 from unifilar._envs import Environment, ForeignEnv, TimeStep
+
+if TYPE_CHECKING:
+    from unifilar._agents.algorithms.drqn import Drqn
 
 
 @contextmanager
@@ -22,17 +25,16 @@ def home_of(agent: Agent, source: Any) -> Iterator[tuple[Environment, int, float
 def check_recurrent(spec: object) -> None:
     if not isinstance(spec, AgentSettings):
         raise InputError("only an agent on symbols or measurements can be probed")
-    if spec.on_machine or not (spec.causal or spec.method == "drqn"):
+    if not spec.recurrent:
         raise InputError(
             f"{spec.method} on the input {spec.takes} has no recurrent memory to probe"
         )
 
 
 def followed_by(agent: Agent, environment: Environment) -> Callable[[TimeStep], tuple[int, Floats]]:
-    """Its hidden vector is the GRU's, which is all that Q reads."""
-    spec, own = agent._about.spec, environment
-    assert isinstance(spec, AgentSettings)
-    actor = agent.actor(own.env if isinstance(own, ForeignEnv) else own)
+    """Its hidden vector is all that Q reads."""
+    actor = agent.actor(environment.env if isinstance(environment, ForeignEnv) else environment)
+    algorithm = cast("Drqn", actor._algorithm)
 
     def follow(step: TimeStep) -> tuple[int, Floats]:
         info = {} if environment.barred is None else {"action_mask": ~environment.barred}
@@ -41,6 +43,6 @@ def followed_by(agent: Agent, environment: Environment) -> Callable[[TimeStep], 
         else:
             actor._action = step.action
             actor.step(step.observation, step.letter.reward, info)
-        return actor._action, actor._memory[0, : spec.encoder.hidden].copy()
+        return actor._action, algorithm.acted_on[0].numpy()
 
     return follow

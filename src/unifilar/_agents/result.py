@@ -38,6 +38,9 @@ class AgentResult(Record):
     every: int = Field(description="Steps between the curve's points.")
     curve: list[float] = Field(description="Mean returns after 0 steps, `every` steps, and so on.")
     states: int | None = Field(description="Of its machine; null where it has none.")
+    views: int | None = Field(
+        default=None, description="Of a grid, where each was read as a symbol and not as numbers."
+    )
     warnings: list[str] = Field(
         description="Doubts about the agent, its machine and its environment."
     )
@@ -50,6 +53,8 @@ def summarise_agent(result: AgentResult) -> Iterator[str]:
     yield f"Training: {result.steps:,} steps in {result.episodes:,} episodes"
     if result.states is not None:
         yield f"States: {result.states}"
+    if result.views is not None:
+        yield f"Views of the grid, each read as a symbol: {result.views:,}"
     error = "" if result.return_error is None else f" ± {result.return_error:.2g}"
     yield f"Mean return: {result.mean_return:.4g}{error}"
     if result.random_return is not None:

@@ -15,6 +15,7 @@ from unifilar._agents.common.loop import Trainer
 from unifilar._agents.common.normalising import PooledStatistics
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.common.wrappers import MachineStateWrapper
+from unifilar._agents.grids import GridWrapper, has_few_views
 from unifilar._agents.inputs import first_wrapper
 from unifilar._agents.offline import machine_of_play
 from unifilar._agents.pixel_spec import PixelSettings
@@ -82,8 +83,9 @@ class _AgentRun:
         sample = self._sample = self._testing[0]
         if len(sample.action_names) < 2:
             raise InputError("this environment offers no choice of actions, so it needs no agent")
-        # A run from an older checkpoint goes on as it began: no long memory, seeking or long limit.
-        plain = "plain" in checkpoints.notes and isinstance(settings, AgentSettings)
+        # A run from an older checkpoint goes on as it began.
+        self._version = checkpoints.begun_in
+        plain = self._version < 3 and isinstance(settings, AgentSettings)
         usual = settings.max_steps or min(sample.usual_length, USUAL_FOREIGN_LENGTH)
         self._max_steps = usual if plain else settings.max_steps or sample.usual_length
         self._budget = settings.budget(self._max_steps)
@@ -94,6 +96,8 @@ class _AgentRun:
         self._notes = checkpoints.notes
         self._statistics = PooledStatistics(self._training, self._testing, self._notes)
         self._wrapper = first_wrapper(settings, sample)
+        if isinstance(settings, AgentSettings) and self._names_views(settings):
+            self._wrapper = GridWrapper(self._wrapper.numbers)
         self._doubts = list(doubts_about(sample))
         self._reach, self._seeking = 0, False
         if isinstance(settings, AgentSettings) and not plain:
@@ -102,6 +106,13 @@ class _AgentRun:
                 settings.seeks(self._max_steps),
             )
         self._curve = [point.value for point in checkpoints.points if point.name == "return"]
+
+    def _names_views(self, settings: AgentSettings) -> bool:
+        """Noted, since an environment that does not repeat could answer otherwise on resuming."""
+        if "names_views" not in self._notes:
+            wanted = self._version >= 4 and settings.recurrent and settings.encoder.grids == "auto"
+            self._notes["names_views"] = wanted and has_few_views(self._sample, self._max_steps)
+        return bool(self._notes["names_views"])
 
     @property
     def _offline(self) -> Budget:
@@ -112,7 +123,9 @@ class _AgentRun:
         settings, replay = self._settings, None
         if isinstance(settings, AgentSettings) and settings.on_machine:
             replay = yield from self._learn_machine(settings)
-        task = replace(self._wrapper.task(self._sample, self._discount), reach=self._reach)
+        bypass = self._reach > 0 and self._version >= 4
+        task = self._wrapper.task(self._sample, self._discount)
+        task = replace(task, reach=self._reach, bypass=bypass)
         algorithm = settings.algorithm.load()(
             task, settings, subseed(settings.seed, "learner"), self._device
         )
@@ -214,6 +227,7 @@ class _AgentRun:
             every=self._every,
             curve=self._curve,
             states=None if machine is None else len(machine.states),
+            views=len(wrapper.names) if algorithm.task.cells else None,
             warnings=list(self._warnings(played, chance)),
             environment=environment_used(self._sample),
             device=self._device,
@@ -242,6 +256,8 @@ class _AgentRun:
         each = settings.evaluation.curve_episodes
         yield from unsettled(self._curve, each, returns, statistics.fmean(at_random))
         yield from novelty(played)
+        if isinstance(self._wrapper, GridWrapper):
+            yield from self._wrapper.doubts()
         if isinstance(sample, ForeignEnv) and not (settings.max_steps or sample.time_limit):
             yield from cut_short(played, self._max_steps)
         yield from (*self._doubts, *self._notes.get("warnings", []))

@@ -5,6 +5,7 @@ from typing import Literal
 
 from unifilar._agents.common.algorithm import Algorithm, Task, Weights
 from unifilar._agents.common.wrappers import MachineStateWrapper, ObservationWrapper
+from unifilar._agents.grids import GridWrapper
 from unifilar._agents.inputs import first_wrapper, wrapper_of
 from unifilar._agents.pixel_spec import PixelSettings, PixelSpec
 from unifilar._agents.result import AgentResult
@@ -26,8 +27,8 @@ _FAMILIAR, _STATISTICS = "seen/familiar", "statistics/"
 
 class SavedAgent(Record):
     format: Literal["unifilar.agent"] = "unifilar.agent"
-    # Version 1 has no long memory, and keeps no statistics.
-    version: Literal[1, 2] = 2
+    # Version 1 has no long memory and keeps no statistics. 2 has no bypass, and names no grids.
+    version: Literal[1, 2, 3] = 3
     # Only the settings where the environment cannot be built again.
     spec: AgentSpec | AgentSettings | PixelSpec | PixelSettings
     task: Task
@@ -74,6 +75,9 @@ def restored(
             raise InputError(f"the agent's frames are {task.shape}, but these {wrapper.shape}")
     elif about.machine is not None:
         wrapper = MachineStateWrapper(about.machine)
+    elif task.cells:
+        wrapper = GridWrapper(task.cells, task.symbols - 1)
+        wrapper.names = about.symbols
     else:
         wrapper = wrapper_of(spec, task.symbols - 1, task.numbers)
         wrapper.names = about.symbols

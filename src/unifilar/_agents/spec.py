@@ -54,6 +54,11 @@ class AgentEncoder(Spec):
         description="Steps that its long memory keeps in order. 0 leaves the GRU alone. "
         "Empty: up to 256 where an episode may pass 100 steps, and otherwise 0.",
     )
+    grids: Literal["auto", "numbers"] = Field(
+        default="auto",
+        description="How a grid of whole numbers is read. "
+        "Auto: each view is a symbol, if random play seldom finds a new one.",
+    )
     learner: Literal["rnn", "search"] = Field(
         default="rnn", description="Of a machine. The search alone is quicker, and needs no torch."
     )
@@ -92,7 +97,10 @@ class Schedule(Spec):
         description="Spread evenly over the budget. Empty: one for every 40 of the most steps.",
     )
     learning_rate: float = Field(
-        default=0.003, gt=0, le=1, description="Adam's, for Q. Every rate falls at the end."
+        default=0.003,
+        gt=0,
+        le=1,
+        description="Adam's, for Q, or a quarter of it with a long memory. Rates fall at the end.",
     )
     environments: int = Field(
         default=16, ge=1, le=256, description="Copies that are stepped side by side."
@@ -176,6 +184,10 @@ class AgentSettings(RunSettings):
     def on_machine(self) -> bool:
         """Whether its input is the state of an ε-machine."""
         return self.offline and self.takes == "discrete-state"
+
+    @property
+    def recurrent(self) -> bool:
+        return (self.causal or self.method == "drqn") and not self.on_machine
 
     @property
     def discretiser(self) -> DiscretiserName:

@@ -12,7 +12,7 @@ _USUAL_MAXIMUM = 1.0
 
 
 class LongMemory(nn.Module):
-    """Adds two things to each input, for all steps at once, with no gradient through time.
+    """Remembers in two ways, for all steps at once, with no gradient through time.
 
     Attention by lag reads the last ``reach`` inputs. A running maximum of learned features keeps
     whatever stood out, however long ago (Beck et al., 2020).
@@ -26,10 +26,14 @@ class LongMemory(nn.Module):
         self.size = width * (width + reach)
         self.lags = nn.Parameter(torch.zeros(_HEADS, reach))
         self.notice = nn.Linear(width, width, bias=False)
+        # From what is remembered to what is added to an input.
         self.out = nn.Linear(2 * width, width, bias=False)
 
     def forward(self, inputs: Tensor, carried: Tensor, kept: int) -> tuple[Tensor, Tensor]:
-        """For (time, batch, width). Also gives what is carried on from the first ``kept`` steps."""
+        """What is remembered at each of (time, batch, width), which is twice as wide.
+
+        Also gives what is carried on from the first ``kept`` steps.
+        """
         rows = carried.unflatten(1, (-1, self._width))  # type: ignore[no-untyped-call]
         holders, past, fresh = (
             rows[:, : self._width],
@@ -47,8 +51,7 @@ class LongMemory(nn.Module):
             newest = times[kept, :, :, None]
             holders = torch.where(newest > 0, fresh.take_along_dim((newest - 1).relu(), 1), holders)
             onward = torch.cat([holders, past[:, kept:], fresh[:, :kept][:, -self._reach :]], dim=1)
-        remembered = torch.cat([recalled, maxima[1:] - _USUAL_MAXIMUM], dim=2)
-        return inputs + self.out(remembered), onward.flatten(1)
+        return torch.cat([recalled, maxima[1:] - _USUAL_MAXIMUM], dim=2), onward.flatten(1)
 
     def _attention(self, steps: int) -> Tensor:
         """Each step's weights on the whole line: (heads, steps, reach + steps)."""

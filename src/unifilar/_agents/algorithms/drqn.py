@@ -27,6 +27,9 @@ _LARGEST_GRADIENT = 1.0
 _SLIP = 0.1
 # But for no more than so many in an episode, as long as those of the first steps were.
 _SLIPS_AN_EPISODE, _FIRST_STEPS = 2, 20_000
+# Of a target, in long episodes: the return that really followed (Bellemare et al., 2016). Without
+# it, each step's maximum adds the optimiser's jitter to a value, until that outweighs the rewards.
+_EARNED_SHARE = 0.1
 
 
 class Window(NamedTuple):
@@ -36,6 +39,7 @@ class Window(NamedTuple):
     states: Tensor
     # Of the step that follows each row but the last. They sum to about 1.
     weights: Tensor
+    positions: Ints
 
 
 class Drqn(QLearning):
@@ -43,6 +47,8 @@ class Drqn(QLearning):
 
     changing = "_reading _carried"
     _updates_a_target = 10
+    # The states of the last ``act``, for a probe.
+    acted_on: Tensor
 
     def _build(self) -> dict[str, nn.Module]:
         hidden = self.hidden = self.settings.encoder.hidden
@@ -55,13 +61,17 @@ class Drqn(QLearning):
         self.memory_size = hidden + (self._long.size if self._long else 0)
         self._reading = np.full(_READERS, NOWHERE)
         self._carried = np.zeros((_READERS, self.memory_size), np.float32)
-        return network | ({"long": self._long} if self._long else {})
+        # A gradient through the GRU is too faint to teach which old event matters.
+        self._bypass = nn.Linear(2 * _EMBEDDING, hidden, bias=False) if self.task.bypass else None
+        optional = {"long": self._long, "bypass": self._bypass}
+        return network | {name: part for name, part in optional.items() if part}
 
     @torch.no_grad()
     def act(self, replay: Replay, positions: Ints, memory: Floats) -> tuple[Ints, Floats]:
         steps = tensors_of(replay.at(positions[None]), self.device)
         states, onward = self._states(steps, memory, 1)
-        values = allowed(self._head(self._shown_to_q(states[0])), steps.barred[0])
+        self.acted_on = states[0]
+        values = allowed(self._head(self._shown_to_q(self.acted_on)), steps.barred[0])
         return values.argmax(dim=1).cpu().numpy(), onward
 
     def update(self, replay: Replay, done: float) -> Losses:
@@ -87,9 +97,11 @@ class Drqn(QLearning):
         inputs, memory = self._features(steps), self.tensor(before)
         recent, old = memory[:, : self.hidden].contiguous(), memory[:, self.hidden :]
         if self._long:
-            inputs, old = self._long(inputs, old, kept)
+            remembered, old = self._long(inputs, old, kept)
+            inputs = inputs + self._long.out(remembered)
         states = self._gru.unroll(inputs, recent)
-        return states, torch.cat([states[kept - 1].detach(), old.detach()], dim=1).cpu().numpy()
+        onward = torch.cat([states[kept - 1].detach(), old.detach()], dim=1).cpu().numpy()
+        return states + self._bypass(remembered) if self._bypass else states, onward
 
     def _read_on(self, replay: Replay) -> Window:
         finished = np.flatnonzero(replay.onward(self._reading, 2)[1] == NOWHERE)
@@ -105,7 +117,7 @@ class Drqn(QLearning):
         states, self._carried = self._states(steps, self._carried, len(positions) - 1)
         self._reading = positions[-1]
         weights = self._sampler.shares(positions[1:]) / (_READERS * _WINDOW)
-        return Window(steps, states, self.tensor(weights))
+        return Window(steps, states, self.tensor(weights), positions)
 
     def _slip(self, replay: Replay) -> float:
         """Less in long episodes, where a route that must be exact would be worth nothing."""
@@ -116,7 +128,7 @@ class Drqn(QLearning):
 
     def _q_loss(self, window: Window, replay: Replay) -> Tensor:
         """The target network is a copy of the head alone, which saves a second pass of the GRU."""
-        steps, states, weights = window
+        steps, states, weights, positions = window
         values, actions = self._head(states), steps.actions[1:] - 1
         taken = actions.clamp(min=0)
         with torch.no_grad():
@@ -133,5 +145,8 @@ class Drqn(QLearning):
                 _TRACE * greedy,
             )
             targets -= REGRET_SHARE * regrets(choices[:-1], judged[:-1], taken)
+            if self._long:
+                earned = self._sampler.returns(positions[1:]) / replay.largest_reward
+                targets = targets.lerp(self.tensor(earned), _EARNED_SHARE)
         errors: Tensor = values[:-1].gather(-1, taken[..., None])[..., 0] - targets
         return (errors.square() * weights).sum()

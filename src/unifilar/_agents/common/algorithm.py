@@ -31,6 +31,10 @@ class Task:
     shape: tuple[int, ...] = ()
     # Steps that a long memory keeps in order; 0 for none.
     reach: int = 0
+    # Whether that memory is read past the GRU too, as it is from version 3 of an agent.
+    bypass: bool = False
+    # In a grid whose views are given as symbols, and not as numbers.
+    cells: int = 0
 
 
 class Pacing(NamedTuple):

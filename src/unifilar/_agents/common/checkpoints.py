@@ -42,8 +42,8 @@ _FREE_FIELDS = {"name", "gpu", "checkpoint_seconds"}
 
 class _Head(Record):
     format: Literal["unifilar.checkpoint"] = "unifilar.checkpoint"
-    # Version 2 has no long memory, and does not seek.
-    version: Literal[2, 3] = 3
+    # Version 2 has no long memory and does not seek. 3 has no bypass, and names no grids.
+    version: Literal[2, 3, 4] = 4
     spec: dict[str, Any]
     fingerprint: str | None = None
     stage: str
@@ -71,6 +71,11 @@ class Checkpoints:
         if head := max(heads, default=None):
             with _reading():
                 self._load(head)
+
+    @property
+    def begun_in(self) -> int:
+        """The version of the run's first checkpoint."""
+        return int(self.notes.get("begun_in", _Head.model_fields["version"].default))
 
     def reporting(self, events: Events) -> Events:
         """What an earlier attempt reported, and then these."""
@@ -166,8 +171,7 @@ class Checkpoints:
         self.stage, self.points, self._pieces = head.stage, head.points, head.pieces
         self.files = {name: x.tobytes() for name, x in self._state["files"].items()}
         self.notes = self._state["notes"]
-        if head.version < 3:
-            self.notes["plain"] = True
+        self.notes.setdefault("begun_in", 2 if "plain" in self.notes else head.version)
         self._serial = int(path.stem.removeprefix(file_names.CHECKPOINT_PREFIX))
 
     def _restore(self, trainer: Trainer) -> None:

@@ -29,9 +29,9 @@ class BalancedSampler(Stateful):
 
     changing = "_length"
 
-    def __init__(self, *, by_reward: bool = False) -> None:
-        """``by_reward`` takes the sign of the reward that came with a symbol as part of it."""
-        self._by_reward = by_reward
+    def __init__(self, discount: float | None = None) -> None:
+        """With a discount it knows ``returns``, and takes a reward's sign as part of its symbol."""
+        self._discount = discount
         # How much of the replay is drawn from, and how much the groups were made of.
         self._length = self._grouped = 0
 
@@ -54,10 +54,15 @@ class BalancedSampler(Stateful):
         """
         return self._shares.take(positions, mode="clip")
 
+    def returns(self, positions: Ints) -> Floats:
+        """From each step's own reward to the last one known. 0 where its share is."""
+        return self._returns.take(positions, mode="clip")
+
     def _regroup(self, rows: NDArray[Any]) -> None:
         steps = np.flatnonzero(rows["actions"])
         symbols = rows["symbols"]
-        if self._by_reward:
+        if self._discount is not None:
+            self._returns = _returns(rows, self._discount)
             symbols = 3 * symbols + np.sign(rows["rewards"]).astype(int) + 1
         pairs = symbols[rows["previous"][steps]] << 16 | rows["actions"][steps]
         order = np.argsort(pairs, kind="stable")
@@ -71,6 +76,16 @@ class BalancedSampler(Stateful):
         self._shares = np.zeros(len(rows) + 1, np.float32)
         usual_length = len(steps) / np.count_nonzero(totals)
         self._shares[self._members] = usual_length * chances / totals[episodes]
+
+
+def _returns(rows: NDArray[Any], discount: float) -> Floats:
+    """With a last 0. Each pass doubles the steps that are summed."""
+    sums = np.append(rows["rewards"], 0)
+    ahead = np.append(np.where(rows["following"] < len(rows), rows["following"], NOWHERE), NOWHERE)
+    while ahead.any():
+        sums += discount * sums[ahead]
+        ahead, discount = ahead[ahead], discount**2
+    return sums.astype(np.float32)
 
 
 class PrioritisedSampler(Stateful):

@@ -30,12 +30,20 @@ class Predictor(nn.Module):
         self.action = nn.Embedding(task.actions + 1, _WIDTH)
         self.symbol = nn.Linear(_WIDTH, task.symbols)
         self.rest = nn.Linear(_WIDTH, sum(self._splits))
+        # A reward that turns on an old cue and the action alike gives the sum above no gradient.
+        self.payoffs = None
+        if task.bypass:
+            self.payoffs = nn.Linear(features, task.actions * _REWARD_BINS)
+            nn.init.zeros_(self.payoffs.weight)
 
     def forward(self, states: Tensor, actions: Tensor, symbols: int) -> NextStep:
         """From states (n, features). Only the first ``symbols`` symbols are in the running."""
         mixed = functional.relu(self.state(states) + self.action(actions))
         symbol = functional.linear(mixed, self.symbol.weight[:symbols], self.symbol.bias[:symbols])
         reward, ending, numbers = self.rest(mixed).split(self._splits, dim=1)
+        if self.payoffs:
+            payoffs = self.payoffs(states).unflatten(1, (-1, _REWARD_BINS))
+            reward = reward + payoffs.take_along_dim(actions[:, None, None] - 1, dim=1)[:, 0]
         return NextStep(
             symbol.log_softmax(1), reward.log_softmax(1), ending.log_softmax(1), numbers
         )

@@ -9,10 +9,12 @@ from unifilar._agents.spec import AgentSettings
 
 # The share of an action's regret that is taken off its target.
 REGRET_SHARE = 0.6
-_ENCODER_PARTS = ("senses", "long", "gru", "predictor")
+_ENCODER_PARTS = ("senses", "long", "bypass", "gru", "predictor")
 # Once all that it has seen is predicted, Adam would go on growing the weights until the GRU is deaf
 # to the first surprise. The long memory is left free, since one lag's gradient is tiny at first.
 _RESTRAINED = {part: {"eps": 1e-5, "weight_decay": 0.1} for part in ("gru", "predictor")}
+# Of Q's rate, with a long memory. In a long episode, one step's cost is small beside Adam's jitter.
+_LONG_PACE = 0.25
 
 
 class QLearning(NeuralAlgorithm):
@@ -24,13 +26,13 @@ class QLearning(NeuralAlgorithm):
 
     def __init__(self, task: Task, settings: AgentSettings, seed: int, device: str) -> None:
         super().__init__(task, settings, seed, device)
-        self._sampler = BalancedSampler(by_reward=task.reach > 0)
+        self._sampler = BalancedSampler(task.discount if task.reach else None)
         self._target = self.network["target"] = frozen_copy(self.network["q"])
 
     def _learning_rate(self, part: str) -> float:
-        return (
-            self.settings.encoder if part in _ENCODER_PARTS else self.settings.schedule
-        ).learning_rate
+        if part in _ENCODER_PARTS:
+            return self.settings.encoder.learning_rate
+        return self.settings.schedule.learning_rate * (_LONG_PACE if self.task.reach else 1)
 
     def _adams_options(self, part: str) -> dict[str, float]:
         return _RESTRAINED.get(part, {}) if self.task.reach else {}
