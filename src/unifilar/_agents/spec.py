@@ -63,7 +63,10 @@ class AgentEncoder(Spec):
         default="rnn", description="Of a machine. The search alone is quicker, and needs no torch."
     )
     learning_rate: float = Field(
-        default=0.01, gt=0, le=1, description="Adam's. A machine's encoder sets its own."
+        default=0.01,
+        gt=0,
+        le=1,
+        description="Adam's, or a quarter of it with a long memory. A machine's sets its own.",
     )
     updates: int | None = Field(
         default=None,

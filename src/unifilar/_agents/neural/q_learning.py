@@ -13,7 +13,8 @@ _ENCODER_PARTS = ("senses", "long", "bypass", "gru", "predictor")
 # Once all that it has seen is predicted, Adam would go on growing the weights until the GRU is deaf
 # to the first surprise. The long memory is left free, since one lag's gradient is tiny at first.
 _RESTRAINED = {part: {"eps": 1e-5, "weight_decay": 0.1} for part in ("gru", "predictor")}
-# Of Q's rate, with a long memory. In a long episode, one step's cost is small beside Adam's jitter.
+# Of every rate, with a long memory. In a long episode, Adam's jitter would outweigh one step's cost,
+# and wear a cue away before the rare step that needs it has been learned.
 _LONG_PACE = 0.25
 
 
@@ -30,9 +31,8 @@ class QLearning(NeuralAlgorithm):
         self._target = self.network["target"] = frozen_copy(self.network["q"])
 
     def _learning_rate(self, part: str) -> float:
-        if part in _ENCODER_PARTS:
-            return self.settings.encoder.learning_rate
-        return self.settings.schedule.learning_rate * (_LONG_PACE if self.task.reach else 1)
+        owner = self.settings.encoder if part in _ENCODER_PARTS else self.settings.schedule
+        return owner.learning_rate * (_LONG_PACE if self.task.reach else 1)
 
     def _adams_options(self, part: str) -> dict[str, float]:
         return _RESTRAINED.get(part, {}) if self.task.reach else {}
