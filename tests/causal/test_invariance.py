@@ -16,6 +16,7 @@ from tables import chain, transition_table
 from unifilar import InputError
 from unifilar._causal.icp import linear, nonlinear
 from unifilar._causal.icp.variables import members
+from unifilar._data import Transitions
 from unifilar._data.readers.options import Reading
 from unifilar._data.readers.transitions import transitions_of
 from unifilar._envs.linear_systems import RandomLinear
@@ -213,6 +214,30 @@ def test_the_nonlinear_test_sees_a_change_of_spread_alone():
     noise = data.after[:, 2]
     assert nonlinear.p_value(data, noise, 0b001, 0) > 0.05
     assert nonlinear.p_value(data, noise * (1 + data.environments), 0b001, 0) < 1e-4
+
+
+def two_environments(before, rewards):
+    halves, actions = np.repeat([0, 1], len(before) // 2), np.zeros(len(before), int)
+    return Transitions(["a", "b"], ["e0", "e1"], [None], halves, actions, before, before, rewards)
+
+
+def test_the_nonlinear_test_sees_a_missing_parent_that_changes_only_the_shape():
+    rng = np.random.default_rng(0)
+    before = rng.normal(size=(1_600, 2))
+    # The first environment's reward is lopsided one way, and the second's the other.
+    before[:, 1] += np.repeat([-1, 1], 800) * 2.5
+    bent = np.sign(before[:, 1]) * (np.square(np.abs(before[:, 1]) - 2.5) - 1)
+    data = two_environments(before, bent + rng.normal(size=1_600) / 3)
+    assert nonlinear.p_value(data, data.rewards, 0b01, 0) < 1e-6
+    assert nonlinear.p_value(data, data.rewards, 0b10, 0) > 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_environments_that_do_not_overlap_do_not_reject_the_true_parents(seed):
+    rng = np.random.default_rng(seed)
+    before = rng.normal(size=(600, 2)) + np.repeat([0, 9], 300)[:, None]
+    data = two_environments(before, before[:, 0] + rng.normal(size=600))
+    assert nonlinear.p_value(data, data.rewards, 0b01, 0) > 0.05
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,6 @@ def p_value(data: Transitions, target: Floats, variables: int, seed: int) -> flo
     spread = unexplained(features, np.abs(left), seed)
     indicators = data.environments[:, None] == np.arange(len(data.environment_names))
     surprises = unexplained(features, standardised(indicators.astype(float)), seed)
-    unforeseen = surprises * indicators.std(axis=0)
     # Two environments make one comparison.
     surprises = surprises[:, : 1 if surprises.shape[1] == 2 else None]
     products = np.column_stack([_unit(one)[:, None] * _unit(surprises) for one in (left, spread)])
@@ -55,17 +54,21 @@ def p_value(data: Transitions, target: Floats, variables: int, seed: int) -> flo
     complete = variables.bit_count() == len(data.variables)
     if complete or indicators.size * len(data.variables) > MOST_WORK:
         return min(1.0, anywhere)
-    expected = expected_differences(data, standardised(target), variables, seed)
-    foreseen = _foreseen(np.column_stack([left, spread]), indicators, unforeseen, expected)
-    return min(1.0, 2 * anywhere, 2 * foreseen)
+    chances, favours = expected_differences(data, standardised(target), variables, seed)
+    return min(1.0, 2 * anywhere, 2 * _foreseen(features, indicators, chances, favours, seed))
 
 
-def _foreseen(left: Floats, indicators: Bools, unforeseen: Floats, expected: Floats) -> float:
-    """One test, on one side, for the very difference that is expected."""
-    usual = np.einsum("ne,nek->nk", indicators - unforeseen, expected)
-    weights = np.einsum("ne,nek->nk", unforeseen, expected - usual[:, None])
-    parts = weights / np.maximum(left.var(axis=0), NO_NOISE)
-    terms, least = (parts * left).sum(axis=1), np.mean(parts**2, axis=0) @ left.var(axis=0)
+def _foreseen(
+    features: Floats, indicators: Bools, chances: Floats, favours: Floats, seed: int
+) -> float:
+    """One test, on one side, for the very difference that is expected.
+
+    The guesses may be wrong, so forests take out whatever the set still tells of them.
+    """
+    surprises, favours = (unexplained(features, x, seed) for x in (indicators - chances, favours))
+    terms = (surprises * favours).sum(axis=1)
+    # Where environments hardly overlap, the terms are tiny and alike, for want of rare rows.
+    least = np.mean((chances * favours**2).sum(axis=1) - (chances * favours).sum(axis=1) ** 2)
     error = np.sqrt(max(terms.var(), least, NO_NOISE) / len(terms))
     return float(special.ndtr(-terms.mean() / error))
 
