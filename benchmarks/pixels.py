@@ -15,7 +15,7 @@ _ROWS = {
     **{f"briefly {game}": (_OURS, 1) for game in get_args(Game)},
     "full replay": (_OURS, 1),
     "table-2 speed": (_METHODS, 1),
-    "cue stops": (("causal-rainbow", "rainbow-drqn"), 1),
+    **{f"minatar {game}": (_METHODS[:2], 3) for game in ("breakout", "space-invaders")},
 }
 
 

@@ -11,7 +11,6 @@ from benchmarks.trials import report
 from samples import files_from, pixel_trainer
 from unifilar._agents.neural.pixel_base import WARM_UP
 from unifilar._agents.saved import restored, unpack_agent
-from unifilar._envs.doom import DoomTMaze
 from unifilar._networks.devices import computing_on
 from unifilar._runs.registry import preset
 
@@ -53,6 +52,7 @@ def _whole_run(spec):
     )
     return files, {
         "mean_return": result["mean_return"],
+        "random_return": result["random_return"],
         "success": result["pixels"]["success"],
         "cut_off": result["pixels"]["cut_off"],
         "filmed_steps": len(json.loads(files["study.json"])["films"][0]["values"]),
@@ -115,8 +115,9 @@ def _trial(method, row, seed):
             return _speed(like(large))
         case ["briefly", game]:
             spec = like(preset(f"flickering-{game}"), steps=_BRIEF_STEPS)
-        case ["cue", "stops"]:
-            spec = like(preset("doom-t-maze"), environment=DoomTMaze(cue_stops=True))
+        case ["minatar", game]:
+            arms = (arm.spec for arm in preset("table-2-small").arms())
+            spec = like(next(one for one in arms if one.environment.game == game))
         case _:
             spec = like(preset({"doom": "doom-t-maze", "curtain": "flickering-curtain"}[row]))
     return _whole_run(spec)[1]

@@ -66,7 +66,8 @@ class RainbowSettings(Spec):
     q_gradient: bool = Field(
         default=False,
         title="Q gradient",
-        description="Whether Q's loss trains the causal states too. In DRQN it always does.",
+        description="Whether Q's loss trains the causal states too, which has given better play. "
+        "The frames' losses then count for a hundredth. In DRQN it always does.",
     )
 
 

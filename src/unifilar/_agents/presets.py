@@ -1,6 +1,6 @@
 """Ready-made agents, at sizes that suit a CPU."""
 
-from unifilar._agents.pixel_spec import PixelEvaluation, PixelSpec
+from unifilar._agents.pixel_spec import PixelEvaluation, PixelSpec, RainbowSettings
 from unifilar._agents.spec import AgentSpec
 from unifilar._core import MINUTE, Preset
 from unifilar._envs import Curtain, DoomTMaze, FlickeringAtari, FlickeringMinAtar, Game, KeyDoor
@@ -43,9 +43,15 @@ def _flickering(game: Game) -> Preset:
 
 PIXEL_PRESETS = {
     "doom-t-maze": Preset(
-        PixelSpec(name="Doom T-maze", environment=DoomTMaze()),
-        "Follow a flashing cue to the right corner, from pixels.",
-        8 * MINUTE,
+        PixelSpec(
+            name="Doom T-maze",
+            environment=DoomTMaze(cue_stops=True),
+            steps=48_000,
+            # A sequence must reach from the last cue to the goal.
+            rainbow=RainbowSettings(batch=8, length=32, q_gradient=True),
+        ),
+        "Remember a flashing cue on the way to the right corner, from pixels.",
+        5 * MINUTE,
     ),
     "flickering-curtain": Preset(
         PixelSpec(name="Flickering curtain", environment=Curtain(), steps=30_000),
@@ -53,7 +59,12 @@ PIXEL_PRESETS = {
         3 * MINUTE,
     ),
     "flickering-minatar": Preset(
-        PixelSpec(name="Flickering MinAtar", environment=FlickeringMinAtar(), steps=500_000),
+        PixelSpec(
+            name="Flickering MinAtar",
+            environment=FlickeringMinAtar(),
+            steps=500_000,
+            rainbow=RainbowSettings(q_gradient=True),
+        ),
         "Breakout on a small grid, with half of the frames blank.",
         25 * MINUTE,
     ),

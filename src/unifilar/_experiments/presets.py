@@ -135,7 +135,12 @@ _MINATAR = ExperimentSpec(
     name="A small Table 2: flickering MinAtar",
     seeds=3,
     steps=500_000,
-    base={"environment": {"kind": "flickering-minatar"}},
+    base={
+        "environment": {"kind": "flickering-minatar"},
+        "copies": 32,
+        "rainbow": {"steps_an_update": 64, "q_gradient": True},
+        "evaluation": {"every": 50_000},
+    },
     variants=[Variant(name=_METHODS[x], settings={"method": x}) for x in list(_METHODS)[:2]],
     grid={"environment.game": ["breakout", "space-invaders"]},
 )
@@ -155,6 +160,6 @@ EXPERIMENT_PRESETS = {
     ),
     "figure-6": Preset(_DOOM, "Three pixel agents on Doom, at the paper's scale.", 120 * DAY),
     "table-2": Preset(_ATARI, "Three pixel agents on ten games, at the paper's scale.", 400 * DAY),
-    "table-2-small": Preset(_MINATAR, "Both Rainbows on two small flickering games.", 5 * HOUR),
+    "table-2-small": Preset(_MINATAR, "Both Rainbows on two small flickering games.", 90 * MINUTE),
     "learners": Preset(_LEARNERS, "Both learners on three mazes, by held-out loss.", 6 * MINUTE),
 }

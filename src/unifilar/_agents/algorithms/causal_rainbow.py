@@ -15,6 +15,9 @@ from unifilar._agents.neural.vision import Painter, misses
 from unifilar._core import Bools
 
 _REWARD_BINS = 3
+# Of the two losses on frames, where Q trains the states too. In full they drown its gradient, and
+# the state drops a cue as soon as the frames stop showing it.
+_BESIDE_Q = 0.01
 
 
 class CausalRainbow(RainbowDrqn):
@@ -58,7 +61,7 @@ class CausalRainbow(RainbowDrqn):
         shown = self.tensor(np.flatnonzero(clip.shown[1:][learned]))
         wanted = np.flatnonzero(np.pad(learned, ((1, 0), (0, 0)))[clip.shown])
         codes, frames = codes[shown], seen.index_select(0, self.tensor(wanted))
-        shares = weights[shown] / max(len(wanted), 1)
+        shares = weights[shown] / max(len(wanted), 1) * (_BESIDE_Q if self._q_trains_states else 1)
         painted = misses(self._painter(codes), frames) / math.prod(self.task.shape)
         return {
             "frame_loss": (shares * painted).sum(),
