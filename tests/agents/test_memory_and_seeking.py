@@ -93,6 +93,6 @@ def test_without_seeking_the_lock_stays_shut_and_the_verdict_says_so():
 def test_the_timed_maze_leaves_no_step_to_spare(stumbles, turn, earned):
     env = TimedTMaze(length=5).build(0)
     cue = env.reset(seed=0)[0]
-    steps = [env.step(x) for x in [3] * (5 - stumbles) + [0] * stumbles + [cue ^ turn]]
+    steps = [env.step(x) for x in np.array([3] * (5 - stumbles) + [0] * stumbles + [cue ^ turn])]
     assert sum(step[1] for step in steps) == pytest.approx(earned)
     assert [step[2] for step in steps] == [False] * 5 + [True]

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from unifilar._agents.agent import Agent
 from unifilar._agents.spec import AgentSettings
 from unifilar._core import Floats, InputError
 from unifilar._envs import Environment, ForeignEnv, TimeStep
-
-if TYPE_CHECKING:
-    from unifilar._agents.algorithms.drqn import Drqn
 
 
 @contextmanager
@@ -34,7 +31,8 @@ def check_recurrent(spec: object) -> None:
 def followed_by(agent: Agent, environment: Environment) -> Callable[[TimeStep], tuple[int, Floats]]:
     """Its hidden vector is all that Q reads."""
     actor = agent.actor(environment.env if isinstance(environment, ForeignEnv) else environment)
-    algorithm = cast("Drqn", actor._algorithm)
+    # A Drqn, which cannot be named here without loading torch.
+    algorithm: Any = actor._algorithm
 
     def follow(step: TimeStep) -> tuple[int, Floats]:
         info = {} if environment.barred is None else {"action_mask": ~environment.barred}

@@ -57,7 +57,7 @@ class _TimedTMazeEnv(Environment):
         self._place = max(0, self._place + (action == _RIGHT) - (action == _LEFT))
         late = self._place < self._time
         seen = _JUNCTION if self._place == self._length else _CORRIDOR
-        return seen, -late / self._length, False, False, {}
+        return seen, -int(late) / self._length, False, False, {}
 
     def split(self, observation: Any) -> tuple[str | None, Any]:
         return _SIGHTS[observation], None
