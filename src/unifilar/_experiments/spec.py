@@ -83,7 +83,8 @@ class ExperimentSpec(Spec):
             (count * len(self.seed_list), limits.MAX_EXPERIMENT_RUNS, "runs"),
         ):
             if number > most:
-                raise InputError(f"that is {number:,} {what}; the limit is {most:,}")
+                said = f"{number:,}" if number < 10**9 else "billions of"
+                raise InputError(f"that is {said} {what}; the limit is {most:,}")
         choices = [dict(zip(self.grid, row, strict=True)) for row in product(*self.grid.values())]
         return [self._arm(variant, choice) for variant in variants for choice in choices]
 

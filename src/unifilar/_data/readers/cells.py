@@ -1,6 +1,6 @@
 """A table's cells as text, whichever format they came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -57,3 +57,22 @@ def check_size(rows: int, width: int) -> None:
     check_steps(rows, "rows")
     if rows * width > limits.MAX_CELLS:
         raise InputError(f"the table has {rows * width:,} cells; the limit is {limits.MAX_CELLS:,}")
+
+
+def text_bytes(columns: Iterable[pl.Series], before: int = 0) -> int:
+    """A file may hold a long text once, and name it in every row. Refuses too much in all."""
+    total = before + sum(map(_text_bytes, columns))
+    if total > limits.MAX_UNPACKED_BYTES:
+        raise InputError(f"unpacked, it is over the limit of {limits.MAX_UNPACKED_BYTES:,} bytes")
+    return total
+
+
+def _text_bytes(column: pl.Series) -> int:
+    if isinstance(column.dtype, pl.Struct):
+        return sum(map(_text_bytes, column.struct.unnest()))
+    if isinstance(column.dtype, pl.List | pl.Array):
+        return _text_bytes(column.explode())
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Binary):
+        return 0
+    held = column if column.dtype == pl.Binary else column.cast(pl.String).cast(pl.Binary)
+    return int(held.bin.size().cast(pl.Int64).sum())

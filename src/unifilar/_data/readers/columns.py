@@ -65,7 +65,10 @@ def header_score(
     paired = 2 * len(variable_pairs(names, set()))
     if reading.format == "transitions":
         return paired
-    wanted = {plain(name) for name in (reading.observation or "").split(",") if name.strip()}
+    typed = reading.observation or ""
+    wanted = {
+        plain(name) for name in ([typed] if typed in names else typed.split(",")) if name.strip()
+    }
     roles = set(filter(None, map(role_of, names)))
     named = sum(plain(name) in wanted for name in names)
     others = roles_among(names) if weak else roles
@@ -126,7 +129,7 @@ def assign(
     columns: Columns = {}
     for role in (*_USUAL, "time"):
         if (chosen := getattr(reading, role, None)) is not None:
-            whole = role not in _SEVERAL or (role == "episode" and chosen in names)
+            whole = role not in _SEVERAL or chosen in names
             wanted = [] if chosen == NO_COLUMN else [chosen] if whole else chosen.split(",")
             found = (part for one in wanted for part in (parts or {}).get(one.strip(), [one]))
             columns[role] = [find_column(names, one) for one in found]
@@ -143,6 +146,12 @@ def assign(
     if reading.episode is None and not columns["episode"]:
         columns["case"] = _else_column(names, free, "case")
     columns.setdefault("time", _else_column(names, free, "time"))
+    if not columns["observation"] and variable_pairs(names, set()):
+        raise InputError(
+            f"it looks like a transition table; the columns are {listed_columns(names)}. Name the "
+            "one that tells its environments apart with the option environment. If it is a log, "
+            "name its observations with the option observation"
+        )
     if not columns["observation"]:
         raise InputError(
             f"no column is called 'observation' or 'obs'; the columns are {listed_columns(names)}. "

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from unifilar._core import InputError
-from unifilar._data.readers.cells import Cells, check_size
+from unifilar._data.readers.cells import Cells, check_size, text_bytes
 from unifilar._data.readers.columns import header_score
 from unifilar._data.readers.options import Reading, ReadRequest
 
@@ -24,6 +24,8 @@ class Header(NamedTuple):
     line: int
     delimiter: str
     names: list[str]
+    # Whether the line goes on past what was looked at.
+    cut: bool
 
 
 def read_delimited(request: ReadRequest) -> Cells:
@@ -58,7 +60,9 @@ def _first_lines(text: str) -> Iterator[Header]:
     for number, line in enumerate(islice(io.StringIO(text[: 10 * _LONGEST_HEADER]), HEADER_WITHIN)):
         for delimiter in _DELIMITERS:
             cells = next(_reader([line[:_LONGEST_HEADER]], delimiter), [])
-            yield Header(number, delimiter, [cell.strip() for cell in cells])
+            yield Header(
+                number, delimiter, [cell.strip() for cell in cells], len(line) > _LONGEST_HEADER + 1
+            )
 
 
 def _reader(lines: Any, delimiter: str) -> Iterator[list[str]]:
@@ -66,6 +70,8 @@ def _reader(lines: Any, delimiter: str) -> Iterator[list[str]]:
 
 
 def _cells(text: str, header: Header) -> Cells:
+    if header.cut:
+        raise InputError(f"the header is longer than the limit of {_LONGEST_HEADER:,} characters")
     width, first = len(header.names), header.line + 2
     check_size(text.count("\n") - header.line - 1, width)
     if (frame := _split(text, header, first)) is not None:
@@ -113,18 +119,22 @@ def _pieces(text: str) -> Iterator[str]:
 
 def framed(rows: Iterable[list[str]], width: int, first: int) -> pl.DataFrame:
     """``first`` is the number of the first row."""
-    rows, chunks, count = iter(rows), [], 0
+    rows, chunks, count, size = iter(rows), [], 0, 0
     while True:
         chunk: list[list[str]] = []
         try:
             chunk.extend(islice(rows, max(1, _CELLS_A_CHUNK // width)))
         except csv.Error:
-            raise InputError(f"row {first + count + len(chunk)}: a quote is never closed") from None
+            raise InputError(
+                f"row {first + count + len(chunk)}: a quote is never closed, or a cell is longer "
+                f"than the limit of {csv.field_size_limit():,} characters"
+            ) from None
         chunks.append(_chunk(chunk, width, first + count))
         if not chunk:
             return pl.concat(chunks)
         count += len(chunk)
         check_size(count, width)
+        size = text_bytes(chunks[-1], size)
 
 
 def _chunk(rows: list[list[str]], width: int, first: int) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from unifilar._data.model import Model
 from unifilar._data.raw import RawEpisodes
 from unifilar._data.readers.archives import unzipped
 from unifilar._data.readers.cells import Cells
+from unifilar._data.readers.counting import check_symbols
 from unifilar._data.readers.delimited import find_header
 from unifilar._data.readers.options import Reading, ReadRequest
 from unifilar._data.readers.registry import READERS, Format
@@ -93,6 +94,7 @@ def _format(request: ReadRequest) -> Format:
         or (unsplit and find_header(text, reading))
     ):
         return "table"
+    check_symbols(text, reading)
     for kind, reader in READERS.items():
         if (
             unsplit

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from unifilar._core import InputError
-from unifilar._data.readers.cells import Cells, check_size
+from unifilar._data.readers.cells import Cells, check_size, text_bytes
 from unifilar._data.readers.columns import is_wanted, roles_among
 from unifilar._data.readers.options import Reading, ReadRequest
 
@@ -49,6 +49,7 @@ def cells_of_frame(frame: Any, reading: Reading) -> Cells:
 
 def cells_of_columns(given: list[pl.Series], reading: Reading, notes: Sequence[str] = ()) -> Cells:
     count, names = len(given[0]) if given else 0, [column.name for column in given]
+    text_bytes(given)
     columns, parts = [], {}
     for column in given:
         if isinstance(column.dtype, pl.Struct) or (

@@ -10,12 +10,13 @@ from unifilar._core import InputError
 from unifilar._data.episodes import check_steps
 from unifilar._data.raw import RawEpisodes
 from unifilar._data.readers.cells import Cells
+from unifilar._data.readers.counting import check_lines
 from unifilar._data.readers.lists import read_value
 from unifilar._data.readers.options import ReadRequest
 
 
 def read_json(request: ReadRequest) -> RawEpisodes | Cells:
-    text = request.text()
+    check_lines(text := request.text())
     lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
     check_steps(len(lines), "rows")
     first = next(iter(lines.values())).strip()

@@ -11,6 +11,7 @@ import polars as pl
 from unifilar._core import Bools, InputError
 from unifilar._data.readers import values
 from unifilar._data.readers.cells import between_values
+from unifilar._data.readers.counting import check_symbols
 from unifilar._data.readers.options import Reading
 from unifilar._data.symbols import FEW_LEVELS
 
@@ -34,6 +35,7 @@ class SymbolLines(NamedTuple):
 
 def lines_in(text: str, reading: Reading) -> SymbolLines:
     """Unless told: tokens if any line has separators, and characters if none has."""
+    check_symbols(text, reading)
     every = unicodedata.normalize("NFC", text).split("\n")
     if reading.split != "characters":
         every = _with_decimal_points([line.strip() for line in every], reading)
@@ -133,7 +135,10 @@ def _check_title(lines: Sequence[Symbols]) -> None:
     first, rest = set(lines[0]), set().union(*lines[1:])
     alien = len(first - rest) > 2 or not first & rest
     if alien and len(lines[0]) * 4 < sum(map(len, lines[1:])) and len(rest) < 100:
-        raise InputError("the first line looks like a title or a header; remove it")
+        raise InputError(
+            "the first line looks like a title or a header. If this is a table, name its column "
+            "of observations with the option observation. If not, remove the line"
+        )
 
 
 def _check_tokens(lines: list[Symbols]) -> None:

@@ -4,7 +4,7 @@ import json
 import re
 from itertools import product
 
-from unifilar._core import InputError
+from unifilar._core import InputError, limits
 from unifilar._data.model import Model, Opening, Successor, check_model_size, normalised
 from unifilar._data.readers.options import ReadRequest
 from unifilar._data.readers.pomdp_tables import Table, TableRow
@@ -156,11 +156,28 @@ class _File:
         row = row._replace(line=self.tokens.line)
         self._tables[keyword].write(tuple(key), row, replaces=replaces)
 
+    def _check_outcomes(self, states: int, actions: int, observations: int) -> None:
+        """A few words can stand for billions of outcomes, so they are counted first."""
+        if states**2 * actions * observations <= limits.MAX_MODEL_OUTCOMES:
+            return
+        total = 0
+        for action in range(actions):
+            seen = [self._tables["o"].row(action, None, end) for end in range(states)]
+            sizes = [1 if self._sees_both_states else x.size(observations) for x in seen]
+            everywhere, reached = sum(sizes), 0
+            for state in range(states):
+                row = self._tables["t"].row(action, state)
+                listed = [sizes[end] for end, p in row.entries.items() if bool(p) != bool(row.rest)]
+                reached += everywhere - sum(listed) if row.rest else sum(listed)
+                check_model_size(outcomes=total + max(reached, everywhere))
+            total += max(reached, everywhere)
+
     def model(self, labels: dict[str, str]) -> Model:
         if missing := [kind for kind in _KINDS if kind not in self._names]:
             raise InputError(f"the file does not list its {missing[0]}")
         states, actions, observations = (list(self._names[kind]) for kind in _KINDS)
         check_model_size(rows=len(states) * len(actions))
+        self._check_outcomes(len(states), len(actions), len(observations))
         seen_in = {}
         for action, end in product(range(len(actions)), range(len(states))):
             row = self._tables["o"].row(action, None, end)

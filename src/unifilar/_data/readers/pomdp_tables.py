@@ -15,6 +15,11 @@ class TableRow(NamedTuple):
     # Of the last write; None if there was none.
     line: int | None = None
 
+    def size(self, width: int) -> int:
+        """How many columns are not 0."""
+        given = sum(map(bool, self.entries.values()))
+        return given + (width - len(self.entries) if self.rest else 0)
+
     def nonzero(self, width: int) -> dict[int, float]:
         columns = range(width) if self.rest else sorted(self.entries)
         return {c: value for c in columns if (value := self.entries.get(c, self.rest))}

@@ -1,0 +1,48 @@
+"""Refusing a text of too many steps, before any of it is held as a list."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from unifilar._core import InputError, limits
+from unifilar._data.readers.options import Reading
+
+_PIECE = 500_000
+# No token is longer, so a run of so many characters is a string of symbols.
+_LONGEST_TOKEN = 1_000
+_STRONG_SEPARATORS = ",;\t"
+_LINE, _CELL = re.compile(r"(\S)[^\n]*"), re.compile(r"([^\s,;])[^,;\t\n]*")
+
+
+def check_lines(text: str) -> None:
+    if text.count("\n") > limits.MAX_STEPS:
+        _check(text, lambda piece: len(_LINE.findall(piece)), "rows")
+
+
+def check_symbols(text: str, reading: Reading) -> None:
+    """It may count too few, which the reader then finds, and never counts too many."""
+    if len(text) <= limits.MAX_STEPS:
+        return
+    strong, lines = sum(map(text.count, _STRONG_SEPARATORS)), text.count("\n")
+    unbroken = not strong and " " not in text and len(text) > _LONGEST_TOKEN * lines
+    if reading.split == "characters" or (reading.split == "auto" and unbroken):
+        # Accents may yet join their letters.
+        _check(text, lambda piece: sum(map(len, piece.encode("ascii", "ignore").split())))
+    elif strong and reading.treat_as == "numbers":
+        # A comma may be a decimal mark.
+        check_lines(text)
+    elif 2 * strong > lines:
+        _check(text, lambda piece: len(_CELL.findall(piece)))
+    else:
+        _check(text, lambda piece: len(piece.replace(",", " ").replace(";", " ").split()))
+
+
+def _check(text: str, count: Callable[[str], int], unit: str = "steps") -> None:
+    total = 1
+    for piece in _pieces(text):
+        # What lies across two pieces is counted in both.
+        if (total := total + count(piece) - 1) > limits.MAX_STEPS:
+            raise InputError(f"there are more {unit} than the limit of {limits.MAX_STEPS:,}")
+
+
+def _pieces(text: str) -> Iterator[str]:
+    return (text[start : start + _PIECE] for start in range(0, len(text), _PIECE))

@@ -1,0 +1,84 @@
+"""Small files that stand for too much, and large ones, are refused before they are built."""
+
+import io
+import tracemalloc
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from unifilar import InputError
+from unifilar._core import File, limits
+from unifilar._data import Reading, preview_file
+from unifilar._data.readers import counting
+from unifilar._data.readers.lines import lines_in
+from unifilar._experiments import ExperimentSpec
+
+
+def parquet(expression):
+    packed = io.BytesIO()
+    pl.select(observation=expression).write_parquet(packed)
+    return packed.getvalue()
+
+
+def pomdp(states, actions, observations, moves):
+    sizes = f"states: {states}\nactions: {actions}\nobservations: {observations}\n"
+    return f"{sizes}T: * {moves}\nO: * uniform".encode()
+
+
+WORD = "x" * 2_000
+TOO_MUCH = {
+    "word.parquet": (lambda: parquet(pl.repeat(WORD, 600_000)), "unpacked, it is over"),
+    "enum.parquet": (lambda: parquet(pl.repeat(WORD, 600_000, dtype=pl.Enum([WORD]))), "unpacked"),
+    "tokens.txt": (lambda: b"ab " * 5_100_000, "more steps than the limit"),
+    "commas.txt": (lambda: b"ab," * 5_100_000, "more steps than the limit"),
+    "lines.txt": (lambda: b"a\n" * 5_100_000, "more steps than the limit"),
+    "characters.txt": (lambda: b"ab" * 2_600_000, "more steps than the limit"),
+    "rows.jsonl": (lambda: b"[1]\n" * 5_100_000, "more rows than the limit"),
+    "moves.pomdp": (lambda: pomdp(20_000, 20, 2, "uniform"), "outcomes or more"),
+    "both.pomdp": (lambda: pomdp(500, 1, 500, "uniform"), "outcomes or more"),
+    "seen.pomdp": (lambda: pomdp(10_000, 1, 4_000, "identity"), "outcomes or more"),
+    "wide.csv": (
+        lambda: (
+            "obs," + ",".join(f"c{n}" for n in range(20_000)) + "\na" + ",1" * 20_000
+        ).encode(),
+        "the header is longer than the limit",
+    ),
+    "cell.csv": (lambda: b'obs,note\na,"' + b"x," * 70_000 + b'"\n', "longer than the limit"),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", TOO_MUCH)
+def test_too_much_is_refused_by_its_limit_before_it_is_built(name):
+    make, cause = TOO_MUCH[name]
+    file = File(name, make())
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=cause):
+            preview_file(file, Reading(), None)
+        assert tracemalloc.get_traced_memory()[1] < 3 * len(file.content) + 30_000_000
+    finally:
+        tracemalloc.stop()
+
+
+@given(
+    text=st.text("ab1 ,;\t\n", min_size=1, max_size=60).filter(str.strip),
+    split=st.sampled_from(["auto", "tokens"]),
+)
+def test_the_quick_count_never_refuses_what_is_within_the_limit(text, split):
+    reading = Reading(split=split)
+    try:
+        steps = sum(map(len, lines_in(text, reading).episodes))
+    except InputError:
+        return
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(counting, "_PIECE", 7)
+        patch.setattr(limits, "MAX_STEPS", steps)
+        assert counting.check_symbols(text, reading) is None
+
+
+def test_a_grid_of_thousands_of_settings_is_refused_by_the_limit_on_variants():
+    with pytest.raises(ValueError, match="billions of variants; the limit is 100"):
+        ExperimentSpec(grid={f"key{n}": list(range(10)) for n in range(5_000)})
