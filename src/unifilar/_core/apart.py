@@ -5,6 +5,8 @@ import sys
 
 from unifilar._core.errors import InputError
 
+_TRACEBACK = "Traceback (most recent call last):"
+
 
 def run_apart(library: str, script: str, argument: str, given: bytes, seconds: float) -> bytes:
     command = [sys.executable, "-P", script, argument]
@@ -13,6 +15,8 @@ def run_apart(library: str, script: str, argument: str, given: bytes, seconds: f
     except subprocess.TimeoutExpired:
         raise InputError(f"{library} needs more than {seconds:g} s for this") from None
     if done.returncode:
-        complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        lines = done.stderr.decode(errors="replace").strip().splitlines() or ["it crashed"]
+        # A library states its complaint first, and a traceback its cause last.
+        complaint = lines[-1] if _TRACEBACK in lines else lines[0]
         raise InputError(f"{library} cannot read this: {complaint.removeprefix('Error: ')[:200]}")
     return done.stdout

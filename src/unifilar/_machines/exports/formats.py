@@ -37,6 +37,10 @@ def _excerpt(machine: Transducer, how: ExportOptions) -> Excerpt:
     return excerpt_of(machine, how.share, names_of(machine) if how.names else None)
 
 
+def _mermaid(machine: Transducer, how: ExportOptions) -> str:
+    return graphs.mermaid(machine, how.share, names_of(machine) if how.names else None)
+
+
 def _page(machine: Transducer, how: ExportOptions) -> Page:
     return page_of(machine, how.share, named=how.names is not False)
 
@@ -45,7 +49,7 @@ EXPORTS: dict[str, Export] = {
     "json": Export((".json",), lambda machine, _: machine.model_dump_json(indent=1) + "\n"),
     "dot": Export((".dot", ".gv"), lambda *given: graphs.dot(_excerpt(*given)), True),
     "graphml": Export((".graphml",), lambda machine, _: graphs.graphml(machine)),
-    "mermaid": Export((".mmd", ".mermaid"), lambda *given: graphs.mermaid(_excerpt(*given)), True),
+    "mermaid": Export((".mmd", ".mermaid"), _mermaid, True),
     "prism": Export((".prism", ".pm", ".nm"), lambda machine, _: prism(machine)),
     "pomdp": Export((".pomdp",), lambda machine, how: pomdp(model_of(machine), how.discount)),
     "svg": Export(

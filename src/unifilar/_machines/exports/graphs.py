@@ -5,14 +5,23 @@ from typing import TYPE_CHECKING
 
 from unifilar._core import draw_svg
 from unifilar._data import Transducer
-from unifilar._machines.exports.excerpt import END, Excerpt, edge_label, excerpt_of, printable
+from unifilar._machines.exports.excerpt import (
+    END,
+    Excerpt,
+    busiest_first,
+    edge_label,
+    excerpt_of,
+    printable,
+)
 
 if TYPE_CHECKING:
     import networkx as nx
 
 # Past this many transitions, labels are unreadable and `dot` is slow.
 _LABELLED_TRANSITIONS = 150
-_DRAWN_EDGES = 5_000
+_DRAWN_EDGES = 500
+# Mermaid's own defaults, which a file cannot raise.
+_MERMAID_EDGES, _MERMAID_CHARACTERS = 500, 50_000
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -65,8 +74,18 @@ def dot(shown: Excerpt, *, labelled: bool = True) -> str:
     return "\n".join([*lines, "}", ""])
 
 
-def mermaid(shown: Excerpt) -> str:
-    lines = ["flowchart LR", *[f"  %% {shown.caption}"] * bool(shown.caption)]
+def mermaid(machine: Transducer, share: float | None, names: dict[int, str] | None) -> str:
+    """Given no share, the largest that Mermaid agrees to draw."""
+    if share is not None:
+        return _mermaid(excerpt_of(machine, share, names))
+    edges = _MERMAID_EDGES
+    while len(text := _mermaid(_within(machine, edges, names))) > _MERMAID_CHARACTERS and edges > 1:
+        edges = edges * 3 // 4
+    return text
+
+
+def _mermaid(shown: Excerpt) -> str:
+    lines = ["flowchart LR", *[f'  caption["{shown.caption}"]'] * bool(shown.caption)]
     for state in shown.states:
         rings = 3 if state in shown.starts else 2
         name = f"<br>{_in_mermaid(printable(shown.names[state]))}" if state in shown.names else ""
@@ -79,14 +98,21 @@ def mermaid(shown: Excerpt) -> str:
     return "\n".join([*lines, ""])
 
 
-def svg(machine: Transducer) -> str | None:
-    """Of the whole machine. None where the graph would be a blot."""
-    whole = excerpt_of(machine)
+def svg(machine: Transducer) -> str:
+    """Of the whole machine, or else of its busiest part, under a caption that says so."""
     if len(machine.transitions) <= _LABELLED_TRANSITIONS:
-        return draw_svg(dot(whole), "dot")
-    if len(whole.edges) <= _DRAWN_EDGES:
-        return draw_svg(dot(whole, labelled=False), "sfdp")
-    return None
+        return draw_svg(dot(excerpt_of(machine)), "dot")
+    return draw_svg(dot(_within(machine, _DRAWN_EDGES), labelled=False), "sfdp")
+
+
+def _within(machine: Transducer, edges: int, names: dict[int, str] | None = None) -> Excerpt:
+    ranked, carried = busiest_first(machine)
+    drawn = set()
+    for place, t in enumerate(ranked):
+        drawn.add((t.source, t.target))
+        if len(drawn) > edges:
+            return excerpt_of(machine, carried[place - 1], names)
+    return excerpt_of(machine, None, names)
 
 
 def _spelled_out(found: re.Match[str]) -> str:
@@ -99,9 +125,12 @@ def _in_dot(text: str) -> str:
 
 def _in_mermaid(text: str) -> str:
     """Mermaid reads HTML, Markdown and icons in labels, so all punctuation becomes an entity."""
-    return re.sub(r"[^\w /.,()+-]|_", lambda found: f"#{ord(found[0])};", text)
+    return re.sub(r"[^\w /.,()]|_|\A\d+[.)](?!\d)", _entities, text)
+
+
+def _entities(found: re.Match[str]) -> str:
+    return "".join(f"#{ord(character)};" for character in found[0])
 
 
 def drawing(machine: Transducer) -> str:
-    picture = svg(machine) or "<p>This machine has too many edges to draw.</p>"
-    return f'<div class="graph" style="overflow: auto; max-height: 700px">{picture}</div>'
+    return f'<div class="graph" style="overflow: auto; max-height: 700px">{svg(machine)}</div>'

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from decimal import Decimal, localcontext
 
 from unifilar._data import Transducer, actions_of, observations_of, rows_of
 
@@ -17,8 +18,11 @@ def prism(machine: Transducer) -> str:
 
     def choice(outcomes: Iterable[tuple[float, int, str | None]]) -> str:
         listed = [outcome for outcome in outcomes if outcome[0]]
-        total = sum(chance for chance, _, _ in listed)
-        return " + ".join(f"{p / total!r}:(state'={s})&(seen'={codes[o]})" for p, s, o in listed)
+        shares = _summing_to_one([chance for chance, _, _ in listed])
+        return " + ".join(
+            f"{share}:(state'={state})&(seen'={codes[seen]})"
+            for share, (_, state, seen) in zip(shares, listed, strict=True)
+        )
 
     opening = choice((s.probability, s.state, s.observation) for s in machine.start)
     commands = [f"  [] state={before} -> {opening};"]
@@ -50,6 +54,15 @@ def prism(machine: Transducer) -> str:
     for name, paid in payments.items():
         lines += [f'rewards "{name}"', *(paid or ["  true : 0;"]), "endrewards"]
     return "\n".join(lines) + "\n"
+
+
+def _summing_to_one(chances: list[float]) -> list[str]:
+    """Storm adds decimals exactly, so the largest takes up the others' rounding."""
+    total = sum(chances)
+    shares = [Decimal(f"{chance / total:.15g}") for chance in chances]
+    with localcontext(prec=400):
+        shares[shares.index(max(shares))] += 1 - sum(shares)
+    return [f"{share:f}" for share in shares]
 
 
 def _identifiers(labels: Iterable[str | None], prefix: str) -> dict[str, str]:

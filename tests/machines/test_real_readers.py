@@ -1,0 +1,59 @@
+"""Exports, as the programs that they are meant for read them."""
+
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from live import CHROMIUM, browser
+from samples import machine_of, random_machine, truth_of
+from unifilar._envs.key_door import KeyDoor
+
+MERMAID = Path(__file__).parents[2] / "frontend/node_modules/@mermaid-js/tiny/dist/mermaid.tiny.js"
+THIRDS = machine_of(*((0, None, symbol, 0, 0, 1 / 3) for symbol in "abc"))
+
+
+def checked_by_storm(machine, formula, folder):
+    stormpy = pytest.importorskip("stormpy", reason="install stormpy: pip install stormpy")
+    (folder / "machine.prism").write_text(machine.export("prism"))
+    program = stormpy.parse_prism_program(str(folder / "machine.prism"))
+    (asked,) = stormpy.parse_properties(formula, program)
+    options = stormpy.BuilderOptions(build_full=True)
+    options.set_exploration_checks(True)
+    model = stormpy.build_model[stormpy.Rational](program, options=options)
+    return float(stormpy.model_checking(model, asked)[model.initial_states[0]])
+
+
+def test_storm_adds_each_row_to_exactly_1_and_finds_the_same_chances(tmp_path):
+    assert checked_by_storm(THIRDS, 'P=? [X X "saw_b"]', tmp_path) == pytest.approx(1 / 3)
+    assert checked_by_storm(truth_of(KeyDoor(slip=0.1)), 'Pmax=? [F "ended"]', tmp_path) == 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_storm_finds_a_machines_best_gain_in_four_steps(seed, tmp_path):
+    machine = random_machine(seed, states=5, actions=2, successors=3, ending=0.3)
+    values = {None: 0} | dict.fromkeys(range(5), 0)
+    for _ in range(4):
+        worth = Counter()
+        for t in machine.transitions:
+            worth[t.source, t.action] += t.probability * (max(t.reward, 0) + values[t.target])
+        values |= {s: max(x for (source, _), x in worth.items() if source == s) for s in range(5)}
+    # The first step only draws the start.
+    assert checked_by_storm(machine, 'R{"gain"}max=? [C<=5]', tmp_path) == pytest.approx(values[0])
+
+
+@pytest.mark.slow
+def test_mermaid_draws_every_symbol_as_itself_and_a_large_machine_in_part():
+    if not CHROMIUM:
+        pytest.skip("install Chromium: apt-get install chromium")
+    symbols = ["+", "-", "1.", "2) x", "---", "<b>&amp;</b>", "*_a_*", "# x", "`c`", "fa:fa-car"]
+    odd = machine_of(*((n, None, x, 0, (n + 1) % 10, 1) for n, x in enumerate(symbols)))
+    with browser() as chromium:
+        page = chromium.new_page()
+        page.add_script_tag(path=MERMAID)
+        draw = "async text => { document.body.innerHTML = (await mermaid.render('g', text)).svg }"
+        page.evaluate(draw, odd.export("mermaid"))
+        assert page.locator("span.edgeLabel").all_inner_texts() == symbols
+        text = random_machine(0, states=200, actions=2, successors=2).export("mermaid")
+        assert page.evaluate("text => mermaid.parse(text)", text)
+    assert ("transitions and" in text, text.count("-->") > 300) == (True, True)
