@@ -8,6 +8,10 @@ COPY . /source
 RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheel /source && cp /source/constraints.txt /wheel
 
 FROM python:3.11-slim AS base
+# The wheel of pygraphviz links to these.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends libglib2.0-0 libx11-6 libxext6 libxrender1 libexpat1 \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 1000 --create-home unifilar && install -d -o unifilar /data
 ENV UNIFILAR_HOME=/data NUMBA_CACHE_DIR=/data/compiled
 WORKDIR /data
@@ -25,7 +29,7 @@ FROM base AS cpu
 # PyTorch's index of CPU builds makes these images gigabytes smaller.
 ARG CPU_TORCH_INDEX
 RUN --mount=from=wheel,source=/wheel,target=/wheel \
-    pip install --no-cache-dir --constraint /wheel/constraints.txt ${CPU_TORCH_INDEX:+--index-url "$CPU_TORCH_INDEX"} torch \
+    pip install --no-cache-dir --no-deps --constraint /wheel/constraints.txt ${CPU_TORCH_INDEX:+--index-url "$CPU_TORCH_INDEX"} torch \
     && pip install --no-cache-dir --constraint /wheel/constraints.txt /wheel/*.whl
 USER unifilar
 
