@@ -16,6 +16,11 @@ def card(page, title):
     return page.get_by_role("region", name=title, exact=True)
 
 
+def panel(page, name):
+    """Opens one of the panels beside a machine's graph."""
+    page.get_by_role("group", name="Panel").get_by_role("button", name=name).click()
+
+
 def plotted(region):
     expect(region.locator(".main-svg").first).to_be_visible()
     return region.locator(".js-plotly-plot").evaluate("plot => plot.data")
@@ -27,9 +32,9 @@ def settle(page):
 
 
 def check_page(page):
-    """In both themes at 768 px: nothing serious from axe, no sideways scroll, no stray markup."""
+    """In both themes at 390 px: nothing serious from axe, no sideways scroll, no stray markup."""
     size = page.viewport_size
-    page.set_viewport_size({"width": 768, "height": 900})
+    page.set_viewport_size({"width": 390, "height": 900})
     settle(page)
     page.evaluate(AXE.read_text("utf-8"))
     for theme, rules in (("light", {}), ("dark", {"runOnly": ["color-contrast"]})):
@@ -38,7 +43,7 @@ def check_page(page):
         found = page.evaluate("rules => axe.run({...rules, resultTypes: ['violations']})", rules)
         serious = [x for x in found["violations"] if x["impact"] in ("serious", "critical")]
         assert [(x["id"], [node["html"] for node in x["nodes"][:3]]) for x in serious] == []
-    assert page.evaluate("document.documentElement.scrollWidth") <= 768
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
     expect(page.locator("img[src=x]")).to_have_count(0)
     assert not {"NaN", "undefined", "Infinity"} & set(page.locator("main").inner_text().split())
     page.emulate_media(color_scheme="light")

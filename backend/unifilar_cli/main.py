@@ -1,5 +1,6 @@
 """The `unifilar` command. Only the commands that use the service import it."""
 
+import errno
 import sys
 from io import TextIOWrapper
 from pathlib import Path
@@ -277,7 +278,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a figure (.svg, .pdf, .png, .tikz), a machine (.dot, .graphml, .mmd, .prism, .pomdp),
-    a run (.html) or a heatmap (.csv)."""
+    a run's report (.html) or figures (.csv), or a heatmap (.csv)."""
     from unifilar_cli.using import export
 
     export(source, file, discount, share, names)
@@ -295,8 +296,11 @@ def main() -> None:
             raise
         message = f"a UNIFILAR_ setting is wrong: {describe_invalid(error)}"
     except OSError as error:
-        if error.filename is None:
+        if error.filename is not None:
+            message = f"cannot use {error.filename}: {error.strerror}"
+        elif error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            message = f"cannot write: {error.strerror}"
+        else:
             raise
-        message = f"cannot use {error.filename}: {error.strerror}"
     complain(message)
     sys.exit(2)

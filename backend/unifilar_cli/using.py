@@ -5,7 +5,7 @@ from typing import Any
 
 from unifilar import Generator, InputError, Learned, Machine
 from unifilar._core import USUAL_DISCOUNT, File, file_names
-from unifilar._data import preview_file, reading_of
+from unifilar._data import preview_file, reading_of, sheet
 from unifilar._inspection import Heatmap, heatmap_sheet
 from unifilar._machines import format_of, load_either
 from unifilar_cli.terminal import say, say_remarks
@@ -43,6 +43,8 @@ def export(
     suffix = out.suffix.lower()
     if suffix == ".html":
         Learned.load(source).report(out)
+    elif suffix == ".csv" and source.is_dir():
+        write_file(out, sheet(Learned.load(source).figures), unless=(source / file_names.METRICS,))
     elif suffix == ".csv":
         write_file(out, heatmap_sheet(_heatmap(source)), unless=(source,))
     else:
@@ -65,8 +67,10 @@ def model_at(source: Path) -> Machine | Generator:
 def _heatmap(source: Path) -> Heatmap:
     try:
         return Heatmap.model_validate_json(source.read_bytes())
-    except (ValueError, IsADirectoryError):
-        raise InputError("a CSV is made from a heatmap, such as bisimulation-reward.json") from None
+    except ValueError:
+        raise InputError(
+            "a CSV is made from a run's folder, or a heatmap such as bisimulation-reward.json"
+        ) from None
 
 
 def write_file(out: Path, content: str | bytes, unless: tuple[Path | None, ...]) -> None:

@@ -1,6 +1,6 @@
 """Refusing a spec that is valid in itself, but that this service cannot run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from fastapi.exceptions import RequestValidationError
@@ -13,9 +13,11 @@ from unifilar._learning import OWN_PREFIX, RunSpec
 from unifilar._probing import AgentRun
 from unifilar._runs import KINDS, AnyRunSpec, parse_run
 from unifilar_store.datasets import Datasets
-from unifilar_store.errors import NotFoundError
+from unifilar_store.errors import ConflictError, NotFoundError
 from unifilar_store.runs import Runs
 from unifilar_store.tables import Run, Status
+
+_STOPPED = Status.FAILED, Status.CANCELLED
 
 
 @contextmanager
@@ -38,6 +40,18 @@ def admit(spec: AnyRunSpec, runs: Runs, datasets: Datasets, enabled: Sequence[st
     if isinstance(spec, RunSpec) and spec.encoder.from_run is not None:
         with blaming("encoder", "from_run"):
             _check_reuse(spec, runs.get(spec.encoder.from_run))
+
+
+def check_resumable(runs: Iterable[Run], datasets: Datasets) -> None:
+    stopped = (run.spec["environment"] for run in runs if run.status in _STOPPED)
+    for dataset_id in {one["id"] for one in stopped if one["kind"] == "dataset"}:
+        try:
+            datasets.get(dataset_id)
+        except NotFoundError:
+            raise ConflictError(
+                "its dataset was deleted. Upload the same file with the same options, and then "
+                "resume it"
+            ) from None
 
 
 def _check_environment(spec: AnyRunSpec, datasets: Datasets, enabled: Sequence[str]) -> None:

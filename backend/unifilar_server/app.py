@@ -1,19 +1,17 @@
 """The application factory."""
 
-import json
-import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import APIRouter, Depends, FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
-from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
 from unifilar._core import InputError
 from unifilar._envs import enabled_ids
+from unifilar_server import refusals
+from unifilar_server.capped import CappedPool
 from unifilar_server.inspector import Inspector
 from unifilar_server.monitoring import Observer, registry_of
 from unifilar_server.reconciler import reconciling
@@ -24,6 +22,7 @@ from unifilar_server.routes import (
     distances,
     experiments,
     exports,
+    labels,
     machines,
     presets,
     records,
@@ -34,23 +33,19 @@ from unifilar_server.routes import (
 )
 from unifilar_server.security import API, Access, Guard
 from unifilar_store.broker import Doorbell
-from unifilar_store.errors import OUTAGES, ConflictError, NotFoundError
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
-
-_STATUSES = {NotFoundError: 404, ConflictError: 409}
-
-_log = logging.getLogger(__name__)
 
 
 def create_app(settings: Settings, *, local: bool = False) -> FastAPI:
     """``local`` says that it listens only to this machine."""
-    store, doorbell = Store(settings), Doorbell(settings.broker)
+    store, doorbell, capped = Store(settings), Doorbell(settings.broker), CappedPool(settings)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with reconciling(store, doorbell):
             yield
+        capped.end()
 
     # FastAPI's own documentation pages load scripts from another host.
     app = FastAPI(
@@ -61,12 +56,13 @@ def create_app(settings: Settings, *, local: bool = False) -> FastAPI:
         redoc_url=None,
     )
     app.state.store, app.state.doorbell, app.state.inspector = store, doorbell, Inspector(store)
+    app.state.capped = capped
     app.state.environments = enabled_ids(settings.enabled_packages)
     app.state.access, app.state.registry = _access(settings, local), registry_of(store)
 
     # The guard checks the token; this dependency only shows it in the OpenAPI document.
     guarded = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False))])
-    of_a_run = records, machines, states, distances, comparisons, exports
+    of_a_run = records, machines, states, distances, comparisons, exports, labels
     for routes in (presets, runs, *of_a_run, datasets, experiments, workers, service):
         guarded.include_router(routes.router)
     app.include_router(service.open_router, prefix=API)
@@ -76,10 +72,7 @@ def create_app(settings: Settings, *, local: bool = False) -> FastAPI:
     app.add_middleware(GZipMiddleware, compresslevel=3)
     app.add_middleware(Guard, access=app.state.access)
     app.add_middleware(Observer, registry=app.state.registry)
-    for kind in (NotFoundError, ConflictError, InputError, RequestValidationError):
-        app.add_exception_handler(kind, _refuse)
-    for outage in (*OUTAGES, OSError):
-        app.add_exception_handler(outage, _apologise)
+    refusals.install(app)
     return app
 
 
@@ -90,22 +83,3 @@ def _access(settings: Settings, local: bool) -> Access:
     named = (settings.allowed_hosts or "").lower().replace(",", " ").split()
     any_name = "*" in named or not (named or local)
     return Access(token, read_token, None if any_name else named, strict=bool(named))
-
-
-def _apologise(_: Request, error: Exception) -> Response:
-    """The cause goes only to the log, since it may name machines and paths."""
-    _log.error("The store failed", extra={"cause": str(getattr(error, "orig", error))})
-    detail = "the database or the artifact store is down, or its disk is full; try again later"
-    return JSONResponse({"detail": detail}, 503, {"Retry-After": "5"})
-
-
-def _refuse(_: Request, error: Exception) -> Response:
-    detail: object = str(error)
-    if isinstance(error, RequestValidationError):
-        # Without the input, which may hold a NaN that JSON cannot send back.
-        detail = [
-            {"loc": p["loc"], "msg": p["msg"].removeprefix("Value error, "), "type": p["type"]}
-            for p in error.errors()
-        ]
-    status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 422)
-    return Response(json.dumps({"detail": detail}), status, media_type="application/json")

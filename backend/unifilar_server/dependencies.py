@@ -1,16 +1,18 @@
 """What routes are handed."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Annotated, Any
 
 from fastapi import Depends, Header, Path, Query, Request
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints
 
-from unifilar._core import MAX_DISCOUNT
+from unifilar._core import MAX_DISCOUNT, Spec
 from unifilar._machines import Machine
+from unifilar_server.capped import CappedProcess
+from unifilar_server.heavy import ModelKind, StoredModel
 from unifilar_server.inspector import Inspector
 from unifilar_store.analyses import Analyses
-from unifilar_store.annotations import Annotations
+from unifilar_store.annotations import MAX_TAGS, Annotations, TagChange
 from unifilar_store.broker import Doorbell
 from unifilar_store.datasets import Datasets
 from unifilar_store.experiments import Experiments
@@ -61,6 +63,32 @@ def line(shortest: int, longest: int) -> StringConstraints:
     )
 
 
+Search = Annotated[
+    str, line(0, 200), Query(description="Words, each in a name, notes or tags, or the id.")
+]
+WithTag = Annotated[str | None, line(1, 40), Query()]
+_Tags = Annotated[list[Annotated[str, line(1, 40)]], Field(max_length=MAX_TAGS)]
+
+
+class Tagging(Spec):
+    tags: _Tags | None = Field(default=None, description="In place of all that it has.")
+    add_tags: _Tags = Field(default=[])
+    remove_tags: _Tags = Field(default=[])
+
+    @property
+    def tag_change(self) -> TagChange:
+        return TagChange(self.tags, self.add_tags, self.remove_tags)
+
+
+async def _turn(request: Request) -> AsyncIterator[CappedProcess]:
+    async with request.app.state.capped.turn() as process:
+        yield process
+
+
+# Given up before the answer is sent, so that a slow download holds no one up.
+Capped = Annotated[CappedProcess, Depends(_turn, scope="function")]
+
+
 def _run(runs: AllRuns, run_id: Annotated[str, Path(alias="id")]) -> Run:
     return runs.get(run_id)
 
@@ -82,3 +110,10 @@ def _machine(run: OneRun, inspector: Inspecting) -> Machine:
 
 
 OneMachine = Annotated[Machine, Depends(_machine)]
+
+
+def _model(run: OneRun, inspector: Inspecting, model: ModelKind = "machine") -> StoredModel:
+    return inspector.stored_model(run, model)
+
+
+OneModel = Annotated[StoredModel, Depends(_model)]

@@ -7,6 +7,7 @@ import numpy as np
 from unifilar._core import Floats, file_names, limits
 from unifilar._inspection import Examples, Heatmap, StateProfiles, heatmap_of, merges_of
 from unifilar._machines import Generator, Machine, Metric, parse_generator, parse_machine
+from unifilar_server.heavy import ModelKind, StoredModel
 from unifilar_store.errors import ConflictError, NotFoundError
 from unifilar_store.files import Stored
 from unifilar_store.store import Store
@@ -45,10 +46,18 @@ class Inspector:
         return self._machine(self._runs.locate(run.id, file_names.MACHINE))
 
     def generator(self, run: Run) -> Generator:
+        return self._generator(self._generator_of(run))
+
+    def stored_model(self, run: Run, kind: ModelKind) -> StoredModel:
+        if kind == "machine":
+            return StoredModel(kind, self._runs.read(run.id, file_names.MACHINE))
+        return StoredModel(kind, self._read(self._generator_of(run)))
+
+    def _generator_of(self, run: Run) -> Stored:
         path = self._runs.stored(run.id).get(file_names.GENERATOR)
         if path is None:
             raise NotFoundError("a run keeps its generator only where the verdict recommends it")
-        return self._generator(path)
+        return path
 
     def profiles(self, run: Run, discount: float | None) -> StateProfiles:
         return self._profiles(

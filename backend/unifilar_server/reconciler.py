@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -20,9 +20,15 @@ _log = logging.getLogger(__name__)
 def reconciling(store: Store, doorbell: Doorbell) -> Iterator[None]:
     stopping = threading.Event()
 
+    def tidy() -> None:
+        with suppress(OSError):
+            store.files.sweep()
+            store.reserve.refill()
+
     def loop() -> None:
         trusted_from = 0.0
         while not stopping.wait(_PERIOD_SECONDS):
+            tidy()
             try:
                 for gpu in (False, True):
                     if store.runs.any_waiting(gpu=gpu):
@@ -34,6 +40,7 @@ def reconciling(store: Store, doorbell: Doorbell) -> Iterator[None]:
                 # No worker could renew its lease either, so they all get time to.
                 trusted_from = time.monotonic() + _PERIOD_SECONDS + store.leases.seconds
 
+    tidy()
     threading.Thread(target=loop, daemon=True).start()
     try:
         yield

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import unquote
 
-from fastapi import HTTPException, Request
-from fastapi.responses import JSONResponse
+from fastapi import HTTPException, Request, Response
 from starlette.datastructures import MutableHeaders
 from starlette.routing import compile_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from unifilar._core import limits
+from unifilar_server.refusals import refusal
 
 API = "/api/v1"
 MAX_BODY_BYTES = 1_000_000
@@ -32,9 +32,12 @@ PAGES = (
     "/experiments/{id}",
 )
 
-_OPEN = [compile_path(x)[0] for x in (*PAGES, "/assets/{file}", "/openapi.json", f"{API}/health")]
-# It is a POST for the sake of its body, and changes nothing.
-_PLAY = re.compile(rf"{API}/runs/\w+/play")
+_OPEN = [
+    compile_path(path)[0]
+    for path in (*PAGES, "/docs", "/assets/{file}", "/openapi.json", f"{API}/health")
+]
+# These are POSTs that change nothing in the service.
+_HARMLESS = re.compile(rf"{API}/runs/\w+/play|/sign-out")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; "
@@ -112,7 +115,7 @@ class Guard:
         answer = self._refusal(request, path) or self._app
         return await answer(scope, receive_within_limit, send_with_headers)
 
-    def _refusal(self, request: Request, path: str) -> JSONResponse | None:
+    def _refusal(self, request: Request, path: str) -> Response | None:
         headers, access = request.headers, self._access
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         cookie = unquote(request.cookies.get(cookie_name(request), ""))
@@ -122,23 +125,19 @@ class Guard:
         # A program that comes through a proxy with a token needs no name to be listed.
         proxied = scheme and role and not access.strict and "x-forwarded-for" in headers
         if not (access.knows(host) or proxied or path == f"{API}/health"):
-            return _refuse(
-                400, "this service is not known by that name; see UNIFILAR_ALLOWED_HOSTS"
+            return refusal(
+                request, 400, "this service is not known by that name; see UNIFILAR_ALLOWED_HOSTS"
             )
         if any(pattern.fullmatch(path) for pattern in _OPEN):
             return None
         if role is None:
             detail = "send the token as 'Authorization: Bearer TOKEN'"
-            return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+            return refusal(request, 401, detail, {"WWW-Authenticate": "Bearer"})
         # A page on another port of this host would be sent the cookie too.
         reads = request.method in ("GET", "HEAD")
         from_here = reads if origin is None else origin.partition("://")[2] == host
         if not (scheme or from_here):
-            return _refuse(403, "the request came from another site")
-        if role == "reader" and not (reads or _PLAY.fullmatch(path)):
-            return _refuse(403, "this token can only read")
+            return refusal(request, 403, "the request came from another site")
+        if role == "reader" and not (reads or _HARMLESS.fullmatch(path)):
+            return refusal(request, 403, "this token can only read")
         return None
-
-
-def _refuse(status: int, detail: str) -> JSONResponse:
-    return JSONResponse({"detail": detail}, status)

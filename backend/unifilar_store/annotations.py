@@ -1,28 +1,53 @@
-"""What users write on a run: tags, notes and names for its states."""
+"""What users write on runs and datasets: tags, notes and names."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
+from unifilar._core import InputError
 from unifilar_store.database import Database
 from unifilar_store.errors import NotFoundError
-from unifilar_store.tables import Run, StateName, Tag
+from unifilar_store.tables import Dataset, DatasetTag, Run, StateName, Tag
+
+MAX_TAGS = 20
+
+
+class TagChange(NamedTuple):
+    """Naming only what is added and removed keeps what someone else changed meanwhile."""
+
+    replacing: Collection[str] | None = None
+    added: Collection[str] = ()
+    removed: Collection[str] = ()
+
+    def of(self, tags: Collection[str]) -> set[str]:
+        changed = {*(tags if self.replacing is None else self.replacing), *self.added}
+        if len(changed := changed - set(self.removed)) > MAX_TAGS:
+            raise InputError(f"that is {len(changed)} tags; the limit is {MAX_TAGS}")
+        return changed
 
 
 class Annotations:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def change(self, run_id: str, tags: Collection[str] | None, notes: str | None) -> None:
-        """None leaves a part as it is."""
+    def change(self, run_id: str, tags: TagChange, notes: str | None) -> None:
+        """None leaves the notes as they are."""
         with self._database.writing() as session:
             _lock(session, run_id)
             if notes is not None:
                 session.execute(update(Run).where(Run.id == run_id).values(notes=notes))
-            if tags is not None:
-                session.execute(delete(Tag).where(Tag.run_id == run_id))
-                session.add_all(Tag(run_id=run_id, name=name) for name in set(tags))
+            _retag(session, Tag, tags, run_id=run_id)
+
+    def change_dataset(self, dataset_id: str, tags: TagChange, title: str | None) -> None:
+        """None leaves the title as it is, and an empty one removes it."""
+        with self._database.writing() as session:
+            if not (dataset := session.get(Dataset, dataset_id, with_for_update=True)):
+                raise NotFoundError(f"there is no dataset {dataset_id!r}")
+            if title is not None:
+                dataset.title = title or None
+            _retag(session, DatasetTag, tags, dataset_id=dataset_id)
 
     def tags(self) -> dict[str, int]:
         """How many runs have each."""
@@ -42,6 +67,15 @@ class Annotations:
         with self._database.reading() as session:
             named = session.scalars(select(StateName).filter_by(run_id=run_id))
             return {one.state: one.name for one in named}
+
+
+def _retag(
+    session: Session, table: type[Tag | DatasetTag], change: TagChange, **owner: str
+) -> None:
+    before = set(session.scalars(select(table.name).filter_by(**owner)))
+    after = change.of(before)
+    session.execute(delete(table).filter_by(**owner).where(table.name.in_(before - after)))
+    session.add_all(table(name=name, **owner) for name in after - before)
 
 
 def _lock(session: Session, run_id: str) -> None:

@@ -4,6 +4,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
@@ -60,7 +61,11 @@ def back_up(database: Database, files: Files, target: Path) -> list[str]:
 def restore(database: Database, files: Files, source: Path) -> None:
     """Into a database that holds nothing. It gets the whole backup, or stays as it was."""
     try:
-        with zipfile.ZipFile(source) as archive, database.migrating() as connection:
+        with (
+            _unless_it_fails(files) as written,
+            zipfile.ZipFile(source) as archive,
+            database.migrating() as connection,
+        ):
             # Checksums come at the end of each file, after its rows would have been used.
             if archive.testzip() is not None:
                 raise zipfile.BadZipFile
@@ -79,9 +84,23 @@ def restore(database: Database, files: Files, source: Path) -> None:
             held = set(archive.namelist())
             for stored in _stored(connection):
                 if _FILES + stored.path in held:
-                    files.write(_checked(stored.path), archive.read(_FILES + stored.path))
+                    if files.size(_checked(stored.path)) is None:
+                        written.append(stored.path)
+                    files.write(stored.path, archive.read(_FILES + stored.path))
     except (*_UNREADABLE, KeyError, ValidationError, json.JSONDecodeError):
         raise InputError(f"{source} is not a Unifilar backup, or it is damaged") from None
+
+
+@contextmanager
+def _unless_it_fails(files: Files) -> Iterator[list[str]]:
+    """A list for the paths that are to be removed again if it does."""
+    written: list[str] = []
+    try:
+        yield written
+    except BaseException:
+        for path in written:
+            files.remove(path)
+        raise
 
 
 def _kept(schema: MetaData) -> list[Table]:

@@ -1,9 +1,8 @@
 """Waking the workers through Celery. No run depends on a message surviving."""
 
 import logging
+import os
 import threading
-from queue import Empty
-from typing import Any
 
 from celery import Celery
 from kombu.transport import sqlalchemy as sql_transport
@@ -19,17 +18,10 @@ _MOST_WAITING = 8
 _log = logging.getLogger(__name__)
 
 
-class _PeekingChannel(sql_transport.Channel):  # type: ignore[misc]
-    """Kombu's own takes the write lock for each look, which is most of an idle worker's work."""
-
-    def _get(self, queue: str) -> Any:
-        with self.session.bind.connect() as connection:
-            if not connection.exec_driver_sql("SELECT 1 FROM kombu_message WHERE visible").first():
-                raise Empty
-        return super()._get(queue)
-
-
 def celery_app(url: str) -> Celery:
+    # These are another application's, and Celery would prefer them to anything that it is told.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
     app = Celery("unifilar", broker=url, set_as_current=False)
     app.conf.update(
         task_default_queue=QUEUE,
@@ -44,7 +36,6 @@ def celery_app(url: str) -> Celery:
     if url.startswith("sqla+"):
         # This transport rejects the usual option for it.
         sql_transport.Transport.polling_interval = _POLL_SECONDS
-        sql_transport.Transport.Channel = _PeekingChannel
     else:
         app.conf.broker_transport_options = {
             "socket_timeout": _SOCKET_SECONDS,

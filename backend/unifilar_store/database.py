@@ -27,6 +27,8 @@ _CLOCKS = {
     "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",
     "postgresql": "extract(epoch from clock_timestamp())",
 }
+# The first with RETURNING.
+_OLDEST_SQLITE = (3, 35)
 _UNHURRIED = "SET LOCAL idle_in_transaction_session_timeout = 0"
 
 
@@ -39,7 +41,15 @@ class Database:
         if dialect not in _CLOCKS:
             raise InputError(f"the database must be SQLite or PostgreSQL, not {dialect}")
         if dialect == "postgresql":
-            address = address.update_query_dict(_timeouts(lease_seconds) | dict(address.query))
+            ours, theirs = _timeouts(lease_seconds), dict(address.query)
+            # Of two values for one option, PostgreSQL takes the later.
+            options = " ".join([ours["options"], *address.normalized_query.get("options", ())])
+            address = address.update_query_dict(ours | theirs | {"options": options})
+        elif sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise InputError(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and the service needs 3.35 or "
+                "newer. Use a newer Python build, or PostgreSQL through UNIFILAR_DATABASE_URL"
+            )
         self.engine = create_engine(
             address,
             pool_pre_ping=True,

@@ -1,7 +1,7 @@
 """Uploaded files. Each is stored once, however many ways it is read."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import PurePath
 from typing import TYPE_CHECKING
@@ -12,46 +12,57 @@ from sqlalchemy.exc import IntegrityError
 from unifilar._core import File
 from unifilar_store.database import Database
 from unifilar_store.errors import NotFoundError
-from unifilar_store.files import Files, Stored
-from unifilar_store.tables import Dataset
+from unifilar_store.files import Files, Stored, digest_of
+from unifilar_store.listing import DatasetListing
+from unifilar_store.tables import Dataset, DatasetTag
 
 if TYPE_CHECKING:
-    from unifilar._data import Reading
+    from unifilar._data import Preview, Reading
+
+Previewer = Callable[[File, "Reading", File | None], "Preview"]
 
 
 class Datasets:
     def __init__(self, database: Database, files: Files) -> None:
         self._database, self._files = database, files
 
-    def add(self, file: File, inputs: File | None, reading: "Reading") -> Dataset:
-        """Raises ``InputError``, and stores nothing, if the file cannot be read."""
-        # Imported here to keep the readers out of idle workers' memory.
-        from unifilar._data import preview_file
+    def add(
+        self,
+        file: File,
+        inputs: File | None,
+        reading: "Reading",
+        preview: Previewer,
+        like: Dataset | None = None,
+    ) -> Dataset:
+        """Raises ``InputError``, and stores nothing, if the file cannot be read.
 
-        path, inputs_path = _path(file), inputs and _path(inputs)
-        # The ending says how a file is read, and so does the one before .gz.
-        suffixes = PurePath(file.name.lower()).suffixes
-        ending = "".join(suffixes[-2:] if suffixes[-1:] == [".gz"] else suffixes[-1:])
-        how = reading.model_dump_json(exclude_defaults=True), ending
-        dataset_id = hashlib.sha256(repr((path, inputs_path, how)).encode()).hexdigest()[:16]
-        with suppress(NotFoundError):
-            return self.get(dataset_id)
+        A new one takes the title and the tags of the one that it is ``like``.
+        """
+        path, inputs_path = _path(file), _path(inputs) if inputs else None
+        ids = _ids(file.name, path, inputs_path, reading)
+        with self._database.reading() as session:
+            taken = {x.id: x for x in session.scalars(select(Dataset).where(Dataset.id.in_(ids)))}
+        if same := [one for one in taken.values() if one.name == file.name]:
+            return same[0]
         dataset = Dataset(
-            id=dataset_id,
+            id=(dataset_id := next(one for one in ids if one not in taken)),
             name=file.name,
+            title=like and like.title,
+            tag_rows=[DatasetTag(name=name) for name in (like.tags if like else ())],
             size=len(file.content) + (len(inputs.content) if inputs else 0),
             path=path,
             inputs_path=inputs_path,
             reading=reading.model_dump(mode="json"),
-            preview=preview_file(file, reading, inputs).model_dump(mode="json"),
+            preview=preview(file, reading, inputs).model_dump(mode="json"),
             created_at=self._database.now,
         )
         for one in filter(None, (file, inputs)):
             self._files.write_once(_path(one), one.content)
-        # The same upload may have arrived twice at once.
+        # The same bytes may have arrived twice at once.
         with suppress(IntegrityError), self._database.writing() as session:
             session.add(dataset)
-        return self.get(dataset_id)
+        stored = self.get(dataset_id)
+        return stored if stored.name == file.name else self.add(file, inputs, reading, preview)
 
     def get(self, dataset_id: str) -> Dataset:
         with self._database.reading() as session:
@@ -60,12 +71,15 @@ class Datasets:
             raise NotFoundError(f"there is no dataset {dataset_id!r}")
         return dataset
 
-    def newest(self, offset: int, limit: int) -> tuple[Sequence[Dataset], int]:
-        """A page of datasets, and how many there are in all."""
-        ordered = select(Dataset).order_by(Dataset.created_at.desc(), Dataset.id)
+    def page(
+        self, listing: DatasetListing, offset: int, limit: int
+    ) -> tuple[Sequence[Dataset], int]:
+        """Some of the datasets that match, and how many do in all."""
+        matching = select(Dataset).where(*listing.conditions())
+        ordered = matching.order_by(*listing.order()).offset(offset).limit(limit)
         with self._database.reading() as session:
-            total = session.scalars(select(func.count()).select_from(Dataset)).one()
-            return session.scalars(ordered.offset(offset).limit(limit)).all(), total
+            total = session.scalars(select(func.count()).select_from(matching.subquery())).one()
+            return session.scalars(ordered).all(), total
 
     def files(self, dataset: Dataset) -> tuple[File, File | None]:
         """The file, and its inputs if it has any."""
@@ -78,4 +92,13 @@ class Datasets:
 
 
 def _path(file: File) -> str:
-    return f"datasets/{hashlib.sha256(file.content).hexdigest()}"
+    return f"datasets/{digest_of(file.content)}"
+
+
+def _ids(name: str, path: str, inputs_path: str | None, reading: "Reading") -> list[str]:
+    """The one for the first name that these bytes came under, and one for this name alone."""
+    # The ending says how a file is read, and so does the one before .gz.
+    suffixes = PurePath(name.lower()).suffixes
+    ending = "".join(suffixes[-2:] if suffixes[-1:] == [".gz"] else suffixes[-1:])
+    known = path, inputs_path, (reading.model_dump_json(exclude_defaults=True), ending)
+    return [hashlib.sha256(repr(one).encode()).hexdigest()[:16] for one in (known, (known, name))]

@@ -44,10 +44,11 @@ class Experiments:
 
         return once(self._database, key, fields, "experiment_id", add)
 
-    def add_seeds(self, experiment_id: str, more: "Seeds") -> None:
+    def add_seeds(self, experiment_id: str, more: "Seeds", key: str | None = None) -> None:
+        """With a ``key``, a repeat adds none."""
         from unifilar._experiments import ExperimentSpec
 
-        with self._database.writing() as session:
+        def add(session: Session) -> str:
             experiment = session.get_one(Experiment, experiment_id, with_for_update=True)
             before = ExperimentSpec.model_validate(experiment.spec)
             after = before.with_more_seeds(more)
@@ -60,6 +61,9 @@ class Experiments:
             )
             specs = session.scalars(earlier.order_by(Trial.arm)).all()
             self._add_runs(session, experiment_id, specs, after.seed_list[len(before.seed_list) :])
+            return experiment_id
+
+        once(self._database, key, {"to": experiment_id, "seeds": more}, "experiment_id", add)
 
     def get(self, experiment_id: str) -> Experiment:
         with self._database.reading() as session:

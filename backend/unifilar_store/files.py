@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +13,8 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from unifilar_store.errors import NotFoundError, UnreachableError
+
+_PARTIAL, _ABANDONED_SECONDS = "partial", 600
 
 
 class Stored(NamedTuple):
@@ -34,7 +38,11 @@ class Files:
         whole = f"{self._root}/{path}"
         if not self._local:
             with self._reaching():
-                self._system.pipe_file(whole, content)
+                try:
+                    self._system.pipe_file(whole, content)
+                except FileNotFoundError:  # This store has real folders.
+                    self._system.makedirs(whole.rpartition("/")[0], exist_ok=True)
+                    self._system.pipe_file(whole, content)
             return
         Path(whole).parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -47,9 +55,22 @@ class Files:
             raise
 
     def write_once(self, path: str, content: bytes) -> None:
-        """For a path that its content fixes. A write that was cut short is done again."""
-        if self.size(path) != len(content):
+        """For a path that its content fixes. No row may ever name it, so it comes whole or not."""
+        if self.size(path) == len(content):
+            return
+        if not self._local:
             self.write(path, content)
+            return
+        self.write(partial := f"{_PARTIAL}/{secrets.token_hex(8)}", content)
+        Path(self._root, path).parent.mkdir(parents=True, exist_ok=True)
+        Path(self._root, partial).replace(Path(self._root, path))
+
+    def sweep(self) -> None:
+        """Removes what a killed server was writing. Another may be writing a newer file."""
+        for partial in Path(self._root, _PARTIAL).glob("*") if self._local else ():
+            with suppress(FileNotFoundError):
+                if partial.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                    partial.unlink()
 
     def size(self, path: str) -> int | None:
         with suppress(FileNotFoundError), self._reaching():

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, delete, select, update
+from sqlalchemy import ColumnElement, case, delete, func, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from unifilar._core import file_names
@@ -130,10 +130,13 @@ class Leases:
         with self._database.reading() as session:
             return session.scalars(listed).all()
 
-    def replace_checkpoint(self, lease: Lease, files: Sequence[Path]) -> None:
+    def replace_checkpoint(
+        self, lease: Lease, files: Sequence[Path], *, parting: bool = False
+    ) -> None:
         """All at once, or not at all. A file that is stored already is not sent again.
 
-        The run has then made headway, so its earlier crashes are forgiven.
+        The run has then made headway, so its earlier crashes are forgiven. A ``parting`` one is
+        of a run that was cancelled, and is taken until another attempt begins.
         """
         stored, added = {one.name for one in self.checkpoint(lease)}, []
         try:
@@ -141,7 +144,10 @@ class Leases:
                 if file.name not in stored:
                     added.append(self._upload(lease, file.name, file.read_bytes()))
             with self._database.writing() as session:
-                self._change(session, lease, crashes=0, desertions=0)
+                if not parting:
+                    self._change(session, lease, crashes=0, desertions=0)
+                elif not session.scalar(select(Run.id).where(_left(lease)).with_for_update()):
+                    raise LeaseLostError
                 stale = Artifact.name.in_(stored - {file.name for file in files})
                 paths = _forget(session, lease, stale)
                 session.add_all(added)
@@ -149,6 +155,10 @@ class Leases:
             self._remove([artifact.path for artifact in added])
             raise
         self._remove(paths)
+
+    def was_cancelled(self, lease: Lease) -> bool:
+        with self._database.reading() as session:
+            return session.scalar(select(Run.id).where(_left(lease))) is not None
 
     def succeed(self, lease: Lease, result: dict[str, Any]) -> None:
         ended = {"stage": None, "progress": None, "finished_at": self._database.now}
@@ -168,7 +178,8 @@ class Leases:
 
     def release(self, lease: Lease) -> None:
         """Hand the run back unharmed, because this worker is stopping."""
-        self._write(lease, status=Status.QUEUED, stage=None, progress=None)
+        waits = {"stage": None, "progress": None, "started_at": None}
+        self._write(lease, status=Status.QUEUED, earlier_seconds=self._spent, **waits)
 
     def report_crash(self, lease: Lease, cause: str, *, own_fault: bool = True) -> None:
         count, most = (Run.crashes, MAX_CRASHES) if own_fault else (Run.desertions, MAX_DESERTIONS)
@@ -177,6 +188,13 @@ class Leases:
     def recover_expired(self) -> None:
         expired = (Run.status == Status.RUNNING) & (Run.lease_until < self._database.now)
         self._retry_or_fail(expired, Run.desertions, MAX_DESERTIONS, "its worker stopped answering")
+
+    @property
+    def _spent(self) -> ColumnElement[float]:
+        """An attempt whose worker vanished counts until its lease ran out."""
+        now = self._database.now
+        until = case((Run.lease_until < now, Run.lease_until), else_=now)
+        return Run.earlier_seconds + func.coalesce(until - Run.started_at, 0)
 
     def _retry_or_fail(
         self, which: ColumnElement[bool], count: InstrumentedAttribute[int], most: int, cause: str
@@ -187,6 +205,8 @@ class Leases:
             status=case((last, Status.FAILED), else_=Status.QUEUED),
             error=case((last, f"gave up after {most} tries; the last time {cause}")),
             finished_at=case((last, self._database.now)),
+            started_at=case((last, Run.started_at)),
+            earlier_seconds=case((last, Run.earlier_seconds), else_=self._spent),
             stage=None,
             progress=None,
         )
@@ -239,3 +259,9 @@ def _forget(session: Session, lease: Lease, which: ColumnElement[bool]) -> Seque
 def _held(lease: Lease) -> ColumnElement[bool]:
     ours = (Run.id == lease.run_id) & (Run.attempt == lease.attempt)
     return ours & (Run.status == Status.RUNNING)
+
+
+def _left(lease: Lease) -> ColumnElement[bool]:
+    """It may have been resumed already."""
+    ours = (Run.id == lease.run_id) & (Run.attempt == lease.attempt)
+    return ours & Run.status.in_((Status.CANCELLED, Status.QUEUED))

@@ -1,13 +1,14 @@
-"""Searching and sorting the runs."""
+"""Searching and sorting the runs and the datasets."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, func, or_, select
 
-from unifilar_store.tables import IS_ANALYSIS, Figures, Run, Status, Tag, Trial
+from unifilar_store.tables import IS_ANALYSIS, Dataset, DatasetTag, Figures, Run, Status, Tag, Trial
 
 Sort = Literal["created", "name", "status", "seed", "states", "return"]
+DatasetSort = Literal["created", "name", "size"]
 
 _NAME = Run.spec["name"].as_string()
 _KEYS: dict[Sort, Any] = {
@@ -52,8 +53,34 @@ def _tagged(condition: ColumnElement[bool]) -> ColumnElement[bool]:
 
 
 def _mentions(word: str) -> ColumnElement[bool]:
-    def holds(text: Any) -> ColumnElement[bool]:
-        return func.lower(text).contains(word, autoescape=True)
-
     in_id = Run.id.startswith(word, autoescape=True)
-    return or_(holds(_NAME), holds(Run.notes), _tagged(holds(Tag.name)), in_id)
+    return or_(_holds(word, _NAME, Run.notes), _tagged(_holds(word, Tag.name)), in_id)
+
+
+@dataclass(frozen=True)
+class DatasetListing:
+    search: str = ""
+    tag: str | None = None
+    sort: DatasetSort = "created"
+    descending: bool = True
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        def tagged(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+            return Dataset.id.in_(select(DatasetTag.dataset_id).where(condition))
+
+        conditions = [
+            _holds(word, Dataset.name, Dataset.title)
+            | tagged(_holds(word, DatasetTag.name))
+            | Dataset.id.startswith(word, autoescape=True)
+            for word in self.search.lower().split()
+        ]
+        return conditions + ([] if self.tag is None else [tagged(DatasetTag.name == self.tag)])
+
+    def order(self) -> list[Any]:
+        name = func.lower(func.coalesce(Dataset.title, Dataset.name))
+        key: Any = {"created": Dataset.created_at, "name": name, "size": Dataset.size}[self.sort]
+        return [key.desc() if self.descending else key.asc(), Dataset.created_at.desc(), Dataset.id]
+
+
+def _holds(word: str, *texts: Any) -> ColumnElement[bool]:
+    return or_(*(func.lower(text).contains(word, autoescape=True) for text in texts))

@@ -1,6 +1,6 @@
 """Deleting runs, experiments and datasets, with their files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sqlalchemy import ColumnElement, delete, or_, select
 from sqlalchemy.orm import Session
@@ -8,14 +8,15 @@ from sqlalchemy.orm import Session
 from unifilar_store.database import Database
 from unifilar_store.errors import ConflictError
 from unifilar_store.files import Files
-from unifilar_store.tables import UNFINISHED, Analysis, Dataset, Experiment, Run, Trial
+from unifilar_store.reserve import Reserve
+from unifilar_store.tables import UNFINISHED, Analysis, Dataset, Experiment, Run, Status, Trial
 
 
 class Removal:
     """Files go only once the rows have, so that a failure never leaves a row without its file."""
 
-    def __init__(self, database: Database, files: Files) -> None:
-        self._database, self._files = database, files
+    def __init__(self, database: Database, files: Files, reserve: Reserve) -> None:
+        self._database, self._files, self._reserve = database, files, reserve
 
     def remove_run(self, run: Run) -> None:
         """A worker that has it stops at its next heartbeat."""
@@ -24,29 +25,53 @@ class Removal:
                 "this run is a seed of an experiment, whose table would mislead without it; "
                 "delete the experiment instead"
             )
-        with self._database.writing() as session:
-            deleted = _delete_runs(session, [run.id])
-        self._remove_files_of(deleted)
+        self._remove_files_of(self._deleting(lambda session: _delete_runs(session, [run.id])))
 
     def remove_experiment(self, experiment: Experiment) -> None:
-        seeds = select(Trial.run_id).where(Trial.experiment_id == experiment.id)
-        with self._database.writing() as session:
+        def delete_rows(session: Session) -> Sequence[str]:
+            seeds = select(Trial.run_id).where(Trial.experiment_id == experiment.id)
             deleted = _delete_runs(session, session.scalars(seeds).all())
             session.execute(delete(Experiment).where(Experiment.id == experiment.id))
-        self._remove_files_of(deleted)
+            return deleted
+
+        self._remove_files_of(self._deleting(delete_rows))
+
+    def remove_open_seeds(self, experiment: Experiment) -> None:
+        """Those of which no run has succeeded or failed, so that no outcome can be picked out."""
+
+        def delete_rows(session: Session) -> Sequence[str]:
+            stored = session.get_one(Experiment, experiment.id, with_for_update=True)
+            ours = select(Run.id, Run.status, Trial.seed).join(Trial)
+            runs = session.execute(ours.filter_by(experiment_id=stored.id).with_for_update()).all()
+            kept = {x.seed for x in runs if x.status in (Status.SUCCEEDED, Status.FAILED)}
+            if not kept:
+                raise ConflictError("no seed has an outcome yet; delete the experiment instead")
+            stored.spec = stored.spec | {"seeds": sorted(kept)}
+            return _delete_runs(session, [x.id for x in runs if x.seed not in kept])
+
+        self._remove_files_of(self._deleting(delete_rows))
 
     def remove_dataset(self, dataset: Dataset) -> None:
         """Finished runs keep their results. The file stays if another dataset reads it."""
-        with self._database.writing() as session:
+
+        def delete_rows(session: Session) -> Sequence[str]:
             _check_unneeded(session, [dataset.id])
             session.execute(delete(Dataset).where(Dataset.id == dataset.id))
-            paths = [
+            return [
                 path
                 for path in filter(None, (dataset.path, dataset.inputs_path))
                 if not session.scalar(select(Dataset.id).where(_reads(path)).limit(1))
             ]
-        for path in paths:
+
+        for path in self._deleting(delete_rows):
             self._files.remove(path)
+
+    def _deleting(self, delete_rows: Callable[[Session], Sequence[str]]) -> Sequence[str]:
+        def commit() -> Sequence[str]:
+            with self._database.writing() as session:
+                return delete_rows(session)
+
+        return self._reserve.spending(commit)
 
     def _remove_files_of(self, run_ids: Sequence[str]) -> None:
         """With any that a killed worker wrote and never recorded."""

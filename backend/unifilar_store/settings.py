@@ -28,6 +28,9 @@ class Settings(BaseSettings):
     silence_seconds: float = Field(default=7_200, ge=1)
     # An idle worker keeps the libraries loaded for this long, which saves time and holds memory.
     warm_seconds: float = Field(default=5, ge=0)
+    # The most that reading an upload, labelling a log, or drawing may take in one request.
+    request_megabytes: int = Field(default=4_000, ge=300)
+    request_seconds: float = Field(default=300, gt=0, le=86_400)
 
     @field_validator("home")
     @classmethod

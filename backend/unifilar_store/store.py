@@ -17,6 +17,7 @@ from unifilar_store.experiments import Experiments
 from unifilar_store.files import Files
 from unifilar_store.leases import Leases
 from unifilar_store.removal import Removal
+from unifilar_store.reserve import Reserve
 from unifilar_store.runs import Runs
 from unifilar_store.settings import Settings
 from unifilar_store.tables import Installation
@@ -44,7 +45,8 @@ class Store:
         self.datasets = Datasets(self.database, files)
         self.analyses = Analyses(self.database)
         self.annotations = Annotations(self.database)
-        self.removal = Removal(self.database, files)
+        self.reserve = Reserve(self.database.engine.url)
+        self.removal = Removal(self.database, files, self.reserve)
         self.leases = Leases(self.database, files, settings.lease_seconds)
         self.workers = Workers(self.database, settings.lease_seconds)
 

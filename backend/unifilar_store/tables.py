@@ -27,13 +27,6 @@ class Status(StrEnum):
 
 
 UNFINISHED = (Status.QUEUED, Status.RUNNING)
-# The columns of a run that is given another start.
-REQUEUED = {
-    "status": Status.QUEUED,
-    "crashes": 0,
-    "desertions": 0,
-    **dict.fromkeys(("error", "stage", "progress", "seconds_left", "started_at", "finished_at")),
-}
 
 
 class Base(DeclarativeBase):
@@ -74,6 +67,8 @@ class Run(Base):
     provenance: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
     # The attempts whose worker went silent or lost its fork server; seldom the run's own fault.
     desertions: Mapped[int] = mapped_column(default=0, server_default="0")
+    # Spent by the attempts before the latest.
+    earlier_seconds: Mapped[float] = mapped_column(default=0, server_default="0")
     trial: Mapped["Trial | None"] = relationship(lazy="joined")
     tag_rows: Mapped[list["Tag"]] = relationship(lazy="selectin", order_by="Tag.name")
 
@@ -86,10 +81,25 @@ class Run(Base):
         return self.trial.experiment_id if self.trial else None
 
     @property
+    def seconds(self) -> float | None:
+        """Of all its attempts, once it has ended."""
+        if self.finished_at is None:
+            return None
+        return self.earlier_seconds + self.finished_at - (self.started_at or self.finished_at)
+
+    @property
     def wants_gpu(self) -> bool:
         return self.status == Status.QUEUED and bool(self.spec.get("gpu"))
 
 
+# The columns of a run that is given another start.
+REQUEUED = {
+    "status": Status.QUEUED,
+    "crashes": 0,
+    "desertions": 0,
+    "earlier_seconds": Run.earlier_seconds + func.coalesce(Run.finished_at - Run.started_at, 0),
+    **dict.fromkeys(("error", "stage", "progress", "seconds_left", "started_at", "finished_at")),
+}
 # Specs from before there was such a field lack it.
 NEEDS_GPU = func.coalesce(Run.spec["gpu"].as_boolean(), False)
 
@@ -225,7 +235,9 @@ class Dataset(Base):
     __tablename__ = "datasets"
 
     id: Mapped[str] = mapped_column(String(32), primary_key=True)
+    # The file's own, whose ending says how it is read; and the user's name for it, if any.
     name: Mapped[str]
+    title: Mapped[str | None]
     size: Mapped[int] = mapped_column(BigInteger)
     # In the artifact store, and shared by every dataset of the same content.
     path: Mapped[str]
@@ -233,3 +245,17 @@ class Dataset(Base):
     reading: Mapped[dict[str, Any]]
     preview: Mapped[dict[str, Any]]
     created_at: Mapped[float]
+    tag_rows: Mapped[list["DatasetTag"]] = relationship(lazy="selectin", order_by="DatasetTag.name")
+
+    @property
+    def tags(self) -> list[str]:
+        return [tag.name for tag in self.tag_rows]
+
+
+class DatasetTag(Base):
+    __tablename__ = "dataset_tags"
+
+    dataset_id: Mapped[str] = mapped_column(
+        ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True
+    )
+    name: Mapped[str] = mapped_column(primary_key=True)

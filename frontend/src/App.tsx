@@ -5,6 +5,7 @@ import { BASE } from "./base";
 import { Boundary } from "./components/Boundary";
 import { Connection } from "./components/Connection";
 import { Sharing } from "./components/Sharing";
+import { SignOut } from "./components/SignOut";
 import logo from "./logo.svg";
 import { ComparePage } from "./pages/ComparePage";
 import { DatasetPage } from "./pages/DatasetPage";
@@ -41,7 +42,10 @@ export function App() {
             <a href={`${BASE}/docs`}>API</a>
           </nav>
         )}
-        <span className="controls">{!signedOut && <Sharing />}</span>
+        <span className="controls">
+          {!signedOut && <Sharing />}
+          {!signedOut && <SignOut />}
+        </span>
         <select aria-label="Theme" value={useTheme()} onChange={({ target }) => setTheme(target.value as Theme)}>
           <option value="system">System theme</option>
           <option value="light">Light</option>

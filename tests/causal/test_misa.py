@@ -184,7 +184,7 @@ def test_each_goal_is_learned_in_ones_own_family(goal, best):
 
 
 def test_a_run_repeats_warns_when_it_learned_nothing_and_its_encoder_is_kept(tmp_path):
-    with pytest.warns(UserWarning, match="hardly better than a trivial answer"):
+    with pytest.warns(UserWarning, match="(about as well as|worse than) a trivial answer"):
         learned = unifilar.misa(Chase().make(), repeats=2, **QUICK)
     result = learned.result
     assert [one["method"] for one in result["methods"]] == [

@@ -160,3 +160,4 @@ def test_a_seed_that_finishes_early_stays_in_the_band():
     assert band.mean == [0, 1, 0, 1]
     assert band.standard_error == [0, 1, 4, 3]
     assert band.seeds == {0: [0, 2], 1: [0, 0, -4, -1]}
+    assert band.averaged == {0: [0, 2, 4, 4], 1: [0, 0, -4, -2]}

@@ -14,7 +14,7 @@ from unifilar_store.settings import Settings
 
 STRANGER = {"Authorization": ""}
 # These hold no data. The OpenAPI document was released as open, so it stays so.
-OPEN = {"/api/v1/health", "/openapi.json", *PAGES}
+OPEN = {"/api/v1/health", "/openapi.json", "/docs", *PAGES}
 
 
 @pytest.fixture

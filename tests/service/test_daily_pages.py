@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from live import QUICK_SPEC, Service
-from pages import HOSTILE, behind_a_prefix, card, check_page
+from pages import HOSTILE, behind_a_prefix, card, check_page, panel
 from planting import plant
 from samples import truth_of
 from unifilar._envs.key_door import KeyDoor
@@ -57,7 +57,7 @@ def test_the_first_page_starts_a_preset_which_waits_in_the_queue(page, service):
     expect(page.get_by_role("log")).to_contain_text(HOSTILE)
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_text("The run was cancelled at “Searching”")).to_be_visible()
-    page.get_by_role("button", name="Resume").click()
+    page.get_by_role("button", name="Resume from the beginning").click()
     expect(page.locator(".status")).to_have_text("queued")
 
 
@@ -91,6 +91,9 @@ def test_runs_are_tagged_searched_sorted_paged_and_deleted(page, service):
     assert service.run(ids[3])["notes"] == "Best so far"
     page.get_by_role("button", name="Delete…").click()
     page.get_by_role("button", name="Delete the run").click()
+    expect(page.get_by_label("Search runs")).to_have_value("BEST")
+    page.goto(f"{service.address}/?page=5")
+    expect(card(page, "Runs")).to_contain_text("Page 2 of 2")
     expect(card(page, "Runs")).to_contain_text("26 runs")
     page.goto(f"{service.address}/runs/{ids[3]}")
     expect(page.get_by_role("heading", name="Not found")).to_be_visible()
@@ -132,7 +135,8 @@ def test_under_a_prefix_and_through_an_outage(page, service):
         page.own[:] = [f"{proxy.address}/", "blob:"]
         page.goto(f"{proxy.address}/runs/{run_id}?state=1&token={service.token}")
         expect(page).to_have_url(f"{proxy.address}/runs/{run_id}?state=1")
-        expect(page.locator(".state[aria-selected=true] text")).to_have_text("1")
+        expect(page.locator(".state[aria-selected=true] title")).to_contain_text("State 1")
+        panel(page, "Differences")
         expect(page.locator(".hm image")).to_be_attached()
         page.get_by_role("button", name="Export").click()
         with page.expect_download():
@@ -165,6 +169,7 @@ def test_a_shared_link_shows_the_same_view_and_changes_nothing(page, service):
     expect(card(page, "State")).to_contain_text("Shortest history")
     for name in ("Delete…", "Rename", "Tags and notes"):
         expect(page.get_by_role("button", name=name)).to_have_count(0)
+    expect(page.get_by_role("link", name="Try another discretiser")).to_have_count(0)
 
 
 def test_the_api_docs_work_with_no_other_host(page, service):
@@ -174,3 +179,5 @@ def test_the_api_docs_work_with_no_other_host(page, service):
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text('"waiting": 0')
+    page.get_by_role("link", name="Back to Unifilar").click()
+    expect(card(page, "Runs")).to_be_visible()

@@ -13,7 +13,7 @@ from live import (
     Service,
     eventually,
 )
-from pages import HOSTILE, card, check_page, downloaded, plotted
+from pages import HOSTILE, card, check_page, downloaded, panel, plotted
 from samples import table_of
 from unifilar._envs.key_door import KeyDoor
 
@@ -38,16 +38,18 @@ def test_from_a_preset_to_the_graph_the_heatmap_and_the_plan(page, service):
     graph = card(page, "ε-machine")
     expect(graph.locator(".state")).to_have_count(13)
     expect(graph.locator("g.planned")).to_have_count(12)
-    expect(graph.locator("g.planned").last).to_contain_text("(1, 8), pays 1")
+    expect(graph.locator(".captions text")).to_have_count(13)
+    expect(page.locator(".verdict")).to_contain_text("the true machine. No check found a reason")
+    panel(page, "Plan")
     plan = card(page, "Act")
     steps = plan.get_by_role("listitem").all_inner_texts()
     assert [step.split()[0] for step in steps] == ["left"] * 5 + ["right"] * 7
     expect(plan.locator(".maze line")).to_have_count(12)
     served = service.api.get(f"/runs/{run_id}/bisimulation").json()["distances"]
+    panel(page, "Differences")
     drawn = plotted(card(page, "Bisimulation distances"))[0]["z"]
     assert drawn == served
     assert plotted(card(page, "DQN learning curve"))[0]["y"][-1] == 0.5
-    expect(card(page, "Verdict")).to_contain_text("No check found a reason to doubt")
 
     page.get_by_role("link", name="Try another discretiser").click()
     expect(page.get_by_label("From run")).to_have_value(run_id)
@@ -58,7 +60,7 @@ def test_a_wrong_map_is_explained_at_its_field(page, service):
     page.goto(f"{service.address}/new?token={service.token}")
     page.get_by_label("Map", exact=True).fill("KS#D")
     page.get_by_role("button", name="Run").click()
-    expect(page.get_by_role("alert")).to_have_text("The map has no way to the door.")
+    expect(page.get_by_role("alert")).to_have_text(["The map has no way to the door."] * 2)
     expect(page.get_by_label("Map", exact=True)).to_have_attribute("aria-invalid", "true")
 
 
@@ -81,11 +83,15 @@ def test_a_process_shows_its_warnings_and_no_plan(page, service):
         "encoder": {"updates": 30},
     }
     page.goto(f"{service.address}/runs/{service.submit(spec)}?token={service.token}")
-    expect(page.get_by_text("The data is thin: only 500 steps in all")).to_be_visible()
+    expect(page.locator(".verdict")).to_contain_text("The data is thin: only 500 steps in all")
     expect(card(page, "ε-machine").locator(".state")).to_have_count(2)
-    expect(card(page, "Act").get_by_role("button", name="Plan")).to_have_count(0)
+    expect(page.get_by_role("button", name="Plan")).to_have_count(0)
+    panel(page, "Play")
+    expect(card(page, "Act").locator(".reached")).to_contain_text("Step 0 → perhaps state")
     card(page, "Act").get_by_role("button", name="Step").click()
     expect(card(page, "Act").locator(".reached")).to_contain_text("Step 1")
+    expect(card(page, "Act").locator(".reached")).not_to_contain_text("perhaps")
+    panel(page, "Differences")
     page.get_by_label("Metric").select_option("reward")
     expect(page.get_by_text("Every distance is 0")).to_be_visible()
 
@@ -107,7 +113,8 @@ def test_from_an_upload_to_labels_and_a_report(page, service, tmp_path):
     page.get_by_label("Updates").fill("40")
     page.get_by_role("button", name="Run").click()
     expect(card(page, "ε-machine").locator(".state")).to_have_count(5)
-    page.get_by_label("Log to label").select_option(label="log.csv")
+    panel(page, "On a log")
+    page.get_by_label("Log to label").select_option(index=1)
     expect(card(page, "Use it on a log")).to_contain_text("Steps that it cannot explain0")
 
     page.get_by_text("Export", exact=True).click()
@@ -168,6 +175,9 @@ def test_an_experiment_from_its_table_to_an_agents_episodes(page, service):
     episodes = card(page, "Recorded episodes")
     expect(episodes).to_contain_text("5 steps to its end")
     expect(episodes.locator(".maze line")).to_have_count(5)
+    episodes.get_by_role("slider").fill("2")
+    expect(episodes.locator(".maze line")).to_have_count(2)
+    expect(episodes.locator("tr.chosen td").first).to_have_text("2")
     assert plotted(card(page, "Learning curve"))[0]["y"][-1] == 1.2
     check_page(page)
 
@@ -191,6 +201,7 @@ def test_table_1_takes_one_click_and_a_grid_a_form(page, service):
     page.get_by_role("button", name="Run the grid").click()
     expect(page.get_by_role("alert")).to_contain_text("'method sarsa': method: Input should be")
     page.get_by_label("Setting", exact=True).select_option("encoder.hidden")
+    expect(page.get_by_label("Values of encoder.hidden")).to_have_value("")
     page.get_by_label("Values of encoder.hidden").fill("8, 16")
     page.get_by_role("button", name="Run the grid").click()
     spec, url = cancelled()["spec"], page.url
@@ -229,11 +240,12 @@ def test_watching_a_pixel_agent_and_discretising_it(page, service):
     page.get_by_label("Steps", exact=True).fill("300")
     page.get_by_label("Updates").fill("20")
     page.get_by_role("button", name="Run").click()
-    expect(page.get_by_text("Its observations are 3 clusters")).to_be_visible()
+    expect(page.locator(".verdict")).to_contain_text("Its observations are 3 clusters")
     page.get_by_label("Selected state").select_option("0")
     expect(
         page.get_by_role("img", name="Frames of state 0").locator("image").first
     ).to_be_attached()
+    panel(page, "Differences")
     page.get_by_label("Metric").select_option(label="Predictive metric")
     expect(page.locator(".heatmaplayer image")).to_be_attached()
 
@@ -260,8 +272,9 @@ def test_an_event_log_says_how_it_was_read_on_every_page(page, service, tmp_path
     page.get_by_label("Learner").select_option("search")
     page.get_by_role("button", name="Run").click()
     expect(page.locator(".tiles")).to_contain_text("True state told")
-    expect(page.locator(".banner")).to_contain_text(remarks)
-    page.get_by_label("Log to label").select_option(label="claims.xlsx")
+    expect(page.locator(".verdict .banner")).to_contain_text(remarks)
+    panel(page, "On a log")
+    page.get_by_label("Log to label").select_option(index=1)
     expect(card(page, "Use it on a log")).to_contain_text("has 1 gap")
     check_page(page)
 

@@ -37,12 +37,54 @@ def test_an_upload_shows_how_it_was_read(client):
 
 
 def test_a_file_is_stored_once_however_often_it_is_sent(client, settings):
-    first, again = (upload(client, LOG, name).json() for name in ("a.csv", "b.csv"))
+    first, again, renamed = (upload(client, LOG, x).json() for x in ("a.csv", "a.csv", "b.csv"))
     other = upload(client, LOG, reward="none").json()
-    assert first["id"] == again["id"] != other["id"]
-    assert client.get("/datasets").json()["total"] == 2
+    assert (first, renamed["name"]) == (again, "b.csv")
+    assert len({first["id"], renamed["id"], other["id"]}) == client.get("/datasets").json()["total"]
+    client.delete(f"/datasets/{first['id']}")
+    assert upload(client, LOG, "b.csv").json() == renamed
     stored = [path for path in settings.local("artifacts").rglob("*") if path.is_file()]
     assert [path.read_bytes() for path in stored] == [LOG.encode()]
+
+
+def test_datasets_are_renamed_tagged_searched_sorted_and_read_again(client):
+    def names(**query):
+        return [one["name"] for one in client.get("/datasets", params=query).json()["datasets"]]
+
+    first = upload(client, "01 10 01 10", "out.txt", inputs="aa bb aa bb").json()["id"]
+    upload(client, LOG, "Maze.csv")
+    client.patch(f"/datasets/{first}", json={"name": "Überfall.csv", "add_tags": ["a", "b%"]})
+    changed = client.patch(f"/datasets/{first}", json={"remove_tags": ["a"]}).json()
+    assert (changed["file_name"], changed["tags"]) == ("out.txt", ["b%"])
+    for query in ({"search": "über"}, {"search": "OUT b%"}, {"tag": "b%"}, {"search": first[:5]}):
+        assert names(**query) == ["Überfall.csv"]
+    assert names(sort="size") == names(sort="name", descending=False) == names()
+
+    again = client.post(f"/datasets/{first}/readings", json={"split": "characters"}).json()
+    assert (again["name"], again["tags"]) == ("Überfall.csv", ["b%"])
+    assert (again["preview"]["steps"], again["preview"]["actions"]["count"]) == (11, 3)
+    assert client.get(f"/datasets/{first}").json()["preview"]["steps"] == 4
+    assert client.patch(f"/datasets/{first}", json={"name": ""}).json()["name"] == "out.txt"
+
+
+def test_a_run_whose_dataset_was_deleted_says_so_and_resumes_once_it_is_back(client):
+    dataset = upload(client, LOG).json()["id"]
+    run = client.post("/runs", json={"environment": {"kind": "dataset", "id": dataset}}).json()
+    client.post(f"/runs/{run['id']}/cancel")
+    client.delete(f"/datasets/{dataset}")
+    assert "its dataset was deleted" in client.post(f"/runs/{run['id']}/resume").text
+    upload(client, LOG)
+    assert client.post(f"/runs/{run['id']}/resume").json()["status"] == "queued"
+
+
+def test_a_column_whose_name_holds_a_comma_can_be_named(client):
+    answer = upload(client, '"temp, C",x\nhot,1\ncold,2\n', observation="temp, C").json()
+    assert answer["preview"]["symbols"]["commonest"] == ["cold", "hot"]
+
+
+def test_a_log_too_short_to_learn_from_is_refused_before_it_is_queued(client):
+    environment = {"kind": "dataset", "id": upload(client, "obs\na\nb\na\n").json()["id"]}
+    assert "only 3 steps" in client.post("/runs", json={"environment": environment}).text
 
 
 def test_a_pair_of_sequences_is_one_dataset(client):
@@ -58,8 +100,10 @@ def test_a_pair_of_sequences_is_one_dataset(client):
         (b"PK\x03\x04", "log.npz", {}, ".npz"),
         (LOG, "log.csv", {"observation": "place"}, "'place'"),
         (LOG, "log.csv", {"timing": "soon"}, "timing"),
+        ("site,x,next_x,reward\n" + "a,1,2,0\n" * 9, "sites.csv", {}, "the option environment"),
+        ("id,cmd,shown\n" + "1,a,b\n" * 30, "table.log", {}, "If this is a table, name its"),
     ],
-    ids=["a wrong cell", "nothing", "a broken archive", "an absent column", "a wrong option"],
+    ids=["cell", "nothing", "archive", "column", "option", "transitions", "a table as text"],
 )
 def test_a_wrong_upload_gets_422_and_leaves_nothing(client, content, name, reading, cause):
     answer = upload(client, content, name, **reading)

@@ -1,15 +1,19 @@
 """A machine's linked views, in a browser."""
 
+import html
+import json
 import re
 from types import SimpleNamespace
 
+import polars as pl
 import pytest
 from playwright.sync_api import expect
 
 from live import QUICK_SPEC, WARM, Service, eventually
-from pages import HOSTILE, card, check_page, downloaded, plotted
+from pages import HOSTILE, card, check_page, downloaded, panel, plotted
 from planting import plant
-from samples import machine_of, random_machine, truth_of
+from samples import machine_of, random_machine, table_of, truth_of
+from unifilar import Learned
 from unifilar._envs.key_door import KeyDoor
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
@@ -64,6 +68,67 @@ def reload_at(page, query):
     page.reload()
 
 
+def test_the_page_opens_on_its_verdict_its_graph_and_the_most_telling_state(page, visit):
+    visit("maze")
+    for part in (page.locator(".verdict"), page.locator(".graph"), card(page, "State")):
+        expect(part).to_be_in_viewport()
+    expect(selected(page)).to_contain_text("(0, 1)")
+    page.get_by_role("button", name="Why it differs").click()
+    expect(page.locator(".graph .paired title")).to_contain_text("(0, 1)")
+    card(page, "Bisimulation distances").scroll_into_view_if_needed()
+    expect(page.locator(".graph")).to_be_in_viewport(ratio=0.9)
+
+
+def test_the_page_the_report_the_csv_and_python_state_each_figure_alike(page, visit, service):
+    path, home = f"/runs/{service.runs.maze}", service.log.parent / "saved"
+    run = service.run(service.runs.maze)
+    home.mkdir()
+    for name, content in {
+        "result.json": json.dumps(run["result"]),
+        "spec.json": json.dumps(run["spec"]),
+        "machine.json": service.api.get(f"{path}/machine").text,
+        "metrics.csv": service.api.get(f"{path}/metrics.csv").text,
+    }.items():
+        (home / name).write_text(content)
+    figures = Learned.load(home).figures
+    assert figures.filter(name="Dijkstra's return").select("value", "text").row(0) == (
+        1.3,
+        "1.300 ± 0.000",
+    )
+    assert "cut off at 30 steps" in figures.filter(group="returns")["settings"][0]
+    sheet = pl.read_csv(service.api.get(f"{path}/figures.csv").content)
+    assert sheet.with_columns(pl.col("text").str.strip_prefix("'")).equals(figures)
+    report = html.unescape(service.api.get(f"{path}/report.html").text)
+    visit("maze")
+    shown = page.locator("main").text_content()
+    for _, name, _, text, settings in figures.iter_rows():
+        assert (name + text in shown, settings in shown) == (True, True), name
+        assert (f"<td>{name}</td><td>{text}</td>" in report, settings in report) == (True, True)
+
+
+def test_a_logs_oddest_episode_leads_to_its_rows_and_its_path(page, visit, service):
+    lines = table_of(KeyDoor(map="KS.D"), 20, 30).splitlines()
+    lines += [
+        'last,,"(0, 1)",0,False',
+        'last,left,"(0, 0)",0.5,False',
+        f"last,up,{HOSTILE},0,False",
+    ]
+    service.api.post("/datasets", files={"file": ("today.csv", "\n".join(lines))})
+    visit("maze", "mode=log")
+    log = card(page, "Use it on a log")
+    log.get_by_label("Log to label").select_option(index=1)
+    assert max(plotted(log)[1]["y"]) == 20
+    oddest = log.get_by_role("table", name="Oddest episodes").get_by_role("row").nth(1)
+    expect(oddest).to_contain_text("last anomalous")
+    oddest.get_by_role("button", name=f"Row {len(lines)}").click()
+    rows = log.get_by_role("table", name="Source rows")
+    expect(rows.locator("tr.chosen")).to_contain_text(f"up / {HOSTILE} unseen observation")
+    log.get_by_role("button", name="Back").click()
+    expect(selected(page)).to_contain_text("(0, 0)")
+    expect(page.locator(".graph .taken")).to_contain_text("pays 0.5")
+    check_page(page)
+
+
 def test_a_state_is_inspected_and_renamed(page, visit):
     visit("maze")
     state(page, "(0, 2), after reward 0.5").click()
@@ -79,6 +144,8 @@ def test_a_state_is_inspected_and_renamed(page, visit):
         "(0, 2)"
     )
 
+    inspector.get_by_role("button", name="Rename").click()
+    page.keyboard.press("Escape")
     inspector.get_by_role("button", name="Rename").click()
     page.keyboard.type("Almost out")
     page.keyboard.press("Enter")
@@ -108,9 +175,9 @@ def test_the_graph_is_searched_filtered_focused_zoomed_and_read_as_a_table(page,
     before = state(page, "(0, 0)").bounding_box()["width"]
     graph.get_by_role("button", name="Zoom in").click()
     assert state(page, "(0, 0)").bounding_box()["width"] == pytest.approx(1.5 * before, rel=0.05)
-    graph.get_by_role("listbox").press("Escape")
+    state(page, "State 0").click()
     graph.get_by_role("listbox").press("ArrowRight")
-    expect(selected(page)).to_contain_text("State 0")
+    expect(selected(page)).to_contain_text("State 1")
 
     graph.get_by_label("Find a state").fill("")
     graph.get_by_role("button", name="Table").click()
@@ -124,17 +191,18 @@ def test_the_graph_is_searched_filtered_focused_zoomed_and_read_as_a_table(page,
 
 
 def test_the_maze_the_heatmap_the_graph_and_the_plan_share_one_selection(page, visit, service):
-    visit("maze")
+    visit("maze", "mode=plan")
     for description in ("(0, 1), before reward 0.5", "(0, 1), after reward 0.5"):
         page.locator("[data-cell='0,1']").click()
         expect(selected(page)).to_contain_text(description)
     expect(card(page, "Act").locator(".reached")).to_contain_text("Step 2: right / (0, 1)")
 
     heatmap, path = card(page, "Bisimulation distances"), f"/runs/{service.runs.maze}"
-    heatmap.get_by_label("Discount").fill("0.5")
+    panel(page, "Differences")
+    page.get_by_label("Discount").fill("0.5")
     page.keyboard.press("Enter")
     served = service.api.get(f"{path}/bisimulation", params={"discount": 0.5}).json()
-    expect(card(page, "State")).to_contain_text("γ = 0.5")
+    expect(card(page, "Why two states differ")).to_contain_text("γ = 0.5")
     eventually(lambda: plotted(heatmap)[0]["z"] == served["distances"], 20)
     ids = {x["description"]: x["id"] for x in service.api.get(f"{path}/states").json()["states"]}
     twins = [ids[f"(0, 1), {when} reward 0.5"] for when in ("before", "after")]
@@ -151,25 +219,39 @@ def test_the_maze_the_heatmap_the_graph_and_the_plan_share_one_selection(page, v
     expect(pair).to_contain_text(f"(1 − γ) = {bound:.3f}")
     expect(selected(page)).to_contain_text("(0, 1), before")
     expect(page.locator(".graph .paired title")).to_contain_text("(0, 1), after")
-    expect(page.locator(".maze .selected")).to_have_attribute("x", "1.05")
     expect(heatmap.locator(".shapelayer path")).to_have_count(2)
+    expect(page.locator(".graph .planned path[marker-end]")).to_have_count(2)
     check_page(page)
+
+    page.get_by_role("button", name="Export").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Distances (reward, γ = 0.5)").click()
+    assert download.value.suggested_filename.endswith("reward-discount-0.5.csv")
+    assert str(served["distances"][0][1]) in download.value.path().read_text()
+
+    page.keyboard.press("Escape")
+    pair.get_by_role("button", name=f"Try it from {twins[1]}").click()
+    act = card(page, "Act")
+    expect(act.get_by_role("list", name="To try")).to_have_text("The experiment:left")
+    act.get_by_role("button", name="left").click()
+    expect(act.locator(".reached")).to_contain_text("left / (0, 0), paying -0.1")
 
 
 def test_the_slider_merges_states_and_shows_the_cost(page, visit):
-    visit("maze", "discount=0.9")
+    visit("maze", "discount=0.9&mode=merge")
     merging = card(page, "Merge close states")
     expect(merging).to_contain_text("Prediction lost0.000")
     merging.get_by_role("slider").press("End")
     reload_at(page, "merge=")
     expect(page.locator(".graph .state text")).to_have_text(["0 +4"])
     expect(merging).to_contain_text("States1 of 5")
+    expect(merging.get_by_role("list", name="Merged into 0").locator("li")).to_have_count(5)
     expect(merging).to_contain_text(f"from {0.5 - 0.09 - 0.081 + 0.729:.3f}")
     expect(merging).not_to_contain_text("Prediction lost0.000")
 
 
 def test_a_plan_is_stepped_through_on_the_graph_and_the_maze(page, visit):
-    visit("maze")
+    visit("maze", "mode=plan")
     act = card(page, "Act")
     for cell, description in ((1, "(0, 1), before"), (0, "(0, 0)"), (1, "(0, 1), after")):
         act.get_by_role("button", name="Forward").click()
@@ -181,12 +263,16 @@ def test_a_plan_is_stepped_through_on_the_graph_and_the_maze(page, visit):
     act.get_by_label("Plan's start").select_option("1")
     act.get_by_label("Plan's goal").select_option("0")
     expect(act.get_by_role("alert")).to_have_text("State 0 cannot be reached from state 1.")
+    act.get_by_label("Plan's goal").select_option("")
+    panel(page, "Play")
+    expect(act.locator(".reached")).to_contain_text("Step 0 → state 1")
+    expect(act.get_by_role("list", name="To try")).to_have_text("The plan:rightrightright")
 
 
 def test_playing_by_keyboard_and_scrubbing_a_recording(page, visit, service):
     visit("maze")
     act = card(page, "Act")
-    act.get_by_role("button", name="Play").click()
+    panel(page, "Play")
     expect(act.get_by_role("group", name="Play")).to_be_focused()
     for key in ("ArrowLeft", "ArrowRight", "ArrowUp", "Backspace", "ArrowRight"):
         page.keyboard.press(key)
@@ -199,7 +285,7 @@ def test_playing_by_keyboard_and_scrubbing_a_recording(page, visit, service):
     page.keyboard.press("Backspace")
     expect(selected(page)).to_contain_text("(0, 2), after")
 
-    act.get_by_role("button", name="Recorded").click()
+    panel(page, "Recorded")
     act.get_by_label("Episode").select_option("2")
     steps = service.api.get(f"/runs/{service.runs.maze}/episodes").json()["episodes"][2]["steps"]
     for step in (1, 3):
@@ -209,15 +295,19 @@ def test_playing_by_keyboard_and_scrubbing_a_recording(page, visit, service):
 
 
 def test_users_text_stays_text_in_every_view_and_every_download(page, visit):
-    visit("gamble", "state=0&other=1")
+    visit("gamble", "mode=plan")
     act, inspector = card(page, "Act"), card(page, "State")
     expect(act.get_by_role("listitem")).to_have_text([f"{HOSTILE} → end"])
     act.get_by_label("Planner").select_option("value_iteration")
     expect(act.get_by_role("listitem")).to_have_text(["walk → 1", "walk → end"])
+    panel(page, "State")
+    inspector.get_by_label("Selected state").select_option("0")
     inspector.get_by_role("button", name="Rename").click()
     page.keyboard.type(HOSTILE)
     page.keyboard.press("Enter")
-    for place in (inspector.locator(".name"), card(page, "Why two states differ"), selected(page)):
+    expect(inspector.locator(".name")).to_contain_text(HOSTILE)
+    panel(page, "Differences")
+    for place in (card(page, "Why two states differ"), selected(page)):
         expect(place).to_contain_text(HOSTILE)
     expect(card(page, "DQN learning curve")).to_contain_text("Not finite at 2 of its points")
     check_page(page)
@@ -229,7 +319,7 @@ def test_users_text_stays_text_in_every_view_and_every_download(page, visit):
     assert downloaded(page, "Download Bisimulation distances as PNG").startswith(b"\x89PNG")
     card(page, "ε-machine").get_by_label("Filter by probability").select_option("0.5")
     expect(page.locator(".graph")).not_to_contain_text("pays 10")
-    act.get_by_role("button", name="Play").click()
+    panel(page, "Play")
     act.get_by_role("button", name="walk").click()
     expect(act.locator(".reached")).to_contain_text(f"walk / {HOSTILE}")
     card(page, "ε-machine").get_by_role("button", name="Table").click()
@@ -245,14 +335,24 @@ def test_an_address_that_makes_no_sense_still_shows_the_machine(page, visit):
 
 def test_a_large_machine_is_drawn_and_a_worker_finds_its_distances(page, visit):
     visit("large", "discount=0.25")
+    for count, more in ((30, "Show more"), (60, "Show all")):
+        expect(page.locator(".graph .state")).to_have_count(count)
+        expect(card(page, "ε-machine")).to_contain_text(f"A summary: {count} of 210 states")
+        page.get_by_role("button", name=more).click()
     expect(page.locator(".graph .state")).to_have_count(210)
+    panel(page, "Differences")
     heatmap = card(page, "Bisimulation distances")
     heatmap.get_by_role("button", name="Analyse on a worker").click()
     assert len(plotted(heatmap)[0]["z"]) == 210
+    panel(page, "Merge")
     expect(card(page, "Merge close states")).to_contain_text("States210 of 210")
+    panel(page, "State")
     card(page, "State").get_by_label("Selected state").fill("7")
     card(page, "ε-machine").get_by_label("Focus").select_option("1")
     expect(page.locator(".graph .near text").first).to_contain_text("a")
+    card(page, "ε-machine").get_by_role("button", name="Table").click()
+    card(page, "State").get_by_label("Selected state").fill("199")
+    expect(page.get_by_role("button", name="Select state 199")).to_be_in_viewport()
 
 
 def test_two_runs_are_compared(page, service):

@@ -148,3 +148,14 @@ def test_only_a_finished_pixel_run_is_discretised(client, store, run_id):
     assert "has not succeeded" in complaint(run_id)
     store.leases.succeed(store.leases.claim(), {})
     assert "did not train an agent on pixels" in complaint(run_id)
+
+
+@pytest.mark.slow
+def test_cancelling_before_the_first_checkpoint_saves_one(service):
+    run_id = service.submit(QUICK_PIXELS | {"steps": 1_000_000, "checkpoint_seconds": 86_400})
+    eventually(lambda: service.run(run_id)["progress"])
+    service.api.post(f"/runs/{run_id}/cancel")
+    eventually(lambda: "checkpoint" in service.api.get(f"/runs/{run_id}/artifacts").text, 30)
+    service.api.post(f"/runs/{run_id}/resume")
+    eventually(lambda: "resumed at step" in (service.run(run_id)["stage"] or ""))
+    service.api.delete(f"/runs/{run_id}")

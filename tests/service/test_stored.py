@@ -228,6 +228,12 @@ def test_a_backup_restores(request, database, tmp_path):
     check_answers(client, STORED / "5")
 
 
+def test_a_backup_with_a_datasets_name_and_tags_and_a_runs_attempts(store, client):
+    restore(store.database, store.files, STORED / "10/backup.zip")
+    for path, then in json.loads((STORED / "10/answers.json").read_bytes()).items():
+        assert holds(client.get(path).json(), then), path
+
+
 @pytest.mark.parametrize("release", ["8"], indirect=True)
 def test_the_folder_of_a_probe(release):
     then = json.loads((release / "probe/result.json").read_bytes())

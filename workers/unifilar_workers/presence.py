@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -52,7 +52,10 @@ def _fault_of(device: str) -> str | None:
 
 
 @contextmanager
-def announced(workers: Workers, worker_id: str, device: str, *, gpu: bool) -> Iterator[None]:
+def announced(
+    workers: Workers, worker_id: str, device: str, *, gpu: bool
+) -> Iterator[Callable[[], None]]:
+    """Gives the way to withdraw sooner."""
     stopping = threading.Event()
 
     def announce() -> None:
@@ -65,13 +68,16 @@ def announced(workers: Workers, worker_id: str, device: str, *, gpu: bool) -> It
         while not stopping.wait(workers.seconds / 3):
             announce()
 
-    announce()
-    thread = threading.Thread(target=keep_announcing, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
+    def withdraw() -> None:
         stopping.set()
         thread.join()
         with suppress(SQLAlchemyError):
             workers.withdraw(worker_id)
+
+    announce()
+    thread = threading.Thread(target=keep_announcing, daemon=True)
+    thread.start()
+    try:
+        yield withdraw
+    finally:
+        withdraw()

@@ -4,7 +4,6 @@ import logging
 import queue
 import signal
 import socket
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,8 +15,10 @@ from unifilar_store.errors import OUTAGES, NotFoundError, UnreachableError
 from unifilar_store.leases import Lease, LeaseLostError
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
+from unifilar_workers.folders import attempt_folder
 from unifilar_workers.launcher import Inbox, Launcher
 from unifilar_workers.lease_renewal import LeaseRenewal, StoppingError
+from unifilar_workers.parting import keep_progress
 from unifilar_workers.protocol import (
     PRINTED,
     Exited,
@@ -76,19 +77,21 @@ class _Attempt:
             self._leases.log, lease, [f"Attempt {lease.attempt}, on {socket.gethostname()}"]
         )
         try:
-            with tempfile.TemporaryDirectory(
-                prefix="unifilar-", ignore_cleanup_errors=True
-            ) as folder:
-                Path(folder, PRINTED).touch()
+            with attempt_folder() as folder:
+                (folder / PRINTED).touch()
                 job = Job(
                     spec=lease.spec,
-                    folder=folder,
+                    folder=str(folder),
                     device=self._device,
                     gym_packages=supervisor.settings.enabled_packages,
-                    upload=renewal.insist(stage_inputs, supervisor.store, lease, Path(folder)),
+                    upload=renewal.insist(stage_inputs, supervisor.store, lease, folder),
                 )
                 with launcher.running(job) as inbox:
-                    return self._follow(inbox, Path(folder))
+                    try:
+                        return self._follow(inbox, folder)
+                    except LeaseLostError:
+                        keep_progress(self._leases, lease, inbox, folder)
+                        raise
         except (NotFoundError, UnreachableError) as error:
             return self._end(Failed(error=f"the run could not use its files: {error}"))
         except OSError as error:

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 
 from celery import signals
 from celery.worker import state
@@ -67,9 +68,10 @@ class _Slot:
             time.sleep(_LOOK_SECONDS)
 
 
-def _stop_in_time() -> None:
+def _stop_in_time(withdraw: Callable[[], None]) -> None:
     while not _stopping():
         time.sleep(_POLL_SECONDS)
+    threading.Thread(target=withdraw, daemon=True).start()
     time.sleep(_STOP_SECONDS)
     os._exit(0)
 
@@ -99,11 +101,11 @@ def work(settings: Settings, device: str) -> None:
         without_mingle=True,
         without_heartbeat=True,
     )
-    with announced(store.workers, worker_id, device, gpu=gpu):
+    with announced(store.workers, worker_id, device, gpu=gpu) as withdraw:
         # Until Celery takes the signals over, a run that is taken must still be handed back.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         try:
-            for job in (slot.keep_looking, _stop_in_time):
+            for job in (slot.keep_looking, lambda: _stop_in_time(withdraw)):
                 threading.Thread(target=job, daemon=True).start()
             worker.start()
         finally:

@@ -1,4 +1,4 @@
-"""The dashboard's own files, and signing a browser in."""
+"""The dashboard's own files, and signing a browser in and out."""
 
 from importlib import resources
 from pathlib import Path
@@ -29,6 +29,7 @@ def install(app: FastAPI) -> None:
     for path in PAGES:
         app.add_api_route(path, page, include_in_schema=False)
     app.add_api_route("/docs", lambda: FileResponse(built / "docs.html"), include_in_schema=False)
+    app.add_api_route("/sign-out", _sign_out, methods=["POST"], include_in_schema=False)
     app.mount("/assets", StaticFiles(directory=built / "assets", check_dir=False))
 
 
@@ -50,4 +51,10 @@ def _sign_in(request: Request, token: str) -> Response:
         samesite="strict",
         secure="https" in (request.url.scheme, request.headers.get("x-forwarded-proto")),
     )
+    return response
+
+
+def _sign_out(request: Request) -> Response:
+    response = Response(status_code=204)
+    response.delete_cookie(cookie_name(request), httponly=True, samesite="strict")
     return response

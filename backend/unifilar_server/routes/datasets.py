@@ -1,13 +1,28 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Path, UploadFile
+from fastapi import APIRouter, Depends, Form, Path, UploadFile
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from unifilar._core import File, check_file_size
-from unifilar._data import Preview, Reading
-from unifilar_server.dependencies import AllDatasets, EnabledEnvironments, Limit, Offset, Removing
+from unifilar._data import Preview, Reading, preview_file
+from unifilar_server.dependencies import (
+    AllAnnotations,
+    AllDatasets,
+    Capped,
+    EnabledEnvironments,
+    Limit,
+    Offset,
+    Removing,
+    Search,
+    Tagging,
+    WithTag,
+    line,
+)
+from unifilar_store import tables
+from unifilar_store.datasets import Previewer
+from unifilar_store.listing import DatasetListing, DatasetSort
 
 router = APIRouter(tags=["your own systems"])
 
@@ -15,14 +30,22 @@ _LONGEST_NAME = 200
 
 
 class Dataset(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
     id: str
-    name: str
+    name: str = Field(description="The file's, unless it was renamed.")
+    file_name: str
+    tags: list[str]
     size: int = Field(description="In bytes.")
     reading: Reading
     preview: Preview
     created_at: datetime
+
+
+class DatasetChange(Tagging):
+    """A part that is left out stays as it is."""
+
+    name: Annotated[str, line(0, _LONGEST_NAME)] | None = Field(
+        default=None, description="Empty gives it the file's name again."
+    )
 
 
 class DatasetPage(BaseModel):
@@ -30,21 +53,39 @@ class DatasetPage(BaseModel):
     total: int
 
 
+def _dataset(datasets: AllDatasets, dataset_id: Annotated[str, Path(alias="id")]) -> tables.Dataset:
+    return datasets.get(dataset_id)
+
+
+_OneDataset = Annotated[tables.Dataset, Depends(_dataset)]
+
+
+def _shown(stored: tables.Dataset) -> Dataset:
+    same = {x: getattr(stored, x) for x in Dataset.model_fields.keys() - {"file_name"}}
+    names = {"name": stored.title or stored.name, "file_name": stored.name}
+    return Dataset.model_validate(same | names)
+
+
 @router.post("/datasets", status_code=201)
 def upload_dataset(
     datasets: AllDatasets,
+    capped: Capped,
     file: UploadFile,
     inputs: UploadFile | None = None,
     reading: Annotated[str, Form(description="A Reading, as JSON.")] = "{}",
 ) -> Dataset:
-    """Store a log or a model. The same file, read in the same way, is the same dataset."""
+    """Store a log or a model. The same file, name and reading give the same dataset."""
     try:
         how = Reading.model_validate_json(reading)
     except ValidationError as error:
         problems = [{**one, "loc": ("body", "reading", *one["loc"])} for one in error.errors()]
         raise RequestValidationError(problems) from None
-    stored = datasets.add(_received(file), _received(inputs) if inputs else None, how)
-    return Dataset.model_validate(stored)
+    files = _received(file), _received(inputs) if inputs else None
+    return _shown(datasets.add(*files, how, _previewer(capped)))
+
+
+def _previewer(capped: Capped) -> Previewer:
+    return lambda file, reading, inputs: capped.do(preview_file, file, reading, inputs)
 
 
 def _received(upload: UploadFile) -> File:
@@ -58,23 +99,40 @@ def list_datasets(
     datasets: AllDatasets,
     offset: Offset = 0,
     limit: Limit = 50,
+    search: Search = "",
+    tag: WithTag = None,
+    sort: DatasetSort = "created",
+    descending: bool = True,
 ) -> DatasetPage:
-    """Newest first."""
-    page, total = datasets.newest(offset, limit)
-    return DatasetPage(datasets=[Dataset.model_validate(one) for one in page], total=total)
+    page, total = datasets.page(DatasetListing(search, tag, sort, descending), offset, limit)
+    return DatasetPage(datasets=list(map(_shown, page)), total=total)
 
 
 @router.get("/datasets/{id}")
-def get_dataset(datasets: AllDatasets, dataset_id: Annotated[str, Path(alias="id")]) -> Dataset:
-    return Dataset.model_validate(datasets.get(dataset_id))
+def get_dataset(dataset: _OneDataset) -> Dataset:
+    return _shown(dataset)
+
+
+@router.patch("/datasets/{id}")
+def change_dataset(
+    dataset: _OneDataset, change: DatasetChange, annotations: AllAnnotations, datasets: AllDatasets
+) -> Dataset:
+    annotations.change_dataset(dataset.id, change.tag_change, change.name)
+    return _shown(datasets.get(dataset.id))
+
+
+@router.post("/datasets/{id}/readings", status_code=201)
+def read_dataset_again(
+    dataset: _OneDataset, reading: Reading, datasets: AllDatasets, capped: Capped
+) -> Dataset:
+    """Another dataset of the same files. This one stays, for the runs that learned from it."""
+    return _shown(datasets.add(*datasets.files(dataset), reading, _previewer(capped), like=dataset))
 
 
 @router.delete("/datasets/{id}", status_code=204)
-def delete_dataset(
-    datasets: AllDatasets, removal: Removing, dataset_id: Annotated[str, Path(alias="id")]
-) -> None:
+def delete_dataset(dataset: _OneDataset, removal: Removing) -> None:
     """Runs that learned from it keep their results."""
-    removal.remove_dataset(datasets.get(dataset_id))
+    removal.remove_dataset(dataset)
 
 
 @router.get("/environments")

@@ -179,9 +179,17 @@ def add_seeds(
     experiments: AllExperiments,
     shown: _Shown,
     bell: Bell,
+    key: IdempotencyKey = None,
 ) -> Experiment:
-    experiments.add_seeds(experiment.id, seeds)
+    experiments.add_seeds(experiment.id, seeds, key)
     bell.ring_soon(_WOKEN)
+    return shown(experiment.id)
+
+
+@router.delete("/{id}/seeds")
+def remove_open_seeds(experiment: OneExperiment, removal: Removing, shown: _Shown) -> Experiment:
+    """Removes every seed of which no run has succeeded or failed."""
+    removal.remove_open_seeds(experiment)
     return shown(experiment.id)
 
 

@@ -19,6 +19,9 @@ class Moves(Spec):
         default=[], max_length=1_000, description="From the start. Null steps a process."
     )
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
+    start: int | None = Field(
+        default=None, description="A state to begin in. The machine then draws the outcomes."
+    )
 
 
 @router.get("/machine", response_model=Machine)
@@ -70,7 +73,7 @@ def get_plan(
 @router.post("/play")
 def play_actions(run: OneRun, machine: OneMachine, moves: Moves) -> Played:
     """Plays one episode, and keeps nothing. The same moves give the same episode."""
-    return play(machine, _built_in(run), moves.actions, moves.seed)
+    return play(machine, _built_in(run), moves.actions, moves.seed, moves.start)
 
 
 def _built_in(run: Run) -> Environment | None:

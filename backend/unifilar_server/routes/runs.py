@@ -1,12 +1,11 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Query
+from fastapi import APIRouter, Body
 from pydantic import BaseModel, ConfigDict, Field
 
-from unifilar._core import Spec
 from unifilar._runs import AnyResult, AnyRunSpec
-from unifilar_server.admission import admit
+from unifilar_server.admission import admit, check_resumable
 from unifilar_server.dependencies import (
     AllAnnotations,
     AllDatasets,
@@ -19,7 +18,9 @@ from unifilar_server.dependencies import (
     Offset,
     OneRun,
     Removing,
-    line,
+    Search,
+    Tagging,
+    WithTag,
 )
 from unifilar_store import tables
 from unifilar_store.listing import Listing, Sort
@@ -49,6 +50,7 @@ class Run(BaseModel):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    seconds: float | None = Field(description="Of all its attempts, once it has ended.")
 
 
 class RunPage(BaseModel):
@@ -56,10 +58,9 @@ class RunPage(BaseModel):
     total: int
 
 
-class Annotation(Spec):
+class Annotation(Tagging):
     """A part that is left out stays as it is."""
 
-    tags: list[Annotated[str, line(1, 40)]] | None = Field(default=None, max_length=20)
     notes: str | None = Field(default=None, max_length=20_000, pattern=r"^[^\x00]*$")
 
 
@@ -85,11 +86,9 @@ def list_runs(
     workers: AllWorkers,
     offset: Offset = 0,
     limit: Limit = 50,
-    search: Annotated[
-        str, line(0, 200), Query(description="Words, each in the name, notes or tags, or the id.")
-    ] = "",
+    search: Search = "",
     status: Status | None = None,
-    tag: Annotated[str | None, line(1, 40), Query()] = None,
+    tag: WithTag = None,
     sort: Sort = "created",
     descending: bool = True,
 ) -> RunPage:
@@ -113,7 +112,7 @@ def get_run(run: OneRun, workers: AllWorkers) -> Run:
 def annotate_run(
     run: OneRun, change: Annotation, annotations: AllAnnotations, runs: AllRuns, workers: AllWorkers
 ) -> Run:
-    annotations.change(run.id, change.tags, change.notes)
+    annotations.change(run.id, change.tag_change, change.notes)
     return _shown(runs.get(run.id), workers)
 
 
@@ -130,8 +129,11 @@ def cancel_run(run: OneRun, runs: AllRuns, workers: AllWorkers) -> Run:
 
 
 @router.post("/{id}/resume")
-def resume_run(run: OneRun, runs: AllRuns, workers: AllWorkers, bell: Bell) -> Run:
+def resume_run(
+    run: OneRun, runs: AllRuns, datasets: AllDatasets, workers: AllWorkers, bell: Bell
+) -> Run:
     """Queues a failed or cancelled run again. It goes on from its checkpoint, if it has one."""
+    check_resumable([run], datasets)
     resumed = runs.resume(run.id)
     bell.ring_soon(gpu=resumed.wants_gpu)
     return _shown(resumed, workers)

@@ -21,6 +21,7 @@ class StateList(BaseModel):
     discount: float
     maze: list[str] | None
     quick: bool = Field(description="Whether it is small enough to analyse without a worker.")
+    telling: int = Field(description="The state that differs most from its lookalike.")
     states: list[ListedState] = Field(description="By id.")
 
 
@@ -34,11 +35,12 @@ class StateDetail(StateProfile, Evidence):
 def list_states(
     run: OneRun, inspector: Inspecting, annotations: AllAnnotations, discount: Discount = None
 ) -> StateList:
-    summaries, examples = inspector.profiles(run, discount).summaries, inspector.examples(run)
+    profiles, examples = inspector.profiles(run, discount), inspector.examples(run)
     names = annotations.state_names(run.id)
     return StateList(
         discount=discount_of(run, discount),
         quick=inspector.is_quick(run),
+        telling=profiles.telling,
         maze=examples.maze if examples else _old_maze(run).get("rows"),
         states=[
             ListedState(
@@ -48,7 +50,7 @@ def list_states(
                 if examples
                 else _old_evidence(run, summary.id).places,
             )
-            for summary in summaries
+            for summary in profiles.summaries
         ],
     )
 

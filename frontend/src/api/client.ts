@@ -44,11 +44,24 @@ export type RunQuery = NonNullable<paths["/api/v1/runs"]["get"]["parameters"]["q
 export type Metric = Schemas["Heatmap"]["metric"];
 export type Dataset = Schemas["Dataset"];
 export type Preview = Schemas["Preview"];
+export type DatasetQuery = NonNullable<paths["/api/v1/datasets"]["get"]["parameters"]["query"]>;
+export type LogReview = Schemas["LogReview"];
+export type StatedFigure = Schemas["StatedFigure"];
+export type Moves = Schemas["Moves"];
 export type Curve = Schemas["Curve"];
 
 export interface Problem {
   loc: (string | number)[];
   msg: string;
+}
+
+// The validator's names for the types of a union are in a problem's place too.
+const fieldOf = ({ loc }: Problem) => loc.slice(1).filter((part) => /^(?!(int|float|str|bool)$)[a-z_]+$/.test(String(part))).at(-1) ?? "";
+
+/** The validator calls every field "Input". */
+function worded(field: string | number, { msg }: Problem): string {
+  const name = String(field).replaceAll("_", " ");
+  return name ? msg.replace(/^(Input|String|List|Value|Field) /, `${name} `) : msg;
 }
 
 /** A refusal by the service, as opposed to a failure to reach it. */
@@ -58,7 +71,7 @@ export class ApiError extends Error {
 
   constructor(status: number, detail: unknown) {
     const problems = Array.isArray(detail) ? (detail as Problem[]) : [];
-    const listed = problems.map((problem) => problem.msg).join("; ");
+    const listed = [...Map.groupBy(problems, fieldOf)].map(([field, [first]]) => worded(field, first!)).join("; ");
     super(typeof detail === "string" ? detail : listed || `the service answered ${status}`);
     this.status = status;
     this.problems = problems;

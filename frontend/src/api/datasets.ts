@@ -1,8 +1,7 @@
 import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { useNavigate } from "react-router";
 import type { Values } from "../form/schema";
-import { answer, api } from "./client";
-import { PAGE_SIZE } from "./queries";
+import { answer, api, ApiError, type Dataset, type DatasetQuery } from "./client";
 
 export interface Upload {
   file: File;
@@ -10,10 +9,9 @@ export interface Upload {
   reading: Values;
 }
 
-export function useDatasets(page: number, limit = PAGE_SIZE) {
-  const query = { offset: page * limit, limit };
+export function useDatasets(query: DatasetQuery) {
   return useQuery({
-    queryKey: ["datasets", page, limit],
+    queryKey: ["datasets", query],
     queryFn: () => answer(api.GET("/api/v1/datasets", { params: { query } })),
     placeholderData: keepPreviousData,
   });
@@ -23,7 +21,6 @@ export function useDataset(id: string) {
   return useQuery({
     queryKey: ["dataset", id],
     queryFn: () => answer(api.GET("/api/v1/datasets/{id}", { params: { path: { id } } })),
-    staleTime: Infinity,
   });
 }
 
@@ -37,31 +34,45 @@ export function useEnvironments() {
 
 type Model = "machine" | "generator";
 
-export function useAlarms(id: string, dataset: string, model: Model) {
+export function useReview(id: string, dataset: string, model: Model) {
   const params = { path: { id }, query: { dataset, model } };
   return useQuery({
-    queryKey: ["alarms", id, dataset, model],
-    queryFn: () => answer(api.GET("/api/v1/runs/{id}/alarms", { params })),
+    queryKey: ["review", id, dataset, model],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/review", { params })),
     enabled: dataset !== "",
     staleTime: Infinity,
   });
 }
 
-export function useScore(id: string, dataset: string, model: Model) {
-  const params = { path: { id }, query: { dataset, model } };
+export function useRowsAround(id: string, dataset: string, model: Model, at: number | null) {
+  const params = { path: { id }, query: { dataset, model, at: at! } };
   return useQuery({
-    queryKey: ["score", id, dataset, model],
-    queryFn: () => answer(api.GET("/api/v1/runs/{id}/score", { params })),
-    enabled: dataset !== "",
+    queryKey: ["review", id, dataset, model, at],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/review/rows", { params })),
+    enabled: dataset !== "" && at !== null,
     staleTime: Infinity,
+  });
+}
+
+function useOpening() {
+  const [navigate, queries] = [useNavigate(), useQueryClient()];
+  return ({ id }: Dataset) => {
+    void queries.invalidateQueries({ queryKey: ["datasets"] });
+    void navigate(`/datasets/${id}`);
+  };
+}
+
+/** A browser refuses to send a file that has changed, in the same words as for a lost connection. */
+function checkUnchanged(file: File | undefined) {
+  return file?.stream().getReader().read().catch(() => {
+    throw new ApiError(400, `${file.name} has changed since you chose it; choose it again`);
   });
 }
 
 export function useUpload() {
-  const navigate = useNavigate();
-  const queries = useQueryClient();
   return useMutation({
-    mutationFn: ({ file, inputs, reading }: Upload) => {
+    mutationFn: async ({ file, inputs, reading }: Upload) => {
+      await Promise.all([checkUnchanged(file), checkUnchanged(inputs)]);
       const form = new FormData();
       form.set("file", file);
       if (inputs) form.set("inputs", inputs);
@@ -69,9 +80,13 @@ export function useUpload() {
       // The generated type spells a file as a string.
       return answer(api.POST("/api/v1/datasets", { body: form as never }));
     },
-    onSuccess: (dataset) => {
-      void queries.invalidateQueries({ queryKey: ["datasets"] });
-      void navigate(`/datasets/${dataset.id}`);
-    },
+    onSuccess: useOpening(),
+  });
+}
+
+export function useReread(id: string) {
+  return useMutation({
+    mutationFn: (reading: Values) => answer(api.POST("/api/v1/datasets/{id}/readings", { params: { path: { id } }, body: reading as Dataset["reading"] })),
+    onSuccess: useOpening(),
   });
 }

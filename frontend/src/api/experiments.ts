@@ -1,5 +1,6 @@
 import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { answer, api, type Experiment } from "./client";
+import { useOnce } from "./once";
 import { isLive, PAGE_SIZE } from "./queries";
 
 const LIVE_MS = 2000;
@@ -33,21 +34,22 @@ export function useBands({ id, counts }: Experiment) {
   });
 }
 
-export type Change = "cancel" | "retry" | "resume" | { seeds: number };
+export type Change = "cancel" | "retry" | "resume" | "remove seeds" | { seeds: number };
 
-function request(id: string, change: Change) {
+function request(id: string, change: Change, header: { "Idempotency-Key": string }) {
+  if (change === "remove seeds") return api.DELETE("/api/v1/experiments/{id}/seeds", of(id));
   if (change === "cancel") return api.POST("/api/v1/experiments/{id}/cancel", of(id));
   if (typeof change === "object") {
-    return api.POST("/api/v1/experiments/{id}/seeds", { ...of(id), body: change });
+    return api.POST("/api/v1/experiments/{id}/seeds", { params: { path: { id }, header }, body: change });
   }
   const params = { path: { id }, query: { cancelled: change === "resume" } };
   return api.POST("/api/v1/experiments/{id}/retry", { params });
 }
 
 export function useChange(id: string) {
-  const queries = useQueryClient();
+  const [queries, once] = [useQueryClient(), useOnce()];
   return useMutation({
-    mutationFn: (change: Change) => answer(request(id, change)),
-    onSuccess: (experiment) => queries.setQueryData(["experiment", id], experiment),
+    mutationFn: (change: Change) => answer(request(id, change, once.header(change))),
+    onSuccess: (experiment) => (once.done(), queries.setQueryData(["experiment", id], experiment)),
   });
 }

@@ -1,5 +1,5 @@
 import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
-import { answer, api, type Method, type Metric } from "./client";
+import { answer, api, type Method, type Metric, type Moves } from "./client";
 import { fetchHeatmap } from "./heatmap";
 import { isLive, ofRun } from "./queries";
 
@@ -13,6 +13,14 @@ export function useMachine(id: string) {
   return useQuery({
     queryKey: ["machine", id],
     queryFn: () => answer(api.GET("/api/v1/runs/{id}/machine", ofRun(id))),
+    ...FINAL,
+  });
+}
+
+export function useStated(id: string) {
+  return useQuery({
+    queryKey: ["figures", id],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/figures", ofRun(id))),
     ...FINAL,
   });
 }
@@ -76,10 +84,10 @@ export function usePlan(id: string, query: { method: Method; start?: number; goa
   });
 }
 
-export function usePlayed(id: string, actions: (string | null)[], seed: number, enabled: boolean) {
+export function usePlayed(id: string, body: Moves, enabled: boolean) {
   return useQuery({
-    queryKey: ["played", id, actions, seed],
-    queryFn: () => answer(api.POST("/api/v1/runs/{id}/play", { ...ofRun(id), body: { actions, seed } })),
+    queryKey: ["played", id, body],
+    queryFn: () => answer(api.POST("/api/v1/runs/{id}/play", { ...ofRun(id), body })),
     placeholderData: keepPreviousData,
     enabled,
     ...FINAL,
@@ -106,11 +114,12 @@ export function useMerges(id: string, metric: Metric, discount: Discount, enable
   });
 }
 
-export function useDistinction(id: string, first: number, second: number, discount: Discount, analysed: boolean) {
-  const params = { path: { id }, query: { first, second, discount } };
+export function useDistinction(id: string, first: number | null, second: number | null, discount: Discount, analysed: boolean) {
+  const params = { path: { id }, query: { first: first!, second: second!, discount } };
   return useQuery({
     queryKey: ["distinction", id, first, second, discount, analysed],
     queryFn: () => answer(api.GET("/api/v1/runs/{id}/distinction", { params })),
+    enabled: first !== null && second !== null,
     ...FINAL,
   });
 }

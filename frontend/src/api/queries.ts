@@ -1,12 +1,15 @@
 import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { useNavigate } from "react-router";
 import { BASE } from "../base";
+import { withKeptView } from "../components/listViews";
 import type { Schema } from "../form/schema";
-import { answer, api, type AnySpec, type InvarianceResult, type Run, type RunQuery } from "./client";
+import { answer, api, isRefusal, type AnySpec, type InvarianceResult, type Run, type RunQuery } from "./client";
+import { useOnce } from "./once";
 
 export const PAGE_SIZE = 25;
 const LIVE_MS = 500;
 const LIST_MS = 2000;
+const ACCESS_MS = 3000;
 const CURVE_POINTS = 3000;
 
 export function isLive({ status }: Pick<Run, "status">): boolean {
@@ -34,8 +37,25 @@ export function useSchemas() {
   });
 }
 
+/** It is asked again and again, since the service may come back under another token. */
 export function useAccess() {
-  return useQuery({ queryKey: ["access"], queryFn: () => answer(api.GET("/api/v1/access")), staleTime: Infinity, retryOnMount: false });
+  return useQuery({
+    queryKey: ["access"],
+    queryFn: () => answer(api.GET("/api/v1/access")),
+    refetchInterval: ({ state }) => (isRefusal(state.error, 401) ? false : ACCESS_MS),
+    staleTime: Infinity,
+    retryOnMount: false,
+  });
+}
+
+/** A cancelled run may still be saving one. */
+export function useHasCheckpoint(id: string) {
+  const { data } = useQuery({
+    queryKey: ["artifacts", id],
+    queryFn: () => answer(api.GET("/api/v1/runs/{id}/artifacts", ofRun(id))),
+    refetchInterval: LIST_MS,
+  });
+  return data?.some(({ name }) => name.startsWith("checkpoint-"));
 }
 
 export function useProvenance(run: Run) {
@@ -129,21 +149,23 @@ export function useFoundFeatures(id: string) {
 }
 
 export function useSubmit() {
-  const navigate = useNavigate();
+  const [navigate, once] = [useNavigate(), useOnce()];
   return useMutation({
-    mutationFn: async (body: AnySpec) =>
-      body.kind === "experiment"
-        ? `/experiments/${(await answer(api.POST("/api/v1/experiments", { body }))).id}`
-        : `/runs/${(await answer(api.POST("/api/v1/runs", { body }))).id}`,
+    mutationFn: async (body: AnySpec) => {
+      const params = { header: once.header(body) };
+      return body.kind === "experiment"
+        ? `/experiments/${(await answer(api.POST("/api/v1/experiments", { params, body }))).id}`
+        : `/runs/${(await answer(api.POST("/api/v1/runs", { params, body }))).id}`;
+    },
     onSuccess: (page) => navigate(page),
   });
 }
 
-export function useAnnotate(id: string) {
+export function useAnnotate(what: "run" | "dataset", id: string) {
   const queries = useQueryClient();
   return useMutation({
-    mutationFn: (body: { tags: string[]; notes: string }) => answer(api.PATCH("/api/v1/runs/{id}", { ...ofRun(id), body })),
-    onSuccess: (run) => queries.setQueryData(["run", id], run),
+    mutationFn: (body: { add_tags: string[]; remove_tags: string[] }) => answer<unknown>(api.PATCH(`/api/v1/${what}s/{id}`, { ...ofRun(id), body })),
+    onSuccess: (changed) => queries.setQueryData([what, id], changed),
   });
 }
 
@@ -157,7 +179,7 @@ export function useDelete(what: Deletable, id: string) {
     onSuccess: () => {
       queries.removeQueries({ queryKey: [`${what}s`] });
       void queries.invalidateQueries({ queryKey: [what, id], refetchType: "none" });
-      return navigate(LISTS[what], { replace: true });
+      return navigate(withKeptView(LISTS[what]), { replace: true });
     },
   });
 }

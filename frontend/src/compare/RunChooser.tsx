@@ -2,6 +2,7 @@ import { useState } from "react";
 import { Link } from "react-router";
 import { useRun, useRuns } from "../api/queries";
 import { Card } from "../components/Card";
+import { Scroll } from "../components/Scroll";
 import { Status } from "../components/Status";
 import { Waiting } from "../components/Trouble";
 import { counted, figure, when } from "../format";
@@ -52,21 +53,23 @@ function Offers({ onChoose }: Pick<Props, "onChoose">) {
       </div>
       {!data && <Waiting error={error} />}
       {data?.total === 0 && <p className="empty">No run matches.</p>}
-      <table>
-        <tbody>
-          {data?.runs.slice(0, OFFERED).map(({ id, spec, status, created_at }) => (
-            <tr key={id}>
-              <td className="text">
-                {spec.name} <small>seed {spec.seed}, {when(created_at)}</small>
-              </td>
-              <td><Status status={status} /></td>
-              <td className="number">
-                <button className="quiet" aria-label={`Choose ${spec.name}`} onClick={() => onChoose(id)}>Choose</button>
-              </td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
+      <Scroll>
+        <table>
+          <tbody>
+            {data?.runs.slice(0, OFFERED).map(({ id, spec, status, created_at }) => (
+              <tr key={id}>
+                <td className="text">
+                  {spec.name} <small>seed {spec.seed}, {when(created_at)}</small>
+                </td>
+                <td><Status status={status} /></td>
+                <td className="number">
+                  <button className="quiet" aria-label={`Choose ${spec.name}`} onClick={() => onChoose(id)}>Choose</button>
+                </td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </Scroll>
     </>
   );
 }

@@ -5,6 +5,10 @@ import { Figure } from "./Figure";
 
 export const plotly = () => import("plotly.js-cartesian-dist-min").then((module) => module.default);
 
+// Starting Plotly holds the page up, so a plot that is out of sight lets the graph go first.
+const opened = new Promise((resolve) => setTimeout(resolve, 1500));
+const whenWanted = (element: HTMLElement) => (element.getBoundingClientRect().top < innerHeight && !document.querySelector(".skeleton") ? plotly() : opened.then(plotly));
+
 const CONFIG = {
   displaylogo: false,
   responsive: true,
@@ -44,7 +48,7 @@ export function Plot({ data, layout, height, onClick }: Props) {
   const dark = useDark();
   const clicked = useEffectEvent((point: PlotDatum) => onClick?.(point));
   useEffect(() => {
-    void plotly().then(async (Plotly) => {
+    void whenWanted(element.current!).then(async (Plotly) => {
       if (!element.current) return;
       const plot = await Plotly.react(element.current, data, styled(layout), CONFIG);
       plot.removeAllListeners?.("plotly_click");

@@ -64,7 +64,7 @@ function traces(band: Band, index: number, singly: boolean): Data[] {
     fill: side > 0 ? "tonexty" : "none",
     fillcolor: `${color}2e`,
   });
-  const seeds = Object.entries(band.seeds).map(
+  const seeds = Object.entries(band.averaged).map(
     ([seed, y]): Data => ({ ...faint, y, name: `${name}, seed ${seed}`, opacity: 0.35, line: { color, width: 1 } }),
   );
   const mean: Data = { ...shared, y: band.mean, name, showlegend: true, line: { color, dash, width: 2 } };

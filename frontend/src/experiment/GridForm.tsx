@@ -1,7 +1,8 @@
-import { useState } from "react";
 import type { AgentSpec, ExperimentSpec, RunSpec } from "../api/client";
 import { useSchemas, useSubmit } from "../api/queries";
 import { Trouble } from "../components/Trouble";
+import { Actions } from "../form/Actions";
+import { useDraft } from "../form/draft";
 import { Fields } from "../form/Fields";
 import type { Values } from "../form/schema";
 
@@ -41,10 +42,9 @@ const KINDS = {
 export function GridForm({ initial }: { initial: AgentSpec | RunSpec }) {
   const { schema, axis: first } = KINDS[initial.kind];
   const { data: schemas, error } = useSchemas();
-  const [name, setName] = useState("Untitled experiment");
-  const [seeds, setSeeds] = useState("10");
-  const [base, setBase] = useState<Values>(without<unknown>(initial));
-  const [axes, setAxes] = useState<Axis[]>([first]);
+  const [typed, set, draft] = useDraft(`grid ${initial.kind}`, { name: "Untitled experiment", seeds: "10", base: without<unknown>(initial), axes: [first] });
+  const { name, seeds, base, axes } = typed;
+  const setAxes = (changed: Axis[]) => set({ ...typed, axes: changed });
   const submit = useSubmit();
   if (!schemas?.[schema]) return <Trouble error={error} />;
   const change = (index: number, part: Partial<Axis>) =>
@@ -52,7 +52,6 @@ export function GridForm({ initial }: { initial: AgentSpec | RunSpec }) {
   const unused = paths(base).filter((path) => !axes.some(({ setting }) => setting === path));
   return (
     <form
-      noValidate
       onSubmit={(event) => {
         event.preventDefault();
         const grid = Object.fromEntries(axes.map((axis) => [axis.setting, listed(axis)]));
@@ -63,11 +62,11 @@ export function GridForm({ initial }: { initial: AgentSpec | RunSpec }) {
       <div className="fields spaced">
         <label className="field">
           Name
-          <input value={name} onChange={({ target }) => setName(target.value)} />
+          <input value={name} onChange={({ target }) => set({ ...typed, name: target.value })} />
         </label>
         <label className="field">
           Seeds
-          <input value={seeds} inputMode="numeric" onChange={({ target }) => setSeeds(target.value)} />
+          <input value={seeds} inputMode="numeric" onChange={({ target }) => set({ ...typed, seeds: target.value })} />
         </label>
       </div>
       <fieldset>
@@ -75,12 +74,12 @@ export function GridForm({ initial }: { initial: AgentSpec | RunSpec }) {
         <p className="note">Every combination is a variant. Separate the values with commas.</p>
         {axes.map((axis, index) => (
           <p key={index} className="row">
-            <select aria-label="Setting" value={axis.setting} onChange={({ target }) => change(index, { setting: target.value })}>
+            <select aria-label="Setting" value={axis.setting} onChange={({ target }) => change(index, { setting: target.value, values: "" })}>
               {[axis.setting, ...unused].map((path) => (
                 <option key={path}>{path}</option>
               ))}
             </select>
-            <input aria-label={`Values of ${axis.setting}`} size={50} value={axis.values} onChange={({ target }) => change(index, { values: target.value })} />
+            <input aria-label={`Values of ${axis.setting}`} size={50} required value={axis.values} onChange={({ target }) => change(index, { values: target.value })} />
             <button type="button" onClick={() => setAxes(axes.toSpliced(index, 1))}>
               Remove
             </button>
@@ -92,16 +91,16 @@ export function GridForm({ initial }: { initial: AgentSpec | RunSpec }) {
       </fieldset>
       <h3>What the variants share</h3>
       <Fields
+        key={draft.edition}
         schema={{ properties: without(schemas[schema].properties ?? {}) }}
         values={base}
-        onChange={setBase}
+        onChange={(changed) => set({ ...typed, base: changed })}
         path={["base"]}
-        context={{ schemas, problems: [] }}
+        context={{ schemas, problems: [], draft: draft.name }}
       />
-      <Trouble error={submit.error} />
-      <button className="primary" disabled={submit.isPending}>
-        Run the grid
-      </button>
+      <Actions draft={draft} error={submit.error}>
+        <button className="primary" disabled={submit.isPending}>Run the grid</button>
+      </Actions>
     </form>
   );
 }

@@ -1,11 +1,14 @@
 import { useId, useState, type ChangeEvent } from "react";
 import type { Problem } from "../api/client";
 import { sentence } from "../format";
+import { useDraft } from "./draft";
 import { defaultsOf, kindOf, resolve, type Schema, type Values } from "./schema";
 
 interface Context {
   schemas: Record<string, Schema>;
   problems: Problem[];
+  /** The name of the form's draft. */
+  draft?: string;
 }
 
 interface GroupProps {
@@ -76,12 +79,17 @@ function Choice({ schema, values, onChange, path, context }: GroupProps) {
   const options = schema.oneOf!.map((option) => resolve(option, context.schemas));
   const ofKind = (kind: unknown) => options.find((option) => kindOf(option) === kind)!;
   const kind = String(values.kind);
+  const [left, setLeft] = useDraft<Record<string, Values>>(`${context.draft}/${path.join(".")}`, {});
+  const choose = (chosen: string) => {
+    setLeft({ ...left, [kind]: values });
+    onChange(left[chosen] ?? defaultsOf(ofKind(chosen)));
+  };
   return (
     <>
       <select
         aria-label={`Kind of ${path.at(-1)}`}
         value={kind}
-        onChange={(event) => onChange(defaultsOf(ofKind(event.target.value)))}
+        onChange={(event) => choose(event.target.value)}
       >
         {options.map((option) => (
           <option key={kindOf(option)} value={kindOf(option)}>
@@ -111,7 +119,7 @@ interface FieldProps {
 function Field({ schema, value, onChange, problem }: FieldProps) {
   const id = useId();
   // Kept as typed, since "0." on its way to "0.5" would otherwise snap back to "0".
-  const [text, setText] = useState(schema.type === "object" ? JSON.stringify(value ?? {}) : String(value ?? ""));
+  const [text, setText] = useState(schema.type === "object" && typeof value !== "string" ? JSON.stringify(value ?? {}) : String(value ?? ""));
   const numeric = schema.type === "integer" || schema.type === "number";
   const shared = {
     id,
@@ -167,7 +175,7 @@ function objectIn(text: string): unknown {
 }
 
 function problemAt(path: string[], context: Context): string | undefined {
-  return context.problems.find((problem) => problem.loc.join(".") === path.join("."))?.msg;
+  return context.problems.find((problem) => problem.loc.join(".") === path.join("."))?.msg.replace(/^(Input|String|List|Value) /, "it ");
 }
 
 function Complaint({ text }: { text: string | undefined }) {

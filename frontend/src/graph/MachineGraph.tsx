@@ -1,12 +1,13 @@
 import { memo, useId, useMemo, useRef, type KeyboardEvent, type MouseEvent } from "react";
 import { Figure } from "../components/Figure";
-import { edgeKey, END, type Graph } from "./edges";
-import { FONT_SIZE, LINE_HEIGHT, RADIUS, type Layout, type Point } from "./geometry";
-import { useLayout } from "./useLayout";
-import { LARGEST_FIT, MARGIN, useViewport } from "./useViewport";
+import { CAPTION_SIZE, captionsOf } from "./captions";
+import { edgeKey, END } from "./edges";
+import { FONT_SIZE, FRAME, LINE_HEIGHT, MARGIN, RADIUS, type Layout, type Node, type Point } from "./geometry";
+import type { useLayout } from "./useLayout";
+import { LARGEST_FIT, useViewport } from "./useViewport";
 
 const ZOOM_STEP = 1.5;
-const HEIGHTS = { least: 200, most: 520 };
+const HEIGHTS = { least: 200, most: FRAME.height };
 // Past this, edges are one faint path without arrowheads, which paints many times faster.
 const MAX_SEPARATE_EDGES = 600;
 const KEYS: Record<string, number> = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
@@ -22,14 +23,12 @@ export interface Marks {
 }
 
 interface Props {
-  graph: Graph;
   marks: Marks;
   titleOf: (state: number) => string;
   onSelect: (state: number | null) => void;
 }
 
-export function MachineGraph({ graph, ...rest }: Props) {
-  const { layout, stale } = useLayout(graph);
+export function MachineGraph({ layout, stale, ...rest }: Props & ReturnType<typeof useLayout>) {
   if (layout === "failed" && !stale) return <p className="banner bad">The graph could not be laid out. The table has every state.</p>;
   if (!layout || layout === "failed") {
     return (
@@ -41,10 +40,10 @@ export function MachineGraph({ graph, ...rest }: Props) {
   return <Drawing layout={layout} stale={stale} {...rest} />;
 }
 
-function Drawing({ layout, stale, marks, titleOf, onSelect }: Omit<Props, "graph"> & { layout: Layout; stale: boolean }) {
+function Drawing({ layout, stale, marks, titleOf, onSelect }: Props & { layout: Layout; stale: boolean }) {
   const [svg, id] = [useRef<SVGSVGElement>(null), useId()];
   const { selected, other, found } = marks;
-  const { fit, magnify } = useViewport(svg, layout, layout.nodes.get(selected ?? NaN)?.at);
+  const { fit, magnify, scale } = useViewport(svg, layout, layout.nodes.get(selected ?? NaN)?.at);
   const [width, height] = [layout.width + 2 * MARGIN, layout.height + 2 * MARGIN];
   const states = useMemo(() => [...layout.nodes.keys()].filter((node) => node !== END), [layout]);
   const clicked = ({ target }: MouseEvent) => {
@@ -63,7 +62,7 @@ function Drawing({ layout, stale, marks, titleOf, onSelect }: Omit<Props, "graph
       <button className="quiet" onClick={() => magnify(ZOOM_STEP)}>Zoom in</button>
       <button className="quiet" onClick={() => magnify(1 / ZOOM_STEP)}>Zoom out</button>
       <button className="quiet" onClick={fit}>Fit</button>
-      <small>Drag to pan; Ctrl and the wheel to zoom; arrow keys to select.</small>
+      <small>Drag to pan; Ctrl and the wheel zoom; arrows select.</small>
     </>
   );
   const end = layout.nodes.get(END);
@@ -81,18 +80,29 @@ function Drawing({ layout, stale, marks, titleOf, onSelect }: Omit<Props, "graph
         <g className="viewport">
           <g aria-hidden>
             <Edges layout={layout} marks={marks} />
-            {end && <Shape className="end" {...end} text="end" start={false} />}
+            {end && <Shape className="end" {...end} start={false} />}
           </g>
           <g role="listbox" aria-label="States" tabIndex={0} aria-activedescendant={layout.nodes.has(selected ?? NaN) ? `${id}-${selected}` : undefined} onKeyDown={pressed}>
             {states.map((state) => (
               <State key={state} id={`${id}-${state}`} state={state} layout={layout} title={titleOf(state)} selected={state === selected} paired={state === other} faded={found ? !found.has(state) : false} />
             ))}
           </g>
+          {!layout.graph.labelled && <Captions layout={layout} scale={scale} selected={selected} other={other} />}
         </g>
       </svg>
     </Figure>
   );
 }
+
+const Captions = memo(function Captions({ layout, scale, selected, other }: { layout: Layout; scale: number } & Pick<Marks, "selected" | "other">) {
+  return (
+    <g className="captions" fontSize={CAPTION_SIZE / scale} strokeWidth={3 / scale} aria-hidden>
+      {captionsOf(layout, scale, [selected, other].filter((state) => state !== null)).map(({ state, lines, at }) => (
+        <Label key={state} lines={lines} at={at} height={(CAPTION_SIZE + 1) / scale} />
+      ))}
+    </g>
+  );
+});
 
 function Edges({ layout, marks: { selected, planned, taken } }: { layout: Layout; marks: Marks }) {
   const crowded = layout.edges.length > MAX_SEPARATE_EDGES;
@@ -113,7 +123,7 @@ function Edges({ layout, marks: { selected, planned, taken } }: { layout: Layout
         return (
           <g key={key} className={key === taken ? "planned taken" : kind}>
             <path d={path} markerEnd={`url(#${kind}-head)`} />
-            {label && <Label lines={lines} at={label} />}
+            {label && layout.graph.labelled && <Label lines={lines} at={label} />}
           </g>
         );
       })}
@@ -135,12 +145,12 @@ const State = memo(function State({ id, state, layout: { graph, nodes }, title, 
   return (
     <g id={id} className={`state${paired ? " paired" : ""}${faded ? " faded" : ""}`} data-state={state} role="option" aria-selected={selected}>
       <title>{title}</title>
-      <Shape {...nodes.get(state)!} text={graph.nodes.get(state)!} start={graph.starts.has(state)} />
+      <Shape {...nodes.get(state)!} start={graph.starts.has(state)} />
     </g>
   );
 });
 
-function Shape({ at: [x, y], width, text, start, className }: { at: Point; width: number; text: string; start: boolean; className?: string }) {
+function Shape({ at: [x, y], width, lines, start, className }: Node & { start: boolean; className?: string }) {
   const outline = (inset: number) => (
     <rect className={className} x={x - width / 2 + inset} y={y - RADIUS + inset} width={width - 2 * inset} height={2 * (RADIUS - inset)} rx={RADIUS - inset} />
   );
@@ -148,17 +158,19 @@ function Shape({ at: [x, y], width, text, start, className }: { at: Point; width
     <>
       {outline(0)}
       {start && outline(3)}
-      <text className={className} x={x} y={y}>
-        {text}
-      </text>
+      <Label className={className} lines={lines} at={[x, y]} height={FONT_SIZE + 1} />
     </>
   );
 }
 
-function Label({ lines, at: [x, y] }: { lines: string[]; at: Point }) {
-  return lines.map((line, index) => (
-    <text key={index} x={x} y={y + (index - (lines.length - 1) / 2) * LINE_HEIGHT}>
-      {line}
+function Label({ lines, at: [x, y], height = LINE_HEIGHT, className }: { lines: string[]; at: Point; height?: number; className?: string }) {
+  return (
+    <text className={className}>
+      {lines.map((line, index) => (
+        <tspan key={index} x={x} y={y + (index - (lines.length - 1) / 2) * height}>
+          {line}
+        </tspan>
+      ))}
     </text>
-  ));
+  );
 }

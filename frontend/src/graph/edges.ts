@@ -24,9 +24,12 @@ export interface Edge {
 export interface Graph {
   /** The text of each. */
   nodes: Map<number, string>;
+  names: Map<number, string>;
   edges: Edge[];
   starts: Set<number>;
   labelled: boolean;
+  /** Whether labels stay even where they make it too small to read without zooming. */
+  insists: boolean;
   canLabel: boolean;
 }
 
@@ -36,6 +39,7 @@ export interface Wording {
   probabilities: boolean;
   /** Null leaves it to the graph's size. */
   labels: boolean | null;
+  focused: boolean;
 }
 
 export const edgeKey = (source: number, target: number | null) => `${source}>${target ?? END}`;
@@ -45,7 +49,7 @@ export function usualRewardOf(transitions: Transition[]): number {
   return [...byReward].toSorted(([, a], [, b]) => b.length - a.length)[0]?.[0] ?? 0;
 }
 
-export function graphOf(nodes: Map<number, string>, transitions: Transition[], starts: Set<number>, wording: Wording): Graph {
+export function graphOf(nodes: Map<number, string>, names: Map<number, string>, transitions: Transition[], starts: Set<number>, wording: Wording): Graph {
   const parallel = [...Map.groupBy(transitions, (t) => edgeKey(t.source, t.target)).values()];
   const canLabel = nodes.size <= MAX_LABELLED_STATES && parallel.length <= MAX_LABELLED_EDGES;
   const readable = nodes.size <= FEW_STATES && parallel.length <= MAX_LABELLED_EDGES_A_STATE * nodes.size;
@@ -56,7 +60,7 @@ export function graphOf(nodes: Map<number, string>, transitions: Transition[], s
     lines: labelled ? linesOf(together, wording) : [],
   }));
   const ends = edges.some((edge) => edge.target === END);
-  return { nodes: ends ? new Map(nodes).set(END, "end") : nodes, edges, starts, labelled, canLabel };
+  return { nodes: ends ? new Map(nodes).set(END, "end") : nodes, names, edges, starts, labelled, insists: wording.labels ?? wording.focused, canLabel };
 }
 
 /** Each outcome, under the actions that share it. */

@@ -3,27 +3,35 @@ import type { Graph } from "./edges";
 export const RADIUS = 16;
 export const FONT_SIZE = 12;
 export const LINE_HEIGHT = 14;
+export const MARGIN = 12;
 export const LOOP_HEIGHT = 16;
+/** About the room that a graph has beside its panels, and the least scale at which it can be read. */
+export const FRAME = { width: 720, height: 500 };
+export const READABLE = 0.75;
 
 export type Point = [x: number, y: number];
-export type Ruler = (text: string) => number;
+
+export interface Node {
+  at: Point;
+  width: number;
+  lines: string[];
+}
 
 export interface Layout {
   graph: Graph;
   width: number;
   height: number;
-  nodes: Map<number, { at: Point; width: number }>;
+  nodes: Map<number, Node>;
   /** In the order of the graph's edges. */
   edges: { path: string; label?: Point }[];
 }
 
-/** A circle, or a pill where the text needs one. */
-export function nodeWidth(text: string, widthOf: Ruler): number {
-  return text.length <= 3 ? 2 * RADIUS : Math.max(2 * RADIUS, Math.ceil(1.1 * widthOf(text)) + 10);
-}
-
-export function loop([x, y]: Point, label?: Point): Layout["edges"][number] {
-  const side = label && label[1] > y ? 1 : -1;
-  const [foot, crown] = [y + side * RADIUS * 0.85, y + side * (RADIUS + LOOP_HEIGHT * 1.3)];
-  return { path: `M${x - 8},${foot}C${x - 18},${crown} ${x + 18},${crown} ${x + 8},${foot}`, label };
+/** On the side of its label; without one, above. */
+export function loop({ at: [x, y], width }: Pick<Node, "at" | "width">, label: Point = [x, y - 1]): Layout["edges"][number] {
+  const sideways = Math.abs(label[0] - x) > Math.abs(label[1] - y);
+  const side = Math.sign(sideways ? label[0] - x : label[1] - y);
+  const rim = sideways ? width / 2 : RADIUS;
+  const point = (out: number, along: number) => (sideways ? [x + side * out, y + along] : [x + along, y + side * out]);
+  const [foot, crown] = [rim - 2, rim + LOOP_HEIGHT * 1.2];
+  return { path: `M${point(foot, -8)}C${point(crown, -18)} ${point(crown, 18)} ${point(foot, 8)}` };
 }

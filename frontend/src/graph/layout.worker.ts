@@ -1,19 +1,23 @@
 import { instance } from "@viz-js/viz";
 import type { Graph } from "./edges";
+import { FRAME, READABLE, type Layout } from "./geometry";
 import * as ranked from "./ranked";
 import * as sprung from "./sprung";
 
 const graphviz = instance();
-const ruler = new OffscreenCanvas(1, 1).getContext("2d")!;
-const widthOf = (text: string) => ruler.measureText(text).width;
+const scaleOf = ({ width, height }: Layout) => Math.min(FRAME.width / width, FRAME.height / height);
 
-self.onmessage = async ({ data: { graph, font } }: MessageEvent<{ graph: Graph; font: string }>) => {
-  ruler.font = font;
-  const { describe, readLayout } = graph.labelled ? ranked : sprung;
-  try {
-    const placed: ranked.Placed = JSON.parse((await graphviz).renderString(describe(graph, widthOf), { format: "json0" }));
-    self.postMessage(readLayout(graph, placed, widthOf));
-  } catch {
-    self.postMessage("failed");
+/** With labels, whichever way is the larger; and without, if that is still too small to read. */
+async function layOut(graph: Graph): Promise<Layout> {
+  const viz = await graphviz;
+  const placed = (described: Parameters<typeof viz.renderString>[0]): ranked.Placed => JSON.parse(viz.renderString(described, { format: "json0" }));
+  if (graph.labelled) {
+    const laid = (way: ranked.Way) => ranked.readLayout(graph, placed(ranked.describe(graph, way)));
+    const across = laid("LR");
+    const best = scaleOf(across) >= 1 ? across : [across, laid("TB")].toSorted((a, b) => scaleOf(b) - scaleOf(a))[0]!;
+    if (graph.insists || scaleOf(best) >= READABLE) return best;
   }
-};
+  return sprung.readLayout({ ...graph, labelled: false }, placed(sprung.describe(graph)));
+}
+
+self.onmessage = async ({ data }: MessageEvent<Graph>) => self.postMessage(await layOut(data).catch(() => "failed"));

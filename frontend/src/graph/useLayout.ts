@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
 import type { Graph } from "./edges";
-import { FONT_SIZE, type Layout } from "./geometry";
+import type { Layout } from "./geometry";
 
 let idle: Worker | undefined;
 
@@ -23,7 +23,7 @@ export function useLayout(graph: Graph): { layout: Layout | "failed" | undefined
       setDone({ of: graph, layout: data });
     };
     worker.onerror = () => setDone({ of: graph, layout: "failed" });
-    worker.postMessage({ graph, font: `${FONT_SIZE}px ${getComputedStyle(document.body).fontFamily}` });
+    worker.postMessage(graph);
     return () => void (busy && worker.terminate());
   }, [graph]);
   return { layout: done?.layout, stale: done?.of !== graph };

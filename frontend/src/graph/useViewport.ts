@@ -1,14 +1,13 @@
 import { select } from "d3-selection";
 import { zoom, zoomIdentity, zoomTransform } from "d3-zoom";
-import { useCallback, useEffect, useLayoutEffect, useMemo, type RefObject } from "react";
-import type { Layout, Point } from "./geometry";
+import { useCallback, useEffect, useLayoutEffect, useMemo, useState, type RefObject } from "react";
+import { MARGIN, READABLE, type Layout, type Point } from "./geometry";
 
-export const MARGIN = 12;
 export const LARGEST_FIT = 1.3;
-const READABLE = 0.7;
 
 /** Dragging pans. The wheel zooms only with Ctrl, as a pinch does, so that the page still scrolls. */
 export function useViewport(svg: RefObject<SVGSVGElement | null>, { width, height }: Layout, followed: Point | undefined) {
+  const [zoomed, setZoomed] = useState(1);
   const behaviour = useMemo(
     () =>
       zoom<SVGSVGElement, unknown>()
@@ -17,7 +16,8 @@ export function useViewport(svg: RefObject<SVGSVGElement | null>, { width, heigh
         .filter((event) => (event.type === "wheel" ? event.ctrlKey || event.metaKey : !event.button))
         .on("zoom", function ({ transform }) {
           select(this).select(".viewport").attr("transform", String(transform));
-        }),
+        })
+        .on("end", ({ transform }) => setZoomed(transform.k)),
     [],
   );
   const fit = useCallback(() => {
@@ -44,5 +44,5 @@ export function useViewport(svg: RefObject<SVGSVGElement | null>, { width, heigh
     view.call(behaviour.scaleTo, by > 1 && followed ? Math.max(READABLE, k * by) : k * by);
     if (followed && by > 1) view.call(behaviour.translateTo, ...followed);
   };
-  return { fit, magnify };
+  return { fit, magnify, scale: zoomed };
 }

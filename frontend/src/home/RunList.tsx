@@ -3,7 +3,9 @@ import { Link } from "react-router";
 import type { Run } from "../api/client";
 import { useRuns, useTags } from "../api/queries";
 import { Card } from "../components/Card";
+import { useKeptView } from "../components/listViews";
 import { Pager, usePage } from "../components/Pager";
+import { Scroll } from "../components/Scroll";
 import { SortHead } from "../components/SortHead";
 import { Status } from "../components/Status";
 import { Waiting } from "../components/Trouble";
@@ -29,6 +31,7 @@ export function RunList() {
   const narrow = (change: Partial<typeof view>) => void set({ ...change, page: null });
   const tick = (id: string) => void set({ ticked: ticked.includes(id) ? ticked.filter((one) => one !== id) : [...ticked.slice(-1), id] });
   const head = { order: view, onOrder: narrow };
+  useKeptView("/");
   const filtered = Boolean(search || status || tag);
   return (
     <Card title="Runs" controls={<Pager total={data?.total} />}>
@@ -56,25 +59,27 @@ export function RunList() {
       {!data && <Waiting error={error} />}
       {data?.total === 0 && <p className="empty">{filtered ? "No run matches." : "No runs yet. Pick a preset above and press Run."}</p>}
       {data && data.total > 0 && (
-        <table>
-          <thead>
-            <tr>
-              <td />
-              <SortHead {...head} by="name">Name</SortHead>
-              <SortHead {...head} by="status">Status</SortHead>
-              <SortHead {...head} by="seed" className="number">Seed</SortHead>
-              <SortHead {...head} by="states" highestFirst className="number">States</SortHead>
-              <SortHead {...head} by="return" highestFirst className="number">Return</SortHead>
-              <th>Verdict</th>
-              <SortHead {...head} by="created" highestFirst>Submitted</SortHead>
-            </tr>
-          </thead>
-          <tbody>
-            {data.runs.map((run) => (
-              <RunRow key={run.id} run={run} ticked={ticked.includes(run.id)} onTick={() => tick(run.id)} onTag={(one) => narrow({ tag: one })} />
-            ))}
-          </tbody>
-        </table>
+        <Scroll>
+          <table>
+            <thead>
+              <tr>
+                <td />
+                <SortHead {...head} by="name">Name</SortHead>
+                <SortHead {...head} by="status">Status</SortHead>
+                <SortHead {...head} by="seed" className="number">Seed</SortHead>
+                <SortHead {...head} by="states" highestFirst className="number">States</SortHead>
+                <SortHead {...head} by="return" highestFirst className="number">Return</SortHead>
+                <th>Verdict</th>
+                <SortHead {...head} by="created" highestFirst>Submitted</SortHead>
+              </tr>
+            </thead>
+            <tbody>
+              {data.runs.map((run) => (
+                <RunRow key={run.id} run={run} ticked={ticked.includes(run.id)} onTick={() => tick(run.id)} onTag={(one) => narrow({ tag: one })} />
+              ))}
+            </tbody>
+          </table>
+        </Scroll>
       )}
     </Card>
   );
@@ -100,7 +105,7 @@ function RunRow({ run, ticked, onTick, onTag }: { run: Run; ticked: boolean; onT
       <td className="number">{fixed(states, 0)}</td>
       <td className="number" title="Of the agent, or of Dijkstra's plan on a machine">{fixed(earned, 2)}</td>
       <td className={warnings ? "caution date" : "date"}>{warnings === undefined ? "–" : warnings ? counted(warnings, "warning") : "No warnings"}</td>
-      <td>{when(run.created_at)}</td>
+      <td className="date">{when(run.created_at)}</td>
     </tr>
   );
 }

@@ -1,6 +1,7 @@
 import type { InvarianceResult, Target } from "../api/client";
 import { Card } from "../components/Card";
 import { Figure } from "../components/Figure";
+import { clipped } from "../format";
 
 const [WIDTH, LEFT, RIGHT, TOP, ROW, HALF] = [520, 90, 430, 44, 52, 70];
 const LONGEST_LABEL = 16;
@@ -8,9 +9,21 @@ const NOTE =
   "Blue variables are causal features, and arrows are the parents that were found. " +
   "Nothing was looked for behind a grey variable. A dashed one may lack arrows.";
 
+/** Names that would read alike once cut show the part in which they differ. */
+function labelsOf(names: string[]): string[] {
+  const alike = Map.groupBy(names, (name) => clipped(name, LONGEST_LABEL));
+  return names.map((name) => {
+    const others = alike.get(clipped(name, LONGEST_LABEL))!.filter((other) => other !== name);
+    const characters = [...name];
+    const parts = characters.findIndex((_, at) => others.some((other) => [...other][at] !== characters[at]));
+    return clipped(others.length ? `…${characters.slice(Math.max(0, parts - 3)).join("")}` : name, LONGEST_LABEL);
+  });
+}
+
 export function CausalGraph({ result }: { result: InvarianceResult }) {
   const { variables, targets } = result;
   const features = new Set(result.causal_features);
+  const labels = labelsOf(variables);
   const rowOf = (variable: string | null) => TOP + ROW * (variable === null ? 0 : 1 + variables.indexOf(variable));
   const targetOf = (variable: string | null) => targets.find((target) => target.variable === variable);
   return (
@@ -34,10 +47,10 @@ export function CausalGraph({ result }: { result: InvarianceResult }) {
             )),
           )}
           <Node x={RIGHT} y={rowOf(null)} name="reward" tone="reward" target={targetOf(null)} />
-          {variables.map((name) => (
+          {variables.map((name, index) => (
             <g key={name}>
-              <Node x={LEFT} y={rowOf(name)} name={name} tone={features.has(name) ? "feature" : ""} />
-              <Node x={RIGHT} y={rowOf(name)} name={name} tone={features.has(name) ? "feature" : ""} target={targetOf(name)} />
+              <Node x={LEFT} y={rowOf(name)} name={name} label={labels[index]} tone={features.has(name) ? "feature" : ""} />
+              <Node x={RIGHT} y={rowOf(name)} name={name} label={labels[index]} tone={features.has(name) ? "feature" : ""} target={targetOf(name)} />
             </g>
           ))}
         </svg>
@@ -46,14 +59,14 @@ export function CausalGraph({ result }: { result: InvarianceResult }) {
   );
 }
 
-function Node({ x, y, name, tone, target }: { x: number; y: number; name: string; tone: string; target?: Target | undefined }) {
+function Node({ x, y, name, label = name, tone, target }: { x: number; y: number; name: string; label?: string; tone: string; target?: Target | undefined }) {
   const doubtful = target?.status === "unidentified" || target?.status === "rejected";
   return (
     <g className={`${tone} ${doubtful ? "doubtful" : ""}`}>
       <title>{target ? `${target.name}: ${target.status}` : name}</title>
       <rect x={x - HALF} y={y - 17} width={2 * HALF} height={34} rx={17} />
       <text x={x} y={y}>
-        {name.length > LONGEST_LABEL ? `${name.slice(0, LONGEST_LABEL - 1)}…` : name}
+        {label}
       </text>
     </g>
   );

@@ -1,5 +1,5 @@
 import type { Data, Layout, Shape } from "plotly.js";
-import { useMemo, useState } from "react";
+import { useMemo } from "react";
 import type { Heatmap as Stored, Metric, Result } from "../api/client";
 import { useHeatmap } from "../api/machines";
 import { apiPath } from "../base";
@@ -8,59 +8,38 @@ import { Plot } from "../components/Plot";
 import { Waiting } from "../components/Trouble";
 import { sentence } from "../format";
 import { COLOURS } from "../theme";
+import { MetricPicker } from "./MetricPicker";
 import { NeedsWorker } from "./NeedsWorker";
 import type { Subject } from "./view";
 
 type Heatmap = Omit<Stored, "partial">;
 
-const HEIGHT = 480;
+const HEIGHT = 380;
 const MEANINGS: Record<Metric, string> = {
   reward: "How differently two states are rewarded, now and later (Definition 7).",
   predictive: "How differently two states predict, now and later; 0 only if they are equivalent.",
 };
 const MAX_STATES_ALL_NAMED = 40;
 // Margins that fit themselves to the labels would have it all drawn twice.
-const MARGIN = { l: 60, r: 90, t: 24, b: 60 };
+const MARGIN = { l: 50, r: 70, t: 24, b: 60 };
 const AXIS = { type: "category", automargin: false, constrain: "domain", showgrid: false, ticks: "", title: { text: "State" } } as const;
 // Viridis, after a sliver that leaves zeros blank so that the colours spread over the rest.
 const SLIVER = 0.002;
 const SCALE: [number, string][] = [[0, "rgba(68,1,84,0)"], [SLIVER, "#440154"], [0.25, "#3b528b"], [0.5, "#21918c"], [0.75, "#5ec962"], [1, "#fde725"]];
 
 export function HeatmapCard({ subject, result }: { subject: Subject; result: Result | undefined }) {
-  const { id, metric, asked, analysed, change } = subject;
+  const { id, metric, asked, analysed } = subject;
   const omitted = result?.omitted[`bisimulation_${metric}`];
   const stored = result !== undefined && (asked ?? result.discount) === result.discount;
   const ready = (analysed || stored) && !omitted;
   const { data: heatmap, error } = useHeatmap(id, metric, asked, ready);
-  const controls = (
-    <>
-      <select aria-label="Metric" value={metric} onChange={({ target }) => change({ metric: target.value as Metric, merge: 0 })}>
-        <option value="reward">Reward metric</option>
-        <option value="predictive">Predictive metric</option>
-      </select>
-      <DiscountField key={subject.discount} subject={subject} />
-    </>
-  );
+  const controls = <MetricPicker subject={subject} />;
   return (
     <Card title="Bisimulation distances" note={`${MEANINGS[metric]} Close states are listed together. Click a cell to compare two.`} controls={controls}>
       {omitted && <p className="empty">{sentence(omitted)}</p>}
       {!omitted && !ready && <NeedsWorker subject={subject} />}
       {ready && (heatmap ? <Cells subject={subject} heatmap={heatmap} /> : <Waiting error={error} height={HEIGHT} />)}
     </Card>
-  );
-}
-
-function DiscountField({ subject: { discount, change } }: { subject: Subject }) {
-  const [text, setText] = useState(String(discount));
-  const value = Number(text.replace(",", "."));
-  const valid = text.trim() !== "" && value >= 0 && value <= 0.999;
-  const apply = () => valid && value !== discount && change({ discount: value, merge: 0 });
-  return (
-    <label>
-      Discount{" "}
-      <input size={5} inputMode="decimal" aria-invalid={!valid} value={text} onChange={({ target }) => setText(target.value)} onBlur={apply} onKeyDown={({ key }) => key === "Enter" && apply()} />
-      {!valid && <span className="complaint" role="alert"> From 0 to 0.999.</span>}
-    </label>
   );
 }
 

@@ -9,27 +9,25 @@ import { Trouble, Waiting } from "../components/Trouble";
 import { brief, chance, counted, figure, percent } from "../format";
 import { HistoryLine } from "./HistoryLine";
 import { StatePicker } from "./StatePicker";
+import { StatesMaze } from "./StatesMaze";
 import type { Subject } from "./view";
 
 const LISTED_PLACES = 4;
 const FRAMES_A_ROW = 6;
 
-export function InspectorCard({ subject }: { subject: Subject }) {
-  const { states, selected, change } = subject;
-  const picker = <StatePicker label="Selected state" empty="Choose a state" states={states} value={selected} onChange={(state) => change({ state })} />;
+export function InspectorCard({ subject, state }: { subject: Subject; state: number }) {
+  const { states, change } = subject;
+  const picker = <StatePicker label="Selected state" states={states} value={state} onChange={(chosen) => change({ state: chosen })} />;
   return (
     <Card title="State" controls={picker}>
-      {selected === null ? (
-        <p className="empty">Select a state on the graph{subject.maze && ", the maze"} or the heatmap, to see what it means and what it predicts.</p>
-      ) : (
-        <Inspector subject={subject} state={selected} />
-      )}
+      <Inspector subject={subject} state={state} />
+      <StatesMaze subject={subject} />
     </Card>
   );
 }
 
 function Inspector({ subject, state }: { subject: Subject; state: number }) {
-  const { id, asked, rewarded, discount } = subject;
+  const { id, asked, rewarded, discount, change } = subject;
   const { data: detail, error, isPlaceholderData } = useStateDetail(id, state, asked);
   if (!detail) return <Waiting error={error} height={300} />;
   const { places, history, examples, sheet, frames } = detail;
@@ -46,7 +44,9 @@ function Inspector({ subject, state }: { subject: Subject; state: number }) {
         {rewarded && (
           <div>
             <dt>Value at γ = {discount}</dt>
-            <dd>{figure(detail.value)}</dd>
+            <dd>
+              {figure(detail.value)} <small>with no limit on steps</small>
+            </dd>
           </div>
         )}
         {detail.best_actions.length > 0 && (
@@ -65,6 +65,11 @@ function Inspector({ subject, state }: { subject: Subject; state: number }) {
           </div>
         )}
       </dl>
+      {detail.lookalike != null && (
+        <p className="note">
+          <button className="sort link" onClick={() => change({ mode: "differ", state: detail.id, other: null })}>Why it differs from state {detail.lookalike}</button>
+        </p>
+      )}
       <Predictions subject={subject} detail={detail} />
       <h3>{detail.shortest ? "Shortest history" : "Shortest history found"}</h3>
       {history ? <HistoryLine history={history} rewarded={rewarded} /> : <p className="note">No history was found that makes this state certain.</p>}
@@ -113,6 +118,7 @@ function Name({ id, detail }: { id: string; detail: StateDetail }) {
   return (
     <form
       className="row name"
+      onKeyDown={({ key }) => key === "Escape" && setDraft(undefined)}
       onSubmit={(event) => {
         event.preventDefault();
         rename.mutate(draft, { onSuccess: () => setDraft(undefined) });

@@ -8,23 +8,22 @@ const NAMES: Record<string, string> = { S: "Start", K: "Key", D: "Door" };
 // Each move keeps to its own right, so that the way there and the way back both show.
 const LANE = 0.27;
 const CELL_PIXELS = 56;
-const MAX_PIXELS = 340;
+const MAX_PIXELS = 260;
 
 interface Props {
   rows: string[];
   moves: [from: Cell, to: Cell][];
-  /** Where the selected state lies, and the one that it is compared with. */
+  /** Where the selected state lies. */
   selected?: number[][];
-  paired?: number[][];
   here?: Cell;
   onPick?: (cell: Spot) => void;
 }
 
-export function Maze({ rows, moves, selected = [], paired = [], here, onPick }: Props) {
+export function Maze({ rows, moves, selected = [], here, onPick }: Props) {
   const head = useId();
   const width = rows[0]?.length ?? 0;
-  const outline = (kind: string) => ([row, column]: number[]) => (
-    <rect key={`${kind} ${row} ${column}`} className={kind} x={column! + 0.05} y={row! + 0.05} width={0.9} height={0.9} rx={0.12} />
+  const outline = ([row, column]: number[]) => (
+    <rect key={`${row} ${column}`} className="selected" x={column! + 0.05} y={row! + 0.05} width={0.9} height={0.9} rx={0.12} />
   );
   return (
     <Figure name="Maze">
@@ -41,8 +40,7 @@ export function Maze({ rows, moves, selected = [], paired = [], here, onPick }: 
           )),
         )}
         <g className="marks">
-          {paired.map(outline("paired"))}
-          {selected.map(outline("selected"))}
+          {selected.map(outline)}
           {moves.map(([from, to], index) => from && to && <Move key={index} head={head} from={from as Spot} to={to as Spot} />)}
           {here && <circle className="here" cx={here[1]! + 0.5} cy={here[0]! + 0.5} r={0.36} />}
         </g>

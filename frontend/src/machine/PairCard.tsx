@@ -1,4 +1,5 @@
-import { useDistinction } from "../api/machines";
+import type { Difference } from "../api/client";
+import type { useDistinction } from "../api/machines";
 import { Card } from "../components/Card";
 import { Figures } from "../components/Figures";
 import { Waiting } from "../components/Trouble";
@@ -7,31 +8,47 @@ import { DifferenceView } from "./DifferenceView";
 import { StatePicker } from "./StatePicker";
 import type { Subject } from "./view";
 
-export function PairCard({ subject }: { subject: Subject }) {
+interface Props {
+  subject: Subject;
+  distinction: ReturnType<typeof useDistinction>;
+}
+
+/** The view in which one plays the experiment from a state. */
+export function trying({ actions }: Subject, from: number, { history, action }: Difference) {
+  const script = [...history.steps.map((step) => step.action), action].map((one) => actions.indexOf(one));
+  return { mode: "play" as const, from, script, played: [], state: null };
+}
+
+export function PairCard({ subject, distinction }: Props) {
   const { states, selected, other, change } = subject;
   return (
     <Card title="Why two states differ">
       <div className="row filters">
-        <StatePicker label="First state" empty="One state" states={states} value={selected} onChange={(state) => change({ state })} />
+        <StatePicker label="First state" states={states} value={selected} onChange={(state) => change({ state })} />
         and
-        <StatePicker label="Second state" empty="Another" states={states} value={other} onChange={(state) => change({ other: state })} />
+        <StatePicker label="Second state" states={states} value={other} onChange={(state) => change({ state: selected, other: state })} />
       </div>
-      {selected === null || other === null || selected === other ? (
-        <p className="empty">Choose two states, or click the heatmap, for the shortest experiment that tells them apart.</p>
-      ) : (
-        <Distinction subject={subject} first={selected} second={other} />
-      )}
+      <Distinction subject={subject} distinction={distinction} />
     </Card>
   );
 }
 
-function Distinction({ subject: { id, asked, discount, rewarded, analysed }, first, second }: { subject: Subject; first: number; second: number }) {
-  const { data, error } = useDistinction(id, first, second, asked, analysed);
+function Distinction({ subject, distinction: { data, error } }: Props) {
+  const { selected, other, discount, rewarded, change } = subject;
   if (!data) return <Waiting error={error} />;
   const { difference, complete, values, value_gap, distance, bound } = data;
   return (
     <>
-      {difference && <DifferenceView difference={difference} sides={[`State ${first}`, `State ${second}`]} />}
+      {difference && (
+        <>
+          <DifferenceView difference={difference} sides={[`State ${selected}`, `State ${other}`]} />
+          <p className="row filters">
+            {[selected!, other!].map((state) => (
+              <button key={state} onClick={() => change(trying(subject, state, difference))}>Try it from {state}</button>
+            ))}
+          </p>
+        </>
+      )}
       {!difference && complete && <p>No experiment tells them apart.</p>}
       {!complete && <p className="caution">The search stopped at its limit, and a longer experiment may part them clearly.</p>}
       {rewarded && (

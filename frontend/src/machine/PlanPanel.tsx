@@ -2,7 +2,7 @@ import type { Method, Route } from "../api/client";
 import { Waiting } from "../components/Trouble";
 import { brief, chance, counted, figure } from "../format";
 import { StatePicker } from "./StatePicker";
-import { Reached, Scrubber, type PanelProps } from "./Stops";
+import { Reached, Stepper, type PanelProps } from "./Stops";
 
 export function PlanPanel({ subject, journey, children }: PanelProps) {
   const { states, view, change, discount } = subject;
@@ -22,7 +22,7 @@ export function PlanPanel({ subject, journey, children }: PanelProps) {
       {children}
       {plan && plan.steps.length > 0 && (
         <>
-          <Scrubber subject={subject} journey={journey} />
+          <Stepper subject={subject} journey={journey} />
           <Reached subject={subject} journey={journey} />
           <ol className="steps" aria-label="Steps of the plan">
             {plan.steps.map(({ action, target }, index) => (
@@ -44,5 +44,5 @@ function describe(plan: Route, toGoal: boolean, discount: number): string {
   text += plan.probability === 1 ? "." : ` if all go as planned, which has chance ${chance(plan.probability)}.`;
   if (plan.value === null) return plan.probability === 1 ? text : `${text} Dijkstra treats chance as choice; value iteration does not.`;
   const one = plan.probability === 1 ? "" : " This is one way that its policy can go.";
-  return `${text}${one} Its ${toGoal ? "chance of arriving" : "return"}, discounted at γ = ${discount}, is ${figure(plan.value)}.`;
+  return `${text}${one} Its ${toGoal ? "chance of arriving" : "return"} in the machine, with no limit on steps and discounted at γ = ${discount}, is ${figure(plan.value)}.`;
 }

@@ -31,12 +31,22 @@ export function PlayPanel({ subject, journey, children }: PanelProps) {
     event.preventDefault();
   };
   const steps = played.steps.slice(1);
+  const plan = journey.plan.data;
+  const script = view.script.length ? view.script.map((action) => actions[action] ?? null) : view.from === view.start ? (plan?.actions ?? []) : [];
+  const taken = steps.map(({ action }) => action);
+  const followed = taken.every((action, index) => action === script[index]);
   const history = { opening: steps.length > RECALLED ? null : played.steps[0]!.observation, steps: steps.slice(-RECALLED) };
   return (
     <div className="pad" role="group" aria-label="Play" tabIndex={0} ref={view.mode === "play" ? focus : undefined} onKeyDown={pressed}>
       <p className="note">
-        {SOURCES[played.source]} While this panel has the focus, press the keys shown, or Backspace to undo.
+        {view.from === null ? SOURCES[played.source] : `You begin in state ${view.from}, so the machine itself draws each outcome.`} While this panel has the focus, press the keys shown, or Backspace to undo.
       </p>
+      {script.length > 0 && (
+        <ol className="steps" aria-label="To try">
+          <li className="bare">{view.script.length ? "The experiment:" : "The plan:"}</li>
+          {script.map((action, index) => <li key={index} aria-current={followed && index === taken.length ? "step" : undefined}>{action ?? "Step"}</li>)}
+        </ol>
+      )}
       {children}
       <div className="row spaced">
         {actions.map((action, index) => (
@@ -48,6 +58,7 @@ export function PlayPanel({ subject, journey, children }: PanelProps) {
         <span className="controls">
           <button aria-disabled={view.played.length === 0} onClick={undo}>Undo</button>
           <button onClick={() => change({ played: [], luck: view.luck + 1, state: null })}>New episode</button>
+          {view.from !== null && <button onClick={() => change({ from: null, script: [], played: [], state: null })}>From the start</button>}
         </span>
       </div>
       <Reached subject={subject} journey={journey} />

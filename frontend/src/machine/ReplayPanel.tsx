@@ -2,7 +2,7 @@ import { EpisodePicker } from "../agent/EpisodePicker";
 import { isRefusal } from "../api/client";
 import { Waiting } from "../components/Trouble";
 import { counted } from "../format";
-import { Reached, Scrubber, type PanelProps } from "./Stops";
+import { Reached, Stepper, type PanelProps } from "./Stops";
 
 export function ReplayPanel({ subject, journey, children }: PanelProps) {
   const { view, change } = subject;
@@ -21,7 +21,7 @@ export function ReplayPanel({ subject, journey, children }: PanelProps) {
         )}
       </div>
       {children}
-      <Scrubber subject={subject} journey={journey} />
+      <Stepper subject={subject} journey={journey} />
       <Reached subject={subject} journey={journey} />
     </>
   );

@@ -7,7 +7,8 @@ const MAX_LISTED = 200;
 
 interface Props {
   label: string;
-  empty: string;
+  /** What choosing none means, where that can be chosen. */
+  empty?: string;
   states: ListedState[];
   value: number | null;
   onChange: (state: number | null) => void;
@@ -32,7 +33,7 @@ export function StatePicker({ label, empty, states, value, onChange }: Props) {
   if (states.length > MAX_LISTED) return <input {...shared} type="number" min={0} max={states.length - 1} placeholder={empty} />;
   return (
     <select {...shared}>
-      <option value="">{empty}</option>
+      {empty && <option value="">{empty}</option>}
       {options}
     </select>
   );

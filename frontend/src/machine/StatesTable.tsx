@@ -1,15 +1,16 @@
-import { parseAsBoolean, parseAsStringLiteral, useQueryStates } from "nuqs";
-import { useMemo } from "react";
+import { parseAsBoolean, parseAsInteger, parseAsStringLiteral, useQueryStates } from "nuqs";
+import { useEffect, useEffectEvent, useMemo } from "react";
 import type { ListedState } from "../api/client";
 import { PAGE_SIZE } from "../api/queries";
 import { Pager, usePage } from "../components/Pager";
+import { revealed } from "../components/revealed";
 import { Scroll } from "../components/Scroll";
 import { SortHead } from "../components/SortHead";
 import { brief, chance, figure, percent } from "../format";
 import { passes, type Filter } from "./shown";
 import type { Subject } from "./view";
 
-const ORDER = { sort: parseAsStringLiteral(["id", "visits", "value"]).withDefault("id"), descending: parseAsBoolean.withDefault(false) };
+const ORDER = { sort: parseAsStringLiteral(["id", "visits", "value"]).withDefault("id"), descending: parseAsBoolean.withDefault(false), page: parseAsInteger };
 const LISTED_TRANSITIONS = 12;
 
 interface Props {
@@ -24,6 +25,11 @@ export function StatesTable({ subject: { machine, states, rewarded, discount, se
   const key = (state: ListedState) => (state[order.sort] ?? 0) * (order.descending ? -1 : 1);
   const rows = states.filter(({ id }) => matches?.has(id) ?? true).toSorted((a, b) => key(a) - key(b));
   const first = PAGE_SIZE * Math.max(0, Math.min(usePage(), Math.ceil(rows.length / PAGE_SIZE) - 1));
+  const turnTo = useEffectEvent((state: number | null) => {
+    const at = rows.findIndex(({ id }) => id === state);
+    if (at >= 0) void setOrder({ page: Math.floor(at / PAGE_SIZE) || null });
+  });
+  useEffect(() => turnTo(selected), [selected]);
   const head = { order, onOrder: setOrder };
   if (rows.length === 0) return <p className="empty">No state matches.</p>;
   return (
@@ -44,7 +50,7 @@ export function StatesTable({ subject: { machine, states, rewarded, discount, se
             {rows.slice(first, first + PAGE_SIZE).map(({ id, name, description, visits, share, value, best_actions }) => {
               const transitions = leaving.get(id)?.filter(passes(filter)) ?? [];
               return (
-                <tr key={id} className={id === selected ? "chosen" : ""}>
+                <tr key={id} className={id === selected ? "chosen" : ""} ref={id === selected ? revealed : undefined}>
                   <td>
                     <button className="chip" aria-label={`Select state ${id}`} aria-pressed={id === selected} onClick={() => change({ state: id })}>
                       {id}

@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
+import { Scrubber } from "../components/Scrubber";
 import { brief, chance } from "../format";
-import type { Journey } from "./journey";
+import { isSure, type Journey } from "./journey";
 import type { Subject } from "./view";
 
 export interface PanelProps {
@@ -25,20 +26,13 @@ export function Reached({ subject: { states, rewarded }, journey: { stops, place
       {place > 0 && rewarded && `, paying ${brief(stop.reward ?? 0)}`}
       {Boolean(stop.probability) && stop.probability! < 1 && `, with chance ${chance(stop.probability!)}`}
       {" → "}
-      <strong>{state ? `state ${state.id}, ${state.name ?? state.description}` : "the end"}</strong>
+      <strong>{state ? `${isSure(stop) ? "" : "perhaps "}state ${state.id}, “${state.name ?? state.description}”` : "the end"}</strong>
+      {!isSure(stop) && <span className="caution"> The steps so far leave the state in doubt. This one has chance {chance(stop.certainty!)}.</span>}
       {stop.probability === 0 && <span className="caution"> The machine ruled this out, so its state is a guess.</span>}
     </p>
   );
 }
 
-export function Scrubber({ subject: { change }, journey: { stops, place } }: Props) {
-  const last = stops.length - 1;
-  const go = (step: number) => change({ step, state: null });
-  return (
-    <div className="row transport">
-      <button disabled={place <= 0} onClick={() => go(place - 1)}>Back</button>
-      <button disabled={place >= last} onClick={() => go(place + 1)}>Forward</button>
-      <input type="range" aria-label="Step" max={last} value={Math.max(0, place)} onChange={({ target }) => go(Number(target.value))} />
-    </div>
-  );
+export function Stepper({ subject: { change }, journey: { mode, stops, place } }: Props) {
+  return <Scrubber last={stops.length - 1} place={place} onMove={(step) => change({ mode, step, state: null })} />;
 }

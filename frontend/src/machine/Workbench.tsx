@@ -1,18 +1,20 @@
 import { useEffect, useMemo } from "react";
 import type { Machine, Result, StateList } from "../api/client";
-import { useAnalysis, useMachine, useMerges, useStates } from "../api/machines";
+import { useAnalysis, useDistinction, useMachine, useMerges, useStates } from "../api/machines";
+import { Switch } from "../components/Switch";
 import { Trouble, Waiting } from "../components/Trouble";
 import { warmUp } from "../graph/useLayout";
+import { LogCard } from "../log/LogCard";
 import { ActCard } from "./ActCard";
 import { GraphCard } from "./GraphCard";
 import { HeatmapCard } from "./HeatmapCard";
 import { InspectorCard } from "./InspectorCard";
 import { useJourney } from "./journey";
+import { experimentFrom, stepsOf } from "./marks";
 import { MergeCard } from "./MergeCard";
-import { PairCard } from "./PairCard";
-import { useView, type Subject } from "./view";
+import { PairCard, trying } from "./PairCard";
+import { askedDiscount, modeOf, useView, type Mode, type Subject } from "./view";
 
-const MAX_DISCOUNT = 0.999;
 const MAX_MERGED = 1000;
 
 interface Props {
@@ -21,10 +23,9 @@ interface Props {
   result?: Result;
 }
 
-/** A machine's linked views. */
+/** A machine's graph, and beside it the panels that act on it. */
 export function Workbench({ id, result }: Props) {
-  const [{ discount }] = useView();
-  const asked = discount !== null && discount >= 0 && discount <= MAX_DISCOUNT ? discount : undefined;
+  const asked = askedDiscount(useView()[0]);
   const [machine, list] = [useMachine(id), useStates(id, asked)];
   useEffect(() => void warmUp(), []);
   if (!machine.data || !list.data) return <Waiting error={machine.error ?? list.error} height={420} />;
@@ -38,40 +39,58 @@ export function Workbench({ id, result }: Props) {
 
 function Views({ id, result, machine, list, asked }: Props & { machine: Machine; list: StateList; asked: number | undefined }) {
   const [view, change] = useView();
-  const { states, maze, discount } = list;
+  const { states, maze, discount, telling } = list;
   const actions = useMemo(() => [...new Set(machine.transitions.map(({ action }) => action))], [machine]);
-  const rewarded = states[0]!.value !== null;
-  const acts = actions[0] !== null;
-  const mode = view.mode ?? (acts && !result?.omitted.plan ? "plan" : "play");
-  const journey = useJourney({ id, mode, view, states, actions, endCell: result?.maze?.end });
+  const [rewarded, acts, several] = [states[0]!.value !== null, actions[0] !== null, states.length > 1];
+  const merging = several && states.length <= MAX_MERGED;
+  const modes = {
+    state: "State",
+    ...(several && { differ: "Differences" }),
+    ...(acts && { plan: "Plan" }),
+    play: "Play",
+    replay: "Recorded",
+    ...(merging && { merge: "Merge" }),
+    ...(result && { log: "On a log" }),
+  };
+  const mode = modeOf(view) in modes ? modeOf(view) : "state";
+  const [hasPlan, hasGenerator] = [acts && rewarded && !result?.omitted.plan, result?.verdict.advice?.use === "generator"];
+  const journey = useJourney({ id, mode, view, states, actions, endCell: result?.maze?.end, hasPlan, hasGenerator });
+
   const known = (state: number | null | undefined) => (state != null && state in states ? state : null);
+  const reads = mode === "state" || mode === "differ";
+  const selected = known(view.state ?? journey.stops[journey.place]?.state) ?? (reads ? telling : null);
+  const chosenOther = view.other === selected ? null : known(view.other);
+  const other = mode === "differ" ? (chosenOther ?? known(states[selected!]!.lookalike)) : null;
   // Without rewards, the reward metric is 0 everywhere.
   const metric = view.metric ?? (rewarded ? "reward" : "predictive");
   const { data: analysis } = useAnalysis(id, metric, asked, !list.quick);
   const analysed = list.quick || analysis?.status === "succeeded";
-  const subject: Subject = {
-    ...{ id, machine, states, maze, actions, rewarded, metric, asked, discount, analysed, analysis, view, change },
-    selected: known(view.state ?? journey.stops[journey.place]?.state),
-    other: known(view.other),
+  const subject: Subject = { id, machine, states, telling, maze, actions, rewarded, metric, asked, discount, analysed, analysis, selected, other, view, change };
+
+  const merges = useMerges(id, metric, asked, analysed && mode === "merge");
+  const level = mode === "merge" && view.merge > 0 ? merges.data?.levels[Math.min(view.merge, merges.data.levels.length - 1)] : undefined;
+  const distinction = useDistinction(id, selected, other, asked, analysed);
+  const difference = distinction.data?.difference;
+  const steps = difference ? { path: [selected!, other!].flatMap((state) => experimentFrom(machine, state, difference)), taken: undefined } : stepsOf(journey);
+
+  const open = (chosen: Mode) => {
+    if (chosen === "play" && difference) return change(trying(subject, selected!, difference));
+    // Play begins where the plan does, and a state that a step has reached stays selected.
+    const afresh = chosen === "play" && mode === "plan" && { from: view.start, played: [], script: [] };
+    change({ mode: chosen, step: null, state: chosen === "state" || chosen === "differ" ? selected : null, ...afresh });
   };
-  const merges = useMerges(id, metric, asked, analysed && states.length <= MAX_MERGED);
-  const level = view.merge > 0 ? merges.data?.levels[Math.min(view.merge, merges.data.levels.length - 1)] : undefined;
   return (
-    <>
-      <GraphCard subject={subject} journey={journey} groups={level?.groups} />
-      <div className="columns">
-        <InspectorCard subject={subject} />
-        <ActCard subject={subject} journey={journey} />
+    <div className="workbench">
+      <GraphCard subject={subject} mode={mode} steps={steps} groups={level?.groups} />
+      <div className="panels">
+        <Switch<Mode> label="Panel" options={modes} value={mode} onChange={open} />
+        {mode === "state" && <InspectorCard subject={subject} state={selected!} />}
+        {mode === "differ" && <PairCard subject={subject} distinction={distinction} />}
+        {mode === "differ" && <HeatmapCard subject={subject} result={result} />}
+        {(mode === "plan" || mode === "play" || mode === "replay") && <ActCard subject={subject} journey={journey} mode={mode} />}
+        {mode === "merge" && <MergeCard subject={subject} merges={merges} />}
+        {mode === "log" && <LogCard subject={subject} journey={journey} hasGenerator={hasGenerator} />}
       </div>
-      {states.length > 1 && (
-        <div className="columns">
-          <HeatmapCard subject={subject} result={result} />
-          <div>
-            <PairCard subject={subject} />
-            {states.length <= MAX_MERGED && <MergeCard subject={subject} merges={merges} />}
-          </div>
-        </div>
-      )}
-    </>
+    </div>
   );
 }

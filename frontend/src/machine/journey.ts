@@ -1,21 +1,25 @@
 import { useMemo } from "react";
 import type { ListedState, Route } from "../api/client";
+import { useRowsAround } from "../api/datasets";
 import { usePlan, usePlayed } from "../api/machines";
 import { useEpisodes } from "../api/queries";
-import type { View } from "./view";
+import type { Mode, View } from "./view";
 
-export type Mode = NonNullable<View["mode"]>;
 export type Cell = number[] | null | undefined;
 
 export interface Stop {
   /** Null at the end of an episode. */
   state: number | null;
-  cell: Cell;
+  cell?: Cell;
   action?: string | null;
   observation?: string | null;
-  reward?: number;
+  reward?: number | null;
   probability?: number | null;
+  /** Of the state, where it may be in doubt. */
+  certainty?: number | null;
 }
+
+export const isSure = ({ certainty }: Stop) => (certainty ?? 1) === 1;
 
 function stopsOf(plan: Route, states: ListedState[], endCell: Cell): Stop[] {
   const at = (state: number | null) => ({ state, cell: state === null ? endCell : states[state]?.places[0]?.cell });
@@ -29,23 +33,35 @@ interface Setting {
   states: ListedState[];
   actions: (string | null)[];
   endCell: Cell;
+  hasPlan: boolean;
+  hasGenerator: boolean;
 }
 
-/** A plan, live play and a recorded episode are all a line of stops, with a place on it. */
-export function useJourney({ id, mode, view, states, actions, endCell }: Setting) {
+/** A plan, live play, a recorded episode and a log's rows are all a line of stops, with a place on it. */
+export function useJourney({ id, mode, view, states, actions, endCell, hasPlan, hasGenerator }: Setting) {
   const ends = { start: view.start ?? undefined, goal: view.goal ?? undefined };
   const discount = view.method === "dijkstra" ? undefined : (view.discount ?? undefined);
-  const plan = usePlan(id, { method: view.method, ...ends, discount }, mode === "plan");
-  const played = usePlayed(id, view.played.map((action) => actions[action] ?? null), view.luck, mode === "play");
+  const plans = mode === "plan" || (hasPlan && (mode === "state" || mode === "play"));
+  const plan = usePlan(id, { method: view.method, ...ends, discount }, plans);
+  const moves = { actions: view.played.map((action) => actions[action] ?? null), seed: view.luck, start: view.from };
+  const played = usePlayed(id, moves, mode === "play");
   const recorded = useEpisodes(id, mode === "replay");
+  const judge = hasGenerator ? view.by : "machine";
+  const rows = useRowsAround(id, view.log, judge, mode === "log" ? view.row : null);
   const stops = useMemo((): Stop[] => {
-    if (mode === "plan") return plan.data ? stopsOf(plan.data, states, endCell) : [];
-    return (mode === "play" ? played.data : recorded.data?.episodes[view.episode])?.steps ?? [];
-  }, [mode, plan.data, played.data, recorded.data, view.episode, states, endCell]);
+    if (mode === "play") return played.data?.steps ?? [];
+    if (mode === "replay") return recorded.data?.episodes[view.episode]?.steps ?? [];
+    if (mode === "log") return (judge === "machine" && rows.data) || [];
+    return plans && plan.data ? stopsOf(plan.data, states, endCell) : [];
+  }, [mode, plans, plan.data, played.data, recorded.data, rows.data, judge, view.episode, states, endCell]);
 
-  let place = mode === "play" ? stops.length - 1 : Math.min(view.step ?? (mode === "replay" ? 0 : -1), stops.length - 1);
-  if (mode === "plan" && view.state !== null) place = stops.findIndex(({ state }) => state === view.state);
-  return { mode, stops, place, plan, played, recorded };
+  const places: Partial<Record<Mode, () => number>> = {
+    plan: () => (view.state === null ? Math.min(view.step ?? -1, stops.length - 1) : stops.findIndex(({ state }) => state === view.state)),
+    play: () => stops.length - 1,
+    replay: () => Math.min(view.step ?? 0, stops.length - 1),
+    log: () => view.step ?? rows.data?.findIndex(({ at }) => at === view.row) ?? -1,
+  };
+  return { mode, stops, place: places[mode]?.() ?? -1, judge, plan, played, recorded, rows };
 }
 
 export type Journey = ReturnType<typeof useJourney>;

@@ -1,9 +1,5 @@
 import type { ListedState, Machine, Transition } from "../api/client";
-import { clipped } from "../format";
 import { graphOf, usualRewardOf, type Graph } from "../graph/edges";
-
-const LONGEST_NAME = 24;
-const [MOST_STATES, BUSIEST] = [1000, 300];
 
 export interface Filter {
   /** Undefined for every action. */
@@ -43,12 +39,18 @@ export function carrying(transitions: Transition[], share: number): [Transition[
   return [transitions.filter((transition) => kept.has(transition)), carried / total];
 }
 
-/** All of it; or of a machine too large to draw, what its busiest transitions carry. */
-export function usualShare({ transitions, states }: Machine): number {
-  if (states.length <= MOST_STATES) return 1;
-  const counts = transitions.map(({ count }) => count).toSorted((a, b) => b - a);
-  const sum = (values: number[]) => values.reduce((total, count) => total + count, 0);
-  return Math.max(0.01, Math.floor((100 * sum(counts.slice(0, BUSIEST))) / sum(counts)) / 100);
+/** So many states that hang together: each is the one with the most traffic to those before it. */
+export function busiestAround({ transitions, states }: Machine, first: number, most: number): Set<number> {
+  const moves = transitions.filter(({ target }) => target !== null);
+  const touching = Map.groupBy(moves.flatMap(({ source, target, count }) => [[source, target!, count], [target!, source, count]] as const), ([from]) => from);
+  const [kept, traffic] = [new Set<number>(), new Map([[first, 0]])];
+  while (kept.size < Math.min(most, states.length)) {
+    const next = traffic.size ? [...traffic].reduce((a, b) => (b[1] > a[1] ? b : a))[0] : states.find(({ id }) => !kept.has(id))!.id;
+    kept.add(next);
+    traffic.delete(next);
+    for (const [, to, count] of touching.get(next) ?? []) if (!kept.has(to)) traffic.set(to, (traffic.get(to) ?? 0) + count);
+  }
+  return kept;
 }
 
 interface Cut extends Filter {
@@ -58,11 +60,14 @@ interface Cut extends Filter {
   centre: number | null;
   reach: number;
   labels: boolean | null;
+  /** The states of a summary, and those beyond it that are shown with their neighbours. */
+  summary: Set<number> | undefined;
+  opened: number[];
 }
 
-/** The part of the machine to draw. `names` holds the user's own, by state. */
+/** The part of the machine to draw. `names` is by state. */
 export function graphShown(machine: Machine, names: (string | null)[], cut: Cut): Graph {
-  const { groups, centre, reach, labels } = cut;
+  const { groups, centre, reach, labels, summary, opened } = cut;
   const groupOf = (state: number) => groups?.[state] ?? state;
   // Around one state, all is shown.
   const share = centre !== null && reach > 0 ? 1 : cut.share;
@@ -71,21 +76,22 @@ export function graphShown(machine: Machine, names: (string | null)[], cut: Cut)
   const members = Map.groupBy(names.keys(), groupOf);
   let kept = new Set(members.keys());
   if (share < 1) kept = new Set(transitions.flatMap(({ source, target }) => (target === null ? [source] : [source, target])));
-  if (centre !== null && reach > 0) {
-    kept = neighbourhood(transitions, groupOf(centre), reach);
-    transitions = transitions.filter(({ source, target }) => kept.has(source) && (target === null || kept.has(target)));
+  if (summary) {
+    const around = opened.flatMap((state) => [...neighbourhood(transitions, groupOf(state), 1)]);
+    kept = new Set([...[...summary].map(groupOf).filter((state) => kept.has(state)), ...around]);
   }
-  const textOf = (state: number) => {
-    const more = members.get(state)!.length - 1;
-    return `${state}${names[state] ? ` ${clipped(names[state], LONGEST_NAME)}` : ""}${more ? ` +${more}` : ""}`;
-  };
+  if (centre !== null && reach > 0) kept = neighbourhood(transitions, groupOf(centre), reach);
+  transitions = transitions.filter(({ source, target }) => kept.has(source) && (target === null || kept.has(target)));
+  const shown = [...kept].toSorted((a, b) => a - b).map((state) => [state, members.get(state)!.length - 1] as const);
   const starts = new Set(machine.start.map(({ state }) => groupOf(state)));
   return graphOf(
-    new Map([...kept].toSorted((a, b) => a - b).map((state) => [state, textOf(state)])),
+    new Map(shown.map(([state, more]) => [state, more ? `${state} +${more}` : String(state)])),
+    // One member's name would not be true of a group.
+    new Map(shown.flatMap(([state, more]) => (more || !names[state] ? [] : [[state, names[state]]]))),
     transitions,
     // A recording may begin anywhere, so a ring on every state would say nothing.
     starts.size === members.size ? new Set() : starts,
-    { usualReward: usualRewardOf(machine.transitions), probabilities: !groups, labels },
+    { usualReward: usualRewardOf(machine.transitions), probabilities: !groups, labels, focused: reach > 0 },
   );
 }
 

@@ -1,14 +1,16 @@
-import { useParams } from "react-router";
+import { Link, useParams } from "react-router";
 import type { Preview } from "../api/client";
 import { useDataset } from "../api/datasets";
+import { AnnotateButton } from "../components/Annotating";
 import { Card } from "../components/Card";
 import { DeleteButton } from "../components/DeleteButton";
 import { Figures } from "../components/Figures";
 import { Remarks } from "../components/Remarks";
+import { Scroll } from "../components/Scroll";
 import { WaitingPage } from "../components/Trouble";
 import { counted, when } from "../format";
 import { LearnButton, SearchButton } from "../own/LearnButton";
-import { UploadForm } from "../own/UploadForm";
+import { RereadCard } from "../own/RereadCard";
 
 export function DatasetPage() {
   const { id = "" } = useParams();
@@ -26,20 +28,22 @@ export function DatasetPage() {
           ) : (
             <LearnButton kind="dataset" id={id} name={name} playable={preview.states !== null} />
           )}
+          <AnnotateButton what="dataset" id={id} tags={dataset.tags} text={name} />
           <DeleteButton what="dataset" id={id} name={name} />
         </div>
       </div>
       <p className="lead">
-        Dataset {id} · {counted(dataset.size, "byte")} · uploaded {when(dataset.created_at)}
+        Dataset {id}{name !== dataset.file_name && ` · ${dataset.file_name}`} · {counted(dataset.size, "byte")} · uploaded {when(dataset.created_at)}
+        {dataset.tags.map((tag) => (
+          <Link key={tag} className="tag text" to={`/datasets?${new URLSearchParams({ tag })}`}>{tag}</Link>
+        ))}
       </p>
       <Remarks notes={preview.notes} warnings={preview.warnings} />
       <div className="columns">
         <Contents preview={preview} />
         {preview.first_steps.length > 0 && <FirstSteps steps={preview.first_steps} />}
       </div>
-      <Card title="Not read as you meant?" note="Upload it again with other options. The file is kept only once.">
-        <UploadForm initial={dataset.reading} />
-      </Card>
+      <RereadCard dataset={dataset} />
     </div>
   );
 }
@@ -83,28 +87,30 @@ function Contents({ preview }: { preview: Preview }) {
 function FirstSteps({ steps }: { steps: Preview["first_steps"] }) {
   return (
     <Card title="First steps" note="A row is an action and what followed it.">
-      <table>
-        <thead>
-          <tr>
-            <th>Episode</th>
-            <th>Action</th>
-            <th>Observation</th>
-            <th className="number">Reward</th>
-            <th>Ends</th>
-          </tr>
-        </thead>
-        <tbody>
-          {steps.map((step, index) => (
-            <tr key={index}>
-              <td className="text">{step.episode}</td>
-              <td className="text">{step.action}</td>
-              <td className="text">{step.observation}</td>
-              <td className="number">{step.reward}</td>
-              <td>{step.terminated && "yes"}</td>
+      <Scroll>
+        <table>
+          <thead>
+            <tr>
+              <th>Episode</th>
+              <th>Action</th>
+              <th>Observation</th>
+              <th className="number">Reward</th>
+              <th>Ends</th>
             </tr>
-          ))}
-        </tbody>
-      </table>
+          </thead>
+          <tbody>
+            {steps.map((step, index) => (
+              <tr key={index}>
+                <td className="text">{step.episode}</td>
+                <td className="text">{step.action}</td>
+                <td className="text">{step.observation}</td>
+                <td className="number">{step.reward}</td>
+                <td>{step.terminated && "yes"}</td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </Scroll>
     </Card>
   );
 }

@@ -1,11 +1,8 @@
 import { useState } from "react";
-import { Link } from "react-router";
-import type { Preview } from "../api/client";
-import { useDatasets, useEnvironments } from "../api/datasets";
+import { useEnvironments } from "../api/datasets";
 import { Card } from "../components/Card";
-import { Pager, usePage } from "../components/Pager";
-import { Trouble, Waiting } from "../components/Trouble";
-import { counted, when } from "../format";
+import { Trouble } from "../components/Trouble";
+import { DatasetList } from "../own/DatasetList";
 import { LearnButton } from "../own/LearnButton";
 import { UploadForm } from "../own/UploadForm";
 
@@ -21,8 +18,8 @@ export function Datasets() {
       >
         <UploadForm />
       </Card>
-      <Environments />
       <DatasetList />
+      <Environments />
     </>
   );
 }
@@ -52,44 +49,4 @@ function Environments() {
       )}
     </Card>
   );
-}
-
-function DatasetList() {
-  const { data, error } = useDatasets(usePage());
-  return (
-    <Card title="Datasets" controls={<Pager total={data?.total} />}>
-      {!data && <Waiting error={error} />}
-      {data?.total === 0 && <p className="empty">Nothing has been uploaded yet.</p>}
-      {data && data.total > 0 && (
-        <table>
-          <thead>
-            <tr>
-              <th>Name</th>
-              <th>Format</th>
-              <th>Holds</th>
-              <th>Uploaded</th>
-            </tr>
-          </thead>
-          <tbody>
-            {data.datasets.map(({ id, name, preview, created_at }) => (
-              <tr key={id}>
-                <td className="text">
-                  <Link to={`/datasets/${id}`}>{name}</Link>
-                </td>
-                <td>{preview.format}</td>
-                <td>{holds(preview)}</td>
-                <td>{when(created_at)}</td>
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      )}
-    </Card>
-  );
-}
-
-function holds({ states, steps, episodes, environments }: Preview): string {
-  if (environments) return `${counted(steps ?? 0, "transition")} in ${counted(environments.count, "environment")}`;
-  if (states != null) return `A model of ${counted(states, "state")}`;
-  return `${counted(steps ?? 0, "step")} in ${counted(episodes ?? 0, "episode")}`;
 }

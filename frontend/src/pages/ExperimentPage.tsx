@@ -50,6 +50,9 @@ function Heading({ experiment }: { experiment: Experiment }) {
   const change = useChange(experiment.id);
   const [more, setMore] = useState("5");
   const { failed = 0, cancelled = 0 } = experiment.counts;
+  const runs = experiment.table.flatMap((row) => row.runs);
+  const ended = new Set(runs.filter(({ status }) => status === "succeeded" || status === "failed").map(({ seed }) => seed));
+  const open = new Set(runs.map(({ seed }) => seed).filter((seed) => !ended.has(seed)));
   return (
     <>
       <div className="row">
@@ -60,9 +63,15 @@ function Heading({ experiment }: { experiment: Experiment }) {
           {failed > 0 && <button onClick={() => change.mutate("retry")}>Retry failed runs</button>}
           {cancelled > 0 && <button onClick={() => change.mutate("resume")}>Resume</button>}
           <input aria-label="Seeds to add" size={3} value={more} onChange={({ target }) => setMore(target.value)} />
-          <button disabled={change.isPending} onClick={() => change.mutate({ seeds: Number(more) })}>
+          <button disabled={change.isPending} onClick={({ detail: clicks }) => clicks < 2 && change.mutate({ seeds: Number(more) })}>
             Add seeds
           </button>
+          {open.size > 0 && ended.size > 0 && (
+            <button title="Those of which no run has succeeded or failed" onClick={() => change.mutate("remove seeds")}>
+              Remove {counted(open.size, "unfinished seed")}
+            </button>
+          )}
+          <Link className="button" to={`/experiments?clone=${experiment.id}`}>Clone</Link>
           <DeleteButton what="experiment" id={experiment.id} name={experiment.name} />
         </div>
       </div>

@@ -1,28 +1,34 @@
 import { useState } from "react";
-import { Link } from "react-router";
+import { Link, useSearchParams } from "react-router";
 import type { ExperimentSpec } from "../api/client";
 import { useExperiments } from "../api/experiments";
 import { useGuides, usePresets, useSubmit } from "../api/queries";
 import { Card } from "../components/Card";
+import { useKeptView } from "../components/listViews";
 import { Pager, usePage } from "../components/Pager";
+import { Scroll } from "../components/Scroll";
 import { Status } from "../components/Status";
 import { Trouble, Waiting } from "../components/Trouble";
+import { CloneCard } from "../experiment/CloneCard";
 import { GridForm } from "../experiment/GridForm";
+import { useDraft } from "../form/draft";
 import { duration, tally, when } from "../format";
 
 export function Experiments() {
   const presets = Object.entries(usePresets().data ?? {});
-  const [kind, setKind] = useState("agent");
+  const [kind, setKind] = useDraft("grid", "agent");
+  const original = useSearchParams()[0].get("clone");
   const initial = presets.map(([, spec]) => spec).find((spec) => spec.kind === kind);
   return (
     <>
       <title>Experiments · Unifilar</title>
       <h1>Experiments</h1>
       <p className="lead">Compare agents or learners over many seeds, with the same budget or data for each.</p>
+      {original && <CloneCard key={original} id={original} />}
       <Card title="Presets">
         {presets.map(([name, spec]) => spec.kind === "experiment" && <Preset key={name} name={name} spec={spec} />)}
       </Card>
-      <details className="card">
+      <details className="card writes">
         <summary>Design your own</summary>
         <p>
           <label>
@@ -67,35 +73,38 @@ function Preset({ name, spec }: { name: string; spec: ExperimentSpec }) {
 
 function ExperimentList() {
   const { data, error } = useExperiments(usePage());
+  useKeptView("/experiments");
   return (
     <Card title="Your experiments" controls={<Pager total={data?.total} />}>
       {!data && <Waiting error={error} />}
       {data?.total === 0 && <p className="empty">No experiments yet.</p>}
       {data && data.total > 0 && (
-        <table>
-          <thead>
-            <tr>
-              <th>Name</th>
-              <th>Status</th>
-              <th>Runs</th>
-              <th>Submitted</th>
-            </tr>
-          </thead>
-          <tbody>
-            {data.experiments.map((experiment) => (
-              <tr key={experiment.id}>
-                <td className="text">
-                  <Link to={`/experiments/${experiment.id}`}>{experiment.name}</Link>
-                </td>
-                <td>
-                  <Status status={experiment.status} />
-                </td>
-                <td>{tally(experiment.counts)}</td>
-                <td>{when(experiment.created_at)}</td>
+        <Scroll>
+          <table>
+            <thead>
+              <tr>
+                <th>Name</th>
+                <th>Status</th>
+                <th>Runs</th>
+                <th>Submitted</th>
               </tr>
-            ))}
-          </tbody>
-        </table>
+            </thead>
+            <tbody>
+              {data.experiments.map((experiment) => (
+                <tr key={experiment.id}>
+                  <td className="text">
+                    <Link to={`/experiments/${experiment.id}`}>{experiment.name}</Link>
+                  </td>
+                  <td>
+                    <Status status={experiment.status} />
+                  </td>
+                  <td>{tally(experiment.counts)}</td>
+                  <td className="date">{when(experiment.created_at)}</td>
+                </tr>
+              ))}
+            </tbody>
+          </table>
+        </Scroll>
       )}
     </Card>
   );

@@ -1,9 +1,11 @@
-import { useEffect, useRef, useState } from "react";
+import { useEffect, useRef } from "react";
 import { useSearchParams } from "react-router";
 import { ApiError, type RunSpec } from "../api/client";
 import { useGuides, usePresets, useRun, useSchemas, useSubmit } from "../api/queries";
 import { CopyAs } from "../components/CopyAs";
 import { Trouble, Waiting } from "../components/Trouble";
+import { Actions } from "../form/Actions";
+import { useDraft } from "../form/draft";
 import { Fields } from "../form/Fields";
 import { PresetPicker } from "../form/PresetPicker";
 import { defaultsOf, kindOf, resolve, type Values } from "../form/schema";
@@ -83,7 +85,8 @@ function FromOwn({ environment, name }: { environment: Values; name: string }) {
 
 function SpecForm({ initial }: { initial: Values }) {
   const { data: schemas, error } = useSchemas();
-  const [values, setValues] = useState<Values>(initial);
+  const [query] = useSearchParams();
+  const [values, setValues, draft] = useDraft(`run ${query.get("clone") ?? query.get("reuse") ?? query.get("id")} ${String(initial.kind)} ${String(initial.name)}`, initial);
   const submit = useSubmit();
   const form = useRef<HTMLFormElement>(null);
   useEffect(() => void (submit.error && form.current?.querySelector<HTMLElement>("[aria-invalid=true]")?.focus()), [submit.error]);
@@ -101,23 +104,19 @@ function SpecForm({ initial }: { initial: Values }) {
       }}
     >
       <Fields
+        key={draft.edition}
         schema={schema}
         values={values}
         onChange={setValues}
         path={["body"]}
-        context={{ schemas, problems }}
+        context={{ schemas, problems, draft: draft.name }}
       />
-      {problems.length ? (
-        <p className="banner bad">The run was not started. See the marked settings above.</p>
-      ) : (
-        <Trouble error={submit.error} />
-      )}
-      <div className="row">
+      <Actions draft={draft} error={submit.error}>
         <button className="primary" disabled={submit.isPending}>
           Run
         </button>
         <CopyAs spec={values} />
-      </div>
+      </Actions>
     </form>
   );
 }

@@ -1,8 +1,7 @@
-import { useSearchParams } from "react-router";
 import { Card } from "../components/Card";
 
 export function SignIn() {
-  const [query] = useSearchParams();
+  const query = new URLSearchParams(location.search);
   return (
     <div className="narrow">
       <Card title="Sign in" note="Open the link that the service printed, or paste its token here.">
@@ -12,6 +11,7 @@ export function SignIn() {
           </p>
         )}
         <form className="row">
+          {[...query].filter(([name]) => name !== "denied").map(([name, value]) => <input key={name} type="hidden" name={name} value={value} />)}
           <input name="token" type="password" aria-label="Token" required />
           <button className="primary">Sign in</button>
         </form>

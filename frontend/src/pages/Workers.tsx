@@ -2,6 +2,7 @@ import { Link } from "react-router";
 import type { Job } from "../api/client";
 import { useWorkers } from "../api/queries";
 import { Card } from "../components/Card";
+import { Scroll } from "../components/Scroll";
 import { Waiting } from "../components/Trouble";
 import { counted, when } from "../format";
 
@@ -25,30 +26,32 @@ export function Workers() {
         {!data && <Waiting error={error} />}
         {data?.workers.length === 0 && <p className="banner warning">No worker is connected, so runs will wait.</p>}
         {data && data.workers.length > 0 && (
-          <table>
-            <thead>
-              <tr>
-                <th>Host</th>
-                <th>Device</th>
-                <th>Doing</th>
-                <th>Stage</th>
-              </tr>
-            </thead>
-            <tbody>
-              {data.workers.map(({ id, host, device, job }) => (
-                <tr key={id}>
-                  <td className="text">
-                    {host} <small>{id}</small>
-                  </td>
-                  <td>{device}</td>
-                  <td className="text">{job ? <JobLink job={job} /> : <span className="muted">Idle</span>}</td>
-                  <td>
-                    {job?.stage} {job && <progress aria-label={`Progress of ${job.name}`} value={job.progress ?? undefined} />}
-                  </td>
+          <Scroll>
+            <table>
+              <thead>
+                <tr>
+                  <th>Host</th>
+                  <th>Device</th>
+                  <th>Doing</th>
+                  <th>Stage</th>
                 </tr>
-              ))}
-            </tbody>
-          </table>
+              </thead>
+              <tbody>
+                {data.workers.map(({ id, host, device, job }) => (
+                  <tr key={id}>
+                    <td className="text">
+                      {host} <small>{id}</small>
+                    </td>
+                    <td>{device}</td>
+                    <td className="text">{job ? <JobLink job={job} /> : <span className="muted">Idle</span>}</td>
+                    <td>
+                      {job?.stage} {job && <progress aria-label={`Progress of ${job.name}`} value={job.progress ?? undefined} />}
+                    </td>
+                  </tr>
+                ))}
+              </tbody>
+            </table>
+          </Scroll>
         )}
       </Card>
       {data && (
@@ -56,28 +59,30 @@ export function Workers() {
           {data.waiting === 0 ? (
             <p className="empty">Nothing is waiting.</p>
           ) : (
-            <table>
-              <thead>
-                <tr>
-                  <th>Place</th>
-                  <th>Run</th>
-                  <th>Needs</th>
-                  <th>Submitted</th>
-                </tr>
-              </thead>
-              <tbody>
-                {data.queue.map((job, index) => (
-                  <tr key={index}>
-                    <td>{index + 1}</td>
-                    <td className="text">
-                      <JobLink job={job} />
-                    </td>
-                    <td className={job.gpu && !anyGpu ? "caution" : ""}>{job.gpu ? (anyGpu ? "A GPU" : "A GPU; none is connected") : "Any worker"}</td>
-                    <td>{when(job.created_at)}</td>
+            <Scroll>
+              <table>
+                <thead>
+                  <tr>
+                    <th>Place</th>
+                    <th>Run</th>
+                    <th>Needs</th>
+                    <th>Submitted</th>
                   </tr>
-                ))}
-              </tbody>
-            </table>
+                </thead>
+                <tbody>
+                  {data.queue.map((job, index) => (
+                    <tr key={index}>
+                      <td>{index + 1}</td>
+                      <td className="text">
+                        <JobLink job={job} />
+                      </td>
+                      <td className={job.gpu && !anyGpu ? "caution" : ""}>{job.gpu ? (anyGpu ? "A GPU" : "A GPU; none is connected") : "Any worker"}</td>
+                      <td>{when(job.created_at)}</td>
+                    </tr>
+                  ))}
+                </tbody>
+              </table>
+            </Scroll>
           )}
         </Card>
       )}

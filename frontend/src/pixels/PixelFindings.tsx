@@ -13,6 +13,7 @@ import { PathsCard } from "./PathsCard";
 import { PlayerCard } from "./PlayerCard";
 import { StateMapCard } from "./StateMapCard";
 
+const CUE_STRIP = " The strip under a frame is the cue, a fourth channel that lights up on the side of the goal.";
 const MOMENT = { episode: parseAsInteger.withDefault(0), step: parseAsInteger.withDefault(0) };
 
 interface Props {
@@ -59,7 +60,7 @@ function Studied({ id }: { id: string }) {
   const moment = { episode, step: asked.step in (study.films[episode]?.values ?? []) ? asked.step : 0 };
   return (
     <>
-      {study.films.length > 0 && <PlayerCard id={id} films={study.films} moment={moment} onMoment={setMoment} />}
+      {study.films.length > 0 && <PlayerCard id={id} films={study.films} remark={study.floor_plan ? CUE_STRIP : ""} moment={moment} onMoment={setMoment} />}
       <div className="columns">
         {study.floor_plan && <PathsCard plan={study.floor_plan} moment={study.films.length ? moment : undefined} />}
         <StateMapCard map={study.state_map} goals={Object.keys(study.floor_plan?.goals ?? {})} />

@@ -18,11 +18,13 @@ export interface Moment {
 interface Props {
   id: string;
   films: Film[];
+  /** What a reader must know of these frames. */
+  remark: string;
   moment: Moment;
   onMoment: (moment: Moment) => void;
 }
 
-export function PlayerCard({ id, films, moment: { episode, step }, onMoment }: Props) {
+export function PlayerCard({ id, films, remark, moment: { episode, step }, onMoment }: Props) {
   const { data, error } = useEpisodes(id);
   const [started, setStarted] = useState(false);
   const film = films[episode]!;
@@ -46,7 +48,7 @@ export function PlayerCard({ id, films, moment: { episode, step }, onMoment }: P
   const { action, reward, terminated } = steps[step]!;
   const unpredicted = film.predicted ? "Nothing came before this step." : "This method predicts no frames.";
   return (
-    <Card title="Episode player" controls={picker} note={`A test episode: ${counted(steps.length - 1, "step")} ${ending}.${rest}`}>
+    <Card title="Episode player" controls={picker} note={`A test episode: ${counted(steps.length - 1, "step")} ${ending}.${rest}${remark}`}>
       <div className="frames">
         <Still id={id} sheet={film.real} step={step} name="Real frame" />
         <Still id={id} sheet={film.seen} step={step} name="What the agent saw" remark={film.blank[step] ? "blank" : undefined} />

@@ -23,7 +23,7 @@ export function ConfusionsCard({ confusions }: Pick<ProbeResult, "confusions">) 
           <p>Its memory is no different after this one, where that choice is right.</p>
           <HistoryLine history={one.other_history} rewarded />
           <p>
-            <button onClick={() => change({ state: one.state, other: one.taken_for })}>Select the two in the graph below</button>
+            <button onClick={() => (change({ mode: "differ", state: one.state, other: one.taken_for }), document.querySelector(".workbench")?.scrollIntoView())}>Select the two in the graph below</button>
           </p>
         </details>
       ))}

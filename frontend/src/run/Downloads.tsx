@@ -1,6 +1,7 @@
 import type { Run } from "../api/client";
 import { apiPath } from "../base";
 import { Menu } from "../components/Menu";
+import { askedDiscount, useView } from "../machine/view";
 
 const FORMATS = {
   json: "JSON",
@@ -18,15 +19,17 @@ const WHOLE = ["", "Spec and result, as JSON"];
 type AnyResult = NonNullable<Run["result"]>;
 
 export function Downloads({ id, result }: { id: string; result: AnyResult }) {
-  return <Menu links={links(result).map(([path, name]) => [apiPath(`/runs/${id}${path}`), name!])} />;
+  const discount = askedDiscount(useView()[0]);
+  return <Menu links={links(result, discount).map(([path, name]) => [apiPath(`/runs/${id}${path}`), name!])} />;
 }
 
-function links(result: AnyResult): string[][] {
+function links(result: AnyResult, asked: number | undefined): string[][] {
   if (!("kind" in result)) {
+    const discount = asked ?? result.discount;
     const heatmaps = ["reward", "predictive"]
       .filter((metric) => !result.omitted[`bisimulation_${metric}`])
-      .map((metric) => [`/bisimulation.csv?metric=${metric}`, `Distances (${metric}) as CSV`]);
-    return [["/report.html", "Report, as one HTML file"], ...MACHINE, ...heatmaps, CURVES];
+      .map((metric) => [`/bisimulation.csv?metric=${metric}&discount=${discount}`, `Distances (${metric}, γ = ${discount}) as CSV`]);
+    return [["/report.html", "Report, as one HTML file"], ["/figures.csv", "Figures as CSV"], ...MACHINE, ...heatmaps, CURVES];
   }
   if (result.kind === "invariance") return [WHOLE];
   if (result.kind === "probe") return [WHOLE, ...MACHINE, ...(result.policy_machine ? [["/policy-machine", "The policy's own machine, as JSON"]] : [])];

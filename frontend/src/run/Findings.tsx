@@ -1,27 +1,67 @@
-import type { Result, Run } from "../api/client";
+import type { Result, Run, StatedFigure } from "../api/client";
+import { useStated } from "../api/machines";
+import { Card } from "../components/Card";
+import { Remarks } from "../components/Remarks";
+import { Tile } from "../components/Tile";
+import { Waiting } from "../components/Trouble";
 import { Workbench } from "../machine/Workbench";
-import { BoundsCard } from "./BoundsCard";
 import { CurveCards } from "./CurveCards";
 import { GeneratorCard } from "./GeneratorCard";
-import { LabelCard } from "./LabelCard";
-import { MeasuresCard } from "./MeasuresCard";
-import { Summary } from "./Summary";
+import { StatedFigures } from "./StatedFigures";
 import { VerdictCard } from "./VerdictCard";
+
+const CARDS = [["returns", "Returns"], ["measures", "Measures"], ["bounds", "Bounds"]] as const;
+// More would push the graph out of sight.
+const OPEN_REMARKS = 2;
 
 /** Everything that a finished run found. */
 export function Findings({ run, result }: { run: Run; result: Result }) {
+  const { data: stated, error } = useStated(run.id);
+  const { warnings, advice } = result.verdict;
+  const [doubts, notes] = [warnings.map(({ message }) => message), result.reading?.notes ?? []];
   return (
     <>
-      <Summary result={result} />
-      {result.verdict.advice?.use === "generator" && <GeneratorCard id={run.id} advice={result.verdict.advice.message} />}
+      {stated ? (
+        <div className={`banner verdict ${doubts.length ? "warning" : "succeeded"}`}>
+          <strong>{stated.verdict}</strong> {advice?.use === "generator" && <>To predict, use <a href={`${location.pathname}${location.search}#generator`}>the generator</a>.</>}
+          {doubts.length + notes.length > 0 && (
+            <details open={doubts.length + notes.length <= OPEN_REMARKS}>
+              <summary>{doubts.length ? "The warnings" : "How the log was read"}{doubts.length > 0 && notes.length > 0 && ", and how the log was read"}</summary>
+              <Remarks notes={notes} warnings={doubts} />
+            </details>
+          )}
+        </div>
+      ) : (
+        <Waiting error={error} height={44} />
+      )}
       <Workbench id={run.id} result={result} />
+      {stated && <AllFigures result={result} figures={stated.figures} />}
+      {advice?.use === "generator" && (
+        <div id="generator">
+          <GeneratorCard id={run.id} advice={advice.message} />
+        </div>
+      )}
       <CurveCards run={run} />
+    </>
+  );
+}
+
+function AllFigures({ result, figures }: { result: Result; figures: StatedFigure[] }) {
+  return (
+    <>
+      <dl className="tiles">
+        {figures.filter(({ group }) => group === "summary").map(({ name, text, settings }) => (
+          <Tile key={name} name={name} value={text}>{settings}</Tile>
+        ))}
+      </dl>
       <div className="columns">
-        <VerdictCard result={result} />
+        <VerdictCard verdict={result.verdict} figures={figures} />
         <div>
-          <MeasuresCard result={result} />
-          {result.bounds && <BoundsCard bounds={result.bounds} />}
-          <LabelCard id={run.id} hasGenerator={result.verdict.advice?.use === "generator"} />
+          {CARDS.filter(([group]) => figures.some((one) => one.group === group)).map(([group, title]) => (
+            <Card key={group} title={title}>
+              <StatedFigures figures={figures} group={group} />
+            </Card>
+          ))}
         </div>
       </div>
     </>

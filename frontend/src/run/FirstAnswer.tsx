@@ -4,6 +4,7 @@ import { useFirstMachine } from "../api/machines";
 import { Card } from "../components/Card";
 import { counted } from "../format";
 import { MachineGraph, type Marks } from "../graph/MachineGraph";
+import { useLayout } from "../graph/useLayout";
 import { graphShown } from "../machine/shown";
 
 const UNMARKED: Marks = { selected: null, other: null, found: undefined, planned: new Set(), taken: undefined };
@@ -23,8 +24,8 @@ export function FirstAnswer({ id }: { id: string }) {
 
 function Drawing({ machine }: { machine: Machine }) {
   const graph = useMemo(
-    () => graphShown(machine, machine.states.map(() => null), { action: undefined, least: 0, share: 1, groups: undefined, centre: null, reach: 0, labels: null }),
+    () => graphShown(machine, machine.states.map(() => null), { action: undefined, least: 0, share: 1, groups: undefined, centre: null, reach: 0, labels: null, summary: undefined, opened: [] }),
     [machine],
   );
-  return <MachineGraph graph={graph} marks={UNMARKED} titleOf={(state) => `State ${state}`} onSelect={() => {}} />;
+  return <MachineGraph {...useLayout(graph)} marks={UNMARKED} titleOf={(state) => `State ${state}`} onSelect={() => {}} />;
 }

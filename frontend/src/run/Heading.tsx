@@ -1,12 +1,12 @@
 import { Link } from "react-router";
 import type { Run } from "../api/client";
-import { isLive, useChangeRun } from "../api/queries";
+import { isLive, useChangeRun, useHasCheckpoint } from "../api/queries";
+import { AnnotateButton } from "../components/Annotating";
 import { DeleteButton } from "../components/DeleteButton";
 import { Status } from "../components/Status";
 import { Trouble } from "../components/Trouble";
 import { duration, when } from "../format";
 import { Downloads } from "./Downloads";
-import { NotesButton } from "./Notes";
 
 function method({ spec, result }: Run): string {
   if (spec.kind === "machine") return spec.learner === "rnn" ? `${spec.discretiser} discretiser` : `${spec.learner} learner`;
@@ -40,9 +40,18 @@ function related(run: Run): [string, string][] {
   return links.filter((link) => link !== false);
 }
 
+function Resume({ id, onClick }: { id: string; onClick: () => void }) {
+  const saved = useHasCheckpoint(id);
+  return (
+    <button className="writes" onClick={onClick}>
+      Resume{saved !== undefined && (saved ? " from its checkpoint" : " from the beginning")}
+    </button>
+  );
+}
+
 export function Heading({ run }: { run: Run }) {
   const change = useChangeRun(run.id);
-  const { id, spec, result, started_at: started, finished_at: finished } = run;
+  const { id, spec, result, seconds } = run;
   return (
     <>
       <div className="row">
@@ -50,12 +59,8 @@ export function Heading({ run }: { run: Run }) {
         <Status status={run.status} />
         <div className="controls">
           {isLive(run) && <button className="writes" onClick={() => change.mutate("cancel")}>Cancel</button>}
-          {!isLive(run) && !result && (
-            <button className="writes" title={"checkpoint_seconds" in spec ? "From its last checkpoint" : "From its beginning"} onClick={() => change.mutate("resume")}>
-              Resume
-            </button>
-          )}
-          <NotesButton run={run} />
+          {!isLive(run) && !result && <Resume id={id} onClick={() => change.mutate("resume")} />}
+          <AnnotateButton what="run" id={id} tags={run.tags} text={run.notes} />
           <Link className="writes button" to={`/new?clone=${id}`}>Clone</Link>
           <Link className="button" to={`/compare?first=${id}`}>Compare</Link>
           {result && <Downloads id={id} result={result} />}
@@ -64,9 +69,9 @@ export function Heading({ run }: { run: Run }) {
       </div>
       <p className="lead">
         Run {id} · seed {spec.seed} · {method(run)} · submitted {when(run.created_at)}
-        {result && started && finished && ` · took ${duration((Date.parse(finished) - Date.parse(started)) / 1000)}`}
+        {result && seconds !== null && ` · took ${duration(seconds)}`}
         {related(run).map(([to, name]) => (
-          <span key={to}>
+          <span key={to} className={to.startsWith("/new") ? "writes" : ""}>
             {" · "}
             <Link to={to}>{name}</Link>
           </span>

@@ -86,7 +86,7 @@ def with_returns(
         field: Returns(**{method: found[place] for method, found in played.items()})
         for place, field in enumerate(_FIELDS)
     }
-    return result.model_copy(update={**figures, "omitted": omitted})
+    return result.model_copy(update={**figures, "played_steps": max_steps, "omitted": omitted})
 
 
 def _dqn_tables(

@@ -7,9 +7,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+import polars as pl
+
 from unifilar._api.running import notes_of, warnings_of
 from unifilar._core import InputError, file_names
-from unifilar._learning import Result, report, summary_html
+from unifilar._learning import Result, figures_frame, report, summary_html
 from unifilar._machines import Generator, Machine, drawing, parse_generator, parse_machine
 from unifilar._runs import KINDS, check_folder, save_files
 
@@ -52,6 +54,11 @@ class Learned:
         """As in ``result.json``."""
         result: dict[str, Any] = json.loads(self._files[file_names.RESULT])
         return result
+
+    @property
+    def figures(self) -> pl.DataFrame:
+        """As the page and the report state them: each with its qualifier and its settings."""
+        return figures_frame(Result.model_validate(self.result))
 
     @property
     def warnings(self) -> list[str]:

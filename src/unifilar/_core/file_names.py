@@ -21,6 +21,8 @@ SPEC = "spec.json"
 METRICS = "metrics.csv"
 # Every file of a checkpoint begins with this, and nothing else does.
 CHECKPOINT_PREFIX = "checkpoint-"
+# In the folder of checkpoints, it asks for one at once. The run removes it as it begins to save.
+SAVE_NOW = "save-now"
 
 
 def heatmap(metric: str) -> str:

@@ -19,6 +19,11 @@ class RecordedStep(Record):
     terminated: bool
     state: int | None = Field(description="The machine's, where the agent has one.")
     cell: list[int] | None = Field(description="Its row and column in a maze. Never shown to it.")
+    certainty: float | None = Field(
+        default=None,
+        exclude_if=lambda value: value is None,
+        description="The state's chance, where the steps so far leave it in doubt.",
+    )
 
 
 class RecordedEpisode(Record):
@@ -32,7 +37,9 @@ class Recordings(Record):
     episodes: list[RecordedEpisode]
 
 
-def recorded_step(letter: Letter, state: int | None, cell: Sequence[int] | None) -> RecordedStep:
+def recorded_step(
+    letter: Letter, state: int | None, cell: Sequence[int] | None, certainty: float | None = None
+) -> RecordedStep:
     return RecordedStep(
         action=letter.action,
         observation=letter.observation,
@@ -41,4 +48,5 @@ def recorded_step(letter: Letter, state: int | None, cell: Sequence[int] | None)
         terminated=letter.ends,
         state=None if letter.ends else state,
         cell=None if cell is None else list(cell),
+        certainty=None if certainty == 1 else certainty,
     )

@@ -68,6 +68,9 @@ class Band(Record):
     mean: list[float]
     standard_error: list[float | None]
     seeds: dict[int, list[float]] = Field(description="Each seed's own points, while it trained.")
+    averaged: dict[int, list[float]] = Field(
+        default={}, description="What the mean is of: the same, and then each seed's final return."
+    )
 
 
 class ExperimentResult(Record):
@@ -173,6 +176,7 @@ def _band(arm: Arm, trials: list[SeedOutcome]) -> Band:
         mean=[mean for mean, _ in points],
         standard_error=[error for _, error in points],
         seeds={seed: one.curve for seed, one in results.items()},
+        averaged=dict(zip(results, curves, strict=True)),
     )
 
 

@@ -14,6 +14,7 @@ from unifilar._inspection.heatmaps import Heatmap, heatmap_of, heatmap_sheet
 from unifilar._inspection.merging import Merges, merges_of
 from unifilar._inspection.playing import Played, play
 from unifilar._inspection.profiles import StateProfile, StateProfiles, StateSummary
+from unifilar._inspection.reviewing import LabelledRow, LogReview, review_log, rows_around
 from unifilar._inspection.routes import Method, Route, route_of
 from unifilar._inspection.thinning import thinned
 
@@ -23,6 +24,8 @@ __all__ = [
     "Evidence",
     "Examples",
     "Heatmap",
+    "LabelledRow",
+    "LogReview",
     "Merges",
     "Method",
     "Played",
@@ -41,6 +44,8 @@ __all__ = [
     "incomparable",
     "merges_of",
     "play",
+    "review_log",
     "route_of",
+    "rows_around",
     "thinned",
 ]

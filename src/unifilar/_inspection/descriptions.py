@@ -15,7 +15,7 @@ _LONGEST_WORD = 40
 
 def describe_states(machine: Machine, trails: Mapping[int, Trail]) -> list[str]:
     """ "after X" and "before X" hold for every history of a state. "via" gives one way in."""
-    seen, landmarks = _last_seen(machine), _Landmarks(machine)
+    seen, landmarks = last_seen(machine), _Landmarks(machine)
     descriptions = [""] * len(machine.states)
     for twins in _grouped(seen.items()):
         for remark, alike in landmarks.split(twins).items():
@@ -35,7 +35,7 @@ def _clipped(word: str) -> str:
     return word if len(word) <= _LONGEST_WORD else word[: _LONGEST_WORD - 1] + "…"
 
 
-def _last_seen(machine: Machine) -> dict[int, str]:
+def last_seen(machine: Machine) -> dict[int, str]:
     entries = {state: Counter[str]() for state in range(len(machine.states))}
     for start in machine.start:
         if start.observation is not None:

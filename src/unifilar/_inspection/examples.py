@@ -12,14 +12,13 @@ from unifilar._core import Ints, Pixels, Record, file_names, tidy
 from unifilar._data import (
     Episodes,
     RecordedEpisode,
-    RecordedStep,
     Recordings,
     Sheet,
     recorded_step,
     sheet_of,
 )
 from unifilar._envs import Cell
-from unifilar._machines import ENDED, History, HistoryStep
+from unifilar._machines import ENDED, History, HistoryStep, Judge, Machine
 
 _HISTORIES, _HISTORY_STEPS = 3, 12
 _FRAMES_A_STATE, _FRAMES = 6, 1_200
@@ -91,16 +90,22 @@ def example_files(
     return files | {file_names.EXAMPLES: examples.model_dump_json().encode()}
 
 
-def episode_files(episodes: Episodes, states: Ints, scenery: Scenery) -> dict[str, bytes]:
+def episode_files(
+    machine: Machine, episodes: Episodes, states: Ints, scenery: Scenery
+) -> dict[str, bytes]:
     """The beginnings of a few episodes, from all through the log, each up to its first gap."""
-    kept = []
+    kept, judge = [], Judge(machine, midway=episodes.recording)
     for number in _spread(range(episodes.count), _EPISODES):
         first, end = episodes.bounds[number : number + 2].tolist()
         end = first + int(np.append(episodes.gaps[first:end], True).argmax())
-        steps = [
-            _step(episodes, at, int(states[at]), scenery)
-            for at in range(first, min(end, first + _EPISODE_STEPS + 1))
-        ]
+        shown = range(first, min(end, first + _EPISODE_STEPS + 1))
+        letters = [episodes.alphabet[episodes.letters[at]] for at in shown]
+        standpoint, steps = judge.nowhere, []
+        for at, letter in zip(shown, letters, strict=True):
+            standpoint, _ = judge.step(standpoint, letter)
+            state, cell = int(states[at]), scenery.cells[at] if scenery.cells else None
+            certainty = None if letter.ends else standpoint.belief.get(state, 0.0)
+            steps.append(recorded_step(letter, state, cell, certainty))
         kept.append(RecordedEpisode(total=tidy(sum(x.reward for x in steps)), steps=steps))
     recordings = Recordings(maze=scenery.rows, episodes=kept)
     return {file_names.EPISODES: recordings.model_dump_json().encode()}
@@ -146,8 +151,3 @@ def _places(positions: Ints, scenery: Scenery) -> list[Whereabouts]:
         for cell, count in counts.most_common()
         if cell is not None
     ]
-
-
-def _step(episodes: Episodes, position: int, state: int, scenery: Scenery) -> RecordedStep:
-    cell = scenery.cells[position] if scenery.cells else None
-    return recorded_step(episodes.alphabet[episodes.letters[position]], state, cell)

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
 from unifilar._core import InputError, Record
-from unifilar._data import Letter, RecordedStep, Symboliser, model_of, recorded_step
+from unifilar._data import Letter, RecordedStep, Start, Symboliser, model_of, recorded_step
 from unifilar._envs import Environment, ModelEnv, Player, Rollouts
-from unifilar._machines import Machine, StateFilter, run_filter
+from unifilar._machines import Machine, checked_start, judged
 
 
 class PlayedStep(RecordedStep):
@@ -32,9 +31,19 @@ class _Script:
 
 
 def play(
-    machine: Machine, environment: Environment | None, actions: Sequence[str | None], seed: int
+    machine: Machine,
+    environment: Environment | None,
+    actions: Sequence[str | None],
+    seed: int,
+    start: int | None = None,
 ) -> Played:
-    """Without an environment, the machine stands in for it. The same seed gives the same luck."""
+    """Without an environment, the machine stands in for it. The same seed gives the same luck.
+
+    Only the machine can be put in a chosen ``start``.
+    """
+    if start is not None:
+        opening = Start(observation=None, state=checked_start(machine, start, None), probability=1)
+        machine, environment = machine.model_copy(update={"start": (opening,)}), None
     stage = environment or ModelEnv(model_of(machine))
     names = stage.action_names
     for action in actions:
@@ -44,16 +53,16 @@ def play(
     script = _Script([names.index(action) for action in actions])
     Player(stage, symboliser, seed).play(script, len(actions), played)
     letters = played.letters
-    filtered = run_filter(StateFilter(machine), letters, np.ones(len(letters), bool))
-    chances = [None, *filtered.chances.tolist()]
+    verdicts = list(judged(machine, letters, midway=False))
     return Played(
         source="environment" if environment else "machine",
         actions=list(names),
         steps=[
-            PlayedStep(**dict(recorded_step(letter, state, cell)), probability=chance)
-            for letter, state, cell, chance in zip(
-                letters, filtered.states.tolist(), played.cells, chances, strict=True
+            PlayedStep(
+                **dict(recorded_step(letter, one.state, cell, one.certainty)),
+                probability=None if letter.opens else one.judgement.probability or 0.0,
             )
+            for letter, one, cell in zip(letters, verdicts, played.cells, strict=True)
         ],
         over=letters[-1].ends or played.steps < len(actions),
     )

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from unifilar._core import InputError, Record
 from unifilar._data import Transition, actions_of, dead_ends_of, rows_of
-from unifilar._inspection.descriptions import describe_states
+from unifilar._inspection.descriptions import describe_states, last_seen
+from unifilar._inspection.lookalikes import telling_pairs
 from unifilar._machines import History, Machine, history_name, shortest_trails, value_iteration
 
 # Actions whose values are this close, relative to the largest value, are equally good.
@@ -21,6 +22,7 @@ class StateSummary(Record):
     share: float = Field(description="Of all steps.")
     value: float | None = Field(description="In the machine. Null if it has no rewards.")
     best_actions: list[str] = Field(description="Of those tried here. Several if they tie.")
+    lookalike: int | None = Field(default=None, description="The state best compared with it.")
 
 
 class Prediction(Record):
@@ -52,6 +54,8 @@ class StateProfiles:
         for t in machine.transitions:
             if t.target in dead_ends:
                 visits[t.target] += t.count
+        pairs = telling_pairs(machine, last_seen(machine))
+        self.telling = next(iter(pairs), 0)
         self.summaries = [
             StateSummary(
                 id=state,
@@ -61,6 +65,7 @@ class StateProfiles:
                 share=visits[state] / steps,
                 value=float(self.values[state]) if self._rewarded else None,
                 best_actions=best[state],
+                lookalike=pairs.get(state),
             )
             for state, description in enumerate(describe_states(machine, self._trails))
         ]

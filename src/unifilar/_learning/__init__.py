@@ -1,6 +1,7 @@
 """From episodes to a machine and its verdict."""
 
-from unifilar._learning.fitting import Fit, fit_machine
+from unifilar._learning.figures import StatedResult, figures_frame, stated
+from unifilar._learning.fitting import Fit, check_enough, fit_machine
 from unifilar._learning.hidden.finishing import BeliefMap
 from unifilar._learning.presets import MACHINE_PRESETS
 from unifilar._learning.registry import LEARNERS, OWN_PREFIX, RNN_FILTER, MachineLearner
@@ -33,9 +34,13 @@ __all__ = [
     "Result",
     "Returns",
     "RunSpec",
+    "StatedResult",
+    "check_enough",
+    "figures_frame",
     "fit_machine",
     "learn_machine",
     "report",
+    "stated",
     "summarise_machine",
     "summary_html",
 ]

@@ -110,10 +110,7 @@ def _split(
     symbolised: SymbolisedEpisodes, settings: LearningSettings, device: str, encoder: bytes | None
 ) -> Split:
     episodes = symbolised.episodes
-    if episodes.steps < limits.MIN_STEPS:
-        raise InputError(
-            f"there are only {episodes.steps} steps; learning needs at least {limits.MIN_STEPS}"
-        )
+    check_enough(episodes.steps)
     held_out = episodes.hold_out(_HELD_OUT_SHARE, generator(settings.seed, "held out"))
     deadline = time.monotonic() + (settings.seconds or math.inf)
     split = Split(episodes, held_out, settings, device, encoder, deadline)
@@ -155,3 +152,10 @@ def _calibration(split: Split, fitted: Fitted) -> Calibration | None:
             fitted.machine, episodes, fitted.relearn, generator(split.settings.seed, "folds")
         )
     return held_out_calibration(fitted.tested, fitted.machine, episodes, split.held_out)
+
+
+def check_enough(steps: int) -> None:
+    if steps < limits.MIN_STEPS:
+        raise InputError(
+            f"there are only {steps} steps; learning needs at least {limits.MIN_STEPS}"
+        )

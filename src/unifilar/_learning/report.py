@@ -5,12 +5,14 @@ import io
 from collections.abc import Iterable, Mapping
 from html import escape
 from importlib import resources
+from itertools import groupby
 from typing import Any
 
-from unifilar._core import counted, file_names
+from unifilar._core import file_names
 from unifilar._inspection import Heatmap
+from unifilar._learning.figures import stated
 from unifilar._learning.hidden.finishing import BeliefMap
-from unifilar._learning.result import Result, lead_of, span_of, states_found
+from unifilar._learning.result import Result
 from unifilar._learning.spec import LearningSettings
 from unifilar._machines import Machine, drawing, parse_machine
 
@@ -20,6 +22,14 @@ _FULL_SIZE = '<label><input type="checkbox"> Full size</label>'
 _CURVES = {
     "Encoder loss": ("Updates", "Bits a step", ("training_loss", "held_out_loss")),
     "DQN learning curve": ("Further steps in the environment", "Mean return", ("dqn_return",)),
+}
+_GROUPS = {
+    "summary": "Summary",
+    "returns": "Returns",
+    "loss": "Held-out loss",
+    "coverage": "Coverage",
+    "measures": "Measures",
+    "bounds": "Bounds",
 }
 _METRICS = {
     "reward": "How differently two states are rewarded, now and later.",
@@ -42,9 +52,9 @@ def report(files: Mapping[str, bytes]) -> str:
     ]
     cards = [
         _card("ε-machine", _FULL_SIZE + drawing(machine) + _transitions(machine), wide=True),
-        _card("Verdict and measures", _figures(result)),
+        *_figures(result),
         *([_beliefs(files[file_names.BELIEFS])] if file_names.BELIEFS in files else []),
-        _card("Plan and returns", _control(result)),
+        _card("Plan", _plan(result)),
         *(_heatmap(heatmap) for heatmap in heatmaps if any(map(any, heatmap.distances))),
         *_curves(files[file_names.METRICS].decode()),
         _card("Spec", f"<details><summary>Show</summary><pre>{escape(spec)}</pre></details>", True),
@@ -58,14 +68,11 @@ def report(files: Mapping[str, bytes]) -> str:
 
 
 def summary_html(result: Result) -> str:
-    kind = "recording" if result.data.recording else "episode"
-    text = (
-        f"{counted(result.states, 'causal state')}, from {result.data.steps:,} "
-        f"steps in {counted(result.data.episodes, kind)}."
-    )
     warnings = (f"<b>Warning.</b> {escape(one.message)}" for one in result.verdict.warnings)
     advice = [result.verdict.advice.message] if result.verdict.advice else []
-    notes = [text, *map(escape, [*advice, *(result.reading.notes if result.reading else ())])]
+    notes = map(
+        escape, [stated(result).verdict, *advice, *(result.reading.notes if result.reading else ())]
+    )
     return "".join(f"<p>{line}</p>" for line in notes) + "".join(
         f'<p class="warning">{line}</p>' for line in warnings
     )
@@ -108,67 +115,24 @@ def _transitions(machine: Machine) -> str:
     )
 
 
-def _figures(result: Result) -> str:
-    held_out, measures, truth = result.verdict.held_out, result.measures, result.truth
-    told = result.true_states
-    rows: dict[str, object] = {
-        "Held-out loss of the machine, bits a step": held_out.machine,
-        "Held-out loss of the RNN": held_out.rnn,
-        **{
-            f"Held-out loss of {rival.description}": f"{rival.loss:.4g}, {lead_of(rival)}"
-            for rival in held_out.rivals
-        },
-        "Held-out loss without memory": held_out.memoryless,
-        "Held-out steps that the machine rules out": f"{held_out.unexplained:.2%}",
-        "States of the true machine": truth and truth.states,
-        "Recovered exactly": truth and ("yes" if truth.exact else "no"),
-        "Held-out steps whose true state it tells": told and f"{told.agreement:.1%}",
-        "The same, from the last observation alone": told and f"{told.last_observation:.1%}",
-        "Entropy rate, bits a step": measures.entropy_rate,
-        "Statistical complexity, bits": measures.statistical_complexity,
-        "Excess entropy, bits": measures.excess_entropy,
-        "Synchronisation length, steps": measures.synchronisation_length,
-    }
-    if spread := result.uncertainty:
-        rows["95% interval of the entropy rate"] = span_of(spread.entropy_rate)
-        rows["Of the statistical complexity"] = span_of(spread.statistical_complexity)
-        rows["Of the excess entropy"] = spread.excess_entropy and span_of(spread.excess_entropy)
-        rows[f"States in {spread.resamples} resamples"] = states_found(spread)
-    table = _table(row for row in rows.items() if row[1] is not None)
-    return f"{table}<p>{escape(measures.policy)}</p>"
+def _figures(result: Result) -> Iterable[str]:
+    for group, found in groupby(stated(result).figures, lambda one: one.group):
+        figures = list(found)
+        if len({one.settings for one in figures}) > 1:
+            body = _table((one.name, one.text, one.settings) for one in figures)
+        else:
+            body = _table((one.name, one.text) for one in figures)
+            body += f"<p>{escape(figures[0].settings)}</p>"
+        yield _card(_GROUPS[group], body)
 
 
-def _control(result: Result) -> str:
+def _plan(result: Result) -> str:
     if result.plan is None:
         return ""
-    rows = [
-        [
-            title,
-            *(
-                f"{getattr(means, method):.4g} ± {getattr(errors, method) or 0:.2g}"
-                for means, errors in (
-                    (result.returns, result.return_errors),
-                    (result.discounted_returns, result.discounted_return_errors),
-                )
-            ),
-        ]
-        for method, title in {
-            "dijkstra": "Dijkstra",
-            "value_iteration": "Value iteration",
-            "dqn": "DQN",
-            "point_based": "Point-based, on the generator",
-        }.items()
-        if getattr(result.returns, method) is not None
-    ]
-    header = (
-        "Played in the environment",
-        "Return ± standard error",
-        f"At discount {result.discount}",
-    )
     return (
         f"<p>Dijkstra's plan: {escape(', '.join(result.plan.actions))}. It pays "
         f"{result.plan.reward:.4g} if all goes as planned, which has chance "
-        f"{result.plan.probability:.4g}.</p>{_table(rows, header) if rows else ''}"
+        f"{result.plan.probability:.4g}.</p>"
     )
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from unifilar._core import Record
+from unifilar._core import Record, counted
 from unifilar._data import Account
 from unifilar._envs import EnvironmentUsed
 from unifilar._learning.diagnostics.bounds import Bounds
@@ -69,6 +69,9 @@ class Result(Record):
     return_errors: Returns = Field(default=Returns(), description="Standard errors of the returns.")
     discounted_returns: Returns = Returns()
     discounted_return_errors: Returns = Returns()
+    played_steps: int | None = Field(
+        default=None, exclude_if=_is_none, description="At which the returns' episodes were cut."
+    )
     omitted: dict[str, str] = Field(description="Why some part of the run is missing.")
     maze: MazeView | None = None
     reading: Account | None = Field(default=None, exclude_if=_is_none, description="Of a log.")
@@ -94,6 +97,12 @@ def lead_of(rival: Rival) -> str:
 
 def states_found(uncertainty: Uncertainty) -> str:
     return ", ".join(f"{one.states:,} ({one.share:.0%})" for one in uncertainty.states)
+
+
+def played_for(result: Result) -> str:
+    steps = result.played_steps
+    limit = "the run's limit on steps" if steps is None else counted(steps, "step")
+    return f"over episodes in the environment that are cut off at {limit}"
 
 
 def summarise_machine(result: Result) -> Iterator[str]:
@@ -133,6 +142,7 @@ def summarise_machine(result: Result) -> Iterator[str]:
     returns = [f"{name} {value:g}" for name, value in result.returns if value is not None]
     if returns:
         yield f"Returns: {', '.join(returns).replace('_', ' ')}"
+        yield f"  {played_for(result)}"
     if returns and result.discounted_returns.value_iteration is not None:
         discounted, error = result.discounted_returns, result.discounted_return_errors
         yield (

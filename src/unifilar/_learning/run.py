@@ -76,7 +76,8 @@ def learn_machine(
     )
     episodes = symbolised.episodes
     files = example_files(episodes, fit.states, len(fit.machine.states), scenery)
-    yield from starmap(Artifact, (files | episode_files(episodes, fit.states, scenery)).items())
+    files |= episode_files(fit.machine, episodes, fit.states, scenery)
+    yield from starmap(Artifact, files.items())
     result = yield from _analyse(fit, episodes, discount, device, settings.seed)
     if isinstance(source, Environment):
         known = {"truth": _truth(source, experience, fit), "maze": _maze(source, experience, fit)}

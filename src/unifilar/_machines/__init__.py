@@ -33,7 +33,8 @@ from unifilar._machines.histories import (
     history_name,
     shortest_trails,
 )
-from unifilar._machines.labelling import Score, label_and_score, label_log, score_log
+from unifilar._machines.judging import Judge, judged
+from unifilar._machines.labelling import Score, label_and_score, label_log, score_log, source_in
 from unifilar._machines.machine import Machine, parse_machine
 from unifilar._machines.measures import Measures, measures_of
 from unifilar._machines.new_logs import read_for
@@ -64,6 +65,7 @@ __all__ = [
     "Generator",
     "History",
     "HistoryStep",
+    "Judge",
     "Machine",
     "Measures",
     "Metric",
@@ -90,6 +92,7 @@ __all__ = [
     "filter_of",
     "format_of",
     "history_name",
+    "judged",
     "label_and_score",
     "label_episodes",
     "label_log",
@@ -109,6 +112,7 @@ __all__ = [
     "score_log",
     "shortest_trails",
     "solve_bisimulation",
+    "source_in",
     "start_distribution",
     "true_states_told",
     "unfold",

@@ -80,7 +80,7 @@ def _score(log: RawEpisodes, letters: pl.DataFrame) -> Score:
 
 
 def _labels(log: RawEpisodes, letters: pl.DataFrame) -> pl.DataFrame:
-    source = _source(log)
+    source = source_in(log)
     steps, names = letters.filter(~pl.col("opens")), log.episodes
     silent = pl.col("ends") & pl.col("action").is_null() & pl.col("observation").is_null()
     chance = pl.col("probability")
@@ -115,7 +115,7 @@ def _labels(log: RawEpisodes, letters: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _source(log: RawEpisodes) -> Source:
+def source_in(log: RawEpisodes) -> Source:
     return log.source or source_of_letters(log.letters)
 
 
@@ -127,7 +127,7 @@ def _given_actions(source: Source) -> pl.Series | pl.Expr:
 
 def _judged_letters(machine: Transducer, log: RawEpisodes) -> pl.DataFrame:
     """With the rows of each letter's action and observation, and the one that answers for it."""
-    letters, source = letters_for(machine, log), _source(log)
+    letters, source = letters_for(machine, log), source_in(log)
     verdicts = judged(machine, letters, midway=bool(log.recording))
     rows = [
         (*x, *one[:2], *one.judgement, one.bits) for x, one in zip(letters, verdicts, strict=True)

@@ -38,7 +38,8 @@ def probe_traces(
     fit = yield from fit_machine(symbolised, learning, discount, "cpu")
     episodes, scenery = symbolised.episodes, Scenery(episodes=traces.recorded.episodes)
     files = example_files(episodes, fit.states, len(fit.machine.states), scenery)
-    yield from starmap(Artifact, (files | episode_files(episodes, fit.states, scenery)).items())
+    files |= episode_files(fit.machine, episodes, fit.states, scenery)
+    yield from starmap(Artifact, files.items())
 
     yield Progress("Reading the memory")
     rng = generator(seed, "probe")

@@ -4,6 +4,7 @@ An observation never changes, so each checkpoint writes only those that are new.
 moment leaves a checkpoint that is whole.
 """
 
+import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -105,6 +106,9 @@ class Checkpoints:
             if (now := monotonic()) - shown >= _PROGRESS_SECONDS:
                 shown = now
                 yield Progress(title, trainer.progress)
+                if self._folder and (asking := self._folder / file_names.SAVE_NOW).exists():
+                    asking.unlink()
+                    self._saved_at = -math.inf
             if self._folder and turn and now - self._saved_at >= self._spec.checkpoint_seconds:
                 yield Checkpointed(self._save(self._folder, stage, trainer))
                 self._saved_at = monotonic()

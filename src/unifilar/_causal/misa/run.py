@@ -241,8 +241,12 @@ def _standing(method: MisaMethod, trials: list[Trial]) -> Standing:
 def _doubts(misa: Standing, trivial: float, lower_is_better: bool) -> list[str]:
     sign = -1 if lower_is_better else 1
     gained, kept = sign * (misa.training - trivial), sign * (misa.unseen - trivial)
+    if gained < -0.1 * abs(trivial):
+        return ["MISA did worse than a trivial answer, even where it trained."]
     if gained <= 0.1 * abs(trivial):
-        return ["MISA did hardly better than a trivial answer, even where it trained."]
+        return ["MISA did about as well as a trivial answer, even where it trained."]
+    if kept < 0:
+        return ["In the unseen environment, MISA did worse than a trivial answer."]
     if kept < 0.5 * gained:
         return ["In the unseen environment, MISA lost over half of its lead on a trivial answer."]
     return []

@@ -25,6 +25,7 @@ from unifilar._learning import (
     LearningSettings,
     Result,
     RunSpec,
+    check_enough,
     learn_machine,
     summarise_machine,
 )
@@ -88,9 +89,11 @@ def _modules(spec: LearningSettings) -> list[str]:
 def _check_dataset(preview: Preview) -> None:
     if preview.format == "transitions":
         raise InputError(
-            "that dataset is a transition table. If its rows form episodes, upload it again "
+            "that dataset is a transition table. If its rows form episodes, read it again "
             "with its features as the option observation"
         )
+    if preview.steps is not None:
+        check_enough(preview.steps)
 
 
 MACHINE = RunKind(
