@@ -126,13 +126,14 @@ def main(home: Path) -> None:
         for name, run, target, selector in (
             ("55 states", "55", 1, ".graph .state"),
             ("2,000 states", "2000", 6, ".graph .state"),
-            ("A 1,000-state heatmap", "1000", 2, ".hm image"),
             ("100,000 points", "curve", 1, CURVE),
         ):
             listed = f"{service.link}&search={ids[run]}"
             report(f"{name}, by a click", target, *load(chromium, listed, selector, click=True))
             link = f"{service.address}/runs/{ids[run]}?token={service.token}"
             report(f"{name}, by a link", target, *load(chromium, link, selector))
+        link = f"{service.address}/runs/{ids['1000']}?mode=differ&token={service.token}"
+        report("A 1,000-state heatmap, by a link", 2, *load(chromium, link, ".hm image"))
         for query in ("", "page=390", "sort=return", "sort=name&search=run+1"):
             report(f"Paging runs ({query})", 0.2, turn_pages(chromium, f"{service.link}&{query}"))
 

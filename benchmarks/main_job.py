@@ -24,7 +24,7 @@ def main(home: Path) -> None:
                     family = [psutil.Process(service.process.pid), *service.processes()]
                     sizes.append(sum(process.memory_full_info().pss for process in family))
                 time.sleep(0.4)
-                return page.locator(".state").count() > 0 and page.locator(".hm").count() > 0
+                return all(page.locator(x).count() for x in (".workbench .state", ".main-svg"))
 
             began = time.perf_counter()
             page.get_by_role("button", name="Run Key-door, layout 1").click()

@@ -5,8 +5,12 @@ import { createRoot } from "react-dom/client";
 import { BrowserRouter } from "react-router";
 import { App } from "./App";
 import { BASE } from "./base";
+import { warmUp } from "./graph/useLayout";
 import "./styles/page.css";
 import "./styles/figures.css";
+
+// Most runs have a graph, and its layout loads while their data does.
+if (location.pathname.startsWith(`${BASE}/runs/`)) warmUp();
 
 const queries = new QueryClient({
   defaultOptions: {

@@ -102,10 +102,10 @@ def test_from_an_upload_to_labels_and_a_report(page, service, tmp_path):
     (tmp_path / "log.csv").write_text(table.replace("observation", "place"))
     page.goto(f"{service.address}/datasets?token={service.token}")
     page.get_by_label("File", exact=True).set_input_files(tmp_path / "log.csv")
-    page.get_by_role("button", name="Upload").click()
+    page.get_by_role("button", name="Upload", exact=True).click()
     expect(page.get_by_role("alert")).to_contain_text("place")
     page.get_by_label("Observation", exact=True).fill("place")
-    page.get_by_role("button", name="Upload").click()
+    page.get_by_role("button", name="Upload", exact=True).click()
     expect(card(page, "How it was read")).to_contain_text(HOSTILE)
     check_page(page)
 
@@ -263,7 +263,7 @@ def test_an_event_log_says_how_it_was_read_on_every_page(page, service, tmp_path
     page.get_by_label("File", exact=True).set_input_files(tmp_path / "claims.xlsx")
     page.get_by_text("How to read it").click()
     page.get_by_label("True state").fill("stage")
-    page.get_by_role("button", name="Upload").click()
+    page.get_by_role("button", name="Upload", exact=True).click()
     remarks = ["Warning. 'NA' is taken as the name", "taken to be complete", "has 1 gap"]
     expect(page.locator(".banner")).to_contain_text(remarks)
     check_page(page)

@@ -90,15 +90,15 @@ def test_a_corrected_file_is_sent_again_then_renamed_and_read_otherwise(page, se
     file.write_text("obs,reward,colour\na,much,red\n")
     page.goto(f"{service.address}/datasets?token={service.token}")
     page.get_by_label("File", exact=True).set_input_files(file)
-    page.get_by_role("button", name="Upload").click()
+    page.get_by_role("button", name="Upload", exact=True).click()
     expect(page.get_by_role("alert")).to_contain_text(re.compile("^log.csv: row 2"))
     file.write_text("obs,reward,colour\n" + "a,1,red\nb,0,blue\n" * 20)
-    page.get_by_role("button", name="Upload").click()
+    page.get_by_role("button", name="Upload", exact=True).click()
     expect(page.get_by_role("alert")).to_contain_text("log.csv has changed since you chose it")
     with page.expect_file_chooser() as chooser:
         page.get_by_label("File", exact=True).click()
     chooser.value.set_files(file)
-    page.get_by_role("button", name="Upload").click()
+    page.get_by_role("button", name="Upload", exact=True).click()
 
     page.get_by_role("button", name="Name and tags").click()
     page.get_by_role("textbox", name="Name", exact=True).fill(HOSTILE)

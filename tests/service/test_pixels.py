@@ -152,7 +152,7 @@ def test_only_a_finished_pixel_run_is_discretised(client, store, run_id):
 
 @pytest.mark.slow
 def test_cancelling_before_the_first_checkpoint_saves_one(service):
-    run_id = service.submit(QUICK_PIXELS | {"steps": 1_000_000, "checkpoint_seconds": 86_400})
+    run_id = service.submit(QUICK_PIXELS | {"steps": 100_000, "checkpoint_seconds": 86_400})
     eventually(lambda: service.run(run_id)["progress"])
     service.api.post(f"/runs/{run_id}/cancel")
     eventually(lambda: "checkpoint" in service.api.get(f"/runs/{run_id}/artifacts").text, 30)

@@ -5,9 +5,11 @@ import { Figure } from "./Figure";
 
 export const plotly = () => import("plotly.js-cartesian-dist-min").then((module) => module.default);
 
-// Starting Plotly holds the page up, so a plot that is out of sight lets the graph go first.
-const opened = new Promise((resolve) => setTimeout(resolve, 1500));
-const whenWanted = (element: HTMLElement) => (element.getBoundingClientRect().top < innerHeight && !document.querySelector(".skeleton") ? plotly() : opened.then(plotly));
+/** Starting Plotly holds the page up, so a graph that is on its way gets a moment to go first. */
+async function afterTheGraph() {
+  for (let waited = 0; waited < 1500 && document.querySelector(".graph-to-come"); waited += 50) await new Promise((resolve) => setTimeout(resolve, 50));
+  return plotly();
+}
 
 const CONFIG = {
   displaylogo: false,
@@ -48,7 +50,7 @@ export function Plot({ data, layout, height, onClick }: Props) {
   const dark = useDark();
   const clicked = useEffectEvent((point: PlotDatum) => onClick?.(point));
   useEffect(() => {
-    void whenWanted(element.current!).then(async (Plotly) => {
+    void afterTheGraph().then(async (Plotly) => {
       if (!element.current) return;
       const plot = await Plotly.react(element.current, data, styled(layout), CONFIG);
       plot.removeAllListeners?.("plotly_click");

@@ -32,7 +32,7 @@ export function MachineGraph({ layout, stale, ...rest }: Props & ReturnType<type
   if (layout === "failed" && !stale) return <p className="banner bad">The graph could not be laid out. The table has every state.</p>;
   if (!layout || layout === "failed") {
     return (
-      <div className="skeleton" role="status" style={{ height: 320 }}>
+      <div className="skeleton graph-to-come" role="status" style={{ height: 320 }}>
         Laying out the graph…
       </div>
     );

@@ -28,7 +28,13 @@ export function Workbench({ id, result }: Props) {
   const asked = askedDiscount(useView()[0]);
   const [machine, list] = [useMachine(id), useStates(id, asked)];
   useEffect(() => void warmUp(), []);
-  if (!machine.data || !list.data) return <Waiting error={machine.error ?? list.error} height={420} />;
+  if (!machine.data || !list.data) {
+    return (
+      <div className="graph-to-come">
+        <Waiting error={machine.error ?? list.error} height={420} />
+      </div>
+    );
+  }
   return (
     <>
       <Trouble error={list.error} />

@@ -44,13 +44,14 @@ def check_file_size(name: str, size: int) -> None:
         raise InputError(f"{name} is larger than the limit of {limits.MAX_FILE_BYTES:,} bytes")
 
 
-def text_of(file: File, what: str = "the file", encoding: str | None = None) -> str:
+def text_of(file: File, what: str = "the file", encoding: str | None = None, most: int = -1) -> str:
+    """All of it, or at ``most`` so many characters."""
     not_text = InputError(
         f"{what} is not {encoding or 'UTF-8'} text; save it as UTF-8, or name its encoding with "
         "the option encoding"
     )
     try:
-        text = io.TextIOWrapper(io.BytesIO(file.content), encoding or "utf-8").read()
+        text = io.TextIOWrapper(io.BytesIO(file.content), encoding or "utf-8").read(most)
     except UnicodeError:
         raise not_text from None
     if "\0" in text:

@@ -19,6 +19,8 @@ from unifilar._data.readers.table import read_table
 from unifilar._data.readers.unread import check_readable
 
 _BEGINNING = 10_000
+# Characters that are enough to find a header, and most texts of too many steps.
+_COUNTED = 30_000_000
 
 
 class Read(NamedTuple):
@@ -87,7 +89,7 @@ def _format(request: ReadRequest) -> Format:
     check_readable(request.file, zipped=kind in ("arrays", "excel"))
     if kind is not None:
         return kind
-    text, unsplit = request.text(), reading.split == "auto"
+    text, unsplit = request.text(_COUNTED), reading.split == "auto"
     if (
         reading.observation
         or reading.format == "transitions"
@@ -95,6 +97,7 @@ def _format(request: ReadRequest) -> Format:
     ):
         return "table"
     check_symbols(text, reading)
+    text = request.text()
     for kind, reader in READERS.items():
         if (
             unsplit

@@ -115,8 +115,8 @@ class ReadRequest(NamedTuple):
     # The columns that a machine's symbols were learned from, when the log is read for one.
     measured: Collection[str] | None = None
 
-    def text(self) -> str:
-        return text_of(self.file, encoding=self.reading.encoding)
+    def text(self, most: int = -1) -> str:
+        return text_of(self.file, encoding=self.reading.encoding, most=most)
 
     def model_text(self) -> str:
         if len(self.file.content) > limits.MAX_MODEL_BYTES:
