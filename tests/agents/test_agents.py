@@ -194,7 +194,7 @@ def test_what_cannot_be_trained_is_refused_with_the_cause(source, settings, caus
 def test_a_damaged_or_newer_file_is_refused():
     content = in_the_catalogue(TINY)
     tensors = safetensors.numpy.load(content)
-    newer = json.dumps(json.loads(tensors["about"].tobytes()) | {"version": 3}).encode()
+    newer = json.dumps(json.loads(tensors["about"].tobytes()) | {"version": 99}).encode()
     with pytest.raises(InputError, match="newer version"):
         Agent(safetensors.numpy.save(tensors | {"about": np.frombuffer(newer, np.uint8)}))
     with pytest.raises(InputError, match="damaged"):

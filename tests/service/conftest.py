@@ -6,6 +6,7 @@ from live import CHROMIUM, QUICK_SPEC, browser
 from servers import DATABASES, Postgres, Redis
 from unifilar._learning.spec import RunSpec
 from unifilar_server.app import create_app
+from unifilar_server.capped import CappedPool
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 
@@ -44,11 +45,20 @@ def run_id(store):
     return store.runs.submit(RunSpec.model_validate(QUICK_SPEC)).id
 
 
+@pytest.fixture(scope="session")
+def capped():
+    """Shared, since each process takes a second to start."""
+    pool = CappedPool(Settings.model_construct())
+    yield pool
+    pool.end()
+
+
 @pytest.fixture
-def client(settings):
+def client(settings, capped):
     """The API with no worker behind it."""
-    headers = {"Authorization": "Bearer secret"}
-    return TestClient(create_app(settings), base_url="http://testserver/api/v1", headers=headers)
+    app, headers = create_app(settings), {"Authorization": "Bearer secret"}
+    app.state.capped = capped
+    return TestClient(app, base_url="http://testserver/api/v1", headers=headers)
 
 
 @pytest.fixture(scope="module")

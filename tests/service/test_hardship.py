@@ -4,7 +4,6 @@ import errno
 import os
 import sqlite3
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,7 +12,7 @@ import pytest
 from sqlalchemy import event
 from sqlalchemy.exc import OperationalError
 
-from live import QUICK_EXPERIMENT
+from live import COMMAND, QUICK_EXPERIMENT, eventually
 from unifilar import InputError
 from unifilar._core.apart import run_apart
 from unifilar_server.capped import CappedProcess
@@ -40,6 +39,7 @@ def test_heavy_work_that_dies_or_overruns_is_one_error_and_the_next_goes_on(code
     capped = CappedProcess(Settings(request_megabytes=300, request_seconds=seconds))
     with pytest.raises(InputError, match=cause):
         capped.do(exec, code)
+    capped._seconds = 60
     assert capped.do(os.getppid) == os.getpid()
     capped.end()
 
@@ -122,13 +122,24 @@ def test_a_librarys_traceback_is_told_by_its_cause(tmp_path):
 def test_a_backup_that_does_not_fit_is_one_line_and_leaves_nothing(settings, run_id, tmp_path):
     (tmp_path / "all.zip.partial").symlink_to("/dev/full")
     done = subprocess.run(
-        [Path(sys.executable).with_name("unifilar"), "backup", tmp_path / "all.zip"],
+        [COMMAND, "backup", tmp_path / "all.zip"],
         env=os.environ | {"UNIFILAR_HOME": str(settings.home)},
         capture_output=True,
         text=True,
     )
     assert (done.returncode, done.stderr) == (2, "Error: cannot write: No space left on device\n")
     assert not list(tmp_path.glob("all.zip*"))
+
+
+@pytest.mark.slow
+@only_embedded
+def test_a_worker_that_stops_is_no_longer_listed(store, settings):
+    environment = os.environ | {"UNIFILAR_HOME": str(settings.home)}
+    with subprocess.Popen([COMMAND, "worker", "--device", "cpu"], env=environment) as worker:
+        eventually(store.workers.alive)
+        time.sleep(1)
+        worker.terminate()
+    assert store.workers.alive() == []
 
 
 def test_a_runs_time_counts_all_its_attempts(store, run_id):

@@ -23,7 +23,7 @@ export function Findings({ run, result }: { run: Run; result: Result }) {
     <>
       {stated ? (
         <div className={`banner verdict ${doubts.length ? "warning" : "succeeded"}`}>
-          <strong>{stated.verdict}</strong> {advice?.use === "generator" && <>To predict, use <a href={`${location.pathname}${location.search}#generator`}>the generator</a>.</>}
+          <strong>{stated.verdict}</strong> {advice?.use === "generator" && <>To predict, use <button className="sort link" onClick={() => document.getElementById("generator")?.scrollIntoView()}>the generator</button>.</>}
           {doubts.length + notes.length > 0 && (
             <details open={doubts.length + notes.length <= OPEN_REMARKS}>
               <summary>{doubts.length ? "The warnings" : "How the log was read"}{doubts.length > 0 && notes.length > 0 && ", and how the log was read"}</summary>
