@@ -51,7 +51,7 @@ PIXEL_PRESETS = {
             rainbow=RainbowSettings(batch=8, length=32, q_gradient=True),
         ),
         "Remember a flashing cue on the way to the right corner, from pixels.",
-        5 * MINUTE,
+        6 * MINUTE,
     ),
     "flickering-curtain": Preset(
         PixelSpec(name="Flickering curtain", environment=Curtain(), steps=30_000),
