@@ -1,6 +1,6 @@
 """Refusing a spec that is valid in itself, but that this service cannot run."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from fastapi.exceptions import RequestValidationError
@@ -42,11 +42,10 @@ def admit(spec: AnyRunSpec, runs: Runs, datasets: Datasets, enabled: Sequence[st
             _check_reuse(spec, runs.get(spec.encoder.from_run))
 
 
-def check_resumable(runs: Iterable[Run], datasets: Datasets) -> None:
-    stopped = (run.spec["environment"] for run in runs if run.status in _STOPPED)
-    for dataset_id in {one["id"] for one in stopped if one["kind"] == "dataset"}:
+def check_resumable(run: Run, datasets: Datasets) -> None:
+    if run.status in _STOPPED and (environment := run.spec["environment"])["kind"] == "dataset":
         try:
-            datasets.get(dataset_id)
+            datasets.get(environment["id"])
         except NotFoundError:
             raise ConflictError(
                 "its dataset was deleted. Upload the same file with the same options, and then "

@@ -257,11 +257,13 @@ def _forget(session: Session, lease: Lease, which: ColumnElement[bool]) -> Seque
 
 
 def _held(lease: Lease) -> ColumnElement[bool]:
-    ours = (Run.id == lease.run_id) & (Run.attempt == lease.attempt)
-    return ours & (Run.status == Status.RUNNING)
+    return _latest(lease) & (Run.status == Status.RUNNING)
 
 
 def _left(lease: Lease) -> ColumnElement[bool]:
     """It may have been resumed already."""
-    ours = (Run.id == lease.run_id) & (Run.attempt == lease.attempt)
-    return ours & Run.status.in_((Status.CANCELLED, Status.QUEUED))
+    return _latest(lease) & Run.status.in_((Status.CANCELLED, Status.QUEUED))
+
+
+def _latest(lease: Lease) -> ColumnElement[bool]:
+    return (Run.id == lease.run_id) & (Run.attempt == lease.attempt)

@@ -133,7 +133,7 @@ def resume_run(
     run: OneRun, runs: AllRuns, datasets: AllDatasets, workers: AllWorkers, bell: Bell
 ) -> Run:
     """Queues a failed or cancelled run again. It goes on from its checkpoint, if it has one."""
-    check_resumable([run], datasets)
+    check_resumable(run, datasets)
     resumed = runs.resume(run.id)
     bell.ring_soon(gpu=resumed.wants_gpu)
     return _shown(resumed, workers)

@@ -6,10 +6,16 @@ from pydantic import Field
 
 from unifilar._core import InputError, Record
 from unifilar._data import NO_ROW, RawEpisodes, Transducer
-from unifilar._machines import IMPOSSIBLE_BITS, Score, label_and_score, label_episodes, source_in
+from unifilar._machines import (
+    IMPOSSIBLE_BITS,
+    IS_FAULT,
+    Score,
+    label_and_score,
+    label_episodes,
+    source_in,
+)
 
 _STRETCHES, _LISTED, _AROUND = 400, 10, 100
-_IS_FAULT = pl.col("flag").is_not_null() & (pl.col("flag") != "rare")
 
 
 class LabelledRow(Record):
@@ -79,7 +85,7 @@ def review_log(machine: Transducer, log: RawEpisodes, false_alarms: float) -> Lo
             for _, at, mean, most in stretches.iter_rows()
         ],
         oddest=[OddEpisode(**x, worst=row(x["at"])) for x in oddest.iter_rows(named=True)],
-        unexplained=list(map(row, rows.filter(_IS_FAULT)["at"].head(_LISTED))),
+        unexplained=list(map(row, rows.filter(IS_FAULT)["at"].head(_LISTED))),
     )
 
 
@@ -106,5 +112,5 @@ def _placed(machine: Transducer, log: RawEpisodes) -> tuple[pl.DataFrame, Score]
         pl.col("episode").cast(pl.String),
         number=pl.Series(source.episodes).cast(pl.UInt32, strict=False),
         order=pl.Series(order),
-        bits=pl.when(_IS_FAULT).then(IMPOSSIBLE_BITS).otherwise(bits),
+        bits=pl.when(IS_FAULT).then(IMPOSSIBLE_BITS).otherwise(bits),
     ), score

@@ -34,7 +34,14 @@ from unifilar._machines.histories import (
     shortest_trails,
 )
 from unifilar._machines.judging import Judge, judged
-from unifilar._machines.labelling import Score, label_and_score, label_log, score_log, source_in
+from unifilar._machines.labelling import (
+    IS_FAULT,
+    Score,
+    label_and_score,
+    label_log,
+    score_log,
+    source_in,
+)
 from unifilar._machines.machine import Machine, parse_machine
 from unifilar._machines.measures import Measures, measures_of
 from unifilar._machines.new_logs import read_for
@@ -58,6 +65,7 @@ __all__ = [
     "ENDED",
     "EXPORTS",
     "IMPOSSIBLE_BITS",
+    "IS_FAULT",
     "USUAL_FALSE_ALARMS",
     "BeliefFilter",
     "ExportName",

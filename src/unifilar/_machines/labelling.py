@@ -25,7 +25,7 @@ _OF_LETTERS = {
     "of_action": pl.Boolean,
     "bits": pl.Float64,
 }
-_FAULT = pl.col("flag").is_not_null() & (pl.col("flag") != "rare")
+IS_FAULT = pl.col("flag").is_not_null() & (pl.col("flag") != "rare")
 
 
 class Score(Record):
@@ -61,7 +61,7 @@ def label_and_score(machine: Transducer, log: RawEpisodes) -> tuple[pl.DataFrame
 
 
 def _score(log: RawEpisodes, letters: pl.DataFrame) -> Score:
-    steps, faults = letters.filter(~pl.col("opens")), letters.filter(_FAULT)
+    steps, faults = letters.filter(~pl.col("opens")), letters.filter(IS_FAULT)
     bits = [-math.log2(chance) for chance in steps["probability"].to_list() if chance]
     explained = math.fsum(bits) / len(bits) + 0.0 if bits else None
     unseen = faults.filter(pl.col("flag").str.starts_with("unseen")).select(
@@ -85,14 +85,14 @@ def _labels(log: RawEpisodes, letters: pl.DataFrame) -> pl.DataFrame:
     silent = pl.col("ends") & pl.col("action").is_null() & pl.col("observation").is_null()
     chance = pl.col("probability")
     # A first observation's chance counts only where it has a row of its own, or is impossible.
-    counted = ~pl.col("opens") | _FAULT | pl.col("opens").all()
+    counted = ~pl.col("opens") | IS_FAULT | pl.col("opens").all()
     parts = [
         steps.group_by(at="acted").agg(pl.col("action", "reward").first()),
         letters.group_by(at="seen").agg(pl.col("observation", "state", "certainty").last()),
         letters.group_by(at="judged").agg(
             probability=pl.when(chance.is_not_null().any()).then(chance.filter(counted).product()),
             flag=pl.col("flag")
-            .sort_by(~_FAULT, pl.col("flag").is_null(), maintain_order=True)
+            .sort_by(~IS_FAULT, pl.col("flag").is_null(), maintain_order=True)
             .first(),
             ending=chance.filter(silent).first(),
         ),
