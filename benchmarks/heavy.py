@@ -20,6 +20,7 @@ TOO_MUCH = {
     "word.parquet": "from polars import *; select(obs=repeat('x' * 2000, 10**6)).write_parquet(f)",
     "tokens.txt": "open(f, 'w').write('ab ' * 62_000_000)",
     "lines.txt": "open(f, 'w').write('a\\n' * 94_000_000)",
+    "list.json": "open(f, 'w').write('[' + '{\"o\":1},' * 20_000_000 + '{}]')",
     "uniform.pomdp": "open(f, 'w').write("
     "'states: 20000 actions: 20 observations: 2 T: * uniform O: * uniform')",
 }

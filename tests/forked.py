@@ -15,7 +15,7 @@ from unifilar._learning.registry import LEARNERS
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _SLOW = [one.module for one in (LEARNERS["rnn"].code, CODED_DQN, COMPARE_METHODS)]
-_CONTEXT.set_forkserver_preload([*_SLOW, "torch._dynamo", "unifilar_cli.main", "live"])
+_CONTEXT.set_forkserver_preload([*_SLOW, "unifilar_cli.main", "live"])
 
 
 def _run(arguments, cwd, env, folder):

@@ -1,12 +1,17 @@
 """Reading the dashboard in a browser."""
 
+import json
+import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
+import polars as pl
 from playwright.sync_api import expect
+
+from unifilar import Run
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 AXE = Path(__file__).parents[1] / "frontend/node_modules/axe-core/axe.min.js"
@@ -48,6 +53,19 @@ def check_page(page):
     assert not {"NaN", "undefined", "Infinity"} & set(page.locator("main").inner_text().split())
     page.emulate_media(color_scheme="light")
     page.set_viewport_size(size)
+
+
+def check_figures(page, service):
+    """The run's page, its CSV and Python state the same figures, in the same words."""
+    path = "/runs/" + re.search(r"/runs/(\w+)", page.url)[1]
+    run = service.api.get(path).json()
+    figures = Run({f"{x}.json": json.dumps(run[x]).encode() for x in ("spec", "result")}).figures
+    sheet = pl.read_csv(service.api.get(f"{path}/figures.csv").content, schema=figures.schema)
+    assert sheet.with_columns(pl.col("text").str.strip_prefix("'")).equals(figures)
+    settle(page)
+    shown = page.locator("main").text_content()
+    assert len(figures) > 2
+    assert [x for x in (*figures["text"], *figures["settings"]) if x not in shown] == []
 
 
 def downloaded(page, button):

@@ -6,10 +6,9 @@ import signal
 import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
-from unifilar._core import InputError
+from unifilar._core import InputError, give_way
 
 IDLE_SECONDS = 120
 _NICENESS = 10
@@ -31,10 +30,7 @@ def _outcome(work: Any, arguments: Any, options: Any, seconds: float) -> tuple[A
 
 
 def main() -> None:
-    # Linux shares the cores between sessions first, so the session is made nice too.
-    niceness = os.nice(_NICENESS)
-    with suppress(OSError):
-        Path("/proc/self/autogroup").write_text(str(niceness))
+    give_way(_NICENESS)
     server = Connection(os.dup(0))
     with suppress(EOFError, ConnectionError):
         while server.poll(IDLE_SECONDS):

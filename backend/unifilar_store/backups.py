@@ -13,9 +13,10 @@ from pydantic import BaseModel, ValidationError
 from sqlalchemy import Connection, MetaData, Table, select
 
 from unifilar._core import InputError
-from unifilar_store.database import Database, revision_of, upgrade
+from unifilar_store.database import Database, revision_of
 from unifilar_store.errors import NotFoundError
 from unifilar_store.files import Files, Stored
+from unifilar_store.migrating import upgrade
 from unifilar_store.tables import Artifact, Base, Dataset
 
 _ABOUT, _FILES = "backup.json", "files/"

@@ -1,14 +1,10 @@
-"""Connections, the database's clock, and migrations."""
+"""Connections, the database's clock, and its revision."""
 
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from importlib import resources
 
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from pydantic_core import from_json
 from sqlalchemy import (
     ColumnElement,
@@ -16,6 +12,7 @@ from sqlalchemy import (
     Double,
     create_engine,
     event,
+    inspect,
     literal_column,
     make_url,
 )
@@ -90,23 +87,17 @@ class Database:
                 connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('unifilar'))")
             yield connection
 
-    def migrate(self) -> None:
-        with self.migrating() as connection:
-            upgrade(connection, "head")
-
 
 def revision_of(connection: Connection) -> str:
-    return MigrationContext.configure(connection).get_current_revision() or "base"
+    if not inspect(connection).has_table("alembic_version"):
+        return "base"
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() or "base"
 
 
-def upgrade(connection: Connection, revision: str) -> None:
-    config, folder = Config(), str(resources.files("unifilar_migrations"))
-    config.set_main_option("script_location", folder.replace("%", "%%"))
-    config.attributes["connection"] = connection
-    known = {"base", "head", *(one.revision for one in ScriptDirectory(folder).walk_revisions())}
-    if not {revision_of(connection), revision} <= known:
-        raise InputError("the database was written by a newer Unifilar; upgrade this one")
-    command.upgrade(config, revision)
+def newest_revision() -> str:
+    """A migration's file is named for its revision, as ``v0001_runs.py`` is."""
+    files = (resources.files("unifilar_migrations") / "versions").iterdir()
+    return max(file.name[1:5] for file in files if file.name.startswith("v"))
 
 
 def _timeouts(lease_seconds: float) -> dict[str, str]:

@@ -62,7 +62,9 @@ class Datasets:
         with suppress(IntegrityError), self._database.writing() as session:
             session.add(dataset)
         stored = self.get(dataset_id)
-        return stored if stored.name == file.name else self.add(file, inputs, reading, preview)
+        return (
+            stored if stored.name == file.name else self.add(file, inputs, reading, preview, like)
+        )
 
     def get(self, dataset_id: str) -> Dataset:
         with self._database.reading() as session:

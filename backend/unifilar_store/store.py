@@ -10,7 +10,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from unifilar._core import InputError
 from unifilar_store.analyses import Analyses
 from unifilar_store.annotations import Annotations
-from unifilar_store.database import Database
+from unifilar_store.database import Database, newest_revision, revision_of
 from unifilar_store.datasets import Datasets
 from unifilar_store.errors import OUTAGES
 from unifilar_store.experiments import Experiments
@@ -30,7 +30,7 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         try:
             self.database = Database(settings.database, settings.lease_seconds)
-            self.database.migrate()
+            _migrate(self.database)
         except InputError:
             raise
         except (ArgumentError, DBAPIError, ImportError, ValueError) as error:
@@ -70,6 +70,15 @@ class Store:
                     "this is not the artifact store that the server uses; give both the same "
                     "UNIFILAR_ARTIFACT_URL"
                 )
+
+
+def _migrate(database: Database) -> None:
+    with database.migrating() as connection:
+        if revision_of(connection) != newest_revision():
+            # Imported late, since each worker would hold 12 MB of Alembic for ever.
+            from unifilar_store.migrating import upgrade
+
+            upgrade(connection, "head")
 
 
 @contextmanager

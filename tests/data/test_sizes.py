@@ -1,6 +1,7 @@
 """Small files that stand for too much, and large ones, are refused before they are built."""
 
 import io
+import json
 
 import polars as pl
 import pytest
@@ -35,6 +36,8 @@ TOO_MUCH = {
     "lines.txt": (lambda: b"a\n" * 51_000, "more steps than the limit"),
     "characters.txt": (lambda: b"ab" * 26_000, "more steps than the limit"),
     "rows.jsonl": (lambda: b"[1]\n" * 51_000, "more rows than the limit"),
+    "list.json": (lambda: b"[" + b'{"o":1},' * 51_000 + b"{}]", "more rows than the limit"),
+    "nested.json": (lambda: json.dumps([[1] * 1_000] * 51).encode(), "51,000 steps; the limit"),
     "moves.pomdp": (lambda: pomdp(20_000, 20, 2, "uniform"), "outcomes or more"),
     "both.pomdp": (lambda: pomdp(500, 1, 500, "uniform"), "outcomes or more"),
     "seen.pomdp": (lambda: pomdp(10_000, 1, 4_000, "identity"), "outcomes or more"),
@@ -72,6 +75,18 @@ def test_the_quick_count_never_refuses_what_is_within_the_limit(text, split):
         patch.setattr(counting, "_PIECE", 7)
         patch.setattr(limits, "MAX_STEPS", steps)
         assert counting.check_symbols(text, reading) is None
+
+
+@given(st.lists(st.text(',"\\[{é') | st.lists(st.text(',"\\]}'), max_size=3), min_size=3))
+def test_the_rows_of_a_json_list_are_counted_exactly(rows):
+    text = json.dumps([*rows, ",,"], ensure_ascii=False)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(counting, "_PIECE", 7)
+        patch.setattr(limits, "MAX_STEPS", len(rows) + 1)
+        counting.check_json(text, whole=True)
+        patch.setattr(limits, "MAX_STEPS", len(rows))
+        with pytest.raises(InputError, match="more rows"):
+            counting.check_json(text, whole=True)
 
 
 def test_a_grid_of_thousands_of_settings_is_refused_by_the_limit_on_variants():

@@ -77,6 +77,16 @@ def test_a_run_whose_dataset_was_deleted_says_so_and_resumes_once_it_is_back(cli
     assert client.post(f"/runs/{run['id']}/resume").json()["status"] == "queued"
 
 
+def test_an_experiment_whose_dataset_was_deleted_is_not_queued_again(client):
+    dataset = upload(client, LOG).json()["id"]
+    base = {"kind": "machine", "environment": {"kind": "dataset", "id": dataset}}
+    address = "/experiments/" + client.post("/experiments", json={"base": base}).json()["id"]
+    client.post(f"{address}/cancel")
+    client.delete(f"/datasets/{dataset}")
+    assert "its dataset was deleted" in client.post(f"{address}/retry?cancelled=true").text
+    assert client.get(address).json()["status"] == "cancelled"
+
+
 def test_a_column_whose_name_holds_a_comma_can_be_named(client):
     answer = upload(client, '"temp, C",x\nhot,1\ncold,2\n', observation="temp, C").json()
     assert answer["preview"]["symbols"]["commonest"] == ["cold", "hot"]

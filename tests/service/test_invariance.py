@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 import unifilar
 from forked import command
 from live import QUICK_MISA, WARM, Service
-from pages import check_page
+from pages import check_figures, check_page
 from tables import chain
 
 HOSTILE = "<b>e1</b>"
@@ -43,6 +43,7 @@ def test_an_uploaded_table_gives_the_same_answer_as_the_command(page, service, t
     expect(page.get_by_role("region", name="Residuals by environment")).to_contain_text(HOSTILE)
     expect(page.get_by_role("region", name="Error under interventions")).to_contain_text("what-if")
     check_page(page)
+    check_figures(page, service)
     page.get_by_label("Evidence for").select_option(label="next_b")
     expect(page.get_by_role("region", name="Parents")).to_contain_text("a< 1e-12yes")
 
@@ -75,6 +76,7 @@ def test_a_representation_is_trained_shown_and_downloaded(page, service, tmp_pat
     )
     expect(page.get_by_alt_text("The environments")).to_have_js_property("naturalWidth", 3 * 24)
     check_page(page)
+    check_figures(page, service)
     saved = service.api.get(f"/runs/{run_id}/artifacts/representation.safetensors").content
     assert saved == (tmp_path / "representation.safetensors").read_bytes()
     assert unifilar.Representation.load(tmp_path).result == service.run(run_id)["result"]

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from live import QUICK_AGENT, WARM, Service
-from pages import card, check_page
+from pages import card, check_figures, check_page
 
 pytestmark = pytest.mark.slow
 
@@ -21,6 +21,7 @@ def test_an_agents_page_leads_to_its_confusions(page, service):
     agent = service.finished(service.submit(spec))["id"]
     page.goto(f"{service.address}/runs/{agent}?token={service.token}")
     expect(page.get_by_text("Random play", exact=True)).to_be_visible()
+    check_figures(page, service)
     page.get_by_role("link", name="Look inside").click()
     page.get_by_label("Steps", exact=True).fill("3000")
     page.get_by_role("button", name="Run", exact=True).click()
@@ -28,6 +29,7 @@ def test_an_agents_page_leads_to_its_confusions(page, service):
     expect(card(page, "The policy's own machine")).to_contain_text("cue up")
     expect(page.locator(".graph .state").first).to_be_visible()
     check_page(page)
+    check_figures(page, service)
     result = service.run(page.url.split("/runs/")[1][:12])["result"]
     assert (result["states"], result["lost"] > 1) == (4, True)
 

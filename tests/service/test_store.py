@@ -12,6 +12,7 @@ from live import QUICK_SPEC
 from unifilar import InputError
 from unifilar._learning.spec import RunSpec
 from unifilar_store.broker import Doorbell, celery_app
+from unifilar_store.database import newest_revision
 from unifilar_store.leases import MAX_DESERTIONS, LeaseLostError
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
@@ -27,6 +28,11 @@ def expire(store):
 def test_the_migrations_make_the_tables_that_the_code_expects(store):
     with store.database.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+
+
+def test_the_newest_revision_is_the_one_that_alembic_reaches(store):
+    with store.database.engine.connect() as connection:
+        assert MigrationContext.configure(connection).get_current_revision() == newest_revision()
 
 
 def test_a_newer_database_is_refused(store, settings):

@@ -5,11 +5,10 @@ import signal
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from unifilar._core import Artifact, Finished, InputError, explained
+from unifilar._core import Artifact, Finished, InputError, explained, give_way
 from unifilar_workers.orphans import when_parent_ends
 from unifilar_workers.protocol import (
     PRINTED,
@@ -40,9 +39,7 @@ def _messages(job: Job) -> Iterator[Message]:
 
 def do(job: Job, provenance: dict[str, Any], messages: IO[str]) -> None:
     os.setsid()
-    # Linux shares the cores between sessions first, and a new one has forgotten its niceness.
-    with suppress(OSError):
-        Path("/proc/self/autogroup").write_text(str(os.nice(0)))
+    give_way()
     when_parent_ends(lambda: os.killpg(os.getpid(), signal.SIGKILL))
     # If the worker has gone already, this ends the child without a word in the service's log.
     print(Started(process=os.getpid(), provenance=provenance).model_dump_json(), file=messages)

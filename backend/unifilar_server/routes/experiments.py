@@ -20,7 +20,7 @@ from unifilar._experiments import (
     table_of,
     table_text,
 )
-from unifilar_server.admission import admit, blaming
+from unifilar_server.admission import admit, blaming, check_resumable
 from unifilar_server.dependencies import (
     AllDatasets,
     AllExperiments,
@@ -199,9 +199,14 @@ def retry_experiment(
     experiments: AllExperiments,
     shown: _Shown,
     bell: Bell,
+    datasets: AllDatasets,
     cancelled: Annotated[bool, Query(description="Also the runs that were cancelled.")] = False,
 ) -> Experiment:
     """Queues the failed runs again, with the same seeds."""
-    experiments.retry(experiment.id, [Status.FAILED, *[Status.CANCELLED] * cancelled])
+    statuses = [Status.FAILED, *[Status.CANCELLED] * cancelled]
+    for run in experiments.runs(experiment.id):
+        if run.status in statuses:
+            check_resumable(run, datasets)
+    experiments.retry(experiment.id, statuses)
     bell.ring_soon(_WOKEN)
     return shown(experiment.id)

@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
-from unifilar._core import Point, file_names
-from unifilar._data import metrics_sheet, sheet
-from unifilar._learning import Result, StatedResult, figures_frame, report, stated
+from unifilar._core import Point, StatedResult, file_names
+from unifilar._data import figures_frame, metrics_sheet, sheet
+from unifilar._learning import report
 from unifilar._machines import EXPORTS, ExportName, Metric
+from unifilar._runs import stated_result
 from unifilar_server import heavy
 from unifilar_server.dependencies import AllRuns, Capped, Discount, Inspecting, OneModel, OneRun
 from unifilar_server.inspector import discount_of
@@ -78,19 +79,15 @@ def export_report(run: OneRun, capped: Capped, runs: AllRuns) -> Response:
 
 @router.get("/figures")
 def get_figures(run: OneRun) -> StatedResult:
-    """A learned machine's verdict and figures, as the page, the report and Python state them."""
-    return stated(_machine_result(run))
+    """Its verdict and figures, as the page, the report and Python state them."""
+    if (stated := stated_result(run.spec["kind"], _result(run))) is None:
+        raise NotFoundError("this kind of run states no figures")
+    return stated
 
 
 @router.get("/figures.csv", response_class=Response)
 def export_figures(run: OneRun) -> Response:
-    return download(run, "figures.csv", sheet(figures_frame(_machine_result(run))), "text/csv")
-
-
-def _machine_result(run: Run) -> Result:
-    if run.spec["kind"] != "machine":
-        raise NotFoundError("only a run that learns a machine has these figures")
-    return Result.model_validate(_result(run))
+    return download(run, "figures.csv", sheet(figures_frame(get_figures(run))), "text/csv")
 
 
 def _result(run: Run) -> dict[str, Any]:

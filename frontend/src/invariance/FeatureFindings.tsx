@@ -5,15 +5,15 @@ import { Card } from "../components/Card";
 import { Figures } from "../components/Figures";
 import { Remarks } from "../components/Remarks";
 import { brief, counted } from "../format";
+import { StatedTable } from "../run/StatedFigures";
 import { CausalGraph } from "./CausalGraph";
-import { HeldOutCard } from "./HeldOutCard";
 import { ParentsCard } from "./ParentsCard";
 import { PushCard } from "./PushCard";
 import { ResidualsCard } from "./ResidualsCard";
 
 const TONES = { identified: "succeeded", "no-parents": "succeeded", unidentified: "warning", rejected: "bad" };
 
-export function FeatureFindings({ spec, result }: { spec: InvarianceSpec; result: InvarianceResult }) {
+export function FeatureFindings({ id, spec, result }: { id: string; spec: InvarianceSpec; result: InvarianceResult }) {
   const [chosen, choose] = useQueryState("target", parseAsInteger.withDefault(0));
   const target = result.targets[chosen] ?? result.targets[0]!;
   const rows = Object.values(result.environments).reduce((sum, count) => sum + count);
@@ -25,7 +25,9 @@ export function FeatureFindings({ spec, result }: { spec: InvarianceSpec; result
       <Remarks warnings={result.warnings.map(({ message }) => message)} />
       <div className="columns">
         <CausalGraph result={result} />
-        <HeldOutCard targets={result.targets} />
+        <Card title="Held-out check">
+          <StatedTable id={id} group="loss" corner="Target" extra={["Power", result.targets.map(({ held_out: held }) => (held.loses ? "lost" : "kept"))]} />
+        </Card>
       </div>
       <label className="row lead">
         Evidence for

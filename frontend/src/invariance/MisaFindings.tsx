@@ -5,15 +5,14 @@ import { Card } from "../components/Card";
 import { Plot } from "../components/Plot";
 import { Remarks } from "../components/Remarks";
 import { Table } from "../components/Table";
-import { brief, counted } from "../format";
+import { brief } from "../format";
+import { StatedTable } from "../run/StatedFigures";
 import { COLOURS } from "../theme";
 import { METHODS, MisaLosses } from "./MisaLosses";
 
 const BOUND_NOTE =
   "The talk's δ + 2 L W₁ for the first repeat, beside the error of one step of the code in the unseen environment. " +
   "Every term is an estimate, and the bound assumes that the code is a bisimulation. Each method has its own code, so rows do not compare.";
-
-const shown = (mean: number, error: number | null) => brief(mean) + (error === null ? "" : ` ± ${Number(error.toPrecision(2))}`);
 
 export function MisaFindings({ run, spec, result }: { run: Run; spec: MisaSpec; result: MisaResult }) {
   const { methods } = result;
@@ -28,21 +27,13 @@ export function MisaFindings({ run, spec, result }: { run: Run; spec: MisaSpec; 
   const leftOut = [...new Set(methods[0]!.trials.flatMap((trial) => trial.left_out))].toSorted((a, b) => a - b);
   const gated = leftOut.length ? [`MISA left out the variables at places ${leftOut.join(", ")}, counted from 0, whose laws differ between environments.`] : [];
   const family = apiPath(`/runs/${run.id}/artifacts/family.png`);
-  const spread = spec.repeats > 1 ? `Means and standard errors over ${spec.repeats} repeats.` : "One repeat says little about which method is best.";
-  const note = `${result.measure}; ${result.lower_is_better ? "lower" : "higher"} is better. A trivial answer gets ${brief(result.trivial)}. ${spread}`;
   return (
     <>
       <Remarks warnings={result.warnings} notes={gated} />
       <div className="columns">
-        <Card title="In an unseen environment" note={note}>
+        <Card title="In an unseen environment">
           <Plot height={280} data={[bars("Where it trained", "training", COLOURS.grey), bars("Unseen", "unseen", COLOURS.blue)]} layout={{}} />
-          <Table
-            heads={["Method", "Where it trained", "Unseen"]}
-            rows={methods.map((one) => [METHODS[one.method], shown(one.training, one.training_error), shown(one.unseen, one.unseen_error)])}
-          />
-          <p className="note">
-            Each had {counted(result.steps, "step")} and {counted(result.updates, "update")}.
-          </p>
+          <StatedTable id={run.id} group="measures" corner="Method" />
         </Card>
         <div>
           {result.pictures && (

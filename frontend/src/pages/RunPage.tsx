@@ -51,11 +51,11 @@ function Body({ run }: { run: Run }) {
   const { spec, result } = run;
   if (!result) return spec.kind === "misa" ? <MisaLosses run={run} /> : <CurveCards run={run} />;
   if (!("kind" in result)) return <Findings run={run} result={result} />;
-  if (result.kind === "invariance") return spec.kind === "invariance" && <FeatureFindings spec={spec} result={result} />;
+  if (result.kind === "invariance") return spec.kind === "invariance" && <FeatureFindings id={run.id} spec={spec} result={result} />;
   if (result.kind === "misa") return spec.kind === "misa" && <MisaFindings run={run} spec={spec} result={result} />;
   if (result.kind === "probe") return <ProbeFindings id={run.id} result={result} />;
   if (spec.kind === "pixel-agent" && result.pixels) {
-    return <PixelFindings run={run} spec={spec} result={result} pixels={result.pixels} />;
+    return <PixelFindings run={run} result={result} pixels={result.pixels} />;
   }
   return spec.kind === "agent" && <AgentFindings run={run} spec={spec} result={result} />;
 }

@@ -1,14 +1,12 @@
 import { parseAsInteger, useQueryStates } from "nuqs";
-import { ReturnTiles } from "../agent/ReturnTiles";
-import type { AgentResult, PixelSpec, Run } from "../api/client";
+import type { AgentResult, Run } from "../api/client";
 import { useStudy } from "../api/queries";
 import { Card } from "../components/Card";
 import { Figures } from "../components/Figures";
 import { Remarks } from "../components/Remarks";
-import { Tile } from "../components/Tile";
 import { Waiting } from "../components/Trouble";
-import { counted, fixed } from "../format";
 import { CurveCards } from "../run/CurveCards";
+import { StatedTiles } from "../run/StatedFigures";
 import { PathsCard } from "./PathsCard";
 import { PlayerCard } from "./PlayerCard";
 import { StateMapCard } from "./StateMapCard";
@@ -18,30 +16,15 @@ const MOMENT = { episode: parseAsInteger.withDefault(0), step: parseAsInteger.wi
 
 interface Props {
   run: Run;
-  spec: PixelSpec;
   result: AgentResult;
   pixels: NonNullable<AgentResult["pixels"]>;
 }
 
-export function PixelFindings({ run, spec, result, pixels }: Props) {
-  const tested = counted(spec.evaluation.episodes, "test episode");
+export function PixelFindings({ run, result, pixels }: Props) {
   const settings = { ...pixels.preprocessing, precision: pixels.precision, device: result.device };
   return (
     <>
-      <dl className="tiles">
-        <ReturnTiles result={result} episodes={spec.evaluation.episodes} />
-        {pixels.success !== null && (
-          <Tile name="Right goal" value={`${fixed(100 * pixels.success, 0)}%`}>
-            of {tested}
-          </Tile>
-        )}
-        <Tile name="Cut off" value={String(pixels.cut_off)}>
-          of {tested}, which count as they stood
-        </Tile>
-        <Tile name="Steps of training" value={result.steps.toLocaleString("en")}>
-          in {counted(result.episodes, "episode")}
-        </Tile>
-      </dl>
+      <StatedTiles id={run.id} />
       <Remarks warnings={result.warnings} />
       <Studied id={run.id} />
       <CurveCards run={run} />

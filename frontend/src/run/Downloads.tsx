@@ -13,6 +13,7 @@ const FORMATS = {
 };
 
 const MACHINE = Object.entries(FORMATS).map(([format, name]) => [`/export/${format}`, `Machine as ${name}`]);
+const FIGURES = ["/figures.csv", "Figures as CSV"];
 const CURVES = ["/metrics.csv", "Curves as CSV"];
 const WHOLE = ["", "Spec and result, as JSON"];
 
@@ -29,10 +30,10 @@ function links(result: AnyResult, asked: number | undefined): string[][] {
     const heatmaps = ["reward", "predictive"]
       .filter((metric) => !result.omitted[`bisimulation_${metric}`])
       .map((metric) => [`/bisimulation.csv?metric=${metric}&discount=${discount}`, `Distances (${metric}, γ = ${discount}) as CSV`]);
-    return [["/report.html", "Report, as one HTML file"], ["/figures.csv", "Figures as CSV"], ...MACHINE, ...heatmaps, CURVES];
+    return [["/report.html", "Report, as one HTML file"], FIGURES, ...MACHINE, ...heatmaps, CURVES];
   }
-  if (result.kind === "invariance") return [WHOLE];
-  if (result.kind === "probe") return [WHOLE, ...MACHINE, ...(result.policy_machine ? [["/policy-machine", "The policy's own machine, as JSON"]] : [])];
-  if (result.kind === "misa") return [["/artifacts/representation.safetensors", "Encoder, for Python"], WHOLE, CURVES];
-  return [["/artifacts/agent.safetensors", "Agent, for Python"], ...(result.states === null ? [] : MACHINE), CURVES];
+  if (result.kind === "invariance") return [WHOLE, FIGURES];
+  if (result.kind === "probe") return [WHOLE, FIGURES, ...MACHINE, ...(result.policy_machine ? [["/policy-machine", "The policy's own machine, as JSON"]] : [])];
+  if (result.kind === "misa") return [["/artifacts/representation.safetensors", "Encoder, for Python"], WHOLE, FIGURES, CURVES];
+  return [["/artifacts/agent.safetensors", "Agent, for Python"], FIGURES, ...(result.states === null ? [] : MACHINE), CURVES];
 }

@@ -2,12 +2,11 @@ import type { Result, Run, StatedFigure } from "../api/client";
 import { useStated } from "../api/machines";
 import { Card } from "../components/Card";
 import { Remarks } from "../components/Remarks";
-import { Tile } from "../components/Tile";
 import { Waiting } from "../components/Trouble";
 import { Workbench } from "../machine/Workbench";
 import { CurveCards } from "./CurveCards";
 import { GeneratorCard } from "./GeneratorCard";
-import { StatedFigures } from "./StatedFigures";
+import { StatedFigures, StatedTiles } from "./StatedFigures";
 import { VerdictCard } from "./VerdictCard";
 
 const CARDS = [["returns", "Returns"], ["measures", "Measures"], ["bounds", "Bounds"]] as const;
@@ -35,6 +34,7 @@ export function Findings({ run, result }: { run: Run; result: Result }) {
         <Waiting error={error} height={44} />
       )}
       <Workbench id={run.id} result={result} />
+      {stated && <StatedTiles id={run.id} />}
       {stated && <AllFigures result={result} figures={stated.figures} />}
       {advice?.use === "generator" && (
         <div id="generator">
@@ -48,22 +48,15 @@ export function Findings({ run, result }: { run: Run; result: Result }) {
 
 function AllFigures({ result, figures }: { result: Result; figures: StatedFigure[] }) {
   return (
-    <>
-      <dl className="tiles">
-        {figures.filter(({ group }) => group === "summary").map(({ name, text, settings }) => (
-          <Tile key={name} name={name} value={text}>{settings}</Tile>
+    <div className="columns">
+      <VerdictCard verdict={result.verdict} figures={figures} />
+      <div>
+        {CARDS.filter(([group]) => figures.some((one) => one.group === group)).map(([group, title]) => (
+          <Card key={group} title={title}>
+            <StatedFigures figures={figures} group={group} />
+          </Card>
         ))}
-      </dl>
-      <div className="columns">
-        <VerdictCard verdict={result.verdict} figures={figures} />
-        <div>
-          {CARDS.filter(([group]) => figures.some((one) => one.group === group)).map(([group, title]) => (
-            <Card key={group} title={title}>
-              <StatedFigures figures={figures} group={group} />
-            </Card>
-          ))}
-        </div>
       </div>
-    </>
+    </div>
   );
 }

@@ -14,7 +14,7 @@ from unifilar._agents.pixel_spec import CLUSTERED_PLAY, PixelSettings, PixelSpec
 from unifilar._agents.pixels.study import Study
 from unifilar._agents.presets import AGENT_PRESETS, ATARI_EPSILON, GAME_NAMES, PIXEL_PRESETS
 from unifilar._agents.registry import ALGORITHMS, ON_DEVICE
-from unifilar._agents.result import AgentResult, summarise_agent
+from unifilar._agents.result import AgentResult, state_agent, summarise_agent
 from unifilar._agents.run import train_agent
 from unifilar._agents.spec import AgentSettings, AgentSpec
 
@@ -49,6 +49,7 @@ __all__ = [
     "followed_by",
     "home_of",
     "is_on_pixels",
+    "state_agent",
     "summarise_agent",
     "train_agent",
     "uniform_steps",

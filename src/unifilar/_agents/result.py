@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from unifilar._agents.registry import Input
-from unifilar._core import Record
+from unifilar._core import FigureRow, Record, StatedResult, counted, doubted, with_error
 from unifilar._envs import EnvironmentUsed
 
 
@@ -26,6 +26,7 @@ class AgentResult(Record):
     input: Input
     mean_return: float = Field(description="Undiscounted, over the evaluation's episodes.")
     return_error: float | None = Field(description="Its standard error over those episodes.")
+    test_episodes: int | None = Field(default=None, description="Null in older results.")
     random_return: float | None = Field(
         default=None, description="Of random play, from the same episodes' seeds."
     )
@@ -49,20 +50,48 @@ class AgentResult(Record):
     pixels: PixelFindings | None = Field(default=None, description="Only for an agent on pixels.")
 
 
+def state_agent(result: AgentResult) -> StatedResult:
+    earned = f"A mean return of {with_error(result.mean_return)}"
+    if result.random_return is not None:
+        earned += f", where random play earns {with_error(result.random_return)}"
+    return StatedResult.of(doubted(earned, result.warnings), {"summary": _figures(result)})
+
+
+def _figures(result: AgentResult) -> Iterator[FigureRow]:
+    tests = result.test_episodes
+    tested = counted(tests, "test episode") if tests else "the test episodes"
+    mean, chance, discounted = result.mean_return, result.random_return, result.discounted_return
+    over = f"± standard error, over {tested} of this one seed"
+    yield "Mean return", mean, with_error(mean, result.return_error), over
+    if chance is not None:
+        yield "Random play", chance, with_error(chance, result.random_error), "from the same starts"
+    yield "Discounted return", discounted, with_error(discounted), f"at γ = {result.discount:g}"
+    if pixels := result.pixels:
+        if pixels.success is not None:
+            yield "Right goal", pixels.success, f"{pixels.success:.0%}", f"of {tested}"
+        stood = f"of {tested}, which count as they stood"
+        yield "Cut off", pixels.cut_off, f"{pixels.cut_off:,}", stood
+    played = f"in {counted(result.episodes, 'episode')}"
+    if result.encoder_episodes:
+        played += f", of which {result.encoder_episodes:,} were for the encoder"
+    yield "Steps of training", result.steps, f"{result.steps:,}", played
+    if result.states is not None:
+        yield "Causal states", result.states, f"{result.states:,}", "of the machine that it acts on"
+    if result.views is not None:
+        why = "each read as a symbol, since random play seldom found a new one"
+        yield "Views of the grid", result.views, f"{result.views:,}", why
+
+
 def summarise_agent(result: AgentResult) -> Iterator[str]:
+    texts = {name: text for name, _, text, _ in _figures(result)}
     yield f"Training: {result.steps:,} steps in {result.episodes:,} episodes"
     if result.states is not None:
         yield f"States: {result.states}"
     if result.views is not None:
         yield f"Views of the grid, each read as a symbol: {result.views:,}"
-    error = "" if result.return_error is None else f" ± {result.return_error:.2g}"
-    yield f"Mean return: {result.mean_return:.4g}{error}"
-    if result.random_return is not None:
-        error = "" if result.random_error is None else f" ± {result.random_error:.2g}"
-        yield f"Random play: {result.random_return:.4g}{error}"
-    if result.pixels and result.pixels.success is not None:
-        yield f"Right goal: {result.pixels.success:.0%} of the test episodes"
+    yield from (f"{x}: {texts[x]}" for x in ("Mean return", "Random play") if x in texts)
+    if "Right goal" in texts:
+        yield f"Right goal: {texts['Right goal']} of the test episodes"
     if result.pixels and result.pixels.cut_off:
         yield f"Test episodes that were cut off: {result.pixels.cut_off}"
-    for warning in result.warnings:
-        yield f"Warning: {warning}"
+    yield from (f"Warning: {warning}" for warning in result.warnings)

@@ -217,6 +217,7 @@ class _AgentRun:
             input=settings.takes,
             mean_return=mean,
             return_error=error,
+            test_episodes=wanted.episodes,
             random_return=random_mean,
             random_error=random_error,
             discounted_return=mean_and_error(returns_of(played.episodes, self._discount))[0],

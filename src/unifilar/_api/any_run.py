@@ -9,6 +9,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from unifilar._agents import Agent
 from unifilar._api.features import CausalFeatures
 from unifilar._api.learned import Learned
@@ -16,8 +18,9 @@ from unifilar._api.probing import Probe
 from unifilar._api.running import run_warning
 from unifilar._causal import Representation
 from unifilar._core import InputError, file_names
+from unifilar._data import figures_frame
 from unifilar._experiments import Row, cells_of
-from unifilar._runs import load_request, summary_lines
+from unifilar._runs import load_request, stated_result, summary_lines
 
 _PRODUCTS: dict[str, Callable[[Mapping[str, bytes]], Any]] = {
     "machine": Learned,
@@ -45,6 +48,12 @@ class Run:
     def table(self) -> list[dict[str, Any]] | None:
         """An experiment's, with a row for each variant. None for a single run."""
         return self.result["table"] if self._kind == "experiment" else None
+
+    @property
+    def figures(self) -> pl.DataFrame | None:
+        """A row for each, in the words of the run's page. None for an experiment."""
+        stated = stated_result(self._kind, self.result)
+        return None if stated is None else figures_frame(stated)
 
     @property
     def product(self) -> Any:

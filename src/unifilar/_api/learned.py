@@ -11,7 +11,8 @@ import polars as pl
 
 from unifilar._api.running import notes_of, warnings_of
 from unifilar._core import InputError, file_names
-from unifilar._learning import Result, figures_frame, report, summary_html
+from unifilar._data import figures_frame
+from unifilar._learning import Result, report, stated, summary_html
 from unifilar._machines import Generator, Machine, drawing, parse_generator, parse_machine
 from unifilar._runs import KINDS, check_folder, save_files
 
@@ -58,7 +59,7 @@ class Learned:
     @property
     def figures(self) -> pl.DataFrame:
         """As the page and the report state them: each with its qualifier and its settings."""
-        return figures_frame(Result.model_validate(self.result))
+        return figures_frame(stated(Result.model_validate(self.result)))
 
     @property
     def warnings(self) -> list[str]:

@@ -9,6 +9,7 @@ from unifilar._core.files import File, check_file_size, text_of
 from unifilar._core.graphviz import draw_svg, lay_out, parse_dot
 from unifilar._core.hdf5 import arrays_in_hdf5
 from unifilar._core.names import Names, OneName, counted, listed, positions_of
+from unifilar._core.niceness import give_way
 from unifilar._core.packing import pack, unpack_as
 from unifilar._core.randomness import generator, subseed, whole_seed
 from unifilar._core.settings import (
@@ -26,6 +27,7 @@ from unifilar._core.settings import (
     RunSettings,
     discount_for,
 )
+from unifilar._core.stating import FigureRow, StatedResult, doubted, with_error
 from unifilar._core.statistics import bootstrap_interval, interquartile_mean, mean_and_error, tidy
 from unifilar._core.types import Bools, Floats, Ints, Pixels, Record, Spec
 
@@ -44,6 +46,7 @@ __all__ = [
     "Checkpointed",
     "Deferred",
     "Events",
+    "FigureRow",
     "File",
     "Finished",
     "Floats",
@@ -60,6 +63,7 @@ __all__ = [
     "RunSettings",
     "Spec",
     "Stage",
+    "StatedResult",
     "arrays_in_hdf5",
     "bootstrap_interval",
     "check_file_size",
@@ -67,10 +71,12 @@ __all__ = [
     "counted",
     "describe_invalid",
     "discount_for",
+    "doubted",
     "draw_svg",
     "explained",
     "file_names",
     "generator",
+    "give_way",
     "inlined",
     "interquartile_mean",
     "lay_out",
@@ -87,4 +93,5 @@ __all__ = [
     "validated",
     "vectorised",
     "whole_seed",
+    "with_error",
 ]

@@ -22,7 +22,7 @@ from unifilar._data.readers.preview import Preview, preview_file
 from unifilar._data.readers.streams import StreamRow, stream_rows
 from unifilar._data.readers.transitions import transitions_of
 from unifilar._data.recordings import RecordedEpisode, RecordedStep, Recordings, recorded_step
-from unifilar._data.spreadsheets import metrics_sheet, sheet
+from unifilar._data.spreadsheets import figures_frame, metrics_sheet, sheet
 from unifilar._data.symboliser import Symboliser
 from unifilar._data.symbols import SymbolisedEpisodes, symbolise
 from unifilar._data.transducer import (
@@ -81,6 +81,7 @@ __all__ = [
     "check_steps",
     "dead_ends_of",
     "drawn",
+    "figures_frame",
     "gap",
     "is_unifilar",
     "metrics_sheet",

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from unifilar._core import Point
+from unifilar._core import Point, StatedResult
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
@@ -21,3 +21,8 @@ def sheet(frame: pl.DataFrame, *, header: bool = True) -> str:
 def metrics_sheet(points: Iterable[Point]) -> str:
     schema = {"name": pl.String, "step": pl.Int64, "value": pl.Float64}
     return sheet(pl.DataFrame([(p.name, p.step, p.value) for p in points], schema, orient="row"))
+
+
+def figures_frame(stated: StatedResult) -> pl.DataFrame:
+    rows = [one.model_dump() for one in stated.figures]
+    return pl.DataFrame(rows, schema_overrides={"value": pl.Float64})

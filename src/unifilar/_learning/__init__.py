@@ -1,6 +1,6 @@
 """From episodes to a machine and its verdict."""
 
-from unifilar._learning.figures import StatedResult, figures_frame, stated
+from unifilar._learning.figures import stated
 from unifilar._learning.fitting import Fit, check_enough, fit_machine
 from unifilar._learning.hidden.finishing import BeliefMap
 from unifilar._learning.presets import MACHINE_PRESETS
@@ -34,9 +34,7 @@ __all__ = [
     "Result",
     "Returns",
     "RunSpec",
-    "StatedResult",
     "check_enough",
-    "figures_frame",
     "fit_machine",
     "learn_machine",
     "report",

@@ -1,17 +1,9 @@
-"""A result's figures in words, for the page, the report, the CSV and Python alike."""
+"""A learned machine's figures in words."""
 
-from collections.abc import Iterable, Iterator
-from typing import Literal
+from collections.abc import Iterator
 
-import polars as pl
-from pydantic import Field
-
-from unifilar._core import Record, counted
+from unifilar._core import FigureRow, StatedResult, counted, doubted
 from unifilar._learning.result import Result, lead_of, played_for, states_found
-
-_Group = Literal["summary", "returns", "loss", "coverage", "measures", "bounds"]
-# A name, a value, the text that states it, and the settings.
-_Row = tuple[str, float | None, str, str]
 
 _METHODS = {
     "dijkstra": "Dijkstra's return",
@@ -22,55 +14,32 @@ _METHODS = {
 }
 
 
-class StatedFigure(Record):
-    group: _Group
-    name: str
-    value: float | None = Field(description="Null where it is no number. Quote the text.")
-    text: str = Field(description="The value, with any qualifier, unit and error.")
-    settings: str = Field(description="What it was measured on, or assumes.")
-
-
-class StatedResult(Record):
-    verdict: str = Field(description="In a sentence or two. The warnings are in the result.")
-    figures: list[StatedFigure]
-
-
 def stated(result: Result) -> StatedResult:
-    groups: dict[_Group, Iterable[_Row]] = {
-        "summary": _summary(result),
-        "returns": _returns(result),
-        "loss": _losses(result),
-        "coverage": _coverage(result),
-        "measures": _measures(result),
-        "bounds": _bounds(result),
-    }
-    figures = [
-        StatedFigure(group=group, name=name, value=value, text=text, settings=settings)
-        for group, rows in groups.items()
-        for name, value, text, settings in rows
-    ]
-    return StatedResult(verdict=_verdict(result), figures=figures)
-
-
-def figures_frame(result: Result) -> pl.DataFrame:
-    rows = [one.model_dump() for one in stated(result).figures]
-    return pl.DataFrame(rows, schema_overrides={"value": pl.Float64})
+    return StatedResult.of(
+        _verdict(result),
+        {
+            "summary": _summary(result),
+            "returns": _returns(result),
+            "loss": _losses(result),
+            "coverage": _coverage(result),
+            "measures": _measures(result),
+            "bounds": _bounds(result),
+        },
+    )
 
 
 def _verdict(result: Result) -> str:
     found = f"{counted(result.states, 'causal state')}, from {result.data.steps:,} steps"
     if truth := result.truth:
         found += ": the true machine" if truth.exact else ": not exactly the true machine"
-    if warnings := result.verdict.warnings:
-        return f"{found}. Read the {counted(len(warnings), 'warning')} before you rely on it."
-    return f"{found}. No check found a reason to doubt it."
+    return doubted(found, result.verdict.warnings)
 
 
 def _fixed(value: float, decimals: int) -> str:
     return f"{round(value, decimals) + 0.0:.{decimals}f}"
 
 
-def _summary(result: Result) -> Iterator[_Row]:
+def _summary(result: Result) -> Iterator[FigureRow]:
     states, data = result.states, result.data
     before = f"{result.states_before_minimising:,} before minimising"
     yield "Causal states", states, f"{states:,}", before
@@ -90,7 +59,7 @@ def _summary(result: Result) -> Iterator[_Row]:
     yield "Steps learned from", data.steps, f"{data.steps:,}", f"in {source}"
 
 
-def _returns(result: Result) -> Iterator[_Row]:
+def _returns(result: Result) -> Iterator[FigureRow]:
     settings = f"Means ± standard errors, {played_for(result)}."
     for how, means, errors in (
         ("", result.returns, result.return_errors),
@@ -107,13 +76,13 @@ def _returns(result: Result) -> Iterator[_Row]:
                 yield name + how, mean, _fixed(mean, 3) + spread, settings
 
 
-def _losses(result: Result) -> Iterator[_Row]:
+def _losses(result: Result) -> Iterator[FigureRow]:
     held = result.verdict.held_out
     settings = f"In bits a step, on {counted(held.steps, 'held-out step')}."
     if held.rivals:
         settings += " Each rival is compared with the machine step by step, with a 95% interval."
 
-    def row(name: str, loss: float, lead: str = "") -> _Row:
+    def row(name: str, loss: float, lead: str = "") -> FigureRow:
         return name[0].upper() + name[1:], loss, _fixed(loss, 4) + lead, settings
 
     yield row(f"the machine ({counted(held.states, 'state')}, before it saw them)", held.machine)
@@ -125,7 +94,7 @@ def _losses(result: Result) -> Iterator[_Row]:
         yield row("the true machine", result.truth.loss)
 
 
-def _coverage(result: Result) -> Iterator[_Row]:
+def _coverage(result: Result) -> Iterator[FigureRow]:
     verdict = result.verdict
     settings = "Differences too slight or too rare for this much data cannot be ruled out."
     ruled_out, quarter = verdict.held_out.unexplained, verdict.states_from_a_quarter
@@ -140,7 +109,7 @@ def _coverage(result: Result) -> Iterator[_Row]:
         yield "The same edges as the true machine", None, same, settings
 
 
-def _measures(result: Result) -> Iterator[_Row]:
+def _measures(result: Result) -> Iterator[FigureRow]:
     measures, spread = result.measures, result.uncertainty
     settings, length = measures.policy, measures.synchronisation_length
     if spread:
@@ -149,7 +118,7 @@ def _measures(result: Result) -> Iterator[_Row]:
             "again."
         )
 
-    def row(field: str, unit: str, qualifier: str = "", decimals: int = 3) -> _Row:
+    def row(field: str, unit: str, qualifier: str = "", decimals: int = 3) -> FigureRow:
         value, interval = getattr(measures, field), getattr(spread, field, None)
         span = f" ({' to '.join(_fixed(end, 3) for end in interval)})" if interval else ""
         text = f"{qualifier}{_fixed(value, decimals)} {unit}{span}"
@@ -167,7 +136,7 @@ def _measures(result: Result) -> Iterator[_Row]:
         yield f"States in {spread.resamples} resamples", None, states_found(spread), settings
 
 
-def _bounds(result: Result) -> Iterator[_Row]:
+def _bounds(result: Result) -> Iterator[FigureRow]:
     if (bounds := result.bounds) is None:
         return
     settings = (

@@ -5,10 +5,15 @@ from typing import Literal
 
 from pydantic import Field
 
-from unifilar._core import Record, counted
+from unifilar._core import FigureRow, Record, StatedResult, counted, with_error
 from unifilar._machines import History
 
 _LISTED, _SHOWN_STEPS = 5, 12
+_SOURCES = {
+    "memory": "The policy's memory",
+    "untrained": "An untrained GRU",
+    "observation": "The observation alone",
+}
 
 
 class Confusion(Record):
@@ -76,13 +81,42 @@ def summary_of(confusions: list[Confusion], lost: float, *, errs: bool) -> str:
     return "No confusion costs anything: as far as the machine can tell, the policy is optimal."
 
 
-def summarise_probe(result: ProbeResult) -> Iterator[str]:
-    chance = "" if result.random_return is None else f"; random play {result.random_return:.4g}"
-    yield f"Mean return: {result.mean_return:.4g}{chance}"
-    yield f"Causal states: {result.states}"
+def state_probe(result: ProbeResult) -> StatedResult:
+    return StatedResult.of(
+        result.summary, {"summary": _returns(result), "measures": _discernment(result)}
+    )
+
+
+def _returns(result: ProbeResult) -> Iterator[FigureRow]:
+    mean, chance = result.mean_return, result.random_return
+    yield "Mean return", mean, with_error(mean), f"over {counted(result.episodes, 'episode')}"
+    if chance is not None:
+        yield "Random play", chance, with_error(chance), "in the same environment"
+    behind = f"behind the machine's best policy, at γ = {result.discount:g}"
+    yield "Lost", result.lost, with_error(result.lost, digits=3), behind
+    yield "Causal states", result.states, f"{result.states:,}", "learned from the episodes"
+
+
+def _discernment(result: ProbeResult) -> Iterator[FigureRow]:
+    settings = (
+        "Lookalikes are causal states that show the same observation. They are apart where their "
+        "vectors differ by a tenth of the spread of all. A linear probe also reads traces that are "
+        "too faint to act on."
+    )
     for one in result.discernment:
-        apart = "none" if one.lookalikes_apart is None else f"{one.lookalikes_apart:.0%}"
-        yield f"  {one.source}: lookalikes apart {apart}, linear probe {one.linear_probe:.0%}"
+        shares = {"lookalikes apart": one.lookalikes_apart, "linear probe": one.linear_probe}
+        for name, share in shares.items():
+            text = "none" if share is None else f"{share:.0%}"
+            yield f"{_SOURCES[one.source]}, {name}", share, text, settings
+
+
+def summarise_probe(result: ProbeResult) -> Iterator[str]:
+    chance = "" if (x := result.random_return) is None else f"; random play {with_error(x)}"
+    yield f"Mean return: {with_error(result.mean_return)}{chance}"
+    yield f"Causal states: {result.states}"
+    texts = (text for _, _, text, _ in _discernment(result))
+    for one in result.discernment:
+        yield f"  {one.source}: lookalikes apart {next(texts)}, linear probe {next(texts)}"
     yield result.summary
     for x in result.confusions[:_LISTED]:
         yield (

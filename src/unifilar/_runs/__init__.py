@@ -3,7 +3,7 @@
 from unifilar._runs.execution import execute, preload
 from unifilar._runs.folders import ShowProgress, check_folder, save_files
 from unifilar._runs.kind import Resources
-from unifilar._runs.local import Listener, run_here, summary_lines
+from unifilar._runs.local import Listener, run_here, stated_result, summary_lines
 from unifilar._runs.progress import progress_bar
 from unifilar._runs.registry import (
     KINDS,
@@ -38,5 +38,6 @@ __all__ = [
     "progress_bar",
     "run_here",
     "save_files",
+    "stated_result",
     "summary_lines",
 ]

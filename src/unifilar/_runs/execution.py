@@ -11,9 +11,6 @@ from unifilar._core import Events, RunSettings
 from unifilar._runs.kind import Resources
 from unifilar._runs.registry import KINDS
 
-# Torch loads this, in seconds, when it first makes an optimiser.
-_OPTIMISERS = "torch._dynamo"
-
 
 def execute(spec: RunSettings, resources: Resources) -> Events:
     """It computes on one thread. The networks are too small to gain from more, and sums repeat."""
@@ -23,7 +20,7 @@ def execute(spec: RunSettings, resources: Resources) -> Events:
         if resources.source is not None:
             resources = replace(resources, source=stack.enter_context(kind.open(spec, resources)))
         # The limit on threads reaches only the libraries that are loaded by then.
-        _load(spec)
+        preload(spec)
         stack.enter_context(threadpool_limits(1))
         device = "cpu"
         if kind.neural(spec):
@@ -32,13 +29,7 @@ def execute(spec: RunSettings, resources: Resources) -> Events:
 
 
 def preload(spec: RunSettings) -> None:
-    """All that a run may import, for a process that many runs are forked from."""
-    _load(spec)
-    if KINDS[spec.kind].neural(spec):
-        import_module(_OPTIMISERS)
-
-
-def _load(spec: RunSettings) -> None:
+    """What the run will import. A process that many runs are forked from calls it too."""
     kind = KINDS[spec.kind]
     for module in (*kind.modules(spec), *[ON_DEVICE.module] * kind.neural(spec)):
         import_module(module)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from unifilar._core import Events, InputError, Preset, Record, RunSettings
+from unifilar._core import Events, InputError, Preset, Record, RunSettings, StatedResult
 from unifilar._data import Preview
 from unifilar._learning import MachineLearner
 
@@ -49,6 +49,8 @@ class RunKind:
     run: Callable[[Any, Resources], Events]
     # A few lines on a result.
     summarise: Callable[[Any], Iterable[str]]
+    # Its verdict and figures in words, which the page, the CSV and Python then share.
+    state: Callable[[Any], StatedResult] | None = None
     presets: Mapping[str, Preset] = field(default_factory=dict)
     # Whether the fields of a spec that names no kind are this one's.
     recognises: Callable[[dict[str, Any]], bool] = lambda fields: False

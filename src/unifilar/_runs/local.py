@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
-from unifilar._core import explained, file_names
+from unifilar._core import StatedResult, explained, file_names
 from unifilar._envs import is_environment
 from unifilar._experiments import (
     ExperimentResult,
@@ -131,3 +131,9 @@ def summary_lines(kind: str, result: Any) -> Iterable[str]:
     if kind == "experiment":
         return aligned_table([Row.model_validate(row) for row in result["table"]])
     return KINDS[kind].summarise(KINDS[kind].result.model_validate(result))
+
+
+def stated_result(kind: str, result: Any) -> StatedResult | None:
+    """From what ``result.json`` holds. An experiment has its table instead."""
+    found = KINDS.get(kind)
+    return found.state(found.result.model_validate(result)) if found and found.state else None

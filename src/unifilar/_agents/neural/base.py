@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from unifilar._agents.common.algorithm import Algorithm, Losses, Task, Weights, pace_at
 from unifilar._core import InputError
-from unifilar._networks import seed_torch
+from unifilar._networks import Adam, seed_torch
 
 
 class NeuralAlgorithm(Algorithm, ABC):
@@ -47,14 +47,13 @@ class NeuralAlgorithm(Algorithm, ABC):
         return str(self._half or torch.float32).removeprefix("torch.")
 
     @cached_property
-    def optimiser(self) -> torch.optim.Adam:
-        """Made late, because the first one costs seconds that a loaded agent can save."""
-        groups = [
-            {"params": part.parameters(), "full_rate": rate} | self._adams_options(name)
-            for name, part in self.network.items()
-            if name != "target" and (rate := self._learning_rate(name))
-        ]
-        return torch.optim.Adam(groups, betas=(0.9, 0.99), decoupled_weight_decay=True, fused=True)
+    def optimiser(self) -> Adam:
+        """Made late, when a subclass has added all of its parts."""
+        optimiser = Adam(beta2=0.99)
+        for name, part in self.network.items():
+            if name != "target" and (rate := self._learning_rate(name)):
+                optimiser.add(part.parameters(), rate, **self._adams_options(name))
+        return optimiser
 
     def _adams_options(self, part: str) -> dict[str, float]:
         return {}
@@ -80,16 +79,14 @@ class NeuralAlgorithm(Algorithm, ABC):
         self, losses: dict[str, Tensor], done: float, total: Tensor | None = None
     ) -> Losses:
         """One gradient step, on the sum of the losses unless a ``total`` is given."""
-        for group in self.optimiser.param_groups:
-            group["lr"] = group["full_rate"] * pace_at(done)
         self.optimiser.zero_grad()
         total = torch.stack(list(losses.values())).sum() if total is None else total
         self.scaler.scale(total).backward()  # type: ignore[no-untyped-call]
         if self._largest_gradient:
-            self.scaler.unscale_(self.optimiser)
+            self.scaler.unscale_(self.optimiser)  # type: ignore[arg-type]
             for weights in self._clipped_together():
                 nn.utils.clip_grad_norm_(weights, self._largest_gradient)
-        self.scaler.step(self.optimiser)
+        self.scaler.step(self.optimiser, pace_at(done))  # type: ignore[arg-type]
         self.scaler.update()
         # Read last and together, since each reading makes the host wait for a GPU.
         values = torch.stack([x.detach().float() for x in losses.values()]).tolist()
@@ -98,14 +95,14 @@ class NeuralAlgorithm(Algorithm, ABC):
         return dict(zip(losses, values, strict=True))
 
     def _clipped_together(self) -> list[list[Tensor]]:
-        return [[x for group in self.optimiser.param_groups for x in group["params"]]]
+        return [self.optimiser.weights]
 
     def _saved(self, value: Any) -> Any:
         match value:
             case nn.Module():
                 return _arrays(value.state_dict() | dict(value.named_buffers()))
-            case torch.optim.Optimizer():
-                return {str(n): _arrays(x) for n, x in value.state_dict()["state"].items()}
+            case Adam():
+                return {str(n): _arrays(x) for n, x in value.moments().items()}
             case torch.amp.GradScaler():
                 return value.state_dict()
         return super()._saved(value)
@@ -117,9 +114,8 @@ class NeuralAlgorithm(Algorithm, ABC):
                 value.load_state_dict({name: tensors.pop(name) for name in value.state_dict()})
                 for name, buffer in tensors.items():
                     value.get_buffer(name).copy_(buffer)
-            case torch.optim.Optimizer():
-                moments = {int(number): _tensors(x) for number, x in saved.items()}
-                value.load_state_dict(value.state_dict() | {"state": moments})
+            case Adam():
+                value.restore({int(number): _tensors(x) for number, x in saved.items()})
             case torch.amp.GradScaler():
                 # It is empty where it was not in use.
                 value.load_state_dict(saved or value.state_dict())

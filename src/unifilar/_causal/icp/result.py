@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from unifilar._core import Record, listed
+from unifilar._core import FigureRow, Record, StatedResult, listed, with_error
 
 Outcome = Literal["identified", "no-parents", "unidentified", "rejected"]
 
@@ -99,6 +99,25 @@ class InvarianceResult(Record):
         description="Whether the pushes were made in the system itself. If not, they assume that "
         "the answer is right."
     )
+
+
+def state_features(result: InvarianceResult) -> StatedResult:
+    return StatedResult.of(result.summary, {"loss": _held_out(result)})
+
+
+def _held_out(result: InvarianceResult) -> Iterator[FigureRow]:
+    settings = (
+        "Mean squared errors, on rows that the model was not fitted to. "
+        "Good features predict as well as all the variables do."
+    )
+    for target in result.targets:
+        held = target.held_out
+        for given, error in {
+            "no variables": held.no_variables,
+            "features": held.causal_features,
+            "all variables": held.all_variables,
+        }.items():
+            yield f"{target.name}, {given}", error, with_error(error, digits=3), settings
 
 
 def summarise_features(result: InvarianceResult) -> Iterator[str]:

@@ -15,6 +15,7 @@ from unifilar._causal.misa.networks import CODE, Dynamics, SharedEncoder, percep
 from unifilar._causal.misa.penalties import Separation, confusion, irm_penalty
 from unifilar._causal.misa.spec import Goal, MisaMethod, MisaSettings
 from unifilar._core import Floats, Ints
+from unifilar._networks import Adam
 
 DISCOUNT = 0.98
 _BATCH, _SAMPLE, _GATING_STEPS = 96, 1_000, 5_000
@@ -76,9 +77,7 @@ class Misa(NeuralAlgorithm, FollowingAdvice):
         super().__init__(task, settings, seed, device)
         self._acting = nn.Sequential(self.encoder, self.head)
         self._target = self.network["target"] = frozen_copy(self._acting)
-        self._classifier_optimiser = torch.optim.Adam(
-            self._classifier.parameters(), _CLASSIFIER_RATE, fused=True
-        )
+        self._classifier_optimiser = Adam().add(self._classifier.parameters(), _CLASSIFIER_RATE)
 
     def _build(self) -> dict[str, nn.Module]:
         shape, actions = self.task.shape, self.task.actions

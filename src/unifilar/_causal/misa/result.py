@@ -6,7 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from unifilar._causal.misa.spec import Goal, MisaMethod
-from unifilar._core import Record
+from unifilar._core import FigureRow, Record, StatedResult, counted, doubted, with_error
+
+_METHODS = {"misa": "MISA", "one-environment": "One environment", "pooled": "Pooled", "irm": "IRM"}
 
 
 class ModelBound(Record):
@@ -54,11 +56,39 @@ class MisaResult(Record):
     device: str
 
 
-def summarise_misa(result: MisaResult) -> Iterator[str]:
-    yield f"{result.measure} (trivial: {result.trivial:.3g})"
+def state_misa(result: MisaResult) -> StatedResult:
+    best = (min if result.lower_is_better else max)(result.methods, key=lambda one: one.unseen)
+    found = f"The best mean in the unseen environment is {with_error(best.unseen, digits=3)}"
+    verdict = doubted(f"{found} ({_METHODS[best.method]})", result.warnings)
+    return StatedResult.of(verdict, {"measures": _standings(result)})
+
+
+def _standings(result: MisaResult) -> Iterator[FigureRow]:
+    repeats = len(result.methods[0].trials)
+    settings = (
+        f"{result.measure}; {'lower' if result.lower_is_better else 'higher'} is better. "
+        f"Each had {counted(result.steps, 'step')} and {counted(result.updates, 'update')}. "
+    )
+    if repeats > 1:
+        settings += f"Means and standard errors over {repeats} repeats."
+    else:
+        settings += "One repeat says little about which method is best."
+
+    def row(name: str, mean: float, error: float | None = None) -> FigureRow:
+        return name, mean, with_error(mean, error, 3), settings
+
     for one in result.methods:
-        error = "" if one.unseen_error is None else f" ± {one.unseen_error:.2g}"
-        yield f"  {one.method}: {one.training:.3g} in training, {one.unseen:.3g}{error} unseen"
+        yield row(f"{_METHODS[one.method]}, where it trained", one.training, one.training_error)
+        yield row(f"{_METHODS[one.method]}, unseen", one.unseen, one.unseen_error)
+    yield row("A trivial answer, unseen", result.trivial)
+
+
+def summarise_misa(result: MisaResult) -> Iterator[str]:
+    texts = (text for _, _, text, _ in _standings(result))
+    lines = [
+        f"  {x.method}: {next(texts)} in training, {next(texts)} unseen" for x in result.methods
+    ]
+    yield from (f"{result.measure} (trivial: {next(texts)})", *lines)
     if left_out := sorted({x for trial in result.methods[0].trials for x in trial.left_out}):
         yield f"MISA left out the variables {left_out}, whose laws differ between environments"
     for warning in result.warnings:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from unifilar._core import InputError, limits
 from unifilar._data.readers.options import Reading
 
@@ -11,6 +13,10 @@ _PIECE = 500_000
 _LONGEST_TOKEN = 1_000
 _STRONG_SEPARATORS = ",;\t"
 _LINE, _CELL = re.compile(r"(\S)[^\n]*"), re.compile(r"([^\s,;])[^,;\t\n]*")
+# As signed bytes, a bracket is its change of depth, and a comma is 0.
+_QUOTE = 2
+_JSON_MARKS = bytes.maketrans(b'[{]},"', bytes([1, 1, 255, 255, 0, _QUOTE]))
+_NOT_JSON_MARKS = bytes(set(range(256)) - set(b'[{]},"'))
 
 
 def check_lines(text: str) -> None:
@@ -34,6 +40,26 @@ def check_symbols(text: str, reading: Reading) -> None:
         _check(text, lambda piece: len(_CELL.findall(piece)))
     else:
         _check(text, lambda piece: len(piece.replace(",", " ").replace(";", " ").split()))
+
+
+def check_json(text: str, *, whole: bool) -> None:
+    """By its commas outside strings. If it is one ``whole`` value, the outermost ones part rows."""
+    if text.count(",") <= limits.MAX_STEPS:
+        return
+    rows, cells, quotes, depth = 1, 1, 0, 0
+    for piece in _pieces(text.replace("\\\\", "").replace('\\"', "")):
+        marks = np.frombuffer(piece.encode().translate(_JSON_MARKS, _NOT_JSON_MARKS), np.int8)
+        quoted = (quotes + np.cumsum(is_quote := marks == _QUOTE)) % 2 == 1
+        marks, quotes = marks[~(quoted | is_quote)], quotes + int(is_quote.sum())
+        depths = (depth + np.cumsum(marks))[marks == 0]
+        rows += whole * int(np.count_nonzero(depths == 1))
+        cells, depth = cells + len(depths), depth + int(marks.sum())
+        for count, most, unit in (
+            (rows, limits.MAX_STEPS, "rows"),
+            (cells, limits.MAX_CELLS, "values"),
+        ):
+            if count > most:
+                raise InputError(f"there are more {unit} than the limit of {most:,}")
 
 
 def _check(text: str, count: Callable[[str], int], unit: str = "steps") -> None:

@@ -10,7 +10,7 @@ from unifilar._core import InputError
 from unifilar._data.episodes import check_steps
 from unifilar._data.raw import RawEpisodes
 from unifilar._data.readers.cells import Cells
-from unifilar._data.readers.counting import check_lines
+from unifilar._data.readers.counting import check_json, check_lines
 from unifilar._data.readers.lists import read_value
 from unifilar._data.readers.options import ReadRequest
 
@@ -20,7 +20,9 @@ def read_json(request: ReadRequest) -> RawEpisodes | Cells:
     lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
     check_steps(len(lines), "rows")
     first = next(iter(lines.values())).strip()
-    if len(lines) == 1 or first.endswith(("[", "{", ",")):
+    whole = len(lines) == 1 or first.endswith(("[", "{", ","))
+    check_json(text, whole=whole)
+    if whole:
         return read_value(_parsed(text, 1), request.reading, request.measured)
     items = [_parsed(line, number) for number, line in lines.items()]
     read = read_value(items, request.reading, request.measured)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from unifilar._core import InputError
+from unifilar._data.episodes import check_steps
 from unifilar._data.raw import RawEpisodes
 from unifilar._data.readers.arrays import array_of, leaves, read_arrays
 from unifilar._data.readers.cells import Cells, check_size
@@ -50,7 +51,9 @@ def sequences_of(data: Any) -> list[list[str | None]]:
     """A list of symbols, or a list of such lists."""
     items = list(data)
     nested = bool(items) and all(isinstance(item, list | np.ndarray) for item in items)
-    return [list(map(word_of, episode)) for episode in (items if nested else [items])]
+    episodes = items if nested else [items]
+    check_steps(sum(map(len, episodes)))
+    return [list(map(word_of, episode)) for episode in episodes]
 
 
 def _holds_arrays(data: Any) -> bool:

@@ -11,7 +11,7 @@ from unifilar._core import Floats, Ints
 from unifilar._learning.neural.discretising import Histories, first_sufficient, minimised
 from unifilar._learning.neural.encoder import Heads
 from unifilar._learning.search.problem import Found, cluster
-from unifilar._networks import Bottleneck
+from unifilar._networks import Adam, Bottleneck
 
 _ATTEMPTS = 3
 _UPDATES = 750
@@ -45,7 +45,7 @@ def _attempt(bottleneck: Bottleneck, histories: Histories) -> Found:
     device, width = encoder.parts.device, histories.hidden.shape[1]
     student = Heads(width, encoder.sizes).to(device)
     bottleneck.to(device)
-    optimiser = torch.optim.Adam([*bottleneck.parameters(), *student.parameters()], fused=True)
+    optimiser = Adam().add([*bottleneck.parameters(), *student.parameters()], _RATE)
 
     def whitened(positions: Ints) -> Tensor:
         return torch.as_tensor(histories.whitened(positions), device=device)
@@ -67,10 +67,9 @@ def _attempt(bottleneck: Bottleneck, histories: Histories) -> Found:
         # The next step alone does not need what matters later; rebuilding the state keeps that.
         loss = distillation_loss(taught, student(rebuilt, parts)) + own_loss
         loss = loss + functional.mse_loss(rebuilt, states)
-        optimiser.param_groups[0]["lr"] = _RATE * min(1, 2 * (1 - update / _UPDATES))
         optimiser.zero_grad()
         loss.backward()
-        optimiser.step()
+        optimiser.step(min(1, 2 * (1 - update / _UPDATES)))
 
     with torch.no_grad():
         chunks = np.array_split(np.arange(len(episodes)), 1 + len(episodes) // _CHUNK)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.optim.adamw import adamw
 
 from unifilar._core import Bools, Floats, Ints
 from unifilar._data import Episodes
 from unifilar._learning.neural.encoder import Encoder, surprise
+from unifilar._networks import Adam
 
 _BATCH = 64
 _WINDOW = 25
@@ -56,36 +56,6 @@ class Stopping(NamedTuple):
         return bool(earlier) and min(earlier) - best < _PROGRESS * gap
 
 
-class _AdamW:
-    """Torch's own, without its class, whose first use imports a compiler for seconds."""
-
-    def __init__(self, encoder: Encoder) -> None:
-        self._weights: list[Tensor] = list(encoder.parameters())
-        self._moments = [[torch.zeros_like(one) for one in self._weights] for _ in range(2)]
-        self._steps = [torch.zeros((), device=one.device) for one in self._weights]
-
-    @torch.no_grad()
-    def step(self, rate: float) -> None:
-        gradients = [torch.zeros_like(x) if x.grad is None else x.grad for x in self._weights]
-        first, second = self._moments
-        adamw(
-            self._weights,
-            gradients,
-            first,
-            second,
-            [],
-            self._steps,
-            fused=True,
-            lr=rate,
-            beta1=0.9,
-            beta2=0.99,
-            weight_decay=0.01,
-            eps=1e-8,
-            amsgrad=False,
-            maximize=False,
-        )
-
-
 class RnnStates(NamedTuple):
     """For each position, the state after its letter and the letter's log-loss in nats."""
 
@@ -120,7 +90,7 @@ def train(
     starts, stops = _pieces(training, _TRAINING_PIECE)
     # Weighing every step alike keeps a window of a few stragglers from counting as a full one.
     usual_steps = min(_BATCH, len(starts)) * min(_WINDOW, float(np.mean(stops - starts)))
-    optimiser = _AdamW(encoder)
+    optimiser = Adam(beta2=0.99).add(encoder.parameters(), _PEAK_RATE, weight_decay=0.01)
     best_loss, best_weights = math.inf, encoder.state_dict()
     recent: list[Tensor] = []
 
@@ -133,12 +103,12 @@ def train(
     gap = math.ceil(updates / _CHECKS) if stopping.to_catch is None else max(_GAP, updates // 50)
     last, fall = updates, _FALL * updates
     for update, window in enumerate(endless_windows(), 1):
-        encoder.zero_grad()
+        optimiser.zero_grad()
         (window.losses.sum() / usual_steps).backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_(encoder.parameters(), 1.0, foreach=True)
         # A short rise, a long plateau to escape from parity-like problems, then a fall.
         rise = _RISE * updates if stopping.to_catch is None else _GAP / 2
-        optimiser.step(_PEAK_RATE * min(update / rise, 1, (last - update) / fall + 0.025))
+        optimiser.step(min(update / rise, 1, (last - update) / fall + 0.025))
         recent.append(window.losses.detach())
         last = update if time.monotonic() > stopping.deadline else last
         if update % gap == 0 or update == last:

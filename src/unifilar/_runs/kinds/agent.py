@@ -14,6 +14,7 @@ from unifilar._agents import (
     PixelSettings,
     PixelSpec,
     is_on_pixels,
+    state_agent,
     summarise_agent,
     train_agent,
 )
@@ -69,6 +70,7 @@ AGENT = RunKind(
     holds="an agent",
     run=_run,
     summarise=summarise_agent,
+    state=state_agent,
     presets=AGENT_PRESETS,
     recognises=lambda fields: (
         bool(fields.keys() & {"method", "input"}) and not is_on_pixels(fields)
@@ -86,6 +88,7 @@ PIXEL_AGENT = RunKind(
     holds="an agent",
     run=_run,
     summarise=summarise_agent,
+    state=state_agent,
     presets=PIXEL_PRESETS,
     recognises=is_on_pixels,
     settings=PixelSettings,

@@ -8,6 +8,7 @@ from unifilar._causal import (
     IcpSettings,
     InvarianceResult,
     InvarianceSpec,
+    state_features,
     summarise_features,
 )
 from unifilar._core import Events, Finished, InputError
@@ -40,6 +41,7 @@ INVARIANCE = RunKind(
     holds="causal features",
     run=_run,
     summarise=summarise_features,
+    state=state_features,
     presets=INVARIANCE_PRESETS,
     settings=IcpSettings,
     open=_open,

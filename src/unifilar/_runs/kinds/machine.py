@@ -27,6 +27,7 @@ from unifilar._learning import (
     RunSpec,
     check_enough,
     learn_machine,
+    stated,
     summarise_machine,
 )
 from unifilar._machines import Generator, Machine
@@ -102,6 +103,7 @@ MACHINE = RunKind(
     holds="a learned machine",
     run=_run,
     summarise=summarise_machine,
+    state=stated,
     presets=MACHINE_PRESETS,
     settings=LearningSettings,
     open=_open,

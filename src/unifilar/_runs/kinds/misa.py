@@ -12,6 +12,7 @@ from unifilar._causal import (
     MisaSpec,
     built_in_family,
     own_family,
+    state_misa,
     summarise_misa,
 )
 from unifilar._core import Events, file_names
@@ -35,6 +36,7 @@ MISA = RunKind(
     holds="a representation",
     run=_run,
     summarise=summarise_misa,
+    state=state_misa,
     presets=MISA_PRESETS,
     settings=MisaSettings,
     open=_open,

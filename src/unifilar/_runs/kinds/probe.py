@@ -17,6 +17,7 @@ from unifilar._probing import (
     is_policy,
     probe_log,
     probe_policy,
+    state_probe,
     summarise_probe,
 )
 from unifilar._runs.kind import Resources, RunKind
@@ -64,6 +65,7 @@ PROBE = RunKind(
     holds="a probe",
     run=_run,
     summarise=summarise_probe,
+    state=state_probe,
     settings=ProbeSettings,
     open=_open,
     check_dataset=_check_dataset,
