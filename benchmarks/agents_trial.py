@@ -24,8 +24,8 @@ TASKS = {
         }.items()
     },
     "Timed T-maze 250": ({"kind": "timed-t-maze"}, 250_000),
-    "Timed T-maze 1,500": ({"kind": "timed-t-maze", "length": 1_500}, 3_000_000),
-    "MiniGrid-MemoryS7": ("gym:minigrid:MiniGrid-MemoryS7-v0", 250_000),
+    "Timed T-maze 1,500": ({"kind": "timed-t-maze", "length": 1_500}, 1_500_000),
+    "MiniGrid-MemoryS7": ("gym:minigrid:MiniGrid-MemoryS7-v0", 500_000),
     "MiniGrid-MemoryS13": ("gym:minigrid:MiniGrid-MemoryS13-v0", 1_000_000),
 }
 # Ours in the race: the default, and a planner on the search's machine, which loads no torch.

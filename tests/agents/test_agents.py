@@ -114,6 +114,13 @@ def test_q_trains_the_encoder_only_if_asked(order, q_gradient):
     assert (first["gru.weight_hh_l0"] != second["gru.weight_hh_l0"]) == q_gradient
 
 
+def test_with_a_long_memory_a_causal_state_predicts_the_return():
+    """Play is wholly random and Q's gradient stops, so only the return carries the discount."""
+    settings = TINY | {"encoder": {"reach": 4}, "schedule": {"updates": 30, "final_epsilon": 1}}
+    first, second = (weights_of(in_the_catalogue(settings | {"discount": d})) for d in (0.5, 0.9))
+    assert first["gru.weight_hh_l0"] != second["gru.weight_hh_l0"]
+
+
 class Stay(gymnasium.Env):
     """Staying pays 1 for ever, but is cut off after a step. Leaving pays 3 and ends."""
 

@@ -123,9 +123,9 @@ class _AgentRun:
         settings, replay = self._settings, None
         if isinstance(settings, AgentSettings) and settings.on_machine:
             replay = yield from self._learn_machine(settings)
-        bypass = self._reach > 0 and self._version >= 4
+        bypass, foresight = (self._reach > 0 and self._version >= since for since in (4, 5))
         task = self._wrapper.task(self._sample, self._discount)
-        task = replace(task, reach=self._reach, bypass=bypass)
+        task = replace(task, reach=self._reach, bypass=bypass, foresight=foresight)
         algorithm = settings.algorithm.load()(
             task, settings, subseed(settings.seed, "learner"), self._device
         )

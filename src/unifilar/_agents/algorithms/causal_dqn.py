@@ -7,7 +7,11 @@ from unifilar._agents.algorithms.drqn import Drqn, Window
 from unifilar._agents.common.algorithm import Losses
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.neural.features import StepTensors
-from unifilar._agents.neural.predictor import NextStep, Predictor, prediction_loss
+from unifilar._agents.neural.predictor import Foresight, NextStep, Predictor, prediction_loss
+
+_FORESIGHT_WEIGHT = 0.3
+# Of the largest reward.
+_LEAST_SPREAD = 1e-3
 
 
 class CausalDqn(Drqn):
@@ -18,6 +22,8 @@ class CausalDqn(Drqn):
     def _build(self) -> dict[str, nn.Module]:
         network = super()._build()
         network["predictor"] = self._predictor = Predictor(self.hidden, self.task)
+        if self.task.foresight:
+            network["foresight"] = Foresight(self.hidden, self.task.actions)
         self._symbols = 1
         return network
 
@@ -52,7 +58,16 @@ class CausalDqn(Drqn):
         numbers = scales.to_predict(window.steps.numbers.flatten(0, 1)[rows], after.numbers)
         rewards = scales.reward(after.rewards)
         losses = prediction_loss(predicted, after.symbols, rewards, after.ends, numbers)
+        if self.task.foresight:
+            foreseen = self.network["foresight"](states).gather(1, after.actions[:, None] - 1)[:, 0]
+            losses = losses + _FORESIGHT_WEIGHT * (foreseen - self._earned(window)[rows]).square()
         return predicted, losses @ window.weights.flatten()[rows]
+
+    def _earned(self, window: Window) -> Tensor:
+        """The return that really followed each of the flattened rows, in standard deviations."""
+        least = _LEAST_SPREAD * float(self._features.scales.largest_reward)
+        returns = self._sampler.returns(window.positions[1:]).flatten()
+        return self.tensor(returns / max(self._sampler.return_spread, least))
 
 
 def followed(window: Window) -> Tensor:

@@ -33,6 +33,8 @@ class Task:
     reach: int = 0
     # Whether that memory is read past the GRU too, as it is from version 3 of an agent.
     bypass: bool = False
+    # Whether a causal state predicts the return too, as it does with that memory from version 4.
+    foresight: bool = False
     # In a grid whose views are given as symbols, and not as numbers.
     cells: int = 0
 

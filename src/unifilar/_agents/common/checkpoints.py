@@ -44,7 +44,8 @@ _FREE_FIELDS = {"name", "gpu", "checkpoint_seconds"}
 class _Head(Record):
     format: Literal["unifilar.checkpoint"] = "unifilar.checkpoint"
     # Version 2 has no long memory and does not seek. 3 has no bypass, and names no grids.
-    version: Literal[2, 3, 4] = 4
+    # 4 has no foresight.
+    version: Literal[2, 3, 4, 5] = 5
     spec: dict[str, Any]
     fingerprint: str | None = None
     stage: str

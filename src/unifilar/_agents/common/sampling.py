@@ -34,6 +34,7 @@ class BalancedSampler(Stateful):
         self._discount = discount
         # How much of the replay is drawn from, and how much the groups were made of.
         self._length = self._grouped = 0
+        self.return_spread = 0.0
 
     def steps(self, replay: Replay, count: int, rng: np.random.Generator) -> Ints:
         if len(replay) > self._length * _REGROUPING:
@@ -63,6 +64,7 @@ class BalancedSampler(Stateful):
         symbols = rows["symbols"]
         if self._discount is not None:
             self._returns = _returns(rows, self._discount)
+            self.return_spread = float(self._returns.std())
             symbols = 3 * symbols + np.sign(rows["rewards"]).astype(int) + 1
         pairs = symbols[rows["previous"][steps]] << 16 | rows["actions"][steps]
         order = np.argsort(pairs, kind="stable")

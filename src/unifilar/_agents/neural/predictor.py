@@ -49,6 +49,17 @@ class Predictor(nn.Module):
         )
 
 
+class Foresight(nn.Sequential):
+    """From a state, the return that follows each action.
+
+    The next step alone says little of what is far ahead, such as how much of an episode is left.
+    Without that, states whose values differ widely would look alike to Q.
+    """
+
+    def __init__(self, features: int, actions: int) -> None:
+        super().__init__(nn.Linear(features, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, actions))
+
+
 def prediction_loss(
     predicted: NextStep, symbols: Tensor, rewards: Tensor, ends: Tensor, numbers: Tensor
 ) -> Tensor:

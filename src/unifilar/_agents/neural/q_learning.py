@@ -9,10 +9,12 @@ from unifilar._agents.spec import AgentSettings
 
 # The share of an action's regret that is taken off its target.
 REGRET_SHARE = 0.6
-_ENCODER_PARTS = ("senses", "long", "bypass", "gru", "predictor")
+_ENCODER_PARTS = ("senses", "long", "bypass", "gru", "predictor", "foresight")
 # Once all that it has seen is predicted, Adam would go on growing the weights until the GRU is deaf
 # to the first surprise. The long memory is left free, since one lag's gradient is tiny at first.
-_RESTRAINED = {part: {"eps": 1e-5, "weight_decay": 0.1} for part in ("gru", "predictor")}
+_RESTRAINED = {
+    part: {"eps": 1e-5, "weight_decay": 0.1} for part in ("gru", "predictor", "foresight")
+}
 # Of every rate, with a long memory. In a long episode, Adam's jitter would outweigh a step's cost,
 # and wear a cue away before the rare step that needs it has been learned.
 _LONG_PACE = 0.25
