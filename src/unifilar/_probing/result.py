@@ -111,7 +111,8 @@ def _discernment(result: ProbeResult) -> Iterator[FigureRow]:
 
 
 def summarise_probe(result: ProbeResult) -> Iterator[str]:
-    chance = "" if (x := result.random_return) is None else f"; random play {with_error(x)}"
+    at_random = result.random_return
+    chance = "" if at_random is None else f"; random play {with_error(at_random)}"
     yield f"Mean return: {with_error(result.mean_return)}{chance}"
     yield f"Causal states: {result.states}"
     texts = (text for _, _, text, _ in _discernment(result))
