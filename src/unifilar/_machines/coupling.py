@@ -43,6 +43,7 @@ class _System(NamedTuple):
 
 def solve_game(packed: PackedRows, discount: float) -> tuple[Floats, float]:
     """Distances of the pairs below the diagonal, and a bound on their error."""
+    discount = float(discount)  # Numba would compile again for an int.
     states = len(packed.sizes)
     distances: Floats = np.zeros(states * (states - 1) // 2)
     actions = np.zeros(len(distances), np.int64)

@@ -22,6 +22,7 @@ class Prior(NamedTuple):
 
 def prior_for(steps: int, noise: float) -> Prior:
     """Isolating one step can gain log(steps) by luck, so that is a state's cost in pure noise."""
+    noise = float(noise)  # Numba would compile the whole search again for an int.
     return Prior(concentration=1.0, noise=noise, state_cost=math.log(steps) * (1 + noise) / 2)
 
 
