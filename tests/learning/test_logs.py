@@ -156,14 +156,14 @@ AS_SAVED = {
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "states"), AS_SAVED.items())
 def test_files_as_people_save_them_need_no_option(corpus, name, states):
-    outcome = learn_from(logs.recorded_from(corpus / "as-saved" / name))
-    transitions = {3: 4, 2: 6, 5: 10 if outcome.result.data.actions else 7}[states]
+    learned = search(corpus / "as-saved" / name)
+    transitions = {3: 4, 2: 6, 5: 10 if learned.result["data"]["actions"] else 7}[states]
     dead_end = name in ("reused-ids.csv", "names-with-spaces.txt")
-    assert (len(outcome.machine.states), len(outcome.machine.transitions)) == (
+    assert (len(learned.machine.states), len(learned.machine.transitions)) == (
         states,
         transitions - dead_end,
     )
-    assert "reading" not in [warning.code for warning in outcome.result.verdict.warnings]
+    assert "reading" not in codes(learned)
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@ import pytest
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
-from live import CHROMIUM, QUICK_SPEC, browser
+from live import CHROMIUM, QUICK_SPEC, Service, browser
 from servers import DATABASES, Postgres, Redis
 from unifilar._learning.spec import RunSpec
 from unifilar_server.app import create_app
@@ -59,6 +59,15 @@ def client(settings, capped):
     app, headers = create_app(settings), {"Authorization": "Bearer secret"}
     app.state.capped = capped
     return TestClient(app, base_url="http://testserver/api/v1", headers=headers)
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    """With no worker. A file whose tests need one has a fixture of its own."""
+    home = tmp_path_factory.mktemp("home")
+    with Service(home, "--workers", "0") as service:
+        service.store = Store(Settings(home=home))
+        yield service
 
 
 @pytest.fixture(scope="module")

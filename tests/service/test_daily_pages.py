@@ -9,23 +9,13 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from live import QUICK_SPEC, Service
+from live import QUICK_SPEC
 from pages import HOSTILE, behind_a_prefix, card, check_page, panel
 from planting import plant
 from samples import truth_of
 from unifilar._envs.key_door import KeyDoor
-from unifilar_store.settings import Settings
-from unifilar_store.store import Store
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    home = tmp_path_factory.mktemp("home")
-    with Service(home, "--workers", "0") as service:
-        service.store = Store(Settings(home=home))
-        yield service
 
 
 @pytest.fixture(autouse=True)

@@ -212,7 +212,9 @@ def test_a_worker_plays_an_uploaded_model(service):
 @pytest.mark.slow
 def test_a_worker_plays_an_environment_of_an_enabled_package(service):
     assert "FrozenLake-v1" in service.api.get("/environments").json()
-    run = learned(service, "gymnasium", "FrozenLake-v1", collection={"steps": 40_000})
+    run = learned(
+        service, "gymnasium", "FrozenLake-v1", collection={"steps": 40_000}, learner="search"
+    )
     assert run["result"]["states"] == 11
 
 

@@ -12,7 +12,7 @@ import pytest
 from sqlalchemy import text
 
 import unifilar
-from live import COMMAND, QUICK_FEATURES, Service, alive, eventually
+from live import COMMAND, QUICK_AGENT, Service, alive, eventually
 from samples import files_from
 from servers import DATABASES, on_several_machines
 from unifilar._runs.registry import parse_run
@@ -51,7 +51,7 @@ def service(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def undisturbed():
-    spec = parse_run(QUICK_FEATURES)
+    spec = parse_run(QUICK_AGENT)
     return json.loads(files_from(spec)["result.json"])
 
 
@@ -74,7 +74,7 @@ def held_run(service):
     for fork_server in service.processes("fork_server"):
         with suppress(psutil.NoSuchProcess):
             fork_server.suspend()
-    run_id = service.submit(QUICK_FEATURES)
+    run_id = service.submit(QUICK_AGENT)
     eventually(lambda: service.run(run_id)["status"] == "running")
     (fork_server,) = eventually(lambda: service.processes("fork_server"))
     fork_server.suspend()
@@ -123,7 +123,7 @@ def test_a_frozen_worker_that_wakes_after_a_takeover_changes_nothing(service, un
     frozen.resume()
     eventually(lambda: not alive([fork_server]))
     assert check_ends_well(service, run_id, undisturbed, attempts=2) == before
-    check_ends_well(service, service.submit(QUICK_FEATURES), undisturbed, attempts=1)
+    check_ends_well(service, service.submit(QUICK_AGENT), undisturbed, attempts=1)
 
 
 @only_with_servers
@@ -155,7 +155,7 @@ def test_runs_go_on_without_the_broker(service, broker, undisturbed, fault):
     }[fault]
     begin()
     try:
-        waiting = [service.submit(QUICK_FEATURES) for _ in range(2)]
+        waiting = [service.submit(QUICK_AGENT) for _ in range(2)]
         if fault == "emptied":
             broker.empty()
         fork_server.resume()
@@ -164,7 +164,7 @@ def test_runs_go_on_without_the_broker(service, broker, undisturbed, fault):
         # Once the fork server has gone, the worker is idle, and has only its own looking to go by.
         if fault == "down":
             eventually(lambda: not alive([fork_server]))
-            check_ends_well(service, service.submit(QUICK_FEATURES), undisturbed, attempts=1)
+            check_ends_well(service, service.submit(QUICK_AGENT), undisturbed, attempts=1)
     finally:
         end()
 
@@ -175,7 +175,7 @@ def test_a_run_that_ends_while_the_database_is_away_is_kept(service, postgres, u
     postgres.stop()
     try:
         let_finish(fork_server)
-        refusal = service.api.post("/runs", json=QUICK_FEATURES)
+        refusal = service.api.post("/runs", json=QUICK_AGENT)
         assert (refusal.status_code, service.api.get("/health").status_code) == (503, 503)
         assert postgres.password not in refusal.text + service.log.read_text()
         # Until the lease has run out.
@@ -193,7 +193,7 @@ def test_a_run_waits_while_the_databases_disk_is_full(service, undisturbed):
         process.rlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
     try:
         let_finish(fork_server)
-        assert service.api.post("/runs", json=QUICK_FEATURES).status_code == 503
+        assert service.api.post("/runs", json=QUICK_AGENT).status_code == 503
         assert service.run(run_id)["status"] == "running"
     finally:
         for process in writers:
@@ -225,7 +225,7 @@ def faulty(fault):
 
 def test_a_job_that_always_crashes_is_given_up_and_the_next_goes_on(service, undisturbed):
     run_id = service.submit(faulty("crash"))
-    after = service.submit(QUICK_FEATURES)
+    after = service.submit(QUICK_AGENT)
     error = f"gave up after {MAX_CRASHES} tries; the last time its process exited with code 7"
     assert service.finished(run_id)["error"] == error
     assert log_of(service, run_id).count("About to go wrong") == MAX_CRASHES
@@ -259,7 +259,7 @@ def test_a_job_that_hangs_is_given_up(tmp_path):
 def test_stopping_and_starting_loses_nothing(request, tmp_path, undisturbed, where, how):
     settings = settings_for(where, request)
     with Service(tmp_path, **settings) as first:
-        (interrupted, _), waiting = held_run(first), first.submit(QUICK_FEATURES)
+        (interrupted, _), waiting = held_run(first), first.submit(QUICK_AGENT)
         family = first.processes()
         assert first.stop(how) == (-how if how == signal.SIGKILL else 0)
     eventually(lambda: not alive(family))
@@ -273,7 +273,7 @@ def test_stopping_and_starting_loses_nothing(request, tmp_path, undisturbed, whe
 def test_the_log_is_json_and_holds_no_token(service):
     service.api.get(service.link)
     service.api.post(f"/runs/{service.token}/cancel?token={service.token}")
-    run_id = service.finished(service.submit(QUICK_FEATURES))["id"]
+    run_id = service.finished(service.submit(QUICK_AGENT))["id"]
     eventually(
         lambda: (
             f'"run": "{run_id}", "attempt": 1, "outcome": "Succeeded"' in service.log.read_text()

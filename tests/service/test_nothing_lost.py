@@ -5,20 +5,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from live import QUICK_EXPERIMENT, QUICK_SPEC, Service, eventually
+from live import QUICK_EXPERIMENT, QUICK_SPEC, eventually
 from pages import HOSTILE, card, check_page
-from unifilar_store.settings import Settings
-from unifilar_store.store import Store
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    home = tmp_path_factory.mktemp("home")
-    with Service(home, "--workers", "0") as service:
-        service.store = Store(Settings(home=home))
-        yield service
 
 
 def test_a_maze_outlives_another_kind_and_going_back_until_it_is_discarded(page, service):
