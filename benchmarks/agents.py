@@ -7,7 +7,8 @@ from benchmarks.agents_trial import OPTIMUM, PPO, RACERS, TASKS
 from benchmarks.trials import options, run_trials
 from live import Service
 
-_SEEDS = range(3)
+# The defaults for the tasks of memory were chosen on the race's seeds.
+_SEEDS = dict.fromkeys(OPTIMUM, range(3)) | dict.fromkeys(TASKS, range(3, 6))
 _EXPERIMENT_SEEDS = {"table-1": 10, "discretisers": 2}
 
 
@@ -48,10 +49,10 @@ def main():
         _experiment(preset, chosen)
     rows = [(learner, name) for name in wanted(OPTIMUM) for learner in (*RACERS, *PPO)]
     rows += [(learner, name) for name in wanted(TASKS) for learner in ("unifilar", "drqn", "ppo")]
-    trials = [(*row, seed) for row in rows for seed in _SEEDS]
+    trials = [(learner, name, seed) for learner, name in rows for seed in _SEEDS[name]]
     outcomes = run_trials("benchmarks.agents_trial", trials, chosen, None)
     for learner, name in rows:
-        seeds = [outcomes[learner, name, seed] for seed in _SEEDS]
+        seeds = [outcomes[learner, name, seed] for seed in _SEEDS[name]]
         if name in OPTIMUM:
             print(f"{name}, {learner}: {', '.join(map(_raced, seeds))}")
         else:
