@@ -76,6 +76,12 @@ def test_json_holds_rows_or_episodes(content, expected, name):
     assert spelled(text(content, name)) == expected
 
 
+@pytest.mark.parametrize("above", ["```json", "// exported rows"])
+def test_text_above_json_is_named_as_the_cause(above):
+    with pytest.raises(InputError, match="text above it"):
+        spelled(text(above + '\n[{"obs": 1}, {"obs": 2}]', "log.json"))
+
+
 def test_any_text_may_be_gzipped_but_not_past_the_limit(monkeypatch):
     assert spelled(File("log.dat.gz", gzip.compress(b"0110"))) == "0 1 1 0"
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 1_000)

@@ -8,6 +8,8 @@ from unifilar._data.transducer import parse_transducer
 
 def read_machine(request: ReadRequest) -> Model:
     if '"transitions"' not in (text := request.text()):
+        if not text.lstrip().startswith(("[", "{")):
+            raise InputError("this is not JSON, which starts with [ or {. Remove any text above it")
         raise InputError(
             "this is not a machine, and not a list of rows. From pandas, save with orient='records'"
         )
