@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 import unifilar
 from forked import command
 from live import QUICK_MISA, WARM, Service
-from pages import check_figures, check_page
+from pages import check_figures, check_page, settle
 from tables import chain
 
 HOSTILE = "<b>e1</b>"
@@ -76,6 +76,15 @@ def test_a_representation_is_trained_shown_and_downloaded(page, service, tmp_pat
     )
     expect(page.get_by_alt_text("The environments")).to_have_js_property("naturalWidth", 3 * 24)
     check_page(page)
+    # The window has widened again, so the legend has lost rows.
+    losses = page.get_by_role("region", name="Losses: MISA")
+    page.wait_for_function(
+        "box => box.querySelector('.nsewdrag').getBoundingClientRect().width > 390",
+        arg=losses.element_handle(),
+    )
+    settle(page)
+    legend, plot = (losses.locator(x).bounding_box() for x in (".legend .bg", ".nsewdrag"))
+    assert legend["y"] + legend["height"] <= plot["y"] + 1
     check_figures(page, service)
     saved = service.api.get(f"/runs/{run_id}/artifacts/representation.safetensors").content
     assert saved == (tmp_path / "representation.safetensors").read_bytes()

@@ -36,7 +36,8 @@ function styled(layout: Partial<Layout>): Partial<Layout> {
     plot_bgcolor: themed("card"),
     colorway: Object.values(COLOURS),
     margin: { l: 10, r: 10, t: 24, b: 10 },
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    // Placed by the plot's own edge, a legend falls onto the plot when the window widens.
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "top", yref: "container" },
     // Keeps the reader's zoom while new points arrive.
     uirevision: "kept",
     ...layout,
