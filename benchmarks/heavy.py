@@ -21,6 +21,7 @@ TOO_MUCH = {
     "tokens.txt": "open(f, 'w').write('ab ' * 62_000_000)",
     "lines.txt": "open(f, 'w').write('a\\n' * 94_000_000)",
     "list.json": "open(f, 'w').write('[' + '{\"o\":1},' * 20_000_000 + '{}]')",
+    "rows.jsonl": 'open(f, \'w\').write(\'{"observation": "left", "action": 1}\\n\' * 5_200_000)',
     "uniform.pomdp": "open(f, 'w').write("
     "'states: 20000 actions: 20 observations: 2 T: * uniform O: * uniform')",
 }

@@ -78,15 +78,20 @@ def test_the_quick_count_never_refuses_what_is_within_the_limit(text, split):
 
 
 @given(st.lists(st.text(',"\\[{é') | st.lists(st.text(',"\\]}'), max_size=3), min_size=3))
-def test_the_rows_of_a_json_list_are_counted_exactly(rows):
-    text = json.dumps([*rows, ",,"], ensure_ascii=False)
+@pytest.mark.parametrize("lines", [False, True])
+def test_the_rows_of_json_are_counted_exactly(lines, rows):
+    every = [*rows, ",,"]
+    text = json.dumps(every, ensure_ascii=False)
+    if lines:
+        text = "\n".join(json.dumps({"obs": row, "step": 1}) for row in every)
+    file = File("log.json", text.encode())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(counting, "_PIECE", 7)
         patch.setattr(limits, "MAX_STEPS", len(rows) + 1)
-        counting.check_json(text, whole=True)
+        counting.check_json(file, None)
         patch.setattr(limits, "MAX_STEPS", len(rows))
         with pytest.raises(InputError, match="more rows"):
-            counting.check_json(text, whole=True)
+            counting.check_json(file, None)
 
 
 def test_a_grid_of_thousands_of_settings_is_refused_by_the_limit_on_variants():

@@ -1,11 +1,13 @@
 """Refusing a text of too many steps, before any of it is held as a list."""
 
+import io
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
-from unifilar._core import InputError, limits
+from unifilar._core import File, InputError, limits
 from unifilar._data.readers.options import Reading
 
 _PIECE = 500_000
@@ -42,24 +44,38 @@ def check_symbols(text: str, reading: Reading) -> None:
         _check(text, lambda piece: len(piece.replace(",", " ").replace(";", " ").split()))
 
 
-def check_json(text: str, *, whole: bool) -> None:
-    """By its commas outside strings. If it is one ``whole`` value, the outermost ones part rows."""
-    if text.count(",") <= limits.MAX_STEPS:
+def check_json(file: File, encoding: str | None) -> None:
+    """By its marks outside strings. Rows are its outermost values, or the items of the first."""
+    if file.content.count(b",") + file.content.count(b"\n") < limits.MAX_STEPS:
         return
-    rows, cells, quotes, depth = 1, 1, 0, 0
-    for piece in _pieces(text.replace("\\\\", "").replace('\\"', "")):
-        marks = np.frombuffer(piece.encode().translate(_JSON_MARKS, _NOT_JSON_MARKS), np.int8)
-        quoted = (quotes + np.cumsum(is_quote := marks == _QUOTE)) % 2 == 1
-        marks, quotes = marks[~(quoted | is_quote)], quotes + int(is_quote.sum())
-        depths = (depth + np.cumsum(marks))[marks == 0]
-        rows += whole * int(np.count_nonzero(depths == 1))
-        cells, depth = cells + len(depths), depth + int(marks.sum())
+    outermost, items, values, depth = 0, 1, 1, 0
+    for marks in _json_marks(file, encoding):
+        depths, commas = depth + np.cumsum(marks), marks == 0
+        begun = outermost + np.cumsum((marks == 1) & (depths == 1))
+        items += int(np.count_nonzero(commas & (depths == 1) & (begun == 1)))
+        values += int(np.count_nonzero(commas))
+        outermost, depth = int(begun[-1]), int(depths[-1])
         for count, most, unit in (
-            (rows, limits.MAX_STEPS, "rows"),
-            (cells, limits.MAX_CELLS, "values"),
+            (max(outermost, items), limits.MAX_STEPS, "rows"),
+            (values, limits.MAX_CELLS, "values"),
         ):
             if count > most:
                 raise InputError(f"there are more {unit} than the limit of {most:,}")
+
+
+def _json_marks(file: File, encoding: str | None) -> Iterator[np.ndarray]:
+    """A piece at a time, so that the whole text is never held. The reader names a bad encoding."""
+    text = io.TextIOWrapper(io.BytesIO(file.content), encoding or "utf-8")
+    quotes, escape = 0, ""
+    with suppress(UnicodeError):
+        while piece := text.read(_PIECE):
+            piece = (escape + piece).replace("\\\\", "").replace('\\"', "")
+            escape = "\\" * piece.endswith("\\")
+            marks = np.frombuffer(piece.encode().translate(_JSON_MARKS, _NOT_JSON_MARKS), np.int8)
+            quoted = (quotes + np.cumsum(is_quote := marks == _QUOTE)) % 2 == 1
+            marks, quotes = marks[~(quoted | is_quote)], quotes + int(is_quote.sum())
+            if len(marks):
+                yield marks
 
 
 def _check(text: str, count: Callable[[str], int], unit: str = "steps") -> None:

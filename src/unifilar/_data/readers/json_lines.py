@@ -16,13 +16,12 @@ from unifilar._data.readers.options import ReadRequest
 
 
 def read_json(request: ReadRequest) -> RawEpisodes | Cells:
+    check_json(request.file, request.reading.encoding)
     check_lines(text := request.text())
     lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
     check_steps(len(lines), "rows")
     first = next(iter(lines.values())).strip()
-    whole = len(lines) == 1 or first.endswith(("[", "{", ","))
-    check_json(text, whole=whole)
-    if whole:
+    if len(lines) == 1 or first.endswith(("[", "{", ",")):
         return read_value(_parsed(text, 1), request.reading, request.measured)
     items = [_parsed(line, number) for number, line in lines.items()]
     read = read_value(items, request.reading, request.measured)
