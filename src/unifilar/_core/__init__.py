@@ -5,7 +5,7 @@ from unifilar._core.compiled import compiled, inlined, vectorised
 from unifilar._core.deferred import Deferred
 from unifilar._core.errors import InputError, describe_invalid, explained, validated
 from unifilar._core.events import Artifact, Checkpointed, Events, Finished, Point, Progress, Stage
-from unifilar._core.files import File, check_file_size, text_of
+from unifilar._core.files import File, check_file_size, open_text, text_of
 from unifilar._core.graphviz import draw_svg, lay_out, parse_dot
 from unifilar._core.hdf5 import arrays_in_hdf5
 from unifilar._core.names import Names, OneName, counted, listed, positions_of
@@ -83,6 +83,7 @@ __all__ = [
     "limits",
     "listed",
     "mean_and_error",
+    "open_text",
     "pack",
     "parse_dot",
     "positions_of",

@@ -44,6 +44,10 @@ def check_file_size(name: str, size: int) -> None:
         raise InputError(f"{name} is larger than the limit of {limits.MAX_FILE_BYTES:,} bytes")
 
 
+def open_text(file: File, encoding: str | None) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(file.content), encoding or "utf-8")
+
+
 def text_of(file: File, what: str = "the file", encoding: str | None = None, most: int = -1) -> str:
     """All of it, or at ``most`` so many characters."""
     not_text = InputError(
@@ -51,7 +55,7 @@ def text_of(file: File, what: str = "the file", encoding: str | None = None, mos
         "the option encoding"
     )
     try:
-        text = io.TextIOWrapper(io.BytesIO(file.content), encoding or "utf-8").read(most)
+        text = open_text(file, encoding).read(most)
     except UnicodeError:
         raise not_text from None
     if "\0" in text:

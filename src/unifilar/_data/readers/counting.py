@@ -1,13 +1,12 @@
 """Refusing a text of too many steps, before any of it is held as a list."""
 
-import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import numpy as np
 
-from unifilar._core import File, InputError, limits
+from unifilar._core import File, InputError, limits, open_text
 from unifilar._data.readers.options import Reading
 
 _PIECE = 500_000
@@ -65,7 +64,7 @@ def check_json(file: File, encoding: str | None) -> None:
 
 def _json_marks(file: File, encoding: str | None) -> Iterator[np.ndarray]:
     """A piece at a time, so that the whole text is never held. The reader names a bad encoding."""
-    text = io.TextIOWrapper(io.BytesIO(file.content), encoding or "utf-8")
+    text = open_text(file, encoding)
     quotes, escape = 0, ""
     with suppress(UnicodeError):
         while piece := text.read(_PIECE):
