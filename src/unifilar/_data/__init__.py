@@ -1,5 +1,6 @@
 """Episodes and models, the readers of users' files, and symbols from measurements."""
 
+from unifilar._data.calibration import Calibration
 from unifilar._data.episodes import (
     Episodes,
     Letter,
@@ -9,11 +10,18 @@ from unifilar._data.episodes import (
     gap,
     opening,
 )
+from unifilar._data.log_reading import LogReading
 from unifilar._data.model import Model, Opening, Successor, model_of
 from unifilar._data.perception import unpack_centres
 from unifilar._data.pictures import MOST_THUMBNAILS, Sheet, drawn, sheet_of, thumbnail
 from unifilar._data.raw import NO_ROW, RawEpisodes, Source, source_of_letters
-from unifilar._data.readers.account import Account, account_of, notes_on, show_remarks
+from unifilar._data.readers.account import (
+    Account,
+    account_of,
+    notes_on,
+    remembered_reading,
+    show_remarks,
+)
 from unifilar._data.readers.assembly.timing import UNDECIDED_TIMING
 from unifilar._data.readers.objects import read_object, reading_of
 from unifilar._data.readers.options import Reading
@@ -26,7 +34,6 @@ from unifilar._data.spreadsheets import figures_frame, metrics_sheet, sheet
 from unifilar._data.symboliser import Symboliser
 from unifilar._data.symbols import SymbolisedEpisodes, symbolise
 from unifilar._data.transducer import (
-    Calibration,
     Start,
     State,
     Symbol,
@@ -53,6 +60,7 @@ __all__ = [
     "Calibration",
     "Episodes",
     "Letter",
+    "LogReading",
     "Mechanism",
     "Model",
     "Opening",
@@ -94,6 +102,7 @@ __all__ = [
     "read_object",
     "reading_of",
     "recorded_step",
+    "remembered_reading",
     "rows_of",
     "sheet",
     "sheet_of",

@@ -6,6 +6,8 @@ from typing import Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from unifilar._core import InputError, Record, describe_invalid
+from unifilar._data.calibration import Calibration
+from unifilar._data.log_reading import LogReading
 from unifilar._data.perception import Perception, Symbols
 
 # Files written by hand round their probabilities.
@@ -37,19 +39,6 @@ class Transition(Record):
     )
 
 
-class Calibration(Record):
-    """How odd the episodes were that a model had not been fitted to. Alarms are set from it."""
-
-    episodes: int = Field(ge=1)
-    oddest: dict[int, float] = Field(description="The highest scores, by their rank from 1.")
-
-    @model_validator(mode="after")
-    def _check_ranks(self) -> Self:
-        if min(self.oddest, default=0) != 1:
-            raise ValueError("the ranks of the oddest episodes must begin at 1")
-        return self
-
-
 class Transducer(Record):
     """In a machine, source, action, observation and reward fix the next state."""
 
@@ -67,6 +56,11 @@ class Transducer(Record):
         description="Whether each line, list or case was taken to end. Then so are a new log's.",
     )
     calibration: Calibration | None = Field(default=None, exclude_if=lambda known: known is None)
+    reading: LogReading | None = Field(
+        default=None,
+        exclude_if=lambda known: known is None,
+        description="How the log that it was learned from was read. New logs are read alike.",
+    )
 
     @classmethod
     def _parse(cls, text: str | bytes) -> Self:

@@ -19,17 +19,17 @@ from unifilar._core import (
     generator,
     limits,
 )
-from unifilar._data import Calibration, SymbolisedEpisodes
+from unifilar._data import Calibration, LogReading, SymbolisedEpisodes
 from unifilar._learning.diagnostics.bounds import Bounds, estimate_bounds
+from unifilar._learning.diagnostics.calibration import (
+    cross_calibration,
+    held_out_calibration,
+)
 from unifilar._learning.diagnostics.prediction import (
     machine_losses,
     standard_error,
 )
-from unifilar._learning.diagnostics.resampling import (
-    Relearn,
-    cross_calibration,
-    held_out_calibration,
-)
+from unifilar._learning.diagnostics.resampling import Relearn
 from unifilar._learning.diagnostics.rivals import context_losses, estimation_cost, rival_of
 from unifilar._learning.diagnostics.sufficiency import drift
 from unifilar._learning.diagnostics.verdict import HeldOut, Verdict, judge
@@ -68,6 +68,7 @@ def fit_machine(
     own: MachineLearner | None = None,
     *,
     complete: bool = False,
+    reading: LogReading | None = None,
     may_drift: bool = False,
 ) -> Stage[Fit]:
     """Learn on nine tenths of the episodes, score on the rest, then take the rest in too."""
@@ -79,7 +80,7 @@ def fit_machine(
 
     yield Progress("Scoring the rivals")
     filtered = split.filtered(fitted.tested)
-    known = {"perception": symbolised.perception, "complete_episodes": complete}
+    known = {"perception": symbolised.perception, "complete_episodes": complete, "reading": reading}
     machine = fitted.machine.model_copy(update=known | {"calibration": _calibration(split, fitted)})
     yield Artifact(file_names.MACHINE, machine.model_dump_json(indent=1).encode())
     states, chances, _ = run_filter(StateFilter(machine), episodes, ~episodes.opens)

@@ -7,8 +7,8 @@ import numpy as np
 
 from unifilar._core import Floats, Ints
 from unifilar._learning.diagnostics.advice import Advice, advise
+from unifilar._learning.diagnostics.calibration import held_out_calibration
 from unifilar._learning.diagnostics.prediction import recounted_losses
-from unifilar._learning.diagnostics.resampling import held_out_calibration
 from unifilar._learning.hidden.em import BaumWelch, LetterParts
 from unifilar._learning.hidden.finishing import BeliefMap, belief_map, generator_of
 from unifilar._learning.learners.common import Fitted, Split
@@ -54,6 +54,7 @@ def recommend(split: Split, fitted: Fitted, filtered: Filtered, states: Ints) ->
     known = {
         "perception": fitted.machine.perception,
         "complete_episodes": fitted.machine.complete_episodes,
+        "reading": fitted.machine.reading,
         "calibration": held_out_calibration(
             tested, final, episodes, split.held_out, _CALIBRATION_STEPS
         ),

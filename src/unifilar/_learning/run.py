@@ -17,7 +17,15 @@ from unifilar._core import (
     file_names,
     generator,
 )
-from unifilar._data import MOST_THUMBNAILS, Episodes, RawEpisodes, account_of, symbolise, thumbnail
+from unifilar._data import (
+    MOST_THUMBNAILS,
+    Episodes,
+    RawEpisodes,
+    account_of,
+    remembered_reading,
+    symbolise,
+    thumbnail,
+)
 from unifilar._envs import Environment, Rollouts, doubts_about, environment_used
 from unifilar._inspection import Scenery, episode_files, example_files, heatmap_of
 from unifilar._learning.collecting import Experience, gather
@@ -72,6 +80,7 @@ def learn_machine(
         saved_encoder,
         own,
         complete=complete,
+        reading=remembered_reading(source) if isinstance(source, RawEpisodes) else None,
         may_drift=isinstance(source, RawEpisodes),
     )
     episodes = symbolised.episodes

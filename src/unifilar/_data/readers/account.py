@@ -8,6 +8,7 @@ from pydantic import Field
 
 from unifilar._core import Record, counted
 from unifilar._data.episodes import Episodes
+from unifilar._data.log_reading import LogReading
 from unifilar._data.raw import NO_ROW, RawEpisodes
 
 _MOST_COLUMNS = 200
@@ -47,6 +48,10 @@ def account_of(recorded: RawEpisodes, log: Episodes, reward_levels: int) -> Acco
         gaps=gaps,
         notes=notes,
     )
+
+
+def remembered_reading(log: RawEpisodes) -> LogReading:
+    return LogReading(options=log.remarks.settled)
 
 
 def columns_of(roles: Mapping[str, str | None]) -> list[Column]:

@@ -1,4 +1,4 @@
-"""Finding the machine again on resampled data: for error bars, and for the rate of alarms."""
+"""Finding the machine again on resampled data, for error bars."""
 
 import math
 import time
@@ -9,16 +9,15 @@ import numpy as np
 from pydantic import Field
 from scipy.special import stdtrit
 
-from unifilar._core import Bools, Ints, Record
-from unifilar._data import Calibration, Episodes, Transducer
-from unifilar._machines import Machine, Measures, calibration_of, measures_of, oddness_of
+from unifilar._core import Ints, Record
+from unifilar._data import Episodes
+from unifilar._machines import Machine, Measures, measures_of
 
 # The fewest and the most, and the steps that they may read in all, weighted by the machine's size.
 _RESAMPLES, _WORK, _STATES_A_PASS = (6, 30), 2_000_000, 16
 _FEW_EPISODES = 20
 # Of the histories that the excess entropy is sampled from.
 _EFFORT = 0.02
-_FOLDS, _ENOUGH_EPISODES, _JUDGED_STEPS = 5, 2_000, 400_000
 
 _Interval = Annotated[list[float], Field(min_length=2, max_length=2)]
 
@@ -92,43 +91,3 @@ def _blocks(episodes: Episodes) -> Ints:
     if episodes.count >= _FEW_EPISODES:
         return np.repeat(np.arange(episodes.count), np.diff(episodes.bounds))
     return np.arange(len(episodes)) // math.isqrt(len(episodes))
-
-
-def held_out_calibration(
-    tested: Transducer,
-    final: Transducer,
-    episodes: Episodes,
-    held_out: Bools,
-    steps: int = _JUDGED_STEPS,
-) -> Calibration | None:
-    """None unless whole episodes were held out."""
-    if not held_out[episodes.bounds[:-1]].any():
-        return None
-    return calibration_of(_oddness(tested, final, episodes.select(held_out), steps))
-
-
-def cross_calibration(
-    final: Machine, episodes: Episodes, relearn: Relearn, rng: np.random.Generator
-) -> Calibration:
-    """A tenth of the episodes is too few for a rare alarm, so each fold is held out in turn."""
-    folds = np.repeat(rng.permutation(episodes.count) % _FOLDS, np.diff(episodes.bounds))
-    scores: list[float] = []
-    for fold in range(_FOLDS):
-        left_out = episodes.select(folds == fold)
-        scores += _oddness(
-            relearn.again((folds != fold).astype(int)), final, left_out, _JUDGED_STEPS
-        )
-        if len(scores) >= _ENOUGH_EPISODES or np.count_nonzero(folds <= fold) > _JUDGED_STEPS:
-            break
-    return calibration_of(scores)
-
-
-def _oddness(tested: Transducer, final: Transducer, episodes: Episodes, steps: int) -> list[float]:
-    """The higher by the two models.
-
-    Many episodes can share one score. If the final model put that a hair above the tested one's,
-    all of them would alarm.
-    """
-    end = episodes.bounds[min(int(np.searchsorted(episodes.bounds, steps)), episodes.count)]
-    read = episodes.select(np.arange(len(episodes)) < end)
-    return list(map(max, oddness_of(tested, read), oddness_of(final, read)))
