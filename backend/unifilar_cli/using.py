@@ -61,7 +61,11 @@ def export(
 
 
 def model_at(source: Path) -> Machine | Generator:
-    return load_either(source / file_names.MACHINE if source.is_dir() else source)
+    """Load a model's file, or the recommended model of a run's folder."""
+    if source.is_dir():
+        recommended = source / file_names.GENERATOR
+        source = recommended if recommended.is_file() else source / file_names.MACHINE
+    return load_either(source)
 
 
 def _heatmap(source: Path) -> Heatmap:

@@ -112,7 +112,13 @@ def _machine(run: OneRun, inspector: Inspecting) -> Machine:
 OneMachine = Annotated[Machine, Depends(_machine)]
 
 
-def _model(run: OneRun, inspector: Inspecting, model: ModelKind = "machine") -> StoredModel:
+def _model(
+    run: OneRun,
+    inspector: Inspecting,
+    model: Annotated[
+        ModelKind | None, Query(description="By default, the recommended one.")
+    ] = None,
+) -> StoredModel:
     return inspector.stored_model(run, model)
 
 

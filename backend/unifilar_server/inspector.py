@@ -48,7 +48,10 @@ class Inspector:
     def generator(self, run: Run) -> Generator:
         return self._generator(self._generator_of(run))
 
-    def stored_model(self, run: Run, kind: ModelKind) -> StoredModel:
+    def stored_model(self, run: Run, kind: ModelKind | None) -> StoredModel:
+        if kind is None:
+            recommended = file_names.GENERATOR in self._runs.stored(run.id)
+            kind = "generator" if recommended else "machine"
         if kind == "machine":
             return StoredModel(kind, self._runs.read(run.id, file_names.MACHINE))
         return StoredModel(kind, self._read(self._generator_of(run)))

@@ -4,7 +4,7 @@ from pydantic import Field
 from unifilar._core import MAX_SEED, USUAL_DISCOUNT, Spec, file_names
 from unifilar._envs import Environment, PixelRun, Registered, Uploaded
 from unifilar._inspection import Method, Played, Route, play, route_of
-from unifilar._learning import BeliefMap
+from unifilar._learning import BeliefMap, Result
 from unifilar._machines import Generator, Machine, parse_machine
 from unifilar._runs import parse_run
 from unifilar_server.dependencies import AllRuns, Discount, Inspecting, OneMachine, OneRun
@@ -45,13 +45,13 @@ def get_policy_machine(run: OneRun, runs: AllRuns) -> Response:
 
 @router.get("/generator")
 def get_generator(run: OneRun, inspector: Inspecting) -> Generator:
-    """The hidden model, where the verdict recommends it."""
+    """The generator, where the verdict recommends it."""
     return inspector.generator(run)
 
 
 @router.get("/beliefs", response_model=BeliefMap)
 def get_beliefs(run: OneRun, runs: AllRuns) -> Response:
-    """A sample of the generator's beliefs, placed in a plane."""
+    """A sample of the generator's beliefs, placed in a plane. Only a hidden Markov model has it."""
     return Response(runs.read(run.id, file_names.BELIEFS), media_type="application/json")
 
 
@@ -61,12 +61,18 @@ def get_plan(
     machine: OneMachine,
     start: int | None = None,
     goal: int | None = None,
-    method: Method = "dijkstra",
+    method: Method | None = None,
     discount: Discount = None,
 ) -> Route:
-    """The plan between two states; by default, from the start to the highest reward."""
-    # Dijkstra needs no discount, so its plan is served before the run has a result.
-    used = USUAL_DISCOUNT if method == "dijkstra" else discount_of(run, discount)
+    """The plan between two states; by default, the plan of the run's recommended policy."""
+    # Before the run has a result, its discount is not known.
+    known = run.result is not None or discount is not None
+    used = (discount_of(run, None) if discount is None else discount) if known else USUAL_DISCOUNT
+    if run.result and run.spec["kind"] == "machine" and start is None and goal is None:
+        result = Result.model_validate(run.result)
+        wanted = method or (result.policy and result.policy.method)
+        if result.plan and result.plan.method == wanted and used == result.discount:
+            return result.plan
     return route_of(machine, method, start, goal, used)
 
 

@@ -7,27 +7,17 @@ from unifilar._agents.common.collector import Collector
 from unifilar._agents.common.loop import Trainer
 from unifilar._agents.common.wrappers import MachineStateWrapper
 from unifilar._agents.offline import replay_of_states
+from unifilar._agents.policy_selection import Arena, summary_of
 from unifilar._agents.registry import STATE_DQN
 from unifilar._agents.spec import AgentSettings
-from unifilar._core import Point, Progress, Stage, generator, subseed
-from unifilar._data import Symboliser
+from unifilar._core import Point, Progress, Stage, mean_and_error, subseed, tidy
 from unifilar._envs import (
-    BeliefPolicy,
     Budget,
     Environment,
-    MeanReturn,
-    Player,
-    StatePolicy,
-    by_table,
-    evaluate,
 )
-from unifilar._learning import LearningSettings, Learnt, Result, Returns
+from unifilar._learning import LearningSettings, Learnt, Result, Returns, with_policy
 from unifilar._machines import (
-    BeliefFilter,
-    StateFilter,
-    dijkstra_routes,
-    value_iteration,
-    why_no_plan,
+    Policy,
 )
 
 _LONGEST_EPISODE = 1_000
@@ -35,6 +25,11 @@ _CURVE_POINTS, _CURVE_EPISODES = 25, 10
 _STEPS_AN_UPDATE = 16
 _DQN = AgentSettings(method="dqn", input="discrete-state")
 _FIELDS = ("returns", "return_errors", "discounted_returns", "discounted_return_errors")
+_NO_BETTER = (
+    "The best policy is not clearly better than random play: it earns {:.4g} per episode, against "
+    "{:.4g}. Unless no policy can do better, the model has missed what decides the reward. Collect "
+    "more steps, with exploration, or train a recurrent agent instead."
+)
 # The action of each state that has one.
 _Table = Mapping[int, str | None]
 
@@ -42,51 +37,47 @@ _Table = Mapping[int, str | None]
 def with_returns(
     learnt: Learnt, spec: LearningSettings, environment: Environment, device: str
 ) -> Stage[Result]:
-    result, machine = learnt.result, learnt.fit.machine
-    if why_no_plan(machine):
+    """Play every policy, recommend the best, and test it against random play."""
+    result, fit, policies = learnt.result, learnt.fit, list(learnt.policies)
+    if not policies:
         return result
     longest = max(_LONGEST_EPISODE, environment.usual_length)
     max_steps = min(spec.collection.max_steps or environment.usual_length, longest)
-    symboliser, rng = Symboliser(machine.perception), generator(spec.seed, "control")
-
-    def play(policy: BeliefPolicy, purpose: str, episodes: int) -> MeanReturn:
-        # One seed, so that every method meets the same luck.
-        player = Player(environment, symboliser, subseed(spec.seed, purpose))
-        return evaluate(player, policy, episodes, max_steps, result.discount)
-
-    def score(table: _Table, purpose: str, episodes: int) -> MeanReturn:
-        choose = by_table(table, environment.action_names, rng)
-        return play(StatePolicy(StateFilter(machine), choose), purpose, episodes)
-
-    tables: dict[str, _Table] = {
-        # Taking each state's first step is replanning wherever the machine lands.
-        "dijkstra": {state: route[0].action for state, route in dijkstra_routes(machine).items()},
-        "value_iteration": value_iteration(machine, result.discount).best_actions,
-    }
     omitted, curve = dict(result.omitted), {}
-    if spec.analysis.dqn_steps and spec.neural:
-        curve = yield from _dqn_tables(learnt, spec, environment, max_steps, device)
-        tables["dqn"] = curve[max(curve)]
-    elif spec.analysis.dqn_steps:
+    if spec.analysis.dqn_steps and not spec.neural:
         omitted["dqn"] = "this learner's runs use no neural network"
+    elif spec.analysis.dqn_steps and fit.budget.spent:
+        omitted["dqn"] = "the budget of time ran out"
+    elif spec.analysis.dqn_steps:
+        tables = yield from _dqn_tables(learnt, spec, environment, max_steps, device)
+        curve = {steps: Policy.of_table("dqn", fit.machine, x) for steps, x in tables.items()}
+        policies.append(curve[max(curve)])
+
     yield Progress("Playing the plans")
-    played = {
-        name: score(x, "evaluation", spec.analysis.evaluation_episodes)
-        for name, x in tables.items()
-    }
-    if hidden := learnt.fit.generator:
-        yield Progress("Planning on the generator")
-        plan, names = hidden.plan(result.discount), environment.action_names
-        policy = BeliefPolicy(BeliefFilter(hidden), lambda x: names.index(plan.action(x)))
-        played["point_based"] = play(policy, "evaluation", spec.analysis.evaluation_episodes)
-    played["random"] = score({}, "evaluation", spec.analysis.evaluation_episodes)
-    for steps, table in curve.items():
-        yield Point("dqn_return", steps, score(table, "curve", _CURVE_EPISODES).mean)
+    arena = Arena(environment, fit, max_steps, result.discount, spec.seed)
+    episodes = spec.analysis.evaluation_episodes
+    best = arena.best(policies, episodes)
+    played = {str(one.method): arena.play(one, "evaluation", episodes) for one in policies}
+    played["random"] = arena.play(None, "evaluation", episodes)
+    failed = not arena.beats_random(best, played[best.method], played["random"])
+    for steps, policy in curve.items() if not fit.budget.spent else ():
+        yield Point(
+            "dqn_return", steps, tidy(arena.play(policy, "curve", _CURVE_EPISODES).returns.mean())
+        )
+
     figures = {
-        field: Returns(**{method: found[place] for method, found in played.items()})
+        method: (*mean_and_error(x.returns.tolist()), *mean_and_error(x.discounted.tolist()))
+        for method, x in played.items()
+    }
+    update: dict[str, object] = {
+        field: Returns(**{method: found[place] for method, found in figures.items()})
         for place, field in enumerate(_FIELDS)
     }
-    return result.model_copy(update={**figures, "played_steps": max_steps, "omitted": omitted})
+    failure = [_NO_BETTER.format(figures[best.method][0], figures["random"][0])] * failed
+    verdict = result.verdict.with_warnings("no_better_than_random", failure)
+    update |= {"played_steps": max_steps, "omitted": omitted, "verdict": verdict}
+    summary = summary_of(best, played[best.method])
+    return (yield from with_policy(result.model_copy(update=update), fit, best, summary))
 
 
 def _dqn_tables(
@@ -120,4 +111,6 @@ def _dqn_tables(
                 enumerate(environment.action_names[x] for x in dqn.weights()["actions"][1:])
             )
             yield Progress("Training the DQN", taken / steps)
+            if learnt.fit.budget.spent:
+                break
     return tables

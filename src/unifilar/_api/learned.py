@@ -7,13 +7,23 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+import gymnasium
 import polars as pl
 
+from unifilar._api.following import PolicyActor
 from unifilar._api.running import notes_of, warnings_of
-from unifilar._core import InputError, file_names
+from unifilar._core import InputError, file_names, validated
 from unifilar._data import figures_frame
 from unifilar._learning import Result, report, stated, summary_html
-from unifilar._machines import Generator, Machine, drawing, parse_generator, parse_machine
+from unifilar._machines import (
+    Generator,
+    Machine,
+    Policy,
+    drawing,
+    parse_generator,
+    parse_machine,
+    why_no_plan,
+)
 from unifilar._runs import KINDS, check_folder, save_files
 
 _NEEDED = (
@@ -46,9 +56,41 @@ class Learned:
 
     @cached_property
     def generator(self) -> Generator | None:
-        """The hidden model, where the verdict recommends it over the machine."""
+        """The generator, where the verdict recommends it over the machine."""
         content = self._files.get(file_names.GENERATOR)
         return None if content is None else parse_generator(content)
+
+    @property
+    def model(self) -> Machine | Generator:
+        """The recommended model: the generator where there is one, and otherwise the machine."""
+        return self.generator or self.machine
+
+    @property
+    def outcome(self) -> str:
+        """The verdict in a word: "reliable", "uncertain", "approximation" or "failed"."""
+        return Result.model_validate(self.result).verdict.outcome
+
+    def actor(self, env: "gymnasium.Env[Any, Any] | None" = None, *, seed: int = 0) -> PolicyActor:
+        """Play the recommended policy in your own loop.
+
+        Args:
+            env: The environment whose observations and actions the actor should use. Without one,
+                it takes observations as the model names them, and returns the names of actions.
+            seed: Fixes the random action that is taken where the policy has none.
+
+        Returns:
+            An actor, whose ``begin(observation)`` and ``step(observation, reward)`` each return the
+            next action.
+
+        Raises:
+            InputError: The run has no policy, or the environment lacks the model's actions.
+        """
+        if file_names.POLICY not in self._files:
+            raise InputError(
+                why_no_plan(self.machine) or "this run saved no policy; learn it again"
+            )
+        policy = validated(Policy, json.loads(self._files[file_names.POLICY]))
+        return PolicyActor(self.model if policy.on_generator else self.machine, policy, env, seed)
 
     @property
     def result(self) -> dict[str, Any]:
@@ -63,7 +105,7 @@ class Learned:
 
     @property
     def warnings(self) -> list[str]:
-        """The verdict's reasons for doubt. Read them before trusting the machine."""
+        """The verdict's reasons for doubt, the gravest first."""
         return warnings_of(self.result)
 
     @property
@@ -80,7 +122,8 @@ class Learned:
         Path(path).write_text(report(self._files), "utf-8")
 
     def __repr__(self) -> str:
-        return f"<Learned: {len(self.machine.states)} states, {len(self.warnings)} warnings>"
+        counts = f"{len(self.machine.states)} states, {len(self.warnings)} warnings"
+        return f"<Learned, {self.outcome}: {counts}>"
 
     def _repr_html_(self) -> str:
         return summary_html(Result.model_validate(self.result)) + drawing(self.machine)

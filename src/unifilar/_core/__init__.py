@@ -1,6 +1,7 @@
 """Errors, limits, random streams and the events of a run. It loads no large library."""
 
 from unifilar._core import file_names, limits
+from unifilar._core.arrays import renumbered
 from unifilar._core.compiled import compiled, inlined, vectorised
 from unifilar._core.deferred import Deferred
 from unifilar._core.errors import InputError, describe_invalid, explained, validated
@@ -87,6 +88,7 @@ __all__ = [
     "pack",
     "parse_dot",
     "positions_of",
+    "renumbered",
     "subseed",
     "text_of",
     "tidy",

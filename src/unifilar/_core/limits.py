@@ -7,6 +7,8 @@ MAX_STEPS = 5_000_000
 MAX_OPEN_EPISODES = 2_000_000
 MIN_STEPS = 20
 MAX_LETTERS = 4_096
+# The kinds of step that are learned from. Past this, the rarest observations are pooled.
+MAX_ALPHABET = 10_000
 MAX_ACTIONS = 1_024
 MAX_OBSERVED_NUMBERS = 250_000_000
 MAX_LEARNED_STATES = 10_000
@@ -15,6 +17,11 @@ MAX_LEARNED_CELLS = 10_000_000
 MAX_HIDDEN_STATES = 256
 # Letters × hidden states².
 MAX_HIDDEN_CELLS = 2_000_000
+# A generator whose states are contexts keeps the most useful ones that fit.
+MAX_CONTEXT_STATES, MAX_CONTEXT_TRANSITIONS = 20_000, 200_000
+# Past this, a hidden Markov model is pruned, and a generator of contexts backs off.
+MAX_GENERATOR_TRANSITIONS = 60_000
+MAX_EXPANDED_TRANSITIONS = 500_000
 MAX_BISIMULATION_STATES = 2_000
 # Past this, a run's heatmaps are of its busiest states.
 MAX_HEATMAP_STATES = 1_000

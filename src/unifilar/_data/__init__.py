@@ -1,7 +1,9 @@
 """Episodes and models, the readers of users' files, and symbols from measurements."""
 
+from unifilar._data.backoff import BackoffTable, backs_off, expanded, expanded_size
 from unifilar._data.calibration import Calibration
 from unifilar._data.episodes import (
+    POOLED,
     Episodes,
     Letter,
     are_recordings,
@@ -34,6 +36,7 @@ from unifilar._data.spreadsheets import figures_frame, metrics_sheet, sheet
 from unifilar._data.symboliser import Symboliser
 from unifilar._data.symbols import SymbolisedEpisodes, symbolise
 from unifilar._data.transducer import (
+    Backoff,
     Start,
     State,
     Symbol,
@@ -41,6 +44,7 @@ from unifilar._data.transducer import (
     Transition,
     actions_of,
     dead_ends_of,
+    has_known_state,
     is_unifilar,
     numbered_states,
     observations_of,
@@ -55,8 +59,11 @@ __all__ = [
     "KEYWORDS",
     "MOST_THUMBNAILS",
     "NO_ROW",
+    "POOLED",
     "UNDECIDED_TIMING",
     "Account",
+    "Backoff",
+    "BackoffTable",
     "Calibration",
     "Episodes",
     "Letter",
@@ -85,12 +92,16 @@ __all__ = [
     "account_of",
     "actions_of",
     "are_recordings",
+    "backs_off",
     "check_observed",
     "check_steps",
     "dead_ends_of",
     "drawn",
+    "expanded",
+    "expanded_size",
     "figures_frame",
     "gap",
+    "has_known_state",
     "is_unifilar",
     "metrics_sheet",
     "model_of",

@@ -16,6 +16,8 @@ _FEW_EPISODES = 10
 _LONG_EPISODE = 200
 # As an opening's action: the episode goes on after a gap, in a state that is not known.
 AFTER_GAP = ""
+# The observation that stands for all the rarest ones, and the share of a log that it may take.
+POOLED, _MOST_POOLED = "(rare)", 0.5
 
 
 class Letter(NamedTuple):
@@ -62,7 +64,8 @@ class Episodes:
     def of(cls, entries: Sequence[Letter], *, recording: bool | None = None) -> Self:
         """Index the entries. By default, a single episode or a few long ones are a recording."""
         alphabet = sorted(set(entries), key=_alphabetical)
-        _check_size(alphabet)
+        if len(alphabet) > limits.MAX_ALPHABET:
+            rare_observations(Counter(entries))
         index = {letter: number for number, letter in enumerate(alphabet)}
         letters = np.fromiter(map(index.__getitem__, entries), np.int32, len(entries))
         episodes = cls(tuple(alphabet), letters, recording=False)
@@ -155,10 +158,30 @@ def _alphabetical(letter: Letter) -> tuple[bool, bool, str, str, float, bool]:
     return not letter.opens, letter.resumes, action, observation, letter.reward, letter.ends
 
 
-def _check_size(alphabet: Sequence[Letter]) -> None:
-    if len(alphabet) > limits.MAX_LETTERS:
+def rare_observations(counts: Counter[Letter]) -> list[str]:
+    """Return the observations to pool, so that the alphabet keeps within its limit.
+
+    Raises:
+        InputError: Those observations would make up most of the log.
+    """
+    uses, letters = Counter[str | None](), Counter[str | None]()
+    for letter, count in counts.items():
+        uses[letter.observation] += count
+        letters[letter.observation] += 1
+    # Room is kept for the pooled observation after every action, reward and ending.
+    room = limits.MAX_ALPHABET - len({letter._replace(observation=None) for letter in counts})
+    room -= letters[None]
+    rare = []
+    for name in sorted(filter(None, uses), key=lambda name: (-uses[name], name)):
+        if (room := room - letters[name]) < 0:
+            rare.append(name)
+    if not rare or sum(map(uses.__getitem__, rare)) > _MOST_POOLED * counts.total():
+        sizes = [len(set(values)) for values in list(zip(*counts, strict=True))[:3]]
         raise InputError(
-            f"there are {len(alphabet):,} different combinations of action, observation and "
-            f"reward; the limit is {limits.MAX_LETTERS:,}. Observe less, or, if the "
-            "observations are measurements, set treat_as to 'numbers'"
+            f"there are {len(counts):,} different combinations of action, observation and reward, "
+            f"and the limit is {limits.MAX_ALPHABET:,}. Pooling the rare observations would not "
+            "leave enough, since there are {:,} actions, {:,} observations and {:,} rewards. "
+            "Group the values of the largest of those; or, if the observations are measurements, "
+            "set treat_as to 'numbers'".format(*sizes)
         )
+    return rare

@@ -41,6 +41,11 @@ class Perception(Record):
     reward_levels: tuple[float, ...] = Field(
         default=(), description="If any, each reward is rounded to the nearest."
     )
+    pooled: tuple[str, ...] = Field(
+        default=(),
+        exclude_if=lambda pooled: not pooled,
+        description='The rare observations, each of which is read as "(rare)".',
+    )
 
 
 def pack_centres(centres: Floats) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unifilar._core import InputError
-from unifilar._data.episodes import Letter
+from unifilar._data.episodes import POOLED, Letter
 from unifilar._data.perception import Perception, unpack_centres
 
 UNSEEN = "(unseen)"
@@ -20,6 +20,7 @@ class Symboliser:
     def __init__(self, perception: Perception | None = None) -> None:
         perception = perception or Perception()
         self._levels, self._symbols = np.array(perception.reward_levels), perception.symbols
+        self._pooled = frozenset(perception.pooled)
         self._renamed = lru_cache(_REMEMBERED)(self._rename)
         if self._symbols is not None:
             centres = unpack_centres(self._symbols)
@@ -29,7 +30,7 @@ class Symboliser:
 
     def letter(self, raw: Letter, vector: Any = None) -> Letter:
         if self._symbols is None or raw.observation is None:
-            return self._renamed(raw, "") if len(self._levels) else raw
+            return self._renamed(raw, "") if len(self._levels) or self._pooled else raw
         return self._renamed(raw, self.name(vector))
 
     def letters(self, raw: Sequence[Letter], vectors: Any) -> list[Letter]:
@@ -55,6 +56,8 @@ class Symboliser:
 
     def _rename(self, raw: Letter, symbol: str) -> Letter:
         letter = with_symbol(raw, symbol) if symbol else raw
+        if letter.observation in self._pooled:
+            letter = letter._replace(observation=POOLED)
         if len(self._levels) and not raw.opens:
             return letter._replace(reward=nearest_level(self._levels, raw.reward))
         return letter

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from unifilar._core import Bools, Floats, InputError, Ints, limits
-from unifilar._data.episodes import Episodes, Letter
+from unifilar._data.episodes import Episodes, Letter, rare_observations
 from unifilar._data.perception import Perception, Symbols, pack_centres
 from unifilar._data.raw import RawEpisodes
-from unifilar._data.symboliser import with_symbol
+from unifilar._data.symboliser import Symboliser, with_symbol
 
 # A number that takes no more values than this is a name. So are whole numbers, up to FEW_SYMBOLS.
 FEW_LEVELS = 20
@@ -53,9 +53,15 @@ def symbolise(recorded: RawEpisodes, rng: np.random.Generator) -> SymbolisedEpis
         symbols = symbols.model_copy(update={"parts": recorded.parts})
         names, named = map(symbols.names.__getitem__, chosen), cache(with_symbol)
         letters = [x if x.observation is None else named(x, next(names)) for x in letters]
-    perception = Perception(symbols=symbols, reward_levels=levels) if symbols or levels else None
+    pooled: tuple[str, ...] = ()
+    if len(set(letters)) > limits.MAX_ALPHABET:
+        pooled = tuple(rare_observations(Counter(letters)))
+        letters = Symboliser(Perception(pooled=pooled)).letters(letters, None)
+    perception = Perception(symbols=symbols, reward_levels=levels, pooled=pooled)
     return SymbolisedEpisodes(
-        Episodes.of(letters, recording=recorded.recording), perception, doubtful
+        Episodes.of(letters, recording=recorded.recording),
+        None if perception == Perception() else perception,
+        doubtful,
     )
 
 

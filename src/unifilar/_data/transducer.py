@@ -1,7 +1,7 @@
 """``machine.json`` and ``generator.json`` as plain data. Their methods are built on this."""
 
 from collections import defaultdict
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -16,8 +16,19 @@ SUM_TOLERANCE = 1e-4
 Symbol = tuple[str | None, float, bool]
 
 
+class Backoff(Record):
+    """The state of a shorter context, which a generator's state borrows probability from."""
+
+    state: int = Field(ge=0)
+    weights: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
+        description='For each action that has transitions, or "" where there are no actions, the '
+        "probability of emitting as that state does. For any other action, it is 1."
+    )
+
+
 class State(Record):
     id: int
+    backoff: Backoff | None = Field(default=None, exclude_if=lambda known: known is None)
 
 
 class Start(Record):
@@ -81,6 +92,11 @@ class Transducer(Record):
         for state in named:
             if state not in ids:
                 raise ValueError(f"state {state} is used but not listed under states")
+        for one in self.states:
+            if one.backoff is not None and (is_unifilar(self) or one.backoff.state >= one.id):
+                raise ValueError(
+                    f"state {one.id} may back off only in a generator, and to a lower state"
+                )
         return self
 
     @model_validator(mode="after")
@@ -100,6 +116,13 @@ def parse_transducer(text: str | bytes) -> Transducer:
 
 def is_unifilar(machine: Transducer) -> bool:
     return machine.format == "unifilar.machine"
+
+
+def has_known_state(model: Transducer) -> bool:
+    """Whether every history from the start leaves the model in one certain state."""
+    moves = {(t.source, t.action, symbol_of(t)) for t in model.transitions}
+    firsts = {start.observation for start in model.start}
+    return len(moves) == len(model.transitions) and len(firsts) == len(model.start)
 
 
 def _check_sum(what: str, total: float) -> None:

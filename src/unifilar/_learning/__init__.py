@@ -1,12 +1,13 @@
 """From episodes to a machine and its verdict."""
 
-from unifilar._learning.figures import stated
+from unifilar._learning.figures import stated, summarise_machine
 from unifilar._learning.fitting import Fit, check_enough, fit_machine
 from unifilar._learning.hidden.finishing import BeliefMap
+from unifilar._learning.policies import with_policy
 from unifilar._learning.presets import MACHINE_PRESETS
 from unifilar._learning.registry import LEARNERS, OWN_PREFIX, RNN_FILTER, MachineLearner
 from unifilar._learning.report import report, summary_html
-from unifilar._learning.result import Result, Returns, summarise_machine
+from unifilar._learning.result import RecommendedPolicy, Result, Returns
 from unifilar._learning.run import Learnt, learn_machine
 from unifilar._learning.spec import (
     Collection,
@@ -31,6 +32,7 @@ __all__ = [
     "LearningSettings",
     "Learnt",
     "MachineLearner",
+    "RecommendedPolicy",
     "Result",
     "Returns",
     "RunSpec",
@@ -41,4 +43,5 @@ __all__ = [
     "stated",
     "summarise_machine",
     "summary_html",
+    "with_policy",
 ]

@@ -125,7 +125,7 @@ class Explorer(StatePolicy):
     def _way(self) -> dict[int, tuple[int, int]]:
         """For each state, the next action towards the goal and the steps left."""
         if self._goal not in self._ways:
-            routes = dijkstra_routes(self._machine, self._goal)
+            routes = dijkstra_routes(self._machine, self._goal, step_cost=1)
             self._ways[self._goal] = {
                 state: (self._names.index(route[0].action), len(route))
                 for state, route in routes.items()

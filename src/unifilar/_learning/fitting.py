@@ -1,6 +1,5 @@
-"""From episodes to a machine and its verdict, by any learner."""
+"""From episodes to the recommended model and its verdict: split, fit, score and choose."""
 
-import math
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -14,33 +13,31 @@ from unifilar._core import (
     Ints,
     Progress,
     Stage,
-    counted,
     file_names,
     generator,
     limits,
 )
 from unifilar._data import Calibration, LogReading, SymbolisedEpisodes
+from unifilar._learning.budget import Budget
+from unifilar._learning.candidates import Candidate, held_out_table, scored
 from unifilar._learning.diagnostics.bounds import Bounds, estimate_bounds
-from unifilar._learning.diagnostics.calibration import (
-    cross_calibration,
-    held_out_calibration,
-)
-from unifilar._learning.diagnostics.prediction import (
-    machine_losses,
-    standard_error,
-)
+from unifilar._learning.diagnostics.calibration import cross_calibration, held_out_calibration
 from unifilar._learning.diagnostics.resampling import Relearn
-from unifilar._learning.diagnostics.rivals import context_losses, estimation_cost, rival_of
 from unifilar._learning.diagnostics.sufficiency import drift
-from unifilar._learning.diagnostics.verdict import HeldOut, Verdict, judge
+from unifilar._learning.diagnostics.verdict import Verdict
+from unifilar._learning.diagnostics.warnings import judge
+from unifilar._learning.hidden.finishing import belief_map
 from unifilar._learning.learners.common import Fitted, Split
 from unifilar._learning.learners.own import fit_own
-from unifilar._learning.recommending import Recommendation, recommend
+from unifilar._learning.model_selection import advice_for, selected
 from unifilar._learning.registry import LEARNERS, MachineLearner
 from unifilar._learning.spec import LearningSettings
-from unifilar._machines import Filtered, Generator, Machine, StateFilter, run_filter
+from unifilar._machines import Generator, Machine, StateFilter, run_filter
 
 _HELD_OUT_SHARE = 0.1
+_MANY_STATES = 300
+# A generator's filter is slow, so it is calibrated on no more steps than this.
+_CALIBRATION_STEPS = 20_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,13 @@ class Fit:
     verdict: Verdict
     bounds: Bounds | None
     relearn: Relearn | None
-    deadline: float
+    budget: Budget
+    # Whether the machine is large and not recommended, and so not worth its costlier analyses.
+    superseded: bool
+
+    @property
+    def model(self) -> Machine | Generator:
+        return self.generator or self.machine
 
 
 def fit_machine(
@@ -70,89 +73,54 @@ def fit_machine(
     complete: bool = False,
     reading: LogReading | None = None,
     may_drift: bool = False,
+    budget: Budget | None = None,
 ) -> Stage[Fit]:
-    """Learn on nine tenths of the episodes, score on the rest, then take the rest in too."""
-    split = _split(symbolised, settings, device, saved_encoder)
+    """Fit on nine tenths of the episodes, score on the rest, choose, and refit on all of them."""
+    budget = budget or Budget.starting_now(settings.seconds)
+    split = _split(symbolised, settings, device, saved_encoder, budget)
     episodes = split.episodes
     learner: Any = LEARNERS[settings.learner].code.load() if own is None else own
     plain = isinstance(learner, MachineLearner)
     fitted: Fitted = yield from (fit_own(learner, split) if plain else learner(split))
 
     yield Progress("Scoring the rivals")
-    filtered = split.filtered(fitted.tested)
-    known = {"perception": symbolised.perception, "complete_episodes": complete, "reading": reading}
-    machine = fitted.machine.model_copy(update=known | {"calibration": _calibration(split, fitted)})
-    yield Artifact(file_names.MACHINE, machine.model_dump_json(indent=1).encode())
-    states, chances, _ = run_filter(StateFilter(machine), episodes, ~episodes.opens)
+    filtered, mixed = split.filtered(fitted.tested), bool(fitted.checks.mixed_states)
+    path = filtered.states[~split.held_out].clip(min=0)
+    hidden = fitted.hidden if fitted.tried_hidden else split.hidden_fit(path, in_doubt=mixed)
+    scores = scored(split, fitted, filtered, hidden)
+
+    states, probabilities, _ = run_filter(StateFilter(fitted.machine), episodes, ~episodes.opens)
     checks = fitted.checks._replace(
         drift=drift(episodes, states) if may_drift else None,
-        ruled_out=int(np.count_nonzero(chances == 0)),
+        ruled_out=int(np.count_nonzero(probabilities == 0)),
+        spent_seconds=settings.seconds if time.monotonic() > split.deadline else None,
     )
-    hidden = recommend(split, fitted._replace(machine=machine, checks=checks), filtered, states)
-    if hidden.kept:
-        yield Artifact(file_names.GENERATOR, hidden.kept[0].model_dump_json(indent=1).encode())
-        yield Artifact(file_names.BELIEFS, hidden.kept[1].model_dump_json().encode())
-    checks = checks._replace(spent_seconds=settings.seconds if hidden.late else None)
-    scores = _held_out(split, fitted, filtered, hidden)
+    selection = selected(
+        fitted.machine, checks, scores, recording=episodes.recording, one_fold=len(split.folds) == 1
+    )
+
+    known = {"perception": symbolised.perception, "complete_episodes": complete, "reading": reading}
+    superseded = selection.reason is not None and len(fitted.machine.states) > _MANY_STATES
+    calibration = _calibration(split, fitted._replace(relearn=None) if superseded else fitted)
+    machine = fitted.machine.model_copy(update=known | {"calibration": calibration})
+    yield Artifact(file_names.MACHINE, machine.model_dump_json(indent=1).encode())
+    kept = None
+    if selection.reason is not None:
+        kept = yield from _saved_generator(split, selection.generator, known, states)
+    advice = advice_for(selection, scores, len(kept.states) if kept else selection.generator.states)
+    held_out = held_out_table(split, fitted, scores, selection.generator)
     return Fit(
         machine,
-        hidden.kept[0] if hidden.kept else None,
+        kept,
         fitted.states_before_minimising,
         split.scored,
         states,
-        judge(machine, scores, checks, episodes, symbolised.doubtful, hidden.advice),
+        judge(machine, held_out, checks, episodes, symbolised.doubtful, advice),
         estimate_bounds(fitted.tested, episodes, filtered.states, split.scored, discount),
         fitted.relearn,
-        split.deadline,
+        budget,
+        superseded,
     )
-
-
-def _split(
-    symbolised: SymbolisedEpisodes, settings: LearningSettings, device: str, encoder: bytes | None
-) -> Split:
-    episodes = symbolised.episodes
-    check_enough(episodes.steps)
-    held_out = episodes.hold_out(_HELD_OUT_SHARE, generator(settings.seed, "held out"))
-    deadline = time.monotonic() + (settings.seconds or math.inf)
-    split = Split(episodes, held_out, settings, device, encoder, deadline)
-    if not split.scored.any() or not split.fitted.any():
-        raise InputError("too few episodes have any steps to hold some out")
-    return split
-
-
-def _held_out(split: Split, fitted: Fitted, filtered: Filtered, hidden: Recommendation) -> HeldOut:
-    ours = machine_losses(fitted.tested, filtered, split.memoryless)
-    order, chain, tree = context_losses(split.episodes, split.held_out)
-    size = counted(hidden.tested_states, "hidden state")
-    # Flat counts win where all outcomes are about as likely, which says nothing of the states.
-    excused = estimation_cost(fitted.tested)
-    rivals = [
-        rival_of("markov_chain", f"a Markov chain of order {order}", chain, ours, excused),
-        rival_of("context_tree", "context-tree weighting", tree, ours, excused),
-        rival_of("generator", f"a generator of {size}", hidden.losses, ours),
-    ]
-    rnn = None if fitted.rnn_losses is None else fitted.rnn_losses.astype(float) / math.log(2)
-    if rnn is not None:
-        rivals.append(rival_of("rnn", "the RNN", rnn, ours))
-    return HeldOut(
-        steps=len(ours),
-        states=len(fitted.tested.states),
-        machine=float(ours.mean()) + 0.0,
-        rnn=None if rnn is None else rivals[-1].loss,
-        memoryless=float(-np.log2(split.memoryless).mean()) + 0.0,
-        gap_error=None if rnn is None else standard_error(ours - rnn),
-        unexplained=float(np.mean(filtered.chances == 0)),
-        rivals=rivals,
-    )
-
-
-def _calibration(split: Split, fitted: Fitted) -> Calibration | None:
-    episodes, whole_episodes = split.episodes, split.held_out[split.episodes.bounds[:-1]].any()
-    if whole_episodes and fitted.relearn and time.monotonic() < split.deadline:
-        return cross_calibration(
-            fitted.machine, episodes, fitted.relearn, generator(split.settings.seed, "folds")
-        )
-    return held_out_calibration(fitted.tested, fitted.machine, episodes, split.held_out)
 
 
 def check_enough(steps: int) -> None:
@@ -160,3 +128,45 @@ def check_enough(steps: int) -> None:
         raise InputError(
             f"there are only {steps} steps; learning needs at least {limits.MIN_STEPS}"
         )
+
+
+def _split(
+    symbolised: SymbolisedEpisodes,
+    settings: LearningSettings,
+    device: str,
+    encoder: bytes | None,
+    budget: Budget,
+) -> Split:
+    episodes = symbolised.episodes
+    check_enough(episodes.steps)
+    held_out = episodes.hold_out(_HELD_OUT_SHARE, generator(settings.seed, "held out"))
+    split = Split(episodes, held_out, settings, device, encoder, budget.search_deadline(episodes))
+    if not split.scored.any() or not split.fitted.any():
+        raise InputError("too few episodes have any steps to hold some out")
+    return split
+
+
+def _saved_generator(
+    split: Split, candidate: Candidate, known: dict[str, Any], machine_states: Ints
+) -> Stage[Generator]:
+    """Refit the generator on all the steps, and calibrate its alarms on the held-out ones."""
+    episodes, calibration = split.episodes, None
+    final, hidden = candidate.build(np.ones(len(episodes), bool))
+    if split.holds_out_episodes:
+        tested, _ = candidate.build(~split.held_out)
+        calibration = held_out_calibration(
+            tested, final, episodes, split.held_out, _CALIBRATION_STEPS
+        )
+    final = final.model_copy(update=known | {"calibration": calibration})
+    yield Artifact(file_names.GENERATOR, final.model_dump_json(indent=1).encode())
+    if hidden is not None:
+        beliefs = belief_map(hidden, episodes, machine_states)
+        yield Artifact(file_names.BELIEFS, beliefs.model_dump_json().encode())
+    return final
+
+
+def _calibration(split: Split, fitted: Fitted) -> Calibration | None:
+    if split.holds_out_episodes and fitted.relearn and time.monotonic() < split.deadline:
+        rng = generator(split.settings.seed, "folds")
+        return cross_calibration(fitted.machine, split.episodes, fitted.relearn, rng)
+    return held_out_calibration(fitted.tested, fitted.machine, split.episodes, split.held_out)

@@ -10,7 +10,7 @@ from typing import Any
 
 from unifilar._core import file_names
 from unifilar._inspection import Heatmap
-from unifilar._learning.figures import stated
+from unifilar._learning.figures import POLICY_NAMES, stated
 from unifilar._learning.hidden.finishing import BeliefMap
 from unifilar._learning.result import Result
 from unifilar._learning.spec import LearningSettings
@@ -130,8 +130,8 @@ def _plan(result: Result) -> str:
     if result.plan is None:
         return ""
     return (
-        f"<p>Dijkstra's plan: {escape(', '.join(result.plan.actions))}. It pays "
-        f"{result.plan.reward:.4g} if all goes as planned, which has chance "
+        f"<p>{POLICY_NAMES[result.plan.method]} plans: {escape(', '.join(result.plan.actions))}. "
+        f"That earns {result.plan.reward:.4g} if all goes as planned, which has probability "
         f"{result.plan.probability:.4g}.</p>"
     )
 

@@ -1,8 +1,7 @@
 """From an environment or a log to a machine, its verdict, and all that follows from it."""
 
-import time
 from itertools import starmap
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -31,26 +30,38 @@ from unifilar._inspection import Scenery, episode_files, example_files, heatmap_
 from unifilar._learning.collecting import Experience, gather
 from unifilar._learning.diagnostics.resampling import uncertainty_of
 from unifilar._learning.diagnostics.truth import TruthScore, commonest, score_against
-from unifilar._learning.diagnostics.verdict import Caution
 from unifilar._learning.fitting import Fit, fit_machine
+from unifilar._learning.policies import planned_policies
 from unifilar._learning.registry import MachineLearner
 from unifilar._learning.result import DataSummary, MazeView, Result
 from unifilar._learning.spec import LearningSettings
-from unifilar._machines import ENDED, Metric, dijkstra_plan, measures_of, true_states_told
+from unifilar._machines import (
+    ENDED,
+    Metric,
+    Policy,
+    filter_of,
+    measures_of,
+    run_filter,
+    true_states_told,
+    why_no_plan,
+)
 
 _LATE = "the budget of time ran out"
+_SUPERSEDED = "the machine is large, and the generator is recommended over it"
 _MASKED = (
     "The environment bars some actions, and a machine does not know which. So a plan may name "
-    "one, and an allowed one is then played at random."
+    "one, and an allowed one is then played at random. Train an agent if you need a policy that "
+    "respects the action mask."
 )
 
 
 class Learnt(NamedTuple):
-    """The result lacks the returns, which are for whoever acts on the machine to add."""
+    """The result lacks the recommended policy, which is chosen from ``policies``."""
 
     result: Result
     episodes: Episodes
     fit: Fit
+    policies: list[Policy]
 
 
 def learn_machine(
@@ -87,44 +98,47 @@ def learn_machine(
     files = example_files(episodes, fit.states, len(fit.machine.states), scenery)
     files |= episode_files(fit.machine, episodes, fit.states, scenery)
     yield from starmap(Artifact, files.items())
+    yield Progress("Planning")
+    policies = planned_policies(fit, discount)
     result = yield from _analyse(fit, episodes, discount, device, settings.seed)
     if isinstance(source, Environment):
         known = {"truth": _truth(source, experience, fit), "maze": _maze(source, experience, fit)}
         messages = [*doubts_about(source), *[_MASKED] * (source.barred is not None)]
-        doubts = [Caution(code="environment", message=message) for message in messages]
-        verdict = result.verdict.model_copy(update={"warnings": result.verdict.warnings + doubts})
+        verdict = result.verdict.with_warnings("environment", messages)
         used = {"environment": environment_used(source), "verdict": verdict}
         result = result.model_copy(update=known | used)
     else:
         result = _with_reading(result, source, episodes, fit)
-    return Learnt(result, episodes, fit)
+    return Learnt(result, episodes, fit, policies)
 
 
 def _analyse(
     fit: Fit, episodes: Episodes, discount: float, device: str, seed: int
 ) -> Stage[Result]:
-    machine, omitted, plan = fit.machine, {}, None
+    machine, omitted = fit.machine, {}
     yield Progress("Resampling the data")
     measures, uncertainty = measures_of(machine), None
-    if fit.relearn:
-        rng = generator(seed, "resamples")
-        uncertainty = uncertainty_of(machine, measures, episodes, fit.relearn, rng, fit.deadline)
-    if uncertainty is None:
-        omitted["uncertainty"] = _LATE if fit.relearn else "the learner is not run on resamples"
+    if fit.superseded:
+        omitted["uncertainty"] = _SUPERSEDED
+        omitted["heatmaps"] = f"{_SUPERSEDED}; its distances are computed on request"
+    elif fit.relearn is None:
+        omitted["uncertainty"] = "the learner is not run on resamples"
+    else:
+        rng, deadline = generator(seed, "resamples"), fit.budget.deadline
+        uncertainty = uncertainty_of(machine, measures, episodes, fit.relearn, rng, deadline)
+        omitted |= {"uncertainty": _LATE} if uncertainty is None else {}
     yield Progress("Computing bisimulation distances")
-    for metric in get_args(Metric):
+    for metric in () if fit.superseded else get_args(Metric):
         try:
-            if time.monotonic() > fit.deadline:
+            if fit.budget.spent:
                 raise InputError(_LATE)
             heatmap = heatmap_of(machine, discount, metric)
         except InputError as error:
             omitted[f"bisimulation_{metric}"] = str(error)
         else:
             yield Artifact(file_names.heatmap(metric), heatmap.model_dump_json().encode())
-    try:
-        plan = dijkstra_plan(machine)
-    except InputError as error:
-        omitted["plan"] = str(error)
+    if reason := why_no_plan(machine):
+        omitted["plan"] = reason
     return Result(
         states=len(machine.states),
         states_before_minimising=fit.states_before_minimising,
@@ -140,16 +154,16 @@ def _analyse(
         uncertainty=uncertainty,
         bounds=fit.bounds,
         discount=discount,
-        plan=plan,
+        policy=None,
+        plan=None,
         omitted=omitted,
         device=device,
     )
 
 
 def _with_reading(result: Result, log: RawEpisodes, episodes: Episodes, fit: Fit) -> Result:
-    warnings = [Caution(code="reading", message=message) for message in log.remarks.warnings]
-    warnings += [Caution(code="approximate", message=log.caveat)] if log.caveat else []
-    verdict = result.verdict.model_copy(update={"warnings": warnings + result.verdict.warnings})
+    verdict = result.verdict.with_warnings("reading", log.remarks.warnings)
+    verdict = verdict.with_warnings("approximate", [log.caveat] if log.caveat else [])
     levels = fit.machine.perception.reward_levels if fit.machine.perception else ()
     known: dict[str, object] = {
         "verdict": verdict,
@@ -157,7 +171,9 @@ def _with_reading(result: Result, log: RawEpisodes, episodes: Episodes, fit: Fit
     }
     if log.true_states is not None:
         seen = episodes.observation_numbers[episodes.letters]
-        known["true_states"] = true_states_told(log.true_states, fit.states, seen, fit.scored)
+        states = run_filter(filter_of(fit.model), episodes).states if fit.generator else fit.states
+        kind: Any = "generator" if fit.generator else "machine"
+        known["true_states"] = true_states_told(log.true_states, states, seen, fit.scored, kind)
     return result.model_copy(update=known)
 
 

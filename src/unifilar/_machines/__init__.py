@@ -47,6 +47,7 @@ from unifilar._machines.measures import Measures, measures_of
 from unifilar._machines.new_logs import read_for
 from unifilar._machines.planning import (
     Plan,
+    PolicyMethod,
     Process,
     best_values,
     checked_start,
@@ -56,6 +57,13 @@ from unifilar._machines.planning import (
     process_of,
     value_iteration,
     why_no_plan,
+)
+from unifilar._machines.policy import (
+    Policy,
+    generator_policy,
+    is_deterministic,
+    likeliest_plan,
+    machine_policies,
 )
 from unifilar._machines.smoothing import Smoothing
 from unifilar._machines.streaming import StreamLabeller
@@ -81,6 +89,8 @@ __all__ = [
     "Place",
     "Places",
     "Plan",
+    "Policy",
+    "PolicyMethod",
     "Process",
     "Score",
     "Smoothing",
@@ -99,14 +109,18 @@ __all__ = [
     "drawing",
     "filter_of",
     "format_of",
+    "generator_policy",
     "history_name",
+    "is_deterministic",
     "judged",
     "label_and_score",
     "label_episodes",
     "label_log",
     "likeliest",
+    "likeliest_plan",
     "load_either",
     "long_run_distribution",
+    "machine_policies",
     "measures_of",
     "minimise",
     "oddness_of",

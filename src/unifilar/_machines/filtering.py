@@ -8,7 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from unifilar._core import Bools, Floats, Ints
-from unifilar._data import Letter, Symbol, Transducer, Transition, is_unifilar, rows_of, symbol_of
+from unifilar._data import (
+    BackoffTable,
+    Letter,
+    Symbol,
+    Transducer,
+    Transition,
+    backs_off,
+    is_unifilar,
+    rows_of,
+    symbol_of,
+)
 from unifilar._machines.moves import moves_of
 
 # Probabilities of states. Once the state is known it has one entry, and unifilarity keeps it so.
@@ -132,7 +142,40 @@ class BeliefFilter(StateFilter):
         return self.anywhere
 
 
+class BackoffFilter(StateFilter):
+    """For a generator that backs off. With no history, it is in state 0, the empty context."""
+
+    def __init__(self, machine: Transducer) -> None:
+        super().__init__(machine)
+        self.table, self.anywhere = BackoffTable(machine), {0: 1.0}
+
+    def join(self, observation: str | None) -> Belief:
+        # Of the empty context's transitions with this observation, the lowest target knows least.
+        arrivals = self._arrivals.get(observation)
+        return {min(arrivals): 1.0} if arrivals else self.anywhere
+
+    def probability(self, belief: Belief, action: str | None, symbol: Symbol) -> float:
+        return sum(p * self.table.outcome(state, action, symbol)[0] for state, p in belief.items())
+
+    def predict(self, belief: Belief, action: str | None) -> dict[Symbol, float]:
+        probabilities: dict[Symbol, float] = defaultdict(float)
+        for state, weight in belief.items():
+            for symbol, (probability, _) in self.table.row(state, action).items():
+                probabilities[symbol] += weight * probability
+        return probabilities
+
+    def update(self, belief: Belief, action: str | None, symbol: Symbol) -> Belief:
+        after: Belief = defaultdict(float)
+        for state, weight in belief.items():
+            probability, target = self.table.outcome(state, action, symbol)
+            if probability and target is not None:
+                after[target] += weight * probability
+        return _normalised(after) if after else self.anywhere
+
+
 def filter_of(machine: Transducer) -> StateFilter:
+    if backs_off(machine):
+        return BackoffFilter(machine)
     return StateFilter(machine) if is_unifilar(machine) else BeliefFilter(machine)
 
 

@@ -2,20 +2,25 @@
 
 import math
 from collections import defaultdict
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 from scipy import sparse
 
 from unifilar._core import Floats, InputError, Ints, Record
-from unifilar._data import Transition, actions_of, rows_of
+from unifilar._data import Transducer, Transition, actions_of, rows_of
 from unifilar._machines.chain import start_distribution
 from unifilar._machines.machine import Machine
 
 if TYPE_CHECKING:
     import networkx as nx
 
+PolicyMethod = Literal["dijkstra", "value_iteration", "point_based", "dqn"]
+
+# A step of a plan costs minus the logarithm of its probability, and this much more, so that the
+# shortest of equally probable plans wins.
+STEP_COST = 1e-6
 _GOAL = -1
 _VALUE_TOLERANCE = 1e-9
 
@@ -27,7 +32,13 @@ class Plan(Record):
     )
     steps: list[Transition] = Field(description="The transition that each action counts on.")
     reward: float = Field(description="The sum of rewards, if every step goes as planned.")
-    probability: float = Field(description="The chance that every step goes as planned.")
+    probability: float = Field(description="The probability that every step goes as planned.")
+    method: PolicyMethod = Field(default="dijkstra", description="The policy that it follows.")
+    value: float | None = Field(
+        default=None,
+        description="The policy's discounted return in the model; or with a goal, its discounted "
+        "probability of arriving. Null for Dijkstra and the DQN.",
+    )
 
 
 class Values(NamedTuple):
@@ -55,7 +66,7 @@ def why_no_plan(machine: Machine) -> str | None:
 
 
 def dijkstra_plan(machine: Machine, start: int | None = None, goal: int | None = None) -> Plan:
-    """The cheapest way from ``start`` to the state ``goal``.
+    """The most probable way from ``start`` to the state ``goal``.
 
     By default it runs from the likeliest start through a transition of the highest reward.
     """
@@ -76,23 +87,32 @@ def checked_start(machine: Machine, start: int | None, goal: int | None) -> int:
     return int(start_distribution(machine).argmax()) if start is None else start
 
 
-def plan_of(start: int, steps: list[Transition]) -> Plan:
+def plan_of(
+    start: int,
+    steps: list[Transition],
+    method: PolicyMethod = "dijkstra",
+    value: float | None = None,
+) -> Plan:
     return Plan(
         actions=[step.action or "" for step in steps],
         states=[start, *(step.target for step in steps if step.target is not None)],
         steps=steps,
         reward=math.fsum(step.reward for step in steps),
         probability=math.prod(step.probability for step in steps),
+        method=method,
+        value=value,
     )
 
 
-def dijkstra_routes(machine: Machine, goal: int | None = None) -> dict[int, list[Transition]]:
-    """The cheapest route from every state that has one."""
+def dijkstra_routes(
+    machine: Machine, goal: int | None = None, step_cost: float = STEP_COST
+) -> dict[int, list[Transition]]:
+    """The most probable route from every state that has one. A ``step_cost`` favours short ones."""
     if (reason := why_no_plan(machine)) and (goal is None or actions_of(machine) in ([], [None])):
         raise InputError(reason)
     import networkx as nx
 
-    graph = _planning_graph(machine, goal)
+    graph = _planning_graph(machine, goal, step_cost)
     backwards = nx.single_source_dijkstra_path(
         graph.reverse(copy=False), _GOAL if goal is None else goal, weight="cost"
     )
@@ -103,8 +123,8 @@ def dijkstra_routes(machine: Machine, goal: int | None = None) -> dict[int, list
     }
 
 
-def _planning_graph(machine: Machine, goal: int | None) -> "nx.DiGraph[int]":
-    """A step costs 1 - log(chance of its target), since Dijkstra takes chance for choice."""
+def _planning_graph(machine: Machine, goal: int | None, step_cost: float) -> "nx.DiGraph[int]":
+    """Dijkstra assumes that it can choose a random outcome, so unlikely targets cost more."""
     import networkx as nx
 
     rows = rows_of(machine)
@@ -118,20 +138,24 @@ def _planning_graph(machine: Machine, goal: int | None) -> "nx.DiGraph[int]":
             if target is not None:
                 ways[target].append(transition)
         for target, transitions in ways.items():
-            cost = 1 - math.log(sum(t.probability for t in transitions))
+            cost = step_cost - math.log(min(1, sum(t.probability for t in transitions)))
             if not graph.has_edge(source, target) or cost < graph.edges[source, target]["cost"]:
                 step = max(transitions, key=lambda t: t.probability)
                 graph.add_edge(source, target, cost=cost, step=step)
     return graph
 
 
-def process_of(machine: Machine) -> Process:
+def process_of(machine: Transducer) -> Process:
     rows = rows_of(machine)
-    onward = sparse.lil_array((len(rows), len(machine.states)))
-    for index, row in enumerate(rows.values()):
-        for transition in row:
-            if transition.target is not None:
-                onward[index, transition.target] += transition.probability
+    entries = [
+        (t.probability, index, t.target)
+        for index, row in enumerate(rows.values())
+        for t in row
+        if t.target is not None
+    ]
+    probabilities, *places = np.array(entries).reshape(-1, 3).T
+    shape = len(rows), len(machine.states)
+    onward = sparse.coo_array((probabilities, np.array(places, int)), shape)
     return Process(
         sources=np.array([source for source, _ in rows], int),
         rewards=np.array([sum(t.reward * t.probability for t in row) for row in rows.values()]),
@@ -152,7 +176,7 @@ def best_values(process: Process, discount: float) -> tuple[Floats, Floats]:
             return values, worth
 
 
-def value_iteration(machine: Machine, discount: float) -> Values:
+def value_iteration(machine: Transducer, discount: float) -> Values:
     """Optimal values over the actions that were tried."""
     values, worth = best_values(process_of(machine), discount)
     keys = list(rows_of(machine))

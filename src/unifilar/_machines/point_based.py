@@ -1,13 +1,17 @@
 """Point-based value iteration (Pineau, Gordon and Thrun, 2003), on a generator's beliefs."""
 
+import math
+import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from unifilar._core import MAX_DISCOUNT, Floats, InputError, Ints, limits
-from unifilar._data import Transducer, actions_of
+from unifilar._data import Transducer, actions_of, expanded, has_known_state
+from unifilar._machines.chain import start_distribution
 from unifilar._machines.moves import moves_of
+from unifilar._machines.planning import value_iteration
 
 # Beliefs are gathered in rounds: under random actions, and then mostly under the plan so far.
 _ROUNDS, _WALKERS, _WALK, _BELIEFS_A_ROUND, _WANDERING = 3, 40, 50, 120, 0.2
@@ -20,7 +24,7 @@ class BeliefPlan:
     """Get one from ``Generator.plan``."""
 
     def __init__(self, _vectors: Floats, _actions: list[str], _value: float, /) -> None:
-        self._vectors, self._actions, self._value = _vectors, _actions, _value
+        self.vectors, self.actions, self._value = _vectors, _actions, _value
 
     @property
     def value(self) -> float:
@@ -29,8 +33,8 @@ class BeliefPlan:
 
     def action(self, belief: Mapping[int, float]) -> str:
         """The best action for the chance of each state, as in ``Filter.belief``."""
-        worth = self._vectors[:, list(belief)] @ np.array(list(belief.values()))
-        return self._actions[int(worth.argmax())]
+        worth = self.vectors[:, list(belief)] @ np.array(list(belief.values()))
+        return self.actions[int(worth.argmax())]
 
 
 class _Pomdp(NamedTuple):
@@ -41,13 +45,18 @@ class _Pomdp(NamedTuple):
     starts: Floats
 
 
-def plan_on_beliefs(generator: Transducer, discount: float) -> BeliefPlan:
+def plan_on_beliefs(
+    generator: Transducer, discount: float, deadline: float = math.inf
+) -> BeliefPlan:
     """An action that a state never tried is taken to end the episode there, with no reward."""
     actions = [action for action in actions_of(generator) if action is not None]
     if not actions:
         raise InputError("this process takes no actions, so there is nothing to plan")
     if not 0 <= discount <= MAX_DISCOUNT:
         raise InputError(f"the discount must be from 0 to {MAX_DISCOUNT}, not {discount}")
+    generator = expanded(generator)
+    if has_known_state(generator):
+        return _by_value_iteration(generator, actions, discount)
     pomdp, rng = _pomdp_of(generator, actions), np.random.default_rng(0)
     # Repeating one action for ever gives a value that can be had, so all later ones can too.
     same = np.eye(len(generator.states))
@@ -64,9 +73,19 @@ def plan_on_beliefs(generator: Transducer, discount: float) -> BeliefPlan:
         beliefs = _distinct(np.vstack([beliefs, rng.permutation(met)]))[
             : len(beliefs) + _BELIEFS_A_ROUND
         ]
-        vectors, chosen = _improved(pomdp, discount, beliefs, vectors, chosen)
+        vectors, chosen = _improved(pomdp, discount, beliefs, vectors, chosen, deadline)
+        if time.monotonic() > deadline:
+            break
     value = float((pomdp.starts @ vectors.T).max(axis=1).sum())
     return BeliefPlan(vectors, [actions[action] for action in chosen], value)
+
+
+def _by_value_iteration(generator: Transducer, actions: list[str], discount: float) -> BeliefPlan:
+    """Where every belief is one state, each action's values are its vector."""
+    solved = value_iteration(generator, discount)
+    states = range(len(generator.states))
+    vectors = np.array([[solved.of_actions.get((s, a), 0.0) for s in states] for a in actions])
+    return BeliefPlan(vectors, actions, float(start_distribution(generator) @ solved.values))
 
 
 def _pomdp_of(generator: Transducer, actions: list[str]) -> _Pomdp:
@@ -93,11 +112,11 @@ def _pomdp_of(generator: Transducer, actions: list[str]) -> _Pomdp:
 
 
 def _improved(
-    pomdp: _Pomdp, discount: float, beliefs: Floats, vectors: Floats, chosen: Ints
+    pomdp: _Pomdp, discount: float, beliefs: Floats, vectors: Floats, chosen: Ints, deadline: float
 ) -> tuple[Floats, Ints]:
     work, everyone = 0, np.arange(len(beliefs))
     entered = [beliefs @ moves for moves in pomdp.moves]
-    while work < _WORK_A_ROUND:
+    while work < _WORK_A_ROUND and time.monotonic() < deadline:
         backed_up = []
         for rewards, moves, after in zip(pomdp.rewards, pomdp.moves, entered, strict=True):
             following = vectors[(after @ vectors.T).argmax(axis=2)]

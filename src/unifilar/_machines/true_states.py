@@ -1,5 +1,7 @@
 """How well a machine's states tell the true ones, which no learner saw."""
 
+from typing import Literal
+
 import numpy as np
 from pydantic import Field
 
@@ -11,11 +13,23 @@ class TrueStates(Record):
 
     states: int = Field(description="That the column names.")
     steps: int = Field(description="That were scored.")
-    agreement: float = Field(description="The share of them whose true state the machine tells.")
+    model: Literal["machine", "generator"] = Field(
+        default="machine", description="The recommended model, which is the one that was scored."
+    )
+    agreement: float = Field(description="The share of them whose true state the model tells.")
     last_observation: float = Field(description="The same share, from the last observation alone.")
+    majority: float | None = Field(
+        default=None, description="The same share, by always naming the commonest true state."
+    )
 
 
-def true_states_told(truth: Ints, states: Ints, seen: Ints, scored: Bools) -> TrueStates | None:
+def true_states_told(
+    truth: Ints,
+    states: Ints,
+    seen: Ints,
+    scored: Bools,
+    model: Literal["machine", "generator"] = "machine",
+) -> TrueStates | None:
     """Each array has an entry for each letter. A negative state is unknown, or has ended."""
     known = (truth >= 0) & (states >= 0)
     fitted, scored = known & ~scored, known & scored
@@ -34,4 +48,6 @@ def true_states_told(truth: Ints, states: Ints, seen: Ints, scored: Bools) -> Tr
         steps=int(scored.sum()),
         agreement=agreement(states),
         last_observation=agreement(seen),
+        majority=agreement(0 * seen),
+        model=model,
     )

@@ -58,3 +58,13 @@ def recounted_losses(episodes: Episodes, path: Ints, folds: list[Bools]) -> Floa
 def margin_of(values: Floats) -> float:
     """Half of a 95% interval for the mean."""
     return float(stdtrit(max(1, min(len(values), _BLOCKS) - 1), 0.975)) * standard_error(values)
+
+
+def clearly_lower(tuned: Floats, plainer: Floats, *, recording: bool) -> bool:
+    """Whether a more closely tuned model beats a plainer one on the same folds.
+
+    Episodes are exchangeable, so any lead will do. A recording may drift, which hurts a tuned model
+    more, so there the lead must be three standard errors.
+    """
+    gains = plainer - tuned
+    return bool(gains.mean() > 3 * recording * standard_error(gains))

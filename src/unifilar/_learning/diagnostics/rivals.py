@@ -1,17 +1,13 @@
-"""The simplest rivals, and how each compares with the machine on the same held-out steps."""
+"""How each rival compares with the machine on the same held-out steps."""
 
 import math
-from dataclasses import replace
 from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
-from unifilar._core import Bools, Floats, Record
-from unifilar._data import Episodes, rows_of
+from unifilar._core import Floats, Record
+from unifilar._data import rows_of
 from unifilar._learning.diagnostics.prediction import margin_of, standard_error
-from unifilar._learning.search.contexts import USUAL_DEPTH, context_levels, stopping_chances
-from unifilar._learning.search.flat import flatten
 from unifilar._machines import Machine
 
 RivalName = Literal["markov_chain", "context_tree", "generator", "rnn"]
@@ -57,18 +53,3 @@ def estimation_cost(machine: Machine) -> float:
     """The bits a step that even the true graph loses, because its probabilities are counted."""
     free = len(machine.transitions) - len(rows_of(machine))
     return free / (2 * math.log(2) * max(1, sum(t.count for t in machine.transitions)))
-
-
-def context_losses(episodes: Episodes, held_out: Bools) -> tuple[int, Floats, Floats]:
-    """The best Markov chain's order, then its losses and context-tree weighting's, in bits.
-
-    Both are fitted to the other steps, whose evidence also chooses the order.
-    """
-    flat = flatten(replace(episodes, recording=False)).reweighted(~held_out)
-    scored = np.flatnonzero(held_out & ~episodes.opens)
-    levels = context_levels(flat, USUAL_DEPTH, int(0.9 * len(episodes)), scored)
-    order = int(np.argmax([level.evidence.sum() for level in levels]))
-    chances = levels[-1].chances
-    for level, stopping in zip(levels[::-1], stopping_chances(levels)[::-1], strict=True):
-        chances = chances + stopping[level.nodes[scored]] * (level.chances - chances)
-    return order, -np.log2(levels[order].chances), -np.log2(chances)

@@ -41,12 +41,16 @@ def mixed_states(hypothesis: Hypothesis) -> list[int]:
     return [
         state
         for state, positions in zip(states.tolist(), visits, strict=True)
-        if outcomes[state].max() > 1 and any(chance(positions, lag) < level for lag in _LAGS)
+        if outcomes[state].max() > 1
+        and not flat.out_of_time
+        and any(chance(positions, lag) < level for lag in _LAGS)
     ]
 
 
 def _chi_squared(pasts: Ints, letters: Ints) -> tuple[float, int]:
     """Pearson's statistic for independence, and its degrees of freedom."""
+    if len(letters) < 4 * _LEAST_EXPECTED:
+        return 0.0, 0
     columns = _pooled(letters, 2 * _LEAST_EXPECTED)
     rows = _pooled(pasts, _LEAST_EXPECTED * len(columns) / np.bincount(columns).min())
     seen = np.zeros((rows.max() + 1, columns.max() + 1))

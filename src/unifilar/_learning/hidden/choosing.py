@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +10,15 @@ from unifilar._core import Bools, Floats, Ints
 from unifilar._data import Episodes
 from unifilar._learning.diagnostics.prediction import recounted_losses, standard_error
 from unifilar._learning.hidden.em import BaumWelch, HiddenModel, LetterParts, most_hidden_states
-from unifilar._learning.hidden.suffix_model import suffix_model
 
-# A short log is cut into folds, and each is left out in turn. Of a long one, some blocks are.
-_FOLDS, _SHORT_LOG = 5, 40_000
-_BLOCKS, _LEFT_OUT_SHARE, _MOST_LEFT_OUT = 10, 0.15, 40_000
 _WARM_UP = 200
 # Batches from a random start, from a machine's states, and after a merge.
 _UPDATES, _FEW_UPDATES, _MENDING_UPDATES = 150, 10, 25
 _SMOOTHINGS = (1.0, 0.1, 10.0, 100.0, 1_000.0)
 # In bits a step, what is not worth a larger model.
 _SLIGHT = 0.001
+# In bits per step, the most by which a model may trail the context models and still be of use.
+_MARGIN = 0.3
 _FIRST_SIZE, _ALWAYS_TRIED, _STEPS_A_STATE = 8, 32, 20
 _MERGED_SHARE, _MERGING_STEPS = 0.15, 20_000
 # For growing, and again for merging: about ten seconds, or less on a short log.
@@ -31,8 +28,7 @@ _WORK, _WORK_A_STEP = 120e9, 10e6
 class HiddenFit(NamedTuple):
     # The chosen model, fitted to a log with the same alphabet.
     fitted_to: Callable[[Episodes], HiddenModel]
-    # Which positions were left out together, and each step's loss in bits while it was.
-    folds: list[Bools]
+    # The bits of each step of each fold, while that fold was left out.
     losses: Floats
 
 
@@ -50,42 +46,55 @@ class _Candidate(NamedTuple):
         return self.models[0].size
 
 
-def choose_hidden_model(
-    episodes: Episodes, path: Ints, rng: np.random.Generator, deadline: float, *, in_doubt: bool
-) -> HiddenFit:
-    """``path`` holds a machine's state after each letter.
+class Baseline(NamedTuple):
+    """What a hidden model has to beat, in bits per step."""
 
-    A few models are tried. The whole range is, if one gains on the machine or it is ``in_doubt``.
+    # The loss of a model with no memory, and the best context model's on each step of each fold.
+    memoryless: float
+    contexts: Floats
+
+    @property
+    def least_states(self) -> float:
+        """A model of n states remembers at most log2(n) bits, so a smaller one cannot compete."""
+        return float(2 ** (self.memoryless - self.contexts.mean() - _MARGIN))
+
+
+def choose_hidden_model(
+    episodes: Episodes,
+    path: Ints,
+    folds: list[Bools],
+    baseline: Baseline,
+    rng: np.random.Generator,
+    deadline: float,
+    *,
+    in_doubt: bool,
+) -> HiddenFit | None:
+    """Return the best hidden model, or None if none that fits the limits could compete.
+
+    ``path`` holds a machine's state after each letter. A few models are tried. The whole range is
+    tried if one gains on the machine, or if the machine is ``in_doubt``.
     """
-    trials = _Trials(episodes, rng, deadline)
-    size, machine = int(path.max()) + 1, recounted_losses(episodes, path, trials.folds)
-    plain = trials.of_suffixes()
-    tried = [trials.along(path, tied) for tied in (False, True) if size <= trials.most]
+    most = min(most_hidden_states(episodes), max(2, episodes.steps // _STEPS_A_STATE))
+    if most < baseline.least_states or time.monotonic() > deadline:
+        return None
+    trials = _Trials(episodes, folds, most, rng, deadline)
+    size, machine = int(path.max()) + 1, recounted_losses(episodes, path, folds)
+    tried = [trials.along(path, tied) for tied in (False, True) if size <= most]
     if machine.mean() > _SLIGHT:
-        tried.append(trials.afresh(min(_FIRST_SIZE, trials.most), tied=False))
-        gains = machine - _best([plain, *tried]).losses
-        if in_doubt or size > trials.most or gains.mean() > max(_SLIGHT, standard_error(gains)):
-            tried += trials.ever_larger(_best(tried))
+        tried.append(trials.afresh(min(_FIRST_SIZE, most), tied=False))
+        gains = machine - min(baseline.contexts, _best(tried).losses, key=np.mean)
+        if in_doubt or size > most or gains.mean() > max(_SLIGHT, standard_error(gains)):
+            tried += trials.ever_larger(_best(tried), baseline.least_states)
             tried.append(
                 trials.merged_down(min(tried, key=lambda x: x.loss - _SLIGHT * x.models[0].tied))
             )
-    tried = tried or [plain]
+    if not tried:
+        return None
     least = _best(tried).loss
     best = min((x for x in tried if x.loss <= least + _SLIGHT), key=lambda x: (x.size, x.loss))
-    # On a short log the best of many wins partly by luck, so it must win clearly.
-    gains = plain.losses - best.losses
-    needed = (
-        -_SLIGHT
-        if len(trials.folds) == 1 and best.size <= plain.size
-        else 3 * standard_error(gains)
-    )
-    if best is plain or gains.mean() < needed:
-        return HiddenFit(suffix_model, trials.folds, plain.losses)
     whole = BaumWelch(episodes, trials.parts)
     model = min(best.models, key=lambda one: whole.losses(one).sum() if best.models[1:] else 0)
-    return HiddenFit(
-        lambda log: BaumWelch(log, trials.parts).rounds(model, 3), trials.folds, best.losses
-    )
+    return HiddenFit(lambda log: BaumWelch(log, trials.parts).rounds(model, 3), best.losses)
 
 
 def _best(candidates: list[_Candidate]) -> _Candidate:
@@ -93,22 +102,23 @@ def _best(candidates: list[_Candidate]) -> _Candidate:
 
 
 class _Trials:
-    def __init__(self, episodes: Episodes, rng: np.random.Generator, deadline: float) -> None:
-        self.parts = LetterParts(episodes.alphabet)
-        self.most = min(most_hidden_states(episodes), max(2, episodes.steps // _STEPS_A_STATE))
-        self._rng, self._deadline, self.folds = rng, deadline, _left_out(episodes)
+    def __init__(
+        self,
+        episodes: Episodes,
+        folds: list[Bools],
+        most: int,
+        rng: np.random.Generator,
+        deadline: float,
+    ) -> None:
+        self.parts, self.folds, self.most = LetterParts(episodes.alphabet), folds, most
+        self._rng, self._deadline = rng, deadline
         self._work = min(_WORK, _WORK_A_STEP * len(episodes))
-        self._logs = [episodes.select(~block) for block in self.folds]
-        self._fitting = [BaumWelch(log, self.parts) for log in self._logs]
-        read = [_with_warm_up(block) for block in self.folds]
+        self._fitting = [BaumWelch(episodes.select(~block), self.parts) for block in folds]
+        read = [_with_warm_up(block, episodes) for block in self.folds]
         self._reading = [BaumWelch(episodes.select(x), self.parts) for x in read]
         self._scored = [
             (fold & ~episodes.opens)[x] for fold, x in zip(self.folds, read, strict=True)
         ]
-
-    def of_suffixes(self) -> _Candidate:
-        models = [suffix_model(log) for log in self._logs]
-        return self._validated(models, models[0].smoothing)
 
     def along(self, path: Ints, tied: bool) -> _Candidate:
         starts = [
@@ -122,7 +132,7 @@ class _Trials:
             [em.random_start(size, tied, self._rng) for em in self._fitting], _UPDATES
         )
 
-    def ever_larger(self, best: _Candidate) -> Iterator[_Candidate]:
+    def ever_larger(self, best: _Candidate, least: float) -> Iterator[_Candidate]:
         """Of each form, up to twice the size of the best so far."""
         self.parts.work = 0
         for size in sorted({min(2**power, self.most) for power in range(1, 9)}):
@@ -130,7 +140,7 @@ class _Trials:
                 wanted = size <= _ALWAYS_TRIED or (
                     size <= 2 * best.size and tied == best.models[0].tied
                 )
-                if wanted and not self._spent:
+                if (wanted or size < 2 * least) and size >= least and not self._spent:
                     yield (candidate := self.afresh(size, tied=tied))
                     if candidate.loss < best.loss + _SLIGHT * (1 if size < best.size else -1):
                         best = candidate
@@ -170,28 +180,10 @@ class _Trials:
         return _Candidate(models, np.concatenate([em.losses(x)[scored] for em, x, scored in each]))
 
 
-def _left_out(episodes: Episodes) -> list[Bools]:
-    """Blocks begin with an episode, where there are enough of those."""
-    total = len(episodes)
-    if total <= _SHORT_LOG:
-        edges = np.linspace(0, total, _FOLDS + 1).astype(int)
-        folds = [[pair] for pair in pairwise(edges)]
-    else:
-        width = int(min(_LEFT_OUT_SHARE * total, _MOST_LEFT_OUT)) // _BLOCKS
-        folds = [[(end - width, end) for end in np.linspace(0, total, _BLOCKS + 1).astype(int)[1:]]]
-    masks = [np.zeros(total, bool) for _ in folds]
-    short = np.diff(episodes.bounds).max() * 2 < folds[0][0][1] - folds[0][0][0]
-    for mask, blocks in zip(masks, folds, strict=True):
-        for block in blocks:
-            mask[
-                slice(*episodes.bounds[np.searchsorted(episodes.bounds, block)] if short else block)
-            ] = True
-    return masks
-
-
-def _with_warm_up(block: Bools) -> Bools:
+def _with_warm_up(block: Bools, episodes: Episodes) -> Bools:
+    """Add the steps before each stretch that begins in the middle of an episode."""
     read = block.copy()
-    for first in np.flatnonzero(block[1:] & ~block[:-1]) + 1:
+    for first in np.flatnonzero(block[1:] & ~block[:-1] & ~episodes.opens[1:]) + 1:
         read[max(0, first - _WARM_UP) : first] = True
     return read
 

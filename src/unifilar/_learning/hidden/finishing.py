@@ -5,14 +5,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from unifilar._core import Floats, Ints, Record
+from unifilar._core import Floats, Ints, Record, limits
 from unifilar._data import Episodes, Start, Transition, numbered_states
 from unifilar._learning.hidden.em import BaumWelch, HiddenModel, LetterParts
 from unifilar._machines import Generator
 
 # A target is dropped if it has less than this share of its symbol, or this chance in all.
 _LEAST_SHARE, _LEAST_CHANCE = 1e-3, 1e-5
-_MOST_TRANSITIONS = 60_000
 _DRAWN_BELIEFS, _READ_STEPS, _MARKED_STATES = 3_000, 100_000, 60
 
 
@@ -59,7 +58,8 @@ def generator_of(model: HiddenModel, episodes: Episodes) -> Generator:
 
 def _pruned(moves: Floats) -> Floats:
     totals, likeliest = moves.sum(axis=2, keepdims=True), moves.max(axis=2, keepdims=True)
-    least = np.sort(moves, axis=None)[-_MOST_TRANSITIONS:][0] * (moves.size > _MOST_TRANSITIONS)
+    most = limits.MAX_GENERATOR_TRANSITIONS
+    least = np.sort(moves, axis=None)[-most:][0] * (moves.size > most)
     kept = moves * (moves > np.maximum(_LEAST_SHARE * totals, max(_LEAST_CHANCE, least)))
     best = moves.argmax(axis=2)[..., None]
     np.put_along_axis(kept, best, likeliest, axis=2)

@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from unifilar._core import Bools, Floats, Ints, generator
 from unifilar._data import Episodes, dead_ends_of, symbol_of
+from unifilar._learning.contexts.model import ContextModel, tuned_context_models
 from unifilar._learning.diagnostics.prediction import machine_losses, memoryless_chances
 from unifilar._learning.diagnostics.resampling import Relearn
 from unifilar._learning.diagnostics.sufficiency import mixed_states
 from unifilar._learning.diagnostics.verdict import GraphChecks
-from unifilar._learning.hidden.choosing import HiddenFit, choose_hidden_model
+from unifilar._learning.folds import validation_folds
+from unifilar._learning.hidden.choosing import Baseline, HiddenFit, choose_hidden_model
 from unifilar._learning.search.flat import flatten
 from unifilar._learning.search.hypothesis import Hypothesis
 from unifilar._learning.search.local_search import doubtful_edges
@@ -65,10 +69,33 @@ class Split:
         """Smoothed, of each held-out step, in bits."""
         return machine_losses(machine, self.filtered(machine), self.memoryless)
 
-    def hidden_fit(self, path: Ints, *, in_doubt: bool) -> HiddenFit:
+    @property
+    def holds_out_episodes(self) -> bool:
+        """Whether whole episodes are held out, and not the tails of a few."""
+        return bool(self.held_out[self.episodes.bounds[:-1]].any())
+
+    @cached_property
+    def folds(self) -> list[Bools]:
+        """Masks over the training positions."""
+        return validation_folds(self.training)
+
+    @cached_property
+    def context_models(self) -> tuple[ContextModel, ContextModel]:
+        """The Markov chain and the context tree."""
+        masks = np.zeros((len(self.folds), len(self.episodes)), bool)
+        masks[:, ~self.held_out] = self.folds
+        return tuned_context_models(self.episodes, ~self.held_out, list(masks))
+
+    def hidden_fit(self, path: Ints, *, in_doubt: bool) -> HiddenFit | None:
         """``path`` holds a machine's state after each training letter."""
+        baseline = Baseline(
+            float(-np.log2(memoryless_chances(self.episodes, self.fitted, self.fitted)).mean()),
+            min((one.validation_losses for one in self.context_models), key=np.mean),
+        )
         rng = generator(self.settings.seed, "hidden model")
-        return choose_hidden_model(self.training, path, rng, self.deadline, in_doubt=in_doubt)
+        return choose_hidden_model(
+            self.training, path, self.folds, baseline, rng, self.deadline, in_doubt=in_doubt
+        )
 
 
 class Fitted(NamedTuple):
@@ -78,7 +105,8 @@ class Fitted(NamedTuple):
     states_before_minimising: int
     checks: GraphChecks
     relearn: Relearn | None = None
-    # If the learner has already had one chosen.
+    # Whether the learner has already tried hidden models, and the best of those.
+    tried_hidden: bool = False
     hidden: HiddenFit | None = None
     # Of each held-out step, in nats.
     rnn_losses: Floats | None = None

@@ -29,7 +29,7 @@ def fit_rnn(split: Split) -> Stage[Fitted]:
         problem.note_loss(float(losses.mean()))
         search(problem, [partial(rnn_clusters, read(encoder, split.training).states, lead)])
     fitted = refitted(split, problem.best, adds_states=True)
-    return fitted._replace(hidden=hidden, rnn_losses=losses)
+    return fitted._replace(tried_hidden=True, hidden=hidden, rnn_losses=losses)
 
 
 def _discretised(split: Split) -> Stage[Fitted]:

@@ -2,27 +2,27 @@
 
 import numpy as np
 
-from unifilar._core import Artifact, Bools, Floats, Progress, Stage, file_names
+from unifilar._core import Artifact, Progress, Stage, file_names
 from unifilar._learning.diagnostics.prediction import recounted_losses
 from unifilar._learning.diagnostics.sufficiency import mixed_states
 from unifilar._learning.hidden.choosing import HiddenFit
 from unifilar._learning.hidden.em import BaumWelch, LetterParts
 from unifilar._learning.learners.common import Fitted, Split
 from unifilar._learning.learners.refitting import machine_of, refitted
-from unifilar._learning.search.flat import flatten
 from unifilar._learning.search.hypothesis import majority_table
 from unifilar._learning.search.problem import SearchProblem
 from unifilar._learning.search.proposals import search
-from unifilar._machines import StateFilter, capped_bits, run_filter
 
 
 def fit_search(split: Split) -> Stage[Fitted]:
     problem, hidden = yield from searched(split)
     yield Progress("Checking the machine")
-    return refitted(split, problem.best, adds_states=True)._replace(hidden=hidden)
+    return refitted(split, problem.best, adds_states=True)._replace(
+        tried_hidden=True, hidden=hidden
+    )
 
 
-def searched(split: Split) -> Stage[tuple[SearchProblem, HiddenFit]]:
+def searched(split: Split) -> Stage[tuple[SearchProblem, HiddenFit | None]]:
     """The search's machine starts a hidden model, whose states may then propose a better one."""
     yield Progress("Finding the states")
     problem, episodes = split.problem(), split.training
@@ -32,23 +32,12 @@ def searched(split: Split) -> Stage[tuple[SearchProblem, HiddenFit]]:
     yield Progress("Fitting a hidden model")
     path = first.path
     hidden = split.hidden_fit(path, in_doubt=bool(mixed_states(first)))
-    gain = recounted_losses(episodes, path, hidden.folds).mean() - hidden.losses.mean()
+    if hidden is None or problem.flat.out_of_time:
+        return problem, hidden
+    gain = recounted_losses(episodes, path, split.folds).mean() - hidden.losses.mean()
     hopeful = gain > problem.flat.config.leads[0] or first.prior.stray_cost > 0
     if hopeful and (model := hidden.fitted_to(episodes)).tied:
         beliefs = BaumWelch(episodes, LetterParts(episodes.alphabet)).beliefs(model)
         likeliest = np.concatenate([stretch.argmax(axis=1) for stretch in beliefs])
         search(problem, [lambda _: [majority_table(problem.flat, likeliest)]])
     return problem, hidden
-
-
-def searched_losses(split: Split, folds: list[Bools]) -> Floats:
-    """Bits for each training step of each fold, by a machine that is found without that fold."""
-    losses, episodes = [], split.training
-    for fold in folds:
-        rest = episodes.select(~fold | episodes.opens)
-        problem = SearchProblem(
-            rest, flatten(rest, deadline=split.deadline), np.random.default_rng(0)
-        )
-        machine = machine_of(search(problem).hypothesis, rest)
-        losses.append(run_filter(StateFilter(machine), episodes, fold).chances)
-    return capped_bits(np.concatenate(losses))

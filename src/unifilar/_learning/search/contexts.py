@@ -5,11 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from unifilar._core import Floats, Ints
+from unifilar._core import Floats, Ints, renumbered
 from unifilar._learning.search.flat import FlatEpisodes
-
-# Of context-tree weighting, as it is usually run.
-USUAL_DEPTH = 10
 
 
 class ContextLevel(NamedTuple):
@@ -21,13 +18,9 @@ class ContextLevel(NamedTuple):
     # For each context, the log-probability of the counted steps after it, and their number.
     evidence: Floats
     visits: Ints
-    # The probability of the letter at each wanted position, from the counted steps.
-    chances: Floats
 
 
-def context_levels(
-    flat: FlatEpisodes, deepest: int, most: int, wanted: Ints | slice = slice(0)
-) -> list[ContextLevel]:
+def context_levels(flat: FlatEpisodes, deepest: int, most: int) -> list[ContextLevel]:
     """From length 0 to the ``deepest``, or to the first that has more than ``most`` contexts.
 
     The counts are Krichevsky and Trofimov's: they start at a half for each outcome of an action.
@@ -40,20 +33,19 @@ def context_levels(
     nodes: Ints = np.zeros(len(letters), np.int32)
     parents: Ints = np.zeros(1, np.int64)
     while True:
-        cells, cell_at = _numbered(nodes * np.int64(size) + letters, len(parents) * size)
+        cells, cell_at = renumbered(nodes * np.int64(size) + letters, len(parents) * size)
         node_of, letter_of = np.divmod(cells, size)
-        rows, row_of = _numbered(node_of * actions + action_of[letter_of], len(parents) * actions)
+        rows, row_of = renumbered(node_of * actions + action_of[letter_of], len(parents) * actions)
         counts = np.bincount(cell_at, flat.weights)
         totals, halves = np.bincount(row_of, counts), outcomes[rows % actions] / 2
         evidence = np.bincount(node_of, gammaln(counts + 0.5) - gammaln(0.5)).astype(float)
         evidence += np.bincount(rows // actions, gammaln(halves) - gammaln(halves + totals))
-        chances = ((counts + 0.5) / (totals + halves)[row_of])[cell_at[wanted]]
         visits = np.bincount(node_of, counts)
-        levels.append(ContextLevel(nodes, parents, evidence, visits, chances))
+        levels.append(ContextLevel(nodes, parents, evidence, visits))
         if len(levels) > deepest or len(parents) > max(1, most):
             return levels
         earlier = np.maximum(earlier - 1, opened)
-        longer, nodes = _numbered(nodes * np.int64(size) + letters[earlier], len(parents) * size)
+        longer, nodes = renumbered(nodes * np.int64(size) + letters[earlier], len(parents) * size)
         parents = longer // size
 
 
@@ -66,13 +58,3 @@ def stopping_chances(levels: list[ContextLevel]) -> list[Floats]:
         chances.insert(0, np.exp(level.evidence - either))
         weighted = either - np.log(2)
     return chances
-
-
-def _numbered(keys: Ints, span: int) -> tuple[Ints, Ints]:
-    """As ``np.unique`` with its inverse, but with no sort where the keys are dense."""
-    if span > 16 * len(keys):
-        different, numbers = np.unique(keys, return_inverse=True)
-        return different, numbers.astype(np.int32)
-    present = np.zeros(span, bool)
-    present[keys] = True
-    return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[keys]

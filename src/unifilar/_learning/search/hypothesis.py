@@ -53,27 +53,43 @@ class Hypothesis:
     @property
     def loss(self) -> float:
         """The log-loss on its own data, in nats a step."""
-        counts = self.counts.letters
-        seen = counts > 0
-        return float(-(counts[seen] * np.log(self.chances(0.0)[seen])).sum() / counts.sum())
+        return self._mean_loss(0.0, left_out=0)
 
-    def chances(self, smoothing: float, left_out: int = 0) -> Floats:
-        """Each letter's probability given its action, drawn towards the memoryless model."""
-        counts, flat = self.counts.letters, self.flat
-        totals = np.add.reduceat(counts, flat.action_bounds[:-1], axis=1)[:, flat.action_of]
-        counts, totals = (counts - left_out).clip(min=0), (totals - left_out).clip(min=0)
-        chances: Floats = (counts + smoothing * flat.base) / np.maximum(totals + smoothing, 1e-9)
-        return chances
+    def log_probabilities(self, smoothing: float, left_out: int = 0) -> Floats:
+        """Return each letter's log-probability in each state, with shape (states, letters).
+
+        The counts are drawn towards the memoryless model by ``smoothing``, which must be positive.
+        """
+        sources, letters, counts, totals = self._cells()
+        flat, totals = self.flat, np.log((totals - left_out).clip(min=0) + smoothing)
+        logs: Floats = np.log(smoothing * flat.base, dtype=np.float32) - np.take(
+            totals.astype(np.float32), flat.action_of, axis=1
+        )
+        own = np.log(counts - left_out + smoothing * flat.base[letters])
+        logs[sources, letters] = own - totals[sources, flat.action_of[letters]]
+        return logs
+
+    def _cells(self) -> tuple[Ints, Ints, Ints, Floats]:
+        """Return the state, letter and count of each used cell, and totals by state and action."""
+        table, actions = self.counts.letters, len(self.flat.action_bounds) - 1
+        sources, letters = np.divmod(np.flatnonzero(table > 0), table.shape[1])
+        counts, rows = table[sources, letters], sources * actions + self.flat.action_of[letters]
+        totals = np.bincount(rows, counts, len(table) * actions).reshape(-1, actions)
+        return sources, letters, counts, totals.astype(float)
+
+    def _mean_loss(self, smoothing: float, left_out: int) -> float:
+        sources, letters, counts, totals = self._cells()
+        own = counts - left_out + smoothing * self.flat.base[letters]
+        whole = totals[sources, self.flat.action_of[letters]] - left_out + smoothing
+        return float(-(counts * np.log(own / whole)).sum() / counts.sum())
 
     def concentration(self) -> float:
-        sources, letters = np.nonzero(self.counts.letters)
-        return fit_concentration(self.flat, sources, letters, self.counts.letters[sources, letters])
+        return fit_concentration(self.flat, *self._cells()[:3])
 
     @property
     def left_out_loss(self) -> float:
         """Each step is predicted from all the others."""
-        counts, chances = self.counts.letters, self.chances(self.concentration(), left_out=1)
-        return float(-(counts * np.log(chances)).sum() / counts.sum())
+        return self._mean_loss(self.concentration(), left_out=1)
 
     def edges(self, least_uses: int = 1) -> Ints:
         """The (state, letter) pairs that a step of the data follows, busiest first."""
@@ -108,9 +124,16 @@ class Hypothesis:
 def completed(table: Ints, uses: Ints) -> Ints:
     """Send each unused or ``UNKNOWN`` edge where its letter most often leads."""
     known = (table != UNKNOWN) & (uses > 0)
-    cells = np.nonzero(known)[1] * len(table) + table[known]
-    votes = np.bincount(cells, uses[known], table.size).reshape(table.shape[::-1])
-    usual = 1 + votes[:, 1:].argmax(axis=1)
+    used = np.flatnonzero(known)
+    cells, cell_of = np.unique(
+        used % table.shape[1] * len(table) + table.flat[used], return_inverse=True
+    )
+    letters, targets = np.divmod(cells, len(table))
+    # The last assignment stands: the most votes, and of those the lowest target.
+    order = np.lexsort((-targets, np.bincount(cell_of, uses.flat[used])))
+    order = order[targets[order] != ROOT]
+    usual = np.ones(table.shape[1], np.int64)
+    usual[letters[order]] = targets[order]
     return np.where(known, table, usual)
 
 

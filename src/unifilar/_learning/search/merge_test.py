@@ -26,13 +26,16 @@ class MergeTest(NamedTuple):
     concentration: float
     contradiction: float
     first_visitors: int
+    # Scratch space: a count for each letter, which is kept at 0, and four sums for each action.
+    theirs: Floats
+    rows: Floats
 
 
 @inlined
 def clashes(tree: PrefixTree, node: int, state: int, test: MergeTest, scratch: Ints) -> bool:
     """Whether one of the first visitors shows a letter that its host all but rules out."""
     first_edge, next_edge, _, letters, uses, target = tree
-    action_of, _, concentration, contradiction, most = test
+    action_of, _, concentration, contradiction, most = test[:5]
     least = math.exp(-contradiction) / concentration
     scratch[0, 0], scratch[1, 0], done, found = node, state, 0, 1
     while done < found:
@@ -82,11 +85,9 @@ def support_for(
         done += 1
 
     support = 0.0
-    theirs = np.zeros(len(test.weights))
-    rows = np.zeros((test.action_of.max() + 1, 4))
     for host in landed:
         if support > -np.inf:
-            support += _host_support(tree, host, test, scratch, theirs, rows)
+            support += _host_support(tree, host, test, scratch)
         latest[host] = 0
     return support, found
 
@@ -97,12 +98,10 @@ def _host_support(
     host: int,
     test: MergeTest,
     scratch: Ints,
-    theirs: Floats,
-    rows: Floats,
 ) -> float:
-    action_of, weights, concentration, contradiction, _ = test
+    action_of, weights, concentration, contradiction, _, theirs, rows = test
     visitors, earlier, latest = scratch[0], scratch[2], scratch[3]
-    theirs[:], rows[:] = 0, 0
+    rows[:] = 0
     # The columns of ``rows``: the visitors' count, the host's, the evidence of their cells, and the
     # visitors' count of letters that the host has seen too.
     visit = latest[host]
@@ -120,6 +119,13 @@ def _host_support(
         rows[action_of[letter], 2] += _pooling(weights[letter], theirs[letter], tree.uses[edge])
         rows[action_of[letter], 3] += theirs[letter]
         edge = tree.next_edge[edge]
+    visit = latest[host]
+    while visit != 0:
+        edge = tree.first_edge[visitors[visit]]
+        while edge != NO_EDGE:
+            theirs[tree.letter[edge]] = 0
+            edge = tree.next_edge[edge]
+        visit = earlier[visit]
 
     support = 0.0
     for action in range(len(rows)):

@@ -28,7 +28,7 @@ class Revision(NamedTuple):
 def revision_of(hypothesis: Hypothesis) -> Revision:
     """A state's own step is left out of the counts, or it would always predict itself best."""
     smoothing = max(1.0, hypothesis.prior.concentration)
-    fits = (np.log(hypothesis.chances(smoothing, left_out), dtype="f4") for left_out in (0, 1))
+    fits = (hypothesis.log_probabilities(smoothing, left_out) for left_out in (0, 1))
     flat, table, prior = hypothesis.flat, hypothesis.table, hypothesis.prior
     return Revision(
         flat,
@@ -45,23 +45,55 @@ def revision_of(hypothesis: Hypothesis) -> Revision:
 def merge_states(revision: Revision, states: Ints) -> None:
     """Try to do without each state, by sending its incoming edges to a rival."""
     flat, table, prior, counts = revision[:4]
+    width = table.shape[1]
+    cells = table.reshape(table.size)
+    # The edges into each state, as linked lists. An edge is added whenever it is given a target,
+    # and never removed, so a list may hold edges that have since been redirected.
+    latest, earlier = np.full(len(table), -1, np.int32), np.empty(table.size + width, np.int32)
+    listed = np.arange(len(earlier), dtype=np.int32)
+    for cell in range(table.size):
+        earlier[cell], latest[cells[cell]] = latest[cells[cell]], cell
+    used = table.size
     for state in states:
         if not counts.visits[state]:
             continue
         positions = at_state(counts, revision.by_edge, state)
         for rival in rivals_at(revision, positions):
-            before = table.copy()
-            for letter in range(table.shape[1]):
+            row, redirected = table[rival].copy(), [0][:0]
+            for letter in range(width):
                 if counts.letters[rival, letter] == 0:
                     table[rival, letter] = table[state, letter]
-            for cell in np.ndindex(table.shape):
-                if table[cell] == state:
-                    table[cell] = rival
+                if table[rival, letter] == state:
+                    table[rival, letter] = rival
+            entry = latest[state]
+            while entry >= 0:
+                if cells[listed[entry]] == state:
+                    cells[listed[entry]] = rival
+                    redirected.append(listed[entry] + 0)
+                entry = earlier[entry]
             if rerun(flat, table, prior, counts, positions) > flat.config.least_gain:
+                for letter in np.flatnonzero(table[rival] != row):
+                    redirected.append(rival * width + letter)
+                while used + len(redirected) > len(listed):
+                    listed, earlier = _doubled(listed), _doubled(earlier)
+                for cell in redirected:
+                    listed[used], earlier[used], latest[cells[cell]] = (
+                        cell,
+                        latest[cells[cell]],
+                        used,
+                    )
+                    used += 1
                 break
-            for cell in np.ndindex(table.shape):
-                table[cell] = before[cell]
+            for cell in redirected:
+                cells[cell] = state
+            for letter in range(width):
+                table[rival, letter] = row[letter]
             rerun(flat, table, prior, counts, positions)
+
+
+@compiled
+def _doubled(values: Ints) -> Ints:
+    return np.concatenate((values, values))
 
 
 @compiled

@@ -58,7 +58,7 @@ def _merged_from_a_state(problem: SearchProblem) -> Iterator[Ints]:
 def _surest_states(hypothesis: Hypothesis) -> Ints:
     """Of the busier half, those that predict best first: they are the least likely to be mixed."""
     counts, states = hypothesis.counts, hypothesis.states
-    losses = -(counts.letters * np.log(hypothesis.chances(1.0))).sum(axis=1)
+    losses = -(counts.letters * hypothesis.log_probabilities(1.0)).sum(axis=1)
     busy = states[counts.visits[states] >= np.median(counts.visits[states])]
     return busy[np.argsort(losses[busy] / counts.visits[busy], kind="stable")]
 

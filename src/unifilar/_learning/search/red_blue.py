@@ -41,7 +41,13 @@ def red_blue(flat: FlatEpisodes, concentration: float, most: float = math.inf) -
     most = min(most, flat.most_states, max(states, len(flat.letters) // steps_each))
     weights = concentration * flat.base
     test = MergeTest(
-        flat.action_of, weights, concentration, config.contradiction, config.first_visitors
+        flat.action_of,
+        weights,
+        concentration,
+        config.contradiction,
+        config.first_visitors,
+        np.zeros(len(weights)),
+        np.zeros((flat.action_of.max() + 1, 4)),
     )
     nodes, is_red = np.array([ROOT]), np.arange(len(tree.target)) == ROOT
     scratch, tried = np.zeros((4, len(is_red)), np.int32), np.zeros(len(is_red), np.int32)

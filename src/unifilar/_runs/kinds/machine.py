@@ -29,6 +29,7 @@ from unifilar._learning import (
     learn_machine,
     stated,
     summarise_machine,
+    with_policy,
 )
 from unifilar._machines import Generator, Machine
 from unifilar._runs.kind import Resources, RunKind
@@ -71,6 +72,8 @@ def _run(spec: RunSpec, resources: Resources) -> Events:
     learnt = yield from learn_machine(source, spec, resources.device, encoder, resources.learner)
     if isinstance(source, Environment):
         yield Finished((yield from with_returns(learnt, spec, source, resources.device)))
+    elif learnt.policies:
+        yield Finished((yield from with_policy(learnt.result, learnt.fit, learnt.policies[0])))
     else:
         yield Finished(learnt.result)
 
@@ -112,7 +115,7 @@ MACHINE = RunKind(
     modules=_modules,
     optional_files=(
         *map(file_names.heatmap, ("reward", "predictive")),
-        *(file_names.EXAMPLES, file_names.EPISODES, file_names.FRAMES),
+        *(file_names.EXAMPLES, file_names.EPISODES, file_names.FRAMES, file_names.POLICY),
         *(file_names.FEATURES, file_names.ENCODER, file_names.GENERATOR, file_names.BELIEFS),
     ),
 )

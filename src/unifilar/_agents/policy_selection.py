@@ -1,0 +1,108 @@
+"""Playing a run's policies in the real environment, to choose one and to test it."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from unifilar._core import Floats, generator, mean_and_error, subseed, tidy
+from unifilar._data import Symboliser
+from unifilar._envs import BeliefPolicy, Environment, Player, Rollouts
+from unifilar._learning import Fit, RecommendedPolicy
+from unifilar._machines import Policy, filter_of
+
+# A lead over random play must be this many standard errors. Until it is, the episodes are doubled,
+# at most this many times and within this many steps.
+_CLEAR_ERRORS, _DOUBLINGS, _MAX_STEPS = 2.5, 4, 400_000
+_FEW_EPISODES, _ROUNDING = 10, 1e-9
+
+
+class Played(NamedTuple):
+    """The return of each episode. Every policy meets the same seeds in the same order."""
+
+    returns: Floats
+    discounted: Floats
+
+
+class Arena:
+    def __init__(
+        self, environment: Environment, fit: Fit, max_steps: int, discount: float, seed: int
+    ) -> None:
+        self._environment, self._fit, self._seed = environment, fit, seed
+        self._max_steps, self._discount = max_steps, discount
+        self._symboliser = Symboliser(fit.machine.perception)
+        self._rng = generator(seed, "control")
+
+    def play(self, policy: Policy | None, purpose: str, episodes: int) -> Played:
+        """Play a policy, or at random. A run that is out of time plays only a few episodes."""
+        names, fit = self._environment.action_names, self._fit
+        numbers = {name: number for number, name in enumerate(names) if name is not None}
+
+        def choose(belief: dict[int, float]) -> int:
+            action = policy and policy.action(belief)
+            return numbers[action] if action else int(self._rng.integers(len(names)))
+
+        model = fit.model if policy and policy.on_generator else fit.machine
+        player = Player(self._environment, self._symboliser, subseed(self._seed, purpose))
+        acting = BeliefPolicy(filter_of(model), choose)
+        returns, discounted = list[float](), list[float]()
+        while len(returns) < episodes and not (fit.budget.spent and len(returns) >= _FEW_EPISODES):
+            played = Rollouts()
+            player.play(acting, self._max_steps, played)
+            returns += played.returns
+            rewards = enumerate(letter.reward for letter in played.raw[1:])
+            discounted.append(sum(reward * self._discount**t for t, reward in rewards))
+        return Played(np.array(returns), np.array(discounted))
+
+    def best(self, policies: Sequence[Policy], episodes: int) -> Policy:
+        """Keep the earliest policy unless a later one earns more, by over a standard error.
+
+        These episodes are not the ones whose returns are reported, so the choice flatters nothing.
+        """
+        best, standard = policies[0], None
+        for policy in policies[1:]:
+            if policy.actions == best.actions or self._fit.budget.spent:
+                continue
+            standard = standard or self.play(best, "selection", episodes)
+            played = self.play(policy, "selection", episodes)
+            leads = _leads(played, standard)
+            if leads[0] > 1 or (leads[0] == 0 and leads[1] > 1):
+                best, standard = policy, played
+        return best
+
+    def beats_random(self, policy: Policy, played: Played, at_random: Played) -> bool:
+        """Test the policy against random play, on more episodes while the answer is unclear."""
+        for doubling in range(_DOUBLINGS):
+            episodes, leads = 2 * len(played.returns), _leads(played, at_random)
+            clear = max(map(abs, leads)) > _CLEAR_ERRORS
+            if clear or episodes * self._max_steps > _MAX_STEPS or self._fit.budget.spent:
+                break
+            played, at_random = (self.play(x, f"test {doubling}", episodes) for x in (policy, None))
+        leads = _leads(played, at_random)
+        return leads[0] >= 0 and max(leads) > _CLEAR_ERRORS
+
+
+def summary_of(policy: Policy, played: Played) -> RecommendedPolicy:
+    mean, error = mean_and_error(played.returns.tolist())
+    margin = None if error is None else float(stdtrit(len(played.returns) - 1, 0.975)) * error
+    return RecommendedPolicy(
+        method=policy.method,
+        mean_return=mean,
+        discounted_return=mean_and_error(played.discounted.tolist())[0],
+        estimate=mean,
+        interval=None if margin is None else [tidy(mean - margin), tidy(mean + margin)],
+    )
+
+
+def _leads(ours: Played, theirs: Played) -> list[float]:
+    """Return the paired lead in standard errors, in the return and in the discounted return."""
+    leads, count = [], min(len(ours.returns), len(theirs.returns))
+    for first, second in zip(ours, theirs, strict=True):
+        mean, error = mean_and_error((first[:count] - second[:count]).tolist())
+        if abs(mean) <= _ROUNDING * np.abs(first).max():
+            leads.append(0.0)
+        else:
+            leads.append(mean / error if error else math.copysign(math.inf, mean))
+    return leads

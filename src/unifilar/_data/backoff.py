@@ -1,0 +1,104 @@
+"""Generators whose states back off to shorter contexts, as in an n-gram language model.
+
+Such a state lists only the outcomes that it has seen. With the probability ``weights[action]`` it
+emits as its back-off state does instead. The next state is the target in the first state along
+that chain which lists the outcome.
+"""
+
+import random
+from collections.abc import Iterator
+from typing import TypeVar
+
+from unifilar._core import InputError, limits
+from unifilar._data.transducer import (
+    Symbol,
+    Transducer,
+    Transition,
+    actions_of,
+    numbered_states,
+    rows_of,
+    symbol_of,
+)
+
+AnyModel = TypeVar("AnyModel", bound=Transducer)
+
+
+def backs_off(model: Transducer) -> bool:
+    return any(state.backoff is not None for state in model.states)
+
+
+class BackoffTable:
+    """The whole distribution of each state and action, computed when it is asked for."""
+
+    def __init__(self, model: Transducer) -> None:
+        self._backoffs = {state.id: state.backoff for state in model.states}
+        self._rows = {key: {symbol_of(t): t for t in row} for key, row in rows_of(model).items()}
+
+    def chain(
+        self, state: int, action: str | None
+    ) -> Iterator[tuple[float, dict[Symbol, Transition]]]:
+        """Yield the rows that the state mixes, each with its weight, its own row first."""
+        left = 1.0
+        while (backoff := self._backoffs[state]) is not None:
+            if row := self._rows.get((state, action)):
+                passed = backoff.weights.get(action or "", 0.0)
+                yield left * (1 - passed), row
+                left *= passed
+            state = backoff.state
+        if row := self._rows.get((state, action)):
+            yield left, row
+
+    def outcome(self, state: int, action: str | None, symbol: Symbol) -> tuple[float, int | None]:
+        """Return the probability of the symbol, and the state that it leads to."""
+        found = [
+            (weight, row[symbol]) for weight, row in self.chain(state, action) if symbol in row
+        ]
+        return sum(w * t.probability for w, t in found), found[0][1].target if found else None
+
+    def row(self, state: int, action: str | None) -> dict[Symbol, tuple[float, Transition]]:
+        """Return each symbol's probability, and the listed transition that gives its target."""
+        outcomes: dict[Symbol, tuple[float, Transition]] = {}
+        for weight, row in self.chain(state, action):
+            for symbol, transition in row.items():
+                so_far, first = outcomes.get(symbol, (0.0, transition))
+                outcomes[symbol] = so_far + weight * transition.probability, first
+        return outcomes
+
+    def draw(self, state: int, action: str | None, rng: random.Random) -> tuple[Symbol, int | None]:
+        """Draw a symbol, and return it with the state that it leads to."""
+        weights, rows = zip(*self.chain(state, action), strict=True)
+        (row,) = rng.choices(rows, weights)
+        (symbol,) = rng.choices(list(row), [t.probability for t in row.values()])
+        return symbol, self.outcome(state, action, symbol)[1]
+
+
+def expanded_size(model: Transducer) -> int:
+    """Count the transitions that the model would have with no back-off."""
+    return len(model.states) * len({(t.action, symbol_of(t)) for t in model.transitions})
+
+
+def expanded(model: AnyModel) -> AnyModel:
+    """Return the same model with every transition listed, so that no state backs off.
+
+    Raises:
+        InputError: That would take too many transitions.
+    """
+    if not backs_off(model):
+        return model
+    if (size := expanded_size(model)) > limits.MAX_EXPANDED_TRANSITIONS:
+        raise InputError(
+            f"this needs all {size:,} transitions of the generator to be listed, and the limit is "
+            f"{limits.MAX_EXPANDED_TRANSITIONS:,}. Use the run's machine.json instead"
+        )
+    table, actions = BackoffTable(model), actions_of(model)
+    transitions = tuple(
+        t.model_copy(
+            update={"source": state, "probability": p, "count": t.count * (t.source == state)}
+        )
+        for state in range(len(model.states))
+        for action in actions
+        for p, t in table.row(state, action).values()
+    )
+    return model.model_copy(
+        update={"states": numbered_states(len(model.states)), "transitions": transitions}
+    )

@@ -1,0 +1,115 @@
+"""The candidates for the recommended model, each scored once on the same held-out steps."""
+
+import math
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from unifilar._core import Bools, Floats, counted
+from unifilar._learning.contexts.export import context_generator
+from unifilar._learning.contexts.model import ContextModel
+from unifilar._learning.diagnostics.prediction import machine_losses, standard_error
+from unifilar._learning.diagnostics.rivals import RivalName, estimation_cost, rival_of
+from unifilar._learning.diagnostics.verdict import HeldOut
+from unifilar._learning.hidden.choosing import HiddenFit
+from unifilar._learning.hidden.em import BaumWelch, HiddenModel, LetterParts
+from unifilar._learning.hidden.finishing import generator_of
+from unifilar._learning.learners.common import Fitted, Split
+from unifilar._machines import IMPOSSIBLE_BITS, Filtered, Generator
+
+GeneratorForm = Literal["hidden_markov", "markov_chain", "context_tree"]
+
+
+class Candidate(NamedTuple):
+    """A model that can be saved as a generator."""
+
+    form: GeneratorForm
+    description: str
+    states: int
+    # The bits of each held-out step, and of each training step while its fold was left out.
+    losses: Floats
+    validation_losses: Floats
+    # Builds the generator from these positions of the log. A hidden model comes with it.
+    build: Callable[[Bools], tuple[Generator, HiddenModel | None]]
+
+
+class Scores(NamedTuple):
+    """The bits of each held-out step, under every model that was fitted to the training steps."""
+
+    machine: Floats
+    chain: Candidate
+    tree: Candidate
+    hidden: Candidate | None
+    rnn: Floats | None
+    # The held-out steps that have probability 0 under the machine.
+    ruled_out: Bools
+
+
+def scored(split: Split, fitted: Fitted, filtered: Filtered, hidden: HiddenFit | None) -> Scores:
+    """Score the candidates. ``filtered`` is the tested machine's pass over the log."""
+    chain, tree = (_of_contexts(split, model) for model in split.context_models)
+    return Scores(
+        machine_losses(fitted.tested, filtered, split.memoryless),
+        chain,
+        tree,
+        None if hidden is None else _of_hidden_model(split, hidden),
+        None if fitted.rnn_losses is None else fitted.rnn_losses.astype(float) / math.log(2),
+        filtered.chances == 0,
+    )
+
+
+def held_out_table(split: Split, fitted: Fitted, scores: Scores, generator: Candidate) -> HeldOut:
+    """Compare each rival with the machine. ``generator`` is the best one of any form."""
+    # Smoothing wins where all outcomes are about as likely, which says nothing of the states.
+    excused = estimation_cost(fitted.tested)
+    rows: list[tuple[RivalName, str, Floats]] = [
+        ("markov_chain", scores.chain.description, scores.chain.losses),
+        ("context_tree", scores.tree.description, scores.tree.losses),
+        ("generator", f"the best generator ({generator.description})", generator.losses),
+    ]
+    rivals = [rival_of(*row, scores.machine, excused) for row in rows]
+    if scores.rnn is not None:
+        rivals.append(rival_of("rnn", "the RNN", scores.rnn, scores.machine))
+    return HeldOut(
+        steps=len(scores.machine),
+        states=len(fitted.tested.states),
+        machine=float(scores.machine.mean()) + 0.0,
+        rnn=None if scores.rnn is None else rivals[-1].loss,
+        memoryless=float(-np.log2(split.memoryless).mean()) + 0.0,
+        gap_error=None if scores.rnn is None else standard_error(scores.machine - scores.rnn),
+        unexplained=float(scores.ruled_out.mean()),
+        rivals=rivals,
+    )
+
+
+def _of_contexts(split: Split, model: ContextModel) -> Candidate:
+    tested = model.fitted_to(~split.held_out)
+    return Candidate(
+        model.name,
+        model.description,
+        tested.states,
+        tested.losses(split.scored),
+        model.validation_losses,
+        lambda positions: (context_generator(model.fitted_to(positions), positions), None),
+    )
+
+
+def _of_hidden_model(split: Split, fit: HiddenFit) -> Candidate:
+    episodes, tested = split.episodes, fit.fitted_to(split.training)
+    losses = BaumWelch(episodes, LetterParts(episodes.alphabet)).losses(tested)
+    # It gives no probability to a known outcome after an action that never had that outcome. The
+    # alphabet holds the held-out steps too, so that would otherwise go unseen.
+    symbols = split.context_models[0].trie.symbols
+    seen = np.bincount(split.training.letters, minlength=len(symbols))
+    new_pairs = (seen == 0) & (np.bincount(symbols, seen)[symbols] > 0)
+    losses[new_pairs[episodes.letters]] = IMPOSSIBLE_BITS
+
+    def build(positions: Bools) -> tuple[Generator, HiddenModel]:
+        model = fit.fitted_to(episodes) if positions.all() else tested
+        return generator_of(model, episodes), model
+
+    description = f"a hidden Markov model of {counted(tested.size, 'state')}"
+    return Candidate(
+        "hidden_markov", description, tested.size, losses[split.scored], fit.losses, build
+    )

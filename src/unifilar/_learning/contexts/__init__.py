@@ -1,0 +1,1 @@
+"""Models that predict from recent history: an interpolated Markov chain and a context tree."""
