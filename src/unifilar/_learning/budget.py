@@ -1,10 +1,29 @@
-"""Keeping a run within its budget of seconds."""
+"""Keeping a run within its budget of seconds.
+
+The search stops at a deadline, but some passes over the data and the models cannot be skipped. A
+short budget therefore also bounds their sizes. The rates here are about half of what one core of a
+recent computer manages, and are multiplied by the budget.
+"""
 
 import math
 import time
+from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple, Self
 
-from unifilar._data import Episodes
+import numpy as np
+
+from unifilar._core import limits
+from unifilar._data import RawEpisodes
+from unifilar._learning.search.config import DEFAULTS, SearchConfig
+
+# For each second: the steps that are learned from, the cells of the search's tables, and the
+# transitions of a generator of contexts.
+_STEPS, _CELLS, _TRANSITIONS = 40_000, 300_000, 5_000
+# The search stops early enough to leave this long for each step, which is for scoring and saving,
+# and a share of the budget as well, up to so many seconds.
+_SECONDS_PER_STEP, _RESERVED_SHARE, _MOST_RESERVED = 5e-6, 0.25, 10.0
+_MANY_EPISODES = 100
 
 
 class Budget(NamedTuple):
@@ -17,8 +36,48 @@ class Budget(NamedTuple):
         return cls(seconds or math.inf, time.monotonic() + (seconds or math.inf))
 
     @property
-    def spent(self) -> bool:
-        return time.monotonic() > self.deadline
+    def left(self) -> float:
+        return self.deadline - time.monotonic()
 
-    def search_deadline(self, episodes: Episodes) -> float:
-        return self.deadline
+    @property
+    def spent(self) -> bool:
+        return self.left < 0
+
+    @property
+    def search_config(self) -> SearchConfig:
+        return DEFAULTS._replace(most_cells=self._size(_CELLS, DEFAULTS.most_cells))
+
+    @property
+    def context_transitions(self) -> int:
+        return self._size(_TRANSITIONS, limits.MAX_CONTEXT_TRANSITIONS)
+
+    def search_deadline(self, steps: int) -> float:
+        reserved = min(_RESERVED_SHARE * self.seconds, _MOST_RESERVED)
+        return self.deadline - reserved - _SECONDS_PER_STEP * steps
+
+    def affordable(self, log: RawEpisodes) -> RawEpisodes:
+        """Return the log, or as much of it as can be learned from in time."""
+        total, most = len(log.letters), self._size(_STEPS, 2 * limits.MAX_STEPS)
+        if total <= most:
+            return log
+        openings = {letter for letter in set(log.letters) if letter.opens and not letter.resumes}
+        firsts = np.flatnonzero(np.fromiter(map(openings.__contains__, log.letters), bool, total))
+        lengths, share = np.diff(firsts, append=total), most / total
+        # The sample holds whole episodes if it can still hold many, and otherwise beginnings.
+        count = min(len(firsts), max(_MANY_EPISODES, round(share * len(firsts))))
+        chosen = np.random.default_rng(0).permutation(len(firsts)) < count
+        part = 1 if count > _MANY_EPISODES else min(1, most / lengths[chosen].sum())
+        kept = np.arange(total) < np.repeat(firsts + chosen * np.ceil(part * lengths), lengths)
+        places, source = np.cumsum(kept) - 1, log.source
+        return replace(
+            log,
+            letters=list(compress(log.letters, kept.tolist())),
+            vectors=None if log.vectors is None else log.vectors[kept],
+            source=source and source._replace(acted=source.acted[kept], seen=source.seen[kept]),
+            episodes=[log.episode_name(number) for number in np.flatnonzero(chosen).tolist()],
+            true_states=None if log.true_states is None else log.true_states[kept],
+            pictures={int(places[at]): one for at, one in log.pictures.items() if kept[at]},
+        )
+
+    def _size(self, rate: int, limit: int) -> int:
+        return int(min(limit, rate * max(1.0, self.seconds)))

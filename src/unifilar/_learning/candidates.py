@@ -46,9 +46,15 @@ class Scores(NamedTuple):
     ruled_out: Bools
 
 
-def scored(split: Split, fitted: Fitted, filtered: Filtered, hidden: HiddenFit | None) -> Scores:
+def scored(
+    split: Split,
+    fitted: Fitted,
+    filtered: Filtered,
+    context_models: tuple[ContextModel, ContextModel],
+    hidden: HiddenFit | None,
+) -> Scores:
     """Score the candidates. ``filtered`` is the tested machine's pass over the log."""
-    chain, tree = (_of_contexts(split, model) for model in split.context_models)
+    chain, tree = (_of_contexts(split, model) for model in context_models)
     return Scores(
         machine_losses(fitted.tested, filtered, split.memoryless),
         chain,
@@ -91,7 +97,10 @@ def _of_contexts(split: Split, model: ContextModel) -> Candidate:
         tested.states,
         tested.losses(split.scored),
         model.validation_losses,
-        lambda positions: (context_generator(model.fitted_to(positions), positions), None),
+        lambda positions: (
+            context_generator(model.fitted_to(positions), positions, model.most_transitions),
+            None,
+        ),
     )
 
 

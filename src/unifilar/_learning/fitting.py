@@ -79,6 +79,9 @@ def fit_machine(
     budget = budget or Budget.starting_now(settings.seconds)
     split = _split(symbolised, settings, device, saved_encoder, budget)
     episodes = split.episodes
+    # These come first, so that even the shortest budget has a fair model to offer.
+    yield Progress("Fitting the simple rivals")
+    context_models = split.context_models
     learner: Any = LEARNERS[settings.learner].code.load() if own is None else own
     plain = isinstance(learner, MachineLearner)
     fitted: Fitted = yield from (fit_own(learner, split) if plain else learner(split))
@@ -87,13 +90,19 @@ def fit_machine(
     filtered, mixed = split.filtered(fitted.tested), bool(fitted.checks.mixed_states)
     path = filtered.states[~split.held_out].clip(min=0)
     hidden = fitted.hidden if fitted.tried_hidden else split.hidden_fit(path, in_doubt=mixed)
-    scores = scored(split, fitted, filtered, hidden)
+    scores = scored(split, fitted, filtered, context_models, hidden)
 
     states, probabilities, _ = run_filter(StateFilter(fitted.machine), episodes, ~episodes.opens)
+    # A short budget leaves the search too little room if it fills a quarter of that.
+    room = budget.search_config.most_cells
+    cramped = (
+        limits.MAX_LEARNED_CELLS > room < 4 * len(fitted.machine.states) * len(episodes.alphabet)
+    )
+    cut_short = cramped or time.monotonic() > split.deadline
     checks = fitted.checks._replace(
         drift=drift(episodes, states) if may_drift else None,
         ruled_out=int(np.count_nonzero(probabilities == 0)),
-        spent_seconds=settings.seconds if time.monotonic() > split.deadline else None,
+        spent_seconds=settings.seconds if cut_short else None,
     )
     selection = selected(
         fitted.machine, checks, scores, recording=episodes.recording, one_fold=len(split.folds) == 1
@@ -140,7 +149,7 @@ def _split(
     episodes = symbolised.episodes
     check_enough(episodes.steps)
     held_out = episodes.hold_out(_HELD_OUT_SHARE, generator(settings.seed, "held out"))
-    split = Split(episodes, held_out, settings, device, encoder, budget.search_deadline(episodes))
+    split = Split(episodes, held_out, settings, device, encoder, budget)
     if not split.scored.any() or not split.fitted.any():
         raise InputError("too few episodes have any steps to hold some out")
     return split

@@ -27,6 +27,7 @@ from unifilar._data import (
 )
 from unifilar._envs import Environment, Rollouts, doubts_about, environment_used
 from unifilar._inspection import Scenery, episode_files, example_files, heatmap_of
+from unifilar._learning.budget import Budget
 from unifilar._learning.collecting import Experience, gather
 from unifilar._learning.diagnostics.resampling import uncertainty_of
 from unifilar._learning.diagnostics.truth import TruthScore, commonest, score_against
@@ -39,6 +40,7 @@ from unifilar._machines import (
     ENDED,
     Metric,
     Policy,
+    bisimulation_seconds,
     filter_of,
     measures_of,
     run_filter,
@@ -47,6 +49,10 @@ from unifilar._machines import (
 )
 
 _LATE = "the budget of time ran out"
+_SAMPLED = (
+    "The budget of {:g} s is too short for the whole log, so the model is learned from {:.1%} of "
+    "it. Allow more seconds to use it all."
+)
 _SUPERSEDED = "the machine is large, and the generator is recommended over it"
 _MASKED = (
     "The environment bars some actions, and a machine does not know which. So a plan may name "
@@ -75,10 +81,15 @@ def learn_machine(
         discount = discount_for(settings.analysis.discount, source.discount)
         experience = yield from gather(source, settings.collection, settings.seed)
         symbolised, rollouts = experience
+        budget, sampled = Budget.starting_now(settings.seconds), []
         pictures = _pictures(source, rollouts, settings.seed)
         scenery = Scenery(maze=source.maze, cells=rollouts.cells, pictures=pictures)
     else:
         discount = discount_for(settings.analysis.discount, None)
+        budget, rows = Budget.starting_now(settings.seconds), len(source.letters)
+        source = budget.affordable(source)
+        share = len(source.letters) / rows
+        sampled = [_SAMPLED.format(settings.seconds, share)] if share < 1 else []
         yield Progress("Finding the symbols")
         symbolised = symbolise(source, generator(settings.seed, "symbols"))
         scenery = Scenery(episodes=source.episodes, pictures=source.pictures)
@@ -92,6 +103,7 @@ def learn_machine(
         own,
         complete=complete,
         reading=remembered_reading(source) if isinstance(source, RawEpisodes) else None,
+        budget=budget,
         may_drift=isinstance(source, RawEpisodes),
     )
     episodes = symbolised.episodes
@@ -101,6 +113,9 @@ def learn_machine(
     yield Progress("Planning")
     policies = planned_policies(fit, discount)
     result = yield from _analyse(fit, episodes, discount, device, settings.seed)
+    result = result.model_copy(
+        update={"verdict": fit.verdict.with_warnings("out_of_time", sampled)}
+    )
     if isinstance(source, Environment):
         known = {"truth": _truth(source, experience, fit), "maze": _maze(source, experience, fit)}
         messages = [*doubts_about(source), *[_MASKED] * (source.barred is not None)]
@@ -130,7 +145,7 @@ def _analyse(
     yield Progress("Computing bisimulation distances")
     for metric in () if fit.superseded else get_args(Metric):
         try:
-            if fit.budget.spent:
+            if bisimulation_seconds(machine) > fit.budget.left:
                 raise InputError(_LATE)
             heatmap = heatmap_of(machine, discount, metric)
         except InputError as error:

@@ -4,6 +4,7 @@ from unifilar._machines.alarms import USUAL_FALSE_ALARMS, calibration_of, label_
 from unifilar._machines.bisimulation import (
     Metric,
     bisimulation_distances,
+    bisimulation_seconds,
     bound_bisimulation,
     solve_bisimulation,
 )
@@ -100,6 +101,7 @@ __all__ = [
     "TrueStates",
     "best_values",
     "bisimulation_distances",
+    "bisimulation_seconds",
     "bound_bisimulation",
     "calibration_of",
     "capped_bits",

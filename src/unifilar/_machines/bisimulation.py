@@ -17,6 +17,7 @@ Metric = Literal["reward", "predictive"]
 # States that differ too far ahead for the solver to notice still get a distance above 0.
 _LEAST = 1e-300
 _MAX_DISCOUNT = 0.9999
+_SECONDS_PER_WORK = 6e-7
 
 # An expected reward, and the probability of each (label, next state).
 _Row = tuple[float, dict[tuple[int, int], float]]
@@ -83,11 +84,22 @@ def _check(states: int, discount: float, metric: str) -> None:
         )
 
 
-def _check_work(sizes: Ints) -> None:
+def bisimulation_seconds(machine: Machine) -> float:
+    """Estimate how long one metric takes on one core."""
+    sizes = np.array(
+        [[len(outcomes) for _, outcomes in row] for row in _rows(machine, "predictive")]
+    )
+    return _SECONDS_PER_WORK * _work(sizes[: limits.MAX_HEATMAP_STATES])
+
+
+def _work(sizes: Ints) -> float:
     """Comparing two rows takes about the cube of their number of outcomes."""
     halves = sizes**1.5
-    work = ((halves.sum(axis=0) ** 2).sum() - (halves**2).sum()) / 2
-    if work > limits.MAX_BISIMULATION_WORK:
+    return float((halves.sum(axis=0) ** 2).sum() - (halves**2).sum()) / 2
+
+
+def _check_work(sizes: Ints) -> None:
+    if _work(sizes) > limits.MAX_BISIMULATION_WORK:
         raise InputError(
             f"{len(sizes) - 1:,} states with up to {sizes.max()} outcomes an action are too many "
             "for exact bisimulation distances"

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from unifilar._core import Floats, Ints
 from unifilar._learning.contexts.estimates import (
@@ -16,8 +15,9 @@ from unifilar._learning.contexts.estimates import (
 )
 from unifilar._learning.contexts.trie import ContextTrie
 
-# Of each level's log-concentration and discount.
-_START, _BOUNDS = (1.0, 0.5), [(np.log(0.01), np.log(1e6)), (0.0, 0.98)]
+# Each level's log-concentration and discount have a weak normal prior, which matters on short logs.
+_MEANS, _DEVIATIONS = np.array([0.5, 0.6]), np.array([2.5, 0.25])
+_BOUNDS = [(np.log(0.01), np.log(1e6)), (0.0, 0.98)]
 _ITERATIONS = 25
 # A higher order must gain this many nats, since its parameters gain a little by luck.
 _ORDER_COST = 1.0
@@ -37,13 +37,16 @@ class MarkovChain(NamedTuple):
         return estimates
 
 
-def tuned_chain(trie: ContextTrie, folds: Sequence[Fold], least: int) -> MarkovChain:
-    """Start with ``least`` levels, and raise the order while the left-out steps gain."""
+def tuned_chain(trie: ContextTrie, folds: Sequence[Fold], least: int, most: int) -> MarkovChain:
+    """Try from ``least`` to ``most`` levels, raising the order while the left-out steps gain."""
+    # It is imported here, because every command would otherwise wait for it.
+    from scipy.optimize import minimize
+
     best_loss, best = np.inf, np.zeros((0, 2))
-    for levels in range(least, len(trie.levels) + 1, trie.tokens_per_step):
+    for levels in range(least, most + 1, trie.tokens_per_step):
         fit = minimize(
             _ChainLoss(trie, folds, levels),
-            np.vstack([best, np.tile(_START, (levels - len(best), 1))]).ravel(),
+            np.vstack([best, np.tile(_MEANS, (levels - len(best), 1))]).ravel(),
             jac=True,
             method="L-BFGS-B",
             bounds=_BOUNDS * levels,
@@ -119,4 +122,6 @@ class _ChainLoss:
             gradient.append((slope @ by_log, slope @ by_discount))
             size = len(trace[depth - 1][1])
             passed = np.bincount(cells.parents, slope * backoff, size).astype(float)
-        return float(loss), np.array(gradient[::-1]).ravel()
+        scores = (parameters.reshape(-1, 2) - _MEANS) / _DEVIATIONS
+        loss += np.square(scores).sum() / 2
+        return float(loss), (np.array(gradient[::-1]) + scores / _DEVIATIONS).ravel()

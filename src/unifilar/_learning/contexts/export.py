@@ -1,5 +1,6 @@
 """From a context model to a ``Generator`` whose states are its contexts."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,13 +15,15 @@ from unifilar._data import (
     expanded,
     expanded_size,
 )
-from unifilar._learning.contexts.model import PrunedModel
+from unifilar._learning.contexts.pruning import PrunedModel
 from unifilar._machines import Generator
 
 _ROOT = 0
 
 
-def context_generator(model: PrunedModel, counted: Bools) -> Generator:
+def context_generator(
+    model: PrunedModel, counted: Bools, most_listed: float = math.inf
+) -> Generator:
     """Build the generator of a model that was fitted to the ``counted`` positions.
 
     State 0 is the empty context, and longer contexts follow shorter ones. A small generator lists
@@ -53,7 +56,7 @@ def context_generator(model: PrunedModel, counted: Bools) -> Generator:
         start=_starts(model, counted, states),
         transitions=tuple(transitions),
     )
-    small = expanded_size(generator) <= limits.MAX_GENERATOR_TRANSITIONS
+    small = expanded_size(generator) <= min(most_listed, limits.MAX_GENERATOR_TRANSITIONS)
     return expanded(generator) if small else generator
 
 

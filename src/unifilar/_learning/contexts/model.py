@@ -4,44 +4,23 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
 from unifilar._core import Bools, Floats, limits
 from unifilar._data import Episodes
 from unifilar._learning.contexts.chain import MarkovChain, tuned_chain
-from unifilar._learning.contexts.estimates import Estimate, Fold, inherited_by
+from unifilar._learning.contexts.estimates import Fold
+from unifilar._learning.contexts.pruning import PrunedModel, Pruner
 from unifilar._learning.contexts.tree import ContextTree, tuned_tree
 from unifilar._learning.contexts.trie import ContextTrie
 from unifilar._learning.diagnostics.prediction import clearly_lower
 
-# Contexts are dropped while they are worth less than this in all, in nats per step.
-_NEGLIGIBLE = 0.0003
+# The highest of these thresholds on a context's worth is used that costs less than _SLIGHT bits per
+# step on the left-out steps.
+_THRESHOLDS, _SLIGHT = (0.003, 0.03, 0.1, 0.3, 1.0, 3.0), 0.0005
+# A model of so few states is not pruned further.
+_FEW_STATES = 256
 # With more outcomes than this, the Krichevsky-Trofimov prior is not tried.
 _FEW_OUTCOMES = 16
-
-
-class PrunedModel(NamedTuple):
-    """A model's counts, estimates and kept contexts, each for every level that it uses."""
-
-    trie: ContextTrie
-    counts: list[Floats]
-    estimates: list[Estimate]
-    kept: list[Bools]
-
-    @property
-    def states(self) -> int:
-        return sum(int(kept.sum()) for kept in self.kept[self.trie.root :])
-
-    def losses(self, scored: Bools) -> Floats:
-        """Return the bits of each scored step, predicted from its longest kept context."""
-        probabilities = [self.estimates[0].probabilities]
-        for depth in range(1, len(self.kept)):
-            level = self.trie.levels[depth]
-            own, inherited = self.estimates[depth].probabilities, probabilities[-1][level.parents]
-            kept = self.kept[depth][level.contexts[level.rows]]
-            probabilities.append(np.where(kept, own, inherited))
-        bits: Floats = np.abs(np.log2(self.trie.at_steps(probabilities, scored)))
-        return bits
 
 
 class ContextModel(NamedTuple):
@@ -49,38 +28,55 @@ class ContextModel(NamedTuple):
     description: str
     trie: ContextTrie
     rule: MarkovChain | ContextTree
+    # The least worth of a kept context, in nats, and the most transitions that are kept.
+    threshold: float
+    most_transitions: int
     # The bits of each step of each fold, while that fold was left out.
     validation_losses: Floats
 
     def fitted_to(self, counted: Bools) -> PrunedModel:
-        return _pruned(self.trie, self.rule, self.trie.counts(counted))
+        counts = self.trie.counts(counted)
+        pruner = Pruner(self.trie, counts, self.rule.estimates(self.trie, counts))
+        return pruner.pruned(self.threshold, self.most_transitions)
 
 
 def tuned_context_models(
-    episodes: Episodes, training: Bools, folds: Sequence[Bools]
+    episodes: Episodes,
+    training: Bools,
+    folds: Sequence[Bools],
+    most_transitions: int = limits.MAX_CONTEXT_TRANSITIONS,
 ) -> tuple[ContextModel, ContextModel]:
     """Return the Markov chain and the context tree, tuned on folds of the training positions."""
     trie = ContextTrie(episodes)
     counted = [Fold(trie.counts(training & ~fold), trie.counts(fold)) for fold in folds]
 
-    def validated(rule: MarkovChain | ContextTree) -> Floats:
-        pairs = zip(counted, folds, strict=True)
-        return np.concatenate([_pruned(trie, rule, x.fitted).losses(fold) for x, fold in pairs])
+    def validated(rule: MarkovChain | ContextTree) -> tuple[float, int, Floats]:
+        pruners = [Pruner(trie, x.fitted, rule.estimates(trie, x.fitted)) for x in counted]
+        tried = []
+        for threshold in _THRESHOLDS:
+            models = [pruner.pruned(threshold, most_transitions) for pruner in pruners]
+            tried.append(np.concatenate(list(map(PrunedModel.losses, models, folds))))
+            if models[0].states <= _FEW_STATES:
+                break
+        means = np.mean(tried, axis=1)
+        best = np.flatnonzero(means <= means.min() + _SLIGHT)[-1]
+        return _THRESHOLDS[best], most_transitions, tried[best]
 
-    tree = tuned_tree(trie, counted)
-    chain = tuned_chain(trie, counted, _usual_depth(trie, tree, counted[0].fitted) + 1)
-    losses = validated(tree)
+    rule = tuned_tree(trie, counted)
+    # Kneser-Ney smoothing suffers from heavy pruning, so the chain's order must nearly fit.
+    cells = np.cumsum([len(level.rows) for level in trie.levels])
+    most = max(trie.root + 2, int(np.searchsorted(cells, 2 * most_transitions)))
+    most = min(most, len(trie.levels))
+    least = min(most, _usual_depth(trie, rule, counted[0].fitted) + 1)
+    chain = tuned_chain(trie, counted, least, most)
+    tree = ContextModel("context_tree", "context-tree weighting", trie, rule, *validated(rule))
     if trie.outcomes(trie.levels[0]).max() <= _FEW_OUTCOMES:
-        untuned = validated(ContextTree(None))
-        if not clearly_lower(losses, untuned, recording=episodes.recording):
-            tree, losses = ContextTree(None), untuned
+        plain = ContextModel(*tree[:3], ContextTree(None), *validated(ContextTree(None)))
+        losses = tree.validation_losses, plain.validation_losses
+        tree = tree if clearly_lower(*losses, recording=episodes.recording) else plain
     order = -(-(len(chain.smoothings) - 1 - trie.root) // trie.tokens_per_step)
-    return (
-        ContextModel(
-            "markov_chain", f"a Markov chain of order {order}", trie, chain, validated(chain)
-        ),
-        ContextModel("context_tree", "context-tree weighting", trie, tree, losses),
-    )
+    description = f"a Markov chain of order {order}"
+    return ContextModel("markov_chain", description, trie, chain, *validated(chain)), tree
 
 
 def _usual_depth(trie: ContextTrie, tree: ContextTree, counts: list[Floats]) -> int:
@@ -91,45 +87,3 @@ def _usual_depth(trie: ContextTrie, tree: ContextTree, counts: list[Floats]) -> 
         for level, seen, leaf in zip(trie.levels, counts, leaves, strict=True)
     ]
     return max(trie.root, int(np.argmax(steps)))
-
-
-def _pruned(
-    trie: ContextTrie, rule: MarkovChain | ContextTree, counts: list[Floats]
-) -> PrunedModel:
-    """Keep the contexts that differ most from their suffixes (Stolcke, 1998), within the limits."""
-    estimates = rule.estimates(trie, counts)
-    worth, sizes = [], []
-    for depth, estimate in enumerate(estimates):
-        level, seen = trie.levels[depth], counts[depth] > 0
-        ours, theirs = seen * estimate.probabilities, seen * inherited_by(trie, estimates[:depth])
-        # The relative entropy, with the outcomes that were not seen taken as one.
-        ours_left, theirs_left = ((1 - level.row_sums(x)).clip(min=1e-15) for x in (ours, theirs))
-        divergence = level.row_sums(xlogy(ours, ours) - xlogy(ours, theirs))
-        divergence += ours_left * np.log(ours_left / theirs_left)
-        divergence = level.row_sums(counts[depth]) * divergence.clip(min=0)
-        worth.append(np.bincount(level.contexts, divergence))
-        outcomes = np.where(estimate.floor > 0, trie.outcomes(level), level.row_sums(seen))
-        sizes.append(np.bincount(level.contexts, outcomes))
-    rising = np.sort(np.concatenate(worth))
-    dropped = int(np.searchsorted(np.cumsum(rising), _NEGLIGIBLE * counts[0].sum(), "right"))
-    wanted = min(len(rising) - dropped, limits.MAX_CONTEXT_STATES)
-    while True:
-        threshold = rising[-wanted - 1] if wanted < len(rising) else 0
-        kept = _closed(trie, [one > threshold for one in worth])
-        states = sum(int(one.sum()) for one in kept)
-        transitions = sum(size[one].sum() for size, one in zip(sizes, kept, strict=True))
-        if states <= limits.MAX_CONTEXT_STATES and transitions <= limits.MAX_CONTEXT_TRANSITIONS:
-            return PrunedModel(trie, counts[: len(kept)], estimates, kept)
-        wanted = int(0.85 * wanted)
-
-
-def _closed(trie: ContextTrie, kept: list[Bools]) -> list[Bools]:
-    """Add each context's suffixes, which it backs off to, and the contexts that lead to it."""
-    for depth in range(len(kept) - 1, trie.root, -1):
-        level, earlier = trie.levels[depth], depth - trie.tokens_per_step
-        kept[depth - 1][level.suffixes[kept[depth]]] = True
-        if earlier > trie.root:
-            kept[earlier][level.predecessors[kept[depth]]] = True
-    for depth in range(trie.root + 1):
-        kept[depth][:] = True
-    return kept

@@ -169,7 +169,7 @@ class _Trials:
 
     def _trained(self, starts: list[HiddenModel], updates: int) -> _Candidate:
         models = [
-            em.rounds(em.stepwise(start, updates, self._rng), 2)
+            em.rounds(em.stepwise(start, updates, self._rng, self._deadline), 2)
             for em, start in zip(self._fitting, starts, strict=True)
         ]
         return _best([self._validated(models, smoothing) for smoothing in _SMOOTHINGS])

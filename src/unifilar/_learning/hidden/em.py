@@ -1,6 +1,7 @@
 """Baum–Welch with actions, rewards and endings. A model is held as its expected counts."""
 
 import math
+import time
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -107,11 +108,15 @@ class BaumWelch:
         counts = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
         return HiddenModel(counts.astype(np.float32), tied)
 
-    def stepwise(self, model: HiddenModel, updates: int, rng: np.random.Generator) -> HiddenModel:
+    def stepwise(
+        self, model: HiddenModel, updates: int, rng: np.random.Generator, deadline: float
+    ) -> HiddenModel:
         """Online EM (Liang and Klein, 2009), which leaves a poor start in far fewer passes."""
         total = len(self._letters)
         batch = min(_BATCH, total)
         for update in range(updates):
+            if time.monotonic() > deadline:
+                break
             first = int(rng.integers(-batch // 2, total - batch // 2).clip(0, total - batch))
             found = self._expected(model._replace(smoothing=1.0), first, first + batch)
             rate = 1 if batch == total else _RATES[update >= _SEARCHING_SHARE * updates]

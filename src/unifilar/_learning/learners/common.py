@@ -1,6 +1,5 @@
 """What a learner is given and gives."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 
 from unifilar._core import Bools, Floats, Ints, generator
 from unifilar._data import Episodes, dead_ends_of, symbol_of
+from unifilar._learning.budget import Budget
 from unifilar._learning.contexts.model import ContextModel, tuned_context_models
 from unifilar._learning.diagnostics.prediction import machine_losses, memoryless_chances
 from unifilar._learning.diagnostics.resampling import Relearn
@@ -33,8 +33,12 @@ class Split:
     settings: LearningSettings
     device: str
     saved_encoder: bytes | None
-    # By ``time.monotonic``.
-    deadline: float = math.inf
+    budget: Budget
+
+    @cached_property
+    def deadline(self) -> float:
+        """When fitting must stop, by ``time.monotonic``."""
+        return self.budget.search_deadline(len(self.episodes))
 
     @cached_property
     def training(self) -> Episodes:
@@ -59,7 +63,7 @@ class Split:
         return memoryless_chances(self.episodes, self.fitted, self.scored)
 
     def problem(self) -> SearchProblem:
-        flat = flatten(self.training, deadline=self.deadline)
+        flat = flatten(self.training, self.budget.search_config, self.deadline)
         return SearchProblem(self.training, flat, generator(self.settings.seed, "discretiser"))
 
     def filtered(self, machine: Machine) -> Filtered:
@@ -84,7 +88,9 @@ class Split:
         """The Markov chain and the context tree."""
         masks = np.zeros((len(self.folds), len(self.episodes)), bool)
         masks[:, ~self.held_out] = self.folds
-        return tuned_context_models(self.episodes, ~self.held_out, list(masks))
+        return tuned_context_models(
+            self.episodes, ~self.held_out, list(masks), self.budget.context_transitions
+        )
 
     def hidden_fit(self, path: Ints, *, in_doubt: bool) -> HiddenFit | None:
         """``path`` holds a machine's state after each training letter."""

@@ -2,8 +2,12 @@
 
 from typing import NamedTuple
 
+from unifilar._core import limits
+
 
 class SearchConfig(NamedTuple):
+    # The most states times letters. The search holds its tables whole.
+    most_cells: int = limits.MAX_LEARNED_CELLS
     # To say where an edge leads: the choice among some fifty states.
     edge_cost: float = 4.0
     # The least and the most Dirichlet concentration that is fitted, and how many are tried.

@@ -39,7 +39,7 @@ class FlatEpisodes(NamedTuple):
 
     @property
     def most_states(self) -> int:
-        return min(limits.MAX_LEARNED_STATES, limits.MAX_LEARNED_CELLS // len(self.base))
+        return min(limits.MAX_LEARNED_STATES, self.config.most_cells // len(self.base))
 
     @property
     def out_of_time(self) -> bool:
