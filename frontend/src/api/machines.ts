@@ -75,7 +75,7 @@ export function useRename(id: string, state: number) {
   });
 }
 
-export function usePlan(id: string, query: { method: Method; start?: number; goal?: number; discount: Discount }, enabled: boolean) {
+export function usePlan(id: string, query: { method?: Method; start?: number; goal?: number; discount: Discount }, enabled: boolean) {
   return useQuery({
     queryKey: ["plan", id, query],
     queryFn: () => answer(api.GET("/api/v1/runs/{id}/plan", { params: { path: { id }, query } })),

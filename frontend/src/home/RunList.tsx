@@ -10,7 +10,7 @@ import { SortHead } from "../components/SortHead";
 import { Status } from "../components/Status";
 import { Waiting } from "../components/Trouble";
 import { counted, fixed, when } from "../format";
-import { figuresOf } from "../run/figures";
+import { figuresOf, OUTCOMES } from "../run/figures";
 
 const STATUSES = ["queued", "running", "succeeded", "failed", "cancelled"] as const;
 const VIEW = {
@@ -86,7 +86,8 @@ export function RunList() {
 }
 
 function RunRow({ run, ticked, onTick, onTag }: { run: Run; ticked: boolean; onTick: () => void; onTag: (tag: string) => void }) {
-  const { states, earned, warnings } = figuresOf(run);
+  const { states, earned, warnings, outcome } = figuresOf(run);
+  const doubts = warnings === undefined ? "–" : warnings ? counted(warnings, "warning") : "No warnings";
   return (
     <tr>
       <td>
@@ -103,8 +104,8 @@ function RunRow({ run, ticked, onTick, onTag }: { run: Run; ticked: boolean; onT
       </td>
       <td className="number">{run.spec.seed}</td>
       <td className="number">{fixed(states, 0)}</td>
-      <td className="number" title="Of the agent, or of Dijkstra's plan on a machine">{fixed(earned, 2)}</td>
-      <td className={warnings ? "caution date" : "date"}>{warnings === undefined ? "–" : warnings ? counted(warnings, "warning") : "No warnings"}</td>
+      <td className="number" title="Of the agent, or of a learned model's recommended policy">{fixed(earned, 2)}</td>
+      <td className={warnings || (outcome && outcome !== "reliable") ? "caution date" : "date"}>{outcome ? OUTCOMES[outcome].name + (warnings ? `, ${doubts}` : "") : doubts}</td>
       <td className="date">{when(run.created_at)}</td>
     </tr>
   );

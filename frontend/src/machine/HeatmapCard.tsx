@@ -31,7 +31,7 @@ export function HeatmapCard({ subject, result }: { subject: Subject; result: Res
   const { id, metric, asked, analysed } = subject;
   const omitted = result?.omitted[`bisimulation_${metric}`];
   const stored = result !== undefined && (asked ?? result.discount) === result.discount;
-  const ready = (analysed || stored) && !omitted;
+  const ready = (analysed || (stored && !result?.omitted.heatmaps)) && !omitted;
   const { data: heatmap, error } = useHeatmap(id, metric, asked, ready);
   const controls = <MetricPicker subject={subject} />;
   return (

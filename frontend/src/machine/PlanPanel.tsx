@@ -4,13 +4,16 @@ import { brief, chance, counted, figure } from "../format";
 import { StatePicker } from "./StatePicker";
 import { Reached, Stepper, type PanelProps } from "./Stops";
 
+const METHODS: Record<Method, string> = { dijkstra: "Dijkstra", value_iteration: "Value iteration", point_based: "Planning on the generator", dqn: "The DQN" };
+
 export function PlanPanel({ subject, journey, children }: PanelProps) {
   const { states, view, change, discount } = subject;
   const { data: plan, error } = journey.plan;
   return (
     <>
       <div className="row filters">
-        <select aria-label="Planner" value={view.method} onChange={({ target }) => change({ method: target.value as Method, step: null })}>
+        <select aria-label="Planner" value={view.method ?? ""} onChange={({ target }) => change({ method: (target.value || null) as typeof view.method, step: null })}>
+          <option value="">Recommended</option>
           <option value="dijkstra">Dijkstra</option>
           <option value="value_iteration">Value iteration</option>
         </select>
@@ -40,9 +43,12 @@ export function PlanPanel({ subject, journey, children }: PanelProps) {
 }
 
 function describe(plan: Route, toGoal: boolean, discount: number): string {
-  let text = `${counted(plan.steps.length, "step")} from state ${plan.states[0]}, paying ${brief(plan.reward)}`;
-  text += plan.probability === 1 ? "." : ` if all go as planned, which has chance ${chance(plan.probability)}.`;
-  if (plan.value === null) return plan.probability === 1 ? text : `${text} Dijkstra treats chance as choice; value iteration does not.`;
-  const one = plan.probability === 1 ? "" : " This is one way that its policy can go.";
-  return `${text}${one} Its ${toGoal ? "chance of arriving" : "return"} in the machine, with no limit on steps and discounted at γ = ${discount}, is ${figure(plan.value)}.`;
+  let text = `${METHODS[plan.method]}: ${counted(plan.steps.length, "step")} from state ${plan.states[0]}, paying ${brief(plan.reward)}`;
+  text += plan.probability === 1 ? "." : ` if all go as planned, which has probability ${chance(plan.probability)}.`;
+  if (plan.probability < 1) {
+    text += plan.method === "dijkstra" ? " Dijkstra assumes that it can choose a random outcome, so it is only safe in deterministic systems." : " This is the policy's most probable way there.";
+  }
+  if (plan.value === null) return text;
+  const model = plan.method === "point_based" ? "generator" : "machine";
+  return `${text} Its ${toGoal ? "probability of arriving" : "return"} in the ${model}, with no limit on steps and discounted at γ = ${discount}, is ${figure(plan.value)}.`;
 }

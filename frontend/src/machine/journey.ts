@@ -42,7 +42,7 @@ export function useJourney({ id, mode, view, states, actions, endCell, hasPlan, 
   const ends = { start: view.start ?? undefined, goal: view.goal ?? undefined };
   const discount = view.method === "dijkstra" ? undefined : (view.discount ?? undefined);
   const plans = mode === "plan" || (hasPlan && (mode === "state" || mode === "play"));
-  const plan = usePlan(id, { method: view.method, ...ends, discount }, plans);
+  const plan = usePlan(id, { method: view.method ?? undefined, ...ends, discount }, plans);
   const moves = { actions: view.played.map((action) => actions[action] ?? null), seed: view.luck, start: view.from };
   const played = usePlayed(id, moves, mode === "play");
   const recorded = useEpisodes(id, mode === "replay");

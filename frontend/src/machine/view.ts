@@ -21,7 +21,7 @@ const VIEW = {
   discount: parseAsFloat,
   merge: parseAsInteger.withDefault(0),
   mode: parseAsStringLiteral(["state", "differ", "plan", "play", "replay", "merge", "log"]),
-  method: parseAsStringLiteral(["dijkstra", "value_iteration"]).withDefault("dijkstra"),
+  method: parseAsStringLiteral(["dijkstra", "value_iteration"]),
   start: parseAsInteger,
   goal: parseAsInteger,
   step: parseAsInteger,
@@ -31,7 +31,7 @@ const VIEW = {
   script: parseAsArrayOf(parseAsInteger).withDefault([]),
   luck: parseAsInteger.withDefault(0),
   log: parseAsString.withDefault(""),
-  by: parseAsStringLiteral(["machine", "generator"]).withDefault("machine"),
+  by: parseAsStringLiteral(["machine", "generator"]).withDefault("generator"),
   row: parseAsInteger,
 };
 

@@ -5,6 +5,7 @@ import { Remarks } from "../components/Remarks";
 import { Waiting } from "../components/Trouble";
 import { Workbench } from "../machine/Workbench";
 import { CurveCards } from "./CurveCards";
+import { OUTCOMES } from "./figures";
 import { GeneratorCard } from "./GeneratorCard";
 import { StatedFigures, StatedTiles } from "./StatedFigures";
 import { VerdictCard } from "./VerdictCard";
@@ -16,15 +17,15 @@ const OPEN_REMARKS = 2;
 /** Everything that a finished run found. */
 export function Findings({ run, result }: { run: Run; result: Result }) {
   const { data: stated, error } = useStated(run.id);
-  const { warnings, advice } = result.verdict;
+  const { warnings, advice, outcome } = result.verdict;
   const [doubts, notes] = [warnings.map(({ message }) => message), result.reading?.notes ?? []];
   return (
     <>
       {stated ? (
-        <div className={`banner verdict ${doubts.length ? "warning" : "succeeded"}`}>
-          <strong>{stated.verdict}</strong> {advice?.use === "generator" && <>To predict, use <button className="sort link" onClick={() => document.getElementById("generator")?.scrollIntoView()}>the generator</button>.</>}
+        <div className={`banner verdict ${OUTCOMES[outcome].style}`}>
+          <strong>{stated.verdict}</strong> {advice?.use === "generator" && outcome !== "failed" && <>To predict, use <button className="sort link" onClick={() => document.getElementById("generator")?.scrollIntoView()}>the generator</button>.</>}
           {doubts.length + notes.length > 0 && (
-            <details open={doubts.length + notes.length <= OPEN_REMARKS}>
+            <details open={outcome === "failed" || doubts.length + notes.length <= OPEN_REMARKS}>
               <summary>{doubts.length ? "The warnings" : "How the log was read"}{doubts.length > 0 && notes.length > 0 && ", and how the log was read"}</summary>
               <Remarks notes={notes} warnings={doubts} />
             </details>
@@ -38,7 +39,7 @@ export function Findings({ run, result }: { run: Run; result: Result }) {
       {stated && <AllFigures result={result} figures={stated.figures} />}
       {advice?.use === "generator" && (
         <div id="generator">
-          <GeneratorCard id={run.id} advice={advice.message} />
+          <GeneratorCard id={run.id} advice={advice} />
         </div>
       )}
       <CurveCards run={run} />

@@ -1,11 +1,12 @@
 import type { Data, Layout } from "plotly.js";
 import { useMemo } from "react";
+import type { Result } from "../api/client";
 import { useBeliefs } from "../api/machines";
 import { apiPath } from "../base";
 import { Card } from "../components/Card";
 import { Plot } from "../components/Plot";
 import { Waiting } from "../components/Trouble";
-import { fixed } from "../format";
+import { counted, fixed } from "../format";
 import { COLOURS } from "../theme";
 
 const HEIGHT = 420;
@@ -40,15 +41,28 @@ function tracesOf({ x, y, machine_state, machine_states, hidden_states, projecti
   ];
 }
 
-export function GeneratorCard({ id, advice }: { id: string; advice: string }) {
+function BeliefPlot({ id }: { id: string }) {
   const { data: beliefs, error } = useBeliefs(id);
   const data = useMemo(() => (beliefs ? tracesOf(beliefs) : []), [beliefs]);
-  const place = beliefs?.projection === "simplex" ? "on the simplex" : `on two principal components, which show ${fixed(100 * (beliefs?.variance_shown ?? 0), 0)}% of their variance`;
+  if (!beliefs) return <Waiting error={error} height={HEIGHT} />;
+  const place = beliefs.projection === "simplex" ? "on the simplex" : `on two principal components, which show ${fixed(100 * beliefs.variance_shown, 0)}% of their variance`;
   return (
-    <Card title="Generator" note={advice}>
-      {beliefs ? <Plot height={HEIGHT} data={data} layout={LAYOUT} /> : <Waiting error={error} height={HEIGHT} />}
+    <>
+      <Plot height={HEIGHT} data={data} layout={LAYOUT} />
+      <p className="note">Its beliefs are the causal states. Here they are after a sample of steps, {place}.</p>
+    </>
+  );
+}
+
+export function GeneratorCard({ id, advice }: { id: string; advice: NonNullable<Result["verdict"]["advice"]> }) {
+  return (
+    <Card title="Generator" note={advice.message}>
+      {advice.form === "hidden_markov" ? (
+        <BeliefPlot id={id} />
+      ) : (
+        <p className="note">Its {counted(advice.hidden_states, "state")} are recent histories. It predicts well, but the machine above is the better guide to the system's structure.</p>
+      )}
       <p className="note">
-        {beliefs && `Its beliefs are the causal states. Here they are after a sample of steps, ${place}. `}
         Download it as{" "}
         {Object.entries(FORMATS).map(([format, name], index) => (
           <span key={format}>
