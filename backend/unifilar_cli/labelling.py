@@ -2,17 +2,20 @@
 
 import io
 import os
+import signal
 import sys
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from unifilar._core import InputError, file_names
-from unifilar._data import notes_on, reading_of, sheet
+from unifilar._core import InputError
+from unifilar._data import is_unifilar, notes_on, reading_of, sheet
 from unifilar._machines import StreamLabeller, label_and_score, label_episodes, read_for
 from unifilar_cli.terminal import say, say_remarks
 from unifilar_cli.using import check_apart, model_at, write_file
+
+_STOPPING = signal.SIGINT, signal.SIGTERM
 
 
 def label(
@@ -33,11 +36,11 @@ def label(
             f"Episodes: {len(labels):,}, of which {labels['anomalous'].sum():,} are anomalous. "
             f"About {false_alarms * len(labels):.3g} would be, if all were normal"
         ]
+        unfinished = int(labels["unfinished"].sum())
     else:
         labels, score = label_and_score(machine, log)
-        said = [
-            f"Steps: {score.steps:,}, of which the machine cannot explain {score.unexplained:,}"
-        ]
+        kind, unfinished = "machine" if is_unifilar(machine) else "generator", score.unfinished
+        said = [f"Steps: {score.steps:,}, of which the {kind} cannot explain {score.unexplained:,}"]
         if score.explained_loss is not None:
             said.append(
                 f"Loss on the steps that it explains: {score.explained_loss:.4f} bits a step"
@@ -46,11 +49,15 @@ def label(
             said.append(f"Smoothed loss on all of them: {score.smoothed_loss:.4f} bits a step")
         if score.unseen:
             said.append(f"Never seen before: {', '.join(score.unseen)}")
+    if unfinished:
+        said.append(
+            f"Unfinished episodes: {unfinished:,}. Stopping early does not count against them"
+        )
     if out is not None:
         write_file(out, sheet(labels), unless=(source, file, inputs))
     for line in said:
         say(line)
-    say_remarks([*notes_on(log), *_passed_over(source)], log.remarks.warnings)
+    say_remarks(notes_on(log), log.remarks.warnings)
     kept = "each episode's verdict" if by_episode else "each step's state"
     say(f"Add --out FILE.csv to keep {kept}." if out is None else f"Saved in {out}")
 
@@ -63,25 +70,45 @@ def label_stream(
     *,
     by_episode: bool,
 ) -> None:
-    reading = reading_of(options)
-    labeller = StreamLabeller(model_at(source), reading, false_alarms, by_episode=by_episode)
-    say_remarks([*labeller.notes, *_passed_over(source)], labeller.warnings, sys.stderr)
+    reading, model = reading_of(options), model_at(source)
+    labeller = StreamLabeller(model, reading, false_alarms, by_episode=by_episode)
+    say_remarks([], labeller.warnings, sys.stderr)
     if out is not None:
         check_apart(out, (source, Path("/dev/stdin")))
+    remembered = model.reading.options.get("encoding") if model.reading else None
     with nullcontext(sys.stdout.buffer) if out is None else out.open("wb") as sink:
 
         def flush(header: bool = False) -> None:
             sink.write(sheet(labeller.take(), header=header).encode())
             sink.flush()
 
-        flush(header=True)
-        waiting = io.BufferedReader(_Input(flush), 2**16)
+        stream = _Input(flush)
+        with stream.stopped_by_signals():
+            flush(header=True)
+            try:
+                labeller.read(_lines(stream, reading.encoding, remembered))
+            except UnicodeError:
+                raise InputError(
+                    f"the stream is not {reading.encoding or 'UTF-8'} text; set the option encoding"
+                ) from None
+            finally:
+                flush()
+
+
+def _lines(stream: "_Input", given: str | None, remembered: str | None) -> Iterator[str]:
+    """As in a file, a remembered encoding is used only for text that is not UTF-8."""
+    buffered = io.BufferedReader(stream, 2**16)
+    if remembered and b"\0" in buffered.peek():
+        given = given or remembered
+    if given or not remembered:
+        yield from io.TextIOWrapper(buffered, given or "utf-8-sig", newline="")
+        return
+    for line in buffered:
         try:
-            labeller.read(io.TextIOWrapper(waiting, reading.encoding or "utf-8-sig", newline=""))
+            text = line.decode("utf-8-sig")
         except UnicodeError:
-            raise InputError("the stream is not UTF-8 text; set the option encoding") from None
-        finally:
-            flush()
+            text = line.decode(remembered)
+        yield text
 
 
 class _Input(io.RawIOBase):
@@ -89,6 +116,21 @@ class _Input(io.RawIOBase):
 
     def __init__(self, before_waiting: Callable[[], None]) -> None:
         self._before_waiting, self._unread = before_waiting, b""
+        self._signal: int | None = None
+        self._waiting = False
+
+    @contextmanager
+    def stopped_by_signals(self) -> Iterator[None]:
+        """Make Ctrl-C and SIGTERM end the input, and never interrupt the labelling of a row.
+
+        Importing Polars makes an interrupted read start again. Setting a handler undoes that.
+        """
+        earlier = {number: signal.signal(number, self._note) for number in _STOPPING}
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
 
     def readable(self) -> bool:
         return True
@@ -96,13 +138,23 @@ class _Input(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if not self._unread:
             self._before_waiting()
-            self._unread = os.read(sys.stdin.fileno(), 2**18)
+            try:
+                self._waiting = True
+                self._stop_if_told()
+                self._unread = os.read(sys.stdin.fileno(), 2**18)
+            finally:
+                self._waiting = False
         given, self._unread = self._unread[: len(buffer)], self._unread[len(buffer) :]
         buffer[: len(given)] = given
         return len(given)
 
+    def _note(self, number: int, _: object) -> None:
+        self._signal = number
+        # If the output is blocked, a second signal must still end the program.
+        signal.signal(number, signal.SIG_DFL)
+        if self._waiting:
+            self._stop_if_told()
 
-def _passed_over(source: Path) -> list[str]:
-    if not (source / file_names.GENERATOR).is_file():
-        return []
-    return [f"This is by the machine. The verdict recommends {source / file_names.GENERATOR}."]
+    def _stop_if_told(self) -> None:
+        if self._signal is not None:
+            raise SystemExit(128 + self._signal)

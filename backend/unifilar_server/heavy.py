@@ -68,9 +68,9 @@ def episodes_sheet(labelling: Labelling, false_alarms: float) -> bytes:
 def alarms(labelling: Labelling, false_alarms: float) -> dict[str, Any]:
     model, log = labelling.opened()
     known = len(log.remarks.warnings)
-    anomalous = label_episodes(model, log, false_alarms)["anomalous"]
-    doubts = log.remarks.warnings[known:]
-    return {"episodes": len(anomalous), "anomalous": int(anomalous.sum()), "warnings": doubts}
+    verdicts = label_episodes(model, log, false_alarms)
+    counts = {name: int(verdicts[name].sum()) for name in ("anomalous", "unfinished")}
+    return {"episodes": len(verdicts), **counts, "warnings": log.remarks.warnings[known:]}
 
 
 def score(labelling: Labelling) -> Score:

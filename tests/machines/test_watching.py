@@ -119,11 +119,17 @@ def test_interleaved_cases_get_the_verdicts_that_they_get_apart(machine, spellin
         + ";\r\n",
         "json": table.write_ndjson(),
     }[spelling]
-    verdicts = streamed(machine, text, by_episode=True).cast({"episode": int}).sort("episode")
-    assert verdicts.equals(machine.label(apart, by="episode", false_alarms=0.02))
-    assert not streamed(machine, text, by_episode=True, ends="open").filter(episode="30")[
-        "anomalous"
-    ][0]
+    verdicts = streamed(machine, text, by_episode=True, ends="complete")
+    verdicts = verdicts.cast({"episode": int}).sort("episode")
+    expected = machine.label(apart, by="episode", false_alarms=0.02)
+    assert verdicts["anomalous"].equals(expected["anomalous"])
+    assert (
+        verdicts[:31]
+        .drop_nulls()
+        .equals(expected[:31].filter(verdicts[:31]["unfinished"].is_not_null()))
+    )
+    running = streamed(machine, text, by_episode=True).filter(episode="30")
+    assert running["anomalous", "unfinished"].row(0) == (False, True)
 
 
 @pytest.mark.parametrize(
@@ -131,11 +137,11 @@ def test_interleaved_cases_get_the_verdicts_that_they_get_apart(machine, spellin
     [
         ("", "needs a header"),
         ("case,activity\n1,order,more\n", "line 2 has 3 cells"),
-        ("case,activity,terminated\n1,order,perhaps\n", "line 2: 'perhaps' is neither"),
+        ("case,activity,terminated\n1,order,perhaps\n", "line 2: terminated 'perhaps' is neither"),
         ("case,activity,action\n1,order,push\n", "line 2: this machine's steps have no action"),
         ('{"case": 1, "activity": "order"}\n[1]\n', "line 2 is not a JSON object"),
         ('{"activity": "order"}\n{"terminated": true}\n', "first line too"),
-        ("obs,next_obs\na,b\n", "one column of observations"),
+        ("case,activity\n,order\n", "line 2: the episode is missing"),
     ],
 )
 def test_a_stream_that_cannot_be_read_names_the_cause(machine, text, cause):
@@ -156,5 +162,5 @@ def test_the_command_answers_each_row_before_the_next_comes(machine, tmp_path):
             print(row, file=command.stdin, flush=True)
             answer = command.stdout.readline().strip()
             assert (answer.startswith(start), answer.endswith(end)) == (True, True)
-        assert "taken to be complete" in command.communicate()[1]
+        assert command.communicate()[1] == ""
     assert command.returncode == 0

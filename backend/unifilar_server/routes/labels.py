@@ -1,4 +1,4 @@
-"""A run's machine, used on an uploaded log."""
+"""A run's model, used on an uploaded log."""
 
 from typing import Annotated, Literal
 
@@ -20,6 +20,7 @@ _FalseAlarms = Annotated[float, Query(gt=0, lt=1, description="Among normal epis
 class Alarms(BaseModel):
     episodes: int
     anomalous: int
+    unfinished: int
     warnings: list[str]
 
 
@@ -56,7 +57,7 @@ def label_dataset(
 def count_alarms(
     labelling: _Labelling, capped: Capped, false_alarms: _FalseAlarms = USUAL_FALSE_ALARMS
 ) -> Alarms:
-    """How many of a log's episodes are anomalous, with any doubt about the threshold."""
+    """How many of a log's episodes are anomalous or unfinished, and doubts about the threshold."""
     return Alarms(**capped.do(heavy.alarms, labelling, false_alarms))
 
 

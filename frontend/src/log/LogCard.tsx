@@ -62,7 +62,7 @@ function LogPicker({ value, onChange }: { value: string; onChange: (id: string) 
   );
 }
 
-function Scores({ review: { score, episodes, anomalous, false_alarms } }: { review: LogReview }) {
+function Scores({ review: { score, episodes, anomalous, unfinished, false_alarms } }: { review: LogReview }) {
   return (
     <Figures
       rows={[
@@ -71,6 +71,7 @@ function Scores({ review: { score, episodes, anomalous, false_alarms } }: { revi
         ["Loss on the others, bits a step", fixed(score.explained_loss, 4)],
         ["Smoothed loss on all, bits a step", fixed(score.smoothed_loss, 4)],
         [`Anomalous episodes, at ${brief(100 * false_alarms)}% false alarms`, `${anomalous.toLocaleString("en")} of ${episodes.toLocaleString("en")}`],
+        ["Unfinished episodes", unfinished.toLocaleString("en")],
         ["Never seen before", score.unseen.join(" · ") || "Nothing"],
       ]}
     />
@@ -104,9 +105,9 @@ function Oddest({ review: { oddest, unexplained }, onOpen }: { review: LogReview
             </tr>
           </thead>
           <tbody>
-            {oddest.map(({ steps, oddness, anomalous, worst }) => (
+            {oddest.map(({ steps, oddness, anomalous, unfinished, worst }) => (
               <tr key={worst.at}>
-                <td className="text">{worst.episode} {anomalous && <span className="caution">anomalous</span>}</td>
+                <td className="text">{worst.episode} {anomalous && <span className="caution">anomalous</span>} {unfinished && <small>unfinished</small>}</td>
                 <td className="number">{steps.toLocaleString("en")}</td>
                 <td className="number">{fixed(oddness, 1)}</td>
                 <td><button className="sort link" onClick={() => onOpen(worst.at)}>Row {worst.row.toLocaleString("en")}</button></td>

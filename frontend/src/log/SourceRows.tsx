@@ -38,7 +38,7 @@ export function SourceRows({ subject, journey }: { subject: Subject; journey: Jo
                 <td className="number"><button className="sort link" onClick={() => change({ step, state: null })}>{row}</button></td>
                 {timed && <td className="text">{time}</td>}
                 <td className="text">
-                  {[action, observation].filter((word) => word !== null).join(" / ")} {flag && <span className="caution">{flag}</span>}
+                  {[action, observation].filter((word) => word !== null).join(" / ")} {flag && (flag === "unfinished" ? <small>{flag}</small> : <span className="caution">{flag}</span>)}
                 </td>
                 <td className="number">{probability !== null && chance(probability)}</td>
                 <td className="number">{state}{certainty !== null && certainty < 1 && <small title={`With chance ${chance(certainty)}`}>?</small>}</td>

@@ -46,6 +46,7 @@ class OddEpisode(Record):
     steps: int
     oddness: float
     anomalous: bool
+    unfinished: bool
     worst: LabelledRow
 
 
@@ -54,6 +55,7 @@ class LogReview(Record):
     false_alarms: float
     episodes: int
     anomalous: int
+    unfinished: int = Field(description="The episodes that have not ended. That is no anomaly.")
     stretches: list[Stretch] = Field(description=f"At most {_STRETCHES}, which cover the log.")
     oddest: list[OddEpisode] = Field(description=f"The {_LISTED} oddest episodes.")
     unexplained: list[LabelledRow] = Field(description=f"The first {_LISTED} such rows.")
@@ -80,6 +82,7 @@ def review_log(machine: Transducer, log: RawEpisodes, false_alarms: float) -> Lo
         false_alarms=false_alarms,
         episodes=len(verdicts),
         anomalous=int(verdicts["anomalous"].sum()),
+        unfinished=int(verdicts["unfinished"].sum()),
         stretches=[
             Stretch(mean_bits=mean, worst_bits=most, worst=row(at))
             for _, at, mean, most in stretches.iter_rows()

@@ -11,7 +11,7 @@ from unifilar._data import Transducer
 from unifilar._machines.alarms import USUAL_FALSE_ALARMS, label_episodes
 from unifilar._machines.exports.formats import ExportOptions, export
 from unifilar._machines.exports.graphs import drawing, to_networkx
-from unifilar._machines.following import Filter, Watch
+from unifilar._machines.following import Filter
 from unifilar._machines.generating import predict, sample
 from unifilar._machines.labelling import Score, label_log, score_log
 from unifilar._machines.new_logs import read_for, tell
@@ -64,32 +64,72 @@ class Automaton(Transducer):
         false_alarms: float = USUAL_FALSE_ALARMS,
         **reading: Any,
     ) -> pl.DataFrame:
-        """For each row or symbol of a log: the state after it, its probability, and any flag.
+        """Label each row of a log, or give a verdict on each of its episodes.
 
-        By "episode": whether each is anomalous, at this rate of ``false_alarms``.
+        Args:
+            log: A path, a data frame, arrays or a list. If it has the columns of the log that the
+                model was learned from, it is read with the same options.
+            inputs: The actions of a sequence of symbols.
+            by: "step" gives each row its state, probability, flag and predicted symbol. "episode"
+                says whether each episode is anomalous, and whether it is unfinished.
+            false_alarms: The share of normal episodes that may be called anomalous.
+            **reading: Reading options, which replace those that the model remembers.
+
+        Returns:
+            A frame with one row for each row, symbol or episode, in the log's order.
+
+        Raises:
+            InputError: If the log cannot be read, or does not fit the model.
         """
         if by not in ("step", "episode"):
             raise InputError(f"labels are by 'step' or by 'episode', not by {by!r}")
         read = read_for(self, log, reading, inputs)
         labels = label_log(self, read) if by == "step" else label_episodes(self, read, false_alarms)
-        tell(read)
+        tell(self, read)
         return labels
 
     def filter(self, *, midway: bool = False, false_alarms: float = USUAL_FALSE_ALARMS) -> Filter:
-        """Follows one episode at a time, step by step. It may join the system ``midway``."""
-        return Filter(Watch(self, false_alarms, midway=midway))
+        """Follow one episode at a time, step by step.
+
+        Args:
+            midway: Whether episodes are joined after their start.
+            false_alarms: The share of normal episodes that may be called anomalous.
+
+        Returns:
+            A new filter. A model's filters share their tables, so each one is cheap.
+        """
+        return Filter(self, midway, false_alarms)
 
     def score(self, log: Any, *, inputs: Any = None, **reading: Any) -> Score:
-        """How well the machine predicts a log."""
-        return score_log(self, tell(read_for(self, log, reading, inputs)))
+        """Measure how well the model predicts a log.
+
+        Args:
+            log: As for ``label``, and so are ``inputs`` and the reading options.
+
+        Returns:
+            The losses in bits per step, and counts of what the model cannot explain.
+
+        Raises:
+            InputError: If the log cannot be read, or does not fit the model.
+        """
+        return score_log(self, tell(self, read_for(self, log, reading, inputs)))
 
     def predict(self, history: Any = (), action: Any = None, **reading: Any) -> pl.DataFrame:
-        """What may follow the action, after a log's last episode; the likeliest first.
+        """Predict what follows an action.
 
-        There are no rows where nothing was ever seen to follow.
+        Args:
+            history: A log, as for ``label``. The prediction continues its last episode.
+            action: The next action, if the model has actions.
+            **reading: Reading options, which replace those that the model remembers.
+
+        Returns:
+            A row for each outcome, the likeliest first. There are no rows where nothing was ever
+            seen to follow.
+
+        Raises:
+            InputError: If the history has ended, or the model never saw this action after it.
         """
-        recorded = read_for(self, history, {"ends": "open"} | reading)
-        return predict(self, recorded, None if action is None else str(action))
+        return predict(self, history, None if action is None else str(action), reading)
 
     def sample(self, steps: int, *, seed: int = 0) -> pl.DataFrame:
         """An episode table of this many steps under random actions, with each step's state."""

@@ -1,18 +1,20 @@
 """Following a system as it runs, one step at a time."""
 
 import math
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from unifilar._core import InputError
-from unifilar._data import Letter, Symboliser, Transducer, actions_of, show_remarks, symbols_of
-from unifilar._machines.alarms import Alarm, EpisodeTally, alarm_for
-from unifilar._machines.judging import Judge, Judged
-from unifilar._machines.new_logs import speller
+from unifilar._data import Letter, Transducer, gap, symbols_of
+from unifilar._machines.alarms import Alarm, EpisodeTally
+from unifilar._machines.caching import per_model
+from unifilar._machines.judging import SILENT_ENDING, Judged, judge_of
+from unifilar._machines.new_logs import show_once, speller, symboliser_of
+from unifilar._machines.traits import traits_of
 
-_SPELLINGS = 100_000
+_SPELLINGS = 50_000
 
 
 class Label(NamedTuple):
@@ -25,63 +27,72 @@ class Label(NamedTuple):
     flag: str | None
 
 
-class Watch:
-    """All that the filters of one machine share, however many episodes run at once."""
+class Alphabet:
+    """Turns single steps into a model's own letters."""
 
-    def __init__(self, machine: Transducer, false_alarms: float, *, midway: bool) -> None:
-        self.machine, self.judge = machine, Judge(machine, midway=midway)
-        self._false_alarms = false_alarms
-        self._symboliser, self._spelled = Symboliser(machine.perception), speller(machine)
+    def __init__(self, machine: Transducer) -> None:
+        self._symboliser, self._spelled = symboliser_of(machine), speller(machine)
         self._measures = symbols_of(machine) is not None
-        self.named = lru_cache(_SPELLINGS)(self._named)
-        self.acts = None not in actions_of(machine)
-        self.shows_first = any(start.observation is not None for start in machine.start)
-        self.ends_silently = any(
-            t.target is None and t.action is None and t.observation is None
-            for t in machine.transitions
-        )
-
-    @cached_property
-    def alarm(self) -> Alarm:
-        return alarm_for(self.machine, self._false_alarms)
+        self._kind, self._has_actions = traits_of(machine).kind, traits_of(machine).has_actions
+        self.own = lru_cache(_SPELLINGS)(self._own)
 
     def letter(self, action: Any, seen: Any, reward: float, ends: bool, opens: bool) -> Letter:
-        if not self._measures or seen is None:
-            return self.named(_text(action), _text(seen), float(reward), bool(ends), opens)
-        self._symboliser.check_fits(np.size(seen))
-        return self._of(Letter(_text(action), "", float(reward), bool(ends), opens), seen)
+        """A step that lacks its observation or its reward is a gap, as it is in a file."""
+        vector = seen if self._measures else None
+        if vector is not None:
+            self._symboliser.check_fits(np.size(vector))
+            seen = "" if np.isfinite(np.asarray(vector, float)).all() else None
+        raw = Letter(_text(action), _text(seen), float(reward), bool(ends), opens)
+        if not opens and (math.isnan(raw.reward) or (raw.observation is None and not ends)):
+            raw = gap(raw.observation)
+        return self.own(raw) if vector is None else self._own(raw, vector)
 
-    def _named(self, *parts: Any) -> Letter:
-        return self._of(Letter(*parts), None)
-
-    def _of(self, raw: Letter, vector: Any) -> Letter:
-        if not raw.opens and (raw.action is None) == self.acts:
-            raise InputError(f"this machine's steps have {'an' if self.acts else 'no'} action")
+    def _own(self, raw: Letter, vector: Any = None) -> Letter:
+        if not raw.opens and (raw.action is None) == self._has_actions:
+            raise InputError(
+                f"this {self._kind}'s steps have {'an' if self._has_actions else 'no'} action"
+            )
         return self._spelled(self._symboliser.letter(raw, vector))
 
 
+@per_model
+def alphabet_of(machine: Transducer) -> Alphabet:
+    return Alphabet(machine)
+
+
 class Filter:
-    """One episode, followed step by step. Get one from ``Machine.filter``."""
+    """One episode, followed step by step. Get one from a model's ``filter``."""
 
-    __slots__ = ("_begun", "_standpoint", "_tally", "_watch")
+    __slots__ = (
+        *("_alarm", "_alphabet", "_begun", "_false_alarms", "_judge", "_machine", "_midway"),
+        *("_standpoint", "_tally"),
+    )
 
-    def __init__(self, _watch: Watch, /) -> None:
-        self._watch, self._standpoint = _watch, _watch.judge.nowhere
-        self._tally, self._begun = EpisodeTally(), False
+    def __init__(self, _machine: Transducer, _midway: bool, _false_alarms: float, /) -> None:
+        self._machine, self._midway, self._false_alarms = _machine, bool(_midway), _false_alarms
+        self._alphabet, self._judge = alphabet_of(_machine), judge_of(_machine, self._midway)
+        self._standpoint, self._tally, self._begun = self._judge.nowhere, EpisodeTally(), False
+        self._alarm: Alarm | None = None
 
     def start(self, observation: Any = None) -> Label:
         """Begin a new episode, with its first observation if it has one."""
-        self._tally, self._begun = EpisodeTally(), True
-        return self._read(self._watch.letter(None, observation, 0.0, False, True))
+        self._tally, self._begun = EpisodeTally(midway=self._midway), True
+        return self._read(self._alphabet.letter(None, observation, 0.0, False, True))
 
     def step(
         self, observation: Any, *, action: Any = None, reward: float = 0.0, terminated: bool = False
     ) -> Label:
-        """Take in what followed an action. After an ending, the next step begins a new episode."""
-        letter = self._watch.letter(action, observation, reward, terminated, False)
+        """Take in what followed an action. After an ending, the next step begins a new episode.
+
+        An observation that is None or NaN is a gap, after which the filter finds its state again.
+        """
+        letter = self._alphabet.letter(action, observation, reward, terminated, False)
         if not self._begun:
             self.start()
         self._begun = not terminated
+        if letter.ends and letter.observation and traits_of(self._machine).ends_silently:
+            event, ending = self._read(letter._replace(ends=False)), self._read(SILENT_ENDING)
+            return event._replace(flag=event.flag or ending.flag)
         return self._read(letter)
 
     def end(self) -> Label:
@@ -103,22 +114,23 @@ class Filter:
     @property
     def anomalous(self) -> bool:
         """Whether the episode has raised the alarm."""
-        doubts = self._watch.alarm.warnings
-        show_remarks([], doubts)
-        doubts.clear()
-        return self._tally.oddness > self._watch.alarm.threshold
+        if self._alarm is None:
+            self._alarm = Alarm(self._machine, self._false_alarms)
+            show_once(self._machine, [], self._alarm.warnings)
+        return self._alarm.is_raised(self._tally)
 
     def _read(self, letter: Letter) -> Label:
-        self._standpoint, verdict = self._watch.judge.step(self._standpoint, letter)
-        self._tally.add(letter, verdict.bits)
-        return label_of(verdict)
+        self._standpoint, verdict = self._judge.step(self._standpoint, letter)
+        self._tally.add(letter, verdict)
+        return _label_of(verdict)
 
 
-def label_of(verdict: Judged) -> Label:
+def _label_of(verdict: Judged) -> Label:
     chance, flag, _ = verdict.judgement
     surprise = None if chance is None else abs(math.log2(chance)) if chance else math.inf
     return Label(verdict.state, verdict.certainty, chance, surprise, flag)
 
 
 def _text(value: Any) -> str | None:
-    return None if value is None else str(value)
+    missing = value is None or (isinstance(value, float | np.floating) and math.isnan(value))
+    return None if missing else str(value)

@@ -2,38 +2,114 @@
 
 import math
 import random
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from unifilar._core import InputError, whole_seed
-from unifilar._data import RawEpisodes, Transducer, actions_of, check_steps, dead_ends_of, model_of
-from unifilar._machines.filtering import filter_of
-from unifilar._machines.new_logs import letters_for
+from unifilar._data import (
+    Letter,
+    Transducer,
+    actions_of,
+    check_steps,
+    dead_ends_of,
+    model_of,
+    opening,
+)
+from unifilar._data.log_reading import SAMPLE_COLUMNS
+from unifilar._machines.caching import per_model
+from unifilar._machines.filtering import Belief
+from unifilar._machines.judging import shared_filter
+from unifilar._machines.new_logs import letters_for, read_for
+from unifilar._machines.traits import traits_of
 
 _OUTCOME = {"observation": pl.String, "reward": pl.Float64, "terminated": pl.Boolean}
+_PREDICTION = _OUTCOME | {"probability": pl.Float64}
+# A longer list may be a recording, which is for the reader to decide.
+_SHORT_HISTORY = 199
+# Beliefs are widest, and so slowest to update, over an episode's first few letters.
+_KEPT_LETTERS, _KEPT_BELIEFS = 6, 512
+_NAME = str, int, np.integer
 
 
-def predict(machine: Transducer, history: RawEpisodes, action: str | None) -> pl.DataFrame:
-    actions = actions_of(machine)
-    if action not in actions:
-        known = "takes no actions" if None in actions else f"has the actions {actions[:20]}"
-        raise InputError(f"the action is {action!r}, but this machine {known}")
-    state_filter = filter_of(machine)
-    belief, ended = state_filter.begin(None), False
-    for letter in letters_for(machine, history):
-        ended = letter.ends
-        if letter.opens:
-            belief = state_filter.open(letter, midway=bool(history.recording))
-        else:
-            belief = state_filter.update(belief, letter.action, letter.symbol)
-    if ended:
+def predict(
+    machine: Transducer, history: Any, action: str | None, options: Mapping[str, Any]
+) -> pl.DataFrame:
+    letters = None if options else _known_letters(machine, history)
+    midway = machine.reading is not None and machine.reading.options.get("starts") == "midway"
+    if letters is None:
+        log = read_for(machine, history, {"ends": "open", **options})
+        letters, midway = letters_for(machine, log), bool(log.recording)
+    traits = traits_of(machine)
+    if action not in traits.actions:
+        names = actions_of(machine)[:20]
+        known = f"has the actions {names}" if traits.has_actions else "takes no actions"
+        raise InputError(f"the action is {action!r}, but this {traits.kind} {known}")
+    if letters and letters[-1].ends:
         raise InputError("the history's last episode has ended, so nothing follows it")
+    first = max((at for at, letter in enumerate(letters) if letter.opens), default=0)
+    recent, state_filter = letters[first:] or [opening(None)], shared_filter(machine)
+    belief = _early_beliefs(machine, midway)(tuple(recent[:_KEPT_LETTERS]))
+    for letter in recent[_KEPT_LETTERS:]:
+        belief = state_filter.update(belief, letter.action, letter.symbol)
     chances = state_filter.predict(belief, action)
     if not chances and not set(belief) <= dead_ends_of(machine):
-        raise InputError(f"the machine never saw what {action!r} does after such a history")
-    rows = [(*symbol, chance) for symbol, chance in chances.items()]
-    frame = pl.DataFrame(rows, _OUTCOME | {"probability": pl.Float64}, orient="row")
-    return frame.sort("probability", descending=True, maintain_order=True)
+        raise InputError(f"the {traits.kind} never saw what {action!r} does after such a history")
+    symbols = sorted(chances, key=chances.__getitem__, reverse=True)
+    columns: list[list[Any]] = [[symbol[part] for symbol in symbols] for part in range(3)]
+    columns.append([chances[symbol] for symbol in symbols])
+    return pl.DataFrame(list(map(pl.Series, _PREDICTION, columns, _PREDICTION.values())))
+
+
+@per_model
+def _early_beliefs(machine: Transducer, midway: bool) -> Callable[[tuple[Letter, ...]], Belief]:
+    state_filter = shared_filter(machine)
+
+    @lru_cache(_KEPT_BELIEFS)
+    def belief_after(letters: tuple[Letter, ...]) -> Belief:
+        last = letters[-1]
+        if last.opens:
+            return state_filter.open(last, midway=midway)
+        return state_filter.update(belief_after(letters[:-1]), last.action, last.symbol)
+
+    return belief_after
+
+
+def _known_letters(machine: Transducer, history: Any) -> list[Letter] | None:
+    """Convert a short list of the model's own symbols or steps, which needs no reader.
+
+    Returns None for anything else. Reading a table takes many times longer than a prediction.
+    """
+    if isinstance(history, np.ndarray) and history.ndim == 1 and len(history) <= _SHORT_HISTORY:
+        history = history.tolist()
+    if not isinstance(history, list | tuple) or len(history) > _SHORT_HISTORY:
+        return None
+    traits, letters = traits_of(machine), [opening(None)]
+    if history and machine.perception is not None:
+        return None
+    for at, step in enumerate(history):
+        if not traits.has_actions:
+            action, seen, paid = None, step, []
+        elif isinstance(step, tuple) and 2 <= len(step) <= 3:
+            action, seen, *paid = step
+        else:
+            return None
+        if not isinstance(seen, _NAME) or str(seen) not in traits.observations:
+            return None
+        if traits.has_actions and action is None and not at and not paid:
+            letters = [opening(str(seen))]
+            continue
+        name = str(action) if isinstance(action, _NAME) else None
+        reward = paid[0] if paid else None if traits.has_rewards else 0.0
+        if name not in traits.actions or not isinstance(reward, int | float):
+            return None
+        if reward not in traits.rewards:
+            return None
+        letters.append(Letter(name, str(seen), float(reward)))
+    return letters
 
 
 def sample(machine: Transducer, steps: int, seed: int, longest: float = math.inf) -> pl.DataFrame:
@@ -45,22 +121,22 @@ def sample(machine: Transducer, steps: int, seed: int, longest: float = math.inf
     tried: dict[int | None, list[int]] = {}
     for source, action in model.rows:
         tried.setdefault(source, []).append(action)
-    if not any(opening.state in tried and opening.probability for opening in model.start):
+    if not any(start.state in tried and start.probability for start in model.start):
         raise InputError("no transition leaves this machine's start")
     rows: list[tuple[object, ...]] = []
     episode, length = -1, 0
     state: int | None = None
     while steps:
         if state is None or state not in tried or length >= longest:
-            (opening,) = draws.choices(model.start, [one.probability for one in model.start])
-            episode, state, length = episode + 1, opening.state, 0
-            if opening.observation is not None:
-                rows.append((episode, None, opening.observation, None, False, state))
+            (start,) = draws.choices(model.start, [one.probability for one in model.start])
+            episode, state, length = episode + 1, start.state, 0
+            if start.observation is not None:
+                rows.append((episode, None, start.observation, None, False, state))
             continue
         action = draws.choice(tried[state])
         row = model.rows[state, action]
         ((_, state, seen, reward),) = draws.choices(row, [one.probability for one in row])
         rows.append((episode, model.actions[action], seen, reward, state is None, state))
         steps, length = steps - 1, length + 1
-    schema = {"episode": pl.Int64, "action": pl.String} | _OUTCOME | {"state": pl.Int64}
-    return pl.DataFrame(rows, schema, orient="row")
+    types = pl.Int64, pl.String, *_OUTCOME.values(), pl.Int64
+    return pl.DataFrame(rows, dict(zip(SAMPLE_COLUMNS, types, strict=True)), orient="row")

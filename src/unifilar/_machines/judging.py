@@ -6,19 +6,33 @@ from typing import NamedTuple
 
 from unifilar._data import (
     Letter,
+    Symbol,
     Transducer,
     actions_of,
     dead_ends_of,
     gap,
+    is_unifilar,
     observations_of,
 )
+from unifilar._machines.caching import per_model
 from unifilar._machines.filtering import IMPOSSIBLE_BITS, Belief, filter_of, likeliest
 from unifilar._machines.smoothing import Smoothing
 
-# A step is rare if it and all that are no likelier have less than this chance together.
-_RARE = 0.01
-# So many weights of uncertain beliefs are kept, with what follows from them.
-_REMEMBERED = 500_000
+RARE, RARE_ENDING, UNFINISHED = "rare", "rare ending", "unfinished"
+ENDING_RULED_OUT = "ending ruled out"
+# Every other flag marks something that the model cannot explain.
+HARMLESS_FLAGS = (RARE, RARE_ENDING, UNFINISHED)
+SILENT_ENDING = Letter(None, None, ends=True)
+
+# A step is rare if it and all that are no likelier have less than this probability together.
+_RARE_SHARE = 0.01
+# An episode that stops where an ending is less probable than this is still running.
+_LEAST_ENDING = 1e-4
+# The size of a judge's memory of past steps, in units of about 100 bytes.
+_REMEMBERED = 300_000
+_COST_OF_STEP, _COST_OF_STANDPOINT = 3, 6
+
+shared_filter = per_model(filter_of)
 
 
 class Judgement(NamedTuple):
@@ -34,6 +48,22 @@ class Judged(NamedTuple):
     judgement: Judgement
     # Smoothed, so that it is finite.
     bits: float
+    # What counts towards an alarm: the bits, less those that were spent on finding the state.
+    alarm_bits: float
+    # The observation that was likeliest before this one was seen.
+    predicted: str | None
+    # Whether the letter's ending was only assumed, and has been set aside.
+    unfinished: bool = False
+
+
+class _Outlook(NamedTuple):
+    """A summary of the prediction for one belief and action."""
+
+    predicted: str | None
+    # Outcomes that are less probable than this are rare.
+    rare_below: float
+    # The pairs of a reward and an ending that are possible. It is empty for an untried action.
+    results: frozenset[tuple[float, bool]]
 
 
 class Standpoint(NamedTuple):
@@ -44,19 +74,25 @@ class Standpoint(NamedTuple):
 
 
 def judged(machine: Transducer, letters: Iterable[Letter], *, midway: bool) -> Iterator[Judged]:
-    judge = Judge(machine, midway=midway)
+    judge = judge_of(machine, midway)
     standpoint = judge.nowhere
     for letter in letters:
         standpoint, verdict = standpoint.onward.get(letter) or judge.step(standpoint, letter)
         yield verdict
 
 
+@per_model
+def judge_of(machine: Transducer, midway: bool) -> "Judge":
+    return Judge(machine, midway=midway)
+
+
 class Judge:
     """One serves any number of episodes at once. Each keeps only its standpoint."""
 
     def __init__(self, machine: Transducer, *, midway: bool) -> None:
-        self._filter, self._dead_ends = filter_of(machine), dead_ends_of(machine)
+        self._filter, self._dead_ends = shared_filter(machine), dead_ends_of(machine)
         self._smoothing, self._midway = Smoothing(machine), midway
+        self._unifilar = is_unifilar(machine)
         self._actions = set(actions_of(machine))
         self._observations = {None, *observations_of(machine)}
         self._first: dict[str | None, float] = {}
@@ -64,73 +100,148 @@ class Judge:
             self._first[start.observation] = (
                 self._first.get(start.observation, 0) + start.probability
             )
+        self._first_outlook = _outlook_of({(x, 0.0, False): p for x, p in self._first.items()})
         self.nowhere = Standpoint(self._filter.anywhere, {})
         self._sure = [Standpoint({state: 1.0}, {}) for state in range(len(machine.states))]
+        self._outlooks: dict[tuple[int, str | None], _Outlook] = {}
         self._room = _REMEMBERED
 
     def step(self, before: Standpoint, letter: Letter) -> tuple[Standpoint, Judged]:
         if known := before.onward.get(letter):
             return known
+        if letter.opens and before is not self.nowhere:
+            return self.step(self.nowhere, letter)
         if letter.opens:
-            judgement = self._of_opening(letter.observation, self._midway or letter.resumes)
+            judgement, predicted = self._of_opening(letter)
             belief = self._filter.open(letter, midway=self._midway)
             chance = 1.0 if judgement.probability is None else judgement.probability
-            chance = chance or 2.0**-IMPOSSIBLE_BITS
+            chance = best = chance or 2.0**-IMPOSSIBLE_BITS
         else:
-            judgement = self._of_step(before.belief, letter)
+            judgement, predicted = self._of_step(before.belief, letter)
             belief = self._filter.update(before.belief, letter.action, letter.symbol)
-            chance = fallback = self._smoothing.memoryless(letter)
-            if judgement.probability is not None:
-                tries = self._filter.tries(before.belief, letter.action)
-                chance = self._smoothing.smoothed(judgement.probability, tries, fallback)
+            chance, best = self._smoothed(before.belief, letter, judgement.probability)
         state = None if letter.ends or letter == gap() else likeliest(belief)
         certainty = None if state is None else belief[state]
-        after = (
-            self._standpoint(belief),
-            Judged(state, certainty, judgement, abs(math.log2(chance))),
-        )
+        bits = abs(math.log2(chance)), abs(math.log2(best))
+        after = self._standpoint(belief), Judged(state, certainty, judgement, *bits, predicted)
         if self._room > 0:
-            self._room -= len(belief) + 1
+            self._room -= _COST_OF_STEP + (len(belief) > 1) * (_COST_OF_STANDPOINT + len(belief))
             before.onward[letter] = after
         return after
+
+    def last_step(self, before: Standpoint, letter: Letter, most_bits: float = math.inf) -> Judged:
+        """Judge a letter that ends its episode only because the log stops there.
+
+        If the episode cannot end there, or only with over ``most_bits`` of surprise, it is
+        unfinished. Its last step is then judged as one that did not end it.
+        """
+        _, ended = self.step(before, letter)
+        chance = ended.judgement.probability
+        if chance is None or (chance >= _LEAST_ENDING and ended.alarm_bits <= most_bits):
+            return ended
+        if letter.observation is None:
+            return Judged(None, None, Judgement(chance, UNFINISHED), 0.0, 0.0, None, True)
+        _, running = self.step(before, letter._replace(ends=False))
+        judgement = running.judgement._replace(flag=running.judgement.flag or UNFINISHED)
+        return running._replace(judgement=judgement, unfinished=True)
 
     def _standpoint(self, belief: Belief) -> Standpoint:
         if len(belief) == 1:
             return self._sure[next(iter(belief))]
         return self.nowhere if belief is self.nowhere.belief else Standpoint(belief, {})
 
-    def _of_opening(self, observation: str | None, midway: bool) -> Judgement:
-        if observation not in self._observations:
-            return Judgement(0.0, "unseen observation")
-        if midway or observation is None or None in self._first:
-            return Judgement()
-        chance = self._first.get(observation, 0.0)
-        return Judgement(chance, _flag(chance, list(self._first.values())))
+    def _smoothed(
+        self, belief: Belief, letter: Letter, chance: float | None
+    ) -> tuple[float, float]:
+        """Return the step's smoothed probability, and the highest that any possible state gives.
 
-    def _of_step(self, belief: Belief, letter: Letter) -> Judgement:
+        A machine is in one definite state, even while a log that joined midway has not shown
+        which. The second number is at least the probability in that state, so joining a normal
+        episode does not make it look odder.
+        """
+        fallback, action = self._smoothing.memoryless(letter), letter.action
+        if chance is None:
+            return fallback, fallback
+        smoothed = self._smoothing.smoothed
+        mixed = best = smoothed(chance, self._filter.tries(belief, action), fallback)
+        for state in belief if self._unifilar and chance and len(belief) > 1 else ():
+            sure = self._sure[state].belief
+            if own := self._filter.probability(sure, action, letter.symbol):
+                best = max(best, smoothed(own, self._filter.tries(sure, action), fallback))
+        return mixed, best
+
+    def _of_opening(self, letter: Letter) -> tuple[Judgement, str | None]:
+        observation, outlook = letter.observation, self._first_outlook
+        judges = not (self._midway or letter.resumes or observation is None or None in self._first)
+        predicted = outlook.predicted if judges else None
+        if observation not in self._observations:
+            return Judgement(0.0, "unseen observation"), predicted
+        if not judges:
+            return Judgement(), None
+        chance = self._first.get(observation, 0.0)
+        return Judgement(chance, _flag(chance, outlook)), predicted
+
+    def _of_step(self, belief: Belief, letter: Letter) -> tuple[Judgement, str | None]:
         if letter.action not in self._actions:
-            return Judgement(None, "unseen action", of_action=True)
+            return Judgement(None, "unseen action", of_action=True), None
+        chance, outlook = self._expected(belief, letter)
         if letter.observation not in self._observations:
-            return Judgement(0.0, "unseen observation")
-        chances = self._filter.predict(belief, letter.action)
-        if not chances and letter.action is None and set(belief) <= self._dead_ends:
-            return Judgement(0.0, "ruled out")
-        if not chances:
-            return Judgement(None, "untried action", of_action=True)
-        chance = chances.get(letter.symbol, 0.0)
+            return Judgement(0.0, "unseen observation"), outlook.predicted
+        if not outlook.results and not (letter.action is None and set(belief) <= self._dead_ends):
+            return Judgement(None, "untried action", of_action=True), None
         # A log may not show the observation that ended an episode, or a machine may not know it.
         if not chance and letter.ends and letter.action is not None:
-            ending = (
-                p
-                for (seen, *rest), p in chances.items()
-                if None in (seen, letter.observation) and rest == [letter.reward, True]
-            )
-            chance = sum(ending, 0.0)
-        flag = _flag(chance, list(chances.values()))
-        return Judgement(chance, flag, all(symbol[1:] != letter.symbol[1:] for symbol in chances))
+            chance = self._of_any_observation(belief, letter, ends=True)
+        flag = _flag(chance, outlook)
+        if letter == SILENT_ENDING:
+            flag = flag and (RARE_ENDING if chance else ENDING_RULED_OUT)
+        elif letter.ends and not chance and self._of_any_observation(belief, letter, ends=False):
+            flag = ENDING_RULED_OUT
+        of_action = bool(outlook.results) and letter.symbol[1:] not in outlook.results
+        return Judgement(chance, flag, of_action), outlook.predicted
+
+    def _expected(self, belief: Belief, letter: Letter) -> tuple[float, _Outlook]:
+        """A known state is summarised once, so that its steps cost the same with any alphabet."""
+        if len(belief) > 1:
+            chances = self._filter.predict(belief, letter.action)
+            return chances.get(letter.symbol, 0.0), _outlook_of(chances)
+        key = next(iter(belief)), letter.action
+        if key not in self._outlooks:
+            self._outlooks[key] = _outlook_of(self._filter.predict(belief, letter.action))
+        chance = self._filter.probability(belief, letter.action, letter.symbol)
+        return min(1.0, chance), self._outlooks[key]
+
+    def _of_any_observation(self, belief: Belief, letter: Letter, *, ends: bool) -> float:
+        """The step's probability, where an observation that is not known matches any."""
+        matching = (
+            chance
+            for (seen, *result), chance in self._filter.predict(belief, letter.action).items()
+            if (seen == letter.observation or None in (seen, letter.observation))
+            and result == [letter.reward, ends]
+        )
+        return sum(matching, 0.0)
 
 
-def _flag(chance: float, rivals: list[float]) -> str | None:
+def _outlook_of(chances: dict[Symbol, float]) -> _Outlook:
+    observations: dict[str, float] = {}
+    for (seen, _, _), chance in chances.items():
+        if seen is not None:
+            observations[seen] = observations.get(seen, 0.0) + chance
+    # The limit lies between two probabilities, so that equal outcomes are flagged alike.
+    total = below = previous = 0.0
+    for chance in sorted(chances.values()):
+        if chance > previous:
+            below, previous = (previous + chance) / 2, chance
+        if (total := total + chance) >= _RARE_SHARE:
+            break
+    return _Outlook(
+        max(observations, key=observations.__getitem__, default=None),
+        below,
+        frozenset(symbol[1:] for symbol in chances),
+    )
+
+
+def _flag(chance: float, outlook: _Outlook) -> str | None:
     if chance == 0:
         return "ruled out"
-    return "rare" if sum(rival for rival in rivals if rival <= chance) < _RARE else None
+    return RARE if chance < outlook.rare_below else None

@@ -1,18 +1,27 @@
 """Running a machine over a new log."""
 
 import math
+from typing import Any
 
 import numpy as np
 import polars as pl
 from pydantic import Field
 
 from unifilar._core import Record
-from unifilar._data import NO_ROW, RawEpisodes, Source, Transducer, notes_on, source_of_letters
-from unifilar._machines.judging import judged
-from unifilar._machines.new_logs import letters_for
+from unifilar._data import (
+    NO_ROW,
+    Letter,
+    RawEpisodes,
+    Source,
+    Transducer,
+    notes_on,
+    source_of_letters,
+)
+from unifilar._machines.judging import HARMLESS_FLAGS, Judged, judge_of
+from unifilar._machines.new_logs import endings_are_assumed, letters_for
 
 _LISTED = 50
-_OF_LETTERS = {
+LETTER_COLUMNS = {
     "action": pl.String,
     "observation": pl.String,
     "reward": pl.Float64,
@@ -24,8 +33,12 @@ _OF_LETTERS = {
     "flag": pl.String,
     "of_action": pl.Boolean,
     "bits": pl.Float64,
+    "predicted": pl.String,
+    "unfinished": pl.Boolean,
 }
-IS_FAULT = pl.col("flag").is_not_null() & (pl.col("flag") != "rare")
+IS_FAULT = pl.col("flag").is_not_null() & ~pl.col("flag").is_in(HARMLESS_FLAGS)
+# An assumed ending that was set aside, and that leaves no step behind.
+_IS_SET_ASIDE = pl.col("unfinished") & pl.col("observation").is_null()
 
 
 class Score(Record):
@@ -42,6 +55,9 @@ class Score(Record):
     """The rows that hold a step, a first observation or an ending that it does not allow."""
     unseen: list[str]
     """Actions and observations that the machine does not know; at most 50."""
+    unfinished: int = Field(
+        default=0, description="The cases that stop where they cannot end, and count as running."
+    )
     notes: list[str] = Field(default=[], description="What was assumed in reading the log.")
     warnings: list[str] = Field(default=[], description="What may have been read wrongly.")
 
@@ -61,7 +77,7 @@ def label_and_score(machine: Transducer, log: RawEpisodes) -> tuple[pl.DataFrame
 
 
 def _score(log: RawEpisodes, letters: pl.DataFrame) -> Score:
-    steps, faults = letters.filter(~pl.col("opens")), letters.filter(IS_FAULT)
+    steps, faults = letters.filter(~pl.col("opens") & ~_IS_SET_ASIDE), letters.filter(IS_FAULT)
     bits = [-math.log2(chance) for chance in steps["probability"].to_list() if chance]
     explained = math.fsum(bits) / len(bits) + 0.0 if bits else None
     unseen = faults.filter(pl.col("flag").str.starts_with("unseen")).select(
@@ -74,45 +90,70 @@ def _score(log: RawEpisodes, letters: pl.DataFrame) -> Score:
         smoothed_loss=math.fsum(steps["bits"]) / len(steps) if len(steps) else None,
         unexplained=faults["judged"].n_unique(),
         unseen=unseen.to_series().drop_nulls().unique(maintain_order=True).to_list()[:_LISTED],
+        unfinished=int(letters["unfinished"].sum()),
         notes=notes_on(log),
         warnings=log.remarks.warnings,
     )
 
 
 def _labels(log: RawEpisodes, letters: pl.DataFrame) -> pl.DataFrame:
-    source = source_in(log)
-    steps, names = letters.filter(~pl.col("opens")), log.episodes
+    source, names = source_in(log), log.episodes
+    episodes = pl.Series(source.episodes, dtype=pl.Int64).replace(NO_ROW, None)
+    rows = pl.DataFrame({"at": np.arange(len(source.numbers))}).with_columns(
+        episode=episodes if names is None else pl.Series(names, dtype=pl.String).gather(episodes),
+        given_action=_given_actions(source),
+        row=pl.Series(source.numbers, dtype=pl.Int64),
+        time=pl.lit(None, pl.String) if source.times is None else source.times,
+    )
+    return labels_of_rows(rows, letters).select(
+        *("episode", "action", "observation", "reward", "state", "certainty", "probability"),
+        *("surprise", "row", "time", "ending", "flag", "predicted"),
+    )
+
+
+def labels_of_rows(rows: pl.DataFrame, letters: pl.DataFrame) -> pl.DataFrame:
+    """Add the labels to the rows of a file or a stream.
+
+    Args:
+        rows: Each has a number, "at", and the action that it holds, "given_action".
+        letters: With ``LETTER_COLUMNS``, and the numbers of three rows: the one that holds the
+            letter's action ("acted"), its observation ("seen"), and its verdict ("judged").
+    """
+    steps = letters.filter(~pl.col("opens"))
     silent = pl.col("ends") & pl.col("action").is_null() & pl.col("observation").is_null()
     chance = pl.col("probability")
     # A first observation's chance counts only where it has a row of its own, or is impossible.
     counted = ~pl.col("opens") | IS_FAULT | pl.col("opens").all()
+    # A case that cannot end where it stops must not make its last event look impossible.
+    counted &= ~_IS_SET_ASIDE & ~(silent & (chance == 0) & (pl.len() > 1))
     parts = [
         steps.group_by(at="acted").agg(pl.col("action", "reward").first()),
-        letters.group_by(at="seen").agg(pl.col("observation", "state", "certainty").last()),
+        letters.group_by(at="seen").agg(
+            pl.col("observation", "state", "certainty", "predicted").last()
+        ),
         letters.group_by(at="judged").agg(
-            probability=pl.when(chance.is_not_null().any()).then(chance.filter(counted).product()),
+            probability=pl.when(chance.filter(counted).count() > 0).then(
+                chance.filter(counted).product()
+            ),
             flag=pl.col("flag")
-            .sort_by(~IS_FAULT, pl.col("flag").is_null(), maintain_order=True)
+            .sort_by(
+                ~IS_FAULT, ~pl.col("unfinished"), pl.col("flag").is_null(), maintain_order=True
+            )
             .first(),
             ending=chance.filter(silent).first(),
         ),
     ]
-    frame = pl.DataFrame({"at": np.arange(len(source.numbers))})
     for part in parts:
-        frame = frame.join(part, "at", "left", maintain_order="left")
-    episodes = pl.Series(source.episodes, dtype=pl.Int64).replace(NO_ROW, None)
-    return frame.select(
-        (episodes if names is None else pl.Series(names, dtype=pl.String).gather(episodes)).alias(
-            "episode"
-        ),
-        pl.col("action").fill_null(_given_actions(source)),
-        *("observation", "reward", "state", "certainty", "probability"),
-        (-chance.log(2)).abs().alias("surprise"),
-        row=pl.Series(source.numbers, dtype=pl.Int64),
-        time=pl.lit(None, pl.String) if source.times is None else source.times,
-        ending="ending",
-        flag="flag",
+        rows = rows.join(part, "at", "left", maintain_order="left")
+    return rows.with_columns(
+        pl.col("action").fill_null(pl.col("given_action")), surprise=chance.log(2).abs()
     )
+
+
+def letter_row(letter: Letter, verdict: Judged) -> tuple[Any, ...]:
+    """The values of ``LETTER_COLUMNS``."""
+    state, certainty, judgement, bits, _, predicted, unfinished = verdict
+    return *letter, state, certainty, *judgement, bits, predicted, unfinished
 
 
 def source_in(log: RawEpisodes) -> Source:
@@ -127,12 +168,15 @@ def _given_actions(source: Source) -> pl.Series | pl.Expr:
 
 def _judged_letters(machine: Transducer, log: RawEpisodes) -> pl.DataFrame:
     """With the rows of each letter's action and observation, and the one that answers for it."""
-    letters, source = letters_for(machine, log), source_in(log)
-    verdicts = judged(machine, letters, midway=bool(log.recording))
-    rows = [
-        (*x, *one[:2], *one.judgement, one.bits) for x, one in zip(letters, verdicts, strict=True)
-    ]
-    frame = pl.DataFrame(rows, _OF_LETTERS, orient="row").with_columns(
+    judge, source = judge_of(machine, bool(log.recording)), source_in(log)
+    standpoint, assumed, rows = judge.nowhere, endings_are_assumed(log), []
+    for letter in letters_for(machine, log):
+        if letter.ends and assumed:
+            one = judge.last_step(standpoint, letter)
+        else:
+            standpoint, one = standpoint.onward.get(letter) or judge.step(standpoint, letter)
+        rows.append(letter_row(letter, one))
+    frame = pl.DataFrame(rows, LETTER_COLUMNS, orient="row").with_columns(
         acted=pl.Series(source.acted, dtype=pl.Int64), seen=pl.Series(source.seen, dtype=pl.Int64)
     )
     by_action = (pl.col("seen") == NO_ROW) | pl.col("of_action")

@@ -1,10 +1,9 @@
-"""Reading a new log as a machine's own data was read."""
+"""Reading a new log as a model's own data was read."""
 
 import re
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import replace
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -29,61 +28,153 @@ from unifilar._data import (
     show_remarks,
     symbols_of,
 )
-from unifilar._machines.filtering import IMPOSSIBLE_BITS, capped_bits, filter_of, run_filter
+from unifilar._data.readers.remembered import (
+    NOTHING_REMEMBERED,
+    read_as_remembered,
+    timing_for,
+    with_defaults,
+)
+from unifilar._machines.caching import per_model
+from unifilar._machines.filtering import IMPOSSIBLE_BITS, capped_bits, run_filter
+from unifilar._machines.judging import SILENT_ENDING, shared_filter
+from unifilar._machines.traits import traits_of
 
 _POINT_NOUGHT = re.compile(r"(?<![\w.])(\d+)\.0+(?![\w.])")
+_TRUTH = re.compile(r"(?i)(?:^|(?<==))(?:true|false)(?=$|, )")
 _COMPARED_LETTERS = 2_000
-_MANY_FAULTS = 1.5
+_SPELLINGS, _MOST_REMARKS = 50_000, 1_000
+# One real fault may vanish under the other timing, and must not be explained away.
+_CLEAR_TIMING_BITS = 1.5 * IMPOSSIBLE_BITS
 # So much decides between two readings.
 _CLEAR_BITS = 10
+
+
+@dataclass(frozen=True)
+class _Unmarked(RawEpisodes):
+    """A log whose episodes were given endings that it does not show, so some may be running."""
+
+
+def endings_are_assumed(log: RawEpisodes) -> bool:
+    return isinstance(log, _Unmarked)
 
 
 def read_for(
     machine: Transducer, data: Any, options: Mapping[str, Any], inputs: Any = None
 ) -> RawEpisodes:
-    """By the rules of learning. What a short log cannot show, the machine does."""
-    given, symbols = reading_of(options), symbols_of(machine)
+    """Read a log for a model, which supplies the options that are not given.
+
+    Raises:
+        InputError: If an option is wrong, or the log cannot be read.
+    """
+    given, symbols, traits = reading_of(options), symbols_of(machine), traits_of(machine)
+    remembered = machine.reading or NOTHING_REMEMBERED
     known = {"treat_as": "numbers" if symbols else "symbols"}
-    if machine.complete_episodes or not any(t.target is None for t in machine.transitions):
+    if machine.complete_episodes or not traits.has_endings:
         known["ends"] = "complete" if machine.complete_episodes else "open"
-    reading = given.model_copy(
-        update={k: v for k, v in known.items() if getattr(given, k) == "auto"}
-    )
 
     def read(how: Reading) -> RawEpisodes:
         log = read_object(data, how, inputs, symbols.parts if symbols and symbols.parts else None)
         if isinstance(log, Model):
             raise InputError("this is a model, not a log of episodes")
-        return log if None in actions_of(machine) else _bare_starts_opened(log)
+        return _bare_starts_opened(log) if traits.has_actions else log
 
-    log = read(reading)
-    if reading.timing == "auto" and "timing" in log.remarks.settled:
-        readings = [log]
-        for timing in ("after", "before"):
-            with suppress(InputError):
-                readings.append(read(reading.model_copy(update={"timing": timing})))
-        log = _by_timing(machine, *readings) if len(readings) == 3 else log
-    if reading.ends != given.ends and log.remarks.settled.get("ends") == "complete":
-        log.remarks.notes.append(
-            "As when the machine was learned, each episode is taken to be complete. If some were "
-            "cut off, set ends to 'open'."
-        )
-    return _joined_where_better(machine, log) if log.recording is None else log
-
-
-def _by_timing(
-    machine: Transducer, log: RawEpisodes, after: RawEpisodes, before: RawEpisodes
-) -> RawEpisodes:
-    lead = _bits(machine, after) - _bits(machine, before)
-    # One real fault may vanish under the other timing, and must not be explained away.
-    if abs(lead) < _MANY_FAULTS * IMPOSSIBLE_BITS:
-        return log
-    better, timing = (before, "before") if lead > 0 else (after, "after")
-    better.remarks.notes.append(
-        f"Each observation is taken to come {timing} its row's action, since the machine then "
-        "explains the log far better. If it does not, set the option timing."
+    log = read_as_remembered(
+        data,
+        with_defaults(given, known),
+        remembered,
+        lambda how: _with_timing(machine, read, how),
+        traits.observations,
     )
-    return better
+    log.remarks.notes[:] = [note for note in log.remarks.notes if note not in remembered.notes]
+    if log.recording is None:
+        log = _joined_where_better(machine, log)
+    if traits.ends_silently:
+        log = _with_silent_endings(log)
+    # A line of symbols is written whole, but a table is exported while some of its cases still run.
+    unmarked = (log.columns or remembered.columns) and not {"first", "last"} & {
+        *log.columns.values()
+    }
+    if given.ends == "auto" and log.remarks.settled.get("ends") == "complete" and unmarked:
+        return _Unmarked(**vars(log))
+    return log
+
+
+def usual_timing(machine: Transducer, *, midway: bool) -> str:
+    """The timing of rows that all have actions: only "before" gives them a first observation."""
+    return "before" if traits_of(machine).shows_first and not midway else "after"
+
+
+def _with_timing(
+    machine: Transducer, read: Callable[[Reading], RawEpisodes], reading: Reading
+) -> RawEpisodes:
+    """Use the layout's timing, or the remembered one, unless the other fits far better."""
+    if reading.timing != "auto" or not traits_of(machine).has_actions:
+        return read(reading)
+    logs: dict[str, RawEpisodes] = {}
+    refusals: dict[str, InputError] = {}
+
+    def attempt(timing: str) -> RawEpisodes | None:
+        if timing not in logs and timing not in refusals:
+            try:
+                logs[timing] = read(with_defaults(reading, {"timing": timing}))
+            except InputError as refusal:
+                refusals[timing] = refusal
+        return logs.get(timing)
+
+    inferred = attempt("auto")
+    readable = inferred or attempt("after") or attempt("before")
+    if readable is None:
+        raise refusals["after"]
+    remembered = timing_for(machine.reading or NOTHING_REMEMBERED, readable.columns)
+    found = inferred.remarks.settled.get("timing") if inferred else None
+    if inferred and found is None:
+        # The layout says which it is, but one missing action can look like such a layout.
+        if remembered != "before":
+            return inferred
+        remembered, found = None, "after"
+    timing = remembered or found or usual_timing(machine, midway=bool(reading.recording))
+    log = attempt(timing) if remembered or not inferred else inferred
+    if log is not None and remembered and remembered == found:
+        return log
+    rival = "after" if timing == "before" else "before"
+    other = attempt(rival)
+    if log is None and (remembered or other is None):
+        raise refusals[timing]
+    if log is None or other is None:
+        return log or readable
+    bits, other_bits = _bits(machine, log), _bits(machine, other)
+    # An odd log fits neither timing, so a remembered one yields only to more than a lead.
+    convincing = not remembered or found == rival or 2 * other_bits < bits
+    if bits - other_bits >= _CLEAR_TIMING_BITS and convincing:
+        other.remarks.notes.append(
+            f"Each observation is taken to come {rival} its row's action, since the model then "
+            "explains the log far better. If it does not, set the option timing."
+        )
+        return other
+    if not remembered and not inferred and other_bits - bits < _CLEAR_TIMING_BITS:
+        log.remarks.warnings.append(
+            f"The log does not show whether each observation came before or after its row's "
+            f"action. It is taken to have come {timing}, and the labels are wrong if it did not. "
+            "Set the option timing."
+        )
+    return log
+
+
+def _with_silent_endings(log: RawEpisodes) -> RawEpisodes:
+    """Split each event that is marked as an ending into the event and the model's ending step."""
+    marked = [x.ends and x.action is None and x.observation is not None for x in log.letters]
+    if not any(marked):
+        return log
+    letters: list[Letter] = []
+    for letter, split in zip(log.letters, marked, strict=True):
+        letters += [letter._replace(ends=False), SILENT_ENDING] if split else [letter]
+    origin = np.repeat(np.arange(len(marked)), 1 + np.array(marked))
+    source = log.source and log.source._replace(
+        acted=log.source.acted[origin],
+        seen=np.where(np.diff(origin, prepend=-1) == 0, NO_ROW, log.source.seen[origin]),
+    )
+    vectors = None if log.vectors is None else log.vectors[origin]
+    return replace(log, letters=letters, vectors=vectors, source=source, true_states=None)
 
 
 def _joined_where_better(machine: Transducer, log: RawEpisodes) -> RawEpisodes:
@@ -105,7 +196,7 @@ def _bits(machine: Transducer, log: RawEpisodes) -> float:
     if log.recording:
         letters = [gap(x.observation) if x.opens else x for x in letters]
     scored = np.array([not x.opens for x in letters])
-    chances = run_filter(filter_of(machine), letters, scored).chances
+    chances = run_filter(shared_filter(machine), letters, scored).chances
     firsts = {None, *(start.observation for start in machine.start)}
     odd = sum(x.opens and not x.resumes and x.observation not in firsts for x in letters)
     return float(capped_bits(chances).sum() + odd * IMPOSSIBLE_BITS)
@@ -128,26 +219,32 @@ def _bare_starts_opened(log: RawEpisodes) -> RawEpisodes:
 
 def letters_for(machine: Transducer, log: RawEpisodes) -> list[Letter]:
     """In the machine's own symbols and spelling."""
-    steps = {letter for letter in log.letters if not letter.opens}
-    if steps and (None in actions_of(machine)) != any(step.action is None for step in steps):
-        having, lacking = ("log", "machine") if None in actions_of(machine) else ("machine", "log")
+    steps, traits = {letter for letter in log.letters if not letter.opens}, traits_of(machine)
+    if steps and traits.has_actions == any(step.action is None for step in steps):
+        having, lacking = (traits.kind, "log") if traits.has_actions else ("log", traits.kind)
         raise InputError(f"the {having} has actions, but the {lacking} has none")
-    if steps and not log.has_rewards and any(t.reward for t in machine.transitions):
-        raise InputError("rewards are part of this machine's symbols, but the log has none")
-    symboliser = Symboliser(machine.perception)
+    if steps and not log.has_rewards and traits.has_rewards:
+        raise InputError(f"rewards are part of this {traits.kind}'s symbols, but the log has none")
+    symboliser = symboliser_of(machine)
     if any(letter.observation is not None for letter in log.letters):
         symboliser.check_fits(0 if log.vectors is None else log.vectors[0].size)
     vectors = None if log.vectors is None else log.vectors[: len(log.letters)]
     return list(map(speller(machine), symboliser.letters(log.letters, vectors)))
 
 
+@per_model
+def symboliser_of(machine: Transducer) -> Symboliser:
+    return Symboliser(machine.perception)
+
+
+@per_model
 def speller(machine: Transducer) -> Callable[[Letter], Letter]:
     """A log's 1.0 is the machine's 1, and a float32's reward is the one that was meant."""
     own = actions_of(machine), observations_of(machine), [t.reward for t in machine.transitions]
     exact = [set(values) for values in own]
     alike = [{_plain(value): value for value in values} for values in own]
 
-    @cache
+    @lru_cache(_SPELLINGS)
     def spelled(letter: Letter) -> Letter:
         parts: Any = zip(letter[:3], exact, alike, strict=True)
         meant = (x if x in known else like.get(_plain(x), x) for x, known, like in parts)
@@ -158,14 +255,26 @@ def speller(machine: Transducer) -> Callable[[Letter], Letter]:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, str):
-        return (
-            value.lower() if value.lower() in ("true", "false") else _POINT_NOUGHT.sub(r"\1", value)
-        )
+        return _POINT_NOUGHT.sub(r"\1", _TRUTH.sub(lambda word: word[0].lower(), value))
     with np.errstate(over="ignore"):
         return value and float(np.float32(value))
 
 
-def tell(log: RawEpisodes) -> RawEpisodes:
+def tell(machine: Transducer, log: RawEpisodes) -> RawEpisodes:
     """For Python, whose frames have no place for remarks."""
-    show_remarks(notes_on(log), log.remarks.warnings)
+    show_once(machine, notes_on(log), log.remarks.warnings)
     return log
+
+
+def show_once(machine: Transducer, notes: Sequence[str], warnings: Sequence[str]) -> None:
+    """Log the remarks that have not yet been shown for this model."""
+    shown = _shown_remarks(machine)
+    show_remarks(*([one for one in remarks if one not in shown] for remarks in (notes, warnings)))
+    if len(shown) > _MOST_REMARKS:
+        shown.clear()
+    shown.update(notes, warnings)
+
+
+@per_model
+def _shown_remarks(machine: Transducer) -> set[str]:
+    return set()

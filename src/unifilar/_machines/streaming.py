@@ -1,106 +1,225 @@
 """Labelling a stream of interleaved episodes, as its rows arrive."""
 
+import math
 from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 import polars as pl
 
-from unifilar._core import InputError, limits
-from unifilar._data import Letter, Reading, StreamRow, Transducer, gap, stream_rows, symbols_of
-from unifilar._machines.alarms import VERDICT_COLUMNS, EpisodeTally
-from unifilar._machines.following import Watch, label_of
-from unifilar._machines.judging import Standpoint
+from unifilar._core import InputError
+from unifilar._data import NO_ROW, Reading, StreamRow, Transducer, stream_rows, symbols_of
+from unifilar._data.readers.remembered import NOTHING_REMEMBERED, timing_for
+from unifilar._data.readers.stream_episodes import (
+    OpenEpisode,
+    Progress,
+    StreamEpisodes,
+    StreamLayout,
+)
+from unifilar._data.readers.streams import StreamTable, Vocabulary
+from unifilar._machines.alarms import VERDICT_COLUMNS, Alarm, EpisodeTally
+from unifilar._machines.following import alphabet_of
+from unifilar._machines.judging import Standpoint, judge_of
+from unifilar._machines.labelling import LETTER_COLUMNS, labels_of_rows, letter_row
+from unifilar._machines.new_logs import usual_timing
+from unifilar._machines.traits import traits_of
 
-_STEP_COLUMNS = {
+_STEP_COLUMNS = (
+    *("episode", "action", "observation", "reward", "state", "certainty", "probability"),
+    *("surprise", "predicted", "ending", "row", "flag"),
+)
+_OF_ROWS = {
+    "at": pl.Int64,
     "episode": pl.String,
-    "action": pl.String,
-    "observation": pl.String,
-    "reward": pl.Float64,
-    "state": pl.Int64,
-    "certainty": pl.Float64,
-    "probability": pl.Float64,
-    "surprise": pl.Float64,
+    "given_action": pl.String,
+    "given_reward": pl.Float64,
     "row": pl.Int64,
-    "flag": pl.String,
 }
-_ENDING = Letter(None, None, ends=True)
+_OF_LETTERS = LETTER_COLUMNS | dict.fromkeys(("acted", "seen", "judged"), pl.Int64)
+
+_Row = tuple[Any, ...]
+
+
+class _Followed:
+    """What is kept of an open episode."""
+
+    __slots__ = ("held", "reported", "standpoint", "tally")
+
+    def __init__(self, standpoint: Standpoint, tally: EpisodeTally) -> None:
+        self.standpoint, self.tally, self.reported = standpoint, tally, False
+        # By line: the rows that are not yet labelled, each with the letters that it takes part in.
+        self.held: dict[int, tuple[StreamRow, list[_Row]]] = {}
 
 
 class StreamLabeller:
-    """A row for each step, or for each episode once it is over. ``take`` has those so far."""
+    """Gives a label for each row, or one verdict for each episode. ``take`` has those so far.
+
+    An episode's verdict comes as soon as it is anomalous, and otherwise when it is over.
+    """
 
     def __init__(
         self, machine: Transducer, reading: Reading, false_alarms: float, *, by_episode: bool
     ) -> None:
         if symbols_of(machine):
-            raise InputError("this machine reads measurements, which a stream cannot hold")
-        self._watch = Watch(machine, false_alarms, midway=reading.starts == "midway")
-        self._reading, self._by_episode = reading, by_episode
-        self._paid = any(t.reward for t in machine.transitions)
-        self._complete = self._watch.ends_silently and (
-            machine.complete_episodes if reading.ends == "auto" else reading.ends == "complete"
-        )
-        self._open: dict[str, tuple[Standpoint, EpisodeTally]] = {}
-        self._rows: list[tuple[Any, ...]] = []
-        self.warnings = self._watch.alarm.warnings if by_episode else []
-        self.notes = ["Rows are taken in the order in which they come."]
-        if self._complete:
-            self.notes.append(
-                "Episodes still open when the stream closes are taken to be complete. If they are "
-                "cut off, set ends to 'open'."
-            )
+            raise InputError("this model reads measurements, which a stream cannot hold")
+        self._machine, self._given, self._traits = machine, reading, traits_of(machine)
+        self._remembered = machine.reading or NOTHING_REMEMBERED
+        starts = self._remembered.options.get("starts")
+        self._midway = (starts if reading.starts == "auto" else reading.starts) == "midway"
+        self._judge, self._alphabet = judge_of(machine, self._midway), alphabet_of(machine)
+        self._alarm = Alarm(machine, false_alarms) if by_episode else None
+        self.warnings = self._alarm.warnings if self._alarm else []
+        self._episodes: StreamEpisodes | None = None
+        self._followed: dict[OpenEpisode, _Followed] = {}
+        # Whether the user has said that episodes are complete, so that no ending is just assumed.
+        self._known_complete = reading.ends == "complete"
+        self._rows: list[_Row] = []
+        self._letters: list[_Row] = []
+        self._ending_rows = count(NO_ROW - 1, -1)
 
     def read(self, lines: Iterable[str]) -> None:
-        for row in stream_rows(lines, self._reading):
-            try:
-                self._add(row)
-            except InputError as error:
-                raise InputError(f"line {row.line}: {error}") from None
-        for episode in list(self._open):
-            if self._complete:
-                self._follow(episode, _ENDING, None)
-            self._close(episode)
+        """Label the stream. Whatever stops it, each episode that is open still gets its verdict."""
+        traits = self._traits
+        known = Vocabulary(traits.actions, traits.observations, traits.has_endings)
+        try:
+            table = stream_rows(lines, self._given, self._remembered, known)
+            for row in table.rows:
+                try:
+                    self._episodes = self._episodes or StreamEpisodes(self._layout(table, row))
+                    self._add(self._episodes, row)
+                except InputError as error:
+                    raise InputError(f"line {row.line}: {error}") from None
+        except BaseException:
+            self._known_complete = False
+            raise
+        finally:
+            for progress in self._episodes.finish() if self._episodes else ():
+                self._follow(progress)
 
     def take(self) -> pl.DataFrame:
-        rows, self._rows = self._rows, []
-        columns = VERDICT_COLUMNS if self._by_episode else _STEP_COLUMNS
-        return pl.DataFrame(rows, columns, orient="row")
+        rows, letters, self._rows, self._letters = self._rows, self._letters, [], []
+        if self._alarm:
+            return pl.DataFrame(rows, VERDICT_COLUMNS, orient="row")
+        labels = labels_of_rows(
+            pl.DataFrame(rows, _OF_ROWS, orient="row"),
+            pl.DataFrame(letters, _OF_LETTERS, orient="row"),
+        )
+        return labels.with_columns(pl.col("reward").fill_null(pl.col("given_reward"))).select(
+            _STEP_COLUMNS
+        )
 
-    def _add(self, row: StreamRow) -> None:
-        line, episode, action, seen, reward, ends, cut = row
-        watch, first = self._watch, episode not in self._open
-        if first:
-            if len(self._open) >= limits.MAX_OPEN_EPISODES:
-                raise InputError(f"over {limits.MAX_OPEN_EPISODES:,} episodes are open at once")
-            self._open[episode] = watch.judge.nowhere, EpisodeTally()
-        if first and action is None and (watch.acts or watch.shows_first):
-            self._follow(episode, watch.named(None, seen, 0.0, False, True), line)
-        else:
-            if first:
-                self._follow(episode, watch.named(None, None, 0.0, False, True), line, shown=False)
-            if action or seen:
-                if reward is None and self._paid:
-                    raise InputError("rewards are part of this machine's symbols, but here is none")
-                last = ends and not watch.ends_silently
-                letter = watch.named(action, seen, reward or 0.0, last, False)
-                self._follow(episode, letter if seen or ends else gap(), line)
-        if ends and watch.ends_silently:
-            self._follow(episode, _ENDING, line)
-        if ends or cut:
-            self._close(episode)
+    def _layout(self, table: StreamTable, first: StreamRow) -> StreamLayout:
+        traits, roles, reading = self._traits, table.roles, table.reading
+        if traits.has_actions and "action" not in roles:
+            raise InputError(f"the {traits.kind} has actions, but the stream has none")
+        if traits.has_rewards and "reward" not in roles:
+            raise InputError(f"rewards are part of this {traits.kind}'s symbols, but here is none")
+        complete = reading.ends == "complete" or (
+            reading.ends == "auto" and self._machine.complete_episodes
+        )
+        autoreset = reading.autoreset == "next-step"
+        return StreamLayout(
+            roles=roles,
+            timing=self._timing(table, first),
+            has_actions=traits.has_actions,
+            shows_first=traits.shows_first,
+            ends_silently=traits.ends_silently,
+            complete=complete and not {"terminated", "done"} & set(roles),
+            closing_rows=autoreset or self._remembered.closing_rows or traits.shows_last,
+            autoreset=autoreset,
+            pause=reading.pause,
+        )
 
-    def _follow(self, episode: str, letter: Letter, line: int | None, shown: bool = True) -> None:
-        before, tally = self._open[episode]
-        after, verdict = self._watch.judge.step(before, letter)
-        self._open[episode] = after, tally
-        tally.add(letter, verdict.bits)
-        if shown and not self._by_episode:
-            *label, flag = label_of(verdict)
-            reward = None if letter.opens else letter.reward
-            action = letter.action or None
-            self._rows.append((episode, action, letter.observation, reward, *label, line, flag))
+    def _timing(self, table: StreamTable, first: StreamRow) -> Any:
+        if "next_observation" in table.roles:
+            return "paired"
+        if not self._traits.has_actions:
+            return "after"
+        if table.reading.timing != "auto":
+            return table.reading.timing
+        # Among other columns than the model's own, a first row without an action opens an episode.
+        if first.action is None and set(table.names) != set(self._remembered.columns):
+            return "after"
+        usual = usual_timing(self._machine, midway=self._midway)
+        return timing_for(self._remembered, table.names) or usual
 
-    def _close(self, episode: str) -> None:
-        _, tally = self._open.pop(episode)
-        if self._by_episode:
-            self._rows.append((episode, *tally.verdict(self._watch.alarm.threshold)))
+    def _add(self, episodes: StreamEpisodes, row: StreamRow) -> None:
+        if row.action is not None and not self._traits.has_actions:
+            raise InputError(f"this {self._traits.kind}'s steps have no action")
+        for progress in episodes.add(row):
+            self._follow(progress)
+
+    def _follow(self, progress: Progress) -> None:
+        episode, row, pieces = progress
+        judge, alarm, followed = self._judge, self._alarm, self._followed.get(episode)
+        if followed is None:
+            followed = _Followed(judge.nowhere, EpisodeTally(midway=self._midway))
+            self._followed[episode] = followed
+        if episode.over:
+            del self._followed[episode]
+        if followed.reported:
+            return
+        if row is not None and not alarm:
+            followed.held[row.line] = row, []
+        for raw, acted, seen, assumed in pieces:
+            letter = self._alphabet.own(raw)
+            if letter.ends and assumed and not self._known_complete:
+                most_bits = alarm.most_bits(followed.tally) if alarm else math.inf
+                verdict = judge.last_step(followed.standpoint, letter, most_bits)
+            else:
+                followed.standpoint, verdict = judge.step(followed.standpoint, letter)
+            if alarm:
+                followed.tally.add(letter, verdict)
+            else:
+                by_action = seen is None or verdict.judgement.of_action
+                self._file(followed, episode, letter_row(letter, verdict), acted, seen, by_action)
+        if not alarm:
+            self._release(followed, episode)
+        elif episode.over:
+            self._rows.append((episode.name, *alarm.verdict(followed.tally)))
+        elif alarm.is_raised(followed.tally):
+            # It is not yet known whether the episode will finish.
+            self._rows.append((episode.name, *alarm.verdict(followed.tally)[:-1], None))
+            followed.reported = True
+
+    def _file(
+        self,
+        followed: _Followed,
+        episode: OpenEpisode,
+        letter: _Row,
+        acted: StreamRow | None,
+        seen: StreamRow | None,
+        by_action: bool,
+    ) -> None:
+        """Keep a judged letter with each of its rows."""
+        held = followed.held
+        if seen is not None:
+            at = seen.line
+            judged = at if acted is seen or not by_action else NO_ROW
+            held[at][1].append((*letter, at if acted is seen else NO_ROW, at, judged))
+        if acted is None or acted is seen:
+            return
+        if acted.line in held:
+            at = acted.line
+            held[at][1].append((*letter, at, NO_ROW, at if by_action else NO_ROW))
+        elif seen is None:
+            # The episode's last row has been written already, so its ending gets a row of its own.
+            at = next(self._ending_rows)
+            self._rows.append((at, episode.name, None, None, None))
+            self._letters.append((*letter, at, NO_ROW, at))
+
+    def _release(self, followed: _Followed, episode: OpenEpisode) -> None:
+        """Pass on the rows whose labels no later row can change."""
+        waiting, unanswered = [episode.deferred_row], episode.unanswered
+        if episode.waits:
+            waiting.append(episode.latest)
+        elif unanswered is not None:
+            # A fault in an action belongs to its row, but counts only if its outcome is seen.
+            _, verdict = self._judge.step(followed.standpoint, self._alphabet.own(unanswered))
+            waiting.append(episode.latest if verdict.judgement.of_action else None)
+        for row, letters in list(followed.held.values()):
+            if row not in waiting:
+                del followed.held[row.line]
+                reward = row.reward if unanswered and row is episode.latest else None
+                self._rows.append((row.line, episode.name, row.action, reward, row.line))
+                self._letters += letters

@@ -51,7 +51,25 @@ def account_of(recorded: RawEpisodes, log: Episodes, reward_levels: int) -> Acco
 
 
 def remembered_reading(log: RawEpisodes) -> LogReading:
-    return LogReading(options=log.remarks.settled)
+    """Return what a model must keep in order to read a new log as this one was read."""
+    options, roles = dict(log.remarks.settled), set(log.columns.values())
+    if "action" in roles and "next_observation" not in roles:
+        options.setdefault("timing", "after")
+    return LogReading(
+        options=options,
+        columns=dict(log.columns),
+        closing_rows=options.get("timing") == "before" and _has_closing_rows(log),
+        notes=tuple(log.remarks.notes),
+    )
+
+
+def _has_closing_rows(log: RawEpisodes) -> bool:
+    """Whether most episodes finish with a row that has an observation and no action."""
+    if log.source is None or log.source.actions is None:
+        return False
+    opens = [letter.opens and not letter.resumes for letter in log.letters]
+    rows = log.source.seen[np.roll(opens, -1)]
+    return bool(((rows != NO_ROW) & (log.source.actions[rows] < 0)).mean() > 0.5)
 
 
 def columns_of(roles: Mapping[str, str | None]) -> list[Column]:

@@ -1,129 +1,287 @@
-"""A log that is still being written: CSV with a header, or JSON lines. Rows count as they come."""
+"""A log that is still being written: CSV with a header, or JSON lines. Rows count as they come.
 
-import csv
-import json
+Each distinct cell is read once, by the functions that read a file's columns.
+"""
+
 import math
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
-from unifilar._core import InputError
-from unifilar._data.readers.columns import assign, header_score, role_of
-from unifilar._data.readers.options import Reading
+import polars as pl
 
-_SEPARATORS = ",;\t|"
-_TITLE_LINES = 20
-_ROLES = ("episode", "action", "observation", "reward", "terminated", "truncated")
-_OPTIONS = {*_ROLES, "ends", "starts", "encoding"}
-_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
-_FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", ""), False)
+from unifilar._core import InputError
+from unifilar._data.log_reading import LogReading
+from unifilar._data.raw import Remarks
+from unifilar._data.readers import values
+from unifilar._data.readers.columns import Columns, assign, part_name
+from unifilar._data.readers.options import Reading
+from unifilar._data.readers.remembered import options_for, with_defaults
+from unifilar._data.readers.stream_cells import StreamCells, stream_cells
+
+_OF_FILES = ("sheet", "split", "axes", "environment")
+_KEYS = ("worker", "case", "episode")
+_MARKS = ("terminated", "truncated", "done", "first", "last")
+_OF_A_STEP = ("observation", "action", "reward")
+_DISTINCT_CELLS = 50_000
+_POINT_NOUGHT = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+
+_Cells = list[str]
 
 
 class StreamRow(NamedTuple):
     line: int
-    episode: str
+    # The cells that name its worker, its case and its episode.
+    key: tuple[str, ...]
+    # Each is None where it is missing. Without a column of rewards, the reward is 0.
     action: str | None
     observation: str | None
+    next_observation: str | None
     reward: float | None
     terminated: bool
-    truncated: bool
+    # Whether its episode stops here, by an ending or a time-out.
+    stops: bool
+    first: bool
+    last: bool
+    step: int | None
+    # Only where pauses separate episodes.
+    time: float | datetime | None
 
 
-def stream_rows(lines: Iterable[str], reading: Reading) -> Iterator[StreamRow]:
-    if unusable := set(reading.model_dump(exclude_defaults=True)) - _OPTIONS:
-        raise InputError(f"the option {min(unusable)} needs the whole log; save it to a file")
-    names, rows = _table(iter(lines), reading)
-    columns = assign(names, reading)
-    if "next_observation" in columns or len(columns["observation"]) > 1 or "first" in columns:
-        raise InputError("a stream has one column of observations, each after its row's action")
-    if "done" in columns and "terminated" not in columns:
-        raise InputError(
-            "'done' may be an ending or a time-out; name it as terminated or truncated"
-        )
-    if "lifecycle" in columns or "worker" in columns or len(columns.get("episode", ())) > 1:
-        raise InputError("a stream has one column for the episode, and no lifecycle")
-    columns.setdefault("episode", columns.get("case", [-1]))
-    episode, action, seen, reward, ends, cut = (columns.get(role, [-1])[0] for role in _ROLES)
-    for line, cells in rows:
-        if len(cells) != len(names):
-            if not any(cell.strip() for cell in cells):
-                continue
-            raise InputError(f"line {line} has {len(cells)} cells, and the header {len(names)}")
-        # A role with no column reads this empty cell.
-        cells.append("")
+class Vocabulary(NamedTuple):
+    """What a model knows. A stream cannot look ahead to see what its columns hold."""
+
+    actions: Collection[str | None]
+    observations: Collection[str | None]
+    has_endings: bool
+
+
+class StreamTable(NamedTuple):
+    names: list[str]
+    roles: Collection[str]
+    # With the remembered options that apply.
+    reading: Reading
+    rows: Iterator[StreamRow]
+
+
+def stream_rows(
+    lines: Iterable[str], given: Reading, remembered: LogReading, known: Vocabulary
+) -> StreamTable:
+    """Read a stream's header, and return its rows as an iterator that waits for each."""
+    if unusable := set(given.model_dump(exclude_defaults=True)) & set(_OF_FILES):
+        raise InputError(f"the option {min(unusable)} does not apply to a stream")
+    if given.format not in ("auto", "table", "json"):
+        raise InputError(f"a stream is CSV or JSON lines, not {given.format}; save it to a file")
+
+    def reading_for(names: list[str]) -> Reading:
+        return with_defaults(given, options_for(remembered, names))
+
+    cells = stream_cells(iter(lines), reading_for)
+    reading = reading_for(cells.names)
+    columns = assign(cells.names, reading, cells.parts)
+    if reading.pause is not None and not {"time", "step"} & set(columns):
+        raise InputError("the option pause needs a column of times; name it with the option time")
+    rows = _rows(cells, columns, _row_reader(cells, columns, reading, known))
+    return StreamTable(cells.names, set(columns), reading, rows)
+
+
+def _rows(
+    cells: StreamCells, columns: Columns, read: Callable[[int, _Cells], StreamRow]
+) -> Iterator[StreamRow]:
+    """Where a row holds nothing but a step, an empty line between others is a missing step."""
+    bare = sum(len(columns.get(role, ())) for role in _OF_A_STEP) == sum(map(bool, cells.names))
+    latest, single_spaced, empty = None, False, False
+    for line, row in cells.rows:
+        if not any(row):
+            empty = True
+            continue
         try:
-            row = StreamRow(
-                line,
-                cells[episode].strip(),
-                cells[action].strip() or None,
-                cells[seen].strip() or None,
-                _reward(cells[reward]),
-                _flag(cells[ends]),
-                _flag(cells[cut]),
-            )
+            if empty and bare and single_spaced and latest is not None:
+                yield from (read(blank, [""] * len(row)) for blank in range(latest + 1, line))
+            single_spaced = single_spaced or (latest is not None and not empty)
+            latest, empty = line, False
+            yield read(line, row)
         except InputError as error:
             raise InputError(f"line {line}: {error}") from None
-        if row.action or row.observation or row.terminated or row.truncated:
-            yield row
 
 
-def _table(
-    lines: Iterator[str], reading: Reading
-) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
-    for number, line in zip(range(1, _TITLE_LINES), lines, strict=False):
-        if line.lstrip().startswith("{"):
-            names = list(_object(number, line))
-            return names, _objects(names, enumerate(chain([line], lines), number))
-        separator = max(_SEPARATORS, key=line.count)
-        names = [name.strip() for name in next(csv.reader([line], delimiter=separator), [])]
-        if header_score(names, reading, alone=True):
-            return names, _cells(lines, separator, number)
-    raise InputError("the stream needs a header that names its observation, activity or event")
+def _row_reader(
+    cells: StreamCells, columns: Columns, reading: Reading, known: Vocabulary
+) -> Callable[[int, _Cells], StreamRow]:
+    keys = [position for role in _KEYS for position in columns.get(role, ())]
+    # A role with no column reads the empty cell that is added to each row.
+    at = {role: found[0] for role, found in columns.items()}
+    action_at, reward_at, step_at = (at.get(role, -1) for role in ("action", "reward", "step"))
+    marks_in = itemgetter(*(at.get(role, -1) for role in _MARKS))
+    time_at = columns.get("time") or columns.get("step", []) if reading.pause else []
+    action_of = _name_reader(known.actions, "an action", cells, reading)
+    seen, following = (
+        _observation_reader(role, cells, columns, reading, known.observations)
+        for role in ("observation", "next_observation")
+    )
+    reward_of = _reward_reader(cells, reading)
+
+    @lru_cache(_DISTINCT_CELLS)
+    def marks_of(texts: tuple[str, ...]) -> tuple[bool, bool, bool, bool]:
+        ends, cut, done, first, last = (
+            _flag(text, role, reading) for text, role in zip(texts, _MARKS, strict=True)
+        )
+        # A model without endings shows that "done" marked time-outs in its own log.
+        if "terminated" not in columns:
+            ends = done and not cut and known.has_endings
+        return ends, ends or cut or done, first, last
+
+    def read(line: int, row: _Cells) -> StreamRow:
+        row.append("")
+        key = tuple([_key(row[position]) for position in keys])
+        reward, action = reward_of(row[reward_at]) if reward_at >= 0 else 0.0, row[action_at]
+        # A program that writes "NA" for the reward of a first row does so for its action too.
+        if reward is None and row[reward_at] and _is_blank(action):
+            action = ""
+        return StreamRow(
+            line,
+            key,
+            action_of(action),
+            seen(row),
+            following(row),
+            reward,
+            *marks_of(marks_in(row)),
+            _step(row[step_at]),
+            _time(" ".join(row[position] for position in time_at)) if time_at else None,
+        )
+
+    return read
 
 
-def _cells(lines: Iterator[str], separator: str, above: int) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=separator)
+def _name_reader(
+    known: Collection[str | None], what: str, cells: StreamCells, reading: Reading
+) -> Callable[[str], str | None]:
+    """Whether "NA" is a name depends on whether the others are numbers, so one goes with it."""
+    names = pl.Series([name for name in known if name], dtype=pl.String)
+    words = names.filter(values.parsed(names).is_null())
+    example = (words if len(words) else names).head(1).to_list()
+
+    @lru_cache(_DISTINCT_CELLS)
+    def name_of(text: str) -> str | None:
+        if not text or (text in known and reading.missing is None):
+            return text or None
+        column = pl.Series([text, *example])
+        if cells.decimal_comma and not values.parsed(column).has_nulls():
+            column = column.str.replace(",", ".", literal=True)
+        name: str | None = values.names(column, what, reading.missing, Remarks())[0]
+        return name
+
+    return name_of
+
+
+def _observation_reader(
+    role: str,
+    cells: StreamCells,
+    columns: Columns,
+    reading: Reading,
+    known: Collection[str | None],
+) -> Callable[[_Cells], str | None]:
+    """Several columns make one name, and so do an activity and its lifecycle, as in a file."""
+    if role not in columns:
+        return lambda _: None
+    positions = columns[role]
+    if len(positions) > 1:
+        parts = [part_name(cells.names[position]) for position in columns["observation"]]
+        readers = [
+            _name_reader(_values_of(part, known), "an observation", cells, reading)
+            for part in parts
+        ]
+
+        def joined(row: _Cells) -> str | None:
+            names = [read(row[at]) for read, at in zip(readers, positions, strict=True)]
+            pieces = [f"{x}={_quoted(name)}" for x, name in zip(parts, names, strict=True) if name]
+            return ", ".join(pieces) if len(pieces) == len(parts) else None
+
+        return joined
+    name_of, (position,) = _name_reader(known, "an observation", cells, reading), positions
+    if "lifecycle" not in columns or "next_observation" in columns:
+        return lambda row: name_of(row[position])
+
+    def staged(row: _Cells) -> str | None:
+        name, stage = name_of(row[position]), row[columns["lifecycle"][0]].lower()
+        return name if name is None or stage in ("", "complete") else f"{name} ({stage})"
+
+    return staged
+
+
+def _values_of(part: str, observations: Collection[str | None]) -> set[str | None]:
+    pattern = re.compile(f"(?:^|, ){re.escape(part)}=([^,]*)")
+    return {found[1] for name in observations if (found := pattern.search(name or ""))}
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"' if "=" in name or '"' in name else name
+
+
+def _reward_reader(cells: StreamCells, reading: Reading) -> Callable[[str], float | None]:
+    @lru_cache(_DISTINCT_CELLS)
+    def reward_of(text: str) -> float | None:
+        with suppress(ValueError):
+            if reading.missing is None and math.isfinite(reward := float(text)):
+                return reward + 0.0
+        column = values.without_named(pl.Series([text or None], dtype=pl.String), reading.missing)
+        with _without_place():
+            (reward,) = values.numbers(
+                column, "the reward", lambda _: "", decimal_comma=cells.decimal_comma
+            ).tolist()
+        return None if math.isnan(reward) else reward + 0.0
+
+    return reward_of
+
+
+def _flag(text: str, role: str, reading: Reading) -> bool:
+    # A column such as episode_start may as well hold a time.
+    guessed = role in ("first", "last") and getattr(reading, role) is None
+    with suppress(*[InputError] * guessed), _without_place():
+        return bool(text) and bool(values.flags(pl.Series([text]), role, lambda _: "")[0])
+    return False
+
+
+@contextmanager
+def _without_place() -> Iterator[None]:
+    """A cell is read once for all its rows, so the caller adds the line's number."""
     try:
-        for cells in reader:
-            yield above + reader.line_num, cells
-    except csv.Error as error:
-        raise InputError(f"line {above + reader.line_num}: {error}") from None
+        yield
+    except InputError as error:
+        raise InputError(str(error).removeprefix(": ")) from None
 
 
-def _objects(names: list[str], lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
-    known = set(names)
-    for number, line in lines:
-        if line.strip():
-            fields = _object(number, line)
-            if late := [name for name in fields.keys() - known if role_of(name) in _ROLES]:
-                raise InputError(f"line {number} has {late[0]!r}; give it on the first line too")
-            yield number, ["" if (x := fields.get(name)) is None else str(x) for name in names]
+@lru_cache(_DISTINCT_CELLS)
+def _is_blank(text: str) -> bool:
+    return values.without_blanks(pl.Series([text])).has_nulls()
 
 
-def _object(number: int, line: str) -> dict[str, object]:
+def _key(text: str) -> str:
+    if not text:
+        raise InputError("the episode is missing")
+    whole = _POINT_NOUGHT.fullmatch(text) if text[-1] == "0" else None
+    return whole[1] if whole else text
+
+
+def _step(text: str) -> int | None:
+    digits = text.removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) < 10 else None
+
+
+def _time(text: str) -> float | datetime | None:
+    if not text.strip():
+        return None
+    with suppress(ValueError):
+        return float(text)
     try:
-        fields = json.loads(line)
-    except (ValueError, RecursionError):
-        fields = None
-    if not isinstance(fields, dict):
-        raise InputError(f"line {number} is not a JSON object")
-    return fields
-
-
-@lru_cache(4_096)
-def _reward(text: str) -> float | None:
-    try:
-        reward = float(text) if text.strip() else None
+        time = datetime.fromisoformat(text)
     except ValueError:
-        reward = math.nan
-    if reward is not None and not math.isfinite(reward):
-        raise InputError(f"the reward {text[:40]!r} is not a number with a decimal point")
-    return reward
-
-
-@lru_cache(64)
-def _flag(text: str) -> bool:
-    if (flag := _FLAGS.get(text.strip().lower())) is None:
-        raise InputError(f"{text[:40]!r} is neither true nor false")
-    return flag
+        raise InputError(
+            f"the time {text[:40]!r} is neither a number nor an ISO 8601 date, which a stream "
+            "needs in order to find pauses; save the log to a file"
+        ) from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

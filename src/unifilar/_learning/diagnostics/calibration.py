@@ -6,6 +6,7 @@ from unifilar._core import Bools
 from unifilar._data import Calibration, Episodes, Transducer
 from unifilar._learning.diagnostics.resampling import Relearn
 from unifilar._machines import Machine, calibration_of, oddness_of
+from unifilar._machines.alarms import Oddness
 
 _FOLDS, _ENOUGH_EPISODES, _JUDGED_STEPS = 5, 2_000, 400_000
 
@@ -28,7 +29,7 @@ def cross_calibration(
 ) -> Calibration:
     """A tenth of the episodes is too few for a rare alarm, so each fold is held out in turn."""
     folds = np.repeat(rng.permutation(episodes.count) % _FOLDS, np.diff(episodes.bounds))
-    scores: list[float] = []
+    scores: list[Oddness] = []
     for fold in range(_FOLDS):
         left_out = episodes.select(folds == fold)
         scores += _oddness(
@@ -39,7 +40,9 @@ def cross_calibration(
     return calibration_of(scores)
 
 
-def _oddness(tested: Transducer, final: Transducer, episodes: Episodes, steps: int) -> list[float]:
+def _oddness(
+    tested: Transducer, final: Transducer, episodes: Episodes, steps: int
+) -> list[Oddness]:
     """The higher by the two models.
 
     Many episodes can share one score. If the final model put that a hair above the tested one's,
@@ -47,4 +50,5 @@ def _oddness(tested: Transducer, final: Transducer, episodes: Episodes, steps: i
     """
     end = episodes.bounds[min(int(np.searchsorted(episodes.bounds, steps)), episodes.count)]
     read = episodes.select(np.arange(len(episodes)) < end)
-    return list(map(max, oddness_of(tested, read), oddness_of(final, read)))
+    pairs = zip(oddness_of(tested, read), oddness_of(final, read), strict=True)
+    return [Oddness(*map(max, one, other)) for one, other in pairs]

@@ -1,0 +1,157 @@
+"""Which of the options that a model remembers apply to a new log."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from os import PathLike
+from typing import Any
+
+from unifilar._core import File, InputError
+from unifilar._data.log_reading import SAMPLE_COLUMNS, LogReading
+from unifilar._data.raw import RawEpisodes
+from unifilar._data.readers.cells import Cells
+from unifilar._data.readers.columns import plain, roles_among
+from unifilar._data.readers.files import opened
+from unifilar._data.readers.frames import cells_of_frame, is_frame
+from unifilar._data.readers.lists import read_value
+from unifilar._data.readers.options import NO_COLUMN, Reading
+
+NOTHING_REMEMBERED = LogReading(options={})
+
+# These describe the system or its symbols, and hold for a log in any layout.
+_OF_THE_SYSTEM = ("missing", "starts")
+# These name columns, and hold wherever those columns are.
+_OF_COLUMNS = (
+    *("observation", "next_observation", "action", "reward", "episode", "worker", "step", "time"),
+    *("first", "last", "terminated", "truncated", "lifecycle", "true_state"),
+)
+# These hold for a log with the same columns. So does the timing, which has its own function.
+_OF_THE_LAYOUT = ("autoreset", "axes", "pause")
+# These describe one file, and are used only where a new file does not settle them itself.
+_OF_THE_FILE = ("encoding", "sheet", "dates", "split")
+
+
+def with_defaults(reading: Reading, defaults: Mapping[str, str]) -> Reading:
+    """Return the reading, with these values for the options that it leaves open."""
+    unset = {k: value for k, value in defaults.items() if getattr(reading, k) in (None, "auto")}
+    return reading.model_copy(update=unset) if unset else reading
+
+
+def is_sample(remembered: LogReading, names: Collection[str]) -> bool:
+    """Whether these are the columns of a model's sample, and not those of its own log."""
+    added = set(names) - set(remembered.columns)
+    telling = {"observation", "terminated", "state"}
+    return "observation" in names and set(names) <= set(SAMPLE_COLUMNS) and bool(added & telling)
+
+
+def has_same_columns(remembered: LogReading, names: Collection[str]) -> bool:
+    """Whether a log holds its observations and actions where the model's own log did."""
+    needed = remembered.columns_of("observation", "next_observation", "action")
+    return _are_among(needed, names) and not is_sample(remembered, names)
+
+
+def timing_for(remembered: LogReading, names: Collection[str]) -> str | None:
+    """Return the timing of a log with these columns, if the model knows it."""
+    if is_sample(remembered, names):
+        return "after"
+    return remembered.options.get("timing") if has_same_columns(remembered, names) else None
+
+
+def options_for(remembered: LogReading, names: Sequence[str]) -> dict[str, str]:
+    """Return the remembered options that apply to a log with these columns."""
+    options = _picked(remembered, _OF_THE_SYSTEM)
+    if not _are_among(remembered.columns_of("observation"), names) or is_sample(remembered, names):
+        return options
+    known = set(map(plain, remembered.columns))
+    added = roles_among([name for name in names if plain(name) not in known])
+    for role, value in _column_options(remembered).items():
+        if value == NO_COLUMN:
+            applies = role not in {"episode" if one == "case" else one for one in added}
+        else:
+            applies = _are_among(remembered.columns_of(role), names)
+        options |= {role: value} if applies else {}
+    if has_same_columns(remembered, names):
+        options |= _picked(remembered, _OF_THE_LAYOUT)
+        if not _are_among(remembered.columns_of("time") or remembered.columns_of("step"), names):
+            options.pop("pause", None)
+    return options
+
+
+def read_as_remembered(
+    data: Any,
+    reading: Reading,
+    remembered: LogReading,
+    read: Callable[[Reading], RawEpisodes],
+    symbols: Collection[str | None],
+) -> RawEpisodes:
+    """Read a new log with the remembered options that apply to it.
+
+    Args:
+        data: The log, which is looked at here only for the names of its columns.
+        reading: The options that were given. They win over those that are remembered.
+        remembered: How the model's own log was read.
+        read: Reads the log with a complete set of options.
+        symbols: The observations that the model knows.
+
+    Raises:
+        InputError: If the log cannot be read.
+    """
+
+    def attempt(how: Reading) -> RawEpisodes:
+        how = with_defaults(how, options_for(remembered, _names_in(data, how, remembered)))
+        log = read(how)
+        workers = [name for name, role in log.columns.items() if role == "worker"]
+        if how.worker is None and _are_among(workers, remembered.columns_of(None)):
+            return read(with_defaults(how, {"worker": NO_COLUMN}))
+        return log
+
+    of_the_file = with_defaults(reading, _picked(remembered, _OF_THE_FILE))
+    try:
+        log = attempt(reading)
+    except InputError as refusal:
+        try:
+            if of_the_file is reading:
+                raise refusal
+            return attempt(of_the_file)
+        except InputError:
+            # Any text can be read as a sequence, so the result must begin with a known symbol.
+            with suppress(InputError):
+                log = attempt(with_defaults(of_the_file, _picked(remembered, ["format"])))
+                if next((x.observation for x in log.letters if x.observation), None) in symbols:
+                    return log
+            raise
+    settled = log.remarks.settled
+    unsplit = of_the_file.split != reading.split and settled.get("format") == "sequence"
+    undated = of_the_file.dates != "auto" and "dates" not in settled
+    timed = "time" in log.columns.values()
+    return attempt(of_the_file) if unsplit or (undated and timed) else log
+
+
+def _column_options(remembered: LogReading) -> dict[str, str]:
+    """A worker's column may have been found from the data, which a short log cannot repeat."""
+    workers = remembered.columns_of("worker")
+    return ({"worker": ",".join(workers)} if workers else {}) | _picked(remembered, _OF_COLUMNS)
+
+
+def _names_in(data: Any, reading: Reading, remembered: LogReading) -> Sequence[str]:
+    """Return the log's columns, if any option depends on them and it opens with those options."""
+    options = _column_options(remembered) | _picked(remembered, _OF_THE_LAYOUT)
+    if not options or not remembered.columns:
+        return ()
+    how = with_defaults(reading, options | _picked(remembered, ["timing"]))
+    data = File.at(data) if isinstance(data, str | PathLike) else data
+    with suppress(InputError):
+        if is_frame(data) and not isinstance(data, RawEpisodes):
+            return cells_of_frame(data, how).names
+        content = opened(data, how)[1] if isinstance(data, File) else read_value(data, how)
+        if isinstance(content, Cells | RawEpisodes):
+            return content.names if isinstance(content, Cells) else list(content.columns)
+    return ()
+
+
+def _picked(remembered: LogReading, options: Collection[str]) -> dict[str, str]:
+    return {name: value for name, value in remembered.options.items() if name in options}
+
+
+def _are_among(wanted: Collection[str], names: Collection[str]) -> bool:
+    """False if nothing is wanted. Case and punctuation do not count, as in the options."""
+    return bool(wanted) and set(map(plain, wanted)) <= set(map(plain, names))
