@@ -3,6 +3,7 @@ import pytest
 
 from samples import machine_of, random_machine
 from unifilar import InputError
+from unifilar._data import Calibration
 from unifilar._inspection import StateProfiles, play, review_log, rows_around
 from unifilar._machines import drawing, read_for
 
@@ -60,3 +61,13 @@ def test_the_most_telling_states_look_alike_and_predict_differently():
 
 def test_a_tangle_of_a_thousand_states_is_drawn_in_part_and_says_so():
     assert "of 4,000 transitions" in drawing(random_machine(0, 1_000, actions=2, successors=2))
+
+
+def test_a_review_counts_a_running_case_as_unfinished():
+    steps = (0, None, "open", 0, 1, 1), (1, None, "close", 0, 2, 1), (2, None, None, 0, None, 1)
+    known = {"complete_episodes": True, "calibration": Calibration(episodes=999, oddest={1: 1})}
+    machine = machine_of(*steps).model_copy(update=known)
+    log = pl.DataFrame({"case": [1, 1, 2], "activity": ["open", "close", "open"]})
+    review = review_log(machine, read_for(machine, log, {}), 0.01)
+    assert (review.anomalous, review.unfinished, review.unexplained) == (0, 1, [])
+    assert max(one.worst_bits for one in review.stretches) == 0

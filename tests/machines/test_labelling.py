@@ -174,3 +174,16 @@ def test_a_fault_is_not_explained_away_by_the_other_timing():
     assert pump.label(log)["flag"].to_list() == [None, None, "ruled out"]
     swapped = pd.DataFrame({"obs": ["quiet", "quiet", "flow"], "action": ["prime", "run", "run"]})
     assert pump.score(swapped, timing="before").unexplained == 0
+
+
+def test_each_row_has_the_symbol_that_was_predicted_for_it():
+    lopsided = machine_of(
+        *((0, None, "a", 0, 1, 0.4), (0, None, "b", 0, 0, 0.35), (0, None, "b", 1, 0, 0.25)),
+        *((1, None, "c", 0, 0, 0.1), (1, None, None, 0, None, 0.9)),
+    )
+    log = pd.DataFrame({"obs": list("acb?"), "reward": 0})
+    assert lopsided.label(log)["predicted"].to_list() == ["b", "c", "b", "b"]
+    steps = [(None, "c0"), ("right", "c1", 0), ("left", "c2", 0), ("fly", "c2", 0)]
+    assert CORRIDOR.label(steps)["predicted"].to_list() == ["c0", "c1", "c0", None]
+    rows = pd.DataFrame({"obs": ["c0", "c1", "c1"], "action": ["right"] * 3, "reward": 0})
+    assert CORRIDOR.label(rows, timing="before")["predicted"].to_list() == ["c0", "c1", "c2"]

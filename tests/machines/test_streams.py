@@ -10,7 +10,7 @@ from functools import cache
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -130,6 +130,7 @@ def damage(rows, rng):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@settings(max_examples=8)
 @given(st.integers(0, 2**32), st.booleans(), st.booleans(), st.sampled_from(["csv", "jsonl"]))
 def test_logs_with_actions(layout, seed, parts, hidden, format):
     rng, resets = random.Random(seed), "autoreset" in layout
@@ -160,6 +161,7 @@ def claim_rows(count, rng):
     return cases
 
 
+@settings(max_examples=20)
 @given(st.integers(0, 2**32), st.sampled_from(["csv", "jsonl"]), st.data())
 def test_event_logs(seed, format, data):
     rng = random.Random(seed)

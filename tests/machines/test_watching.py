@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import unifilar
 from live import COMMAND
 from samples import machine_of, truth_of
-from unifilar import InputError, Machine
+from unifilar import Generator, InputError, Machine
 from unifilar._data.readers.options import Reading
 from unifilar._envs.key_door import KeyDoor
 from unifilar._machines.streaming import StreamLabeller
@@ -59,6 +59,86 @@ def test_faulty_cases_are_caught_and_their_surprise_is_finite(machine):
     score = machine.score(odd)
     assert score.loss is None
     assert score.smoothed_loss == pytest.approx(verdicts["surprise"][:3].sum() / 11)
+
+
+def table_of(cases, **more):
+    rows = [(f"c{number}", event) for number, case in enumerate(cases) for event in case]
+    return pl.DataFrame(rows, ["case", "activity"], orient="row").with_columns(**more)
+
+
+def test_a_running_case_is_unfinished_and_not_anomalous(machine):
+    log = table_of([["order", "check", "send"], ["order", "check"], ["order", "order"]])
+    verdicts = machine.label(log, by="episode", false_alarms=0.02)
+    assert verdicts["anomalous", "unfinished"].rows() == [
+        (False, False),
+        (False, True),
+        (True, True),
+    ]
+    assert machine.label(log)["flag"][:5].to_list() == [*[None] * 4, "unfinished"]
+    score = machine.score(log[:5])
+    assert (score.steps, score.unexplained, score.unfinished) == (6, 0, 1)
+    assert score.loss == pytest.approx(machine.label(log[:5])["surprise"].sum() / 6)
+
+
+@pytest.mark.parametrize(
+    ("log", "options"),
+    [
+        ([["order", "check"]], {}),
+        (table_of([["order", "check"]]), {"ends": "complete"}),
+        (table_of([["order", "check"]], terminated=pl.col("activity") == "check"), {}),
+        (table_of([["order", "check"]], is_last=pl.col("activity") == "check"), {}),
+    ],
+)
+def test_a_case_that_is_known_to_end_early_is_blamed_for_its_ending(machine, log, options):
+    verdict = machine.label(log, by="episode", false_alarms=0.02, **options)
+    assert verdict["anomalous", "unfinished"].rows() == [(True, False)]
+    last = machine.label(log, **options).row(-1, named=True)
+    assert (last["flag"], last["ending"]) == ("ending ruled out", 0)
+    assert last["probability"] == pytest.approx(0.9, abs=0.03)
+    assert machine.score(log, **options).unexplained == 1
+
+
+def staircase(count, seed):
+    """Thirty fixed events, with one of eight choices near the end."""
+    rng = random.Random(seed)
+    return [[*map(str, range(29)), f"choice {rng.randrange(8)}", "29"] for _ in range(count)]
+
+
+@pytest.fixture(scope="module")
+def stairs():
+    return unifilar.learn(staircase(400, 0), ends="complete", learner="search").machine
+
+
+@pytest.mark.parametrize("kind", ["machine", "old machine", "generator"])
+def test_joining_midway_or_after_a_gap_raises_no_false_alarms(stairs, kind):
+    if kind == "old machine":
+        calibration = stairs.calibration.model_copy(update={"oddest_midway": None})
+        stairs = stairs.model_copy(update={"calibration": calibration})
+    elif kind == "generator":
+        stairs = Generator(**dict(stairs) | {"format": "unifilar.generator"})
+    whole = staircase(62, 1)
+    joined = [case[at // 2 :] for at, case in enumerate(whole)]
+    gapped = [[*case[:1], None, *case[at // 2 :]] for at, case in enumerate(whole)]
+    for log, options in [
+        (whole, {"starts": "midway"}),
+        (joined, {"starts": "midway"}),
+        (gapped, {}),
+    ]:
+        assert not stairs.label(log, by="episode", **options)["anomalous"].any()
+    skipping = [case[10:20] + case[21:] for case in whole]
+    assert stairs.label(skipping, by="episode", starts="midway")["anomalous"].all()
+    following = stairs.filter(midway=True)
+    assert following.step("20").probability < 0.05
+    assert following.step(math.nan).flag is None
+    assert not following.anomalous
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.05])
+def test_noisy_cases_that_are_joined_midway_hold_the_rate(machine, rate):
+    rng = random.Random(0)
+    joined = [case[rng.randrange(len(case)) :] for case in cases(2_000, 1)]
+    verdicts = machine.label(joined, by="episode", false_alarms=rate, starts="midway")
+    assert verdicts["anomalous"].mean() < rate
 
 
 def test_a_threshold_that_rests_on_too_little_says_so(machine, caplog):

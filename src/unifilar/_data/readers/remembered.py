@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain, combinations
 from os import PathLike
 from typing import Any
 
@@ -38,9 +39,8 @@ def with_defaults(reading: Reading, defaults: Mapping[str, str]) -> Reading:
 
 def is_sample(remembered: LogReading, names: Collection[str]) -> bool:
     """Whether these are the columns of a model's sample, and not those of its own log."""
-    added = set(names) - set(remembered.columns)
-    telling = {"observation", "terminated", "state"}
-    return "observation" in names and set(names) <= set(SAMPLE_COLUMNS) and bool(added & telling)
+    drawn = tuple(names) in (SAMPLE_COLUMNS, SAMPLE_COLUMNS[:-1])
+    return drawn and list(names) != list(remembered.columns)
 
 
 def has_same_columns(remembered: LogReading, names: Collection[str]) -> bool:
@@ -104,26 +104,29 @@ def read_as_remembered(
             return read(with_defaults(how, {"worker": NO_COLUMN}))
         return log
 
-    of_the_file = with_defaults(reading, _picked(remembered, _OF_THE_FILE))
-    try:
-        log = attempt(reading)
-    except InputError as refusal:
+    def with_remembered(how: Reading, *options: str) -> Reading:
+        return with_defaults(how, _picked(remembered, options))
+
+    spare = [name for name in _OF_THE_FILE if with_remembered(reading, name) is not reading]
+    for chosen in chain(*(combinations(spare, size) for size in range(len(spare) + 1))):
+        how = with_remembered(reading, *chosen)
         try:
-            if of_the_file is reading:
-                raise refusal
-            return attempt(of_the_file)
-        except InputError:
-            # Any text can be read as a sequence, so the result must begin with a known symbol.
-            with suppress(InputError):
-                log = attempt(with_defaults(of_the_file, _picked(remembered, ["format"])))
-                if next((x.observation for x in log.letters if x.observation), None) in symbols:
-                    return log
-            raise
-    settled = log.remarks.settled
-    unsplit = of_the_file.split != reading.split and settled.get("format") == "sequence"
-    undated = of_the_file.dates != "auto" and "dates" not in settled
-    timed = "time" in log.columns.values()
-    return attempt(of_the_file) if unsplit or (undated and timed) else log
+            log = attempt(how)
+        except InputError as error:
+            refusal = error
+            continue
+        # The readers guess these two, where the model knows better.
+        settled, timed = log.remarks.settled, "time" in log.columns.values()
+        unsure = ["split"] * (settled.get("format") == "sequence")
+        surer = with_remembered(how, *unsure, *["dates"] * (timed and "dates" not in settled))
+        return log if surer is how else attempt(surer)
+    if isinstance(data, str | PathLike | File) and "format" in remembered.options:
+        # Any text can be read as a sequence, so the result must begin with a known symbol.
+        with suppress(InputError):
+            log = attempt(with_remembered(reading, *spare, "format"))
+            if next((x.observation for x in log.letters if x.observation), "") in symbols:
+                return log
+    raise refusal
 
 
 def _column_options(remembered: LogReading) -> dict[str, str]:

@@ -141,10 +141,10 @@ class OpenEpisode:
             whole = whole and bool({"episode", "case"} & set(layout.roles))
         assumed = whole and not marked
         if not layout.has_actions and (whole or (self._terminated and layout.ends_silently)):
+            # A row that is marked as an ending and has no event holds the ending itself.
+            if self._terminated and self._deferred and self._deferred.observation is None:
+                return self._released(ends=True)
             ending = Piece(Letter(None, None, ends=True), row, None, assumed)
-            lost = self._deferred is not None and self._deferred.observation is None
-            if self._terminated and lost:
-                self._deferred = None
             return [*self._released(ends=False), ending]
         ends = whole or self._terminated
         if layout.timing == "before" and not bare and not self._deferred and ends:
