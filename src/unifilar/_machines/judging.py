@@ -18,10 +18,10 @@ from unifilar._machines.caching import per_model
 from unifilar._machines.filtering import IMPOSSIBLE_BITS, Belief, filter_of, likeliest
 from unifilar._machines.smoothing import Smoothing
 
-RARE, RARE_ENDING, UNFINISHED = "rare", "rare ending", "unfinished"
+RARE, UNFINISHED = "rare", "unfinished"
 ENDING_RULED_OUT = "ending ruled out"
 # Every other flag marks something that the model cannot explain.
-HARMLESS_FLAGS = (RARE, RARE_ENDING, UNFINISHED)
+HARMLESS_FLAGS = (RARE, UNFINISHED)
 SILENT_ENDING = Letter(None, None, ends=True)
 
 # A step is rare if it and all that are no likelier have less than this probability together.
@@ -193,10 +193,9 @@ class Judge:
         if not chance and letter.ends and letter.action is not None:
             chance = self._of_any_observation(belief, letter, ends=True)
         flag = _flag(chance, outlook)
-        if letter == SILENT_ENDING:
-            flag = flag and (RARE_ENDING if chance else ENDING_RULED_OUT)
-        elif letter.ends and not chance and self._of_any_observation(belief, letter, ends=False):
-            flag = ENDING_RULED_OUT
+        if letter.ends and not chance:
+            legal = letter == SILENT_ENDING or self._of_any_observation(belief, letter, ends=False)
+            flag = ENDING_RULED_OUT if legal else flag
         of_action = bool(outlook.results) and letter.symbol[1:] not in outlook.results
         return Judgement(chance, flag, of_action), outlook.predicted
 

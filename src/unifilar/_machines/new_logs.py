@@ -11,6 +11,7 @@ import numpy as np
 from unifilar._core import InputError
 from unifilar._data import (
     NO_ROW,
+    UNDECIDED_TIMING,
     Letter,
     Model,
     RawEpisodes,
@@ -125,6 +126,8 @@ def _with_timing(
     readable = inferred or attempt("after") or attempt("before")
     if readable is None:
         raise refusals["after"]
+    if inferred and UNDECIDED_TIMING in inferred.remarks.warnings:
+        inferred = None
     remembered = timing_for(machine.reading or NOTHING_REMEMBERED, readable.columns)
     found = inferred.remarks.settled.get("timing") if inferred else None
     if inferred and found is None:

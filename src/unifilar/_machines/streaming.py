@@ -12,9 +12,9 @@ from unifilar._data import NO_ROW, Reading, StreamRow, Transducer, stream_rows, 
 from unifilar._data.readers.remembered import NOTHING_REMEMBERED, timing_for
 from unifilar._data.readers.stream_episodes import (
     OpenEpisode,
-    Progress,
     StreamEpisodes,
     StreamLayout,
+    StreamUpdate,
 )
 from unifilar._data.readers.streams import StreamTable, Vocabulary
 from unifilar._machines.alarms import VERDICT_COLUMNS, Alarm, EpisodeTally
@@ -93,8 +93,8 @@ class StreamLabeller:
             self._known_complete = False
             raise
         finally:
-            for progress in self._episodes.finish() if self._episodes else ():
-                self._follow(progress)
+            for update in self._episodes.finish() if self._episodes else ():
+                self._follow(update)
 
     def take(self) -> pl.DataFrame:
         rows, letters, self._rows, self._letters = self._rows, self._letters, [], []
@@ -117,7 +117,7 @@ class StreamLabeller:
         complete = reading.ends == "complete" or (
             reading.ends == "auto" and self._machine.complete_episodes
         )
-        autoreset = reading.autoreset == "next-step"
+        resets = reading.autoreset == "next-step"
         return StreamLayout(
             roles=roles,
             timing=self._timing(table, first),
@@ -125,12 +125,12 @@ class StreamLabeller:
             shows_first=traits.shows_first,
             ends_silently=traits.ends_silently,
             complete=complete and not {"terminated", "done"} & set(roles),
-            closing_rows=autoreset or self._remembered.closing_rows or traits.shows_last,
-            autoreset=autoreset,
+            closing_rows=resets or self._remembered.closing_rows or traits.shows_last,
+            autoreset=reading.autoreset,
             pause=reading.pause,
         )
 
-    def _timing(self, table: StreamTable, first: StreamRow) -> Any:
+    def _timing(self, table: StreamTable, first: StreamRow) -> str:
         if "next_observation" in table.roles:
             return "paired"
         if not self._traits.has_actions:
@@ -146,11 +146,11 @@ class StreamLabeller:
     def _add(self, episodes: StreamEpisodes, row: StreamRow) -> None:
         if row.action is not None and not self._traits.has_actions:
             raise InputError(f"this {self._traits.kind}'s steps have no action")
-        for progress in episodes.add(row):
-            self._follow(progress)
+        for update in episodes.add(row):
+            self._follow(update)
 
-    def _follow(self, progress: Progress) -> None:
-        episode, row, pieces = progress
+    def _follow(self, update: StreamUpdate) -> None:
+        episode, row, pieces = update
         judge, alarm, followed = self._judge, self._alarm, self._followed.get(episode)
         if followed is None:
             followed = _Followed(judge.nowhere, EpisodeTally(midway=self._midway))

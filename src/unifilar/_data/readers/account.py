@@ -10,6 +10,7 @@ from unifilar._core import Record, counted
 from unifilar._data.episodes import Episodes
 from unifilar._data.log_reading import LogReading
 from unifilar._data.raw import NO_ROW, RawEpisodes
+from unifilar._data.readers.columns import roles_among
 
 _MOST_COLUMNS = 200
 
@@ -55,9 +56,18 @@ def remembered_reading(log: RawEpisodes) -> LogReading:
     options, roles = dict(log.remarks.settled), set(log.columns.values())
     if "action" in roles and "next_observation" not in roles:
         options.setdefault("timing", "after")
+    columns = dict(log.columns)
+    if columns:
+        # A table is recognised in any format.
+        options.pop("format", None)
+    # True states leave no trace in a model, unless their column's name would give it a role.
+    for name in [name for name, role in columns.items() if role == "true_state"]:
+        if not roles_among([name]):
+            del columns[name]
+            options.pop("true_state", None)
     return LogReading(
         options=options,
-        columns=dict(log.columns),
+        columns=columns,
         closing_rows=options.get("timing") == "before" and _has_closing_rows(log),
         notes=tuple(log.remarks.notes),
     )

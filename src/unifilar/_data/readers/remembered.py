@@ -26,7 +26,7 @@ _OF_COLUMNS = (
     *("first", "last", "terminated", "truncated", "lifecycle", "true_state"),
 )
 # These hold for a log with the same columns. So does the timing, which has its own function.
-_OF_THE_LAYOUT = ("autoreset", "axes", "pause")
+_OF_THE_LAYOUT = ("autoreset", "axes", "pause", "time_limit")
 # These describe one file, and are used only where a new file does not settle them itself.
 _OF_THE_FILE = ("encoding", "sheet", "dates", "split")
 
@@ -130,9 +130,11 @@ def read_as_remembered(
 
 
 def _column_options(remembered: LogReading) -> dict[str, str]:
-    """A worker's column may have been found from the data, which a short log cannot repeat."""
-    workers = remembered.columns_of("worker")
-    return ({"worker": ",".join(workers)} if workers else {}) | _picked(remembered, _OF_COLUMNS)
+    """Some columns were found from the data and not by name, which a short log cannot repeat."""
+    found = {role: ",".join(remembered.columns_of(role)) for role in ("worker", "time")}
+    if roles_among(remembered.columns_of("time")):
+        del found["time"]
+    return {role: x for role, x in found.items() if x} | _picked(remembered, _OF_COLUMNS)
 
 
 def _names_in(data: Any, reading: Reading, remembered: LogReading) -> Sequence[str]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,8 @@ class StreamLayout(NamedTuple):
     """What a whole table shows by itself, and a stream must be told before it begins."""
 
     roles: Collection[str]
-    timing: Literal["after", "before", "paired"]
+    # "after", "before", or "paired" where each row has a next observation.
+    timing: str
     has_actions: bool
     # Whether episodes have a first observation, and whether an ending is a step of its own.
     shows_first: bool
@@ -28,7 +29,8 @@ class StreamLayout(NamedTuple):
     complete: bool
     # Whether the row after an episode's last action holds its last observation.
     closing_rows: bool
-    autoreset: bool
+    # "next-step", "same-step", or anything else for neither.
+    autoreset: str
     pause: str | None
 
 
@@ -122,6 +124,9 @@ class OpenEpisode:
         else:
             pieces += [Piece(opening(None))] * (earlier is None) + [Piece(gap())] * skipped
             self._deferred = _Step(row, row, row.observation)
+        if row.stops and layout.autoreset == "same-step":
+            # The observation belongs to the next episode, so only an ending is still a step.
+            self._deferred = _Step(row, None, None) if row.terminated else None
         if row.stops or row.last:
             return pieces + self.close()
         if self._deferred and not (layout.complete and layout.has_actions):
@@ -172,7 +177,7 @@ class OpenEpisode:
         return [Piece(Letter(acted.action, observation, acted.reward, ends), acted, seen)]
 
 
-class Progress(NamedTuple):
+class StreamUpdate(NamedTuple):
     episode: OpenEpisode
     # The row that has just joined it, if any.
     row: StreamRow | None
@@ -191,9 +196,9 @@ class StreamEpisodes:
         self._resetting: dict[tuple[str, ...], tuple[str, ...]] = {}
         self._steps, self._pause = _StepCounter(), layout.pause and _Pause(layout.pause)
 
-    def add(self, row: StreamRow) -> Iterator[Progress]:
+    def add(self, row: StreamRow) -> Iterator[StreamUpdate]:
         layout, key, reset = self._layout, row.key, False
-        if layout.autoreset:
+        if layout.autoreset == "next-step":
             worker = key[:-1] if self._named else key
             stopped = self._resetting.pop(worker, None)
             reset = stopped is not None
@@ -205,7 +210,7 @@ class StreamEpisodes:
         episode, number = self._open.get(key), 0
         if episode is not None and not reset and self._begins_another(episode, row):
             del self._open[key]
-            yield Progress(episode, None, episode.close())
+            yield StreamUpdate(episode, None, episode.close())
             episode, number = None, episode.number
         skipped = self._steps.has_skipped(episode, row)
         if episode is None:
@@ -215,12 +220,12 @@ class StreamEpisodes:
         pieces = episode.add(row, skipped=skipped, reset=reset)
         if episode.over:
             del self._open[key]
-        yield Progress(episode, row, pieces)
+        yield StreamUpdate(episode, row, pieces)
 
-    def finish(self) -> Iterator[Progress]:
+    def finish(self) -> Iterator[StreamUpdate]:
         episodes, self._open = self._open, {}
         for episode in episodes.values():
-            yield Progress(episode, None, episode.close(cut_off=True))
+            yield StreamUpdate(episode, None, episode.close(cut_off=True))
 
     def _begin(self, key: tuple[str, ...], earlier: int) -> OpenEpisode:
         if len(self._open) >= limits.MAX_OPEN_EPISODES:
