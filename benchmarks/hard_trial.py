@@ -18,7 +18,8 @@ from samples import recording_of, truth_of
 from unifilar._data.episodes import Episodes
 from unifilar._data.raw import RawEpisodes
 from unifilar._envs.random_machine import RandomMachine
-from unifilar._learning.diagnostics.rivals import context_losses
+from unifilar._learning.contexts.model import tuned_context_models
+from unifilar._learning.folds import validation_folds
 from unifilar._machines import capped_bits, filter_of, minimise, run_filter, same_graph
 
 _FRESH_STEPS = 50_000
@@ -98,7 +99,7 @@ def ours(learner: str, name: str, seed: int) -> dict[str, Any]:
         "learning_seconds": time.process_time() - began,
         "states": len(learned.machine.states),
         "hidden_states": learned.generator and len(learned.generator.states),
-        "loss": _loss(learned.generator or learned.machine, test, _scored(name, log, test)),
+        "loss": _loss(learned.model, test, _scored(name, log, test)),
         "warnings": [one["code"] for one in learned.result["verdict"]["warnings"]],
     }
     if name in WORLDS and WORLDS[name].finite:
@@ -132,7 +133,9 @@ def true_filter(name: str, seed: int) -> dict[str, Any]:
 def context_tree(name: str, seed: int) -> dict[str, Any]:
     log, test = _logs(name, seed)
     whole = Episodes.of([*log, *test]) if name in WORLDS else test
-    _, chain, tree = context_losses(whole, np.arange(len(whole)) >= len(log))
+    training = np.arange(len(whole)) < len(log)
+    models = tuned_context_models(whole, training, validation_folds(whole.select(training)))
+    chain, tree = (model.fitted_to(training).losses(~training) for model in models)
     return {"loss": float(tree.mean()), "chain_loss": float(chain.mean())}
 
 

@@ -134,6 +134,15 @@ def tokens(kinds):
     return World(1, [None], {(0, None): row}, [(1.0, None, 0)])
 
 
+def sparse_chain(kinds, seed=0):
+    """A Markov chain in which each of many events has four equally likely successors."""
+    rng, rows = np.random.default_rng(seed), {}
+    for kind in range(kinds):
+        successors = (kind + np.append(1, 2 + rng.permutation(kinds - 2)[:3])) % kinds
+        rows[kind, None] = [(0.25, f"e{to}", 0.0, to) for to in successors.tolist()]
+    return World(kinds, [None], rows, [(1.0, None, 0)])
+
+
 def world_of(machine):
     rows = defaultdict(list)
     for t in machine.transitions:

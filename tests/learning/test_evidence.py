@@ -1,6 +1,5 @@
 """Rivals, error bars and drift."""
 
-import math
 from collections import Counter
 
 import numpy as np
@@ -9,37 +8,12 @@ import pytest
 import worlds
 from samples import codes_of, recording_of, searched, truth_of
 from unifilar._envs.processes import Even, GoldenMean, Lag
-from unifilar._learning.diagnostics.rivals import context_losses, rival_of
+from unifilar._learning.diagnostics.rivals import rival_of
 from unifilar._learning.diagnostics.sufficiency import drift
 from unifilar._machines.filtering import StateFilter, run_filter
 from unifilar._machines.measures import measures_of
 
 EVEN = worlds.world_of(truth_of(Even()))
-
-
-def weighted(pairs, depth):
-    """The textbook recursion: the log-probability of the bits that follow these pasts."""
-    ones, count = sum(bit == "1" for _, bit in pairs), len(pairs)
-    own = math.lgamma(ones + 0.5) + math.lgamma(count - ones + 0.5) - math.lgamma(count + 1)
-    own -= math.log(math.pi)
-    if depth == 10 or not pairs:
-        return own
-    parts = ([x for x in pairs if x[0][-depth - 1] == last] for last in "01^")
-    return np.logaddexp(own, sum(weighted(part, depth + 1) for part in parts)) - math.log(2)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_context_tree_weighting_is_the_textbooks(seed):
-    bits = "".join(x.observation for x in list(EVEN.draw(400, seed=seed))[1:])
-    pairs = [("^" * 10 + bits[:at], bits[at]) for at in range(len(bits))]
-    log = recording_of(bits)
-    _, _, (ours,) = context_losses(log, np.arange(len(log)) == len(bits))
-    assert ours == pytest.approx((weighted(pairs[:-1], 0) - weighted(pairs, 0)) / math.log(2))
-
-
-def test_the_markov_chain_has_the_order_of_the_process():
-    log = worlds.world_of(truth_of(Lag(k=3))).draw(5_000)
-    assert context_losses(log, np.arange(len(log)) > 4_000)[0] == 3
 
 
 def test_a_lead_is_clear_only_beyond_its_paired_error():

@@ -12,10 +12,8 @@ from samples import codes_of, recording_of, searched, truth_of
 from unifilar._data.episodes import Episodes, Letter, opening
 from unifilar._data.raw import RawEpisodes
 from unifilar._envs.processes import Even
-from unifilar._learning.diagnostics.rivals import context_losses
 from unifilar._learning.hidden.em import BaumWelch, LetterParts
 from unifilar._learning.hidden.finishing import generator_of
-from unifilar._learning.hidden.suffix_model import suffix_model
 from unifilar._machines.filtering import capped_bits, filter_of, run_filter
 
 STICKY = worlds.sticky().misread(0.3)
@@ -104,15 +102,6 @@ def test_em_reads_a_log_as_the_sum_over_all_paths_does_and_as_its_file_does(seed
     assert loss(generator_of(model, log), log) == pytest.approx(
         em.losses(model).sum() / log.steps, abs=0.01
     )
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_plainest_generator_keeps_up_with_the_context_tree(seed):
-    log = STICKY.draw(2_000, seed=seed)
-    held_out = np.arange(len(log)) > 1_500
-    model = suffix_model(log.select(~held_out))
-    ours = BaumWelch(log, LetterParts(log.alphabet)).losses(model)[held_out]
-    assert ours.mean() == pytest.approx(context_losses(log, held_out)[2].mean(), abs=0.005)
 
 
 @pytest.mark.slow

@@ -9,7 +9,8 @@ from unifilar._envs.random_machine import RandomMachine
 from unifilar._learning.diagnostics.bounds import estimate_bounds
 from unifilar._learning.diagnostics.prediction import machine_losses, memoryless_chances
 from unifilar._learning.diagnostics.sufficiency import mixed_states
-from unifilar._learning.diagnostics.verdict import GraphChecks, HeldOut, judge
+from unifilar._learning.diagnostics.verdict import GraphChecks, HeldOut
+from unifilar._learning.diagnostics.warnings import judge
 from unifilar._learning.search.flat import flatten
 from unifilar._learning.search.hypothesis import Hypothesis, majority_table
 from unifilar._learning.search.likelihood import prior_for
@@ -30,7 +31,7 @@ COIN = with_counts(machine_of((0, None, "h", 0, 0, 0.5), (0, None, "t", 0, 0, 0.
 )
 def test_only_a_clear_lead_of_the_rnn_is_a_warning(rnn, error, codes):
     held_out = HeldOut(
-        steps=200, states=1, machine=1, rnn=rnn, memoryless=1, gap_error=error, unexplained=0
+        steps=200, states=1, machine=1, rnn=rnn, memoryless=2, gap_error=error, unexplained=0
     )
     checks = GraphChecks(mixed_states=[], states_from_a_quarter=1, doubtful_transitions=[])
     verdict = judge(COIN, held_out, checks, recording_of("01" * 1_000), None)

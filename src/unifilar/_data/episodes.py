@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from unifilar._core import Bools, InputError, Ints, limits
+from unifilar._core import Bools, InputError, Ints, counted, limits
 from unifilar._data.transducer import Symbol
 
 # So few episodes say nothing about how one starts, so long ones are read as recordings.
@@ -176,12 +176,13 @@ def rare_observations(counts: Counter[Letter]) -> list[str]:
         if (room := room - letters[name]) < 0:
             rare.append(name)
     if not rare or sum(map(uses.__getitem__, rare)) > _MOST_POOLED * counts.total():
-        sizes = [len(set(values)) for values in list(zip(*counts, strict=True))[:3]]
+        actions, names, rewards = map(set, list(zip(*counts, strict=True))[:3])
         raise InputError(
             f"there are {len(counts):,} different combinations of action, observation and reward, "
             f"and the limit is {limits.MAX_ALPHABET:,}. Pooling the rare observations would not "
-            "leave enough, since there are {:,} actions, {:,} observations and {:,} rewards. "
+            f"leave enough, since there are {counted(len(actions - {None, AFTER_GAP}), 'action')}, "
+            f"{counted(len(names - {None}), 'observation')} and {counted(len(rewards), 'reward')}. "
             "Group the values of the largest of those; or, if the observations are measurements, "
-            "set treat_as to 'numbers'".format(*sizes)
+            "set treat_as to 'numbers'"
         )
     return rare

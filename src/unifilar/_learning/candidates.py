@@ -9,7 +9,11 @@ import numpy as np
 from unifilar._core import Bools, Floats, counted
 from unifilar._learning.contexts.export import context_generator
 from unifilar._learning.contexts.model import ContextModel
-from unifilar._learning.diagnostics.prediction import machine_losses, standard_error
+from unifilar._learning.diagnostics.prediction import (
+    machine_losses,
+    recounted_losses,
+    standard_error,
+)
 from unifilar._learning.diagnostics.rivals import RivalName, estimation_cost, rival_of
 from unifilar._learning.diagnostics.verdict import HeldOut
 from unifilar._learning.hidden.choosing import HiddenFit
@@ -44,6 +48,8 @@ class Scores(NamedTuple):
     rnn: Floats | None
     # The held-out steps that have probability 0 under the machine.
     ruled_out: Bools
+    # The machine's bits on the folds. They flatter it, since its graph was chosen on those steps.
+    machine_validation: Floats
 
 
 def scored(
@@ -62,6 +68,7 @@ def scored(
         None if hidden is None else _of_hidden_model(split, hidden),
         None if fitted.rnn_losses is None else fitted.rnn_losses.astype(float) / math.log(2),
         filtered.chances == 0,
+        recounted_losses(split.training, filtered.states[~split.held_out].clip(min=0), split.folds),
     )
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from unifilar._core import Floats
 from unifilar._learning.candidates import Candidate, Scores
 from unifilar._learning.diagnostics.prediction import clearly_lower, standard_error
+from unifilar._learning.diagnostics.rivals import estimation_cost
 from unifilar._learning.diagnostics.verdict import Advice, GraphChecks
 from unifilar._machines import Machine
 
@@ -32,15 +33,21 @@ class Selection(NamedTuple):
 def selected(
     machine: Machine, checks: GraphChecks, scores: Scores, *, recording: bool, one_fold: bool
 ) -> Selection:
-    """Choose the model. Every comparison with the machine uses the held-out steps alone."""
+    """Choose the model by its held-out loss, and by any known fault of the machine."""
     generator = _best_generator(scores, recording=recording, one_fold=one_fold)
     gains = scores.machine - generator.losses
     gain, error = float(gains.mean()), standard_error(gains)
+    # Smoothing wins where all outcomes are about as likely, which says nothing of the states.
+    excused = estimation_cost(machine)
     doubt = _doubt(machine, checks, suspect=bool(scores.ruled_out.any()) or gain > 0)
+    # The held-out steps of a short log are few, so a loss on the folds counts against it too.
+    on_folds = scores.machine_validation - generator.validation_losses
+    if on_folds.mean() - excused > max(_SLIGHT, _CLEAR_ERRORS * standard_error(on_folds)):
+        doubt = doubt or "predicts worse in cross-validation"
     better = f"predicts held-out steps better than the machine, by {gain:.3f} bits per step"
     decisive = doubt is not None or gains.sum() > _DECISIVE_BITS
     reason = None
-    if decisive and gain > max(_SLIGHT, min(_CLEAR_ERRORS * error, _MAX_GAP)):
+    if decisive and gain > min(max(_SLIGHT + excused, _CLEAR_ERRORS * error), _MAX_GAP):
         reason = better
     elif doubt is not None and gain > -max(_SLIGHT, error):
         reason = f"predicts about as well as the machine, which {doubt}"

@@ -62,14 +62,15 @@ def tuned_chain(trie: ContextTrie, folds: Sequence[Fold], least: int, most: int)
 def _continuation_counts(trie: ContextTrie, counts: Sequence[Floats], levels: int) -> list[Floats]:
     """Return Kneser and Ney's counts for a chain with this many levels.
 
-    The longest contexts keep their counts. A shorter one counts each longer context that has seen
-    the outcome once, and each step whose history was too short to have a longer context.
+    The longest contexts keep their counts, and so does a level that ignores the action. A shorter
+    context counts each longer one that has seen the outcome once, and each step whose history was
+    too short to have a longer context.
     """
     continued = [
         counts[depth - 1] - trie.by_parent(depth, (counts[depth] - 1).clip(min=0))
-        for depth in range(1, levels)
+        for depth in range(trie.root + 1, levels)
     ]
-    return [*continued, counts[levels - 1]]
+    return [*counts[: trie.root], *continued, counts[levels - 1]]
 
 
 class _ScoredCells(NamedTuple):

@@ -46,7 +46,13 @@ def tuned_context_models(
     folds: Sequence[Bools],
     most_transitions: int = limits.MAX_CONTEXT_TRANSITIONS,
 ) -> tuple[ContextModel, ContextModel]:
-    """Return the Markov chain and the context tree, tuned on folds of the training positions."""
+    """Return the Markov chain and the context tree, tuned on the ``training`` positions.
+
+    Each of the ``folds`` is a mask over those positions alone.
+    """
+    masks = np.zeros((len(folds), len(episodes)), bool)
+    masks[:, training] = folds
+    folds = list(masks)
     trie = ContextTrie(episodes)
     counted = [Fold(trie.counts(training & ~fold), trie.counts(fold)) for fold in folds]
 

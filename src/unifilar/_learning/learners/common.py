@@ -86,10 +86,8 @@ class Split:
     @cached_property
     def context_models(self) -> tuple[ContextModel, ContextModel]:
         """The Markov chain and the context tree."""
-        masks = np.zeros((len(self.folds), len(self.episodes)), bool)
-        masks[:, ~self.held_out] = self.folds
         return tuned_context_models(
-            self.episodes, ~self.held_out, list(masks), self.budget.context_transitions
+            self.episodes, ~self.held_out, self.folds, self.budget.context_transitions
         )
 
     def hidden_fit(self, path: Ints, *, in_doubt: bool) -> HiddenFit | None:
