@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+from collections import Counter, defaultdict
 from xml.etree import ElementTree
 
 import networkx as nx
@@ -10,12 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import exact
+from hidden_models import generator_of, hidden_markov_model, reward_reveals_the_coin
 from samples import machine_of, random_machine, truth_of
 from unifilar import InputError
+from unifilar._core import limits
 from unifilar._data.readers.pomdp import parse_pomdp
 from unifilar._data.spreadsheets import sheet
 from unifilar._envs.processes import GoldenMean
 from unifilar._envs.t_maze import TMaze
+from unifilar._machines import EXPORTS
 from unifilar._machines.exports.graphs import svg
 from unifilar._machines.planning import value_iteration
 
@@ -74,6 +78,86 @@ def test_a_pomdp_export_shows_the_first_observation_and_offers_no_untried_shortc
     assert {one.observation for one in maze.rows[0, 0]} == {"cue up", "cue down"}
     costly = machine_of((0, "a", "x", -1, 1, 1), (1, "b", "x", -1, 0, 1))
     assert exact.optimal_value(parse_pomdp(costly.export("pomdp")), 0.5) == pytest.approx(-2)
+
+
+def best_return_from_observations(model, belief, steps):
+    """The best policy for an agent that sees observations but not rewards, as solvers assume."""
+    if not steps:
+        return 0
+
+    def value(action):
+        total, beliefs = 0, defaultdict(Counter)
+        for state, mass in belief.items():
+            for probability, target, observation, reward in model.rows[state, action]:
+                total += mass * probability * reward
+                beliefs[observation][target] += mass * probability
+        later = (best_return_from_observations(model, x, steps - 1) for x in beliefs.values())
+        return total + sum(later)
+
+    return max(map(value, range(len(model.actions))))
+
+
+BLIND_FORK = machine_of(
+    (0, "a", "dark", -0.1, 1, 0.5),
+    (0, "a", "dark", -0.2, 2, 0.5),
+    *((s, x, "done", float(x == "ab"[s - 1]), None, 1) for s in (1, 2) for x in "ab"),
+)
+
+
+@pytest.mark.parametrize("model", [BLIND_FORK, reward_reveals_the_coin()], ids=str)
+def test_a_pomdp_export_keeps_a_cue_that_only_the_reward_gives(model):
+    read = parse_pomdp(model.export("pomdp"))
+    belief = {opening.state: opening.probability for opening in read.start}
+    assert best_return_from_observations(read, belief, 2) == pytest.approx(1 - 0.15)
+
+
+def test_a_pomdp_export_leaves_out_a_reward_that_is_no_cue():
+    lottery = machine_of((0, "play", "bell", 1, 0, 0.5), (0, "play", "bell", 0, 0, 0.5))
+    assert {x.observation for x in parse_pomdp(lottery.export("pomdp")).rows[0, 0]} == {"bell"}
+
+
+def test_a_dense_generator_gives_a_short_pomdp_file_with_the_same_probabilities(monkeypatch):
+    generator = hidden_markov_model(states=8, symbols=50)
+    text = generator.export("pomdp")
+    read = parse_pomdp(text)
+    assert (read.states, text.count("\n") < 600) == (1 + 8, True)
+    expected = generator.predict(["x3"])
+    pairs = Counter()
+    for first in (x for x in read.rows[0, 0] if x.observation == "x3"):
+        for second in read.rows[first.state, 0]:
+            pairs[second.observation] += first.probability * second.probability
+    found = [pairs[name] / pairs.total() for name in expected["observation"]]
+    assert found == pytest.approx(expected["probability"].to_list())
+    monkeypatch.setattr(limits, "MAX_MODEL_OUTCOMES", 100)
+    with pytest.raises(InputError, match="Export it as PRISM or JSON"):
+        generator.export("pomdp")
+
+
+@pytest.mark.slow
+def test_every_format_takes_a_large_generator_whose_data_took_few_of_its_transitions():
+    generator = generator_of(
+        *(
+            (s, "go", f"x{(s + x) % 900}", 0, (s * 7 + x) % 2_000, 0.25, 9 * (s < 20))
+            for s in range(2_000)
+            for x in range(4)
+        )
+    )
+    written = {name: generator.export(name) for name in EXPORTS}
+    assert written["dot"].count("->") == written["graphml"].count("<edge ") == 8_000
+    assert written["mermaid"].count("-->") == 500
+    assert all("of 8,000 transitions" in written[name] for name in ("svg", "tikz"))
+    assert "of 8,000 transitions" in svg(generator)
+
+
+def test_a_file_name_writes_that_file_and_a_format_returns_its_content(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    BLIND_FORK.export("policy.svg")
+    BLIND_FORK.export(tmp_path / "model.POMDP", discount=0.5)
+    assert (tmp_path / "policy.svg").read_text("utf-8") == BLIND_FORK.export("svg")
+    assert parse_pomdp((tmp_path / "model.POMDP").read_text("utf-8")).discount == 0.5
+    with pytest.raises(InputError, match=r"policy\.gif must end in one of"):
+        BLIND_FORK.export("policy.gif")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.POMDP", "policy.svg"]
 
 
 def test_prism_for_a_worked_case():

@@ -3,11 +3,16 @@ import re
 from xml.etree import ElementTree
 
 import pytest
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
+from matplotlib import font_manager
 from PIL import Image
 
 import unifilar
+from live import CHROMIUM, browser
 from samples import machine_of, random_machine, truth_of
 from unifilar import InputError
+from unifilar._api.figures import drawn
 from unifilar._envs.key_door import KeyDoor
 from unifilar._envs.processes import Even
 from unifilar._machines.exports.excerpt import excerpt_of, names_of
@@ -78,3 +83,84 @@ def test_each_format_is_what_it_says_and_text_stays_text():
     assert Image.open(io.BytesIO(machine.export("png"))).convert("L").getextrema()[0] < 60
     tikz = machine.export("tikz")
     assert (r"\input" in tikz, r"\$x\_1\$" in tikz, r"50\%" in tikz) == (False, True, True)
+
+
+def cycle_of(*symbols):
+    count = len(symbols)
+    return machine_of(*((n, None, x, 0, (n + 1) % count, 1) for n, x in enumerate(symbols)))
+
+
+@pytest.fixture
+def system_fonts(monkeypatch):
+    """The paths of the installed fonts, which start out empty."""
+    paths = []
+    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: paths)
+    monkeypatch.setattr(font_manager.fontManager, "ttflist", [*font_manager.fontManager.ttflist])
+    return paths
+
+
+def font_with(characters, path):
+    pen = TTGlyphPen(None)
+    pen.moveTo((0, 0))
+    pen.lineTo((500, 800))
+    pen.lineTo((1_000, 0))
+    pen.closePath()
+    builder, glyphs = FontBuilder(1_000), dict.fromkeys([".notdef", "triangle"], pen.glyph())
+    builder.setupGlyphOrder(list(glyphs))
+    builder.setupCharacterMap(dict.fromkeys(map(ord, characters), "triangle"))
+    builder.setupGlyf(glyphs)
+    builder.setupHorizontalMetrics(dict.fromkeys(glyphs, (1_000, 0)))
+    builder.setupHorizontalHeader(ascent=800, descent=-200)
+    builder.setupNameTable(
+        {"familyName": "Triangles", "styleName": "Regular", "psName": "Triangles"}
+    )
+    builder.setupOS2()
+    builder.setupPost()
+    builder.save(path)
+    return str(path)
+
+
+@pytest.mark.filterwarnings("error")
+def test_chinese_and_japanese_names_are_text_in_svg_and_use_an_installed_font_in_pdf(
+    system_fonts, tmp_path
+):
+    machine = cycle_of("登录", "かな")
+    assert {"登录", "かな"} <= set(texts(machine.export("svg")))
+    assert "登录" in "".join(texts(drawn("", [["登录"]], {}, {}, "svg")["table"]))
+    system_fonts.append(font_with("登录かな", tmp_path / "triangles.ttf"))
+    for pdf in (machine.export("pdf"), drawn("", [["登录"]], {}, {}, "pdf")["table"]):
+        assert (b"Triangles" in pdf, b"LastResort" in pdf) == (True, False)
+
+
+@pytest.mark.usefixtures("system_fonts")
+def test_a_character_that_no_font_has_is_reported_and_drawn_as_its_code_point():
+    with pytest.warns(UserWarning, match=r"No installed font .*\(登\).*\\u767b"):
+        assert b"LastResort" not in cycle_of("登", "a").export("pdf")
+    with pytest.warns(UserWarning, match="No installed font"):
+        table = drawn("", [["登"]], {}, {}, "png")
+    assert table == drawn("", [["\\u767b"]], {}, {}, "png")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("symbols", [("שלום", "תודה", "די"), ("ب", "ت", "ث"), ("٣٤", "٥٦", "٧")])
+def test_a_browser_draws_a_history_of_right_to_left_names_oldest_first(symbols):
+    if not CHROMIUM:
+        pytest.skip("install Chromium: apt-get install chromium")
+    places = """([first, second]) => {
+        const holds = (x) => x.textContent.includes(first) && x.textContent.includes(second);
+        const label = [...document.querySelectorAll("text")].find(holds);
+        const place = (name) => label.getStartPositionOfChar(label.textContent.indexOf(name)).x;
+        return [place(first), place(second)];
+    }"""
+    with browser() as chromium:
+        page = chromium.new_page()
+        page.set_content(cycle_of(*symbols).export("svg"))
+        first, second = page.evaluate(places, symbols[:2])
+    assert first < second
+
+
+def test_tikz_forms_no_ligature_from_a_name():
+    tikz = cycle_of("--force", "a---b,,c", "``x''", "!`?`").export("tikz")
+    labels = "".join(line for line in tikz.splitlines() if line.startswith(r"\node"))
+    assert r"-\kern0pt{}-force" in labels
+    assert not re.search("--|,,|[`']", labels)

@@ -5,21 +5,28 @@ from pathlib import Path
 
 import pytest
 
+from hidden_models import guessing_game, reward_reveals_the_coin
 from live import CHROMIUM, browser
 from samples import machine_of, random_machine, truth_of
+from unifilar import Generator, Machine
 from unifilar._envs.key_door import KeyDoor
 
 MERMAID = Path(__file__).parents[2] / "frontend/node_modules/@mermaid-js/tiny/dist/mermaid.tiny.js"
 THIRDS = machine_of(*((0, None, symbol, 0, 0, 1 / 3) for symbol in "abc"))
 
 
-def checked_by_storm(machine, formula, folder):
+def read_by_storm(machine, formula, folder):
     stormpy = pytest.importorskip("stormpy", reason="install stormpy: pip install stormpy")
     (folder / "machine.prism").write_text(machine.export("prism"))
     program = stormpy.parse_prism_program(str(folder / "machine.prism"))
     (asked,) = stormpy.parse_properties(formula, program)
     options = stormpy.BuilderOptions(build_full=True)
     options.set_exploration_checks(True)
+    return stormpy, program, asked, options
+
+
+def checked_by_storm(machine, formula, folder):
+    stormpy, program, asked, options = read_by_storm(machine, formula, folder)
     model = stormpy.build_model[stormpy.Rational](program, options=options)
     return float(stormpy.model_checking(model, asked)[model.initial_states[0]])
 
@@ -40,6 +47,40 @@ def test_storm_finds_a_machines_best_gain_in_four_steps(seed, tmp_path):
         values |= {s: max(x for (source, _), x in worth.items() if source == s) for s in range(5)}
     # The first step only draws the start.
     assert checked_by_storm(machine, 'R{"gain"}max=? [C<=5]', tmp_path) == pytest.approx(values[0])
+
+
+def best_chance_of_a_right_guess(model, folder):
+    """For a controller that sees only the observables."""
+    stormpy, program, asked, options = read_by_storm(model, 'Pmax=? [F "saw_right"]', folder)
+    built = stormpy.build_model[float](program, options=options)
+    found = pytest.importorskip("stormpy.pomdp").verify_with_belief_unfolding(built, asked)
+    assert found.completed_exploration
+    return found.value
+
+
+@pytest.mark.parametrize(
+    ("model", "best"),
+    [
+        (guessing_game(), 0.5),
+        (guessing_game(kind=Machine), 0.5),
+        (guessing_game((0, "peek", "heads", 0, 0, 1), (1, "peek", "tails", 0, 1, 1)), 1),
+        (reward_reveals_the_coin(), 1),
+        (guessing_game((0, "wait", "dark", 0, 2, 1), (1, "wait", "dark", 0, 1, 1)), 0.5),
+    ],
+    ids=["blind", "unknown start", "observation is a cue", "reward is a cue", "dead end"],
+)
+def test_storms_controller_sees_what_the_agent_sees_and_no_more(model, best, tmp_path):
+    assert best_chance_of_a_right_guess(model, tmp_path) == pytest.approx(best)
+
+
+def test_an_action_that_one_hidden_state_never_tried_does_not_reveal_it(tmp_path):
+    model = guessing_game((0, "wait", "wrong", 0, None, 1))
+    assert best_chance_of_a_right_guess(model, tmp_path) == pytest.approx(0.5)
+
+
+def test_a_generator_without_actions_is_a_markov_chain(tmp_path):
+    process = Generator.model_validate(THIRDS.model_dump(exclude={"format"}))
+    assert checked_by_storm(process, 'P=? [X X "saw_b"]', tmp_path) == pytest.approx(1 / 3)
 
 
 @pytest.mark.slow

@@ -36,9 +36,10 @@ def export_machine(
         float | None, Query(gt=0, le=1, description="Of the data, in a drawing.")
     ] = None,
     names: Annotated[bool | None, Query(description="Of states, by their histories.")] = None,
+    discount: Discount = None,
 ) -> Response:
-    """A .POMDP file gets the run's discount."""
-    how = {"discount": _result(run)["discount"], "share": share, "names": names}
+    """The discount is for a .POMDP file."""
+    how = {"discount": discount_of(run, discount), "share": share, "names": names}
     content = capped.do(heavy.exported, model, format, **how)
     name = model.kind + EXPORTS[format].suffixes[0]
     return download(run, name, content, EXPORTS[format].media_type)

@@ -12,7 +12,6 @@ const FORMATS = {
   pomdp: ".POMDP",
 };
 
-const MACHINE = Object.entries(FORMATS).map(([format, name]) => [`/export/${format}`, `Machine as ${name}`]);
 const FIGURES = ["/figures.csv", "Figures as CSV"];
 const CURVES = ["/metrics.csv", "Curves as CSV"];
 const WHOLE = ["", "Spec and result, as JSON"];
@@ -25,15 +24,19 @@ export function Downloads({ id, result }: { id: string; result: AnyResult }) {
 }
 
 function links(result: AnyResult, asked: number | undefined): string[][] {
+  const model = Object.entries(FORMATS).map(([format, name]) => [
+    `/export/${format}${format === "pomdp" && asked !== undefined ? `?discount=${asked}` : ""}`,
+    `Machine as ${name}`,
+  ]);
   if (!("kind" in result)) {
     const discount = asked ?? result.discount;
     const heatmaps = ["reward", "predictive"]
       .filter((metric) => !result.omitted[`bisimulation_${metric}`])
       .map((metric) => [`/bisimulation.csv?metric=${metric}&discount=${discount}`, `Distances (${metric}, γ = ${discount}) as CSV`]);
-    return [["/report.html", "Report, as one HTML file"], FIGURES, ...MACHINE, ...heatmaps, CURVES];
+    return [["/report.html", "Report, as one HTML file"], FIGURES, ...model, ...heatmaps, CURVES];
   }
   if (result.kind === "invariance") return [WHOLE, FIGURES];
-  if (result.kind === "probe") return [WHOLE, FIGURES, ...MACHINE, ...(result.policy_machine ? [["/policy-machine", "The policy's own machine, as JSON"]] : [])];
+  if (result.kind === "probe") return [WHOLE, FIGURES, ...model, ...(result.policy_machine ? [["/policy-machine", "The policy's own machine, as JSON"]] : [])];
   if (result.kind === "misa") return [["/artifacts/representation.safetensors", "Encoder, for Python"], WHOLE, FIGURES, CURVES];
-  return [["/artifacts/agent.safetensors", "Agent, for Python"], FIGURES, ...(result.states === null ? [] : MACHINE), CURVES];
+  return [["/artifacts/agent.safetensors", "Agent, for Python"], FIGURES, ...(result.states === null ? [] : model), CURVES];
 }

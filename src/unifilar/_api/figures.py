@@ -5,7 +5,7 @@ import math
 import textwrap
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import cycle, product
+from itertools import chain, cycle, product
 from typing import Any
 
 import matplotlib
@@ -16,10 +16,9 @@ from matplotlib.figure import Figure
 
 from unifilar._core import file_names
 from unifilar._experiments import ExperimentResult, Row
+from unifilar._machines.exports.text import Fonts, fonts_for
 
-# Users' names stay text, whatever dollar signs they hold.
 _STYLE = {
-    "text.parse_math": False,
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -32,11 +31,14 @@ def drawn(
     title: str, cells: list[list[str]], result: Any, files: Mapping[str, bytes], format: str
 ) -> dict[str, bytes]:
     """Each figure's file, by name."""
-    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        figures = {"table": _table(cells)}
-        if result.get("kind") == "experiment":
-            summary = ExperimentResult.model_validate(result)
-            figures |= {"seeds": _seeds(title, summary.table), **_bands(summary)}
+    is_experiment = result.get("kind") == "experiment"
+    summary = ExperimentResult.model_validate(result) if is_experiment else None
+    names = [f"{title}{row.variant}{row.environment}" for row in summary.table] if summary else []
+    fonts = fonts_for(chain(names, *cells), format)
+    with fonts.in_use(), matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        figures = {"table": _table([list(map(fonts.drawable, line)) for line in cells])}
+        if summary:
+            figures |= {"seeds": _seeds(title, summary.table, fonts), **_bands(summary, fonts)}
         elif file_names.METRICS in files and (curves := _curves(files[file_names.METRICS])):
             figures["curves"] = _panels(curves)
         return {name: _saved(figure, format) for name, figure in figures.items()}
@@ -66,10 +68,10 @@ def _table(cells: list[list[str]]) -> Figure:
     return figure
 
 
-def _seeds(title: str, rows: list[Row]) -> Figure:
+def _seeds(title: str, rows: list[Row], fonts: Fonts) -> Figure:
     """Every seed, with the mean and its standard error."""
     figure = Figure((5, 0.8 + _ROW_INCHES * len(rows)))
-    axes = figure.add_subplot(title=title)
+    axes = figure.add_subplot(title=fonts.drawable(title))
     for place, row in enumerate(rows):
         values = [x.held_out_loss if x.mean_return is None else x.mean_return for x in row.runs]
         axes.plot(np.array(values, float), [place] * len(values), "|", color="grey", markersize=9)
@@ -77,13 +79,13 @@ def _seeds(title: str, rows: list[Row]) -> Figure:
             axes.errorbar(
                 row.mean, place, xerr=row.standard_error, fmt="o", color="C0", markersize=4
             )
-    axes.set_yticks(range(len(rows)), [row.variant for row in rows])
+    axes.set_yticks(range(len(rows)), [fonts.drawable(row.variant) for row in rows])
     unit = "Mean return" if rows[0].measure == "mean return" else "Held-out loss, bits a step"
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"{unit}: each seed, and the mean ± s.e.")
     return figure
 
 
-def _bands(summary: ExperimentResult) -> dict[str, Figure]:
+def _bands(summary: ExperimentResult, fonts: Fonts) -> dict[str, Figure]:
     """One figure for each environment, since returns compare only within one."""
     groups = defaultdict(list)
     for row, band in zip(summary.table, summary.curves, strict=True):
@@ -93,7 +95,9 @@ def _bands(summary: ExperimentResult) -> dict[str, Figure]:
     for number, (environment, bands) in enumerate(groups.items(), 1):
         figure = figures[f"curves-{number}" if len(groups) > 1 else "curves"] = Figure((5, 3.2))
         axes = figure.add_subplot(
-            title=environment, xlabel="Steps of training", ylabel="Mean return ± s.e."
+            title=fonts.drawable(environment),
+            xlabel="Steps of training",
+            ylabel="Mean return ± s.e.",
         )
         for band, (dashes, colour) in zip(bands, cycle(product(("-", "--", ":"), range(10)))):
             mean, error = np.array(band.mean), np.nan_to_num(np.array(band.standard_error, float))
@@ -101,7 +105,8 @@ def _bands(summary: ExperimentResult) -> dict[str, Figure]:
             axes.fill_between(
                 band.steps, mean - error, mean + error, color=f"C{colour}", alpha=0.2, lw=0
             )
-        _legend(axes, [band.variant for band in bands], loc="upper left", bbox_to_anchor=(1, 1))
+        variants = [fonts.drawable(band.variant) for band in bands]
+        _legend(axes, variants, loc="upper left", bbox_to_anchor=(1, 1))
     return figures
 
 

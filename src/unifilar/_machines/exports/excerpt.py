@@ -1,6 +1,7 @@
 """The part of a machine that a drawing shows."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,15 +32,40 @@ class Excerpt(NamedTuple):
         return any(target == END for _, target in self.edges)
 
 
-def busiest_first(machine: Transducer) -> tuple[list[Transition], list[float]]:
-    """The transitions, and the share of the steps that they carry up to each."""
-    weighted = [(t, float(t.count)) for t in machine.transitions if t.probability > 0]
-    if not any(weight for _, weight in weighted):
-        shares = long_run_distribution(machine)
-        weighted = [(t, shares[t.source] * chance) for t, chance in random_policy_steps(machine)]
-    weighted.sort(key=lambda pair: -pair[1])
-    totals = np.cumsum([weight for _, weight in weighted])
-    return [t for t, _ in weighted], (totals / max(totals[-1:].sum(), 1e-300)).tolist()
+class Ranking:
+    """A model's possible transitions, with the busiest first."""
+
+    def __init__(self, machine: Transducer) -> None:
+        weighted = [(t, float(t.count)) for t in machine.transitions if t.probability > 0]
+        if not any(weight for _, weight in weighted):
+            shares = long_run_distribution(machine)
+            weighted = [(t, shares[t.source] * p) for t, p in random_policy_steps(machine)]
+        weighted.sort(key=lambda pair: -pair[1])
+        totals = np.cumsum([weight for _, weight in weighted])
+        self._machine, self.transitions = machine, [t for t, _ in weighted]
+        # The share of the steps that the transitions carry, up to and including each.
+        self._carried = totals / max(totals[-1:].sum(), 1e-300)
+
+    def count_for(self, share: float) -> int:
+        """Return how many transitions it takes to carry this share of the steps."""
+        needed = int(np.searchsorted(self._carried, share - 1e-12)) + 1
+        return len(self.transitions) if share >= 1 else min(needed, len(self.transitions))
+
+    def excerpt(self, count: int, names: dict[int, str] | None = None) -> Excerpt:
+        """Return the excerpt with this many of the busiest transitions."""
+        machine = self._machine
+        if count >= len(self.transitions):
+            return excerpt_of(machine, None, names)
+        kept = set(map(id, self.transitions[:count]))
+        shown = [t for t in machine.transitions if id(t) in kept]
+        states = sorted({x for t in shown for x in (t.source, t.target) if x is not None})
+        percent = int(self._carried[count - 1] * 1_000 + 1e-9) / 10
+        carried = f"{percent:g}" if percent else "under 0.1"
+        caption = (
+            f"{count:,} of {len(self.transitions):,} transitions and {len(states):,} of "
+            f"{len(machine.states):,} states, which carry {carried}% of the steps."
+        )
+        return _excerpt(machine, states, shown, names, caption)
 
 
 def names_of(machine: Transducer) -> dict[int, str]:
@@ -52,19 +78,19 @@ def excerpt_of(
     machine: Transducer, share: float | None = None, names: dict[int, str] | None = None
 ) -> Excerpt:
     """With the fewest transitions that carry this share of the steps."""
-    shown, states, caption = list(machine.transitions), [state.id for state in machine.states], ""
-    if share is not None and share < 1:
-        ranked, carried = busiest_first(machine)
-        count = int(np.searchsorted(carried, share - 1e-12)) + 1
-        if count < len(ranked):
-            kept = set(map(id, ranked[:count]))
-            shown = [t for t in shown if id(t) in kept]
-            states = sorted({x for t in shown for x in (t.source, t.target) if x is not None})
-            percent = int(carried[count - 1] * 1_000 + 1e-9) / 10
-            caption = (
-                f"{count:,} of {len(ranked):,} transitions and {len(states):,} of "
-                f"{len(machine.states):,} states, which carry {percent:g}% of the steps."
-            )
+    if share is None or share >= 1:
+        return _excerpt(machine, [state.id for state in machine.states], machine.transitions, names)
+    ranking = Ranking(machine)
+    return ranking.excerpt(ranking.count_for(share), names)
+
+
+def _excerpt(
+    machine: Transducer,
+    states: list[int],
+    shown: Sequence[Transition],
+    names: dict[int, str] | None,
+    caption: str = "",
+) -> Excerpt:
     edges: dict[tuple[int, int | str], list[Transition]] = defaultdict(list)
     for t in shown:
         edges[t.source, END if t.target is None else t.target].append(t)
@@ -83,4 +109,6 @@ def edge_label(t: Transition, usual_reward: float = 0.0) -> str:
 
 
 def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

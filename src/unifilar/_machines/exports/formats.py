@@ -1,17 +1,19 @@
 """Every format that a machine or a generator can be written in."""
 
 from collections.abc import Callable
+from os import PathLike
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from unifilar._core import InputError
-from unifilar._data import Transducer, model_of
+from unifilar._data import Transducer, actions_of, observations_of
 from unifilar._machines.exports import graphs
 from unifilar._machines.exports.excerpt import Excerpt, excerpt_of, names_of
 from unifilar._machines.exports.page import Page, page_of
 from unifilar._machines.exports.pictures import picture
 from unifilar._machines.exports.pomdp import pomdp
 from unifilar._machines.exports.prism import prism
+from unifilar._machines.exports.text import Fonts, fonts_for
 from unifilar._machines.exports.tikz import tikz
 
 ExportName = Literal[
@@ -41,8 +43,13 @@ def _mermaid(machine: Transducer, how: ExportOptions) -> str:
     return graphs.mermaid(machine, how.share, names_of(machine) if how.names else None)
 
 
-def _page(machine: Transducer, how: ExportOptions) -> Page:
-    return page_of(machine, how.share, named=how.names is not False)
+def _page(machine: Transducer, how: ExportOptions, fonts: Fonts) -> Page:
+    return page_of(machine, how.share, how.names is not False, fonts)
+
+
+def _picture(machine: Transducer, how: ExportOptions, format: str) -> bytes:
+    fonts = fonts_for(filter(None, [*actions_of(machine), *observations_of(machine)]), format)
+    return picture(_page(machine, how, fonts), format, fonts)
 
 
 EXPORTS: dict[str, Export] = {
@@ -51,17 +58,28 @@ EXPORTS: dict[str, Export] = {
     "graphml": Export((".graphml",), lambda machine, _: graphs.graphml(machine)),
     "mermaid": Export((".mmd", ".mermaid"), _mermaid, True),
     "prism": Export((".prism", ".pm", ".nm"), lambda machine, _: prism(machine)),
-    "pomdp": Export((".pomdp",), lambda machine, how: pomdp(model_of(machine), how.discount)),
+    "pomdp": Export((".pomdp",), lambda machine, how: pomdp(machine, how.discount)),
     "svg": Export(
-        (".svg",), lambda *given: picture(_page(*given), "svg").decode(), True, "image/svg+xml"
+        (".svg",), lambda *given: _picture(*given, "svg").decode(), True, "image/svg+xml"
     ),
-    "pdf": Export((".pdf",), lambda *given: picture(_page(*given), "pdf"), True, "application/pdf"),
-    "png": Export((".png",), lambda *given: picture(_page(*given), "png"), True, "image/png"),
-    "tikz": Export((".tikz", ".tex"), lambda *given: tikz(_page(*given)), True),
+    "pdf": Export((".pdf",), lambda *given: _picture(*given, "pdf"), True, "application/pdf"),
+    "png": Export((".png",), lambda *given: _picture(*given, "png"), True, "image/png"),
+    "tikz": Export((".tikz", ".tex"), lambda *given: tikz(_page(*given, Fonts())), True),
 }
 
 
-def export(machine: Transducer, name: str, how: ExportOptions) -> str | bytes:
+def export(
+    machine: Transducer, target: str | PathLike[str], how: ExportOptions
+) -> str | bytes | None:
+    """Return the content of a format, or write a file in the format that its ending names."""
+    if isinstance(target, str) and not Path(target).suffix:
+        return _content(machine, target, how)
+    content = _content(machine, format_of(Path(target)), how)
+    Path(target).write_bytes(content.encode() if isinstance(content, str) else content)
+    return None
+
+
+def _content(machine: Transducer, name: str, how: ExportOptions) -> str | bytes:
     if name.lower() not in EXPORTS:
         raise InputError(f"there is no format {name!r}; the formats are {', '.join(EXPORTS)}")
     if not 0 <= how.discount <= 1:

@@ -8,11 +8,12 @@ from unifilar._data import Transducer
 from unifilar._machines.exports.excerpt import (
     END,
     Excerpt,
-    busiest_first,
+    Ranking,
     edge_label,
     excerpt_of,
     printable,
 )
+from unifilar._machines.exports.text import in_reading_order
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -69,7 +70,7 @@ def dot(shown: Excerpt, *, labelled: bool = True) -> str:
     if shown.ends:
         lines.append(f'  {END} [fillcolor="#1b2431", color="#1b2431", fontcolor=white];')
     for (source, target), parallel in shown.edges.items():
-        text = r"\n".join(_in_dot(edge_label(t)) for t in parallel)
+        text = r"\n".join(_in_dot(edge_label(t)) for t in parallel if labelled)
         lines.append(f"  {source} -> {target}" + f' [label="{text}"]' * labelled + ";")
     return "\n".join([*lines, "}", ""])
 
@@ -78,9 +79,10 @@ def mermaid(machine: Transducer, share: float | None, names: dict[int, str] | No
     """Given no share, the largest that Mermaid agrees to draw."""
     if share is not None:
         return _mermaid(excerpt_of(machine, share, names))
-    edges = _MERMAID_EDGES
-    while len(text := _mermaid(_within(machine, edges, names))) > _MERMAID_CHARACTERS and edges > 1:
-        edges = edges * 3 // 4
+    ranking = Ranking(machine)
+    count = _count_within(ranking, _MERMAID_EDGES)
+    while len(text := _mermaid(ranking.excerpt(count, names))) > _MERMAID_CHARACTERS and count > 1:
+        count = min(count * 3 // 4, _MERMAID_CHARACTERS // len("<br>"))
     return text
 
 
@@ -102,17 +104,19 @@ def svg(machine: Transducer) -> str:
     """Of the whole machine, or else of its busiest part, under a caption that says so."""
     if len(machine.transitions) <= _LABELLED_TRANSITIONS:
         return draw_svg(dot(excerpt_of(machine)), "dot")
-    return draw_svg(dot(_within(machine, _DRAWN_EDGES), labelled=False), "sfdp")
+    ranking = Ranking(machine)
+    shown = ranking.excerpt(_count_within(ranking, _DRAWN_EDGES))
+    return draw_svg(dot(shown, labelled=False), "sfdp")
 
 
-def _within(machine: Transducer, edges: int, names: dict[int, str] | None = None) -> Excerpt:
-    ranked, carried = busiest_first(machine)
+def _count_within(ranking: Ranking, edges: int) -> int:
+    """Return how many of the busiest transitions fit on this many edges."""
     drawn = set()
-    for place, t in enumerate(ranked):
+    for place, t in enumerate(ranking.transitions):
         drawn.add((t.source, t.target))
         if len(drawn) > edges:
-            return excerpt_of(machine, carried[place - 1], names)
-    return excerpt_of(machine, None, names)
+            return place
+    return len(ranking.transitions)
 
 
 def _spelled_out(found: re.Match[str]) -> str:
@@ -120,12 +124,12 @@ def _spelled_out(found: re.Match[str]) -> str:
 
 
 def _in_dot(text: str) -> str:
-    return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    return in_reading_order(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
 
 
 def _in_mermaid(text: str) -> str:
     """Mermaid reads HTML, Markdown and icons in labels, so all punctuation becomes an entity."""
-    return re.sub(r"[^\w /.,()]|_|\A\d+[.)](?!\d)", _entities, text)
+    return re.sub(r"[^\w /.,()]|_|\A\d+[.)](?!\d)", _entities, in_reading_order(text))
 
 
 def _entities(found: re.Match[str]) -> str:

@@ -9,12 +9,13 @@ from unifilar._data import Transducer, Transition
 from unifilar._machines.exports.excerpt import (
     END,
     Excerpt,
-    busiest_first,
+    Ranking,
     edge_label,
     excerpt_of,
     names_of,
     printable,
 )
+from unifilar._machines.exports.text import Fonts, text_width
 
 FONT, LINE = 9.0, 11.0
 # The text block of a page, less room for a caption.
@@ -29,6 +30,7 @@ _STYLE = (
     "nodesep=0.15; ranksep=0.15; node [shape=box, fixedsize=true]; "
     "edge [arrowsize=0.6, fontsize=1];"
 )
+_CODE_POINTS_NOTE = " Characters that no installed font has are shown as code points."
 _WAYS = (("rankdir=TB", "dot"), ("rankdir=LR", "dot"))
 
 Spot = tuple[float, float]
@@ -60,7 +62,7 @@ class Page(NamedTuple):
     caption: str
 
 
-def page_of(machine: Transducer, share: float | None, named: bool) -> Page:
+def page_of(machine: Transducer, share: float | None, named: bool, fonts: Fonts) -> Page:
     """Given no share, the largest whose text can still be read."""
     names = names_of(machine) if named else {}
     if share is not None:
@@ -70,26 +72,26 @@ def page_of(machine: Transducer, share: float | None, named: bool) -> Page:
                 f"that share takes {len(shown.transitions):,} transitions, and a figure holds at "
                 f"most {_MOST_TRANSITIONS}; choose a smaller one"
             )
-        return _laid_out(shown)
-    carried = busiest_first(machine)[1]
-    shares = {*_SHARES, *(carried[count] for count in _FEW_TRANSITIONS if count < len(carried))}
-    most = carried[_LEGIBLE_TRANSITIONS] if len(carried) > _LEGIBLE_TRANSITIONS else 1
-    for tried in sorted((x for x in shares if x <= most), reverse=True):
-        page = _laid_out(excerpt_of(machine, tried, names))
+        return _laid_out(shown, fonts)
+    ranking = Ranking(machine)
+    counts = {*map(ranking.count_for, _SHARES), *_FEW_TRANSITIONS}
+    most = min(_LEGIBLE_TRANSITIONS, len(ranking.transitions))
+    for count in sorted((x for x in counts if x <= most), reverse=True):
+        page = _laid_out(ranking.excerpt(count, names), fonts)
         if page.scale * FONT >= _SMALLEST_FONT:
             break
     return page
 
 
-def _laid_out(shown: Excerpt) -> Page:
+def _laid_out(shown: Excerpt, fonts: Fonts) -> Page:
     rewards = Counter(t.reward for t in shown.transitions)
     usual = next((x for x, count in rewards.items() if 2 * count > rewards.total() > 2), 0.0)
     texts: dict[int | str, list[str]] = {
-        state: [str(state), *_wrapped(printable(shown.names.get(state, "")))]
+        state: [str(state), *_wrapped(printable(shown.names.get(state, "")), fonts)]
         for state in shown.states
     }
     texts |= {END: [END]} if shown.ends else {}
-    labels = [_edge_lines(parallel, usual) for parallel in shown.edges.values()]
+    labels = [_edge_lines(parallel, usual, fonts) for parallel in shown.edges.values()]
     body = [f"{node} [{_box(lines, 12, 8)}];" for node, lines in texts.items()]
     for number, ((source, target), lines) in enumerate(zip(shown.edges, labels, strict=True)):
         width, height = _extent(lines)
@@ -121,34 +123,31 @@ def _laid_out(shown: Excerpt) -> Page:
         for one in layout.get("edges", ())
         for number, (tip, *curve) in [(int(one["id"]), one["pos"].split())]
     ]
-    paid = f" A step pays {usual:g} unless marked." * (usual != 0)
-    return Page(_spot(layout["bb"]), _scale(layout), nodes, edges, (shown.caption + paid).strip())
+    paid = f" The reward is {usual:g} unless marked." * (usual != 0)
+    caption = shown.caption + paid + _CODE_POINTS_NOTE * bool(fonts.missing)
+    return Page(_spot(layout["bb"]), _scale(layout), nodes, edges, caption.strip())
 
 
-def _edge_lines(parallel: list[Transition], usual_reward: float) -> list[str]:
+def _edge_lines(parallel: list[Transition], usual_reward: float, fonts: Fonts) -> list[str]:
     likeliest = sorted(parallel, key=lambda t: -t.probability)
     listed = likeliest if len(parallel) <= _LINES_AN_EDGE else likeliest[: _LINES_AN_EDGE - 1]
     lines = [
         line
         for t in listed
-        for line in _wrapped(edge_label(t, usual_reward).replace(" : ", "\xa0:\xa0"))
+        for line in _wrapped(edge_label(t, usual_reward).replace(" : ", "\xa0:\xa0"), fonts)
     ]
     return lines + [f"and {len(parallel) - len(listed):,} more"] * (listed != likeliest)
 
 
-def _wrapped(text: str) -> list[str]:
+def _wrapped(text: str, fonts: Fonts) -> list[str]:
+    text = fonts.drawable(text)
     short = text if len(text) <= 4 * _LINE_LENGTH else f"{text[: 3 * _LINE_LENGTH]}…{text[-12:]}"
     return textwrap.wrap(short.replace(", ", ",\xa0"), _LINE_LENGTH + 4)
 
 
 def _extent(lines: list[str]) -> Spot:
     """Graphviz is given empty boxes of this size, and so never sees a user's text."""
-    from matplotlib.font_manager import FontProperties
-    from matplotlib.textpath import text_to_path
-
-    font = FontProperties(size=FONT)
-    widths = (text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines)
-    return max(widths, default=0), LINE * len(lines)
+    return max((text_width(line, FONT) for line in lines), default=0), LINE * len(lines)
 
 
 def _box(lines: list[str], *margins: float) -> str:

@@ -5,26 +5,27 @@ import math
 import textwrap
 
 from unifilar._machines.exports.page import FONT, LINE, Page, PlacedEdge, Spot
+from unifilar._machines.exports.text import Fonts, in_reading_order
 
 _INK, _BLUE, _PALE, _GREY = "#1b2431", "#2563c9", "#e8f0fc", "#7b8798"
-# Users' text stays text, and the same machine gives the same bytes.
-_STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "", "pdf.fonttype": 42}
+# The same machine gives the same bytes.
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 _MARGIN, _CAPTION_FONT, _DOTS_AN_INCH = 4, 7, 250
 
 
-def picture(page: Page, format: str) -> bytes:
+def picture(page: Page, format: str, fonts: Fonts) -> bytes:
     import matplotlib
     from matplotlib.figure import Figure
     from matplotlib.patches import FancyBboxPatch, PathPatch, Polygon
     from matplotlib.path import Path
+    from matplotlib.patheffects import Normal
 
     (width, height), scale = page.size, page.scale
     across = max(scale * width, 250 * bool(page.caption))
     caption = textwrap.wrap(page.caption, int(across / (0.56 * _CAPTION_FONT)))
     below = 1.3 * _CAPTION_FONT * len(caption) + 6 * bool(caption)
     side = (across / scale - width) / 2 + _MARGIN / scale
-    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+    with fonts.in_use(), matplotlib.rc_context({"svg.hashsalt": ""}):
         figure = Figure(((across + 2 * _MARGIN) / 72, (scale * height + below + 2 * _MARGIN) / 72))
         axes = figure.add_axes((0, 0, 1, 1))
         axes.set_axis_off()
@@ -37,9 +38,12 @@ def picture(page: Page, format: str) -> bytes:
         ) -> None:
             for number, line in enumerate(lines):
                 y = at[1] + ((len(lines) - 1) / 2 - number) * LINE * size / (FONT * scale)
-                axes.text(
-                    at[0], y, line, size=size, color=colour, ha="center", va="center_baseline"
-                )
+                marked = in_reading_order(line)
+                text = axes.text(at[0], y, marked, size=size, color=colour)
+                text.set(horizontalalignment="center", verticalalignment="center_baseline")
+                if marked != line and format == "pdf":
+                    # The PDF backend misplaces text after a direction mark, but not its outlines.
+                    text.set_path_effects([Normal()])
 
         for edge in page.edges:
             curve = Path(edge.curve, [Path.MOVETO, *[Path.CURVE4] * (len(edge.curve) - 1)])

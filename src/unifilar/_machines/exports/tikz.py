@@ -1,5 +1,7 @@
 """A page as a TikZ picture, for ``\\input``. It needs no TikZ library."""
 
+import re
+
 from unifilar._machines.exports.page import FONT, LINE, Page, Spot
 from unifilar._machines.exports.pictures import arrowhead
 
@@ -10,10 +12,15 @@ _ESCAPES = {c: f"\\{c}" for c in "#$%&_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "'": r"\textquotesingle{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}",
     "→": r"$\to$",
     "…": r"\ldots{}",
     "\xa0": "~",
 }
+# TeX joins these into dashes and low quotation marks. A kern parts them in every engine.
+_LIGATURE = re.compile(r"([-,])(?=\1)")
 
 
 def tikz(page: Page) -> str:
@@ -54,4 +61,8 @@ def _at(spot: Spot) -> str:
 
 def _text(lines: list[str]) -> str:
     """Braces keep a line that begins with a bracket from being read as an option."""
-    return r"\\".join("{" + "".join(_ESCAPES.get(c, c) for c in line) + "}" for line in lines)
+    return r"\\".join("{" + _escaped(line) + "}" for line in lines)
+
+
+def _escaped(line: str) -> str:
+    return _LIGATURE.sub(r"\1\\kern0pt{}", "".join(_ESCAPES.get(c, c) for c in line))
