@@ -15,6 +15,7 @@ import unifilar
 from tables import chain, transition_table
 from unifilar import InputError
 from unifilar._causal.icp import linear, nonlinear
+from unifilar._causal.icp.outliers import outliers_in
 from unifilar._causal.icp.variables import members
 from unifilar._data import Transitions
 from unifilar._data.readers.options import Reading
@@ -196,6 +197,84 @@ def test_rounding_is_named_where_it_is_the_only_noise():
     coarse = pl.when(environment="e1").then(pl.col("reward").round(2)).otherwise("reward")
     found = search(table.with_columns(reward=coarse))
     assert codes(found) == ["rejected", "noise_free"]
+
+
+def spoiled(table, value, rows, *columns):
+    return table.with_columns(table[name].clone().scatter(rows, value) for name in columns)
+
+
+@pytest.mark.parametrize(
+    ("value", "rows", "columns"),
+    [
+        (-999, [4], ["reward"]),
+        (9_999, [4, 350, 700], ["b"]),
+        (-999, list(range(4, 900, 30)), ["next_a"]),
+        (-999, [4, 5], ["a", "b", "c", "next_a", "next_b", "next_c", "reward"]),
+        # This is within the range of b, and only the reward that goes with it shows the error.
+        (11, list(range(304, 600, 30)), ["b"]),
+    ],
+    ids=["reward", "feature", "many", "whole rows", "within range"],
+)
+def test_sentinel_values_are_set_aside_and_named(value, rows, columns):
+    found = search(spoiled(chain(), value, rows, *columns))
+    assert (found.features, found.status, codes(found)) == (["a", "b"], "identified", ["outliers"])
+    assert f"in data row {rows[0] + 1}" in found.warnings[0]
+
+
+def test_a_sentinel_within_the_range_of_the_reward_does_not_hide_a_weak_parent():
+    table = transition_table(lambda x, rng: 500 * x["b"] + 3 * x["c"])
+    assert search(spoiled(table, -999, [4], "reward")).features == ["b", "c"]
+
+
+def test_outliers_that_a_variable_causes_are_not_dismissed():
+    table = transition_table(lambda x, rng: x["b"] + 500 * (x["c"] > 4.3))
+    found = search(table)
+    assert (found.features, found.status) == (["b"], "unidentified")
+    assert "unusual values of c" in found.warnings[0]
+
+
+@pytest.mark.slow
+def test_the_nonlinear_test_sets_a_sentinel_aside_but_keeps_a_jackpot():
+    found = search(spoiled(chain(), -999, [4], "reward"), test="nonlinear")
+    assert (found.features, found.status, codes(found)) == (["a", "b"], "identified", ["outliers"])
+    jackpot = transition_table(lambda x, rng: 500 * (x["c"] > 3), rows=500)
+    found = search(jackpot, test="nonlinear")
+    assert (found.features, found.status, found.warnings) == (["c"], "identified", [])
+
+
+@pytest.mark.parametrize("rates", [(0.01, 0.02, 0.03), (0.03, 0.1, 0.3)])
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_sparse_reward_and_a_shifted_environment_have_no_outliers(rates, noise):
+    rng = np.random.default_rng(0)
+    paid = (rng.random(900) < np.repeat(rates, 300)) + noise * rng.normal(size=900)
+    shifted = pl.col("c") + 1_000 * (pl.col("environment") == "e2")
+    data = transitions_of(chain().with_columns(shifted, reward=paid), Reading())
+    found = outliers_in(data).with_unexplained([None]).cells
+    # A few large rewards amid small noise cannot be told from errors.
+    assert found.sum() == (paid > 0.5).sum() * bool(noise and max(rates) < 0.1)
+
+
+def test_a_table_that_is_full_of_sentinels_is_refused():
+    table = with_noise(chain(), 20)
+    for number in range(20):
+        table = spoiled(table, -999, list(range(number, 900, 50)), f"v{number}")
+    with pytest.raises(InputError, match=r"v0 is -999 in data row 1;.*too many to set aside"):
+        unifilar.invariance(table)
+
+
+def test_long_names_are_given_whole():
+    names = {x: f"temperature_of_the_cooling_water_at_the_inlet_{x}" for x in "abc"}
+    found = search(chain().rename(names | {f"next_{x}": f"next_{y}" for x, y in names.items()}))
+    assert found.result["summary"] == f"The causal features are {names['a']}, {names['b']}."
+
+
+def test_unidentified_features_wrap_an_environment_only_on_request():
+    table = chain()
+    found = search(table.with_columns(c=pl.col("c") + table["reward"] - 2 * table["b"]))
+    env, names = gymnasium.make("CartPole-v1"), list("abcd")
+    with pytest.raises(InputError, match=r"could hide a cause.*allow_unidentified=True"):
+        found.wrap(env, names=names)
+    assert found.wrap(env, names=names, allow_unidentified=True).observation_space.shape == (2,)
 
 
 def test_the_nonlinear_test_finds_what_the_linear_one_rejects():

@@ -13,9 +13,10 @@ from live import QUICK_MISA
 from unifilar import BlockMDP, InputError
 from unifilar._agents.common.algorithm import Algorithm
 from unifilar._agents.common.collector import Collector
-from unifilar._causal.misa import scoring
+from unifilar._causal.misa import algorithm, scoring
 from unifilar._causal.misa.algorithm import Misa
 from unifilar._causal.misa.experience import FamilyWrapper, Member, batch_of
+from unifilar._causal.misa.gating import Gate
 from unifilar._causal.misa.penalties import irm_penalty
 from unifilar._causal.misa.spec import MisaSettings
 from unifilar._envs.blocks import degrees_of
@@ -251,3 +252,18 @@ def test_environments_that_only_start_elsewhere_lose_no_variable():
     with warnings.catch_warnings(action="ignore"):
         learned = unifilar.misa(family, steps=3_000, updates=2, episodes=2, baselines=False)
     assert learned.result["methods"][0]["trials"][0]["left_out"] == []
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*trivial answer")
+def test_each_repeat_is_described_apart_and_the_saved_encoder_is_the_first(monkeypatch):
+    gates = iter([Gate([], still_differ=True), Gate([4], still_differ=False)])
+    monkeypatch.setattr(algorithm, "gate_of", lambda *_: next(gates))
+    spec = QUICK_MISA | {"variation": "shortcut", "repeats": 2, "baselines": False}
+    with pytest.warns(UserWarning, match=r"saved encoder, from repeat 1, uses the variables \[4\]"):
+        run = unifilar.run(spec)
+    assert "left out the variables [4] in repeat 2," in repr(run)
+    assert not np.array_equal(*run.product.encode([[0, 0, 0, 0, 0], [0, 0, 0, 0, 9]]))
+    first = run.result["methods"][0]["trials"][0]["unseen"]
+    assert run.figures.filter(name="The saved encoder (repeat 1), unseen")["value"][0] == first
+    assert f"{first:.3g} unseen" in repr(run.product)

@@ -24,8 +24,11 @@ export function MisaFindings({ run, spec, result }: { run: Run; spec: MisaSpec; 
     error_y: { type: "data", array: methods.map((one) => one[`${where}_error`] ?? 0), visible: spec.repeats > 1 },
     marker: { color },
   });
-  const leftOut = [...new Set(methods[0]!.trials.flatMap((trial) => trial.left_out))].toSorted((a, b) => a - b);
-  const gated = leftOut.length ? [`MISA left out the variables at places ${leftOut.join(", ")}, counted from 0, whose laws differ between environments.`] : [];
+  const gated = methods[0]!.trials.flatMap(({ left_out: leftOut }, index) => {
+    const repeat = spec.repeats > 1 ? ` in repeat ${index + 1}${index ? "" : " (the saved encoder)"}` : "";
+    const note = `MISA left out the variables at places ${leftOut.join(", ")}, counted from 0${repeat && ","}${repeat}, because their distributions differ between environments.`;
+    return leftOut.length ? [note] : [];
+  });
   const family = apiPath(`/runs/${run.id}/artifacts/family.png`);
   return (
     <>

@@ -1,7 +1,6 @@
 """``unifilar.invariance``, and what it returns."""
 
 import json
-import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -61,13 +60,35 @@ class CausalFeatures:
         return warnings_of(self.result)
 
     def wrap(
-        self, env: gymnasium.Env[Any, Any], *, names: Sequence[str] | None = None
+        self,
+        env: gymnasium.Env[Any, Any],
+        *,
+        names: Sequence[str] | None = None,
+        allow_unidentified: bool = False,
     ) -> gymnasium.Env[Any, Any]:
-        """``env``, observing only these features. ``names`` name its variables, in order."""
+        """Wrap an environment so that it observes only the causal features.
+
+        Args:
+            env: The environment to wrap.
+            names: The names of its variables, in order. By default, the keys of a dict and
+                x0, x1 and so on for a vector.
+            allow_unidentified: Whether to wrap it although ``status`` is "unidentified", in
+                which case the hidden variables may include causes of the reward.
+
+        Returns:
+            The wrapped environment.
+
+        Raises:
+            InputError: If there are no features, if ``env`` lacks one, or if the features are
+                unidentified and that is not allowed.
+        """
         if not self.features:
             raise InputError(f"there are no features to observe. {self.result['summary']}")
-        if self.status != "identified":
-            warnings.warn(self.result["summary"], stacklevel=2)
+        if self.status != "identified" and not allow_unidentified:
+            raise InputError(
+                f"wrapping could hide a cause of the reward. {self.result['summary']} Add more "
+                "varied environments, or pass allow_unidentified=True to observe only those"
+            )
         return OnlyFeatures(env, self.features, names)
 
     def save(self, folder: str | PathLike[str]) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from unifilar._causal.icp.result import Doubt
 from unifilar._causal.icp.spec import Test
 from unifilar._causal.icp.variables import NO_NOISE, standardised
-from unifilar._core import InputError, limits, listed
+from unifilar._core import InputError, limits
 from unifilar._data import FEWEST_ROWS, Transitions
 
 # For each action.
@@ -18,7 +18,7 @@ def cleaned(data: Transitions, test: Test) -> tuple[Transitions, list[Doubt]]:
     names, doubts = data.variables, []
     varying = [int(index) for index in np.flatnonzero(np.ptp(data.before, axis=0) > 0)]
     if constant := [name for index, name in enumerate(names) if index not in varying]:
-        message = f"Left out because they never change: {listed(constant)}. Any may be a cause."
+        message = f"Left out because they never change: {', '.join(constant)}. Any may be a cause."
         doubts.append(Doubt(code="constant", message=message))
     if not varying:
         raise InputError("every variable is constant")
@@ -56,8 +56,8 @@ def _collinear(data: Transitions) -> list[Doubt]:
     involved = (np.abs(directions[:, variances < NO_NOISE]) > 1e-4).any(axis=1)
     names = [name for name, tied in zip(data.variables, involved, strict=True) if tied]
     message = (
-        f"Each of {listed(names)} is a weighted sum of the others, so they can stand in for one "
-        "another and none may be found. Leave one out with the option variables."
+        f"Each of {', '.join(names)} is a weighted sum of the others, so they can stand in for "
+        "one another and none may be found. Leave one out with the option variables."
     )
     return [Doubt(code="collinear", message=message)] if names else []
 
@@ -84,7 +84,7 @@ def _thin(data: Transitions) -> list[Doubt]:
     rare = [str(name) for action, name in enumerate(data.action_names) if action not in compared]
     message = (
         f"These actions were not taken {FEWEST_ROWS} times in each of two environments, so what "
-        f"matters only after them may be missed: {listed(rare)}."
+        f"matters only after them may be missed: {', '.join(rare)}."
     )
     doubts = [Doubt(code="thin_actions", message=message)] if rare else []
     if len(data.rewards) < _THIN_ROWS * len(compared):

@@ -11,7 +11,7 @@ from unifilar._causal.icp.result import Doubt, HeldOutErrors, Outcome, Target
 from unifilar._causal.icp.search import Tested
 from unifilar._causal.icp.spec import IcpSettings
 from unifilar._causal.icp.variables import design, members
-from unifilar._core import Floats, listed
+from unifilar._core import Floats
 from unifilar._data import Mechanism, Transitions
 
 _LISTED_SETS = 20
@@ -85,12 +85,12 @@ def outcome_of(targets: Sequence[Target]) -> Outcome:
 def summary_of(outcome: Outcome, features: Sequence[str]) -> str:
     match outcome:
         case "identified":
-            return f"The causal features are {listed(features)}."
+            return f"The causal features are {', '.join(features)}."
         case "no-parents":
             return "There are no parents: no variable adds to what the action predicts."
         case "rejected":
             return "Every set was rejected, so the data fits no invariant model and has no answer."
-    known = f"They include {listed(features)}." if features else "None is certain."
+    known = f"They include {', '.join(features)}." if features else "None is certain."
     return f"These environments cannot identify the causal features. {known}"
 
 
@@ -109,7 +109,7 @@ def doubts_of(target: Target, settings: IcpSettings) -> list[Doubt]:
             "Add environments that move them, or more rows."
         )
     elif target.status == "unidentified":
-        sets = "; ".join("{" + listed(one) + "}" for one in target.smallest_accepted[:3])
+        sets = "; ".join("{" + ", ".join(one) + "}" for one in target.smallest_accepted[:3])
         found["unidentified"] = (
             f"The graph may lack an arrow into {name}. Its smallest accepted sets are {sets}."
         )

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from unifilar._core import FigureRow, Record, StatedResult, listed, with_error
+from unifilar._core import FigureRow, Record, StatedResult, with_error
 
 Outcome = Literal["identified", "no-parents", "unidentified", "rejected"]
 
@@ -23,6 +23,7 @@ class Doubt(Record):
         "thin_data",
         "lookalikes",
         "screening_full",
+        "outliers",
     ]
     message: str
 
@@ -124,7 +125,7 @@ def summarise_features(result: InvarianceResult) -> Iterator[str]:
     rows = sum(result.environments.values())
     yield f"Data: {rows:,} transitions in {len(result.environments)} environments"
     if result.unused_columns:
-        yield f"Columns not used: {listed(result.unused_columns)}"
+        yield f"Columns not used: {', '.join(result.unused_columns)}"
     if any(target.screened_to for target in result.targets):
         yield f"The {len(result.variables)} variables were screened to a few for each target"
     for target in result.targets:

@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from unifilar._causal.icp import judging
 from unifilar._causal.icp.hygiene import cleaned
+from unifilar._causal.icp.outliers import TargetName, outliers_in
 from unifilar._causal.icp.result import InvarianceResult
 from unifilar._causal.icp.search import Tested, search
 from unifilar._causal.icp.spec import IcpSettings, InvarianceSpec
@@ -18,7 +19,8 @@ from unifilar._data import Mechanism, Transitions
 def find_features(settings: IcpSettings, data: Transitions | None) -> Stage[InvarianceResult]:
     """Without data, the settings name a family."""
     if data is not None:
-        return (yield from _find(data, settings, None))
+        with threadpool_limits(1):
+            return (yield from _find_despite_outliers(data, settings))
     assert isinstance(settings, InvarianceSpec)
     if settings.environment.kind == "dataset":
         raise InputError("a dataset belongs to a service; here, use `unifilar invariance FILE`")
@@ -27,13 +29,45 @@ def find_features(settings: IcpSettings, data: Transitions | None) -> Stage[Inva
     return (yield from _find(data, settings, mechanism))
 
 
+def _find_despite_outliers(given: Transitions, settings: IcpSettings) -> Stage[InvarianceResult]:
+    """Only a table can hold recording errors. What an environment shows is taken as real."""
+    if not given.columns:
+        return (yield from _find(given, settings, None))
+    outliers, examined = outliers_in(_chosen(given, settings)), list[TargetName]()
+    while True:
+        result = yield from _find(outliers.removed(), settings, None)
+        targets, known = [target.variable for target in result.targets], outliers.cells.sum()
+        if settings.test == "linear":
+            outliers = outliers.with_unexplained([x for x in targets if x not in examined])
+            examined += targets
+        if outliers.cells.sum() == known:
+            break
+    if not known:
+        return result
+    features = set(result.causal_features or ())
+    suspects = sorted(outliers.predictors(targets) - features)
+    if suspects and result.status != "rejected":
+        if settings.test == "nonlinear":
+            # The outliers are real effects if the whole table identifies these features and more.
+            whole = yield from _find(given, settings, None)
+            if whole.status == "identified" and set(whole.causal_features or ()) > features:
+                return whole
+        summary = judging.summary_of("unidentified", result.causal_features or ())
+        result = result.model_copy(update={"status": "unidentified", "summary": summary})
+    return result.model_copy(update={"warnings": [outliers.doubt(suspects), *result.warnings]})
+
+
+def _chosen(given: Transitions, settings: IcpSettings) -> Transitions:
+    chosen = positions_of(settings.variables, given.variables)
+    return given.only(chosen or range(len(given.variables)))
+
+
 def _find(
     given: Transitions, settings: IcpSettings, mechanism: Mechanism | None
 ) -> Stage[InvarianceResult]:
     # On one thread, sums repeat exactly.
     with threadpool_limits(1):
-        chosen = positions_of(settings.variables, given.variables)
-        data, doubts = cleaned(given.only(chosen or range(len(given.variables))), settings.test)
+        data, doubts = cleaned(_chosen(given, settings), settings.test)
         if data.variables != list(given.variables):
             mechanism = None
         also = positions_of(settings.targets, data.variables)

@@ -81,6 +81,28 @@ def _standings(result: MisaResult) -> Iterator[FigureRow]:
         yield row(f"{_METHODS[one.method]}, where it trained", one.training, one.training_error)
         yield row(f"{_METHODS[one.method]}, unseen", one.unseen, one.unseen_error)
     yield row("A trivial answer, unseen", result.trivial)
+    if repeats > 1:
+        yield row("The saved encoder (repeat 1), unseen", result.methods[0].trials[0].unseen)
+
+
+def _variables_left_out(trials: list[Trial]) -> Iterator[str]:
+    for number, trial in enumerate(trials, 1):
+        if trial.left_out:
+            repeat = f" in repeat {number}" * (len(trials) > 1)
+            yield (
+                f"MISA left out the variables {trial.left_out}{repeat}, because their "
+                "distributions differ between environments"
+            )
+
+
+def doubts_about_saved_encoder(trials: list[Trial]) -> list[str]:
+    """Warn if the encoder of the first repeat uses a variable that another repeat left out."""
+    used = sorted({x for trial in trials for x in trial.left_out} - set(trials[0].left_out))
+    message = (
+        f"The saved encoder, from repeat 1, uses the variables {used}, which another repeat left "
+        "out. It may fail in a new environment. Train with more steps or more environments."
+    )
+    return [message] if used else []
 
 
 def summarise_misa(result: MisaResult) -> Iterator[str]:
@@ -89,7 +111,8 @@ def summarise_misa(result: MisaResult) -> Iterator[str]:
         f"  {x.method}: {next(texts)} in training, {next(texts)} unseen" for x in result.methods
     ]
     yield from (f"{result.measure} (trivial: {next(texts)})", *lines)
-    if left_out := sorted({x for trial in result.methods[0].trials for x in trial.left_out}):
-        yield f"MISA left out the variables {left_out}, whose laws differ between environments"
+    if len(result.methods[0].trials) > 1:
+        yield f"The saved encoder is from repeat 1, and scores {next(texts)} unseen"
+    yield from _variables_left_out(result.methods[0].trials)
     for warning in result.warnings:
         yield f"Warning: {warning}"

@@ -19,7 +19,7 @@ from unifilar._causal.misa.experience import (
     played,
 )
 from unifilar._causal.misa.families import family_of, family_picture
-from unifilar._causal.misa.result import MisaResult, Standing, Trial
+from unifilar._causal.misa.result import MisaResult, Standing, Trial, doubts_about_saved_encoder
 from unifilar._causal.misa.saved import SavedRepresentation
 from unifilar._causal.misa.source import FamilySource
 from unifilar._causal.misa.spec import Goal, MisaMethod, MisaSettings
@@ -94,7 +94,8 @@ def _events(
         steps=settings.budget[0],
         updates=settings.budget[1],
         pictures=len(notes["shape"]) == 3,
-        warnings=_doubts(standings[0], statistics.fmean(trivial), lower),
+        warnings=_doubts(standings[0], statistics.fmean(trivial), lower)
+        + doubts_about_saved_encoder(standings[0].trials),
         device=device,
     )
     about = SavedRepresentation(shape=notes["shape"], points=settings.points, result=result)

@@ -22,7 +22,10 @@ class SavedRepresentation(Record):
 
 
 class Representation:
-    """MISA's shared encoder. Get one from ``unifilar.misa`` or ``Representation.load``."""
+    """MISA's shared encoder, from the first repeat.
+
+    Get one from ``unifilar.misa`` or ``Representation.load``.
+    """
 
     def __init__(self, _content: bytes, /) -> None:
         self._content, (self._about, weights) = _content, unpack_as(SavedRepresentation, _content)
@@ -52,5 +55,5 @@ class Representation:
         Path(path).write_bytes(self._content)
 
     def __repr__(self) -> str:
-        own = self._about.result.methods[0]
+        own = self._about.result.methods[0].trials[0]
         return f"<Representation: {own.training:.3g} in training, {own.unseen:.3g} unseen>"
