@@ -1,16 +1,20 @@
 """Gymnasium environments in, and the wrapper out."""
 
+import ale_py
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium import spaces
+from gymnasium import spaces, wrappers
 from gymnasium.utils.env_checker import check_env
 
 import unifilar
 from samples import learn_from
 from unifilar import CausalStates, InputError, Learned
 from unifilar._envs.foreign import ForeignEnv
+from unifilar._envs.layers import statistics_of
+from unifilar._envs.normalisers import with_common_statistics, with_fixed_statistics
 from unifilar._envs.registered import enabled_ids
+from unifilar._envs.vector import play_episode
 
 
 class Echo(gymnasium.Env):
@@ -135,3 +139,85 @@ def test_the_wrapper_refuses_another_systems_machine(learned):
         CausalStates(gymnasium.make("FrozenLake-v1"), learned)
     with pytest.raises(InputError, match="need the whole run"):
         CausalStates(small_maze(), learned.machine, continuous=True)
+
+
+class Dial(gymnasium.Env):
+    """Action 1 turns it through three positions, and the last gives a reward."""
+
+    observation_space, action_space = spaces.Box(0, 2_000, (1,)), spaces.Discrete(2)
+
+    def __init__(self, lowest=1_000):
+        self.lowest = lowest
+
+    def reset(self, *, seed=None, options=None):
+        self.position = 0
+        return np.float32([self.lowest]), {}
+
+    def step(self, action):
+        self.position = (self.position + action) % 3
+        seen = np.float32([self.lowest + 50 * self.position])
+        return seen, 20.0 * (self.position == 2), False, False, {}
+
+
+def normalised(**options):
+    env = wrappers.NormalizeReward(wrappers.NormalizeObservation(Dial(**options)))
+    return wrappers.TimeLimit(env, 8)
+
+
+def normalised_and_clipped(**options):
+    env = wrappers.ClipReward(normalised(**options), -10, 10)
+    return wrappers.TransformObservation(env, lambda x: x.clip(-10, 10), None)
+
+
+def used(env):
+    env.reset(seed=0)
+    for action in (1, 1, 0, 0, 1):
+        env.step(action)
+    return env
+
+
+@pytest.mark.parametrize("make", [normalised, normalised_and_clipped])
+@pytest.mark.parametrize("as_function", [False, True])
+def test_running_statistics_do_not_split_a_state_and_stay_as_they_were(make, as_function):
+    env = used(make())
+    before = statistics_of(env)
+    learned = unifilar.learn(make if as_function else env, learner="search", steps=1_500)
+    assert (len(learned.machine.states), learned.warnings) == (3, [])
+    assert len({t.reward for t in learned.machine.transitions}) == 2
+    assert statistics_of(env) == before
+    assert env.get_wrapper_attr("update_running_mean")
+
+
+def test_fixed_statistics_keep_the_units_of_the_environment():
+    env = with_fixed_statistics(used(normalised()))
+    env.reset()
+    assert [env.step(1)[:2] for _ in range(2)] == [(1_050, 0), (1_100, 20)]
+
+
+def test_statistics_that_the_user_froze_are_kept():
+    env = used(wrappers.NormalizeObservation(Dial()))
+    env.update_running_mean = False
+    assert with_fixed_statistics(env).reset()[0] == env.reset()[0] < 0
+
+
+def test_environments_that_are_compared_share_their_statistics():
+    low, high = with_common_statistics([normalised_and_clipped(lowest=x) for x in (1_000, 1_050)])
+    low.reset()
+    assert low.step(1)[0] == high.reset()[0] != low.reset()[0]
+
+
+def test_a_time_limit_is_found_where_the_environment_keeps_its_own():
+    gymnasium.register_envs(ale_py)
+    with gymnasium.make("ALE/Pong-v5") as pong:
+        assert ForeignEnv(pong).usual_length == 108_000 // 4
+    long = Dial()
+    long.max_steps = 3_600
+    assert ForeignEnv(long).time_limit == 3_600
+
+
+@pytest.mark.parametrize(("env", "cut"), [(Dial(), 2), (wrappers.TimeLimit(Dial(), 1_000), 0)])
+def test_episodes_that_are_cut_off_for_want_of_a_limit_are_counted(env, cut):
+    foreign = ForeignEnv(env)
+    for length in (1_000, 10, 1_000):
+        list(play_episode(foreign, 0, length, lambda: 0))
+    assert foreign.episodes_cut_off == cut

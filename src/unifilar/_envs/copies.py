@@ -12,6 +12,7 @@ from unifilar._data import Model, model_of, read_object, reading_of
 from unifilar._envs.base import Environment
 from unifilar._envs.foreign import ForeignEnv
 from unifilar._envs.layers import copy_of
+from unifilar._envs.normalisers import with_fixed_statistics
 from unifilar._envs.registered import make
 from unifilar._envs.simulator import ModelEnv
 from unifilar._machines import Machine
@@ -30,17 +31,27 @@ def is_environment(source: Any) -> bool:
 
 @contextmanager
 def one_environment(source: Any) -> Iterator[Environment]:
-    """It is closed afterwards only if it was made here."""
+    """Open an environment to learn a model of, with its running statistics fixed.
+
+    It is closed afterwards only if it was made here.
+    """
+
+    def seen_as(env: gymnasium.Env[Any, Any]) -> ForeignEnv:
+        return ForeignEnv(with_fixed_statistics(env))
+
     if isinstance(source, str) or callable(source):
-        with copies_of(source) as another:
+        with copies_of(source, seen_as=seen_as) as another:
             yield another()
     else:
-        yield ForeignEnv(source)
+        yield seen_as(source)
 
 
 @contextmanager
 def copies_of(
-    source: Any, reading: Mapping[str, Any] | None = None, *, seen_as: type[ForeignEnv] = ForeignEnv
+    source: Any,
+    reading: Mapping[str, Any] | None = None,
+    *,
+    seen_as: Callable[[gymnasium.Env[Any, Any]], ForeignEnv] = ForeignEnv,
 ) -> Iterator[Maker]:
     """The copies are closed afterwards. An environment that was passed in is left untouched."""
     if not is_environment(source) and seen_as is not ForeignEnv:

@@ -18,6 +18,7 @@ from unifilar._envs.masks import MaskReader
 
 # Where an episode is cut off, if the environment declares no limit.
 USUAL_FOREIGN_LENGTH = 1_000
+_LONGEST_OWN_LIMIT = 100_000
 # More whole numbers than this in one observation are a picture rather than a name.
 _SPELLED_OUT = 16
 
@@ -44,19 +45,27 @@ class ForeignEnv(Environment):
         self.time_limit = _time_limit(env)
         self.usual_length = self.time_limit or USUAL_FOREIGN_LENGTH
         self.masks = MaskReader(env, len(self.actions))
+        self._steps = self._cut_off = 0
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        self._cut_off, self._steps = self.episodes_cut_off, 0
         observation, info = self.env.reset(seed=seed)
         self._read_mask(observation, info)
         return observation, {}
 
     def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observation, paid, terminated, truncated, info = self.env.step(self.actions[action])
+        self._steps = 0 if terminated or truncated else self._steps + 1
         if not (terminated or truncated):
             self._read_mask(observation, info)
         return observation, reward_of(paid), bool(terminated), bool(truncated), {}
+
+    @property
+    def episodes_cut_off(self) -> int:
+        """How many episodes were left unfinished at the default length, for want of a limit."""
+        return self._cut_off + (self.time_limit is None and self._steps == self.usual_length)
 
     def split(self, observation: Any) -> tuple[str | None, Any]:
         return self._split(observation)
@@ -85,8 +94,22 @@ class ForeignEnv(Environment):
 
 
 def _time_limit(env: gymnasium.Env[Any, Any]) -> int | None:
+    """Return the most steps that an episode can take, if the environment declares that."""
     wrapped = [x._max_episode_steps for x in layers_of(env) if isinstance(x, TimeLimit)]
-    return min(wrapped, default=env.spec.max_episode_steps if env.spec else None)
+    declared = min(wrapped, default=env.spec.max_episode_steps if env.spec else None)
+    return declared or _own_time_limit(env.unwrapped)
+
+
+def _own_time_limit(env: Any) -> int | None:
+    """Some environments end their episodes themselves, without Gymnasium's ``TimeLimit``."""
+    if hasattr(env, "ale") and hasattr(env, "_frameskip"):
+        frames = env.ale.getInt("max_num_frames_per_episode")
+        return math.ceil(frames / np.min(env._frameskip)) or None
+    # MiniGrid and many others keep it here. The name could mean something else, so it only ever
+    # makes episodes longer.
+    steps = getattr(env, "max_steps", None)
+    longer = isinstance(steps, int) and USUAL_FOREIGN_LENGTH < steps <= _LONGEST_OWN_LIMIT
+    return steps if longer else None
 
 
 def reward_of(paid: Any) -> float:

@@ -8,9 +8,10 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from unifilar._core import Floats, InputError, generator, limits, listed
+from unifilar._core import Floats, InputError, generator, limits
 from unifilar._data import Transitions
 from unifilar._envs.foreign import ForeignEnv, leaves
+from unifilar._envs.normalisers import with_common_statistics
 from unifilar._envs.vector import play_episode
 
 _MOST_VARIABLES = 1_000
@@ -53,7 +54,7 @@ def played_at_random(envs: Sequence[Any], rows: int, seed: int) -> Transitions:
     if not 0 < rows * len(envs) <= limits.MAX_STEPS:
         raise InputError(f"the environments must give from 1 to {limits.MAX_STEPS:,} rows in all")
     rng = generator(seed, "family")
-    played = [ForeignEnv(env) for env in envs]
+    played = [ForeignEnv(env) for env in with_common_statistics(envs)]
     shapes = [
         ([x.name for x in variables_of(one.observation_space)], one.action_names) for one in played
     ]
@@ -99,7 +100,7 @@ class OnlyFeatures(gymnasium.ObservationWrapper[Any, Any, Any]):
             raise InputError(f"there are {len(names)} names for {len(variables)} variables")
         if absent := [name for name in features if name not in names]:
             raise InputError(
-                f"{absent[0]!r} is not one of this environment's variables, {listed(names)}; "
+                f"{absent[0]!r} is not one of this environment's variables, {', '.join(names)}; "
                 "give their names with the keyword names"
             )
         self._kept = [names.index(name) for name in features]
