@@ -19,10 +19,10 @@ _CONSTANT = 1e-12
 
 class _FixedStatistics(RunningMeanStd):
     def __init__(self, mean: Any, variance: Any) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.mean, self.var = mean, variance
 
-    def update_from_moments(self, *moments: Any) -> None:  # type: ignore[override]
+    def update_from_moments(self, *moments: Any) -> None:
         """Keep the statistics as they are."""
 
 
@@ -41,7 +41,8 @@ def with_fixed_statistics(env: Env) -> Env:
     for layer, name in list(_running_statistics(env)):
         shape = np.shape(getattr(layer, name).mean)
         if _is_transformed_further(env, layer):
-            setattr(layer, name, RunningMeanStd(epsilon=_CONSTANT, shape=shape))
+            fresh = RunningMeanStd(_CONSTANT, shape)  # type: ignore[no-untyped-call]
+            setattr(layer, name, fresh)
             measured.append((layer, name))
         else:
             _fix(layer, name, np.zeros(shape), np.ones(shape))

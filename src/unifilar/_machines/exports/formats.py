@@ -1,6 +1,7 @@
 """Every format that a machine or a generator can be written in."""
 
 from collections.abc import Callable
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -60,11 +61,11 @@ EXPORTS: dict[str, Export] = {
     "prism": Export((".prism", ".pm", ".nm"), lambda machine, _: prism(machine)),
     "pomdp": Export((".pomdp",), lambda machine, how: pomdp(machine, how.discount)),
     "svg": Export(
-        (".svg",), lambda *given: _picture(*given, "svg").decode(), True, "image/svg+xml"
+        (".svg",), lambda m, how: _picture(m, how, "svg").decode(), True, "image/svg+xml"
     ),
-    "pdf": Export((".pdf",), lambda *given: _picture(*given, "pdf"), True, "application/pdf"),
-    "png": Export((".png",), lambda *given: _picture(*given, "png"), True, "image/png"),
-    "tikz": Export((".tikz", ".tex"), lambda *given: tikz(_page(*given, Fonts())), True),
+    "pdf": Export((".pdf",), partial(_picture, format="pdf"), True, "application/pdf"),
+    "png": Export((".png",), partial(_picture, format="png"), True, "image/png"),
+    "tikz": Export((".tikz", ".tex"), lambda m, how: tikz(_page(m, how, Fonts())), True),
 }
 
 
