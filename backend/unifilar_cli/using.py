@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from unifilar import Generator, InputError, Learned, Machine
-from unifilar._core import USUAL_DISCOUNT, File, file_names
+from unifilar._core import File, file_names
 from unifilar._data import preview_file, reading_of, sheet
 from unifilar._inspection import Heatmap, heatmap_sheet
 from unifilar._machines import format_of, load_either
@@ -48,10 +48,8 @@ def export(
     elif suffix == ".csv":
         write_file(out, heatmap_sheet(_heatmap(source)), unless=(source,))
     else:
-        if discount is None:
-            discount = (
-                Learned.load(source).result["discount"] if source.is_dir() else USUAL_DISCOUNT
-            )
+        if discount is None and source.is_dir():
+            discount = Learned.load(source).result["discount"]
         write_file(
             out,
             model_at(source).export(format_of(out), discount=discount, share=share, names=names),

@@ -221,3 +221,25 @@ def test_episodes_that_are_cut_off_for_want_of_a_limit_are_counted(env, cut):
     for length in (1_000, 10, 1_000):
         list(play_episode(foreign, 0, length, lambda: 0))
     assert foreign.episodes_cut_off == cut
+
+
+@pytest.mark.parametrize("make", [normalised, normalised_and_clipped])
+def test_causal_states_follow_an_environment_whatever_its_wrappers_have_seen(make):
+    learned, own = unifilar.learn(make, learner="search", steps=1_500), used(make())
+    before, env = statistics_of(own), CausalStates(own, learned)
+    env.reset()
+    steps = [env.step(1) for _ in range(6)]
+    assert not any(info["surprised"] for *_, info in steps)
+    assert len({state for state, *_ in steps}) == 3
+    assert statistics_of(own) == before
+
+
+@pytest.mark.slow
+def test_returns_of_episodes_that_were_cut_off_come_with_a_warning():
+    with pytest.warns(UserWarning, match="cut off at 1,000 steps"):
+        unifilar.learn(Dial(), learner="search", steps=1_500)
+
+
+def test_a_model_remembers_the_discount_of_its_run(tmp_path):
+    unifilar.learn(normalised, learner="search", steps=1_500, discount=0.5).save(tmp_path)
+    assert "discount: 0.5\n" in unifilar.Machine.load(tmp_path / "machine.json").export("pomdp")

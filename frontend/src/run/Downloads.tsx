@@ -23,17 +23,22 @@ export function Downloads({ id, result }: { id: string; result: AnyResult }) {
   return <Menu links={links(result, discount).map(([path, name]) => [apiPath(`/runs/${id}${path}`), name!])} />;
 }
 
-function links(result: AnyResult, asked: number | undefined): string[][] {
-  const model = Object.entries(FORMATS).map(([format, name]) => [
-    `/export/${format}${format === "pomdp" && asked !== undefined ? `?discount=${asked}` : ""}`,
-    `Machine as ${name}`,
+function exportsOf(kind: "Machine" | "Generator", asked: number | undefined): string[][] {
+  return Object.entries(FORMATS).map(([format, name]) => [
+    `/export/${format}?model=${kind.toLowerCase()}${format === "pomdp" && asked !== undefined ? `&discount=${asked}` : ""}`,
+    `${kind} as ${name}`,
   ]);
+}
+
+function links(result: AnyResult, asked: number | undefined): string[][] {
+  const model = exportsOf("Machine", asked);
   if (!("kind" in result)) {
     const discount = asked ?? result.discount;
+    const recommended = result.verdict.advice?.use === "generator" ? exportsOf("Generator", asked) : [];
     const heatmaps = ["reward", "predictive"]
-      .filter((metric) => !result.omitted[`bisimulation_${metric}`])
+      .filter((metric) => !result.omitted[`bisimulation_${metric}`] && !result.omitted.heatmaps)
       .map((metric) => [`/bisimulation.csv?metric=${metric}&discount=${discount}`, `Distances (${metric}, γ = ${discount}) as CSV`]);
-    return [["/report.html", "Report, as one HTML file"], FIGURES, ...model, ...heatmaps, CURVES];
+    return [["/report.html", "Report, as one HTML file"], FIGURES, ...recommended, ...model, ...heatmaps, CURVES];
   }
   if (result.kind === "invariance") return [WHOLE, FIGURES];
   if (result.kind === "probe") return [WHOLE, FIGURES, ...model, ...(result.policy_machine ? [["/policy-machine", "The policy's own machine, as JSON"]] : [])];

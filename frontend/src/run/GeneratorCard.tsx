@@ -2,7 +2,6 @@ import type { Data, Layout } from "plotly.js";
 import { useMemo } from "react";
 import type { Result } from "../api/client";
 import { useBeliefs } from "../api/machines";
-import { apiPath } from "../base";
 import { Card } from "../components/Card";
 import { Plot } from "../components/Plot";
 import { Waiting } from "../components/Trouble";
@@ -10,7 +9,6 @@ import { counted, fixed } from "../format";
 import { COLOURS } from "../theme";
 
 const HEIGHT = 420;
-const FORMATS = { json: "JSON", pomdp: ".POMDP", prism: "PRISM" };
 const LAYOUT: Partial<Layout> = { xaxis: { visible: false }, yaxis: { visible: false, scaleanchor: "x" }, showlegend: true };
 
 type Beliefs = NonNullable<ReturnType<typeof useBeliefs>["data"]>;
@@ -62,16 +60,7 @@ export function GeneratorCard({ id, advice }: { id: string; advice: NonNullable<
       ) : (
         <p className="note">Its {counted(advice.hidden_states, "state")} are recent histories. It predicts well, but the machine above is the better guide to the system's structure.</p>
       )}
-      <p className="note">
-        Download it as{" "}
-        {Object.entries(FORMATS).map(([format, name], index) => (
-          <span key={format}>
-            {index > 0 && ", "}
-            <a href={apiPath(`/runs/${id}/export/${format}?model=generator`)}>{name}</a>
-          </span>
-        ))}
-        .
-      </p>
+      <p className="note">The Export menu has it in several formats.</p>
     </Card>
   );
 }

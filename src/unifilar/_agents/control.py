@@ -12,6 +12,7 @@ from unifilar._agents.registry import STATE_DQN
 from unifilar._agents.spec import AgentSettings
 from unifilar._core import Point, Progress, Stage, mean_and_error, subseed, tidy
 from unifilar._envs import (
+    USUAL_FOREIGN_LENGTH,
     Budget,
     Environment,
 )
@@ -29,6 +30,11 @@ _NO_BETTER = (
     "The best policy is not clearly better than random play: it earns {:.4g} per episode, against "
     "{:.4g}. Unless no policy can do better, the model has missed what decides the reward. Collect "
     "more steps, with exploration, or train a recurrent agent instead."
+)
+_CUT_OFF = (
+    "The environment declares no time limit, so test episodes were cut off at "
+    f"{USUAL_FOREIGN_LENGTH:,} steps, and the returns leave out any later rewards. Wrap it in "
+    "gymnasium.wrappers.TimeLimit to choose the length."
 )
 # The action of each state that has one.
 _Table = Mapping[int, str | None]
@@ -56,6 +62,7 @@ def with_returns(
     yield Progress("Playing the plans")
     arena = Arena(environment, fit, max_steps, result.discount, spec.seed)
     episodes = spec.analysis.evaluation_episodes
+    cut_off = getattr(environment, "episodes_cut_off", 0)
     best = arena.best(policies, episodes)
     played = {str(one.method): arena.play(one, "evaluation", episodes) for one in policies}
     played["random"] = arena.play(None, "evaluation", episodes)
@@ -75,6 +82,9 @@ def with_returns(
     }
     failure = [_NO_BETTER.format(figures[best.method][0], figures["random"][0])] * failed
     verdict = result.verdict.with_warnings("no_better_than_random", failure)
+    chosen_limit = spec.collection.max_steps == USUAL_FOREIGN_LENGTH
+    if getattr(environment, "episodes_cut_off", 0) > cut_off and not chosen_limit:
+        verdict = verdict.with_warnings("environment", [_CUT_OFF])
     update |= {"played_steps": max_steps, "omitted": omitted, "verdict": verdict}
     summary = summary_of(best, played[best.method])
     return (yield from with_policy(result.model_copy(update=update), fit, best, summary))

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from unifilar._core import file_names
 from unifilar._experiments import ExperimentResult, Row
-from unifilar._machines.exports.text import Fonts, fonts_for
+from unifilar._machines import Fonts, fonts_for
 
 _STYLE = {
     "font.size": 9,

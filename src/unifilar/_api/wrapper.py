@@ -10,6 +10,7 @@ from unifilar._api.following import EnvironmentFilter
 from unifilar._api.learned import Learned, file_of
 from unifilar._core import InputError, file_names
 from unifilar._data import Letter, has_known_state
+from unifilar._envs.normalisers import with_fixed_statistics
 from unifilar._learning import RNN_FILTER
 from unifilar._machines import Generator, Machine, likeliest
 
@@ -42,6 +43,7 @@ class CausalStates(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         gymnasium.utils.RecordConstructorArgs.__init__(
             self, learned=learned, continuous=continuous, _disable_deepcopy=True
         )
+        env = with_fixed_statistics(env)
         super().__init__(env)
         model = learned.model if isinstance(learned, Learned) else learned
         self._filter, self._size = EnvironmentFilter(model, env), len(model.states)

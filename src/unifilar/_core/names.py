@@ -31,7 +31,9 @@ def positions_of(names: str | None, variables: Sequence[str]) -> list[int]:
 
 
 def listed(names: Sequence[str]) -> str:
-    return ", ".join(name[:40] for name in names[:20]) + ", ..." * (len(names) > 20)
+    return ", ".join(name[:40] + "…" * (len(name) > 40) for name in names[:20]) + ", ..." * (
+        len(names) > 20
+    )
 
 
 def _typed(name: str) -> str:

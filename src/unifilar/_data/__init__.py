@@ -1,6 +1,12 @@
 """Episodes and models, the readers of users' files, and symbols from measurements."""
 
-from unifilar._data.backoff import BackoffTable, backs_off, expanded, expanded_size
+from unifilar._data.backoff import (
+    BackoffTable,
+    backs_off,
+    expanded,
+    expanded_size,
+    with_whole_probabilities,
+)
 from unifilar._data.calibration import Calibration
 from unifilar._data.episodes import (
     POOLED,
@@ -126,4 +132,5 @@ __all__ = [
     "thumbnail",
     "transitions_of",
     "unpack_centres",
+    "with_whole_probabilities",
 ]

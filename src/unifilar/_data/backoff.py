@@ -72,6 +72,18 @@ class BackoffTable:
         return symbol, self.outcome(state, action, symbol)[1]
 
 
+def with_whole_probabilities(model: AnyModel) -> AnyModel:
+    """Return the listed transitions with their whole probabilities, which is enough to draw."""
+    if not backs_off(model):
+        return model
+    table = BackoffTable(model)
+    transitions = tuple(
+        t.model_copy(update={"probability": table.outcome(t.source, t.action, symbol_of(t))[0]})
+        for t in model.transitions
+    )
+    return _without_backoff(model, transitions)
+
+
 def expanded_size(model: Transducer) -> int:
     """Count the transitions that the model would have with no back-off."""
     return len(model.states) * len({(t.action, symbol_of(t)) for t in model.transitions})
@@ -99,6 +111,9 @@ def expanded(model: AnyModel) -> AnyModel:
         for action in actions
         for p, t in table.row(state, action).values()
     )
-    return model.model_copy(
-        update={"states": numbered_states(len(model.states)), "transitions": transitions}
-    )
+    return _without_backoff(model, transitions)
+
+
+def _without_backoff(model: AnyModel, transitions: tuple[Transition, ...]) -> AnyModel:
+    states = numbered_states(len(model.states))
+    return model.model_copy(update={"states": states, "transitions": transitions})

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from unifilar._core import InputError, limits
+from unifilar._data.backoff import expanded
 from unifilar._data.transducer import SUM_TOLERANCE, Transducer, actions_of, is_unifilar, rows_of
 
 Key = TypeVar("Key")
@@ -47,6 +48,7 @@ class Model:
 
 
 def model_of(machine: Transducer) -> Model:
+    machine = expanded(machine)
     actions = actions_of(machine)
     if not actions:
         raise InputError("the machine has no transitions")

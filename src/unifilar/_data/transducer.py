@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from unifilar._core import InputError, Record, describe_invalid
+from unifilar._core import USUAL_DISCOUNT, InputError, Record, describe_invalid
 from unifilar._data.calibration import Calibration
 from unifilar._data.log_reading import LogReading
 from unifilar._data.perception import Perception, Symbols
@@ -72,6 +72,13 @@ class Transducer(Record):
         exclude_if=lambda known: known is None,
         description="How the log that it was learned from was read. New logs are read alike.",
     )
+    discount: float = Field(
+        default=USUAL_DISCOUNT,
+        ge=0,
+        le=1,
+        exclude_if=lambda discount: discount == USUAL_DISCOUNT,
+        description="The discount of the run that learned it.",
+    )
 
     @classmethod
     def _parse(cls, text: str | bytes) -> Self:
@@ -121,8 +128,8 @@ def is_unifilar(machine: Transducer) -> bool:
 def has_known_state(model: Transducer) -> bool:
     """Whether every history from the start leaves the model in one certain state."""
     moves = {(t.source, t.action, symbol_of(t)) for t in model.transitions}
-    firsts = {start.observation for start in model.start}
-    return len(moves) == len(model.transitions) and len(firsts) == len(model.start)
+    starts = {(start.observation, start.state) for start in model.start if start.probability > 0}
+    return len(moves) == len(model.transitions) and len(dict(starts)) == len(starts)
 
 
 def _check_sum(what: str, total: float) -> None:

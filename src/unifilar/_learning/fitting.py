@@ -108,7 +108,12 @@ def fit_machine(
         fitted.machine, checks, scores, recording=episodes.recording, one_fold=len(split.folds) == 1
     )
 
-    known = {"perception": symbolised.perception, "complete_episodes": complete, "reading": reading}
+    known = {
+        "discount": discount,
+        "perception": symbolised.perception,
+        "complete_episodes": complete,
+        "reading": reading,
+    }
     superseded = selection.reason is not None and len(fitted.machine.states) > _MANY_STATES
     calibration = _calibration(split, fitted._replace(relearn=None) if superseded else fitted)
     machine = fitted.machine.model_copy(update=known | {"calibration": calibration})

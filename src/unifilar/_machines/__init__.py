@@ -12,6 +12,7 @@ from unifilar._machines.chain import long_run_distribution, start_distribution
 from unifilar._machines.equivalence import minimise, same_graph, unfold
 from unifilar._machines.exports.formats import EXPORTS, ExportName, format_of
 from unifilar._machines.exports.graphs import drawing
+from unifilar._machines.exports.text import Fonts, fonts_for
 from unifilar._machines.filtering import (
     ENDED,
     IMPOSSIBLE_BITS,
@@ -79,6 +80,7 @@ __all__ = [
     "BeliefFilter",
     "ExportName",
     "Filtered",
+    "Fonts",
     "Generator",
     "History",
     "HistoryStep",
@@ -110,6 +112,7 @@ __all__ = [
     "dijkstra_routes",
     "drawing",
     "filter_of",
+    "fonts_for",
     "format_of",
     "generator_policy",
     "history_name",

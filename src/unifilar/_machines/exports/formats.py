@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from unifilar._core import InputError
-from unifilar._data import Transducer, actions_of, observations_of
+from unifilar._data import (
+    Transducer,
+    actions_of,
+    expanded,
+    observations_of,
+    with_whole_probabilities,
+)
 from unifilar._machines.exports import graphs
 from unifilar._machines.exports.excerpt import Excerpt, excerpt_of, names_of
 from unifilar._machines.exports.page import Page, page_of
@@ -58,8 +64,8 @@ EXPORTS: dict[str, Export] = {
     "dot": Export((".dot", ".gv"), lambda *given: graphs.dot(_excerpt(*given)), True),
     "graphml": Export((".graphml",), lambda machine, _: graphs.graphml(machine)),
     "mermaid": Export((".mmd", ".mermaid"), _mermaid, True),
-    "prism": Export((".prism", ".pm", ".nm"), lambda machine, _: prism(machine)),
-    "pomdp": Export((".pomdp",), lambda machine, how: pomdp(machine, how.discount)),
+    "prism": Export((".prism", ".pm", ".nm"), lambda machine, _: prism(expanded(machine))),
+    "pomdp": Export((".pomdp",), lambda machine, how: pomdp(expanded(machine), how.discount)),
     "svg": Export(
         (".svg",), lambda m, how: _picture(m, how, "svg").decode(), True, "image/svg+xml"
     ),
@@ -89,7 +95,8 @@ def _content(machine: Transducer, name: str, how: ExportOptions) -> str | bytes:
         raise InputError(f"the share must be above 0 and at most 1, not {how.share}")
     if not EXPORTS[name.lower()].draws and (how.share is not None or how.names):
         raise InputError(f"a share and names are for drawings, and {name} holds the whole model")
-    return EXPORTS[name.lower()].write(machine, how)
+    chosen = EXPORTS[name.lower()]
+    return chosen.write(with_whole_probabilities(machine) if chosen.draws else machine, how)
 
 
 def format_of(path: Path) -> str:

@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from unifilar._core import draw_svg
-from unifilar._data import Transducer
+from unifilar._data import Transducer, with_whole_probabilities
 from unifilar._machines.exports.excerpt import (
     END,
     Excerpt,
@@ -33,7 +33,7 @@ def to_networkx(machine: Transducer) -> "nx.MultiDiGraph[int | str]":
     graph.add_nodes_from((state.id for state in machine.states), start=0.0)
     for start in machine.start:
         graph.nodes[start.state]["start"] += start.probability
-    for t in machine.transitions:
+    for t in with_whole_probabilities(machine).transitions:
         fields = t.model_dump(include={"action", "observation", "reward", "probability", "count"})
         graph.add_edge(t.source, END if t.target is None else t.target, **fields)
     return graph
@@ -137,4 +137,5 @@ def _entities(found: re.Match[str]) -> str:
 
 
 def drawing(machine: Transducer) -> str:
-    return f'<div class="graph" style="overflow: auto; max-height: 700px">{svg(machine)}</div>'
+    graph = svg(with_whole_probabilities(machine))
+    return f'<div class="graph" style="overflow: auto; max-height: 700px">{graph}</div>'

@@ -1,14 +1,13 @@
 """What an agent can tell about a model's state from what it has seen."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
-from unifilar._data import Transducer, is_unifilar
+from unifilar._data import Transducer, has_known_state, is_unifilar
 
 
 def state_is_known(model: Transducer) -> bool:
     """Return whether the observations, actions and rewards so far always determine the state."""
-    starts = {(start.observation, start.state) for start in model.start if start.probability > 0}
-    return is_unifilar(model) and max(Counter(seen for seen, _ in starts).values()) == 1
+    return is_unifilar(model) and has_known_state(model)
 
 
 def observations_with_reward_cues(model: Transducer) -> set[str | None]:
