@@ -11,7 +11,11 @@ def compiled(function: Function, **options: Any) -> Function:
     # Here, because idle workers load this package and must stay small.
     import numba
 
-    return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+    from unifilar._core.compiled_cache import DependencyCache
+
+    dispatcher = numba.njit(nogil=True, **options)(function)
+    dispatcher._cache = DependencyCache(dispatcher)
+    return cast(Function, dispatcher)
 
 
 def vectorised(function: Function) -> Function:
