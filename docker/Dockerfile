@@ -37,11 +37,12 @@ FROM cpu AS worker
 HEALTHCHECK --interval=30s --timeout=20s --start-period=60s CMD ["python", "-m", "unifilar_workers.health"]
 CMD ["unifilar", "worker", "--device", "cpu"]
 
+# Inside a container it must listen on every address. Publish its port only to loopback or a TLS proxy.
 FROM cpu AS server
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=10s --start-period=60s CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/api/v1/health')"]
-CMD ["unifilar", "serve", "--host", "0.0.0.0", "--port", "8000", "--workers", "0"]
+CMD ["unifilar", "serve", "--host", "0.0.0.0", "--plain-http", "--port", "8000", "--workers", "0"]
 
 FROM server AS alone
 VOLUME /data
-CMD ["unifilar", "serve", "--host", "0.0.0.0", "--port", "8000"]
+CMD ["unifilar", "serve", "--host", "0.0.0.0", "--plain-http", "--port", "8000"]

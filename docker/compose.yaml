@@ -11,6 +11,7 @@ x-settings: &settings
   UNIFILAR_BROKER_URL: redis://:${BROKER_PASSWORD:?set it in docker/.env}@broker:6379/0
   UNIFILAR_ARTIFACT_URL: s3://unifilar
   UNIFILAR_GYM_PACKAGES: ${UNIFILAR_GYM_PACKAGES:-}
+  UNIFILAR_GYM_ARGUMENTS: ${UNIFILAR_GYM_ARGUMENTS:-}
   AWS_ENDPOINT_URL: http://files:8333
   AWS_ACCESS_KEY_ID: unifilar
   AWS_SECRET_ACCESS_KEY: ${FILES_SECRET:?set it in docker/.env}

@@ -12,7 +12,7 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _ignore_the_users_settings():
+def _ignore_the_users_settings(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.startswith("UNIFILAR_") and name not in (
@@ -20,6 +20,7 @@ def _ignore_the_users_settings():
                 "UNIFILAR_NO_SKIPS",
             ):
                 patch.delenv(name)
+        patch.setenv("UNIFILAR_RUNS_FOLDER", str(tmp_path_factory.mktemp("runs")))
         yield
 
 

@@ -21,7 +21,11 @@ DATABASES = ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)]
 
 
 def program(name, advice):
-    places = [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin")))]
+    places = [
+        os.environ["PATH"],
+        "/usr/sbin",
+        *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"))),
+    ]
     return shutil.which(name, path=os.pathsep.join(places)) or pytest.skip(f"install {advice}")
 
 
@@ -123,6 +127,53 @@ class Redis(_Server):
 
     def empty(self):
         redis.from_url(self.url).flushall()
+
+
+class TlsRedis(Redis):
+    """Its certificate is self-signed, and is valid for 127.0.0.1 alone."""
+
+    def __init__(self):
+        super().__init__()
+        self.certificate = self.folder / "certificate"
+        request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
+        request += [
+            "-addext",
+            "subjectAltName=IP:127.0.0.1",
+            "-keyout",
+            "key",
+            "-out",
+            "certificate",
+        ]
+        openssl = program("openssl", "OpenSSL: apt-get install openssl")
+        subprocess.run([openssl, *request], cwd=self.folder, check=True, capture_output=True)
+        self.url = self.url.replace("redis://", "rediss://")
+        self.command += ["--port", 0, "--tls-port", self.port, "--tls-auth-clients", "no"]
+        self.command += ["--tls-cert-file", "certificate", "--tls-key-file", "key"]
+
+    def answers(self):
+        return redis.from_url(self.url, ssl_ca_certs=str(self.certificate)).ping()
+
+
+class PgBouncer(_Server):
+    """It lends one server connection to every client, for a transaction at a time."""
+
+    def __init__(self, postgres):
+        server = program("pgbouncer", "PgBouncer: apt-get install pgbouncer")
+        super().__init__()
+        self.url = postgres.new_database().replace(f":{postgres.port}/", f":{self.port}/")
+        (self.folder / "users").write_text(f'"unifilar" "{postgres.password}"')
+        (self.folder / "settings").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = plain\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        self.command, self.user = [server, "settings"], postgres.user
+        if self.user:
+            shutil.chown(self.folder, self.user)
+
+    def answers(self):
+        psycopg.connect(self.url).close()
+        return True
 
 
 class Seaweed(_Server):

@@ -1,24 +1,31 @@
 """Runs in this process."""
 
 import json
-import traceback
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from unifilar._core import InputError, file_names
+from unifilar._core.saving import new_numbered_folder
 from unifilar._envs import Registered, enabled_ids
 from unifilar._machines import parse_machine
 from unifilar._runs import Listener, RunRequest, progress_bar, run_here, summary_lines
 from unifilar_cli.terminal import complain, list_transitions, say
 
+_DEFAULT_FOLDER = "unifilar-runs"
+
 
 class _Printing(Listener):
     any_failed = False
 
-    def failed(self, run: str, error: Exception) -> None:
-        if not isinstance(error, InputError):
-            traceback.print_exception(error)
-        complain(f"{run}: {error}")
+    def failed(self, run: str, cause: str, trace: str) -> None:
+        print(trace, end="", file=sys.stderr)
+        complain(f"{run}: {cause}")
         self.any_failed = True
 
     def assumed(self, message: str) -> None:
@@ -42,12 +49,33 @@ def run_locally(
 
         enabled_ids(Settings().enabled_packages)
     request = replace(request, resources=replace(request.resources, device=device, files=files))
-    with progress_bar() as show:
+    chosen = _new_folder(request.spec.name) if out is None else nullcontext(out)
+    with chosen as folder, progress_bar() as show:
         listener = _Printing(show)
-        left = run_here(request, out, listener)
+        left = run_here(request, folder, listener)
     for line in summary_lines(kind, json.loads(left[file_names.RESULT])):
         say(line)
     if kind == "machine":
         list_transitions(parse_machine(left[file_names.MACHINE]))
-    say("Add --out FOLDER to keep the results." if out is None else f"Saved in {out}")
+    say(f"Saved in {folder}")
     return not listener.any_failed
+
+
+@contextmanager
+def _new_folder(name: str) -> Iterator[Path]:
+    """Provide a folder for a run that has no --out. It is removed again if it stays empty."""
+    parent = Path(os.environ.get("UNIFILAR_RUNS_FOLDER") or _DEFAULT_FOLDER).expanduser()
+    prefix = (re.sub(r"\W+", "-", name.lower())[:40].strip("-") or "run") + "-"
+    try:
+        folder = new_numbered_folder(parent, prefix)
+    except OSError:  # The working folder may be read-only.
+        folder = Path(tempfile.mkdtemp(prefix=f"unifilar-{prefix}"))
+    try:
+        yield folder
+    except BaseException:
+        if any(folder.iterdir()):
+            say(f"To resume, repeat the command with --out {folder}", sys.stderr)
+        with suppress(OSError):
+            folder.rmdir()
+            Path(_DEFAULT_FOLDER).rmdir()
+        raise

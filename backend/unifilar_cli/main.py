@@ -36,7 +36,11 @@ def _checked_device(name: str) -> str:
 SpecName = Annotated[str, typer.Argument(metavar="PRESET|SPEC.json", show_default=False)]
 Seed = Annotated[int | None, typer.Option(min=0, max=MAX_SEED, help="Fixes all randomness.")]
 Out = Annotated[
-    Path | None, typer.Option(help="A folder for result.json, machine.json and the rest.")
+    Path | None,
+    typer.Option(
+        help="A folder for the results. By default, a new one in unifilar-runs. A different run "
+        "that it holds moves to replaced/N inside it."
+    ),
 ]
 Device = Annotated[
     str,
@@ -71,11 +75,19 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     workers: Annotated[int, typer.Option(min=0, max=256, help="Each runs one job at a time.")] = 2,
     device: Device = "auto",
+    plain_http: Annotated[
+        bool,
+        typer.Option(
+            "--plain-http",
+            envvar="UNIFILAR_PLAIN_HTTP",
+            help="Allow a --host that other computers can reach, although nothing is encrypted.",
+        ),
+    ] = False,
 ) -> None:
     """Run the API, the dashboard and some workers."""
     from unifilar_cli.serving import serve
 
-    serve(host, port, workers, device)
+    serve(host, port, workers, device, plain_http=plain_http)
 
 
 @app.command()
@@ -184,7 +196,7 @@ def learn(
 @app.command()
 def invariance(
     file: Annotated[Path, typer.Argument(help="A transition table.", show_default=False)],
-    out: Annotated[Path | None, typer.Option(help="A folder for result.json.")] = None,
+    out: Out = None,
     test: Annotated[Test, typer.Option(help=_SEARCH["test"])] = "linear",
     alpha: Annotated[float, typer.Option(help=_SEARCH["alpha"])] = 0.05,
     variables: Annotated[str | None, typer.Option(help=_SEARCH["variables"])] = None,

@@ -22,13 +22,13 @@ from unifilar_workers.presence import usable_device
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def serve(host: str, port: int, workers: int, device: str) -> None:
+def serve(host: str, port: int, workers: int, device: str, *, plain_http: bool) -> None:
     settings = Settings()
     if workers and device != "auto":
         usable_device(device)
-    listener = _listen(host, port)
+    listener = _listen(host, port, plain_http=plain_http)
     start_logging(settings)
-    app = create_app(settings, local=ip_address(listener.getsockname()[0]).is_loopback)
+    app = create_app(settings, names=[host])
     app.state.store.mark_files()
     # Makes the broker's tables, which workers that start together would race to do.
     app.state.doorbell.ring(unless_ringing=True)
@@ -50,11 +50,17 @@ def serve(host: str, port: int, workers: int, device: str) -> None:
         uvicorn.Server(config).run([listener])
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int, *, plain_http: bool) -> socket.socket:
     """Listening first means that the printed link works at once, and a busy port fails early."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        address = socket.getaddrinfo(host or "0.0.0.0", port, family, socket.SOCK_STREAM)[0][4]
+        if not (plain_http or ip_address(address[0]).is_loopback):
+            raise InputError(
+                f"other computers can reach --host {host}, and the service speaks plain HTTP, so "
+                "its token and data would cross the network unencrypted. Keep the default host, "
+                "behind a TLS proxy or an SSH tunnel, or add --plain-http if you trust the network"
+            )
+        return socket.create_server(address, family=family)
     except OSError as error:
         raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}") from None

@@ -8,8 +8,10 @@ from typing import Any
 import httpx
 
 from unifilar._core import InputError
+from unifilar._envs import Registered
+from unifilar._experiments import ExperimentSpec
 from unifilar._runs import AnySpec, progress_bar, summary_lines
-from unifilar_cli.terminal import complain, say
+from unifilar_cli.terminal import complain, say, say_remarks
 from unifilar_store.settings import Settings
 
 # Where `unifilar serve` leaves its address.
@@ -20,6 +22,11 @@ _POLL_SECONDS, _PATIENCE_SECONDS = 0.5, 300
 
 def submit(spec: AnySpec, address: str | None, *, wait: bool) -> bool:
     """False if it was waited for and did not succeed."""
+    specs = [arm.spec for arm in spec.arms()] if isinstance(spec, ExperimentSpec) else [spec]
+    # The service would receive only the placeholder that stands for a credential.
+    for environment in (getattr(one, "environment", None) for one in specs):
+        if isinstance(environment, Registered):
+            environment.check_storable()
     settings = Settings()
     if address is None:
         noted = settings.local(ADDRESS_FILE)
@@ -46,6 +53,7 @@ def submit(spec: AnySpec, address: str | None, *, wait: bool) -> bool:
     if run["status"] != "succeeded" and spec.kind != "experiment":
         complain(f"the run failed: {run['error']}" if run["error"] else "the run was cancelled")
         return False
+    say_remarks([], run.get("warnings", []))
     for line in summary_lines(spec.kind, run.get("result", run)):
         say(line)
     return bool(run["status"] == "succeeded")

@@ -1,14 +1,17 @@
 """Refusing a spec that is valid in itself, but that this service cannot run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Annotated
 
+from fastapi import Depends, Request
 from fastapi.exceptions import RequestValidationError
 
 from unifilar._agents import check_recurrent
 from unifilar._core import InputError
 from unifilar._data import Preview
 from unifilar._envs import PixelRun, Registered, Uploaded, check_enabled
+from unifilar._envs.registered import Enabled
 from unifilar._learning import OWN_PREFIX, RunSpec
 from unifilar._probing import AgentRun
 from unifilar._runs import KINDS, AnyRunSpec, parse_run
@@ -20,6 +23,13 @@ from unifilar_store.tables import Run, Status
 _STOPPED = Status.FAILED, Status.CANCELLED
 
 
+async def _enabled(request: Request) -> Enabled:
+    return Enabled(request.app.state.environments, request.app.state.arguments)
+
+
+EnabledByOperator = Annotated[Enabled, Depends(_enabled)]
+
+
 @contextmanager
 def blaming(*field: str) -> Iterator[None]:
     try:
@@ -29,12 +39,15 @@ def blaming(*field: str) -> Iterator[None]:
         raise RequestValidationError([problem]) from None
 
 
-def admit(spec: AnyRunSpec, runs: Runs, datasets: Datasets, enabled: Sequence[str]) -> None:
+def admit(spec: AnyRunSpec, runs: Runs, datasets: Datasets, enabled: Enabled) -> None:
     environment = getattr(spec, "environment", None)
-    with blaming(*(("environment", environment.kind, "id") if environment else ())):
+    # The form marks the field that is blamed.
+    has_enabled_id = isinstance(environment, Registered) and environment.id in enabled.ids
+    field = "arguments" if has_enabled_id else "id"
+    with blaming(*(("environment", environment.kind, field) if environment else ())):
         _check_environment(spec, datasets, enabled)
         if isinstance(environment, PixelRun):
-            _check_pixel_run(runs.get(environment.id))
+            _check_pixel_run(runs.get(environment.id), enabled)
         if isinstance(environment, AgentRun):
             _check_agent_run(runs.get(environment.id), enabled)
     if isinstance(spec, RunSpec) and spec.encoder.from_run is not None:
@@ -53,7 +66,7 @@ def check_resumable(run: Run, datasets: Datasets) -> None:
             ) from None
 
 
-def _check_environment(spec: AnyRunSpec, datasets: Datasets, enabled: Sequence[str]) -> None:
+def _check_environment(spec: AnyRunSpec, datasets: Datasets, enabled: Enabled) -> None:
     # PostgreSQL cannot look inside JSON that holds this, so one such spec would block the queue.
     if "\\u0000" in spec.model_dump_json().replace("\\\\", ""):
         raise InputError("a spec may not hold the character U+0000")
@@ -63,22 +76,24 @@ def _check_environment(spec: AnyRunSpec, datasets: Datasets, enabled: Sequence[s
     if isinstance(environment, Uploaded):
         KINDS[spec.kind].check_dataset(Preview.model_validate(datasets.get(environment.id).preview))
     if isinstance(environment, Registered):
-        check_enabled(environment.id, enabled)
+        check_enabled(environment, enabled)
 
 
-def _check_pixel_run(source: Run) -> None:
+def _check_pixel_run(source: Run, enabled: Enabled) -> None:
     _check_succeeded(source)
     if source.spec["kind"] != "pixel-agent":
         raise InputError("that run did not train an agent on pixels")
+    if isinstance(environment := parse_run(source.spec).environment, Registered):
+        check_enabled(environment, enabled)
 
 
-def _check_agent_run(source: Run, enabled: Sequence[str]) -> None:
+def _check_agent_run(source: Run, enabled: Enabled) -> None:
     _check_succeeded(source)
     check_recurrent(spec := parse_run(source.spec))
     if isinstance(spec.environment, Uploaded):
         raise InputError("that agent plays in an upload; download it, and use `unifilar probe`")
     if isinstance(spec.environment, Registered):
-        check_enabled(spec.environment.id, enabled)
+        check_enabled(spec.environment, enabled)
 
 
 def _check_reuse(spec: RunSpec, source: Run) -> None:

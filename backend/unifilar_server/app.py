@@ -1,6 +1,6 @@
 """The application factory."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
@@ -28,6 +28,7 @@ from unifilar_server.routes import (
     records,
     runs,
     service,
+    shares,
     states,
     workers,
 )
@@ -37,8 +38,8 @@ from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 
 
-def create_app(settings: Settings, *, local: bool = False) -> FastAPI:
-    """``local`` says that it listens only to this machine."""
+def create_app(settings: Settings, *, names: Sequence[str] = ()) -> FastAPI:
+    """It answers to the host ``names``, besides those of the settings and this computer's own."""
     store, doorbell, capped = Store(settings), Doorbell(settings.broker), CappedPool(settings)
 
     @asynccontextmanager
@@ -58,28 +59,29 @@ def create_app(settings: Settings, *, local: bool = False) -> FastAPI:
     app.state.store, app.state.doorbell, app.state.inspector = store, doorbell, Inspector(store)
     app.state.capped = capped
     app.state.environments = enabled_ids(settings.enabled_packages)
-    app.state.access, app.state.registry = _access(settings, local), registry_of(store)
+    app.state.arguments = settings.enabled_arguments
+    app.state.access, app.state.registry = _access(settings, names), registry_of(store)
 
     # The guard checks the token; this dependency only shows it in the OpenAPI document.
     guarded = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False))])
     of_a_run = records, machines, states, distances, comparisons, exports, labels
-    for routes in (presets, runs, *of_a_run, datasets, experiments, workers, service):
+    for routes in (presets, runs, *of_a_run, datasets, experiments, workers, shares, service):
         guarded.include_router(routes.router)
     app.include_router(service.open_router, prefix=API)
     app.include_router(guarded, prefix=API)
     dashboard.install(app)
 
     app.add_middleware(GZipMiddleware, compresslevel=3)
-    app.add_middleware(Guard, access=app.state.access)
+    app.add_middleware(Guard, access=app.state.access, shares=store.shares)
     app.add_middleware(Observer, registry=app.state.registry)
     refusals.install(app)
     return app
 
 
-def _access(settings: Settings, local: bool) -> Access:
+def _access(settings: Settings, names: Sequence[str]) -> Access:
     token, read_token = settings.access_token(), settings.sharing_token()
     if token == read_token:
         raise InputError("UNIFILAR_READ_TOKEN must differ from the main token")
     named = (settings.allowed_hosts or "").lower().replace(",", " ").split()
-    any_name = "*" in named or not (named or local)
-    return Access(token, read_token, None if any_name else named, strict=bool(named))
+    hosts = None if "*" in named else [*named, *map(str.lower, names)]
+    return Access(token, read_token, hosts, strict=bool(named))

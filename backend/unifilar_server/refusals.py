@@ -27,7 +27,7 @@ def install(app: FastAPI) -> None:
     for kind in (NotFoundError, ConflictError, InputError, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
     for outage in (*OUTAGES, OSError):
-        app.add_exception_handler(outage, _apologise)
+        app.add_exception_handler(outage, apologise)
     app.add_exception_handler(HTTPException, _pass_on)
 
 
@@ -60,7 +60,7 @@ def _refuse(request: Request, error: Exception) -> Response:
     return refusal(request, status, detail)
 
 
-def _apologise(request: Request, error: Exception) -> Response:
+def apologise(request: Request, error: Exception) -> Response:
     """The cause goes only to the log, since it may name machines and paths."""
     _log.error("The store failed", extra={"cause": str(getattr(error, "orig", error))})
     detail = "the database or the artifact store is down, or its disk is full; try again later"

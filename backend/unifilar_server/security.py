@@ -1,5 +1,6 @@
 """Who may call the service, how much they may send, and what the browser may load."""
 
+import hmac
 import ipaddress
 import re
 import secrets
@@ -9,12 +10,16 @@ from typing import Literal
 from urllib.parse import unquote
 
 from fastapi import HTTPException, Request, Response
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.routing import compile_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from unifilar._core import limits
-from unifilar_server.refusals import refusal
+from unifilar_server.refusals import apologise, refusal
+from unifilar_server.sharing import is_shared
+from unifilar_store.errors import OUTAGES
+from unifilar_store.shares import Shares
 
 API = "/api/v1"
 MAX_BODY_BYTES = 1_000_000
@@ -48,7 +53,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
-Role = Literal["writer", "reader"]
+# A reader sees everything, and a visitor only what their shared links cover.
+Role = Literal["writer", "reader", "visitor"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,7 +63,7 @@ class Access:
     read_token: str
     # Names that may be used besides this machine's own. None allows any.
     hosts: list[str] | None
-    # Whether they were given, as opposed to following from where the server listens.
+    # Whether the operator listed any.
     strict: bool
 
     def role_of(self, given: str) -> Role | None:
@@ -66,6 +72,17 @@ class Access:
         return (
             "reader" if secrets.compare_digest(given.encode(), self.read_token.encode()) else None
         )
+
+    def share_token(self, share_id: str) -> str:
+        """Signed with the main token, so that no database or backup holds a working link."""
+        signature = hmac.new(self.token.encode(), f"share {share_id}".encode(), "sha256")
+        return f"{share_id}.{signature.hexdigest()[:32]}"
+
+    def share_of(self, given: str) -> str | None:
+        """Return the id of the share that this token was issued for. It may be withdrawn."""
+        share_id = given.partition(".")[0]
+        genuine = secrets.compare_digest(given.encode(), self.share_token(share_id).encode())
+        return share_id if genuine else None
 
     def knows(self, host: str) -> bool:
         """A page elsewhere can point its own name at this machine, but not an address or ours."""
@@ -83,11 +100,17 @@ def cookie_name(request: Request) -> str:
     return f"unifilar_{port[1] if port else ''}"
 
 
+def share_cookies(request: Request) -> dict[str, str]:
+    """Each shared link has its own cookie, so that following one never signs out of another."""
+    prefix = f"{cookie_name(request)}_"
+    return {name: value for name, value in request.cookies.items() if name.startswith(prefix)}
+
+
 class Guard:
     """Middleware, so that no route can forget it and no stranger's body is ever parsed."""
 
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
+    def __init__(self, app: ASGIApp, access: Access, shares: Shares) -> None:
+        self._app, self._access, self._shares = app, access, shares
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -112,10 +135,13 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        answer = self._refusal(request, path) or self._app
+        try:
+            answer = await self._refusal(request, path) or self._app
+        except OUTAGES as error:
+            answer = apologise(request, error)
         return await answer(scope, receive_within_limit, send_with_headers)
 
-    def _refusal(self, request: Request, path: str) -> Response | None:
+    async def _refusal(self, request: Request, path: str) -> Response | None:
         headers, access = request.headers, self._access
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         cookie = unquote(request.cookies.get(cookie_name(request), ""))
@@ -130,6 +156,10 @@ class Guard:
             )
         if any(pattern.fullmatch(path) for pattern in _OPEN):
             return None
+        tokens = [given] if scheme else share_cookies(request).values()
+        if role is None and (ids := set(filter(None, map(access.share_of, tokens)))):
+            request.state.shares = await run_in_threadpool(self._shares.among, ids)
+            role = request.state.role = "visitor" if request.state.shares else None
         if role is None:
             detail = "send the token as 'Authorization: Bearer TOKEN'"
             return refusal(request, 401, detail, {"WWW-Authenticate": "Bearer"})
@@ -140,4 +170,13 @@ class Guard:
             return refusal(request, 403, "the request came from another site")
         if role == "reader" and not (reads or _HARMLESS.fullmatch(path)):
             return refusal(request, 403, "this token can only read")
+        if role == "visitor" and not await run_in_threadpool(self._may_visit, request, path):
+            return refusal(request, 403, "a shared link shows only its own run or experiment")
         return None
+
+    def _may_visit(self, request: Request, path: str) -> bool:
+        if (request.method, path) in (("GET", f"{API}/access"), ("POST", "/sign-out")):
+            return True
+        return path.startswith(f"{API}/") and is_shared(
+            request.method, path.removeprefix(API), request.state.shares, self._shares
+        )

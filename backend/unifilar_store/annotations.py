@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from unifilar._core import InputError
 from unifilar_store.database import Database
-from unifilar_store.errors import NotFoundError
+from unifilar_store.errors import ConflictError, NotFoundError
 from unifilar_store.tables import Dataset, DatasetTag, Run, StateName, Tag
 
 MAX_TAGS = 20
@@ -32,10 +32,19 @@ class Annotations:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def change(self, run_id: str, tags: TagChange, notes: str | None) -> None:
-        """None leaves the notes as they are."""
+    def change(
+        self, run_id: str, tags: TagChange, notes: str | None, name: str | None = None
+    ) -> None:
+        """None leaves the notes, or the name, as they are."""
         with self._database.writing() as session:
             _lock(session, run_id)
+            if name is not None:
+                run = session.get_one(Run, run_id)
+                if run.trial is not None:
+                    raise ConflictError(
+                        "this run is a seed of an experiment, so it keeps the name of its variant"
+                    )
+                run.spec = run.spec | {"name": name}
             if notes is not None:
                 session.execute(update(Run).where(Run.id == run_id).values(notes=notes))
             _retag(session, Tag, tags, run_id=run_id)

@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery
 from kombu.transport import sqlalchemy as sql_transport
@@ -22,7 +23,7 @@ def celery_app(url: str) -> Celery:
     # These are another application's, and Celery would prefer them to anything that it is told.
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[name]
-    app = Celery("unifilar", broker=url, set_as_current=False)
+    app = Celery("unifilar", broker=_verified(url), set_as_current=False)
     app.conf.update(
         task_default_queue=QUEUE,
         accept_content=["json"],
@@ -33,6 +34,10 @@ def celery_app(url: str) -> Celery:
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
     )
+    if url.startswith("amqps://"):
+        # With a context, the client checks the certificate against the system's authorities.
+        host = urlsplit(url).hostname
+        app.conf.broker_use_ssl = {"context": {"check_hostname": True}, "server_hostname": host}
     if url.startswith("sqla+"):
         # This transport rejects the usual option for it.
         sql_transport.Transport.polling_interval = _POLL_SECONDS
@@ -42,6 +47,15 @@ def celery_app(url: str) -> Celery:
             "socket_connect_timeout": _SOCKET_SECONDS,
         }
     return app
+
+
+def _verified(url: str) -> str:
+    """Check the certificate of a rediss:// broker, unless its URL says how. Kombu would not."""
+    parts = urlsplit(url)
+    if parts.scheme != "rediss" or "ssl_cert_reqs" in dict(parse_qsl(parts.query)):
+        return url
+    query = urlencode([*parse_qsl(parts.query), ("ssl_cert_reqs", "required")])
+    return parts._replace(query=query).geturl()
 
 
 class Doorbell:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from importlib import resources
 
 from pydantic_core import from_json
@@ -26,7 +27,10 @@ _CLOCKS = {
 }
 # The first with RETURNING.
 _OLDEST_SQLITE = (3, 35)
-_UNHURRIED = "SET LOCAL idle_in_transaction_session_timeout = 0"
+_IDLE_TIMEOUT = "SET LOCAL idle_in_transaction_session_timeout = {}"
+_UNHURRIED = _IDLE_TIMEOUT.format(0)
+# With these, a lost connection is soon noticed.
+_NETWORK_TIMEOUTS = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
 
 
 class Database:
@@ -38,10 +42,7 @@ class Database:
         if dialect not in _CLOCKS:
             raise InputError(f"the database must be SQLite or PostgreSQL, not {dialect}")
         if dialect == "postgresql":
-            ours, theirs = _timeouts(lease_seconds), dict(address.query)
-            # Of two values for one option, PostgreSQL takes the later.
-            options = " ".join([ours["options"], *address.normalized_query.get("options", ())])
-            address = address.update_query_dict(ours | theirs | {"options": options})
+            address = address.update_query_dict(_NETWORK_TIMEOUTS | dict(address.query))
         elif sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise InputError(
                 f"this Python has SQLite {sqlite3.sqlite_version}, and the service needs 3.35 or "
@@ -53,12 +54,16 @@ class Database:
             pool_size=10,
             hide_parameters=True,
             json_deserializer=from_json,
+            # A pooler such as PgBouncer may give each transaction another connection.
+            connect_args={"prepare_threshold": None} if dialect == "postgresql" else {},
         )
         # Leases are judged by one clock, whatever the workers' own say.
         self.now: ColumnElement[float] = literal_column(_CLOCKS[dialect], Double)
         if dialect == "sqlite":
             event.listen(self.engine, "connect", _prepare_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
+        else:
+            event.listen(self.engine, "begin", partial(_begin_postgresql, lease_seconds))
         self._writer = self.engine.execution_options(writes=True)
         self._reading = sessionmaker(self.engine, expire_on_commit=False)
         self._writing = sessionmaker(self._writer, expire_on_commit=False)
@@ -100,14 +105,12 @@ def newest_revision() -> str:
     return max(file.name[1:5] for file in files if file.name.startswith("v"))
 
 
-def _timeouts(lease_seconds: float) -> dict[str, str]:
-    """A frozen worker loses its locks with its lease, and a lost connection is soon noticed."""
-    return {
-        "options": f"-c idle_in_transaction_session_timeout={round(1000 * lease_seconds)}",
-        "connect_timeout": "5",
-        "keepalives_idle": "10",
-        "tcp_user_timeout": "30000",
-    }
+def _begin_postgresql(lease_seconds: float, connection: Connection) -> None:
+    """Make a frozen worker lose its locks with its lease.
+
+    This is set for each transaction, since PgBouncer refuses it as an option of the connection.
+    """
+    connection.exec_driver_sql(_IDLE_TIMEOUT.format(round(1000 * lease_seconds)))
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:

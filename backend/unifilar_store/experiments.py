@@ -76,6 +76,13 @@ class Experiments:
         with self._database.reading() as session:
             return session.scalars(select(Run).where(_belongs(experiment_id))).all()
 
+    def count_libraries(self, experiment_id: str) -> int:
+        """Return how many versions of the library computed the runs that have succeeded."""
+        sources = select(Run.provenance["source"].as_string()).distinct()
+        ours = sources.where(_belongs(experiment_id), Run.status == Status.SUCCEEDED)
+        with self._database.reading() as session:
+            return len(session.scalars(ours).all())
+
     def newest(self, offset: int, limit: int) -> tuple[list[tuple[Experiment, Counter[str]]], int]:
         """A page of experiments, each with its runs counted by status, and how many there are."""
         order = Experiment.created_at.desc(), Experiment.id

@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, case, delete, func, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from unifilar._core import file_names
+from unifilar._core.redaction import redacted_message
 from unifilar_store.database import Database
 from unifilar_store.errors import UnreachableError
 from unifilar_store.files import Files, digest_of
@@ -246,8 +247,8 @@ class Leases:
 
 
 def _storable(text: str) -> str:
-    """PostgreSQL's text cannot hold this character."""
-    return text.replace("\0", "")
+    """Hide any credential, and drop the one character that PostgreSQL's text cannot hold."""
+    return redacted_message(text).replace("\0", "")
 
 
 def _forget(session: Session, lease: Lease, which: ColumnElement[bool]) -> Sequence[str]:

@@ -22,6 +22,8 @@ class Settings(BaseSettings):
     log_level: str = Field(default="info", pattern=r"^(?i:debug|info|warning|error)$")
     # The Python packages, with commas between, whose Gymnasium environments may be run.
     gym_packages: str = Field(default="", pattern=r"^\s*(\w[\w.]*[\s,]*)*$")
+    # The arguments that a spec may pass to those environments, each as NAME or as ID:NAME.
+    gym_arguments: str = Field(default="", pattern=r"^[\s,]*(([\w/.-]+:)?\w+([\s,]+|$))*$")
     # A run whose worker has been silent for this long is given to another.
     lease_seconds: float = Field(default=20, ge=1, le=86_400)
     # A run that has reported nothing for this long is taken to have hung.
@@ -40,6 +42,10 @@ class Settings(BaseSettings):
     @property
     def enabled_packages(self) -> list[str]:
         return self.gym_packages.replace(",", " ").split()
+
+    @property
+    def enabled_arguments(self) -> list[str]:
+        return self.gym_arguments.replace(",", " ").split()
 
     @property
     def database(self) -> str:

@@ -20,6 +20,7 @@ from unifilar_store.removal import Removal
 from unifilar_store.reserve import Reserve
 from unifilar_store.runs import Runs
 from unifilar_store.settings import Settings
+from unifilar_store.shares import Shares
 from unifilar_store.tables import Installation
 from unifilar_store.workers import Workers
 
@@ -45,6 +46,7 @@ class Store:
         self.datasets = Datasets(self.database, files)
         self.analyses = Analyses(self.database)
         self.annotations = Annotations(self.database)
+        self.shares = Shares(self.database)
         self.reserve = Reserve(self.database.engine.url)
         self.removal = Removal(self.database, files, self.reserve)
         self.leases = Leases(self.database, files, settings.lease_seconds)

@@ -175,6 +175,23 @@ class Submission(Base):
     )
 
 
+class Share(Base):
+    """A link to one run or one experiment. Its token is derived from its id, and is not stored."""
+
+    __tablename__ = "shares"
+    __table_args__ = (
+        Index("shares_by_run", "run_id", unique=True),
+        Index("shares_by_experiment", "experiment_id", unique=True),
+    )
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True)
+    run_id: Mapped[str | None] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"))
+    experiment_id: Mapped[str | None] = mapped_column(
+        ForeignKey("experiments.id", ondelete="CASCADE")
+    )
+    created_at: Mapped[float]
+
+
 class Installation(Base):
     """One row, whose id is also a file's name in the artifact store."""
 

@@ -1,5 +1,5 @@
 import { Link, NavLink, Route, Routes, useLocation } from "react-router";
-import { isRefusal } from "./api/client";
+import { isRefusal, type Share } from "./api/client";
 import { useAccess } from "./api/queries";
 import { BASE } from "./base";
 import { Boundary } from "./components/Boundary";
@@ -15,14 +15,16 @@ import { Experiments } from "./pages/Experiments";
 import { Home } from "./pages/Home";
 import { NewRun } from "./pages/NewRun";
 import { RunPage } from "./pages/RunPage";
+import { SharedWithYou } from "./pages/SharedWithYou";
 import { SignIn } from "./pages/SignIn";
 import { Workers } from "./pages/Workers";
 import { setTheme, useTheme, type Theme } from "./theme";
 
 export function App() {
-  const { error } = useAccess();
+  const { data: access, error } = useAccess();
   const { pathname } = useLocation();
   const signedOut = isRefusal(error, 401);
+  const visited = signedOut ? null : access?.shares;
   return (
     <>
       <header className="top">
@@ -30,7 +32,7 @@ export function App() {
           <img src={logo} alt="" width={24} height={24} />
           Unifilar
         </Link>
-        {!signedOut && (
+        {!signedOut && !visited && (
           <nav aria-label="Pages">
             <NavLink to="/" end>
               Runs
@@ -54,9 +56,20 @@ export function App() {
       </header>
       <main>
         <Connection />
-        <Boundary key={pathname}>{signedOut ? <SignIn /> : <Pages />}</Boundary>
+        <Boundary key={pathname}>{signedOut ? <SignIn /> : visited ? <VisitedPages shares={visited} /> : <Pages />}</Boundary>
       </main>
     </>
+  );
+}
+
+/** The pages that a shared link can show. */
+function VisitedPages({ shares }: { shares: Share[] }) {
+  return (
+    <Routes>
+      <Route path="/runs/:id" element={<RunPage />} />
+      <Route path="/experiments/:id" element={<ExperimentPage />} />
+      <Route path="*" element={<SharedWithYou shares={shares} />} />
+    </Routes>
   );
 }
 

@@ -56,7 +56,7 @@ def capped():
 @pytest.fixture
 def client(settings, capped):
     """The API with no worker behind it."""
-    app, headers = create_app(settings), {"Authorization": "Bearer secret"}
+    app, headers = create_app(settings, names=["testserver"]), {"Authorization": "Bearer secret"}
     app.state.capped = capped
     return TestClient(app, base_url="http://testserver/api/v1", headers=headers)
 

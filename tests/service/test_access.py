@@ -6,11 +6,14 @@ import pytest
 from fastapi.testclient import TestClient
 from starlette.routing import Mount
 
+from forked import command
 from live import QUICK_SPEC
 from unifilar import InputError
 from unifilar_server.app import create_app
 from unifilar_server.security import PAGES
 from unifilar_store.settings import Settings
+from unifilar_workers.jobs import events_of
+from unifilar_workers.protocol import Job
 
 STRANGER = {"Authorization": ""}
 # These hold no data. The OpenAPI document was released as open, so it stays so.
@@ -84,17 +87,18 @@ def test_a_wrong_link_signs_nobody_in(client):
 
 
 @pytest.mark.parametrize(
-    ("local", "named", "allowed"),
+    ("listening", "named", "allowed"),
     [
-        (True, None, {"localhost:8000", "[::1]:80", "127.0.0.1", "proxied"}),
-        (False, "Lab.example", {"localhost:8000", "[::1]:80", "127.0.0.1", "lab.example:443"}),
-        (False, None, None),
-        (True, "*", None),
+        ("127.0.0.1", None, {"localhost:8000", "[::1]:80", "127.0.0.1", "proxied"}),
+        ("0.0.0.0", None, {"localhost:8000", "[::1]:80", "127.0.0.1", "proxied"}),
+        ("0.0.0.0", "Lab.example", {"localhost:8000", "[::1]:80", "127.0.0.1", "lab.example:443"}),
+        ("Lab.example", "other", {"localhost:8000", "[::1]:80", "127.0.0.1", "lab.example:443"}),
+        ("127.0.0.1", "*", None),
     ],
 )
-def test_only_known_names_reach_the_service(settings, local, named, allowed):
+def test_only_known_names_reach_the_service(settings, listening, named, allowed):
     client = TestClient(
-        create_app(settings.model_copy(update={"allowed_hosts": named}), local=local)
+        create_app(settings.model_copy(update={"allowed_hosts": named}), names=[listening])
     )
     hosts = {
         "localhost:8000",
@@ -115,3 +119,52 @@ def test_an_oversized_request_is_refused(client):
     assert client.post("/runs", json={"name": "x" * 2_000_000}).status_code == 413
     unannounced = (b" " * 100_000 for _ in range(20))
     assert client.post("/runs", content=unannounced).status_code == 413
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", ""])
+def test_plain_http_beyond_loopback_must_be_asked_for(host, tmp_path):
+    done = command("serve", "--host", host, "--port", 0, env={"UNIFILAR_HOME": str(tmp_path)})
+    assert (done.returncode, "add --plain-http" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("enabled", "arguments", "cause"),
+    [
+        ("", {}, None),
+        ("", {"is_slippery": False}, "does not pass the argument 'is_slippery'"),
+        ("is_slippery", {"is_slippery": False}, None),
+        ("map_name, FrozenLake-v1:is_slippery", {"is_slippery": False, "map_name": "8x8"}, None),
+        ("Taxi-v3:is_slippery", {"is_slippery": False}, "UNIFILAR_GYM_ARGUMENTS"),
+        ("is_slippery", {"is_slippery": False, "desc": ["SG"]}, "the argument 'desc'"),
+        ("api_key", {"api_key": "s3same"}, "looks like a credential"),
+    ],
+)
+def test_gymnasium_gets_only_the_arguments_that_are_enabled(tmp_path, enabled, arguments, cause):
+    settings = Settings(home=tmp_path, token="t", gym_packages="gymnasium", gym_arguments=enabled)
+    headers = {"Authorization": "Bearer t"}
+    client = TestClient(create_app(settings), "http://localhost/api/v1", headers=headers)
+    lake = {"kind": "gymnasium", "id": "FrozenLake-v1"}
+    grid = {f"environment.arguments.{name}": [value] for name, value in arguments.items()}
+    single = {"environment": lake | {"arguments": arguments}}
+    for route, spec in (
+        *(("/runs", single | {"kind": x}) for x in ("machine", "agent", "pixel-agent", "misa")),
+        ("/experiments", {"base": {"environment": lake}, "grid": grid}),
+    ):
+        answer = client.post(route, json=spec)
+        assert answer.status_code == (422 if cause else 201), answer.text
+        assert (cause or "") in answer.text
+        assert "s3same" not in answer.text
+
+
+def test_a_worker_checks_the_arguments_too(tmp_path):
+    lake = {"kind": "gymnasium", "id": "FrozenLake-v1", "arguments": {"is_slippery": False}}
+    job = Job(
+        spec={"environment": lake},
+        folder=str(tmp_path),
+        device="cpu",
+        gym_packages=["gymnasium"],
+        gym_arguments=["map_name"],
+        upload=None,
+    )
+    with pytest.raises(InputError, match="does not pass the argument 'is_slippery'"):
+        events_of(job)

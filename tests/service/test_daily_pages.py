@@ -9,8 +9,8 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from live import QUICK_SPEC
-from pages import HOSTILE, behind_a_prefix, card, check_page, panel
+from live import QUICK_EXPERIMENT, QUICK_SPEC
+from pages import HOSTILE, behind_a_prefix, card, check_page, panel, settle
 from planting import plant
 from samples import truth_of
 from unifilar._envs.key_door import KeyDoor
@@ -160,6 +160,42 @@ def test_a_shared_link_shows_the_same_view_and_changes_nothing(page, service):
     for name in ("Delete…", "Rename", "Tags and notes"):
         expect(page.get_by_role("button", name=name)).to_have_count(0)
     expect(page.get_by_role("link", name="Try another discretiser")).to_have_count(0)
+    settle(page)
+    expect(page.get_by_role("link", name="Compare")).to_have_count(0)
+
+
+def test_a_link_to_an_experiment_shows_it_alone_until_it_is_withdrawn(page, service, chromium):
+    other = plant(service.store, truth_of(KeyDoor(map="KS.D")))
+    spec = QUICK_EXPERIMENT | {"name": HOSTILE}
+    experiment = service.api.post("/experiments", json=spec).json()["id"]
+    with chromium.new_page() as owner:
+        owner.goto(f"{service.address}/experiments/{experiment}?token={service.token}")
+        owner.get_by_role("button", name="Share").click()
+        page.allowed.append("status of 403")
+        page.goto(owner.get_by_label("Read-only link").input_value())
+        check_page(owner)
+        expect(page.get_by_role("heading", name=HOSTILE)).to_be_visible()
+        expect(page.get_by_role("navigation")).to_have_count(0)
+        page.locator("a.status").first.click()
+        page.get_by_role("link", name="Its experiment").click()
+        page.goto(f"{service.address}/runs/{other}")
+        expect(page.get_by_role("alert")).to_contain_text("shows only its own run or experiment")
+        page.get_by_role("link", name="Unifilar").click()
+        expect(card(page, "Shared with you").get_by_role("link")).to_have_text([HOSTILE])
+        owner.get_by_role("button", name=f"Withdraw the link to {HOSTILE}").click()
+        expect(owner.get_by_text("was withdrawn")).to_be_visible()
+    expect(card(page, "Sign in")).to_be_visible()
+    service.api.delete(f"/experiments/{experiment}")
+
+
+def test_a_run_is_renamed_on_its_page(page, service):
+    run_id = plant(service.store, truth_of(KeyDoor(map="KS.D")))
+    page.goto(f"{service.address}/runs/{run_id}?token={service.token}")
+    page.get_by_role("button", name="Edit name").click()
+    page.get_by_role("textbox", name="Name", exact=True).fill(HOSTILE)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE)
+    assert service.run(run_id)["spec"]["name"] == HOSTILE
 
 
 def test_the_api_docs_work_with_no_other_host(page, service):

@@ -162,3 +162,28 @@ def test_every_preset_has_a_guide_of_its_own(client):
             == "flickering-atari"
         )
         assert (guide == guides["flickering-pong"]) == atari
+
+
+def test_a_run_can_be_renamed_unless_it_is_part_of_an_experiment(client):
+    def submit():
+        return client.post("/runs", json=QUICK_SPEC, headers={"Idempotency-Key": "once"}).json()
+
+    before = submit()
+    path = f"/runs/{before['id']}"
+    renamed = client.patch(path, json={"name": " Pump № 2 ", "notes": "kept"}).json()
+    assert renamed == before | {"spec": before["spec"] | {"name": "Pump № 2"}, "notes": "kept"}
+    assert client.get("/runs", params={"search": "pump №"}).json()["total"] == 1
+    assert submit() == renamed
+    for name in ("", " ", "x" * 201, "a\0b"):
+        assert client.patch(path, json={"name": name}).status_code == 422
+    seed = client.post("/experiments", json=QUICK_EXPERIMENT).json()["table"][0]["runs"][0]
+    assert client.patch(f"/runs/{seed['run']}", json={"name": "x"}).status_code == 409
+
+
+def test_a_runs_log_and_error_hide_credentials(client, store, run_id):
+    lease = store.leases.claim()
+    store.leases.log(lease, ["Connecting to amqp://lab:s3same@rig"])
+    store.leases.fail(lease, "HTTPError: 401 for https://rig/v1?api_key=s3same")
+    assert client.get(f"/runs/{run_id}").json()["error"].endswith("?api_key=<hidden>")
+    log = client.get(f"/runs/{run_id}/logs").text
+    assert ("amqp://<hidden>@rig" in log, "s3same" in log) == (True, False)

@@ -5,12 +5,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+from sqlalchemy import select
 
 import forked
 from live import QUICK_AGENT, QUICK_EXPERIMENT, QUICK_SPEC, Service
 from samples import table_of
 from unifilar import Agent, Learned
 from unifilar._envs.key_door import KeyDoor
+from unifilar_store.tables import Run, Trial
 
 COIN_TOSS = """discount: 0.9
 values: reward
@@ -185,3 +187,21 @@ def test_the_command_compares_learners_on_files(tmp_path):
     head, *rows = forked.command("run", "spec.json", cwd=tmp_path).stdout.splitlines()[:3]
     assert head.endswith("States")
     assert [(row.split()[1], row.split()[-1]) for row in rows] == [("rnn", "5"), ("search", "5")]
+
+
+def test_an_upgrade_changes_neither_the_later_seeds_nor_the_tables_settings(client, store):
+    spec = {"base": QUICK_AGENT, "variants": [{"name": "Usual"}, {"settings": {"history": 2}}]}
+    path = "/experiments/" + client.post("/experiments", json=spec | {"seeds": 1}).json()["id"]
+    # As if it had been submitted to a release whose default history was 7.
+    with store.database.writing() as session:
+        run = session.scalars(select(Run).join(Trial).filter_by(arm=0)).one()
+        run.spec = run.spec | {"history": 7}
+    table = client.post(f"{path}/seeds", json={"seeds": 1}).json()["table"]
+    assert [row["settings"] for row in table] == [{"history": 7}, {"history": 2}]
+    assert client.get(f"/runs/{table[0]['runs'][1]['run']}").json()["spec"]["history"] == 7
+
+    for sources, mixed in (("aaaa", False), ("aaab", True)):
+        with store.database.writing() as session:
+            for run, source in zip(session.scalars(select(Run)), sources, strict=True):
+                run.status, run.provenance = "succeeded", {"source": source}
+        assert ("different versions" in str(client.get(path).json()["warnings"])) == mixed

@@ -9,16 +9,20 @@ import time
 from pathlib import Path
 
 import pytest
+from kombu.exceptions import KombuError
 from sqlalchemy import event
 from sqlalchemy.exc import OperationalError
 
-from live import COMMAND, QUICK_EXPERIMENT, eventually
+from live import COMMAND, QUICK_EXPERIMENT, QUICK_SPEC, eventually
+from servers import PgBouncer, TlsRedis
 from unifilar import InputError
 from unifilar._core.apart import run_apart
+from unifilar._learning import RunSpec
 from unifilar_server.capped import CappedProcess
 from unifilar_store.broker import celery_app
 from unifilar_store.database import Database
 from unifilar_store.files import Files, Stored
+from unifilar_store.runs import Runs
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
 from unifilar_workers.folders import attempt_folder
@@ -109,6 +113,36 @@ def test_postgresql_keeps_our_timeout_beside_the_users_options(postgres):
     with Database(f"{url}?options=-c%20work_mem%3D7MB", 9).engine.connect() as connection:
         names = "idle_in_transaction_session_timeout", "work_mem"
         assert [connection.exec_driver_sql(f"SHOW {x}").scalar() for x in names] == ["9s", "7MB"]
+
+
+@pytest.mark.slow
+def test_the_service_works_through_pgbouncer_in_transaction_mode(postgres, tmp_path):
+    with PgBouncer(postgres) as pooler:
+        store = Store(Settings(home=tmp_path, database_url=pooler.url, lease_seconds=9))
+        # Enough repeats for the driver to prepare the statement, were it allowed to.
+        for database in (store.database, Database(pooler.url, 9)):
+            for _ in range(8):
+                assert Runs(database, store.files).submit(RunSpec(**QUICK_SPEC)).status == "queued"
+        with store.database.engine.connect() as connection:
+            shown = connection.exec_driver_sql("SHOW idle_in_transaction_session_timeout")
+            assert shown.scalar() == "9s"
+
+
+@pytest.mark.slow
+def test_a_tls_broker_must_have_a_trusted_certificate_for_its_name():
+    with TlsRedis() as broker:
+        trusted = f"?ssl_ca_certs={broker.certificate}"
+
+        def connect(url):
+            with celery_app(url).connection_for_write() as connection:
+                return connection.ensure_connection(max_retries=0).default_channel.client.ping()
+
+        assert connect(broker.url + trusted)
+        assert connect(broker.url + "?ssl_cert_reqs=none")
+        another_name = broker.url.replace("127.0.0.1", "localhost") + trusted
+        for url in (broker.url, another_name, broker.url.replace("rediss", "amqps")):
+            with pytest.raises(KombuError, match="CERTIFICATE_VERIFY_FAILED"):
+                connect(url)
 
 
 def test_a_librarys_traceback_is_told_by_its_cause(tmp_path):

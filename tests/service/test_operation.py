@@ -105,7 +105,9 @@ def test_a_backup_restores_whole_into_the_other_database(request, backup, settin
     settings = Settings(home=tmp_path / "new", token="secret", database_url=other)
     store, (file, answers) = Store(settings), backup
     restore(store.database, store.files, file)
-    client = TestClient(create_app(settings), headers={"Authorization": "Bearer secret"})
+    client = TestClient(
+        create_app(settings), "http://localhost", headers={"Authorization": "Bearer secret"}
+    )
     assert {path: client.get(f"/api/v1{path}").json() for path in answers} == answers
     store.leases.add_point(store.leases.claim(), "the next id is free", 0, 0)
     with pytest.raises(InputError, match="holds runs or datasets already"):

@@ -138,7 +138,7 @@ def test_an_agent_on_a_grid_plays_as_it_did():
     assert agent.evaluate(Mark) == [1] * 8
 
 
-@pytest.mark.parametrize("release", ["6", "7"], indirect=True)
+@pytest.mark.parametrize("release", ["6", "7", "12"], indirect=True)
 def test_an_experiments_folder_resumes_with_the_runs_that_it_holds(release, tmp_path):
     folder = shutil.copytree(release / "experiment", tmp_path / "copy")
     kept = folder / "runs/variant-0-seed-0/result.json"
@@ -224,13 +224,14 @@ def test_a_backup_restores(request, database, tmp_path):
     settings = Settings(home=tmp_path, token="secret", database_url=url)
     store, headers = Store(settings), {"Authorization": "Bearer secret"}
     restore(store.database, store.files, STORED / "5/backup.zip")
-    client = TestClient(create_app(settings), base_url="http://testserver/api/v1", headers=headers)
+    client = TestClient(create_app(settings), base_url="http://localhost/api/v1", headers=headers)
     check_answers(client, STORED / "5")
 
 
-def test_a_backup_with_a_datasets_name_and_tags_and_a_runs_attempts(store, client):
-    restore(store.database, store.files, STORED / "10/backup.zip")
-    for path, then in json.loads((STORED / "10/answers.json").read_bytes()).items():
+@pytest.mark.parametrize("release", ["10", "12"], indirect=True)
+def test_a_backup_with_a_datasets_name_a_runs_attempts_or_shared_links(release, store, client):
+    restore(store.database, store.files, release / "backup.zip")
+    for path, then in json.loads((release / "answers.json").read_bytes()).items():
         assert holds(client.get(path).json(), then), path
 
 

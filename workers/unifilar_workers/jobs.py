@@ -5,6 +5,7 @@ from pathlib import Path
 
 from unifilar._core import Events, File, RunSettings
 from unifilar._envs import Registered, check_enabled, enabled_ids
+from unifilar._envs.registered import Enabled
 from unifilar._runs import KINDS, Resources, execute, preload
 from unifilar_workers.protocol import DATASET, DATASET_INPUTS, STAGED, Job
 
@@ -19,7 +20,7 @@ def load_ahead(job: Job) -> None:
 def events_of(job: Job) -> Events:
     spec = _spec(job)
     if isinstance(environment := getattr(spec, "environment", None), Registered):
-        check_enabled(environment.id, enabled_ids(job.gym_packages))
+        check_enabled(environment, Enabled(enabled_ids(job.gym_packages), job.gym_arguments))
     elif getattr(environment, "kind", None) in ("agent-run", "pixel-run"):
         # The saved agent may play in an environment that one of them registers.
         enabled_ids(job.gym_packages)

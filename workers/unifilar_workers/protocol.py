@@ -22,6 +22,7 @@ class Job(BaseModel):
     folder: str
     device: str
     gym_packages: list[str]
+    gym_arguments: list[str]
     upload: Upload | None
 
 

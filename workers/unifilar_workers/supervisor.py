@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from unifilar._core import Checkpointed, Point, Progress
+from unifilar._core.redaction import redacted_message
 from unifilar_store.errors import OUTAGES, NotFoundError, UnreachableError
 from unifilar_store.leases import Lease, LeaseLostError
 from unifilar_store.settings import Settings
@@ -84,6 +85,7 @@ class _Attempt:
                     folder=str(folder),
                     device=self._device,
                     gym_packages=supervisor.settings.enabled_packages,
+                    gym_arguments=supervisor.settings.enabled_arguments,
                     upload=renewal.insist(stage_inputs, supervisor.store, lease, folder),
                 )
                 with launcher.running(job) as inbox:
@@ -146,7 +148,7 @@ class _Attempt:
             return self._crash(_cause(message.code), own_fault=not message.fork_server)
         if isinstance(message, Failed):
             insist(leases.fail, lease, message.error)
-            return f"Failed: {message.error}"
+            return f"Failed: {redacted_message(message.error)}"
         insist(leases.succeed, lease, message.result)
         return "Succeeded"
 

@@ -9,7 +9,7 @@ from fastapi.datastructures import URL
 from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
-from unifilar_server.security import PAGES, cookie_name
+from unifilar_server.security import PAGES, cookie_name, share_cookies
 
 _SIGNED_IN_SECONDS = 30 * 24 * 3600
 
@@ -37,14 +37,17 @@ def _sign_in(request: Request, token: str) -> Response:
     """Redirects, so that the token leaves the address bar."""
     here = "./" + quote(request.scope["path"].rpartition("/")[2])
     url = URL(here).replace(query=request.url.remove_query_params(["token", "denied"]).query)
-    if request.app.state.access.role_of(token) is None:
+    access, name = request.app.state.access, cookie_name(request)
+    if (share_id := access.share_of(token)) and request.app.state.store.shares.among([share_id]):
+        name += f"_{share_id}"
+    elif access.role_of(token) is None:
         return RedirectResponse(url.include_query_params(denied=1), 303)
     response = RedirectResponse(url, 303)
     # Following a shared link must not cost someone their own rights.
     if request.state.role == "writer":
         return response
     response.set_cookie(
-        cookie_name(request),
+        name,
         quote(token, safe=""),
         max_age=_SIGNED_IN_SECONDS,
         httponly=True,
@@ -56,5 +59,6 @@ def _sign_in(request: Request, token: str) -> Response:
 
 def _sign_out(request: Request) -> Response:
     response = Response(status_code=204)
-    response.delete_cookie(cookie_name(request), httponly=True, samesite="strict")
+    for name in (cookie_name(request), *share_cookies(request)):
+        response.delete_cookie(name, httponly=True, samesite="strict")
     return response

@@ -20,14 +20,14 @@ from unifilar._experiments import (
     table_of,
     table_text,
 )
-from unifilar_server.admission import admit, blaming, check_resumable
+from unifilar._experiments.spec import MIXED_VERSIONS
+from unifilar_server.admission import EnabledByOperator, admit, blaming, check_resumable
 from unifilar_server.dependencies import (
     AllDatasets,
     AllExperiments,
     AllRuns,
     AllWorkers,
     Bell,
-    EnabledEnvironments,
     IdempotencyKey,
     Limit,
     Offset,
@@ -55,11 +55,18 @@ class Experiment(ListedExperiment):
     spec: ExperimentSpec
     table: list[Row]
     waiting_for_gpu: bool = Field(description="Some runs need one, and no worker has one.")
+    warnings: list[str] = Field(description="Reasons to doubt the table as a whole.")
 
 
 class ExperimentPage(BaseModel):
     experiments: list[ListedExperiment]
     total: int
+
+
+def _arms_as_submitted(spec: ExperimentSpec, runs: Sequence[Run]) -> list[Arm]:
+    """Each run stores the defaults of the day of submission, which today's may differ from."""
+    stored = {run.trial.arm: run.spec for run in runs if run.trial}
+    return [arm.with_defaults_of(stored[number]) for number, arm in enumerate(spec.arms())]
 
 
 def _trials(arms: Sequence[Arm], runs: Sequence[Run]) -> list[SeedOutcome]:
@@ -89,7 +96,8 @@ def _shower(experiments: AllExperiments, workers: AllWorkers) -> Callable[[str],
                 "created_at": stored.created_at,
                 "status": status_of(counts),
                 "counts": counts,
-                "table": table_of(arms := spec.arms(), _trials(arms, runs)),
+                "table": table_of(arms := _arms_as_submitted(spec, runs), _trials(arms, runs)),
+                "warnings": [MIXED_VERSIONS] * (experiments.count_libraries(stored.id) > 1),
                 "waiting_for_gpu": any(run.wants_gpu for run in runs) and not workers.any_gpu(),
             }
         )
@@ -107,7 +115,7 @@ def submit_experiment(
     shown: _Shown,
     runs: AllRuns,
     datasets: AllDatasets,
-    enabled: EnabledEnvironments,
+    enabled: EnabledByOperator,
     bell: Bell,
     key: IdempotencyKey = None,
 ) -> Experiment:
@@ -151,8 +159,9 @@ def delete_experiment(experiment: OneExperiment, removal: Removing) -> None:
 @router.get("/{id}/curves")
 def get_curves(experiment: OneExperiment, experiments: AllExperiments) -> list[Band]:
     """In the table's order, over the seeds that have succeeded."""
-    arms = ExperimentSpec.model_validate(experiment.spec).arms()
-    return bands_of(arms, _trials(arms, experiments.runs(experiment.id)))
+    runs = experiments.runs(experiment.id)
+    arms = _arms_as_submitted(ExperimentSpec.model_validate(experiment.spec), runs)
+    return bands_of(arms, _trials(arms, runs))
 
 
 @router.get("/{id}/table.{format}", response_class=Response)

@@ -5,14 +5,13 @@ from fastapi import APIRouter, Body
 from pydantic import BaseModel, ConfigDict, Field
 
 from unifilar._runs import AnyResult, AnyRunSpec
-from unifilar_server.admission import admit, check_resumable
+from unifilar_server.admission import EnabledByOperator, admit, check_resumable
 from unifilar_server.dependencies import (
     AllAnnotations,
     AllDatasets,
     AllRuns,
     AllWorkers,
     Bell,
-    EnabledEnvironments,
     IdempotencyKey,
     Limit,
     Offset,
@@ -21,6 +20,7 @@ from unifilar_server.dependencies import (
     Search,
     Tagging,
     WithTag,
+    line,
 )
 from unifilar_store import tables
 from unifilar_store.listing import Listing, Sort
@@ -61,6 +61,7 @@ class RunPage(BaseModel):
 class Annotation(Tagging):
     """A part that is left out stays as it is."""
 
+    name: Annotated[str, line(1, 200)] | None = None
     notes: str | None = Field(default=None, max_length=20_000, pattern=r"^[^\x00]*$")
 
 
@@ -70,7 +71,7 @@ def submit_run(
     runs: AllRuns,
     workers: AllWorkers,
     datasets: AllDatasets,
-    enabled: EnabledEnvironments,
+    enabled: EnabledByOperator,
     bell: Bell,
     key: IdempotencyKey = None,
 ) -> Run:
@@ -112,7 +113,7 @@ def get_run(run: OneRun, workers: AllWorkers) -> Run:
 def annotate_run(
     run: OneRun, change: Annotation, annotations: AllAnnotations, runs: AllRuns, workers: AllWorkers
 ) -> Run:
-    annotations.change(run.id, change.tag_change, change.notes)
+    annotations.change(run.id, change.tag_change, change.notes, change.name)
     return _shown(runs.get(run.id), workers)
 
 

@@ -3,6 +3,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from unifilar_server.dependencies import AllRuns
+from unifilar_server.routes.shares import Share, described
 
 open_router = APIRouter(tags=["service"])
 router = APIRouter(tags=["service"])
@@ -10,7 +11,12 @@ router = APIRouter(tags=["service"])
 
 class Rights(BaseModel):
     read_only: bool = Field(description="Of the token that was sent.")
-    read_token: str = Field(description="It can see everything, and change nothing.")
+    read_token: str | None = Field(
+        description="It can see everything, and change nothing. Null under a shared link."
+    )
+    shares: list[Share] | None = Field(
+        description="Under shared links, the only things that can be seen. Otherwise null."
+    )
 
 
 @open_router.get("/health")
@@ -22,8 +28,12 @@ def health(runs: AllRuns) -> dict[str, str]:
 
 @router.get("/access")
 def get_access(request: Request) -> Rights:
+    role = request.state.role
+    if role == "visitor":
+        shares = [described(item, request) for item in request.state.shares]
+        return Rights(read_only=True, read_token=None, shares=shares)
     read_token = request.app.state.access.read_token
-    return Rights(read_only=request.state.role == "reader", read_token=read_token)
+    return Rights(read_only=role == "reader", read_token=read_token, shares=None)
 
 
 @router.get("/metrics", response_class=Response)

@@ -48,6 +48,7 @@ export type DatasetQuery = NonNullable<paths["/api/v1/datasets"]["get"]["paramet
 export type LogReview = Schemas["LogReview"];
 export type StatedFigure = Schemas["StatedFigure"];
 export type Moves = Schemas["Moves"];
+export type Share = Schemas["Share"];
 export type Curve = Schemas["Curve"];
 
 export interface Problem {

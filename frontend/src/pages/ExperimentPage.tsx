@@ -36,6 +36,7 @@ export function ExperimentPage() {
       {experiment.waiting_for_gpu && (
         <p className="banner warning">Some runs need a worker with a GPU, and none is connected.</p>
       )}
+      {experiment.warnings.map((warning) => <p key={warning} className="banner warning">{warning}</p>)}
       {experiment.spec.note && <p className="lead text">{experiment.spec.note}</p>}
       <Failures experiment={experiment} />
       <ResultsCard experiment={experiment} />

@@ -7,7 +7,7 @@ export function SignIn() {
       <Card title="Sign in" note="Open the link that the service printed, or paste its token here.">
         {query.has("denied") && (
           <p className="banner bad" role="alert">
-            That is not this service's token.
+            That is not this service's token. If it came from a shared link, the link has been withdrawn.
           </p>
         )}
         <form className="row">

@@ -1,12 +1,14 @@
 import { Link } from "react-router";
 import type { Run } from "../api/client";
 import { isLive, useChangeRun, useHasCheckpoint } from "../api/queries";
+import { pageOf, useVisitedShares } from "../api/shares";
 import { AnnotateButton } from "../components/Annotating";
 import { DeleteButton } from "../components/DeleteButton";
 import { Status } from "../components/Status";
 import { Trouble } from "../components/Trouble";
 import { duration, when } from "../format";
 import { Downloads } from "./Downloads";
+import { NameButton } from "./NameButton";
 
 function method({ spec, result }: Run): string {
   if (spec.kind === "machine") return spec.learner === "rnn" ? `${spec.discretiser} discretiser` : `${spec.learner} learner`;
@@ -52,6 +54,8 @@ function Resume({ id, onClick }: { id: string; onClick: () => void }) {
 export function Heading({ run }: { run: Run }) {
   const change = useChangeRun(run.id);
   const { id, spec, result, seconds } = run;
+  const visited = useVisitedShares();
+  const isReachable = (to: string) => !visited || visited.some((share) => to === pageOf(share));
   return (
     <>
       <div className="row">
@@ -60,9 +64,10 @@ export function Heading({ run }: { run: Run }) {
         <div className="controls">
           {isLive(run) && <button className="writes" onClick={() => change.mutate("cancel")}>Cancel</button>}
           {!isLive(run) && !result && <Resume id={id} onClick={() => change.mutate("resume")} />}
+          {!run.experiment && <NameButton id={id} name={spec.name} />}
           <AnnotateButton what="run" id={id} tags={run.tags} text={run.notes} />
           <Link className="writes button" to={`/new?clone=${id}`}>Clone</Link>
-          <Link className="button" to={`/compare?first=${id}`}>Compare</Link>
+          {!visited && <Link className="button" to={`/compare?first=${id}`}>Compare</Link>}
           {result && <Downloads id={id} result={result} />}
           {!run.experiment && <DeleteButton what="run" id={id} name={spec.name} />}
         </div>
@@ -70,7 +75,7 @@ export function Heading({ run }: { run: Run }) {
       <p className="lead">
         Run {id} · seed {spec.seed} · {method(run)} · submitted {when(run.created_at)}
         {result && seconds !== null && ` · took ${duration(seconds)}`}
-        {related(run).map(([to, name]) => (
+        {related(run).filter(([to]) => isReachable(to)).map(([to, name]) => (
           <span key={to} className={to.startsWith("/new") ? "writes" : ""}>
             {" · "}
             <Link to={to}>{name}</Link>

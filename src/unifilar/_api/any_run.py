@@ -111,7 +111,8 @@ def run(
 
     Wherever a spec has an ``environment``, it may hold your own: a Gymnasium environment, a
     function that makes one, ``"gym:ID"``, a path or a data frame. ``environment`` and ``seed``
-    replace the spec's. With ``out``, the files are saved there, and the same call resumes.
+    replace the spec's. With ``out``, the files are saved there, and the same call resumes. A
+    different run that the folder holds moves to ``replaced/N`` inside it.
 
     Raises ``InputError`` for bad input. Doubts, and an experiment's failed runs, are issued as
     Python warnings.

@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from unifilar._core import DEVICE, InputError, explained, file_names
+from unifilar._core import DEVICE, InputError, file_names
 from unifilar._data import show_remarks
 from unifilar._runs import Listener, RunRequest, ShowProgress, progress_bar, run_here
 
@@ -44,8 +44,8 @@ class _Collecting(Listener):
         super().__init__(show)
         self.messages: list[str] = []
 
-    def failed(self, run: str, error: Exception) -> None:
-        self.messages.append(f"{run} failed, and is left out of the table: {explained(error)}")
+    def failed(self, run: str, cause: str, trace: str) -> None:
+        self.messages.append(f"{run} failed, and is left out of the table: {cause}")
 
     def assumed(self, message: str) -> None:
         self.messages.append(message)

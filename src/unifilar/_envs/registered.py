@@ -3,18 +3,22 @@
 import importlib
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
-from pydantic import ConfigDict, Field, JsonValue, field_validator
+from pydantic import ConfigDict, Field, JsonValue, PlainSerializer, field_validator
 
 from unifilar._core import InputError, Spec
+from unifilar._core.redaction import HIDDEN, redacted, redacted_message
 from unifilar._envs.base import Environment
 from unifilar._envs.foreign import ForeignEnv
 
 _RESERVED = {"id", "disable_env_checker", "render_mode"}
 _LONGEST_ARGUMENTS = 20_000
+# Every dump of these hides their credentials. A typed function would give them a second schema.
+Arguments = Annotated[dict[str, JsonValue], PlainSerializer(lambda values: redacted(values))]
 
 
 class Registered(Spec):
@@ -24,12 +28,30 @@ class Registered(Spec):
     kind: Literal["gymnasium"] = "gymnasium"
     # No colon, because Gymnasium imports whatever stands before one.
     id: str = Field(pattern=r"^[\w/.-]{1,200}$", description="Such as FrozenLake-v1.")
-    arguments: dict[str, JsonValue] = Field(
-        default={}, description='For gymnasium.make, as JSON. Such as {"is_slippery": false}.'
+    arguments: Arguments = Field(
+        default={},
+        repr=False,
+        description='For gymnasium.make, as JSON. Such as {"is_slippery": false}.',
     )
 
     def build(self, seed: int) -> Environment:
-        return ForeignEnv(make(self.id, **self.arguments))
+        return ForeignEnv(self.make())
+
+    def make(self) -> gymnasium.Env[object, object]:
+        return make(self.id, **self.arguments)
+
+    @property
+    def secret_arguments(self) -> list[str]:
+        """The names of the arguments that hold a credential, which a stored spec leaves out."""
+        return [name for name, value in self.arguments.items() if redacted(value, name) != value]
+
+    def check_storable(self) -> None:
+        """Refuse credentials where only the stored spec reaches the run, as in a service."""
+        if secret := self.secret_arguments:
+            raise InputError(
+                f"the argument {secret[0]!r} looks like a credential, which a service does not "
+                "store. Have the environment read it from an environment variable of the workers"
+            )
 
     @field_validator("arguments")
     @classmethod
@@ -42,15 +64,23 @@ class Registered(Spec):
 
 
 def make(name: str, /, **options: Any) -> gymnasium.Env[object, object]:
+    if hidden := [argument for argument, value in options.items() if HIDDEN in str(value)]:
+        raise InputError(
+            f"the argument {hidden[0]!r} of {name} looked like a credential, so its value was not "
+            "saved. Put the value back in the spec, or pass the environment itself"
+        )
     try:
         return gymnasium.make(name, disable_env_checker=True, **options)
-    except (gymnasium.error.Error, ImportError) as error:
-        raise InputError(f"cannot make the environment {name!r}: {error}") from None
     except Exception as error:  # A constructor may refuse its arguments in any way.
-        if not options:
+        registered = gymnasium.registry.get(name)
+        arguments = (registered.kwargs if registered else {}) | options
+        cause = redacted_message(str(error), arguments)
+        if isinstance(error, gymnasium.error.Error | ImportError):
+            raise InputError(f"cannot make the environment {name!r}: {cause}") from None
+        if not options and (not arguments or cause == str(error)):
             raise
         raise InputError(
-            f"cannot make {name!r} with these arguments: {type(error).__name__}: {error}"
+            f"cannot make {name!r} with these arguments: {type(error).__name__}: {cause}"
         ) from None
 
 
@@ -80,12 +110,28 @@ def enabled_ids(packages: Sequence[str]) -> list[str]:
     )
 
 
-def check_enabled(name: str, enabled: Sequence[str]) -> None:
-    if name not in enabled:
+@dataclass(frozen=True)
+class Enabled:
+    """The environments, and the arguments to them, that the operator of a service allows."""
+
+    ids: Sequence[str]
+    # Each is NAME, which every environment may be given, or ID:NAME.
+    arguments: Sequence[str]
+
+
+def check_enabled(environment: Registered, enabled: Enabled) -> None:
+    if environment.id not in enabled.ids:
         raise InputError(
-            f"{name!r} is not an environment of an enabled package. "
+            f"{environment.id!r} is not an environment of an enabled package. "
             "The operator enables packages with UNIFILAR_GYM_PACKAGES"
         )
+    for name in environment.arguments:
+        if ":" in name or not {name, f"{environment.id}:{name}"} & set(enabled.arguments):
+            raise InputError(
+                f"this service does not pass the argument {name[:100]!r} to {environment.id}. "
+                "The operator enables arguments with UNIFILAR_GYM_ARGUMENTS"
+            )
+    environment.check_storable()
 
 
 def _module(spec: EnvSpec) -> str:

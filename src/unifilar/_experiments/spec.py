@@ -6,19 +6,34 @@ from collections import Counter
 from itertools import product
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, JsonValue, ValidationError, field_validator, model_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    PlainSerializer,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from unifilar._agents import AgentSettings, AgentSpec, PixelSettings, PixelSpec, is_on_pixels
-from unifilar._core import MAX_SEED, InputError, Name, Spec, describe_invalid, limits
+from unifilar._core import MAX_SEED, InputError, Name, Spec, describe_invalid, limits, validated
+from unifilar._core.redaction import HIDDEN, redacted
 from unifilar._learning import LearningSettings, RunSpec
 
 Settings = dict[str, JsonValue]
+# Every dump of the settings hides their credentials.
+_HIDING = PlainSerializer(lambda settings: _without_secrets(settings))
 Seeds = (
     Annotated[int, Field(ge=1, le=limits.MAX_SEEDS, strict=True)]
     | Annotated[
         list[Annotated[int, Field(ge=0, le=MAX_SEED)]],
         Field(min_length=1, max_length=limits.MAX_SEEDS),
     ]
+)
+
+MIXED_VERSIONS = (
+    "The runs of this experiment were computed by different versions of Unifilar. They have the "
+    "same settings, but an algorithm, or a setting that was left empty, may have changed."
 )
 
 _LONGEST_NAME = 200
@@ -41,7 +56,7 @@ class Published(Spec):
 
 class Variant(Spec):
     name: Name | None = Field(default=None, description="Empty: made from its settings.")
-    settings: Settings = Field(default={}, description="Laid over the base.")
+    settings: Annotated[Settings, _HIDING] = Field(default={}, description="Laid over the base.")
     paper: Published | None = None
 
 
@@ -52,6 +67,17 @@ class Arm(NamedTuple):
     paper: Published | None
     # Where the spec has no environment: the name of the caller's own file or object.
     source: str | None = None
+    # The fields that the experiment sets. The rest of the spec is defaults.
+    written: Settings = {}  # noqa: RUF012
+
+    @property
+    def written_without_secrets(self) -> Settings:
+        return _without_secrets(self.written)
+
+    def with_defaults_of(self, resolved: Settings) -> "Arm":
+        """Take the defaults from the full spec that this arm had when the experiment began."""
+        fields = _laid_over(resolved, self.written) | {"name": self.spec.name, "seed": 0}
+        return self._replace(spec=validated(type(self.spec), fields))
 
 
 class ExperimentSpec(Spec):
@@ -65,9 +91,11 @@ class ExperimentSpec(Spec):
     steps: int | None = Field(
         default=None, ge=1, description="Of every run, where a variant or the grid sets none."
     )
-    base: Settings = Field(default={}, description="The fields that all the runs' specs share.")
+    base: Annotated[Settings, _HIDING] = Field(
+        default={}, description="The fields that all the runs' specs share."
+    )
     variants: list[Variant] = Field(default=[], max_length=limits.MAX_VARIANTS)
-    grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = Field(
+    grid: Annotated[dict[str, Annotated[list[JsonValue], Field(min_length=1)]], _HIDING] = Field(
         default={}, description="For a setting such as environment.layout, the values to try."
     )
 
@@ -86,7 +114,9 @@ class ExperimentSpec(Spec):
                 said = f"{number:,}" if number < 10**9 else "billions of"
                 raise InputError(f"that is {said} {what}; the limit is {most:,}")
         choices = [dict(zip(self.grid, row, strict=True)) for row in product(*self.grid.values())]
-        return [self._arm(variant, choice) for variant in variants for choice in choices]
+        return [
+            self._arm(number, *pair) for number, pair in enumerate(product(variants, choices), 1)
+        ]
 
     def with_more_seeds(self, more: Seeds) -> "ExperimentSpec":
         """A count adds the lowest seeds that are not in use."""
@@ -102,8 +132,10 @@ class ExperimentSpec(Spec):
         except ValidationError as error:
             raise InputError(describe_invalid(error)) from None
 
-    def _arm(self, variant: Variant, choice: Settings) -> Arm:
+    def _arm(self, number: int, variant: Variant, choice: Settings) -> Arm:
         labels = [variant.name or _label(variant.settings), _label(choice)]
+        # Variants that differ only in a credential need something else to tell them apart.
+        labels += [f"variant {number}"] * (HIDDEN in "".join(labels))
         name = ", ".join(filter(None, labels))[:_LONGEST_NAME] or self.name
 
         def laid_over(base: Settings) -> dict[str, Any]:
@@ -120,7 +152,7 @@ class ExperimentSpec(Spec):
             spec = _SPECS[kind][own].model_validate({**fields, "name": name})
         except ValidationError as error:
             raise InputError(f"the variant {name!r}: {describe_invalid(error)}") from None
-        return Arm(spec, variant.paper, source)
+        return Arm(spec, variant.paper, source, fields)
 
     @field_validator("seeds")
     @classmethod
@@ -173,6 +205,19 @@ def _laid_over(under: dict[str, Any], over: dict[str, Any], depth: int = 0) -> d
     return merged
 
 
+def _without_secrets(settings: dict[str, Any]) -> dict[str, Any]:
+    """Hide the credentials in a Gymnasium environment's arguments, however the path is spelled."""
+
+    def hidden(path: str, value: Any) -> Any:
+        if "arguments" in path.split("."):
+            return redacted(value, path)
+        if isinstance(value, list):
+            return [hidden(path, item) for item in value]
+        return _without_secrets(value) if isinstance(value, dict) else value
+
+    return {path: hidden(path, value) for path, value in settings.items()}
+
+
 def flattened(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in fields.items():
@@ -184,5 +229,5 @@ def flattened(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 def _label(settings: Settings) -> str:
     return ", ".join(
         f"{path.rpartition('.')[2]} {value if isinstance(value, str) else json.dumps(value)}"
-        for path, value in flattened(settings).items()
+        for path, value in flattened(_without_secrets(settings)).items()
     )

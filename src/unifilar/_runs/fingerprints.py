@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from unifilar._core import File, InputError
+from unifilar._core.redaction import redacted
 from unifilar._data import Symboliser
 from unifilar._envs import (
     Environment,
@@ -33,7 +34,7 @@ def fingerprint_of(source: Any) -> str:
             made = environment.spec and (
                 environment.spec.id,
                 environment.spec.max_episode_steps,
-                environment.spec.kwargs,
+                redacted(environment.spec.kwargs),
             )
             # An object's address differs from call to call, and so may its play.
             described = repr((environment.observation_space, environment.action_names, made))

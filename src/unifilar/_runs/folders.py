@@ -15,9 +15,11 @@ from unifilar._core import (
     RunSettings,
     file_names,
 )
+from unifilar._core.saving import set_aside
 from unifilar._data import metrics_sheet
 from unifilar._runs.registry import KINDS
 
+FINGERPRINT = "environment.hash"
 ShowProgress = Callable[[str, float | None], None]
 _HOLDINGS = {name: kind.holds for name, kind in KINDS.items()} | {"experiment": "an experiment"}
 
@@ -61,12 +63,19 @@ def prepare_folder(folder: Path, kind: str) -> None:
 
 
 def save_files(files: Mapping[str, bytes], folder: Path, kind: str) -> None:
-    """The result goes last, so that a folder which has one is whole."""
+    """Write a run's files. A different run that the folder holds moves to ``replaced/N`` in it.
+
+    The result leaves first and arrives last, so that a folder which has one is whole.
+    """
     prepare_folder(folder, kind)
+    earlier = [file_names.RESULT, *files]
     if (folder / file_names.RESULT).exists():
-        (folder / file_names.RESULT).unlink()
-        for pattern in KINDS[kind].optional_files if kind in KINDS else ():
-            for stale in folder.glob(pattern):
-                stale.unlink()
+        patterns = KINDS[kind].optional_files if kind in KINDS else ()
+        earlier += [path.name for pattern in patterns for path in folder.glob(pattern)]
+        # A run that is loaded and saved again in its own folder keeps its fingerprint.
+        if files[file_names.RESULT] != (folder / file_names.RESULT).read_bytes():
+            earlier.append(FINGERPRINT)
+    set_aside(folder, earlier, files)
     for name in sorted(files, key=lambda name: name == file_names.RESULT):
-        (folder / name).write_bytes(files[name])
+        if not (folder / name).is_file():
+            (folder / name).write_bytes(files[name])

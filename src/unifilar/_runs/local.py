@@ -1,16 +1,20 @@
 """Runs and experiments in this process, kept in a folder so that they resume."""
 
 import json
+import traceback
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
-from unifilar._core import StatedResult, explained, file_names
-from unifilar._envs import is_environment
+import gymnasium
+
+from unifilar._core import InputError, StatedResult, explained, file_names
+from unifilar._core.redaction import redacted_message
+from unifilar._envs import Registered, is_environment
 from unifilar._experiments import (
+    Arm,
     ExperimentResult,
     ExperimentSpec,
     Row,
@@ -22,13 +26,15 @@ from unifilar._experiments import (
     table_of,
     table_text,
 )
+from unifilar._experiments.spec import MIXED_VERSIONS
 from unifilar._runs.execution import execute
 from unifilar._runs.fingerprints import fingerprint_of
-from unifilar._runs.folders import ShowProgress, files_of, prepare_folder, save_files
+from unifilar._runs.folders import FINGERPRINT, ShowProgress, files_of, prepare_folder, save_files
+from unifilar._runs.history import ExperimentHistory
 from unifilar._runs.registry import KINDS
 from unifilar._runs.requests import RunRequest
 
-_CHECKPOINTS, _FINGERPRINT = "checkpoint", "environment.hash"
+_CHECKPOINTS = "checkpoint"
 
 
 class Listener:
@@ -37,8 +43,8 @@ class Listener:
     def __init__(self, show: ShowProgress = lambda stage, fraction: None) -> None:
         self.show = show
 
-    def failed(self, run: str, error: Exception) -> None:
-        """One run of an experiment. The rest go on."""
+    def failed(self, run: str, cause: str, trace: str) -> None:
+        """One run of an experiment failed, and the rest go on. Bad input has no ``trace``."""
 
     def assumed(self, message: str) -> None:
         pass
@@ -47,55 +53,70 @@ class Listener:
 def run_here(request: RunRequest, out: Path | None, listener: Listener) -> dict[str, bytes]:
     """Returns its files. They are written at the end, so a failure leaves an earlier run whole."""
     spec, resources = request.spec, request.resources
+    resumes = "checkpoint_seconds" in type(spec).model_fields
     if out is not None:
         prepare_folder(out, spec.kind)
         resources = replace(resources, checkpoints=out / _CHECKPOINTS)
-        resumes = "checkpoint_seconds" in type(spec).model_fields
-        if resumes and resources.source is not None and resources.fingerprint is None:
-            resources = replace(resources, fingerprint=fingerprint_of(resources.source))
+        if resumes and resources.fingerprint is None:
+            resources = replace(resources, fingerprint=_fingerprint(request))
     if spec.kind == "experiment":
         files = _experiment(request, out, listener)
     else:
         files = files_of(execute(spec, resources), spec, listener.show)
     if out is not None:
-        (out / _FINGERPRINT).unlink(missing_ok=True)
-        save_files(files, out, spec.kind)
-        if resources.fingerprint is not None:
-            (out / _FINGERPRINT).write_text(resources.fingerprint)
-        _remove_checkpoint(out / _CHECKPOINTS)
+        mark = {FINGERPRINT: resources.fingerprint.encode()} if resources.fingerprint else {}
+        save_files(files | mark, out, spec.kind)
+        # Otherwise any checkpoint there belongs to another run, which is unfinished.
+        if resumes:
+            _remove_checkpoint(out / _CHECKPOINTS)
     return files
+
+
+def _fingerprint(run: RunRequest) -> str | None:
+    """Identify the run's environment or data, where its stored spec does not."""
+    environment = getattr(run.spec, "environment", None)
+    if isinstance(environment, Registered) and environment.secret_arguments:
+        return fingerprint_of(environment.make)
+    return None if run.resources.source is None else fingerprint_of(run.resources.source)
 
 
 def _experiment(request: RunRequest, out: Path | None, listener: Listener) -> dict[str, bytes]:
     """One run after another, each saved as it ends."""
     spec: ExperimentSpec = request.spec
-    arms, outcomes, unsure = spec.arms(), list[SeedOutcome](), set[str]()
+    history = ExperimentHistory(out and out / "runs", spec.arms())
+    arms, outcomes, unsure = history.arms, list[SeedOutcome](), set[str]()
     waiting = [(number, seed) for seed in spec.seed_list for number in range(len(arms))]
-    fingerprint = cache(lambda name: fingerprint_of(request.own.get(name, name)))
+    fingerprints: dict[str | int, str | None] = {}
     for number, seed in waiting:
         listener.show("Running the experiment", len(outcomes) / len(waiting))
-        arm, folder = arms[number], out and out / "runs" / f"variant-{number}-seed-{seed}"
+        arm, folder = arms[number], out and out / "runs" / _folder_name(number, seed)
         run = request.of_arm(arm, seed)
         try:
-            if folder and arm.source is not None:
-                run = replace(
-                    run, resources=replace(run.resources, fingerprint=fingerprint(arm.source))
-                )
-            result = folder and _finished(run, folder)
-            if result and is_environment(run.resources.source):
+            if folder:
+                if (key := arm.source or number) not in fingerprints:
+                    fingerprints[key] = _fingerprint(run)
+                run = replace(run, resources=replace(run.resources, fingerprint=fingerprints[key]))
+            content = folder and _finished(run, folder)
+            if not content:
+                content = run_here(run, folder, Listener())[file_names.RESULT]
+                history.computed(_folder_name(number, seed))
+            elif is_environment(run.resources.source):
                 unsure.add(str(arm.source))
-            content = result or run_here(run, folder, Listener())[file_names.RESULT]
             outcomes.append(
                 SeedOutcome(number, seed, "succeeded", result_of(arm, json.loads(content)))
             )
         except Exception as error:  # One seed's failure is a result.
-            listener.failed(f"{run.spec.name}, seed {seed}", error)
-            outcomes.append(SeedOutcome(number, seed, "failed", None, explained(error)))
+            cause, trace = _failure(error, arm, run)
+            listener.failed(f"{run.spec.name}, seed {seed}", cause, trace)
+            outcomes.append(SeedOutcome(number, seed, "failed", None, cause))
     if unsure:
         listener.assumed(
             f"Finished runs in {out} were kept, taking {', '.join(sorted(unsure))} to be "
             "unchanged, as far as random play can tell. If not, choose another folder."
         )
+    succeeded = [_folder_name(one.arm, one.seed) for one in outcomes if one.result]
+    if history.count_libraries(succeeded) > 1:
+        listener.assumed(f"{MIXED_VERSIONS} To use one version, run it in another folder.")
     summary = ExperimentResult(table=table_of(arms, outcomes), curves=bands_of(arms, outcomes))
     texts = {f"table.{end}": table_text(summary.table, end) for end in get_args(TableFormat)}
     texts[file_names.RESULT] = summary.model_dump_json(indent=1)
@@ -103,14 +124,27 @@ def _experiment(request: RunRequest, out: Path | None, listener: Listener) -> di
     return {name: text.encode() for name, text in texts.items()}
 
 
+def _folder_name(variant: int, seed: int) -> str:
+    return f"variant-{variant}-seed-{seed}"
+
+
+def _failure(error: Exception, arm: Arm, run: RunRequest) -> tuple[str, str]:
+    """Return the cause and the traceback, without the credentials that they may quote."""
+    source = run.resources.source
+    made = source.unwrapped.spec if isinstance(source, gymnasium.Env) else None
+    given = {"written": arm.written.get("environment"), "made": made and made.kwargs}
+    trace = "" if isinstance(error, InputError) else "".join(traceback.format_exception(error))
+    return redacted_message(explained(error), given), redacted_message(trace, given)
+
+
 def _finished(run: RunRequest, folder: Path) -> bytes | None:
     """The result of an earlier call for this very run. A caller's learner may have changed."""
     with suppress(FileNotFoundError, ValueError):
-        same = (
-            type(run.spec).model_validate_json((folder / file_names.SPEC).read_bytes()) == run.spec
-        )
+        stored = type(run.spec).model_validate_json((folder / file_names.SPEC).read_bytes())
+        # A stored spec lacks its credentials, and so does a dump.
+        same = stored.model_dump() == run.spec.model_dump()
         if run.resources.fingerprint is not None:
-            same &= (folder / _FINGERPRINT).read_text() == run.resources.fingerprint
+            same &= (folder / FINGERPRINT).read_text() == run.resources.fingerprint
         if same and run.resources.learner is None:
             result = (folder / file_names.RESULT).read_bytes()
             KINDS[run.spec.kind].result.model_validate_json(result)

@@ -141,7 +141,9 @@ class _Names:
         if isinstance(thing, PathLike):
             return os.fspath(thing)
         is_spec = isinstance(thing, Mapping) and (
-            "kind" in thing or all(isinstance(x, str | int | float | None) for x in thing.values())
+            "kind" in thing
+            or isinstance(thing.get("arguments"), Mapping)
+            or all(isinstance(x, str | int | float | None) for x in thing.values())
         )
         if is_spec or isinstance(thing, str | int | float | None):
             return thing

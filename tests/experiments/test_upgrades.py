@@ -1,0 +1,58 @@
+"""An upgrade in the middle of an experiment does not mix two sets of defaults."""
+
+import json
+
+import pytest
+
+import unifilar
+from live import QUICK_AGENT
+from unifilar._agents import AgentSpec
+from unifilar._runs import history
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+EXPERIMENT = {"base": QUICK_AGENT | {"episodes": 20}}
+
+
+@pytest.fixture
+def upgrade(monkeypatch):
+    """A function that changes the default of `history` from 2 to 7."""
+
+    def change():
+        monkeypatch.setattr(AgentSpec.model_fields["history"], "default", 7)
+        AgentSpec.model_rebuild(force=True)
+        assert AgentSpec.model_validate(QUICK_AGENT).history == 7
+
+    yield change
+    monkeypatch.undo()
+    AgentSpec.model_rebuild(force=True)
+
+
+def histories(folder):
+    specs = sorted(folder.glob("runs/*/spec.json"))
+    return [json.loads(path.read_bytes())["history"] for path in specs]
+
+
+def test_later_seeds_get_the_defaults_that_the_experiment_began_with(tmp_path, upgrade):
+    unifilar.run(EXPERIMENT | {"seeds": 1}, tmp_path)
+    upgrade()
+    unifilar.run(EXPERIMENT | {"seeds": 2}, tmp_path)
+    assert histories(tmp_path) == [2, 2]
+    assert list(tmp_path.glob("runs/*/replaced")) == []
+
+
+def test_a_changed_experiment_gets_the_new_defaults_in_every_variant(tmp_path, upgrade):
+    unifilar.run(EXPERIMENT | {"seeds": 1, "grid": {"discount": [0.5]}}, tmp_path)
+    upgrade()
+    unifilar.run(EXPERIMENT | {"seeds": 1, "grid": {"discount": [0.5, 0.9]}}, tmp_path)
+    assert histories(tmp_path) == [7, 7]
+
+
+def test_a_table_says_when_two_versions_computed_it(tmp_path, monkeypatch, recwarn):
+    def is_mixed(seeds):
+        recwarn.clear()
+        unifilar.run(EXPERIMENT | {"seeds": seeds}, tmp_path)
+        return any("different versions" in str(one.message) for one in recwarn)
+
+    assert [is_mixed(1), is_mixed(2)] == [False, False]
+    monkeypatch.setattr(history, "source_digest", lambda: "upgraded")
+    assert [is_mixed(2), is_mixed(3)] == [False, True]
