@@ -8,9 +8,9 @@ COPY . /source
 RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheel /source && cp /source/constraints.txt /wheel
 
 FROM python:3.11-slim AS base
-# The wheel of pygraphviz links to these.
+# The wheel of pygraphviz links to the libraries. The font draws Chinese, Japanese and Korean names in figures.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends libglib2.0-0 libx11-6 libxext6 libxrender1 libexpat1 \
+    && apt-get install -y --no-install-recommends libglib2.0-0 libx11-6 libxext6 libxrender1 libexpat1 fonts-wqy-microhei \
     && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 1000 --create-home unifilar && install -d -o unifilar /data
 ENV UNIFILAR_HOME=/data NUMBA_CACHE_DIR=/data/compiled

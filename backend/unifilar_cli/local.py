@@ -10,8 +10,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from unifilar._core import InputError, file_names
-from unifilar._core.saving import new_numbered_folder
+from unifilar._core import InputError, file_names, new_numbered_folder
 from unifilar._envs import Registered, enabled_ids
 from unifilar._machines import parse_machine
 from unifilar._runs import Listener, RunRequest, progress_bar, run_here, summary_lines

@@ -11,8 +11,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, case, delete, func, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from unifilar._core import file_names
-from unifilar._core.redaction import redacted_message
+from unifilar._core import file_names, redacted_message
 from unifilar_store.database import Database
 from unifilar_store.errors import UnreachableError
 from unifilar_store.files import Files, digest_of
@@ -165,7 +164,7 @@ class Leases:
         ended = {"stage": None, "progress": None, "finished_at": self._database.now}
         with self._database.writing() as session:
             self._change(session, lease, status=Status.SUCCEEDED, result=result, **ended)
-            earned = result.get("mean_return", result.get("returns", {}).get("dijkstra"))
+            earned = result.get("mean_return", (result.get("policy") or {}).get("return"))
             session.add(Figures(run_id=lease.run_id, states=result.get("states"), earned=earned))
             self._log(session, lease.run_id, "Succeeded")
             paths = _forget(session, lease, _OF_A_CHECKPOINT)

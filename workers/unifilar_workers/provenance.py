@@ -4,7 +4,7 @@ import platform
 from importlib.metadata import distributions, version
 from typing import Any
 
-from unifilar._core.source import source_digest
+from unifilar._core import source_digest
 
 
 def current_provenance() -> dict[str, Any]:

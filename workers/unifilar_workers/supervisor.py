@@ -10,8 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from unifilar._core import Checkpointed, Point, Progress
-from unifilar._core.redaction import redacted_message
+from unifilar._core import Checkpointed, Point, Progress, redacted_message
 from unifilar_store.errors import OUTAGES, NotFoundError, UnreachableError
 from unifilar_store.leases import Lease, LeaseLostError
 from unifilar_store.settings import Settings

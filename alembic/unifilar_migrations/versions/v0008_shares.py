@@ -1,4 +1,4 @@
-"""Links that share one run or one experiment."""
+"""Links that share one run or one experiment, and the best policy's return in the lists."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -19,3 +19,14 @@ def upgrade() -> None:
     )
     op.create_index("shares_by_run", "shares", ["run_id"], unique=True)
     op.create_index("shares_by_experiment", "shares", ["experiment_id"], unique=True)
+
+    runs = sa.table("runs", sa.column("id"), sa.column("result", sa.JSON))
+    figures = sa.table("figures", sa.column("run_id"), sa.column("earned"))
+    finished = op.get_bind().execute(sa.select(runs).where(runs.c.result.is_not(None)))
+    for run_id, result in finished.all():
+        returns = result["returns"] if "verdict" in (result or {}) else {}
+        earned = [x for method, x in returns.items() if method != "random" and x is not None]
+        if earned:
+            op.execute(
+                figures.update().where(figures.c.run_id == run_id).values(earned=max(earned))
+            )

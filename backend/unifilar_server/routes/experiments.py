@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from unifilar._core import InputError
 from unifilar._experiments import (
+    MIXED_VERSIONS,
     Arm,
     Band,
     ExperimentSpec,
@@ -20,7 +21,6 @@ from unifilar._experiments import (
     table_of,
     table_text,
 )
-from unifilar._experiments.spec import MIXED_VERSIONS
 from unifilar_server.admission import EnabledByOperator, admit, blaming, check_resumable
 from unifilar_server.dependencies import (
     AllDatasets,

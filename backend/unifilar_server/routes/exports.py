@@ -9,7 +9,7 @@ from unifilar._core import Point, StatedResult, file_names
 from unifilar._data import figures_frame, metrics_sheet, sheet
 from unifilar._learning import report
 from unifilar._machines import EXPORTS, ExportName, Metric
-from unifilar._runs import stated_result
+from unifilar._runs import parse_run, stated_result
 from unifilar_server import heavy
 from unifilar_server.dependencies import AllRuns, Capped, Discount, Inspecting, OneModel, OneRun
 from unifilar_server.inspector import discount_of
@@ -70,7 +70,7 @@ def export_report(run: OneRun, capped: Capped, runs: AllRuns) -> Response:
         raise NotFoundError("only a run that learns a machine has a report")
     files = {
         file_names.RESULT: json.dumps(_result(run)).encode(),
-        file_names.SPEC: json.dumps(run.spec, indent=1, ensure_ascii=False).encode(),
+        file_names.SPEC: parse_run(run.spec).model_dump_json(indent=1).encode(),
         file_names.METRICS: _metrics(run, runs).encode(),
     }
     names = [one.name for one in runs.artifacts(run.id) if one.name.endswith(".json")]

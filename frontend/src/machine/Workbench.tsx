@@ -1,6 +1,7 @@
 import { useEffect, useMemo } from "react";
 import type { Machine, Result, StateList } from "../api/client";
 import { useAnalysis, useDistinction, useMachine, useMerges, useStates } from "../api/machines";
+import { useVisitedShares } from "../api/shares";
 import { Switch } from "../components/Switch";
 import { Trouble, Waiting } from "../components/Trouble";
 import { warmUp } from "../graph/useLayout";
@@ -45,6 +46,7 @@ export function Workbench({ id, result }: Props) {
 
 function Views({ id, result, machine, list, asked }: Props & { machine: Machine; list: StateList; asked: number | undefined }) {
   const [view, change] = useView();
+  const visiting = useVisitedShares() !== null;
   const { states, maze, discount, telling } = list;
   const actions = useMemo(() => [...new Set(machine.transitions.map(({ action }) => action))], [machine]);
   const [rewarded, acts, several] = [states[0]!.value !== null, actions[0] !== null, states.length > 1];
@@ -56,7 +58,7 @@ function Views({ id, result, machine, list, asked }: Props & { machine: Machine;
     play: "Play",
     replay: "Recorded",
     ...(merging && { merge: "Merge" }),
-    ...(result && { log: "On a log" }),
+    ...(result && !visiting && { log: "On a log" }),
   };
   const mode = modeOf(view) in modes ? modeOf(view) : "state";
   const [hasPlan, hasGenerator] = [acts && rewarded && !result?.omitted.plan, result?.verdict.advice?.use === "generator"];

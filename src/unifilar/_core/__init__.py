@@ -13,6 +13,8 @@ from unifilar._core.names import Names, OneName, counted, listed, positions_of
 from unifilar._core.niceness import give_way
 from unifilar._core.packing import pack, unpack_as
 from unifilar._core.randomness import generator, subseed, whole_seed
+from unifilar._core.redaction import HIDDEN, redacted, redacted_message, words_of
+from unifilar._core.saving import new_numbered_folder, save_file, set_aside
 from unifilar._core.settings import (
     DAY,
     DEVICE,
@@ -28,6 +30,7 @@ from unifilar._core.settings import (
     RunSettings,
     discount_for,
 )
+from unifilar._core.source import source_digest
 from unifilar._core.stating import FigureRow, StatedResult, doubted, with_error
 from unifilar._core.statistics import bootstrap_interval, interquartile_mean, mean_and_error, tidy
 from unifilar._core.types import Bools, Floats, Ints, Pixels, Record, Spec
@@ -35,6 +38,7 @@ from unifilar._core.types import Bools, Floats, Ints, Pixels, Record, Spec
 __all__ = [
     "DAY",
     "DEVICE",
+    "HIDDEN",
     "HOUR",
     "MAX_DISCOUNT",
     "MAX_SEED",
@@ -84,11 +88,17 @@ __all__ = [
     "limits",
     "listed",
     "mean_and_error",
+    "new_numbered_folder",
     "open_text",
     "pack",
     "parse_dot",
     "positions_of",
+    "redacted",
+    "redacted_message",
     "renumbered",
+    "save_file",
+    "set_aside",
+    "source_digest",
     "subseed",
     "text_of",
     "tidy",
@@ -97,4 +107,5 @@ __all__ = [
     "vectorised",
     "whole_seed",
     "with_error",
+    "words_of",
 ]

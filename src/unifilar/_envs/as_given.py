@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, JsonValue
 
-from unifilar._core import Record
-from unifilar._core.redaction import HIDDEN, redacted, words_of
+from unifilar._core import HIDDEN, Record, redacted, words_of
 from unifilar._envs.base import Environment
 from unifilar._envs.foreign import ForeignEnv
 from unifilar._envs.layers import layers_of, rebuilt_attributes

@@ -10,8 +10,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from pydantic import ConfigDict, Field, JsonValue, PlainSerializer, field_validator
 
-from unifilar._core import InputError, Spec
-from unifilar._core.redaction import HIDDEN, redacted, redacted_message
+from unifilar._core import HIDDEN, InputError, Spec, redacted, redacted_message
 from unifilar._envs.base import Environment
 from unifilar._envs.foreign import ForeignEnv
 

@@ -2,7 +2,7 @@
 
 from unifilar._experiments.exports import TableFormat, aligned_table, cells_of, table_text
 from unifilar._experiments.presets import EXPERIMENT_PRESETS
-from unifilar._experiments.spec import Arm, ExperimentSpec, Seeds, flattened
+from unifilar._experiments.spec import MIXED_VERSIONS, Arm, ExperimentSpec, Seeds, flattened
 from unifilar._experiments.summary import (
     Band,
     ExperimentResult,
@@ -16,6 +16,7 @@ from unifilar._experiments.summary import (
 
 __all__ = [
     "EXPERIMENT_PRESETS",
+    "MIXED_VERSIONS",
     "Arm",
     "Band",
     "ExperimentResult",

@@ -16,8 +16,17 @@ from pydantic import (
 )
 
 from unifilar._agents import AgentSettings, AgentSpec, PixelSettings, PixelSpec, is_on_pixels
-from unifilar._core import MAX_SEED, InputError, Name, Spec, describe_invalid, limits, validated
-from unifilar._core.redaction import HIDDEN, redacted
+from unifilar._core import (
+    HIDDEN,
+    MAX_SEED,
+    InputError,
+    Name,
+    Spec,
+    describe_invalid,
+    limits,
+    redacted,
+    validated,
+)
 from unifilar._learning import LearningSettings, RunSpec
 
 Settings = dict[str, JsonValue]

@@ -8,8 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from unifilar._core import File, InputError
-from unifilar._core.redaction import redacted
+from unifilar._core import File, InputError, redacted
 from unifilar._data import Symboliser
 from unifilar._envs import (
     Environment,

@@ -14,8 +14,8 @@ from unifilar._core import (
     Progress,
     RunSettings,
     file_names,
+    set_aside,
 )
-from unifilar._core.saving import set_aside
 from unifilar._data import metrics_sheet
 from unifilar._runs.registry import KINDS
 

@@ -4,8 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from unifilar._core import InputError, Record
-from unifilar._core.source import source_digest
+from unifilar._core import InputError, Record, source_digest
 from unifilar._experiments import Arm
 
 _FILE = "variants.json"

@@ -10,10 +10,10 @@ from typing import Any, get_args
 
 import gymnasium
 
-from unifilar._core import InputError, StatedResult, explained, file_names
-from unifilar._core.redaction import redacted_message
+from unifilar._core import InputError, StatedResult, explained, file_names, redacted_message
 from unifilar._envs import Registered, is_environment
 from unifilar._experiments import (
+    MIXED_VERSIONS,
     Arm,
     ExperimentResult,
     ExperimentSpec,
@@ -26,7 +26,6 @@ from unifilar._experiments import (
     table_of,
     table_text,
 )
-from unifilar._experiments.spec import MIXED_VERSIONS
 from unifilar._runs.execution import execute
 from unifilar._runs.fingerprints import fingerprint_of
 from unifilar._runs.folders import FINGERPRINT, ShowProgress, files_of, prepare_folder, save_files

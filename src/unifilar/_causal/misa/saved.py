@@ -8,7 +8,16 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from unifilar._causal.misa.result import MisaResult
-from unifilar._core import Deferred, File, Floats, InputError, Record, file_names, unpack_as
+from unifilar._core import (
+    Deferred,
+    File,
+    Floats,
+    InputError,
+    Record,
+    file_names,
+    save_file,
+    unpack_as,
+)
 
 _RESTORED = Deferred[Callable[..., Any]]("unifilar._causal.misa.networks:restored_encoder")
 
@@ -52,7 +61,7 @@ class Representation:
         return codes.reshape(*given.shape[: -len(shape)], codes.shape[1])
 
     def save(self, path: str | PathLike[str]) -> None:
-        Path(path).write_bytes(self._content)
+        save_file(path, self._content)
 
     def __repr__(self) -> str:
         own = self._about.result.methods[0].trials[0]
