@@ -139,7 +139,9 @@ def likeliest_plan(
         firsts[one.observation] += one.probability
     first = max(firsts, key=firsts.__getitem__)
     place = {likeliest(states.begin(first)) if start is None else start: 1.0}
-    history = _best_history(policy, beliefs, place if model is machine else beliefs.begin(first))
+    history: _History | None = _best_history(
+        policy, beliefs, place if model is machine else beliefs.begin(first)
+    )
     taken = []
     while history is not None:
         taken.append(history)

@@ -118,8 +118,8 @@ def tuned_tree(trie: ContextTrie, folds: Sequence[Fold]) -> ContextTree:
         for fitted, left_out in folds:
             estimates = tree.estimates(trie, fitted)
             for depth, estimate in enumerate(estimates):
-                nats -= trie.ending_at(depth, left_out) @ np.log(estimate.probabilities)
-        return float(nats)
+                nats -= float(trie.ending_at(depth, left_out) @ np.log(estimate.probabilities))
+        return nats
 
     index = len(_CONCENTRATIONS) // 2
     for step in (-1, 1):

@@ -57,7 +57,7 @@ class ContextTrie:
         self.episodes = episodes
         alphabet, letters = episodes.alphabet, episodes.letters
         steps = [letter for letter in alphabet if not letter.opens]
-        self._tokens = [np.arange(len(alphabet))]
+        self._tokens: list[Ints] = [np.arange(len(alphabet))]
         if len({(letter.action, letter.reward) for letter in steps}) > 1:
             rest = _numbers(letter._replace(observation=None) for letter in alphabet)
             self._tokens = [episodes.observation_numbers, rest]

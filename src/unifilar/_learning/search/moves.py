@@ -49,8 +49,9 @@ def merge_states(revision: Revision, states: Ints) -> None:
     cells = table.reshape(table.size)
     # The edges into each state, as linked lists. An edge is added whenever it is given a target,
     # and never removed, so a list may hold edges that have since been redirected.
-    latest, earlier = np.full(len(table), -1, np.int32), np.empty(table.size + width, np.int32)
-    listed = np.arange(len(earlier), dtype=np.int32)
+    latest = np.full(len(table), -1, np.int32)
+    earlier: Ints = np.empty(table.size + width, np.int32)
+    listed: Ints = np.arange(len(earlier), dtype=np.int32)
     for cell in range(table.size):
         earlier[cell], latest[cells[cell]] = latest[cells[cell]], cell
     used = table.size
@@ -72,8 +73,9 @@ def merge_states(revision: Revision, states: Ints) -> None:
                     redirected.append(listed[entry] + 0)
                 entry = earlier[entry]
             if rerun(flat, table, prior, counts, positions) > flat.config.least_gain:
-                for letter in np.flatnonzero(table[rival] != row):
-                    redirected.append(rival * width + letter)
+                for letter in range(width):
+                    if table[rival, letter] != row[letter]:
+                        redirected.append(rival * width + letter)
                 while used + len(redirected) > len(listed):
                     listed, earlier = _doubled(listed), _doubled(earlier)
                 for cell in redirected:
