@@ -19,8 +19,9 @@ _DECISIVE_BITS = 5
 _CLEAR_ERRORS = 1.645
 # A machine of at least 10 states gives way to an equally good generator of a third its size.
 _FEW_STATES, _FAR_FEWER = 10, 3
-# A machine is incomplete if 3 or more steps, and 1 in 10,000, were seen only once or ruled out.
-_FEW_SURPRISES, _SURPRISE_RATE = 3, 1e-4
+# A machine is incomplete if 3 or more steps were seen only once or ruled out. They must be 1 in
+# 10,000 where the held-out steps give reason to suspect that, and otherwise 1 in 1,000.
+_FEW_SURPRISES, _SURPRISE_RATES = 3, (1e-4, 1e-3)
 
 
 class Selection(NamedTuple):
@@ -106,6 +107,6 @@ def _doubt(machine: Machine, checks: GraphChecks, *, suspect: bool) -> str | Non
     # Impossible steps are too rare and too costly for a mean to be clear, so they are counted.
     surprises = counts.count(1) + checks.ruled_out
     rate = surprises / max(1, sum(counts) + checks.ruled_out)
-    if suspect and surprises >= _FEW_SURPRISES and rate > _SURPRISE_RATE:
+    if surprises >= _FEW_SURPRISES and rate > _SURPRISE_RATES[not suspect]:
         return f"would give probability 0 to about 1 new step in {1 / rate:,.0f}"
     return None
