@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -50,14 +51,16 @@ class EpisodeTally:
     """The anomaly score of an episode so far: the maximum over t of (surprise_t - log₂ t).
 
     The second term corrects for the episode's length. Once a log has joined the episode midway,
-    or after a gap, t is not known. Those steps have a maximum of their own.
+    or after a gap, the true t may be higher, so the correction is at least an allowance.
     """
 
-    __slots__ = ("ended", "joined", "joined_oddness", "oddness", "peak", "steps", "surprise")
+    __slots__ = ("_joined_peaks", "_oddness", "ended", "joined", "peak", "steps", "surprise")
 
     def __init__(self, *, midway: bool = False) -> None:
         self.steps, self.surprise, self.ended, self.joined = 0, 0.0, False, midway
-        self.oddness = self.joined_oddness = self.peak = 0.0
+        self._oddness = self.peak = 0.0
+        # The bits and the correction of each step since joining that set a record for bits.
+        self._joined_peaks: tuple[tuple[float, float], ...] = ()
 
     def add(self, letter: Letter, verdict: Judged) -> None:
         if verdict.unfinished and letter.observation is None:
@@ -68,18 +71,18 @@ class EpisodeTally:
             self.steps += 1
         self.surprise += verdict.bits
         self.ended = letter.ends and not verdict.unfinished
-        bits = verdict.alarm_bits
-        if bits > self.peak:
-            self.peak = bits
-        score = bits - math.log2(self.steps or 1)
-        if self.joined:
-            self.joined_oddness = max(self.joined_oddness, score)
-        elif score > self.oddness:
-            self.oddness = score
+        # A later step has a larger correction, so it matters only if it has more bits.
+        if (bits := verdict.alarm_bits) > self.peak:
+            self.peak, correction = bits, math.log2(self.steps or 1)
+            if self.joined:
+                self._joined_peaks += ((bits, correction),)
+            else:
+                self._oddness = max(self._oddness, bits - correction)
 
-    @property
-    def highest(self) -> float:
-        return max(self.oddness, self.joined_oddness)
+    def oddness(self, allowance: float = 0.0) -> float:
+        if not self._joined_peaks:
+            return self._oddness
+        return max(self._oddness, *(bits - max(x, allowance) for bits, x in self._joined_peaks))
 
 
 class Alarm:
@@ -109,10 +112,11 @@ class Alarm:
             )
 
     def oddness(self, tally: EpisodeTally) -> float:
-        # The allowance is worked out only for an episode that would raise the alarm without it.
-        if tally.joined_oddness <= self.threshold:
-            return tally.highest
-        return max(tally.oddness, self.threshold, tally.joined_oddness - self._allowance)
+        # The allowance may take seconds to find, and can only lower a score.
+        oddness = tally.oddness()
+        return (
+            tally.oddness(self._allowance) if tally.joined and oddness > self.threshold else oddness
+        )
 
     def is_raised(self, tally: EpisodeTally) -> bool:
         return self.oddness(tally) > self.threshold
@@ -120,7 +124,7 @@ class Alarm:
     def most_bits(self, tally: EpisodeTally) -> float:
         """The surprise that the episode's next step may have without raising the alarm."""
         allowance = self._allowance if tally.joined else 0.0
-        return self.threshold + allowance + math.log2(tally.steps + 1)
+        return self.threshold + max(allowance, math.log2(tally.steps + 1))
 
     def verdict(self, tally: EpisodeTally) -> tuple[int, float, float, float, bool, bool]:
         """The values of ``VERDICT_COLUMNS``, after the episode's name."""
@@ -130,7 +134,7 @@ class Alarm:
 
     @cached_property
     def _allowance(self) -> float:
-        """How much higher normal episodes score when they are joined midway."""
+        """How far the surprise of a normal episode's worst step may exceed the threshold."""
         machine, held_out, limits = self._machine, self._calibration, [self.threshold]
         if held_out.oddest_midway is not None:
             limits.append(self._quantile(held_out.oddest_midway, held_out.episodes))
@@ -165,7 +169,7 @@ def _tallies(
 def oddness_of(machine: Transducer, episodes: Episodes) -> list[Oddness]:
     """Recordings have been joined midway already, so their two scores are the same."""
     return [
-        Oddness(one.highest, one.highest if episodes.recording else one.peak)
+        Oddness(one.oddness(), one.oddness() if episodes.recording else one.peak)
         for one in _tallies(machine, episodes, midway=episodes.recording)
     ]
 
@@ -199,23 +203,20 @@ def label_episodes(machine: Transducer, log: RawEpisodes, false_alarms: float) -
 
 @per_model
 def _drawn_calibration(machine: Transducer, length: int) -> Calibration:
-    scores = [_score(machine, one, midway=False) for one in _drawn_episodes(machine, length)]
+    episodes = _drawn_episodes(machine, length)
+    scores = [one.oddness() for one in _tallies(machine, chain(*episodes), midway=False)]
     return Calibration(episodes=len(scores), oddest=_ranked(scores))
 
 
 @per_model
 def _drawn_midway_calibration(machine: Transducer, length: int) -> Calibration:
-    """Each episode is joined at its start and at a random step, and keeps the higher score."""
+    """Each episode is joined at its start and at a random step, and keeps its highest surprise."""
     rng, shows_first, scores = random.Random(0), traits_of(machine).shows_first, []
     for whole in _drawn_episodes(machine, length):
         cut = rng.randrange(max(1, len(whole) - 1))
         rest = [opening(whole[cut].observation if shows_first else None), *whole[cut + 1 :]]
-        scores.append(max(_score(machine, one, midway=True) for one in (whole, rest)))
+        scores.append(max(one.peak for one in _tallies(machine, whole + rest, midway=True)))
     return Calibration(episodes=len(scores), oddest=_ranked(scores))
-
-
-def _score(machine: Transducer, episode: list[Letter], *, midway: bool) -> float:
-    return _tallies(machine, episode, midway=midway)[0].highest
 
 
 def _drawn_episodes(machine: Transducer, length: int) -> Iterable[list[Letter]]:

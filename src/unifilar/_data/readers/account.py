@@ -63,7 +63,7 @@ def remembered_reading(log: RawEpisodes) -> LogReading:
     # True states leave no trace in a model, unless their column's name would give it a role.
     for name in [name for name, role in columns.items() if role == "true_state"]:
         if not roles_among([name]):
-            del columns[name]
+            columns[name] = None
             options.pop("true_state", None)
     return LogReading(
         options=options,

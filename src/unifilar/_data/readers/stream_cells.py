@@ -42,7 +42,7 @@ def _csv_rows(
     reader, width = csv.reader(lines, delimiter=separator, skipinitialspace=True), len(names)
     try:
         for row in reader:
-            line, cells = above + reader.line_num, [cell.strip() for cell in row]
+            line, cells = above + reader.line_num, list(map(str.strip, row))
             if len(cells) != width:
                 if any(cells[width:]):
                     raise InputError(f"line {line} has {len(cells)} cells, and the header {width}")

@@ -93,45 +93,58 @@ class OpenEpisode:
 
     def add(self, row: StreamRow, *, skipped: bool, reset: bool) -> list[Piece]:
         """``skipped`` means that rows were lost before it, and ``reset`` that it is no step."""
-        layout, earlier, self.latest = self._layout, self.latest, row
         pieces = self._released(ends=False) if self._deferred else []
-        self._terminated |= row.terminated
-        was_stopped, self.stopped = self.stopped, self.stopped or row.stops
-        if layout.timing == "before":
-            closing = reset or self.is_idle(row) or (row.last and not row.reward)
-            if earlier is None:
-                pieces += self._opening(row, skipped)
-            elif skipped:
-                pieces.append(Piece(gap(row.observation), None, row))
-            else:
-                self._deferred = _Step(earlier, row, row.observation)
-            unnamed = layout.closing_rows and "episode" not in layout.roles
-            if closing and earlier and (self.stopped or row.last or unnamed):
-                return pieces + self.close(bare=True)
-            if self._deferred and not (closing and layout.complete):
-                pieces += self._released(ends=False)
-            over = row.last or was_stopped or (row.stops and not layout.closing_rows)
-            return pieces + self.close() if over else pieces
+        earlier, self.latest = self.latest, row
+        if row.stops:
+            self.stopped, self._terminated = True, self._terminated or row.terminated
+        add = self._add_before if self._layout.timing == "before" else self._add_whole_step
+        return pieces + add(row, earlier, skipped, reset)
+
+    def _add_before(
+        self, row: StreamRow, earlier: StreamRow | None, skipped: bool, reset: bool
+    ) -> list[Piece]:
+        """The row's observation is the outcome of the earlier row's action."""
+        layout, pieces = self._layout, []
+        if earlier is None:
+            pieces = self._opening(row, skipped)
+        elif skipped:
+            pieces = [Piece(gap(row.observation), None, row)]
+        else:
+            self._deferred = _Step(earlier, row, row.observation)
+        closing = reset or self.is_idle(row) or (row.last and not row.reward)
+        unnamed = layout.closing_rows and "episode" not in layout.roles
+        if closing and earlier and (self.stopped or row.last or unnamed):
+            return pieces + self.close(bare=True)
+        if not (closing and layout.complete):
+            pieces += self._released(ends=False)
+        over = row.last or (row.stops and not layout.closing_rows)
+        return pieces + self.close() if over else pieces
+
+    def _add_whole_step(
+        self, row: StreamRow, earlier: StreamRow | None, skipped: bool, reset: bool
+    ) -> list[Piece]:
+        """The row holds its own action's outcome, or else just a first observation."""
+        layout, pieces = self._layout, []
         if layout.timing == "paired":
             if earlier is None:
-                pieces += self._opening(row, skipped)
+                pieces = self._opening(row, skipped)
             elif skipped or row.observation not in (None, earlier.next_observation):
-                pieces.append(Piece(gap(row.observation), None, row))
+                pieces = [Piece(gap(row.observation), None, row)]
             self._deferred = _Step(row, row, row.next_observation)
         elif earlier is None and (reset or self._opens_only(row)):
-            pieces += self._opening(row, skipped)
-            self.opened_bare = self.is_idle(row)
+            pieces, self.opened_bare = self._opening(row, skipped), self.is_idle(row)
         else:
-            pieces += [Piece(opening(None))] * (earlier is None) + [Piece(gap())] * skipped
+            if earlier is None or skipped:
+                pieces = [Piece(opening(None))] * (earlier is None) + [Piece(gap())] * skipped
             self._deferred = _Step(row, row, row.observation)
         if row.stops and layout.autoreset == "same-step":
             # The observation belongs to the next episode, so only an ending is still a step.
             self._deferred = _Step(row, None, None) if row.terminated else None
         if row.stops or row.last:
             return pieces + self.close()
-        if self._deferred and not (layout.complete and layout.has_actions):
-            pieces += self._released(ends=False)
-        return pieces
+        if layout.complete and layout.has_actions:
+            return pieces
+        return pieces + self._released(ends=False)
 
     def close(self, *, bare: bool = False, cut_off: bool = False) -> list[Piece]:
         """``bare`` says that the latest row is no step, and ``cut_off`` that the stream is over."""
@@ -211,7 +224,7 @@ class StreamEpisodes:
         if episode is not None and not reset and self._begins_another(episode, row):
             del self._open[key]
             yield StreamUpdate(episode, None, episode.close())
-            episode, number = None, episode.number
+            number, episode = episode.number, None
         skipped = self._steps.has_skipped(episode, row)
         if episode is None:
             episode = self._open[key] = self._begin(key, number)

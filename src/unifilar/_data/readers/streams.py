@@ -137,7 +137,7 @@ def _row_reader(
 
     def read(line: int, row: _Cells) -> StreamRow:
         row.append("")
-        key = tuple([_key(row[position]) for position in keys])
+        key = tuple(map(_key, map(row.__getitem__, keys)))
         reward, action = reward_of(row[reward_at]) if reward_at >= 0 else 0.0, row[action_at]
         # A program that writes "NA" for the reward of a first row does so for its action too.
         if reward is None and row[reward_at] and _is_blank(action):
@@ -150,7 +150,7 @@ def _row_reader(
             following(row),
             reward,
             *marks_of(marks_in(row)),
-            _step(row[step_at]),
+            None if step_at < 0 else _step(row[step_at]),
             _time(" ".join(row[position] for position in time_at)) if time_at else None,
         )
 
@@ -260,6 +260,7 @@ def _is_blank(text: str) -> bool:
     return values.without_blanks(pl.Series([text])).has_nulls()
 
 
+@lru_cache(_DISTINCT_CELLS)
 def _key(text: str) -> str:
     if not text:
         raise InputError("the episode is missing")
