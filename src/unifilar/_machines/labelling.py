@@ -107,7 +107,7 @@ def _labels(log: RawEpisodes, letters: pl.DataFrame) -> pl.DataFrame:
     )
     return labels_of_rows(rows, letters).select(
         *("episode", "action", "observation", "reward", "state", "certainty", "probability"),
-        *("surprise", "row", "time", "ending", "flag", "predicted"),
+        *("surprise", "row", "time", "predicted", "ending", "flag"),
     )
 
 
