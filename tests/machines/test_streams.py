@@ -143,6 +143,19 @@ def test_logs_with_actions(layout, seed, parts, hidden, format):
     assert not verdicts["anomalous"][0]
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_workers_whose_episodes_have_no_names(layout):
+    episodes = corridor_rows(logs.corridor(3), layout, False, True)
+    rows = [{k: x for k, x in row.items() if k != "game"} for rows in episodes for row in rows]
+    workers = [[{"copy": n} | row for row in rows[: len(rows) - 3 * n]] for n in range(2)]
+    model, mixed = (
+        corridor_model(layout, False, True, False),
+        logs.interleaved(workers, random.Random(0)),
+    )
+    verdicts = assert_alike(model, mixed, worker="copy")
+    assert verdicts["anomalous", "unfinished"].sum().row(0) == (0, 1)
+
+
 CLAIMS = machine_of(
     (0, None, "register", 0, 1, 1),
     (1, None, "check (start)", 0, 2, 1),
