@@ -18,7 +18,7 @@ from unifilar._data.episodes import (
     gap,
     opening,
 )
-from unifilar._data.log_reading import LogReading
+from unifilar._data.log_reading import SAMPLE_COLUMNS, LogReading
 from unifilar._data.model import Model, Opening, Successor, model_of
 from unifilar._data.perception import unpack_centres
 from unifilar._data.pictures import MOST_THUMBNAILS, Sheet, drawn, sheet_of, thumbnail
@@ -35,7 +35,19 @@ from unifilar._data.readers.objects import read_object, reading_of
 from unifilar._data.readers.options import Reading
 from unifilar._data.readers.pomdp_tokens import KEYWORDS
 from unifilar._data.readers.preview import Preview, preview_file
-from unifilar._data.readers.streams import StreamRow, stream_rows
+from unifilar._data.readers.remembered import (
+    NOTHING_REMEMBERED,
+    read_as_remembered,
+    timing_for,
+    with_defaults,
+)
+from unifilar._data.readers.stream_episodes import (
+    OpenEpisode,
+    StreamEpisodes,
+    StreamLayout,
+    StreamUpdate,
+)
+from unifilar._data.readers.streams import StreamRow, StreamTable, Vocabulary, stream_rows
 from unifilar._data.readers.transitions import transitions_of
 from unifilar._data.recordings import RecordedEpisode, RecordedStep, Recordings, recorded_step
 from unifilar._data.spreadsheets import figures_frame, metrics_sheet, sheet
@@ -64,8 +76,10 @@ __all__ = [
     "FEWEST_ROWS",
     "KEYWORDS",
     "MOST_THUMBNAILS",
+    "NOTHING_REMEMBERED",
     "NO_ROW",
     "POOLED",
+    "SAMPLE_COLUMNS",
     "UNDECIDED_TIMING",
     "Account",
     "Backoff",
@@ -76,6 +90,7 @@ __all__ = [
     "LogReading",
     "Mechanism",
     "Model",
+    "OpenEpisode",
     "Opening",
     "Preview",
     "RawEpisodes",
@@ -87,7 +102,11 @@ __all__ = [
     "Source",
     "Start",
     "State",
+    "StreamEpisodes",
+    "StreamLayout",
     "StreamRow",
+    "StreamTable",
+    "StreamUpdate",
     "Successor",
     "Symbol",
     "SymbolisedEpisodes",
@@ -95,6 +114,7 @@ __all__ = [
     "Transducer",
     "Transition",
     "Transitions",
+    "Vocabulary",
     "account_of",
     "actions_of",
     "are_recordings",
@@ -116,6 +136,7 @@ __all__ = [
     "observations_of",
     "opening",
     "preview_file",
+    "read_as_remembered",
     "read_object",
     "reading_of",
     "recorded_step",
@@ -130,7 +151,9 @@ __all__ = [
     "symbolise",
     "symbols_of",
     "thumbnail",
+    "timing_for",
     "transitions_of",
     "unpack_centres",
+    "with_defaults",
     "with_whole_probabilities",
 ]

@@ -7,6 +7,7 @@ that chain which lists the outcome.
 
 import random
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import TypeVar
 
 from unifilar._core import InputError, limits
@@ -33,6 +34,7 @@ class BackoffTable:
     def __init__(self, model: Transducer) -> None:
         self._backoffs = {state.id: state.backoff for state in model.states}
         self._rows = {key: {symbol_of(t): t for t in row} for key, row in rows_of(model).items()}
+        self._cumulative: dict[tuple[int, str | None], tuple[list[Symbol], list[float]]] = {}
 
     def chain(
         self, state: int, action: str | None
@@ -67,8 +69,11 @@ class BackoffTable:
     def draw(self, state: int, action: str | None, rng: random.Random) -> tuple[Symbol, int | None]:
         """Draw a symbol, and return it with the state that it leads to."""
         weights, rows = zip(*self.chain(state, action), strict=True)
-        (row,) = rng.choices(rows, weights)
-        (symbol,) = rng.choices(list(row), [t.probability for t in row.values()])
+        (row,) = rng.choices(rows, weights) if len(rows) > 1 else rows
+        if (key := (next(iter(row.values())).source, action)) not in self._cumulative:
+            self._cumulative[key] = list(row), list(accumulate(t.probability for t in row.values()))
+        symbols, cumulative = self._cumulative[key]
+        (symbol,) = rng.choices(symbols, cum_weights=cumulative)
         return symbol, self.outcome(state, action, symbol)[1]
 
 

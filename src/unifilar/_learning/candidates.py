@@ -25,6 +25,13 @@ from unifilar._machines import IMPOSSIBLE_BITS, Filtered, Generator
 GeneratorForm = Literal["hidden_markov", "markov_chain", "context_tree"]
 
 
+class Refitted(NamedTuple):
+    generator: Generator
+    # The bits of every step of the log.
+    losses: Floats
+    hidden: HiddenModel | None = None
+
+
 class Candidate(NamedTuple):
     """A model that can be saved as a generator."""
 
@@ -34,8 +41,8 @@ class Candidate(NamedTuple):
     # The bits of each held-out step, and of each training step while its fold was left out.
     losses: Floats
     validation_losses: Floats
-    # Builds the generator from these positions of the log. A hidden model comes with it.
-    build: Callable[[Bools], tuple[Generator, HiddenModel | None]]
+    # Fits it again, to all the steps.
+    refitted: Callable[[], Refitted]
 
 
 class Scores(NamedTuple):
@@ -98,22 +105,28 @@ def held_out_table(split: Split, fitted: Fitted, scores: Scores, generator: Cand
 
 def _of_contexts(split: Split, model: ContextModel) -> Candidate:
     tested = model.fitted_to(~split.held_out)
+
+    def refitted() -> Refitted:
+        every = np.ones(len(split.episodes), bool)
+        whole = model.fitted_to(every)
+        return Refitted(
+            context_generator(whole, every, model.most_transitions), whole.losses(every)
+        )
+
     return Candidate(
         model.name,
         model.description,
         tested.states,
         tested.losses(split.scored),
         model.validation_losses,
-        lambda positions: (
-            context_generator(model.fitted_to(positions), positions, model.most_transitions),
-            None,
-        ),
+        refitted,
     )
 
 
 def _of_hidden_model(split: Split, fit: HiddenFit) -> Candidate:
     episodes, tested = split.episodes, fit.fitted_to(split.training)
-    losses = BaumWelch(episodes, LetterParts(episodes.alphabet)).losses(tested)
+    em = BaumWelch(episodes, LetterParts(episodes.alphabet))
+    losses = em.losses(tested)
     # It gives no probability to a known outcome after an action that never had that outcome. The
     # alphabet holds the held-out steps too, so that would otherwise go unseen.
     symbols = split.context_models[0].trie.symbols
@@ -121,11 +134,11 @@ def _of_hidden_model(split: Split, fit: HiddenFit) -> Candidate:
     new_pairs = (seen == 0) & (np.bincount(symbols, seen)[symbols] > 0)
     losses[new_pairs[episodes.letters]] = IMPOSSIBLE_BITS
 
-    def build(positions: Bools) -> tuple[Generator, HiddenModel]:
-        model = fit.fitted_to(episodes) if positions.all() else tested
-        return generator_of(model, episodes), model
+    def refitted() -> Refitted:
+        whole = fit.fitted_to(episodes)
+        return Refitted(generator_of(whole, episodes), em.losses(whole)[~episodes.opens], whole)
 
     description = f"a hidden Markov model of {counted(tested.size, 'state')}"
     return Candidate(
-        "hidden_markov", description, tested.size, losses[split.scored], fit.losses, build
+        "hidden_markov", description, tested.size, losses[split.scored], fit.losses, refitted
     )

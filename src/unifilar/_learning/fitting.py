@@ -21,7 +21,11 @@ from unifilar._data import Calibration, LogReading, SymbolisedEpisodes
 from unifilar._learning.budget import Budget
 from unifilar._learning.candidates import Candidate, held_out_table, scored
 from unifilar._learning.diagnostics.bounds import Bounds, estimate_bounds
-from unifilar._learning.diagnostics.calibration import cross_calibration, held_out_calibration
+from unifilar._learning.diagnostics.calibration import (
+    calibration_from_losses,
+    cross_calibration,
+    held_out_calibration,
+)
 from unifilar._learning.diagnostics.resampling import Relearn
 from unifilar._learning.diagnostics.sufficiency import drift
 from unifilar._learning.diagnostics.verdict import Verdict
@@ -36,8 +40,6 @@ from unifilar._machines import Generator, Machine, StateFilter, run_filter
 
 _HELD_OUT_SHARE = 0.1
 _MANY_STATES = 300
-# A generator's filter is slow, so it is calibrated on no more steps than this.
-_CALIBRATION_STEPS = 20_000
 
 
 @dataclass(frozen=True)
@@ -163,14 +165,16 @@ def _split(
 def _saved_generator(
     split: Split, candidate: Candidate, known: dict[str, Any], machine_states: Ints
 ) -> Stage[Generator]:
-    """Refit the generator on all the steps, and calibrate its alarms on the held-out ones."""
+    """Refit the generator on all the steps, and calibrate its alarms on those left out."""
     episodes, calibration = split.episodes, None
-    final, hidden = candidate.build(np.ones(len(episodes), bool))
+    final, losses, hidden = candidate.refitted()
     if split.holds_out_episodes:
-        tested, _ = candidate.build(~split.held_out)
-        calibration = held_out_calibration(
-            tested, final, episodes, split.held_out, _CALIBRATION_STEPS
-        )
+        left_out, refitted = np.full((2, len(episodes)), np.nan)
+        training, folds = np.flatnonzero(~split.held_out), split.folds
+        validated = np.concatenate([training[fold & ~split.training.opens] for fold in folds])
+        left_out[validated], left_out[split.scored] = candidate.validation_losses, candidate.losses
+        refitted[~episodes.opens] = losses
+        calibration = calibration_from_losses(episodes, left_out, refitted)
     final = final.model_copy(update=known | {"calibration": calibration})
     yield Artifact(file_names.GENERATOR, final.model_dump_json(indent=1).encode())
     if hidden is not None:

@@ -1,6 +1,13 @@
 """The ε-machine, and all that is computed from it alone."""
 
-from unifilar._machines.alarms import USUAL_FALSE_ALARMS, calibration_of, label_episodes, oddness_of
+from unifilar._machines.alarms import (
+    USUAL_FALSE_ALARMS,
+    Oddness,
+    calibration_of,
+    label_episodes,
+    oddness_from_bits,
+    oddness_of,
+)
 from unifilar._machines.bisimulation import (
     Metric,
     bisimulation_distances,
@@ -89,6 +96,7 @@ __all__ = [
     "Measures",
     "Metric",
     "Move",
+    "Oddness",
     "Place",
     "Places",
     "Plan",
@@ -128,6 +136,7 @@ __all__ = [
     "machine_policies",
     "measures_of",
     "minimise",
+    "oddness_from_bits",
     "oddness_of",
     "parse_generator",
     "parse_machine",

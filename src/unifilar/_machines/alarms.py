@@ -22,7 +22,7 @@ from unifilar._data import (
 )
 from unifilar._machines.caching import per_model
 from unifilar._machines.generating import sample
-from unifilar._machines.judging import Judged, judge_of
+from unifilar._machines.judging import Judged, Judgement, judge_of
 from unifilar._machines.new_logs import endings_are_assumed, letters_for
 from unifilar._machines.traits import traits_of
 
@@ -172,6 +172,16 @@ def oddness_of(machine: Transducer, episodes: Episodes) -> list[Oddness]:
         Oddness(one.oddness(), one.oddness() if episodes.recording else one.peak)
         for one in _tallies(machine, episodes, midway=episodes.recording)
     ]
+
+
+def oddness_from_bits(letters: Iterable[Letter], bits: Iterable[float]) -> list[Oddness]:
+    """Score whole episodes whose surprise at each letter is already known."""
+    episodes = list[EpisodeTally]()
+    for letter, surprise in zip(letters, bits, strict=True):
+        if letter.opens and not (letter.resumes and episodes):
+            episodes.append(EpisodeTally())
+        episodes[-1].add(letter, Judged(None, None, Judgement(), surprise, surprise, None))
+    return [Oddness(one.highest, one.peak) for one in episodes]
 
 
 def calibration_of(scores: Sequence[Oddness]) -> Calibration:

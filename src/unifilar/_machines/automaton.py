@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import polars as pl
 
-from unifilar._core import InputError
+from unifilar._core import InputError, save_file
 from unifilar._data import Transducer
 from unifilar._machines.alarms import USUAL_FALSE_ALARMS, label_episodes
 from unifilar._machines.exports.formats import ExportOptions, export
@@ -33,22 +33,37 @@ class Automaton(Transducer):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write its JSON file."""
-        Path(path).write_text(self.export("json"), "utf-8")
+        save_file(path, self.export("json").encode())
 
     def export(
         self,
-        format: str,
+        format: str | PathLike[str],
         *,
-        discount: float = 0.99,
+        discount: float | None = None,
         share: float | None = None,
         names: bool | None = None,
     ) -> Any:
-        """The text of "json", "dot", "graphml", "mermaid", "prism", "pomdp" with a discount, "svg"
-        or "tikz"; or the bytes of "pdf" or "png".
+        """Return the model in another format, or write it to a file.
 
-        A drawing can keep only the transitions that carry a ``share`` of the data, and give states
-        the ``names`` of their shortest histories. The last four do both by default, to fit a page.
+        Args:
+            format: One of "json", "dot", "graphml", "mermaid", "prism", "pomdp", "svg", "pdf",
+                "png" and "tikz"; or a file to write, such as "policy.svg", whose ending names
+                the format.
+            discount: The discount of a .POMDP file. By default, that of the run which learned
+                the model, or else 0.99.
+            share: For a drawing, keep only the busiest transitions, which carry this share of
+                the data. By default, a figure keeps as many as fit on a page.
+            names: For a drawing, whether to name states by their histories. By default, "svg",
+                "pdf", "png" and "tikz" do.
+
+        Returns:
+            None for a file. Otherwise the text, or bytes for "pdf" and "png".
+
+        Raises:
+            InputError: If the format is unknown, or an option does not apply to it.
         """
+        if discount is None:
+            discount = self.discount
         return export(self, format, ExportOptions(discount, share, names))
 
     def to_networkx(self) -> "nx.MultiDiGraph[int | str]":

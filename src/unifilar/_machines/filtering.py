@@ -20,6 +20,7 @@ from unifilar._data import (
     symbol_of,
 )
 from unifilar._machines.moves import moves_of
+from unifilar._machines.outlook import Outcomes
 
 # Probabilities of states. Once the state is known it has one entry, and unifilarity keeps it so.
 Belief = dict[int, float]
@@ -42,6 +43,7 @@ class StateFilter:
             for transition in row:
                 self._taking[action, symbol_of(transition)][source] = transition
         self.anywhere = _normalised(visits)
+        self._outcomes: dict[str | None, Outcomes] = {}
         self._arrivals: dict[str | None, Belief] = defaultdict(lambda: defaultdict(float))
         for t in machine.transitions:
             if t.target is not None and t.observation is not None and t.probability > 0:
@@ -82,6 +84,19 @@ class StateFilter:
         total = sum(chances.values())
         return {symbol: chance / total for symbol, chance in chances.items()}
 
+    def forecast(self, belief: Belief, action: str | None) -> tuple[Outcomes, Floats]:
+        """Return the same prediction as a vector over all that the action has ever led to."""
+        outcomes = self._outcomes_of(action)
+        probabilities = np.zeros(len(outcomes.symbols))
+        for symbol, probability in self.predict(belief, action).items():
+            probabilities[outcomes.places[symbol]] = probability
+        return outcomes, probabilities
+
+    def _outcomes_of(self, action: str | None) -> Outcomes:
+        if action not in self._outcomes:
+            self._outcomes[action] = Outcomes(x for taken, x in self._taking if taken == action)
+        return self._outcomes[action]
+
     def tries(self, belief: Belief, action: str | None) -> float:
         """How many steps of data stand behind the prediction for this action."""
         return sum(p * self._tries.get((state, action), 0) for state, p in belief.items())
@@ -111,13 +126,7 @@ class BeliefFilter(StateFilter):
     def __init__(self, machine: Transducer) -> None:
         super().__init__(machine)
         self._size, self._moves = len(machine.states), moves_of(machine)
-        self._symbols: dict[str | None, list[Symbol]] = defaultdict(list)
-        for action, symbol in self._moves:
-            self._symbols[action].append(symbol)
-        self._emits = {
-            action: np.array([self._moves[action, x].emitted(self._size) for x in symbols])
-            for action, symbols in self._symbols.items()
-        }
+        self._emits: dict[str | None, Floats] = {}
 
     def vector(self, belief: Belief) -> Floats:
         return np.bincount(list(belief), list(belief.values()), self._size).astype(float)
@@ -127,9 +136,15 @@ class BeliefFilter(StateFilter):
         return 0.0 if move is None else float(self.vector(belief)[move.sources] @ move.chances)
 
     def predict(self, belief: Belief, action: str | None) -> dict[Symbol, float]:
-        chances = self._emits.get(action, np.zeros((0, self._size))) @ self.vector(belief)
-        shares = (chances / (chances.sum() or 1)).tolist()
-        return {x: p for x, p in zip(self._symbols.get(action, ()), shares, strict=True) if p}
+        return Outcomes.as_dict(*self.forecast(belief, action))
+
+    def forecast(self, belief: Belief, action: str | None) -> tuple[Outcomes, Floats]:
+        outcomes = self._outcomes_of(action)
+        if action not in self._emits:
+            rows = [self._moves[action, x].emitted(self._size) for x in outcomes.symbols]
+            self._emits[action] = np.reshape(rows, (-1, self._size))
+        probabilities = self._emits[action] @ self.vector(belief)
+        return outcomes, probabilities / (probabilities.sum() or 1)
 
     def update(self, belief: Belief, action: str | None, symbol: Symbol) -> Belief:
         move = self._moves.get((action, symbol))
@@ -147,7 +162,8 @@ class BackoffFilter(StateFilter):
 
     def __init__(self, machine: Transducer) -> None:
         super().__init__(machine)
-        self.table, self.anywhere = BackoffTable(machine), {0: 1.0}
+        self._table, self.anywhere = BackoffTable(machine), {0: 1.0}
+        self._arrays: dict[tuple[int, str | None], tuple[Ints, Floats]] = {}
 
     def join(self, observation: str | None) -> Belief:
         # Of the empty context's transitions with this observation, the lowest target knows least.
@@ -155,19 +171,27 @@ class BackoffFilter(StateFilter):
         return {min(arrivals): 1.0} if arrivals else self.anywhere
 
     def probability(self, belief: Belief, action: str | None, symbol: Symbol) -> float:
-        return sum(p * self.table.outcome(state, action, symbol)[0] for state, p in belief.items())
+        return sum(p * self._table.outcome(state, action, symbol)[0] for state, p in belief.items())
 
     def predict(self, belief: Belief, action: str | None) -> dict[Symbol, float]:
-        probabilities: dict[Symbol, float] = defaultdict(float)
-        for state, weight in belief.items():
-            for symbol, (probability, _) in self.table.row(state, action).items():
-                probabilities[symbol] += weight * probability
-        return probabilities
+        return Outcomes.as_dict(*self.forecast(belief, action))
+
+    def forecast(self, belief: Belief, action: str | None) -> tuple[Outcomes, Floats]:
+        outcomes = self._outcomes_of(action)
+        probabilities = np.zeros(len(outcomes.symbols))
+        for state, share in belief.items():
+            for weight, row in self._table.chain(state, action):
+                if (key := (next(iter(row.values())).source, action)) not in self._arrays:
+                    places = np.array([outcomes.places[symbol] for symbol in row])
+                    self._arrays[key] = places, np.array([t.probability for t in row.values()])
+                places, own = self._arrays[key]
+                probabilities[places] += share * weight * own
+        return outcomes, probabilities
 
     def update(self, belief: Belief, action: str | None, symbol: Symbol) -> Belief:
         after: Belief = defaultdict(float)
         for state, weight in belief.items():
-            probability, target = self.table.outcome(state, action, symbol)
+            probability, target = self._table.outcome(state, action, symbol)
             if probability and target is not None:
                 after[target] += weight * probability
         return _normalised(after) if after else self.anywhere

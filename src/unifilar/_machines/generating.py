@@ -11,15 +11,19 @@ import polars as pl
 
 from unifilar._core import InputError, whole_seed
 from unifilar._data import (
+    SAMPLE_COLUMNS,
+    BackoffTable,
     Letter,
+    Symbol,
     Transducer,
     actions_of,
+    backs_off,
     check_steps,
     dead_ends_of,
-    model_of,
     opening,
+    rows_of,
+    symbol_of,
 )
-from unifilar._data.log_reading import SAMPLE_COLUMNS
 from unifilar._machines.caching import per_model
 from unifilar._machines.filtering import Belief
 from unifilar._machines.judging import shared_filter
@@ -112,31 +116,46 @@ def _known_letters(machine: Transducer, history: Any) -> list[Letter] | None:
     return letters
 
 
+_Draw = Callable[[int, str | None, random.Random], tuple[Symbol, int | None]]
+
+
+@per_model
+def _sampler(model: Transducer) -> tuple[dict[int, list[str | None]], _Draw]:
+    """Return the actions that each state can take, and a function that draws what follows one."""
+    if backs_off(model):
+        return dict.fromkeys(range(len(model.states)), actions_of(model)), BackoffTable(model).draw
+    rows, tried = rows_of(model), dict[int, list[str | None]]()
+    for source, action in rows:
+        tried.setdefault(source, []).append(action)
+
+    def draw(state: int, action: str | None, rng: random.Random) -> tuple[Symbol, int | None]:
+        (taken,) = rng.choices(rows[state, action], [t.probability for t in rows[state, action]])
+        return symbol_of(taken), taken.target
+
+    return tried, draw
+
+
 def sample(machine: Transducer, steps: int, seed: int, longest: float = math.inf) -> pl.DataFrame:
     """An episode table. Each action is drawn from those that were tried in the state."""
     if steps < 1:
         raise InputError("steps must be at least 1")
     check_steps(steps)
-    model, draws = model_of(machine), random.Random(whole_seed(seed))
-    tried: dict[int | None, list[int]] = {}
-    for source, action in model.rows:
-        tried.setdefault(source, []).append(action)
-    if not any(start.state in tried and start.probability for start in model.start):
+    draws, (tried, draw) = random.Random(whole_seed(seed)), _sampler(machine)
+    if not any(start.state in tried and start.probability for start in machine.start):
         raise InputError("no transition leaves this machine's start")
     rows: list[tuple[object, ...]] = []
     episode, length = -1, 0
     state: int | None = None
     while steps:
         if state is None or state not in tried or length >= longest:
-            (start,) = draws.choices(model.start, [one.probability for one in model.start])
+            (start,) = draws.choices(machine.start, [one.probability for one in machine.start])
             episode, state, length = episode + 1, start.state, 0
             if start.observation is not None:
                 rows.append((episode, None, start.observation, None, False, state))
             continue
         action = draws.choice(tried[state])
-        row = model.rows[state, action]
-        ((_, state, seen, reward),) = draws.choices(row, [one.probability for one in row])
-        rows.append((episode, model.actions[action], seen, reward, state is None, state))
+        (seen, reward, ends), state = draw(state, action, draws)
+        rows.append((episode, action, seen, reward, ends, state))
         steps, length = steps - 1, length + 1
     types = pl.Int64, pl.String, *_OUTCOME.values(), pl.Int64
     return pl.DataFrame(rows, dict(zip(SAMPLE_COLUMNS, types, strict=True)), orient="row")

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from unifilar._data import (
     Letter,
-    Symbol,
     Transducer,
     actions_of,
     dead_ends_of,
@@ -16,6 +17,7 @@ from unifilar._data import (
 )
 from unifilar._machines.caching import per_model
 from unifilar._machines.filtering import IMPOSSIBLE_BITS, Belief, filter_of, likeliest
+from unifilar._machines.outlook import Outcomes, Outlook
 from unifilar._machines.smoothing import Smoothing
 
 RARE, UNFINISHED = "rare", "unfinished"
@@ -24,8 +26,6 @@ ENDING_RULED_OUT = "ending ruled out"
 HARMLESS_FLAGS = (RARE, UNFINISHED)
 SILENT_ENDING = Letter(None, None, ends=True)
 
-# A step is rare if it and all that are no likelier have less than this probability together.
-_RARE_SHARE = 0.01
 # An episode that stops where an ending is less probable than this is still running.
 _LEAST_ENDING = 1e-4
 # The size of a judge's memory of past steps, in units of about 100 bytes.
@@ -54,16 +54,6 @@ class Judged(NamedTuple):
     predicted: str | None
     # Whether the letter's ending was only assumed, and has been set aside.
     unfinished: bool = False
-
-
-class _Outlook(NamedTuple):
-    """A summary of the prediction for one belief and action."""
-
-    predicted: str | None
-    # Outcomes that are less probable than this are rare.
-    rare_below: float
-    # The pairs of a reward and an ending that are possible. It is empty for an untried action.
-    results: frozenset[tuple[float, bool]]
 
 
 class Standpoint(NamedTuple):
@@ -100,10 +90,12 @@ class Judge:
             self._first[start.observation] = (
                 self._first.get(start.observation, 0) + start.probability
             )
-        self._first_outlook = _outlook_of({(x, 0.0, False): p for x, p in self._first.items()})
+        self._first_outlook = Outcomes((x, 0.0, False) for x in self._first).outlook(
+            np.array(list(self._first.values()))
+        )
         self.nowhere = Standpoint(self._filter.anywhere, {})
         self._sure = [Standpoint({state: 1.0}, {}) for state in range(len(machine.states))]
-        self._outlooks: dict[tuple[int, str | None], _Outlook] = {}
+        self._outlooks: dict[tuple[int, str | None], Outlook] = {}
         self._room = _REMEMBERED
 
     def step(self, before: Standpoint, letter: Letter) -> tuple[Standpoint, Judged]:
@@ -199,14 +191,17 @@ class Judge:
         of_action = bool(outlook.results) and letter.symbol[1:] not in outlook.results
         return Judgement(chance, flag, of_action), outlook.predicted
 
-    def _expected(self, belief: Belief, letter: Letter) -> tuple[float, _Outlook]:
+    def _expected(self, belief: Belief, letter: Letter) -> tuple[float, Outlook]:
         """A known state is summarised once, so that its steps cost the same with any alphabet."""
         if len(belief) > 1:
-            chances = self._filter.predict(belief, letter.action)
-            return chances.get(letter.symbol, 0.0), _outlook_of(chances)
+            outcomes, probabilities = self._filter.forecast(belief, letter.action)
+            place = outcomes.places.get(letter.symbol)
+            chance = 0.0 if place is None else float(probabilities[place])
+            return chance, outcomes.outlook(probabilities)
         key = next(iter(belief)), letter.action
         if key not in self._outlooks:
-            self._outlooks[key] = _outlook_of(self._filter.predict(belief, letter.action))
+            outcomes, probabilities = self._filter.forecast(belief, letter.action)
+            self._outlooks[key] = outcomes.outlook(probabilities)
         chance = self._filter.probability(belief, letter.action, letter.symbol)
         return min(1.0, chance), self._outlooks[key]
 
@@ -221,26 +216,7 @@ class Judge:
         return sum(matching, 0.0)
 
 
-def _outlook_of(chances: dict[Symbol, float]) -> _Outlook:
-    observations: dict[str, float] = {}
-    for (seen, _, _), chance in chances.items():
-        if seen is not None:
-            observations[seen] = observations.get(seen, 0.0) + chance
-    # The limit lies between two probabilities, so that equal outcomes are flagged alike.
-    total = below = previous = 0.0
-    for chance in sorted(chances.values()):
-        if chance > previous:
-            below, previous = (previous + chance) / 2, chance
-        if (total := total + chance) >= _RARE_SHARE:
-            break
-    return _Outlook(
-        max(observations, key=observations.__getitem__, default=None),
-        below,
-        frozenset(symbol[1:] for symbol in chances),
-    )
-
-
-def _flag(chance: float, outlook: _Outlook) -> str | None:
+def _flag(chance: float, outlook: Outlook) -> str | None:
     if chance == 0:
         return "ruled out"
     return RARE if chance < outlook.rare_below else None

@@ -11,6 +11,7 @@ import numpy as np
 from unifilar._core import InputError
 from unifilar._data import (
     NO_ROW,
+    NOTHING_REMEMBERED,
     UNDECIDED_TIMING,
     Letter,
     Model,
@@ -24,14 +25,11 @@ from unifilar._data import (
     notes_on,
     observations_of,
     opening,
+    read_as_remembered,
     read_object,
     reading_of,
     show_remarks,
     symbols_of,
-)
-from unifilar._data.readers.remembered import (
-    NOTHING_REMEMBERED,
-    read_as_remembered,
     timing_for,
     with_defaults,
 )

@@ -8,15 +8,22 @@ from typing import Any
 import polars as pl
 
 from unifilar._core import InputError
-from unifilar._data import NO_ROW, Reading, StreamRow, Transducer, stream_rows, symbols_of
-from unifilar._data.readers.remembered import NOTHING_REMEMBERED, timing_for
-from unifilar._data.readers.stream_episodes import (
+from unifilar._data import (
+    NO_ROW,
+    NOTHING_REMEMBERED,
     OpenEpisode,
+    Reading,
     StreamEpisodes,
     StreamLayout,
+    StreamRow,
+    StreamTable,
     StreamUpdate,
+    Transducer,
+    Vocabulary,
+    stream_rows,
+    symbols_of,
+    timing_for,
 )
-from unifilar._data.readers.streams import StreamTable, Vocabulary
 from unifilar._machines.alarms import VERDICT_COLUMNS, Alarm, EpisodeTally
 from unifilar._machines.following import alphabet_of
 from unifilar._machines.judging import Standpoint, judge_of
