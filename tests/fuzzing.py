@@ -111,7 +111,8 @@ _OPTIONS = {
     "timing": ["before", "after"],
     "ends": ["complete", "open"],
     "starts": ["midway"],
-    "autoreset": ["next-step"],
+    "autoreset": ["next-step", "same-step"],
+    "time_limit": [1, 2],
     "pause": ["1"],
     "true_state": ["state"],
 }

@@ -26,6 +26,10 @@ def recorded_from(data, **options):
     return read_object(source, Reading(**options))
 
 
+def read_for_a_model(data, **options):
+    return read_object(data, Reading(**options).lenient())
+
+
 def read_log(data, inputs=None, **options):
     recorded = read_object(data, Reading(**options), inputs)
     return Episodes.of(recorded.letters, recording=recorded.recording)

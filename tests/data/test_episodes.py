@@ -78,11 +78,31 @@ def test_a_case_that_is_handed_from_one_worker_to_another_stays_whole():
     assert spelled(rows, ends="open") == OPEN
 
 
-def test_an_unused_column_that_looks_like_an_episode_is_warned_of():
+def test_an_unused_column_that_looks_like_an_episode_is_refused_until_the_user_says():
     rows = events(patient=lambda n, _: n, ward=lambda n, step: "east")
-    assert "'patient' is not used" in said(rows)[1]
-    assert "ward" not in said(rows)[1]
+    with pytest.raises(InputError, match=r"column 'patient' seems .* option episode"):
+        spelled(rows)
+    assert spelled(rows, episode="patient") == OPEN
     assert not said(rows, episode="none")[1]
+    assert "'patient' is not used" in logs.read_for_a_model(rows).remarks.warnings[0]
+
+
+@pytest.mark.parametrize("name", ["user_id", "customerID", "mouse"])
+def test_interleaved_episodes_are_refused_whatever_their_column_is_called(name):
+    streams = [[{name: f"u{n}", "obs": x} for x in logs.cycle(60, n)] for n in range(12)]
+    rows = logs.interleaved(streams, random.Random(0))
+    with pytest.raises(InputError, match=name):
+        spelled(rows)
+    assert len(episodes_in(recorded_from(rows, episode=name))) == 12
+
+
+def test_a_column_that_adds_no_episodes_is_not_refused():
+    rng = random.Random(0)
+    counted = events(patient=lambda n, _: n, step=lambda _, step: step)
+    assert spelled(counted) == OPEN
+    assert not said(counted)[1]
+    one_system = [{"obs": x, "user_id": rng.randrange(9)} for x in logs.cycle(600)]
+    assert spelled(one_system) == " ".join(logs.cycle(600))
 
 
 def test_only_a_marked_last_row_or_the_next_first_one_ends_an_episode():
@@ -104,7 +124,7 @@ def timing_in(log, timing):
         for name, (last, step) in zip(names, pairwise(letters), strict=False)
         for seen in [step if timing == "after" else last] * (not step.opens)
     ]
-    remarks = recorded_from(rows).remarks
+    remarks = logs.read_for_a_model(rows).remarks
     return None if remarks.warnings else remarks.settled["timing"]
 
 
@@ -149,12 +169,18 @@ def test_a_policy_that_reacts_is_not_taken_for_an_action_that_causes():
     assert recorded_from(text).remarks.settled["timing"] == "after"
 
 
-def test_where_actions_do_nothing_the_timing_is_warned_of():
+def test_a_log_that_does_not_show_its_timing_is_refused():
     rng = random.Random(0)
     rows = [{"obs": x, "action": rng.choice("lr")} for x in logs.cycle(500, seed=1)]
-    assert "does not show whether" in said(rows)[1]
-    assert recorded_from(rows).letters[1] == Letter(rows[0]["action"], "idle")
-    assert not said(rows, timing="after")[1]
+    with pytest.raises(InputError, match="option timing"):
+        recorded_from(rows)
+    assert recorded_from(rows, timing="after").letters[1] == Letter(rows[0]["action"], "idle")
+    assert recorded_from(rows, timing="before").letters[1] == Letter(rows[0]["action"], "load")
+    assert "does not show whether" in logs.read_for_a_model(rows).remarks.warnings[0]
+
+
+def test_a_single_action_needs_no_timing():
+    assert spelled([{"obs": x, "action": "wait"} for x in "abb"]) == "a b b"
 
 
 def test_a_reward_that_would_be_lost_with_the_last_row_is_warned_of():
@@ -206,7 +232,7 @@ def test_a_buffer_of_a_real_vector_environment(name, mode, paired):
     recorded = recorded_from({k: v for k, v in arrays.items() if paired or k != "next_obs"})
     got = sorted(sum(not x.opens for x in one) for one in episodes_in(recorded) if one[-1].ends)
     assert got == lengths
-    assert ("autoreset" in recorded.remarks.settled) == (mode == "NextStep")
+    assert (recorded.remarks.settled.get("autoreset") == "next-step") == (mode == "NextStep")
     assert not recorded.remarks.warnings
 
 
@@ -221,14 +247,15 @@ def test_buffers_that_mark_first_steps(flag):
     assert set(got) <= set(lengths)
 
 
-def test_where_a_row_shows_only_what_followed_a_reset_is_warned_of():
+def test_where_a_row_shows_only_what_followed_a_reset_the_user_must_say():
     rng = random.Random(0)
     rows = [
         {"action": x.action or rng.choice(["left", "right"]), "obs": x.observation, "done": x.ends}
         for letters in logs.corridor(30)
         for x in letters
     ]
-    assert "may be Gymnasium's next-step autoreset" in said(rows)[1]
+    with pytest.raises(InputError, match="option autoreset"):
+        recorded_from(rows)
     assert recorded_from(rows, autoreset="next-step").letters.count(opening("c0")) == 29
 
 

@@ -163,9 +163,74 @@ def test_an_index_of_dates_orders_a_frame_and_the_file_that_it_writes():
         assert spelled(data) == WHOLE
 
 
+def test_an_unused_column_that_looks_like_a_time_is_warned_of():
+    text = table(range(200), name="elapsed_ms")
+    assert "'elapsed_ms' is not used, but looks like a time" in said(text)[1]
+    assert not said(text, time="none")[1]
+
+
+@pytest.mark.parametrize("order", ["shuffled", "reversed", "sorted"])
+def test_the_only_column_of_dates_is_the_time_whatever_its_name(order):
+    frame = pl.DataFrame({"erfasst": every(hours=1), "obs": CYCLE})
+    shuffled = frame.sample(fraction=1, shuffle=True, seed=0)
+    frame = {"shuffled": shuffled, "reversed": frame.reverse(), "sorted": frame}[order]
+    assert spelled(frame) == WHOLE
+    assert recorded_from(frame).columns["erfasst"] == "time"
+    assert recorded_from(frame, time="none").columns["erfasst"] is None
+
+
 @pytest.mark.parametrize(
-    ("name", "times"), [("recorded", every(hours=1)), ("elapsed_ms", range(200))]
+    ("name", "times"),
+    [
+        ("elapsed_ms", [n**1.5 for n in range(200)]),
+        ("seq", range(200)),
+        ("Zeit", [1.7e9 + n**2 for n in range(200)]),
+    ],
 )
-def test_an_unused_column_that_looks_like_a_time_is_warned_of(name, times):
-    assert f"{name!r} is not used, but looks like a time" in said(table(times, name=name))[1]
-    assert not said(table(times, name=name), time="none")[1]
+def test_shuffled_rows_are_refused_if_numbers_under_an_unusual_name_would_order_them(name, times):
+    text = table(times, name=name, shuffled=True)
+    with pytest.raises(InputError, match=f"by the column '{name}'.* option time"):
+        spelled(text)
+    assert spelled(text, time=name) == WHOLE
+
+
+def test_dates_that_do_not_order_the_rows_are_left_alone():
+    birthdays = random.Random(0).sample(every(days=9), 200)
+    assert spelled(table(birthdays, name="born")) == WHOLE
+    assert recorded_from(table(birthdays, name="born")).columns["born"] is None
+
+
+def test_a_time_of_day_keeps_its_fractions():
+    times = [moment.time() for moment in every(milliseconds=3)]
+    frame = pl.DataFrame({"time": times, "obs": CYCLE})
+    assert spelled(frame.sample(fraction=1, shuffle=True, seed=0)) == WHOLE
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        lambda n, step: {"timestamp": MORNING + timedelta(hours=n + 40 * step)},
+        lambda n, step: {"time": 1.7e9 + 100 * n + step},
+        lambda n, step: {"step": step},
+    ],
+    ids=["overlapping dates", "seconds", "numbered episodes"],
+)
+def test_shuffled_episodes_come_out_in_the_order_in_which_they_began(clock):
+    rows = [
+        {"episode": n, "obs": x, **clock(n, step)}
+        for n in range(30)
+        for step, x in enumerate("abc")
+    ]
+    recorded = recorded_from(random.Random(0).sample(rows, len(rows)))
+    assert recorded.episodes == [str(n) for n in range(30)]
+
+
+def test_the_episodes_of_several_workers_keep_the_order_of_the_file():
+    rows = [{"worker": w, "episode": n, "obs": x} for n in range(3) for x in "ab" for w in "pq"]
+    assert recorded_from(rows, worker="worker").episodes[:4] == ["p/0", "q/0", "p/1", "q/1"]
+
+
+def test_times_that_start_again_do_not_reorder_episodes():
+    starts = {"z": 0.3, "y": 0.1, "x": 0.2}
+    rows = [{"episode": n, "time": t + s, "obs": "a"} for n, t in starts.items() for s in (0, 5)]
+    assert recorded_from(rows).episodes == list(starts)

@@ -27,7 +27,7 @@ def _serve(most_bytes: int) -> bytes:
         # Links are not visited, and data that lies in other files is not read.
         if not isinstance(item, h5py.Dataset) or item.external or item.is_virtual:
             return
-        if not {"infos", "metadata"} & set(path.split("/")) and item.shape:
+        if not {"infos", "metadata"} & set(path.split("/")) and item.shape is not None:
             if item.nbytes <= room:
                 arrays[path] = _plain(item, room)
             if (room := room - max(item.nbytes, arrays.get(path, item).nbytes)) < 0:
@@ -47,9 +47,9 @@ def _plain(item: Any, room: int) -> Any:
     from PIL import Image
 
     if h5py.check_string_dtype(item.dtype):
-        return item.asstr()[()].astype(str)
-    array = item[()]
-    first = array[0] if len(array) else array
+        return np.asarray(item.asstr()[()]).astype(str)
+    array = np.asarray(item[()])
+    first = array[0] if array.ndim and len(array) else array
     if np.ndim(first) != 1 or first.dtype != np.uint8 or bytes(first[:3]) != b"\xff\xd8\xff":
         return array
     images = [Image.open(io.BytesIO(row), formats=["JPEG"]) for row in array]

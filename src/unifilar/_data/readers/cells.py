@@ -27,6 +27,23 @@ class Cells:
     # For a column of lists or records, the names of the columns that hold its parts.
     parts: Mapping[str, list[str]] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    # By the position of a column, the first row in which it has a formula with no stored value.
+    uncomputed: Mapping[int, int] = field(default_factory=dict)
+
+    def check_stored(self, positions: Iterable[int]) -> None:
+        """Refuse these columns if the file lacks the values of their formulas."""
+        for position in positions:
+            if position in self.uncomputed:
+                raise InputError(
+                    f"row {self.uncomputed[position]}: {self.names[position]!r} holds a formula "
+                    "whose value was never computed. Open the workbook in Excel or LibreOffice, "
+                    "recalculate it and save it, or write values instead of formulas"
+                )
+
+    def label(self, position: int) -> str:
+        """Return how a message refers to a column."""
+        name = self.names[position]
+        return repr(name[:40]) if name else f"number {position + 1}"
 
     def place(self, index: int) -> str:
         return f"{self.unit} {self.rows[index % len(self.rows)]}"

@@ -40,11 +40,12 @@ def clock_of(
             "empty."
         )
     numbers, known = read.fill_null(0).to_numpy(), read.is_not_null().to_numpy()
-    if dated and known.all() and times.holds_no_day(column):
+    daily = dated and times.holds_no_day(column)
+    if daily and known.all():
         numbers = _past_midnight(numbers)
     whole = read.dtype.is_integer() and np.abs(numbers).max() < _MOST_STEPS
     counts = option == "step" and whole and not dated and not TIME_LIKE.search(name)
-    return Clock(option, name, guessed, numbers, known, dated, bool(counts))
+    return Clock(option, name, guessed, numbers, known, dated, bool(counts), daily)
 
 
 def spelled(cells: Cells, found: list[int]) -> pl.Series:

@@ -19,7 +19,7 @@ _USUAL = {
     "reward": "reward rew",
     "terminated": "terminated terminal isterminal termination",
     "truncated": "truncated truncation timeout",
-    "done": "done isdone",
+    "done": "done isdone episodeterminal",
     "first": "isfirst episodestart",
     "last": "islast",
     "lifecycle": "lifecycletransition lifecycle",
@@ -35,6 +35,7 @@ _ELSE = {
     "eventtimestamp eventtime datetime time ts starttimestamp starttime createdat loggedat date",
 }
 _SEVERAL = ("observation", "next_observation", "episode", "worker", "time")
+_XES_CASE = "case:concept:name"
 ENVIRONMENT = {"environment", "env", "environmentid", "envid", "domain"}
 _ROLE_OF = {
     name + plural: role
@@ -86,11 +87,30 @@ def roles_among(names: Sequence[str]) -> set[str]:
 
 
 def holds_transitions(names: Sequence[str], reading: Reading) -> bool:
-    """Unless told, only if nothing in it is called an observation."""
+    """Whether this is a transition table, and not a log.
+
+    A log of a vector environment also has pairs of columns and an environment's number. So where
+    the pairs are called observations, they must be several, in rows that nothing puts in order.
+    """
     if reading.format == "transitions" or reading.observation:
         return reading.format == "transitions"
-    named = reading.environment or any(plain(name) in ENVIRONMENT for name in names)
-    return bool(named and variable_pairs(names, set())) and "observation" not in map(role_of, names)
+    environments = {plain(name) for name in names} & ENVIRONMENT
+    if not (reading.environment or environments) or not (pairs := variable_pairs(names, set())):
+        return False
+    roles = roles_among(names)
+    if reading.environment or "observation" not in map(role_of, names):
+        return True
+    unordered = roles <= {"observation", "next_observation", "action", "reward"}
+    return unordered and "reward" in roles and len(pairs) > 1 and environments != {"envid"}
+
+
+def has_xes_names(names: Sequence[str]) -> bool:
+    """Whether this is an XES log or a table exported from one, where the standard fixes roles."""
+    return _XES_CASE in names
+
+
+def is_event_name(name: str) -> bool:
+    return plain(name) in _ELSE["observation"].split()
 
 
 def variable_pairs(names: Sequence[str], taken: set[int]) -> dict[int, int]:
@@ -138,6 +158,11 @@ def assign(
     free = [i for i in range(len(names)) if i not in taken]
     if "terminated" in columns:
         columns["done"] = []
+    if has_xes_names(names):
+        # Any other attribute is the log's own data, even if it is called "Action" or "Terminal".
+        if events := _else_column(names, free, "observation"):
+            columns.setdefault("observation", events)
+        columns |= {r: [] for r in _USUAL if r not in (*columns, "observation", "lifecycle")}
     for role in _USUAL:
         if role not in columns:
             columns[role] = _usual_columns(names, free, role)
@@ -208,7 +233,7 @@ def _usual_columns(names: Sequence[str], free: list[int], role: str) -> list[int
 def _pair_observations(names: Sequence[str], columns: Columns, reading: Reading) -> None:
     """Order the parts by name, so that the order of a file's columns does not matter."""
     now, then = columns["observation"], columns["next_observation"]
-    if reading.next_observation is None:
+    if reading.next_observation is None and not has_xes_names(names):
         following = {plain(name): i for i, name in enumerate(names)}
         by_part = {part_name(names[i]): i for i in then}
         found = [

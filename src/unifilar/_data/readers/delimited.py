@@ -2,8 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
-from itertools import islice, zip_longest
+from itertools import islice, pairwise, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from unifilar._data.readers.options import Reading, ReadRequest
 
 HEADER_WITHIN = 50
 _DELIMITERS = ",;\t| "
+# As R's write.table writes a header.
+_QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+\s*')
 _LONGEST_HEADER = 100_000
 _CELLS_A_CHUNK, _CHARACTERS_A_PIECE = 100_000, 2_000_000
 
@@ -26,6 +29,8 @@ class Header(NamedTuple):
     names: list[str]
     # Whether the line goes on past what was looked at.
     cut: bool
+    # Whether only spaces part its names, with no quotes, as in a title.
+    loose: bool
 
 
 def read_delimited(request: ReadRequest) -> Cells:
@@ -33,11 +38,35 @@ def read_delimited(request: ReadRequest) -> Cells:
     header = find_header(text, request.reading)
     if header is None:
         # Its names are for the message that says which column is lacking.
-        lines = (one for one in _first_lines(text) if one.delimiter != " ")
+        lines = (one for one in _first_lines(text) if not one.loose)
         header = max(lines, key=lambda one: sum(map(bool, one.names)))
         if not header_score(header.names, request.reading, alone=True):
             return Cells(header.names, [], np.arange(0))
+    if _has_row_names(text, header):
+        header = header._replace(names=["", *header.names])
     return _cells(text, header)
+
+
+def _has_row_names(text: str, header: Header) -> bool:
+    """R's ``write.table`` begins each row with a name of its own, which the header lacks."""
+    lines = [line for line in _beginning(text, header.line + 1) if line.strip()][:-1]
+    rows = [next(_reader([line[:_LONGEST_HEADER]], header.delimiter)) for line in lines]
+    if {len(row) for row in rows} != {len(header.names) + 1}:
+        return False
+    names, *columns = zip(*rows, strict=True)
+    if len(set(names)) < len(names) or not any(cell.strip() for cell in columns[-1]):
+        return False
+    if all(line.startswith('"') for line in lines):
+        return True
+    # Two neighbouring columns of whole numbers may be one number with a decimal comma.
+    whole = [all(cell.lstrip("-").isdecimal() for cell in column) for column in (names, *columns)]
+    counted = list(names) == [str(number) for number in range(1, len(names) + 1)]
+    split_number = any(a and b for a, b in pairwise(whole[counted:]))
+    return whole[0] and not (split_number and header.delimiter == ",")
+
+
+def _beginning(text: str, first: int = 0) -> Iterator[str]:
+    return islice(io.StringIO(text[: 10 * _LONGEST_HEADER]), first, first + HEADER_WITHIN)
 
 
 def find_header(text: str, reading: Reading) -> Header | None:
@@ -46,23 +75,22 @@ def find_header(text: str, reading: Reading) -> Header | None:
     usable = [
         (known, header)
         for header in _first_lines(text)
-        if (known := header_score(header.names, reading, weak=header.delimiter != " "))
-        > (header.delimiter == " ")
+        if (known := header_score(header.names, reading, weak=not header.loose)) > header.loose
     ]
     return max(
         usable,
-        key=lambda one: (one[0], one[1].delimiter != " ", len(one[1].names)),
+        key=lambda one: (one[0], not one[1].loose, len(one[1].names)),
         default=(0, None),
     )[1]
 
 
 def _first_lines(text: str) -> Iterator[Header]:
-    for number, line in enumerate(islice(io.StringIO(text[: 10 * _LONGEST_HEADER]), HEADER_WITHIN)):
-        for delimiter in _DELIMITERS:
+    for number, line in enumerate(_beginning(text)):
+        quoted, cut = _QUOTED_NAMES.fullmatch(line), len(line) > _LONGEST_HEADER + 1
+        for delimiter in " " if quoted else _DELIMITERS:
             cells = next(_reader([line[:_LONGEST_HEADER]], delimiter), [])
-            yield Header(
-                number, delimiter, [cell.strip() for cell in cells], len(line) > _LONGEST_HEADER + 1
-            )
+            names = [cell.strip() for cell in cells]
+            yield Header(number, delimiter, names, cut, loose=delimiter == " " and not quoted)
 
 
 def _reader(lines: Any, delimiter: str) -> Iterator[list[str]]:

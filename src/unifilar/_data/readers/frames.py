@@ -12,6 +12,7 @@ from unifilar._core import InputError
 from unifilar._data.readers.cells import Cells, check_size, text_bytes
 from unifilar._data.readers.columns import is_wanted, roles_among
 from unifilar._data.readers.options import Reading, ReadRequest
+from unifilar._data.readers.tensors import as_native, unmasked
 
 _NESTED = list, tuple, np.ndarray
 # An index with no name is given a role only if no column has one of these.
@@ -108,7 +109,7 @@ def _series(name: str, column: Any) -> pl.Series:
     if values.dtype.kind in "biuf":
         return pl.Series(name, values)
     cells = zip(values, column.isna(), strict=True)
-    return series_of(name, [None if gone else value for value, gone in cells])
+    return series_of(name, as_native([None if gone else value for value, gone in cells]))
 
 
 def series_of(name: str, cells: Sequence[Any]) -> pl.Series:
@@ -133,14 +134,16 @@ def series_of(name: str, cells: Sequence[Any]) -> pl.Series:
 
 def word_of(cell: Any) -> str | None:
     absent = cell is None or (isinstance(cell, float | np.floating) and np.isnan(cell))
-    return None if absent else str(cell)
+    if absent or cell is np.ma.masked:
+        return None
+    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
 
 
 def _flat(cell: Any) -> list[Any] | None:
     """Polars takes a list's type from the first cell, so all numbers are floats."""
     if cell is None:
         return None
-    array = np.ravel(cell)
+    array = np.ravel(unmasked(cell))
     return list(array.astype(float).tolist() if array.dtype.kind in "iuf" else map(word_of, array))
 
 
@@ -164,8 +167,11 @@ def as_text(column: pl.Series) -> pl.Series:
         return _joined(column)
     if column.dtype == pl.Duration:
         column = column.dt.total_nanoseconds() / 1e9
+    if column.dtype == pl.Time:
+        column = column.dt.to_string("%H:%M:%S%.f")
     if column.dtype.is_float():
         column = column.fill_nan(None)
+        column = column.abs().zip_with((column == 0).fill_null(False), column)
         # pandas stores whole numbers as floats once a cell is empty.
         if ((column == column.round()) & (column.abs() < 2**53)).all():
             column = column.cast(pl.Int64)

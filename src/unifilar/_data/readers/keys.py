@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from unifilar._core import Ints
+from unifilar._core import InputError, Ints
 from unifilar._data.raw import Remarks
-from unifilar._data.readers import times, values
+from unifilar._data.readers import values
 from unifilar._data.readers.assembly.evidence import CLEAR, evidence, joint
 from unifilar._data.readers.assembly.fit import fit
-from unifilar._data.readers.assembly.rows import Coded, StepRows, changes
+from unifilar._data.readers.assembly.rows import Coded, Ordered, StepRows, changes
 from unifilar._data.readers.cells import Cells
-from unifilar._data.readers.clocks import TIME_LIKE
 from unifilar._data.readers.columns import plain
+from unifilar._data.readers.options import Reading
 
 _STREAM = re.compile(
     r"(worker|actor|env|environment|copy|run|session|rollout|case)"
@@ -24,7 +24,6 @@ _EPISODE_LIKE = re.compile(
     r"client|participant|player|device|visit|ticket|order|journey|host|machine|seed|trial|game)"
     r"|[a-z]I[dD]$"
 )
-_SECONDS_LIKE = re.compile(r"(?i)^(elapsed|seconds|secs?|ms|millis|ticks?|frame|epoch|day|when)\b")
 _MOST_TRIED, _FEWEST_ROWS, _MOST_ROWS = 8, 100, 50_000
 
 
@@ -48,40 +47,50 @@ def with_streams(
     return steps, adopted
 
 
-def warn_of_episodes(steps: StepRows, cells: Cells, unused: list[int], remarks: Remarks) -> None:
+def check_unused(
+    steps: StepRows,
+    order: Ordered,
+    cells: Cells,
+    unused: list[int],
+    reading: Reading,
+    remarks: Remarks,
+) -> None:
+    """Refuse a log whose episodes have no names, if an unused column seems to hold them.
+
+    Where the episodes already have names, or the evidence is weak, such a column gets a warning.
+    """
     named = steps.episode is not None or bool(steps.streams)
     option = "worker" if named else "episode"
     likely = [i for i in unused if _is_episode_like(cells.names[i])]
+    suspects = {}
     for position in [*likely, *(i for i in unused if i not in likely)][:_MOST_TRIED]:
         column = cells.columns[position]
         if 2 * column.count() < len(column) or 2 * column.n_unique() > len(column):
             continue
         key = values.coded(column)
-        if not _splits(steps, key):
+        if not _splits(steps, key) or not _changes_within_episodes(steps, order, key):
             continue
-        blocks = len(steps) >= _FEWEST_ROWS and _in_blocks(steps, key)
-        if (position in likely and not named) or _gain(steps, key) > (-CLEAR if blocks else CLEAR):
+        gain, blocks = _gain(steps, key), len(steps) >= _FEWEST_ROWS and _in_blocks(steps, key)
+        if not named and reading.strict and gain > (-CLEAR if position in likely else CLEAR):
+            suspects[cells.label(position)] = gain
+        elif (position in likely and not named) or gain > (-CLEAR if blocks else CLEAR):
             remarks.warnings.append(
-                f"The column {_named(cells, position)} is not used, but looks as if it tells "
+                f"The column {cells.label(position)} is not used, but looks as if it tells "
                 f"episodes apart. If so, name it with the option {option}."
             )
+    if suspects:
+        raise InputError(
+            f"the column {' or '.join(sorted(suspects, key=lambda name: -suspects[name]))} seems "
+            "to tell episodes apart. If it does, name it with the option episode, or with the "
+            "option worker if each of its values covers several episodes. If it does not, set "
+            "episode to 'none'"
+        )
 
 
-def warn_of_times(cells: Cells, unused: list[int], remarks: Remarks) -> None:
-    for position in unused:
-        name, sample = cells.names[position], cells.columns[position].drop_nulls().head(1_000)
-        timely = TIME_LIKE.search(name) or _SECONDS_LIKE.search(name.replace("_", " "))
-        numeric = not values.parsed(sample).has_nulls()
-        if sample.n_unique() > 1 and ((timely and numeric) or times.holds_dates(sample)):
-            remarks.warnings.append(
-                f"The column {_named(cells, position)} is not used, but looks like a time. If it "
-                "orders the rows, name it with the option time."
-            )
-            return
-
-
-def _named(cells: Cells, position: int) -> str:
-    return repr(cells.names[position][:40]) if cells.names[position] else f"number {position + 1}"
+def _changes_within_episodes(steps: StepRows, order: Ordered, key: Coded) -> bool:
+    """A key that changes only where an episode begins anyway adds nothing."""
+    idle = steps.idle[order.rows]
+    return bool((changes(key.codes[order.rows]) & ~order.first & ~idle & ~np.roll(idle, 1)).any())
 
 
 def _is_episode_like(name: str) -> bool:

@@ -13,9 +13,11 @@ from unifilar._data.raw import RawEpisodes
 from unifilar._data.readers.arrays import array_of, leaves, read_arrays
 from unifilar._data.readers.cells import Cells, check_size
 from unifilar._data.readers.columns import assign, role_of
+from unifilar._data.readers.frame_dicts import rows_of_frame_dict
 from unifilar._data.readers.frames import cells_of_columns, is_frame, series_of, word_of
 from unifilar._data.readers.options import Reading
 from unifilar._data.readers.sequences import are_rows, recorded_of
+from unifilar._data.readers.tensors import without_padding
 
 _IN_A_TUPLE = ("action", "observation", "reward", "terminated")
 _SEVERAL = list, tuple, np.ndarray
@@ -24,6 +26,10 @@ _SEVERAL = list, tuple, np.ndarray
 def read_value(
     data: Any, reading: Reading, measured: Collection[str] | None = None
 ) -> RawEpisodes | Cells:
+    if isinstance(data, Mapping) and (rows := rows_of_frame_dict(data)) is not None:
+        return _cells(rows, reading)
+    if _is_pair_with_lengths(data):
+        data = {"observation": data[0], "lengths": data[1]}
     if isinstance(data, Mapping):
         ragged = _episodes_in(dict(leaves(data)))
         return read_arrays(joined_episodes(ragged, reading) if ragged else data, reading)
@@ -53,7 +59,20 @@ def sequences_of(data: Any) -> list[list[str | None]]:
     nested = bool(items) and all(isinstance(item, list | np.ndarray) for item in items)
     episodes = items if nested else [items]
     check_steps(sum(map(len, episodes)))
-    return [list(map(word_of, episode)) for episode in episodes]
+    return [list(map(word_of, without_padding(episode))) for episode in episodes]
+
+
+def _is_pair_with_lengths(data: Any) -> bool:
+    """Whether this is hmmlearn's ``(X, lengths)``: all the steps, and how many each episode has."""
+    if not isinstance(data, tuple | list) or len(data) != 2:
+        return False
+    steps, lengths = data
+    if not (isinstance(steps, _SEVERAL) or is_frame(steps)) or not isinstance(lengths, _SEVERAL):
+        return False
+    if not len(lengths) or not all(isinstance(n, int | np.integer) and n > 0 for n in lengths):
+        return False
+    # Two episodes would have the same number of axes, so then wrong lengths are worth a refusal.
+    return bool(getattr(steps, "ndim", 1) > 1 or sum(lengths) == len(steps) > 2 * len(lengths) + 4)
 
 
 def _holds_arrays(data: Any) -> bool:
@@ -66,9 +85,13 @@ def _read_nested(
 ) -> RawEpisodes | Cells:
     if not all(isinstance(item, _SEVERAL) for item in items if item is not None):
         raise InputError("the list mixes symbols with lists; make each episode a list")
+    if all(isinstance(item, np.ndarray) and item.shape == (1,) for item in items) and are_rows(
+        items
+    ):
+        return read_arrays({"observation": np.ma.stack(items)}, reading)
     if _are_vectors(items, measured):
         return _with_note(_cells([{"observation": x} for x in items], reading), "list or array")
-    episodes: list[Any] = [[] if item is None else item for item in items]
+    episodes: list[Any] = [[] if item is None else without_padding(item) for item in items]
     steps = [step for episode in episodes for step in episode[:2]]
     if not any(isinstance(step, (*_SEVERAL, Mapping)) for step in steps):
         read = recorded_of(sequences_of(episodes), None, reading, measured=measured)
@@ -110,6 +133,8 @@ def _are_points(items: Sequence[Any], reading: Reading) -> bool:
 def _are_vectors(items: Sequence[Any], measured: Collection[str] | None) -> bool:
     """Whole numbers are symbols, so lists of them are episodes."""
     given = [item for item in items if item is not None]
+    if any(len(without_padding(item)) < len(item) - 1 for item in given):
+        return False
     return are_rows(given, measured) and all(
         isinstance(x, float | np.floating) for item in given[:100] for x in item
     )
@@ -119,12 +144,17 @@ def _of_arrays(arrays: list[Any], reading: Reading) -> RawEpisodes:
     """Each has two axes or more."""
     alike = len({array.shape for array in arrays}) == 1
     images = alike and (are_rows(arrays) or (arrays[0].dtype == np.uint8 and arrays[0].ndim < 4))
+    if reading.axes != "auto":
+        images = alike and reading.axes == "steps"
+    elif arrays[0].shape[1:] == (1,) and len(arrays[0]) > 1:
+        images = False
     episodes = [np.stack(arrays)] if images else arrays
-    read = read_arrays(joined_episodes([{"observation": x} for x in episodes], reading), reading)
+    joined = joined_episodes([{"observation": x} for x in episodes], reading)
+    read = read_arrays(joined, reading.model_copy(update={"axes": "steps"}))
     if alike:
         read.remarks.notes.append(
             f"Each array is taken as one {'observation' if images else 'episode'}. If it is not, "
-            "give a dict of observations and lengths."
+            f"set axes to '{'episodes-steps' if images else 'steps'}'."
         )
     return read
 
@@ -185,14 +215,14 @@ def joined_episodes(episodes: Sequence[Any], reading: Reading) -> dict[str, Any]
     names = [
         n
         for n, value in parts[0].items()
-        if np.ndim(value[:1] if isinstance(value, _SEVERAL) else value)
+        if np.ndim(value[:1] if isinstance(value, list | tuple) else value)
     ]
     roles = {"observation": [0]} if len(names) == 1 else assign(names, reading)
     roles = {role: found for role, found in roles.items() if role not in ("episode", "case")}
     used = [names[i] for found in roles.values() for i in found]
     if lacking := [n for part in parts for n in used if n not in part]:
         raise InputError(f"some episodes have no {lacking[0]!r}")
-    arrays = {name: [array_of(name, part[name]) for part in parts] for name in used}
+    arrays = {name: [array_of(name, without_padding(x[name])) for x in parts] for name in used}
     lengths = np.min([list(map(len, pieces)) for pieces in arrays.values()], axis=0)
     for name, pieces in arrays.items():
         if len(set((np.array(list(map(len, pieces))) - lengths)[lengths > 0].tolist())) > 1:

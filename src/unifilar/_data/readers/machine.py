@@ -10,7 +10,5 @@ def read_machine(request: ReadRequest) -> Model:
     if '"transitions"' not in (text := request.text()):
         if not text.lstrip().startswith(("[", "{")):
             raise InputError("this is not JSON, which starts with [ or {. Remove any text above it")
-        raise InputError(
-            "this is not a machine, and not a list of rows. From pandas, save with orient='records'"
-        )
+        raise InputError("this is not a machine. If it is a log, set the option format to 'json'")
     return model_of(parse_transducer(text))

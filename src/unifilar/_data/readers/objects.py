@@ -12,6 +12,7 @@ from unifilar._data.readers.frames import cells_of_frame, is_frame
 from unifilar._data.readers.lists import read_value, sequences_of
 from unifilar._data.readers.options import Reading
 from unifilar._data.readers.sequences import recorded_of
+from unifilar._data.readers.tensors import as_native
 
 _OF_MINARI = ("observations", "actions", "rewards", "terminations", "truncations")
 
@@ -30,7 +31,8 @@ def read_object(
     if isinstance(data, File):
         return read_file(data, reading, inputs, measured).source
     if inputs is not None:
-        read = recorded_of(sequences_of(data), sequences_of(inputs), reading, measured=measured)
+        outputs, actions = (sequences_of(as_native(one)) for one in (data, inputs))
+        read = recorded_of(outputs, actions, reading, measured=measured)
         return as_log(read, reading, measured)
     if hasattr(data, "iterate_episodes"):
         data = list(map(_minari_episode, data.iterate_episodes()))
@@ -38,12 +40,20 @@ def read_object(
         data = data.to_frame("observation")
     if is_frame(data):
         return as_log(cells_of_frame(data, reading), reading, measured)
-    return as_log(read_value(data, reading, measured), reading, measured)
+    return as_log(read_value(as_native(data), reading, measured), reading, measured)
 
 
 def _minari_episode(episode: Any) -> dict[str, Any]:
     parts = {name: getattr(episode, name) for name in _OF_MINARI}
-    return {name: dict(enumerate(x)) if isinstance(x, tuple) else x for name, x in parts.items()}
+    return {name: _with_named_parts(value) for name, value in parts.items()}
+
+
+def _with_named_parts(value: Any) -> Any:
+    """Minari gives a ``Tuple`` space as a tuple of arrays, which may lie inside a ``Dict``."""
+    parts = dict(enumerate(value)) if isinstance(value, tuple) else value
+    if isinstance(parts, Mapping):
+        return {name: _with_named_parts(part) for name, part in parts.items()}
+    return parts
 
 
 def _has_labels(index: Any) -> bool:

@@ -11,7 +11,7 @@ from unifilar._data.raw import Remarks
 from unifilar._data.readers import values
 from unifilar._data.readers.assembly.rows import Coded
 from unifilar._data.readers.cells import Cells
-from unifilar._data.readers.columns import Columns, part_name
+from unifilar._data.readers.columns import Columns, is_event_name, part_name
 from unifilar._data.readers.options import Reading
 from unifilar._data.symbols import FEW_LEVELS, FEW_SYMBOLS
 
@@ -44,7 +44,7 @@ def observations_in(
         if name in measured
     }
     words = {
-        name: values.names(respelled(cells, column), "an observation", reading.missing, remarks)
+        name: values.names(respelled(cells, column), "an observation", reading, remarks)
         for name, column in parts.items()
         if name not in numbers
     }
@@ -54,8 +54,7 @@ def observations_in(
     if len(parts) == len(words) == 1:
         text = _with_lifecycle(next(iter(words.values())), cells, columns, remarks)
     elif words:
-        pieces = [f"{name}=" + _unmistakable(column) for name, column in words.items()]
-        text = pl.select(pl.concat_str(pieces, separator=", ")).to_series()
+        text = joint_name(words)
     else:
         text = pl.Series([""]).new_from_index(0, len(next(iter(empty.values()))))
     text = text.set(pl.Series(np.any(list(empty.values()), axis=0)), None)
@@ -83,7 +82,8 @@ def measured_parts(parts: dict[str, pl.Series], reading: Reading) -> list[str]:
         numbers = values.parsed(column)
         others = values.without_blanks(column.filter(numbers.is_null()))
         # A few cells that are no numbers do not make a column text: they are errors to be named.
-        if numbers.count() > 9 * others.count():
+        numbered_events = is_event_name(name) and not (numbers % 1).abs().sum()
+        if numbers.count() > 9 * others.count() and not numbered_events:
             numeric[name] = numbers.drop_nulls()
     if reading.treat_as == "numbers":
         return list(numeric or parts)
@@ -130,6 +130,12 @@ def respelled(cells: Cells, column: pl.Series) -> pl.Series:
     ):
         return column.str.replace(",", ".", literal=True)
     return column
+
+
+def joint_name(parts: dict[str, pl.Series]) -> pl.Series:
+    """Name an observation after all its parts, as in "door=open, light=off"."""
+    pieces = [f"{name}=" + _unmistakable(column) for name, column in parts.items()]
+    return pl.select(pl.concat_str(pieces, separator=", ")).to_series()
 
 
 def _unmistakable(column: pl.Series) -> pl.Series:

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Collection
 from datetime import timedelta
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -30,6 +30,12 @@ def _a_pause(given: Any) -> str:
     return text
 
 
+def _a_time_limit(given: Any) -> str:
+    if not re.fullmatch(r"none|[1-9][0-9]{0,8}", str(given)):
+        raise ValueError("give a number of steps, or 'none'")
+    return str(given)
+
+
 def _an_encoding(name: str) -> str:
     try:
         io.TextIOWrapper(io.BytesIO(), name)
@@ -40,6 +46,9 @@ def _an_encoding(name: str) -> str:
 
 class Reading(Spec):
     """How to read a file. What is left empty is worked out from it."""
+
+    # Whether an ambiguous log is refused. See ``lenient``.
+    strict: ClassVar[bool] = True
 
     format: _AnyFormat = Field(
         default="auto", description="By default, from the file's ending or its content."
@@ -84,6 +93,9 @@ class Reading(Spec):
     ends: Literal["auto", "complete", "open"] = Field(
         default="auto", description="Whether each line, list or case is whole, so that it ends."
     )
+    time_limit: Annotated[str, BeforeValidator(_a_time_limit)] | None = Field(
+        default=None, description="The number of steps after which episodes are cut off, or “none”."
+    )
     pause: Annotated[str, BeforeValidator(_a_pause)] | None = Field(
         default=None, description="A pause this long, such as 30m, starts a new episode."
     )
@@ -93,16 +105,28 @@ class Reading(Spec):
     missing: Names = Field(
         default=None, description="What stands for a missing value, with commas between, or “none”."
     )
-    autoreset: Literal["auto", "next-step", "none"] = Field(
-        default="auto", description="Whether the row after each ending only resets."
+    autoreset: Literal["auto", "next-step", "same-step", "none"] = Field(
+        default="auto", description="The autoreset mode of the vector environment that was logged."
     )
-    axes: Literal["auto", "episodes-steps", "steps-copies", "copies-steps"] = Field(
+    axes: Literal["auto", "steps", "episodes-steps", "steps-copies", "copies-steps"] = Field(
         default="auto", description="What the first two axes of arrays count."
     )
 
     @property
     def recording(self) -> bool | None:
         return None if self.starts == "auto" else self.starts == "midway"
+
+    def lenient(self) -> "Reading":
+        """Return the same options, for a log that is read for an existing model.
+
+        Such a log may be too short to show its layout, so an ambiguity gives a warning and the
+        usual reading instead of a refusal.
+        """
+        return _LenientReading(**self.model_dump(exclude_defaults=True))
+
+
+class _LenientReading(Reading):
+    strict = False
 
 
 class ReadRequest(NamedTuple):

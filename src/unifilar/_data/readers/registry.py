@@ -21,7 +21,7 @@ class Reader(NamedTuple):
 
 _JSON_LOG = (
     rb'\A[^\[{\w]*(\[\s*([\[{]|("[^"]*"|[-\d.]+)\s*,)|\{\s*"[^\n]*\}\s*\n\s*\{'
-    rb'|\{\s*"(obs|action|reward|episode))'
+    rb'|\{\s*"(obs|action|reward|episode|(columns|schema|\d+)"|[^"]*"\s*:\s*\{\s*"[\d(]))'
 )
 READERS = {
     "table": Reader(Deferred("unifilar._data.readers.delimited:read_delimited"), (".csv", ".tsv")),

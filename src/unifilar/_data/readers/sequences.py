@@ -53,6 +53,7 @@ def recorded_of(
     remarks, letters, shown = Remarks(), [], []
     seen = _meanings(outputs, "a symbol", reading, remarks)
     given = _meanings(inputs or [], "an action", reading, remarks)
+    values.check_discrete_actions(pl.Series(list(given.values()), dtype=pl.String), reading)
 
     @cache
     def letter(action: str | None, symbol: str | None) -> Letter:
@@ -83,7 +84,7 @@ def _meanings(
     episodes: Sequence[Symbols], what: str, reading: Reading, remarks: Remarks
 ) -> dict[str | None, str | None]:
     distinct = _distinct(episodes)
-    meant = values.names(distinct, what, reading.missing, remarks)
+    meant = values.names(distinct, what, reading, remarks)
     return {None: None, **dict(zip(distinct, meant, strict=True))}
 
 

@@ -16,6 +16,7 @@ from unifilar._data.readers.frames import as_text
 Arrays = dict[str, NDArray[Any]]
 
 _STOPS = ("terminated", "truncated", "done")
+_MOST_ACTION_PARTS = 16
 _MEANINGS = {
     "episodes-steps": "a padded row for each episode",
     "steps-copies": "a rollout buffer, with a column for each copy of the environment",
@@ -26,10 +27,26 @@ _MEANINGS = {
 def is_batched(arrays: Arrays, lengths: NDArray[Any] | None) -> bool:
     """Only an array with one value a step shows whether the first axis counts episodes."""
     scalars = [array for role, array in arrays.items() if not role.endswith("observation")]
+    seen = arrays["observation"]
+    if lengths is not None and len(lengths) != len(seen) and lengths.sum() <= len(seen):
+        return False
+    if len(scalars) == 1 and "action" in arrays and scalars[0].ndim == 2:
+        # Its second axis may as well hold the parts of one action.
+        width = scalars[0].shape[1]
+        return width > 1 and seen.shape[1:2] in ((width,), (width + 1,))
     if scalars:
         return all(array.ndim > 1 and array.shape[1] > 1 for array in scalars)
-    seen = arrays["observation"]
-    return lengths is not None and seen.ndim > 1 and len(lengths) == len(seen)
+    if lengths is not None:
+        return seen.ndim > 1 and len(lengths) == len(seen)
+    if seen.ndim != 3 or seen.shape[1] == 1:
+        return False
+    if seen.shape[2] > 1 and seen.shape[1] != seen.shape[2] and seen.dtype not in (np.uint8, bool):
+        raise InputError(
+            f"the observations have the shape {seen.shape}, which may be {len(seen):,} episodes of "
+            f"{seen.shape[1]:,} steps, or {len(seen):,} steps with a grid of numbers each. Set the "
+            "option axes to 'episodes-steps' or 'steps'"
+        )
+    return seen.shape[2] == 1
 
 
 def axes_of(arrays: Arrays, lengths: NDArray[Any] | None, remarks: Remarks) -> str:
@@ -179,6 +196,17 @@ def scalars(array: NDArray[Any], role: str) -> NDArray[Any]:
 
 def _not_one_a_step(array: NDArray[Any], role: str) -> InputError:
     return InputError(f"the {role} has the shape {array.shape}, but must be one value a step")
+
+
+def actions_in(array: NDArray[Any]) -> pl.Series:
+    """An action of several parts, as of a ``MultiDiscrete`` space, gets a name such as "(0, 2)"."""
+    parts = array.reshape(len(array), -1).T
+    if len(parts) > _MOST_ACTION_PARTS or not len(parts):
+        raise _not_one_a_step(array, "action")
+    if len(parts) == 1:
+        return text_in(parts[0])
+    joined = pl.concat_str([text_in(part) for part in parts], separator=", ")
+    return "(" + pl.select(joined).to_series() + ")"
 
 
 def text_in(array: NDArray[Any]) -> pl.Series:

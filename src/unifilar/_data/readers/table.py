@@ -9,12 +9,12 @@ import polars as pl
 
 from unifilar._core import Bools, InputError
 from unifilar._data.raw import RawEpisodes, Remarks
-from unifilar._data.readers import keys, times, values
-from unifilar._data.readers.assembly.assemble import assemble
+from unifilar._data.readers import keys, times, unnamed_clocks, values
+from unifilar._data.readers.assembly.assemble import arrange, assemble
 from unifilar._data.readers.assembly.rows import Coded, StepRows
 from unifilar._data.readers.cells import Cells, without_spacing
 from unifilar._data.readers.clocks import clock_of, spelled
-from unifilar._data.readers.columns import Columns, assign, names_cases, plain
+from unifilar._data.readers.columns import Columns, assign, has_xes_names, names_cases, plain
 from unifilar._data.readers.observations import Observations, observations_in, respelled
 from unifilar._data.readers.options import NO_COLUMN, Reading
 
@@ -26,6 +26,7 @@ def read_table(
 ) -> RawEpisodes:
     """``measured`` names the observation's numeric parts, for a log that must match a machine."""
     columns, remarks = assign(cells.names, reading, cells.parts), Remarks(list(cells.notes))
+    cells.check_stored(position for found in columns.values() for position in found)
     # With nothing else in a row, an empty one is how a missing value looks.
     bare = sum(len(columns.get(role, ())) for role in _OF_A_STEP) == sum(map(bool, cells.names))
     cells = without_spacing(cells, inside=not bare)
@@ -52,11 +53,13 @@ class StepTable:
         stops = np.zeros(len(cells.rows), bool)
         for flags in (marked, cut, done):
             stops |= False if flags is None else flags
+        may_time_out = marked is None and cut is None and done is not None
         if marked is None and done is not None:
             # "done" is either kind of stop, so it is an ending only if nothing says otherwise.
             marked = done if cut is None else done & ~cut
         episodes = self._keys("episode")
         reward, state = self._column("reward"), self._column("true_state")
+        state = None if state is None else values.without_missing(state, self._reading.missing)
         self._find_time()
         step, time = (
             clock_of(cells, columns[role], role, self._reading, self._remarks)
@@ -74,6 +77,7 @@ class StepTable:
             reward=None if reward is None else self._rewards(reward),
             terminated=marked,
             stops=stops,
+            may_time_out=may_time_out,
             firsts=self._marks("first"),
             lasts=self._marks("last"),
             episode=episodes[-1] if episodes else None,
@@ -88,13 +92,17 @@ class StepTable:
 
     def episodes(self, steps: StepRows) -> RawEpisodes:
         cells, columns, reading, remarks = self._cells, self._columns, self._reading, self._remarks
-        if reading.worker is None and reading.episode != NO_COLUMN:
-            steps, adopted = keys.with_streams(steps, cells, self._unused(), remarks)
-            columns["worker"] = adopted
-            keys.warn_of_episodes(steps, cells, self._unused(), remarks)
+        seeks_keys = reading.worker is None and reading.episode != NO_COLUMN
+        if seeks_keys:
+            steps, columns["worker"] = keys.with_streams(steps, cells, self._candidates(), remarks)
         if not (steps.step or steps.time) and NO_COLUMN not in (reading.step, reading.time):
-            keys.warn_of_times(cells, self._unused(), remarks)
-        assembled = assemble(steps, reading, remarks)
+            steps, columns["time"] = unnamed_clocks.with_clock(
+                steps, cells, self._candidates(), reading, remarks
+            )
+        steps, order = arrange(steps, reading, remarks)
+        if seeks_keys:
+            keys.check_unused(steps, order, cells, self._candidates(), reading, remarks)
+        assembled = assemble(steps, order, reading, remarks)
         for role, clock in (("step", steps.step), ("time", steps.time)):
             if clock is None or remarks.settled.get(role) == NO_COLUMN:
                 columns.pop(role, None)
@@ -104,6 +112,10 @@ class StepTable:
     def _unused(self) -> list[int]:
         used = {position for found in self._columns.values() for position in found}
         return [i for i in range(len(self._cells.names)) if i not in used]
+
+    def _candidates(self) -> list[int]:
+        """Return the unused columns that could still order the rows or tell episodes apart."""
+        return [] if has_xes_names(self._cells.names) else self._unused()
 
     def _column(self, role: str) -> pl.Series | None:
         return self._cells.columns[self._columns[role][0]] if role in self._columns else None
@@ -145,6 +157,8 @@ class StepTable:
 
     def _key(self, column: pl.Series, role: str) -> Coded:
         place = self._cells.place
+        if self._reading.missing != NO_COLUMN:
+            column = values.without_missing(column, None)
         if column.has_nulls():
             raise InputError(f"{place(column.is_null().arg_true()[0])}: the {role} is missing")
         words = values.parsed(column).is_null().arg_true()
@@ -164,4 +178,6 @@ class StepTable:
             unpaid = values.without_blanks(reward).is_null() & reward.is_not_null()
             column = column.set(unpaid & values.without_blanks(column).is_null(), None)
         column = respelled(self._cells, column)
-        return values.coded(values.names(column, "an action", self._reading.missing, self._remarks))
+        column = values.names(column, "an action", self._reading, self._remarks)
+        values.check_discrete_actions(column, self._reading)
+        return values.coded(column)

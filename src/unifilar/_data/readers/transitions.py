@@ -102,6 +102,7 @@ def transitions_in(table: Cells, reading: Reading) -> Transitions:
             numbers[:, :, index] = [_numbers(table, position) for position in pair]
         except InputError as error:
             unreadable[names[pair[0]]] = str(error)
+    table.check_stored(roles.values())
     if "action" in roles and not table.columns[roles["action"]].count():
         del roles["action"]
     environments = _labels(table, roles["environment"])
@@ -127,7 +128,8 @@ def _labels(table: Cells, position: int) -> Coded:
     column = table.columns[position]
     _require(table, position, column.is_null().to_numpy())
     if not values.parsed(column).has_nulls():
-        column = values.without_point_nought(column.str.replace(",", ".", literal=True))
+        column = values.without_minus_zero(column.str.replace(",", ".", literal=True))
+        column = values.without_point_nought(column)
     return values.coded(column)
 
 
@@ -143,6 +145,7 @@ def _numbers(table: Cells, position: int) -> Floats:
 
 
 def _require(table: Cells, position: int, absent: Bools) -> None:
+    table.check_stored([position])
     if absent.any():
         raise InputError(
             f"row {table.rows[absent.argmax()]}: the value of {table.names[position]} is missing. "

@@ -8,16 +8,23 @@ import polars as pl
 from unifilar._core import Bools, Floats, InputError
 from unifilar._data.raw import Remarks
 from unifilar._data.readers.assembly.rows import MISSING, Coded
-from unifilar._data.readers.options import NO_COLUMN
+from unifilar._data.readers.options import NO_COLUMN, Reading
+from unifilar._data.symbols import FEW_LEVELS, FEW_SYMBOLS
 
 Place = Callable[[int], str]
 
 _TRUE = ["true", "t", "yes", "y", "1", "1.0", "1,0", "1.00", "1,00"]
 _FALSE = ["false", "f", "no", "n", "0", "0.0", "0,0", "0.00", "0,00"]
-# How R, pandas and spreadsheets write an empty cell. The first kind is never a name. The second
-# is a name among words, and the third among any names.
-_NEVER_NAMES, _SELDOM_NAMES = ["nan", "#n/a", "<na>"], ["na", "n/a", "null"]
+# How R, pandas, databases and spreadsheets write an empty cell, in lower case. The first kind is
+# never a name. The second is a name among words, and the third among any names.
+_EXCEL_ERRORS = ["#n/a", "#ref!", "#div/0!", "#value!", "#name?", "#num!", "#null!", "#spill!"]
+_NEVER_NAMES = ["nan", "<na>", "\\n", "<null>", "(null)", "[null]", "#calc!", *_EXCEL_ERRORS]
+_SELDOM_NAMES = ["na", "n/a", "null"]
 _NO_VALUE = [*_NEVER_NAMES, *_SELDOM_NAMES, "none", "-", "nat"]
+# Letter case matters in these. SQL's spelling is always a missing value. Those of Python and JSON
+# are as often a name, such as that of an action that does nothing.
+_SQL_NULL, _AMBIGUOUS_NULLS = "NULL", ["None", "null", "Null"]
+_MINUS_ZERO = r"^[-−](0+(?:[.,]0+)?)$"
 _POINT_NOUGHT = r"^(-?(?:0|[1-9]\d*))\.0+$"
 _MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
@@ -49,23 +56,62 @@ def without_named(column: pl.Series, missing: str | None) -> pl.Series:
     return column.set(same.fill_null(False), None)
 
 
-def names(column: pl.Series, what: str, missing: str | None, remarks: Remarks) -> pl.Series:
+def without_missing(column: pl.Series, missing: str | None) -> pl.Series:
+    """Set to null the cells that are missing whatever else the column holds."""
+    if missing == NO_COLUMN:
+        return column
+    # A lower-case backslash-n is a line break among the characters of a text, and not a null.
+    absent = column.str.to_lowercase().is_in(_NEVER_NAMES) & (column != "\\n")
+    absent |= column == _SQL_NULL
+    return without_named(column.set(absent.fill_null(False), None), missing)
+
+
+def names(column: pl.Series, what: str, reading: Reading, remarks: Remarks) -> pl.Series:
     """A column of symbols or actions: null where one is missing, and one spelling for each."""
     distinct = column.drop_nulls().unique(maintain_order=True)
-    meant = without_named(distinct, missing)
-    if missing is None:
-        meant, doubted = _without(distinct, _NEVER_NAMES), _without(distinct, _SELDOM_NAMES)
-        if _are_numbers(_without(meant, _SELDOM_NAMES)):
-            meant = _without(meant, _SELDOM_NAMES)
-        elif doubted.has_nulls():
-            word = distinct.filter(doubted.is_null())[0]
-            remarks.warnings.append(
-                f"{word!r} is taken as the name of {what}. If it stands for a missing value, set "
-                f"missing to {word!r}; if not, to 'none'."
-            )
+    meant = without_missing(distinct, reading.missing)
+    doubtful = meant.str.to_lowercase().is_in(_SELDOM_NAMES) | meant.is_in(_AMBIGUOUS_NULLS)
+    if reading.missing != NO_COLUMN and doubtful.any():
+        others = meant.set(doubtful.fill_null(False), None)
+        if _are_numbers(others):
+            meant = others
+        elif reading.missing is None:
+            _question_nulls(meant.filter(doubtful).to_list(), what, reading, remarks)
     meant = one_spelling(meant.str.normalize("NFC"))
     _warn_of_twins(meant.drop_nulls().unique(maintain_order=True), remarks)
     return column if meant.equals(distinct) else column.replace(distinct, meant)
+
+
+def _question_nulls(words: list[str], what: str, reading: Reading, remarks: Remarks) -> None:
+    if reading.strict and (nulls := [word for word in words if word in _AMBIGUOUS_NULLS]):
+        raise InputError(
+            f"{nulls[0]!r} may be a missing value or the name of {what}. If it is a missing value, "
+            f"set the option missing to {nulls[0]!r}. If it is a name, set missing to 'none', in "
+            "lower case"
+        )
+    remarks.warnings.append(
+        f"{words[0]!r} is taken as the name of {what}. If it stands for a missing value, set "
+        f"missing to {words[0]!r}; if not, to 'none'."
+    )
+
+
+def check_discrete_actions(actions: pl.Series, reading: Reading) -> None:
+    """Refuse actions that are quantities, since a model treats different actions as unrelated."""
+    if reading.treat_as == "symbols" or not reading.strict:
+        return
+    distinct = actions.drop_nulls().unique()
+    # An action of several parts is spelled "(0.5, 1)".
+    parts = distinct.str.strip_chars("()[]").str.split(", ").explode().unique()
+    if parts.len() <= FEW_LEVELS or not _are_numbers(parts):
+        return
+    levels = parsed(parts)
+    if ((levels % 1 != 0) | (levels < 0)).any() or len(levels) > FEW_SYMBOLS:
+        raise InputError(
+            f"the actions are numbers with {len(distinct):,} different values, so they look like a "
+            "continuous input. A model would treat each value as an unrelated action. Round them "
+            f"to at most {FEW_LEVELS} levels, or set the option action to 'none' to leave them "
+            "out. If they really are names, set the option treat_as to 'symbols'"
+        )
 
 
 def _warn_of_twins(distinct: pl.Series, remarks: Remarks) -> None:
@@ -80,12 +126,17 @@ def _warn_of_twins(distinct: pl.Series, remarks: Remarks) -> None:
 
 
 def one_spelling(column: pl.Series) -> pl.Series:
-    """Among numbers, 1 and 1.0 are one name. 007 is not 7, and 1.10 is not 1.1."""
+    """Among numbers, 1 is 1.0 and 0 is -0.0. But 007 is not 7, and 1.10 is not 1.1."""
+    column = without_minus_zero(column)
     distinct = column.drop_nulls().unique()
     whole = without_point_nought(distinct)
     if whole.n_unique() == len(distinct) or not _are_numbers(distinct):
         return column
     return column.replace(distinct, whole)
+
+
+def without_minus_zero(column: pl.Series) -> pl.Series:
+    return column.str.replace(_MINUS_ZERO, "$1")
 
 
 def without_point_nought(column: pl.Series) -> pl.Series:

@@ -1,8 +1,13 @@
-"""Gymnasium's next-step autoreset: the step after an ending only resets, whatever its action."""
+"""The autoreset modes of vector environments.
+
+In Gymnasium's next-step mode, the step after an ending only resets, whatever its action. In the
+same-step mode, which Stable-Baselines3 uses too, an episode's last step returns the first
+observation of the next episode in place of its own.
+"""
 
 import numpy as np
 
-from unifilar._core import Bools, Ints
+from unifilar._core import Bools, InputError, Ints
 from unifilar._data.raw import Remarks
 from unifilar._data.readers.assembly.evidence import joint, projected
 from unifilar._data.readers.assembly.rows import Ordered, StepRows, changes
@@ -12,6 +17,7 @@ from unifilar._data.readers.options import Reading
 _JUMP = 3
 _FEW_RESETS, _MANY_RESETS = 3, 10
 _MOST_NUMBERS = 16
+_NEARLY_ALL = 0.8
 
 
 def reset_rows(
@@ -24,12 +30,13 @@ def reset_rows(
         return resets
     quiet = (np.nan_to_num(steps.rewards[rows]) == 0) & ~order.stops
     possible = steps.action is not None and resets.any() and quiet[resets].all()
-    if reading.autoreset == "none" or not possible or steps.idle[rows][resets].any():
+    if reading.autoreset != "auto" or not possible or steps.idle[rows][resets].any():
         return np.zeros_like(resets)
     found: bool | None = resets.sum() >= _FEW_RESETS and not quiet[~resets].any()
+    found = found or _later_episodes_are_a_row_longer(order, begins)
     if from_prior and not found:
         found = _lead_to_starts(steps, order, resets, begins)
-    elif not found and resets.sum() >= _MANY_RESETS:
+    elif not found and resets.sum() >= _MANY_RESETS and steps.firsts is None:
         # Whatever the action, they all show one observation.
         alike = len(np.unique(steps.symbols[rows[resets]])) == 1
         found = None if alike and steps.actions.max() > 0 else False
@@ -39,12 +46,61 @@ def reset_rows(
             f"The row after each ending, {resets.sum():,} in all, is taken to be Gymnasium's "
             "next-step autoreset, and no step. If it is a step, set autoreset to 'none'."
         )
+    elif found is None and reading.strict and steps.episode is None:
+        raise InputError(
+            "the row after each ending is like no other step, and may be a reset under Gymnasium's "
+            "next-step autoreset. If it is, set the option autoreset to 'next-step'. If it is an "
+            "ordinary step, set autoreset to 'none'"
+        )
     elif found is None:
         remarks.warnings.append(
             "The row after each ending is like no other step, and may be Gymnasium's next-step "
             "autoreset. It is taken to be a step. Set autoreset to 'next-step' or 'none'."
         )
     return resets & bool(found)
+
+
+def resets_in_same_step(
+    steps: StepRows, order: Ordered, reading: Reading, remarks: Remarks
+) -> bool:
+    """Whether the observation that follows an episode's last action belongs to the next episode."""
+    if reading.autoreset != "auto" or "autoreset" in remarks.settled:
+        return reading.autoreset == "same-step"
+    if steps.action is None or not _stops_show_starts(steps, order):
+        return False
+    remarks.settled["autoreset"] = "same-step"
+    remarks.notes.append(
+        "Each episode's last step shows the first observation of the next episode, as under "
+        "same-step autoreset, so its own outcome counts as unseen. If it is the real outcome, set "
+        "autoreset to 'none'."
+    )
+    return True
+
+
+def _stops_show_starts(steps: StepRows, order: Ordered) -> bool:
+    rows, time_outs = order.rows, order.stops & ~order.terminated
+    if not steps.paired:
+        # A time-out strikes in any state, so one observation at every stop can only be the start.
+        shown, earlier = steps.symbols[rows[order.stops]], steps.symbols[np.roll(rows, 1)]
+        many = time_outs.sum() >= _MANY_RESETS
+        return bool(many and not np.ptp(shown) and np.ptp(earlier[time_outs]))
+    followed = order.stops & ~np.roll(changes(steps.stream_codes[rows]), -1)
+    if followed.sum() < _FEW_RESETS or not np.roll(steps.continues(rows), -1)[followed].all():
+        return False
+    # Episodes may truly end with the observation that they all start with.
+    shown = steps.symbols[rows[followed] + len(steps)]
+    return bool(np.ptp(steps.symbols) and (time_outs.any() or np.ptp(shown)))
+
+
+def _later_episodes_are_a_row_longer(order: Ordered, begins: Bools) -> bool:
+    """Under a time limit, a reset adds one row to every episode except the first of a stream."""
+    first = begins | np.roll(order.stops, 1)
+    episode = np.cumsum(first) - 1
+    lengths, opens_stream = np.bincount(episode)[episode], begins[first][episode]
+    time_outs = order.stops & ~order.terminated
+    cut = time_outs if time_outs.any() else order.stops
+    early, later = lengths[cut & opens_stream], lengths[cut & ~opens_stream]
+    return bool(len(early) and len(later) >= _FEW_RESETS and not np.ptp([*early + 1, *later]))
 
 
 def _lead_to_starts(steps: StepRows, order: Ordered, resets: Bools, begins: Bools) -> bool | None:
@@ -62,11 +118,14 @@ def _lead_to_starts(steps: StepRows, order: Ordered, resets: Bools, begins: Bool
         return False
     if steps.vectors is not None and _jump(steps, prior, led_to, suspects, ordinary, begins):
         return True
-    moves = joint(steps.symbols[prior], steps.symbols[led_to])
-    if np.isin(moves[suspects], moves[ordinary]).mean() >= 0.5:
-        return False
     starts = steps.symbols[prior[begins]]
     inside, after = (np.isin(steps.symbols[at[suspects]], starts).mean() for at in (prior, led_to))
+    if inside < after == 1 and not np.ptp(starts) and suspects.sum() >= _MANY_RESETS:
+        return True
+    moves = joint(steps.symbols[prior], steps.symbols[led_to])
+    if (familiar := np.isin(moves[suspects], moves[ordinary]).mean()) >= 0.5:
+        exact = steps.paired and steps.vectors is None and suspects.sum() >= _MANY_RESETS
+        return None if exact and familiar < _NEARLY_ALL and inside < 1 else False
     if inside and not after:
         return False
     return True if after > inside else None if suspects.sum() >= _FEW_RESETS else False

@@ -13,7 +13,7 @@ from unifilar._data.readers.options import PAUSE, Reading
 
 _SECONDS = {"ms": 1e-3, "s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 # Seconds since 1970 lay between these from 1990 to 2100.
-_EPOCH = 6.3e8, 4.1e9
+SECONDS_SINCE_1970 = 6.3e8, 4.1e9
 _FEW_LOST_STARTS = 0.2
 # So many first rows do not share one action by chance.
 _MANY_EPISODES = 20
@@ -58,7 +58,8 @@ def _length(pause: str, clock: Clock, remarks: Remarks) -> float:
     if not unit:
         return number
     for power, name in enumerate(("seconds", "milliseconds", "microseconds", "nanoseconds")):
-        if _EPOCH[0] < clock.values[clock.known].min() / 1_000**power < _EPOCH[1]:
+        earliest = clock.values[clock.known].min() / 1_000**power
+        if SECONDS_SINCE_1970[0] < earliest < SECONDS_SINCE_1970[1]:
             remarks.notes.append(f"{clock.name!r} is taken to count {name} since 1970.")
             return float(seconds * 1_000**power)
     raise InputError(
@@ -154,24 +155,28 @@ def check_stops(steps: StepRows, order: Ordered) -> None:
 
 def complete(steps: StepRows, order: Ordered, reading: Reading, remarks: Remarks) -> Bools:
     """For each row, whether its episode is one that ends, though no column says so."""
-    flagged = steps.firsts is not None or steps.lasts is not None
-    wanted = reading.ends == "complete" or (reading.ends == "auto" and (steps.cases or flagged))
+    by_default = steps.cases or steps.flagged
+    wanted = reading.ends == "complete" or (reading.ends == "auto" and by_default)
     if not wanted or steps.terminated is not None:
         if reading.ends == "complete":
             remarks.settled["ends"] = "auto"
             remarks.notes.append("The log marks its own endings, so only those count.")
         return np.zeros_like(order.first)
-    remarks.settled["ends"] = "complete"
-    if reading.ends == "auto":
-        remarks.notes.append(
-            f"Each {'case' if steps.cases else 'episode'} is taken to be complete, so its end is "
-            "an event to predict. If some were cut off, set ends to 'open'."
-        )
     episode = np.cumsum(order.first) - 1
     whole = np.bincount(episode, order.stops) == 0
     if steps.lasts is not None:
         whole &= steps.lasts[order.rows[order.last]]
-    elif flagged and not steps.cases and steps.episode is None:
+    elif steps.flagged and not steps.cases and steps.episode is None:
         # Only the next first row shows that an episode has ended.
-        whole &= ~np.roll(changes(steps.groups[order.rows]), -1)[order.last]
+        groups = steps.groups[order.rows[order.last]]
+        latest = np.zeros(groups.max() + 1, np.int64)
+        np.maximum.at(latest, groups, np.arange(len(groups)))
+        whole[latest[groups]] = False
+    if reading.ends == "complete" or whole.any():
+        remarks.settled["ends"] = "complete"
+    if reading.ends == "auto" and whole.any():
+        remarks.notes.append(
+            f"Each {'case' if steps.cases else 'episode'} is taken to be complete, so its end is "
+            "an event to predict. If some were cut off, set ends to 'open'."
+        )
     return np.asarray(whole[episode])

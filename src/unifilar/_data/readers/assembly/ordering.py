@@ -1,13 +1,19 @@
 """Putting rows in the order in which they happened."""
 
+from typing import Any, Literal
+
 import numpy as np
+from numpy.typing import NDArray
 
 from unifilar._core import Bools, Ints
 from unifilar._data.raw import Remarks
 from unifilar._data.readers.assembly.evidence import CLEAR, joint
 from unifilar._data.readers.assembly.fit import fit
-from unifilar._data.readers.assembly.rows import Clock, StepRows, changes
-from unifilar._data.readers.assembly.skips import ticks_of
+from unifilar._data.readers.assembly.rows import Clock, Ordered, StepRows, changes
+from unifilar._data.readers.assembly.skips import filled, ticks_of
+
+# "better" and "worse" mean that the log becomes clearly more, or less, predictable.
+Effect = Literal["nothing", "better", "worse", "reverses", "unclear"]
 
 _MOSTLY = 0.9
 
@@ -41,6 +47,47 @@ def in_order(steps: StepRows, remarks: Remarks) -> Ints:
     if not nearly:
         _warn_of_ties(steps, clock, rows, remarks)
     return rows if clock.known.all() else _with_blanks_placed(steps, clock, rows, remarks)
+
+
+def episodes_in_order(steps: StepRows, order: Ordered) -> Ordered:
+    """Sort whole episodes by when they began, so that a change over time shows as a drift."""
+    starts = _start_times(steps, order)
+    if starts is None or (np.diff(starts) >= 0).all():
+        return order
+    return order.only(np.argsort(starts[np.cumsum(order.first) - 1], kind="stable"))
+
+
+def _start_times(steps: StepRows, order: Ordered) -> NDArray[Any] | None:
+    """Return a sort key for each episode, or None if nothing shows their order."""
+    for clock in filter(None, (steps.time, steps.step)):
+        values = filled(clock, order.rows)
+        starts = values[order.first]
+        # A clock that starts again with each episode says nothing about their order.
+        absolute = clock.dated or np.ptp(starts) > (values[order.last] - starts).max()
+        if absolute and not clock.daily and np.ptp(starts):
+            return starts
+    first_rows = order.rows[order.first]
+    if not (np.diff(order.rows) < 0)[~order.first[1:]].any():
+        # The file is in the order in which it was written.
+        streams = int(steps.stream_codes.max()) + 1 if steps.parallel else 1
+        return np.asarray(first_rows % (len(steps) // streams))
+    if steps.episode and all(map(str.isdecimal, steps.episode.names)):
+        numbers = np.array(list(map(float, steps.episode.names)))
+        return np.asarray(numbers[steps.episode.codes[first_rows]])
+    return None
+
+
+def effect_of_sorting(steps: StepRows, clock: Clock) -> Effect:
+    """Say what sorting each group by a clock would do to the log."""
+    saved = np.argsort(steps.groups, kind="stable")
+    if _ascends(steps, clock, saved):
+        return "nothing"
+    rows = np.lexsort((clock.values, ~clock.known, steps.groups))
+    if _worse(steps, clock, rows, saved):
+        return "worse"
+    if _worse(steps, clock, saved, rows):
+        return "better"
+    return "reverses" if _ascends(steps, clock, saved[::-1]) else "unclear"
 
 
 def _leading_clock(steps: StepRows) -> Clock | None:

@@ -38,6 +38,8 @@ class Clock(NamedTuple):
     dated: bool
     # Whether it holds step numbers, and not times.
     counts: bool
+    # Whether it holds times of day without their dates.
+    daily: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class StepRows:
     terminated: Bools | None
     # Whether the episode stops at this row, by an ending or a time-out.
     stops: Bools
+    # Whether ``terminated`` comes from a column such as "done", which marks time-outs too.
+    may_time_out: bool = False
     firsts: Bools | None = None
     lasts: Bools | None = None
     # Each of its names stands for exactly one episode of a stream.
@@ -69,6 +73,8 @@ class StepRows:
     true_state: Coded | None = None
     # Whether each stream begins in the middle of an episode.
     midway: bool = False
+    # Whether the streams ran side by side, although their rows come one stream after another.
+    parallel: bool = False
     # Whether it is an event log.
     cases: bool = False
     # Whether the layout itself says that an observation answers its row's action.
@@ -80,6 +86,19 @@ class StepRows:
     @property
     def paired(self) -> bool:
         return len(self.observation.codes) > len(self)
+
+    @property
+    def flagged(self) -> bool:
+        """Whether columns mark the first or last rows of episodes."""
+        return self.firsts is not None or self.lasts is not None
+
+    def continues(self, rows: Ints) -> Bools:
+        """For paired rows in this order, whether each begins where the one before it led."""
+        led_to, codes = np.roll(rows, 1) + len(self), self.observation.codes
+        same: Bools = codes[rows] == codes[led_to]
+        if self.vectors is not None:
+            same &= np.isclose(self.vectors[rows], self.vectors[led_to]).all(axis=1)
+        return same
 
     @cached_property
     def actions(self) -> Ints:
@@ -136,7 +155,7 @@ class Ordered:
     def last(self) -> Bools:
         return np.roll(self.first, -1)
 
-    def only(self, kept: Bools) -> "Ordered":
+    def only(self, kept: Bools | Ints) -> "Ordered":
         return Ordered(**{name: values[kept] for name, values in vars(self).items()})
 
 

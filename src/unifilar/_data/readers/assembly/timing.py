@@ -47,17 +47,21 @@ def timing_of(steps: StepRows, order: Ordered, reading: Reading, remarks: Remark
     elif lead < 1 and idle[order.first].any():
         timing, reason = "after", "some first rows have no action"
     elif abs(lead) < 1:
-        return _undecided(steps, remarks)
+        return _undecided(steps, reading, remarks)
     remarks.settled["timing"] = timing
     remarks.notes.append(_NOTES[timing].format(reason))
     return timing
 
 
-def _undecided(steps: StepRows, remarks: Remarks) -> Timing:
-    if steps.unit == "step":
+def _undecided(steps: StepRows, reading: Reading, remarks: Remarks) -> Timing:
+    if reading.strict and steps.actions.max() == 0:
+        # With a single action, either timing describes the same process.
+        remarks.settled["timing"] = "after"
+        return "after"
+    if reading.strict:
         raise InputError(
-            "there are as many observations as actions, and they do not show which came first. "
-            "Set the option timing to 'before' or 'after'"
+            "the log does not show whether each observation was seen before the action beside it "
+            "was taken, or resulted from that action. Set the option timing to 'before' or 'after'"
         )
     remarks.settled["timing"] = "after"
     remarks.warnings.append(UNDECIDED_TIMING)

@@ -26,11 +26,25 @@ class _Moves(NamedTuple):
 
 
 def weave(
-    steps: StepRows, order: Ordered, complete: Bools, remarks: Remarks, *, before: bool
+    steps: StepRows,
+    order: Ordered,
+    complete: Bools,
+    remarks: Remarks,
+    *,
+    before: bool,
+    same_step: bool,
 ) -> RawEpisodes:
-    """``complete`` marks the rows of episodes that are to end."""
+    """``complete`` marks the rows of episodes that are to end.
+
+    Under ``same_step`` autoreset, what an episode's last step led to was never recorded.
+    """
     rows, first, last = order.rows, order.first, order.last
     moves = _moves(steps, order, complete, remarks, before=before)
+    if same_step:
+        moves = moves._replace(
+            acts=moves.acts & (~order.stops | moves.terminated),
+            led_to=np.where(order.stops, MISSING, moves.led_to),
+        )
     lost = _lost(steps, order, moves)
     skipped = moves.skipped | _blank_openings(steps, order, moves)
     silent_end = last & complete & (steps.action is None)
@@ -86,10 +100,7 @@ def _broken(steps: StepRows, order: Ordered) -> Bools:
     """The rows that do not begin where the one before led."""
     rows, codes = order.rows, steps.observation.codes
     led_to = np.roll(rows, 1) + len(steps)
-    broken: Bools = codes[rows] != codes[led_to]
-    if steps.vectors is not None:
-        broken |= ~np.isclose(steps.vectors[rows], steps.vectors[led_to]).all(axis=1)
-    broken &= ~order.first & (codes[rows] != MISSING)
+    broken: Bools = ~steps.continues(rows) & ~order.first & (codes[rows] != MISSING)
     odd = broken & ~order.skipped & (codes[led_to] != MISSING)
     if 2 * odd.sum() > (~order.first).sum():
         at = int(odd.argmax())
@@ -98,7 +109,7 @@ def _broken(steps: StepRows, order: Ordered) -> Bools:
         raise InputError(
             f"{steps.place(rows[at])}: the observation is not the one that the step before "
             f"led to{shown}, and so with most rows. Name the columns that order them and that "
-            "mark episodes"
+            "mark episodes. If it is a transition table, set the option format to 'transitions'"
         )
     return broken
 

@@ -1,0 +1,100 @@
+"""Columns that may order the rows, though they do not have a usual name."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from unifilar._core import Floats, InputError
+from unifilar._data.raw import Remarks
+from unifilar._data.readers import times, values
+from unifilar._data.readers.assembly.boundaries import SECONDS_SINCE_1970
+from unifilar._data.readers.assembly.evidence import joint
+from unifilar._data.readers.assembly.ordering import Effect, effect_of_sorting
+from unifilar._data.readers.assembly.rows import StepRows, changes
+from unifilar._data.readers.cells import Cells
+from unifilar._data.readers.clocks import TIME_LIKE, clock_of, spelled
+from unifilar._data.readers.options import Reading
+
+_SECONDS_LIKE = re.compile(r"(?i)^(elapsed|seconds|secs?|ms|millis|ticks?|frame|epoch|day|when)\b")
+_SAMPLE, _MOST_TRIED = 1_000, 8
+_NEARLY_ALL = 0.9
+
+
+def with_clock(
+    steps: StepRows, cells: Cells, unused: list[int], reading: Reading, remarks: Remarks
+) -> tuple[StepRows, list[int]]:
+    """Order a log that has no step or time column by its only column of dates.
+
+    Returns:
+        The rows, with that column as their time if there is one, and its position.
+
+    Raises:
+        InputError: If the rows are out of order by a column that may be their time.
+    """
+    dated = [i for i in unused if times.holds_dates(cells.columns[i])]
+    timely = [i for i in unused if i not in dated and _is_named_like_a_time(cells, i)]
+    others = [i for i in unused if i not in dated + timely and _counts(steps, cells, i)]
+    tried = (dated + timely + others)[:_MOST_TRIED]
+    effects = {i: _effect(steps, cells, i, reading) for i in tried}
+    dated = [i for i in dated if effects.get(i) not in (None, "worse")]
+    if len(dated) == 1 and effects[dated[0]] != "unclear":
+        remarks.notes.append(
+            f"The column {cells.label(dated[0])} is taken as the time. If it is not, set time to "
+            "'none'."
+        )
+        clock = clock_of(cells, dated, "time", reading, remarks)
+        return replace(steps, time=clock, times=spelled(cells, dated)), dated
+    doubts = [i for i in tried if effects[i] == "better"]
+    if not any(effects[i] == "nothing" for i in dated):
+        doubts += dated
+    if doubts and reading.strict:
+        raise InputError(
+            f"the rows are out of order by the column {cells.label(doubts[0])}, which may be their "
+            "time. To sort them by it, name it with the option time, after giving it a name if it "
+            "has none. To take the rows as they come, set time to 'none'"
+        )
+    for position in (doubts + dated + timely)[:1]:
+        remarks.warnings.append(
+            f"The column {cells.label(position)} is not used, but looks like a time. If it orders "
+            "the rows, name it with the option time."
+        )
+    return steps, []
+
+
+def _is_named_like_a_time(cells: Cells, position: int) -> bool:
+    name, sample = cells.names[position], cells.columns[position].drop_nulls().head(_SAMPLE)
+    timely = TIME_LIKE.search(name) or _SECONDS_LIKE.search(name.replace("_", " "))
+    return bool(timely) and sample.n_unique() > 1 and not values.parsed(sample).has_nulls()
+
+
+def _counts(steps: StepRows, cells: Cells, position: int) -> bool:
+    """Whether a column holds evenly spaced numbers, one for each row, or times since 1970."""
+    column = cells.columns[position]
+    if len(column) < 2 or values.parsed(column.head(_SAMPLE)).has_nulls():
+        return False
+    if (numbers := values.parsed(column)).has_nulls():
+        return False
+    held = numbers.to_numpy()
+    earliest, latest = SECONDS_SINCE_1970
+    if any(earliest < held.min() / 1e3**n <= held.max() / 1e3**n < latest for n in range(4)):
+        return True
+    rows = np.lexsort((held, steps.groups))
+    within = np.diff(held[rows])[~changes(steps.groups[rows])[1:]]
+    return _are_even(within) or _are_even(np.diff(np.sort(held)))
+
+
+def _are_even(strides: Floats) -> bool:
+    usual = np.median(strides) if len(strides) else 0
+    return bool(usual > 0 and np.isclose(strides, usual).mean() > _NEARLY_ALL)
+
+
+def _effect(steps: StepRows, cells: Cells, position: int, reading: Reading) -> Effect | None:
+    """Return None for a column that does not change within any episode, such as a birthday."""
+    if joint(steps.groups, values.coded(cells.columns[position]).codes).max() == steps.groups.max():
+        return None
+    with suppress(InputError):
+        clock = clock_of(cells, [position], "time", reading, Remarks())
+        return None if clock is None else effect_of_sorting(steps, clock)
+    return "unclear"

@@ -1,0 +1,65 @@
+"""The labels of automata in .dot files."""
+
+import pytest
+
+from logs import recorded_from
+from unifilar import InputError
+from unifilar._core.files import File
+
+
+def steps_of(*labels, nodes=""):
+    """The first label leads from s0 to s1, and the others from s1 to s0."""
+    arrows = [f"s{int(n > 0)} -> s{int(n == 0)} [label={x}];" for n, x in enumerate(labels)]
+    text = f"digraph g {{ s0; s1; {nodes} {' '.join(arrows)} __start0 -> s0 }}"
+    model = recorded_from(File("model.dot", text.encode()))
+    return {
+        (state, model.actions[action], outcome.observation, outcome.probability)
+        for (state, action), row in model.rows.items()
+        for outcome in row
+    }
+
+
+@pytest.mark.parametrize(
+    ("labels", "first", "second"),
+    [
+        (('"get / err:1"', '"get / err:0"'), ("get", "err:1"), ("get", "err:0")),
+        (('"get/HTTP:301"', '"put/idle"'), ("get", "HTTP:301"), ("put", "idle")),
+        (('"get/v:1.5"', '"get/v:2.0"'), ("get", "v:1.5"), ("get", "v:2.0")),
+        (('"GET /a/b / text/html"', '"FIN / x"'), ("GET /a/b", "text/html"), ("FIN", "x")),
+        (('"hi / cert / done"', '"hi / alert"'), ("hi", "cert / done"), ("hi", "alert")),
+        (('"get/text/html"', '"get/404"'), ("get", "text/html"), ("get", "404")),
+        (("<a&amp;b<br />x / y>", "<c<BR/>z>"), ("a&b", "x / y"), ("c", "z")),
+        (('"a/"', '"b / "'), ("a", "(no output)"), ("b", "(no output)")),
+    ],
+)
+def test_a_mealy_label_is_an_input_and_an_output(labels, first, second):
+    assert steps_of(*labels) == {(0, *first, 1), (1, *second, 1)}
+
+
+@pytest.mark.parametrize("label", ["<a | b<br />x>", r'"a/x\nb/x"'])
+def test_one_arrow_may_stand_for_several_inputs(label):
+    assert steps_of(label) == {(0, "a", "x", 1), (0, "b", "x", 1)}
+
+
+def test_a_stochastic_output_may_hold_a_colon_too():
+    steps = steps_of('"a/err:1:1.0"', '"a/err:0:0.25"', '"a/err:1:0.75"')
+    assert steps == {(0, "a", "err:1", 1), (1, "a", "err:0", 0.25), (1, "a", "err:1", 0.75)}
+
+
+def test_an_input_of_a_dfa_may_hold_a_colon():
+    steps = steps_of('"bit:1"', '"bit:0"', nodes="s1 [shape=doublecircle];")
+    assert steps == {(0, "bit:1", "accept", 1), (1, "bit:0", "reject", 1)}
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        (('"a/b/c"', '"d/e"'), "several slashes"),
+        (('"a/x:1.0"', '"a/x:0.9"'), "sums to 0.9"),
+        (('"a/x"', '"b"'), "not 'input/output'"),
+        (('"a/x"', '"/y"'), "names no input"),
+    ],
+)
+def test_a_label_that_is_unclear_is_refused(labels, cause):
+    with pytest.raises(InputError, match=cause):
+        steps_of(*labels)

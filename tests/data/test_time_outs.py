@@ -1,0 +1,146 @@
+"""A time limit is no ending, and a reset is no outcome."""
+
+import random
+from itertools import pairwise
+
+import gymnasium
+import numpy as np
+import pytest
+
+import logs
+from logs import END, episodes_in, recorded_from
+
+LIMIT = 9
+
+
+def tosses(episodes=60, seed=0):
+    rng = random.Random(seed)
+    return [
+        {"episode": n, "obs": rng.choice("HT"), "done": step == LIMIT - 1}
+        for n in range(episodes)
+        for step in range(LIMIT)
+    ]
+
+
+def endings(data, **options):
+    return sum(letter.ends for letter in recorded_from(data, **options).letters)
+
+
+def test_done_at_one_length_is_a_time_out():
+    recorded = recorded_from(tosses())
+    assert [len(one) for one in episodes_in(recorded)] == [1 + LIMIT] * 60
+    assert endings(tosses()) == 0
+    assert recorded.remarks.settled["time_limit"] == str(LIMIT)
+    assert endings(tosses(), time_limit="none") == endings(tosses(), terminated="done") == 60
+
+
+def test_a_given_time_limit_applies_to_a_single_episode():
+    assert endings(tosses(1)) == 1
+    assert endings(tosses(1), time_limit=LIMIT) == 0
+    with pytest.raises(ValueError, match="number of steps"):
+        recorded_from(tosses(1), time_limit="soon")
+
+
+def test_first_rows_at_one_length_mark_time_outs_too():
+    rows = [{"obs": row["obs"], "is_first": n % LIMIT == 0} for n, row in enumerate(tosses())]
+    assert END not in recorded_from(rows).letters
+    assert "ends" not in recorded_from(rows).remarks.settled
+    assert endings(rows, ends="complete") == 59
+
+
+@pytest.mark.parametrize("layout", ["after", "paired", "before", "closed"])
+def test_real_endings_stay_beside_time_outs(layout):
+    episodes, rows = logs.corridor(200), []
+    for letters in episodes:
+        *earlier, last = letters[: 1 + LIMIT]
+        rows += logs.laid_out([*earlier, last._replace(ends=True)], layout)
+    reached = sum(len(letters) <= 1 + LIMIT for letters in episodes)
+    assert 100 < reached < 190
+    assert endings(rows) == reached
+
+
+def test_a_task_with_a_fixed_horizon_keeps_its_endings_and_its_last_reward():
+    rng = random.Random(0)
+    rows = [
+        {"obs": "hall", "action": (turn := rng.choice("lr")), "done": step == 3}
+        | {"reward": float(step == 3 and turn == "l")}
+        for _ in range(50)
+        for step in range(4)
+    ]
+    assert endings(rows, timing="before") == 50
+
+
+def test_an_episode_that_lost_rows_is_not_taken_to_end_early():
+    rows = [row | {"step": n % LIMIT} for n, row in enumerate(tosses()) if n % 50 != 3]
+    assert endings(rows) == 0
+
+
+class Wheel(gymnasium.Env):
+    """An action turns the wheel by its own number of places. Place 5 may end the episode."""
+
+    observation_space, action_space = gymnasium.spaces.Discrete(6), gymnasium.spaces.Discrete(2)
+
+    def __init__(self, starts, ends):
+        self.starts, self.ends, self.place = starts, ends, 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = int(self.np_random.integers(self.starts))
+        return self.place, {}
+
+    def step(self, action):
+        self.place = (self.place + int(action)) % 6
+        return self.place, float(self.place == 5), self.ends and self.place == 5, False, {}
+
+
+def wheel_rows(mode, starts=1, ends=False):
+    envs = gymnasium.vector.SyncVectorEnv(
+        [lambda: gymnasium.wrappers.TimeLimit(Wheel(starts, ends), LIMIT)] * 3, autoreset_mode=mode
+    )
+    rng, (seen, _), rows = np.random.default_rng(0), envs.reset(seed=0), []
+    names = ("obs", "action", "next_obs", "reward", "terminated", "truncated")
+    for _ in range(300):
+        actions = rng.integers(2, size=3)
+        following, *outcome, _ = envs.step(actions)
+        columns = (column.tolist() for column in (seen, actions, following, *outcome))
+        steps = enumerate(zip(*columns, strict=True))
+        rows += [{"env_id": n, **dict(zip(names, step, strict=True))} for n, step in steps]
+        seen = following
+    return rows
+
+
+def check_wheel(recorded, starts):
+    steps = [(a, b) for a, b in pairwise(recorded.letters) if not b.opens]
+    assert len(steps) > 700
+    for before, step in steps:
+        if before.observation is not None:
+            place = (int(before.observation) + int(step.action)) % 6
+            assert step.observation == str(place) or (step.ends and step.observation is None)
+            assert not step.ends or place == 5
+    assert all(int(x.observation or 0) < starts for x in recorded.letters if x.opens)
+
+
+@pytest.mark.parametrize("mode", ["SameStep", "NextStep"])
+@pytest.mark.parametrize("starts", [1, 2])
+@pytest.mark.parametrize("ends", [False, True])
+@pytest.mark.parametrize("flag", ["truncated", "done"])
+def test_no_reset_of_a_vector_environment_becomes_a_step(mode, starts, ends, flag):
+    rows = wheel_rows(mode, starts, ends)
+    if flag == "done":
+        rows = [row | {"done": row.pop("terminated") | row.pop("truncated")} for row in rows]
+        rows = [{k: v for k, v in row.items() if not k.endswith("ated")} for row in rows]
+    recorded = recorded_from(rows)
+    check_wheel(recorded, starts)
+    assert any(letter.ends for letter in recorded.letters) == ends
+
+
+def test_same_step_autoreset_in_a_log_of_what_each_step_returned():
+    rows = [row | {"obs": row["next_obs"]} for row in wheel_rows("SameStep")]
+    check_wheel(recorded_from(rows, next_observation="none"), starts=1)
+    with pytest.raises(AssertionError):
+        check_wheel(recorded_from(rows, next_observation="none", autoreset="none"), starts=1)
+
+
+def test_next_step_autoreset_in_a_log_of_what_each_step_returned():
+    rows = [row | {"obs": row["next_obs"]} for row in wheel_rows("NextStep", starts=2)]
+    check_wheel(recorded_from(rows, next_observation="none"), starts=2)

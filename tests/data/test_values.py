@@ -1,0 +1,88 @@
+"""What a cell's text means: a name, a number or a missing value."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import logs
+from logs import recorded_from, spelled
+from unifilar import InputError
+from unifilar._core.files import File
+
+
+@pytest.mark.parametrize("null", ["\\N", "NULL", "#REF!", "#DIV/0!", "#VALUE!", "(null)", "nan"])
+def test_the_nulls_of_databases_and_spreadsheets_are_gaps(null):
+    text = f"step,obs\n0,up\n1,{null}\n2,down\n3,?\n4,up\n"
+    assert spelled(text, missing="?") == "up ? down ? up"
+    assert spelled(File("log.txt", f"up {null} down".encode())) == "up ? down"
+    assert spelled(["up", null, "down"], missing="none") == f"up {null} down"
+    with pytest.raises(InputError, match="row 3: the episode is missing"):
+        spelled(f"episode,obs\nx,up\n{null},down\n")
+
+
+@pytest.mark.parametrize("word", ["None", "null"])
+def test_a_word_that_is_as_often_a_null_as_a_name_is_refused_until_the_user_says(word):
+    symbols = ["Low", word, "High"]
+    with pytest.raises(InputError, match=f"option missing to '{word}'"):
+        spelled(symbols)
+    assert spelled(symbols, missing=word) == "Low ? High"
+    assert spelled(symbols, missing="none") == " ".join(symbols)
+    assert logs.read_for_a_model(symbols).letters[2].observation == word
+    assert spelled(["1", word, "2"]) == "1 ? 2"
+
+
+def test_none_in_lower_case_is_a_name():
+    assert spelled(["tea", "none"]) == "tea none"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "obs\n0.5\n-0.0\n0.0\n",
+        "obs\n0.5\n-0.00\n0\n",
+        [0.5, -0.0, 0.0],
+        pl.DataFrame({"obs": [0.5, -0.0, 0.0]}),
+        File("log.txt", b"0.5 -0.0 0.0"),
+    ],
+)
+def test_zero_has_no_sign(data):
+    _, negative, positive = spelled(data).split()
+    assert negative == positive
+
+
+def test_zero_has_no_sign_in_an_action():
+    for actions in ([0.5, -0.0, 0.0], [[0.5, 1], [-0.0, 1], [0.0, 1]]):
+        for make in (dict, pl.DataFrame):
+            data = make({"action": actions, "obs": list("abb")})
+            _, _, negative, positive = recorded_from(data, timing="after").letters
+            assert negative == positive
+
+
+def with_actions(actions):
+    return pl.DataFrame({"action": actions, "obs": logs.cycle(len(actions))})
+
+
+@pytest.mark.parametrize(
+    "actions",
+    [np.arange(200) / 100, np.arange(-100, 100), np.arange(400).reshape(200, 2) / 7],
+    ids=["fractions", "signed", "vectors"],
+)
+def test_a_continuous_action_is_refused_until_the_user_says(actions):
+    with pytest.raises(InputError, match=r"200 different values.* action to 'none'.* treat_as"):
+        recorded_from(with_actions(actions), timing="after")
+    named = recorded_from(with_actions(actions), timing="after", treat_as="symbols")
+    assert len({letter.action for letter in named.letters[1:]}) == 200
+    assert recorded_from(with_actions(actions), action="none").letters[1].action is None
+
+
+@pytest.mark.parametrize("actions", [np.arange(300), np.arange(300) % 9 / 4 - 1])
+def test_numbered_actions_and_a_few_levels_are_names(actions):
+    letters = recorded_from(with_actions(actions), timing="after").letters
+    assert len({letter.action for letter in letters[1:]}) == len(set(actions))
+
+
+@pytest.mark.parametrize("prefix", ["", "e"])
+def test_thousands_of_kinds_of_event_stay_names(prefix):
+    events = [f"{prefix}{n}" for n in range(6_000)]
+    recorded = recorded_from(pl.DataFrame({"case": np.arange(6_000) // 20, "event": events}))
+    assert {letter.observation for letter in recorded.letters} == {None, *events}
