@@ -63,7 +63,7 @@ def test_timing_settles_what_equal_lengths_leave_open():
         ({"obs": np.array([[0.5, 1], [np.inf, 2]])}, "step 1: .* not finite"),
         ({"obs": np.array([{}, {}])}, "plain arrays"),
         ({"obs": np.zeros((0, 3))}, "no observations"),
-        ({"obs": np.zeros(3), "next_obs": np.zeros(3), "actions": np.zeros((3, 2))}, "shape"),
+        ({"obs": np.zeros(3), "next_obs": np.zeros(3), "rewards": np.zeros((3, 2))}, "shape"),
     ],
 )
 def test_wrong_arrays_name_the_cause(arrays, cause):

@@ -124,8 +124,12 @@ def timing_in(log, timing):
         for name, (last, step) in zip(names, pairwise(letters), strict=False)
         for seen in [step if timing == "after" else last] * (not step.opens)
     ]
-    remarks = logs.read_for_a_model(rows).remarks
-    return None if remarks.warnings else remarks.settled["timing"]
+    try:
+        return recorded_from(rows).remarks.settled["timing"]
+    except InputError as error:
+        if "option timing" not in str(error):
+            raise
+    return None
 
 
 @pytest.mark.parametrize("spec", [KeyDoor(), KeyDoor(view="walls"), KeyDoor(slip=0.3)])
@@ -176,7 +180,6 @@ def test_a_log_that_does_not_show_its_timing_is_refused():
         recorded_from(rows)
     assert recorded_from(rows, timing="after").letters[1] == Letter(rows[0]["action"], "idle")
     assert recorded_from(rows, timing="before").letters[1] == Letter(rows[0]["action"], "load")
-    assert "does not show whether" in logs.read_for_a_model(rows).remarks.warnings[0]
 
 
 def test_a_single_action_needs_no_timing():

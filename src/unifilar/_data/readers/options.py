@@ -120,7 +120,8 @@ class Reading(Spec):
         """Return the same options, for a log that is read for an existing model.
 
         Such a log may be too short to show its layout, so an ambiguity gives a warning and the
-        usual reading instead of a refusal.
+        usual reading instead of a refusal. An undecided timing is still refused, because the model
+        can settle it.
         """
         return _LenientReading(**self.model_dump(exclude_defaults=True))
 

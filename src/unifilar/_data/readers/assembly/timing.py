@@ -18,9 +18,8 @@ _FAR_WORSE = 5
 _MOST_PAIRS = 100_000
 _MOST_NUMBERS, _MOST_ACTIONS = 16, 64
 UNDECIDED_TIMING = (
-    "The log does not show whether a row's observation came before its action or after. It "
-    "is taken to have come after, and the machine is wrong if it did not. Set timing to "
-    "'before' or 'after'."
+    "the log does not show whether each observation was seen before the action beside it was "
+    "taken, or resulted from that action. Set the option timing to 'before' or 'after'"
 )
 _NOTES = {
     "after": "Each observation is taken to follow its row's action, since {}. If it came before, "
@@ -54,17 +53,10 @@ def timing_of(steps: StepRows, order: Ordered, reading: Reading, remarks: Remark
 
 
 def _undecided(steps: StepRows, reading: Reading, remarks: Remarks) -> Timing:
-    if reading.strict and steps.actions.max() == 0:
-        # With a single action, either timing describes the same process.
-        remarks.settled["timing"] = "after"
-        return "after"
-    if reading.strict:
-        raise InputError(
-            "the log does not show whether each observation was seen before the action beside it "
-            "was taken, or resulted from that action. Set the option timing to 'before' or 'after'"
-        )
+    # With a single action, either timing gives a valid model, but an existing model needs its own.
+    if steps.actions.max() > 0 or not reading.strict:
+        raise InputError(UNDECIDED_TIMING)
     remarks.settled["timing"] = "after"
-    remarks.warnings.append(UNDECIDED_TIMING)
     return "after"
 
 
