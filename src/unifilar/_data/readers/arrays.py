@@ -249,7 +249,11 @@ def _seen(
         seen, codes = seen[:, : -len(words)], seen[:, -len(words) :].astype(np.int64)
         parts = {
             name: values.names(
-                shapes.text_in(distinct).gather(column), "an observation", reading, remarks
+                shapes.text_in(distinct).gather(column),
+                "an observation",
+                reading.missing,
+                remarks,
+                strict=reading.strict,
             )
             for (name, distinct), column in zip(words.items(), codes.T, strict=True)
         }
@@ -260,7 +264,12 @@ def _seen(
     if named or seen.dtype.kind in "UmM":
         text = shapes.text_in(shapes.scalars(seen, "observation"))
         return Observations(
-            values.coded(values.names(text, "an observation", reading, remarks)), None
+            values.coded(
+                values.names(
+                    text, "an observation", reading.missing, remarks, strict=reading.strict
+                )
+            ),
+            None,
         )
     return Observations(Coded(np.where(_missing_rows(seen, len(both[0])), MISSING, 0), [""]), seen)
 

@@ -44,7 +44,13 @@ def observations_in(
         if name in measured
     }
     words = {
-        name: values.names(respelled(cells, column), "an observation", reading, remarks)
+        name: values.names(
+            respelled(cells, column),
+            "an observation",
+            reading.missing,
+            remarks,
+            strict=reading.strict,
+        )
         for name, column in parts.items()
         if name not in numbers
     }

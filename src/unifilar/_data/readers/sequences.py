@@ -84,7 +84,7 @@ def _meanings(
     episodes: Sequence[Symbols], what: str, reading: Reading, remarks: Remarks
 ) -> dict[str | None, str | None]:
     distinct = _distinct(episodes)
-    meant = values.names(distinct, what, reading, remarks)
+    meant = values.names(distinct, what, reading.missing, remarks, strict=reading.strict)
     return {None: None, **dict(zip(distinct, meant, strict=True))}
 
 

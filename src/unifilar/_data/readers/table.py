@@ -178,6 +178,8 @@ class StepTable:
             unpaid = values.without_blanks(reward).is_null() & reward.is_not_null()
             column = column.set(unpaid & values.without_blanks(column).is_null(), None)
         column = respelled(self._cells, column)
-        column = values.names(column, "an action", self._reading, self._remarks)
+        column = values.names(
+            column, "an action", self._reading.missing, self._remarks, strict=self._reading.strict
+        )
         values.check_discrete_actions(column, self._reading)
         return values.coded(column)

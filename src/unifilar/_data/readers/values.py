@@ -66,24 +66,29 @@ def without_missing(column: pl.Series, missing: str | None) -> pl.Series:
     return without_named(column.set(absent.fill_null(False), None), missing)
 
 
-def names(column: pl.Series, what: str, reading: Reading, remarks: Remarks) -> pl.Series:
-    """A column of symbols or actions: null where one is missing, and one spelling for each."""
+def names(
+    column: pl.Series, what: str, missing: str | None, remarks: Remarks, *, strict: bool = False
+) -> pl.Series:
+    """A column of symbols or actions: null where one is missing, and one spelling for each.
+
+    If ``strict``, a word that is as often a missing value as a name is refused.
+    """
     distinct = column.drop_nulls().unique(maintain_order=True)
-    meant = without_missing(distinct, reading.missing)
+    meant = without_missing(distinct, missing)
     doubtful = meant.str.to_lowercase().is_in(_SELDOM_NAMES) | meant.is_in(_AMBIGUOUS_NULLS)
-    if reading.missing != NO_COLUMN and doubtful.any():
+    if missing != NO_COLUMN and doubtful.any():
         others = meant.set(doubtful.fill_null(False), None)
         if _are_numbers(others):
             meant = others
-        elif reading.missing is None:
-            _question_nulls(meant.filter(doubtful).to_list(), what, reading, remarks)
+        elif missing is None:
+            _question_nulls(meant.filter(doubtful).to_list(), what, remarks, strict=strict)
     meant = one_spelling(meant.str.normalize("NFC"))
     _warn_of_twins(meant.drop_nulls().unique(maintain_order=True), remarks)
     return column if meant.equals(distinct) else column.replace(distinct, meant)
 
 
-def _question_nulls(words: list[str], what: str, reading: Reading, remarks: Remarks) -> None:
-    if reading.strict and (nulls := [word for word in words if word in _AMBIGUOUS_NULLS]):
+def _question_nulls(words: list[str], what: str, remarks: Remarks, *, strict: bool) -> None:
+    if strict and (nulls := [word for word in words if word in _AMBIGUOUS_NULLS]):
         raise InputError(
             f"{nulls[0]!r} may be a missing value or the name of {what}. If it is a missing value, "
             f"set the option missing to {nulls[0]!r}. If it is a name, set missing to 'none', in "
