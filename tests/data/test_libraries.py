@@ -78,8 +78,9 @@ def test_three_axes_with_one_feature_are_episodes(container):
     assert spelled(container(array)) == " | ".join(["0 1 2 0 1 2"] * 40)
 
 
-def test_three_axes_that_may_be_episodes_or_grids_are_refused_until_the_user_says():
-    array = np.random.default_rng(0).random((30, 6, 2))
+@pytest.mark.parametrize("container", [np.asarray, list])
+def test_three_axes_that_may_be_episodes_or_grids_are_refused_until_the_user_says(container):
+    array = container(np.random.default_rng(0).random((30, 6, 2)))
     with pytest.raises(InputError, match="option axes"):
         recorded_from(array)
     assert recorded_from(array, axes="episodes-steps").vectors.shape == (30 * 7, 2)
@@ -186,6 +187,13 @@ def test_the_attributes_of_an_xes_log_take_no_roles(key):
     exported = [{"case:concept:name": n} | event for n, case in cases.items() for event in case]
     assert spelled(xes(cases)) == spelled(exported) == "open pay . | open pay ."
     assert spelled(xes(cases), observation=key).startswith("desk 4 desk 4 .")
+
+
+def test_an_output_beside_an_activity_is_refused_until_the_user_says():
+    text = "Case ID,Activity,Output\n1,open,ok\n1,pay,ok\n"
+    with pytest.raises(InputError, match="'Activity' and 'Output'"):
+        spelled(text)
+    assert spelled(text, observation="Activity") == "open pay ."
 
 
 def test_a_transition_table_may_call_its_variables_observations():

@@ -194,6 +194,13 @@ def test_shuffled_rows_are_refused_if_numbers_under_an_unusual_name_would_order_
     assert spelled(text, time=name) == WHOLE
 
 
+def test_a_falling_serial_number_is_refused_but_a_countdown_is_not():
+    with pytest.raises(InputError, match="by the column 'id'"):
+        spelled(table(range(200, 0, -1), name="id"))
+    rows = [{"episode": n // 20, "left": 20 - n % 20, "obs": x} for n, x in enumerate(CYCLE)]
+    assert spelled(rows).replace("| ", "") == WHOLE
+
+
 def test_dates_that_do_not_order_the_rows_are_left_alone():
     birthdays = random.Random(0).sample(every(days=9), 200)
     assert spelled(table(birthdays, name="born")) == WHOLE

@@ -59,6 +59,18 @@ def test_real_endings_stay_beside_time_outs(layout):
     assert endings(rows) == reached
 
 
+def test_a_random_ending_at_the_limit_is_told_by_its_outcome():
+    rng, rows = random.Random(0), []
+    for _ in range(200):
+        for step in range(LIMIT):
+            fell = rng.random() < 0.1
+            outcome = {"next_obs": "hole" if fell else "ice", "done": fell or step == LIMIT - 1}
+            rows.append({"obs": "ice", "action": "go", **outcome})
+            if fell:
+                break
+    assert all(x.ends == (x.observation == "hole") for x in recorded_from(rows).letters)
+
+
 def test_a_task_with_a_fixed_horizon_keeps_its_endings_and_its_last_reward():
     rng = random.Random(0)
     rows = [

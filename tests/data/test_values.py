@@ -81,6 +81,13 @@ def test_numbered_actions_and_a_few_levels_are_names(actions):
     assert len({letter.action for letter in letters[1:]}) == len(set(actions))
 
 
+def test_an_action_in_several_columns_is_not_dropped_silently():
+    text = "action_0,action_1,obs\n0,1,a\n1,1,b\n"
+    with pytest.raises(InputError, match=r"'action_0', 'action_1'.* option action"):
+        spelled(text)
+    assert spelled(text, action="none") == "a b"
+
+
 @pytest.mark.parametrize("prefix", ["", "e"])
 def test_thousands_of_kinds_of_event_stay_names(prefix):
     events = [f"{prefix}{n}" for n in range(6_000)]

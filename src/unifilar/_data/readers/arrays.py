@@ -194,7 +194,7 @@ def _by_key(
     leading = arrays["observation"].shape[:2]
     marks = {r: a for r, a in others.items() if r in ("first", "last") and a.shape == leading}
     batched = reading.axes != "steps" and (
-        reading.axes != "auto" or shapes.is_batched(marks | arrays, lengths)
+        reading.axes != "auto" or shapes.is_batched(marks | arrays, lengths, strict=reading.strict)
     )
     if batched and (flat := [role for role, array in arrays.items() if array.ndim < 2]):
         raise InputError(f"the {flat[0]} has the shape {arrays[flat[0]].shape}, and needs two axes")

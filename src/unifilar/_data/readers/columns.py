@@ -18,7 +18,7 @@ _USUAL = {
     "next_observation": "nextobservation nextobs observationnext obsnext newobs newobservation",
     "reward": "reward rew",
     "terminated": "terminated terminal isterminal termination",
-    "truncated": "truncated truncation timeout",
+    "truncated": "truncated truncation timeout timelimittruncated",
     "done": "done isdone episodeterminal",
     "first": "isfirst episodestart",
     "last": "islast",
@@ -170,6 +170,10 @@ def assign(
         columns["observation"] = _else_column(names, free, "observation")
     if reading.episode is None and not columns["episode"]:
         columns["case"] = _else_column(names, free, "case")
+    if reading.action is None and not columns["action"] and not has_xes_names(names):
+        _check_action_parts([names[i] for i in free], parts or {})
+    if reading.observation is None and columns.get("case") and not columns["action"]:
+        _check_output(names, columns["observation"], _else_column(names, free, "observation"))
     columns.setdefault("time", _else_column(names, free, "time"))
     if not columns["observation"] and variable_pairs(names, set()):
         raise InputError(
@@ -185,6 +189,26 @@ def assign(
         )
     _pair_observations(names, columns, reading)
     return {role: positions for role, positions in columns.items() if positions}
+
+
+def _check_action_parts(names: Sequence[str], parts: Mapping[str, list[str]]) -> None:
+    """Left unused, such columns would silently turn a controlled system into a process."""
+    found = [name for name in names if re.fullmatch(r"actions?\d+", plain(name))]
+    found += [one for name, some in parts.items() if role_of(name) == "action" for one in some]
+    if found:
+        raise InputError(
+            f"the action seems to be spread over the columns {listed_columns(found)}. Join them "
+            "into one column, name one of them with the option action, or set action to 'none'"
+        )
+
+
+def _check_output(names: Sequence[str], observed: list[int], activity: list[int]) -> None:
+    """In a table of cases and activities, "Output" is as likely to be an event's attribute."""
+    if activity and [plain(names[i]) for i in observed] == ["output"]:
+        raise InputError(
+            f"two columns may hold the observation: {names[activity[0]]!r} and "
+            f"{names[observed[0]]!r}. Name one with the option observation"
+        )
 
 
 def _check_hidden(names: Sequence[str], columns: Columns) -> None:

@@ -17,6 +17,7 @@ from unifilar._data.readers.frame_dicts import rows_of_frame_dict
 from unifilar._data.readers.frames import cells_of_columns, is_frame, series_of, word_of
 from unifilar._data.readers.options import Reading
 from unifilar._data.readers.sequences import are_rows, recorded_of
+from unifilar._data.readers.shapes import check_stack
 from unifilar._data.readers.tensors import without_padding
 
 _IN_A_TUPLE = ("action", "observation", "reward", "terminated")
@@ -148,10 +149,12 @@ def _of_arrays(arrays: list[Any], reading: Reading) -> RawEpisodes:
         images = alike and reading.axes == "steps"
     elif arrays[0].shape[1:] == (1,) and len(arrays[0]) > 1:
         images = False
+    elif images and reading.strict:
+        check_stack(len(arrays), arrays[0])
     episodes = [np.stack(arrays)] if images else arrays
     joined = joined_episodes([{"observation": x} for x in episodes], reading)
     read = read_arrays(joined, reading.model_copy(update={"axes": "steps"}))
-    if alike:
+    if reading.axes == "auto" and alike:
         read.remarks.notes.append(
             f"Each array is taken as one {'observation' if images else 'episode'}. If it is not, "
             f"set axes to '{'episodes-steps' if images else 'steps'}'."

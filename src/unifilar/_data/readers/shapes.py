@@ -24,7 +24,7 @@ _MEANINGS = {
 }
 
 
-def is_batched(arrays: Arrays, lengths: NDArray[Any] | None) -> bool:
+def is_batched(arrays: Arrays, lengths: NDArray[Any] | None, *, strict: bool) -> bool:
     """Only an array with one value a step shows whether the first axis counts episodes."""
     scalars = [array for role, array in arrays.items() if not role.endswith("observation")]
     seen = arrays["observation"]
@@ -38,15 +38,23 @@ def is_batched(arrays: Arrays, lengths: NDArray[Any] | None) -> bool:
         return all(array.ndim > 1 and array.shape[1] > 1 for array in scalars)
     if lengths is not None:
         return seen.ndim > 1 and len(lengths) == len(seen)
-    if seen.ndim != 3 or seen.shape[1] == 1:
-        return False
-    if seen.shape[2] > 1 and seen.shape[1] != seen.shape[2] and seen.dtype not in (np.uint8, bool):
+    if strict and len(seen):
+        check_stack(len(seen), seen[0])
+    return seen.ndim == 3 and seen.shape[1] > 1 and seen.shape[2] == 1
+
+
+def check_stack(count: int, first: NDArray[Any]) -> None:
+    """Refuse ``count`` matrices like ``first``, if each may be an episode or one observation."""
+    if first.ndim != 2 or first.dtype in (np.uint8, bool):
+        return
+    height, width = first.shape
+    # Squares are images, as bytes are.
+    if height != width and min(height, width) > 1:
         raise InputError(
-            f"the observations have the shape {seen.shape}, which may be {len(seen):,} episodes of "
-            f"{seen.shape[1]:,} steps, or {len(seen):,} steps with a grid of numbers each. Set the "
-            "option axes to 'episodes-steps' or 'steps'"
+            f"the observations have the shape {(count, height, width)}, which may be {count:,} "
+            f"episodes of {height:,} steps, or {count:,} steps with a grid of numbers each. Set "
+            "the option axes to 'episodes-steps' or 'steps'"
         )
-    return seen.shape[2] == 1
 
 
 def axes_of(arrays: Arrays, lengths: NDArray[Any] | None, remarks: Remarks) -> str:

@@ -19,6 +19,8 @@ from unifilar._data.readers.observations import Observations, observations_in, r
 from unifilar._data.readers.options import NO_COLUMN, Reading
 
 _OF_A_STEP = ("observation", "action", "reward")
+# The header of the documented episode table. A model's sample adds the column "state".
+_OWN_COLUMNS = ["episode", "action", "observation", "reward", "terminated"]
 
 
 def read_table(
@@ -78,6 +80,7 @@ class StepTable:
             terminated=marked,
             stops=stops,
             may_time_out=may_time_out,
+            own_format=cells.names == _OWN_COLUMNS,
             firsts=self._marks("first"),
             lasts=self._marks("last"),
             episode=episodes[-1] if episodes else None,
@@ -87,7 +90,9 @@ class StepTable:
             times=spelled(cells, timed) if timed else None,
             true_state=None if state is None else values.coded(values.one_spelling(state)),
             cases="action" not in columns and names_cases(cells.names, columns),
-            answers=cells.answers or self._is_named("action", "input"),
+            answers=cells.answers
+            or self._is_named("action", "input")
+            or cells.names == [*_OWN_COLUMNS, "state"],
         )
 
     def episodes(self, steps: StepRows) -> RawEpisodes:

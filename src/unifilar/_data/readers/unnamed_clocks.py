@@ -35,8 +35,8 @@ def with_clock(
     """
     dated = [i for i in unused if times.holds_dates(cells.columns[i])]
     timely = [i for i in unused if i not in dated and _is_named_like_a_time(cells, i)]
-    others = [i for i in unused if i not in dated + timely and _counts(steps, cells, i)]
-    tried = (dated + timely + others)[:_MOST_TRIED]
+    counters = [i for i in unused if i not in dated and _counts(steps, cells, i)]
+    tried = list(dict.fromkeys(dated + timely + counters))[:_MOST_TRIED]
     effects = {i: _effect(steps, cells, i, reading) for i in tried}
     dated = [i for i in dated if effects.get(i) not in (None, "worse")]
     if len(dated) == 1 and effects[dated[0]] != "unclear":
@@ -48,7 +48,9 @@ def with_clock(
         return replace(steps, time=clock, times=spelled(cells, dated)), dated
     doubts = [i for i in tried if effects[i] == "better"]
     if not any(effects[i] == "nothing" for i in dated):
-        doubts += dated
+        # A count that falls within every episode is a countdown, and repeats its values.
+        serial = [i for i in counters if cells.columns[i].n_unique() > _NEARLY_ALL * len(steps)]
+        doubts += dated + [i for i in serial if effects.get(i) in ("reverses", "unclear")]
     if doubts and reading.strict:
         raise InputError(
             f"the rows are out of order by the column {cells.label(doubts[0])}, which may be their "

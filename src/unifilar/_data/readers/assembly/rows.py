@@ -79,6 +79,8 @@ class StepRows:
     cases: bool = False
     # Whether the layout itself says that an observation answers its row's action.
     answers: bool = False
+    # Whether it has exactly the columns of Unifilar's own episode table.
+    own_format: bool = False
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -30,15 +30,13 @@ def with_time_outs(steps: StepRows, order: Ordered, reading: Reading, remarks: R
     lengths = np.bincount(episode, ~order.bare).astype(np.int64)[episode]
     ends = ~order.bare & (order.last | np.roll(order.bare, -1))
     ends &= ~order.stops if steps.terminated is None else order.terminated
-    kinds = _step_kinds(steps, order.rows)
-    terminal = _only_at(kinds, ends, ~order.bare)
     if reading.time_limit:
         limit = int(reading.time_limit)
-    elif not (limit := _evident_limit(lengths, ends, kinds, ~order.bare)):
+    elif not (limit := _evident_limit(steps, order, lengths, ends)):
         return order
     # An episode that lost rows may have reached the limit too.
     partial = np.bincount(episode, order.skipped)[episode] > 0
-    cut = ends & ~terminal & ((lengths >= limit) | partial)
+    cut = ends & ~_found_only_at(steps, order, ends) & ((lengths >= limit) | partial)
     if cut.any() and not reading.time_limit:
         remarks.settled["time_limit"] = str(limit)
         remarks.notes.append(
@@ -49,26 +47,32 @@ def with_time_outs(steps: StepRows, order: Ordered, reading: Reading, remarks: R
     return replace(order, terminated=order.terminated & ~cut, stops=order.stops | cut)
 
 
-def _evident_limit(lengths: Ints, ends: Bools, kinds: Ints, acts: Bools) -> int | None:
+def _evident_limit(steps: StepRows, order: Ordered, lengths: Ints, ends: Bools) -> int | None:
     """Return the longest length, if episodes pile up there and their last steps are ordinary."""
     longest = int(lengths.max())
     at_limit, just_short = ends & (lengths == longest), ends & (lengths == longest - 1)
     if at_limit.sum() < max(_SEVERAL, 2 * just_short.sum() + 1):
         return None
-    unique_to_limit = _only_at(kinds, at_limit, acts)[at_limit].mean()
+    unique_to_limit = _found_only_at(steps, order, at_limit)[at_limit].mean()
     return None if unique_to_limit >= _FIXED_HORIZON_SHARE else longest
 
 
-def _step_kinds(steps: StepRows, rows: Ints) -> Ints:
-    """Number each row's combination of observation, action and reward."""
+def _found_only_at(steps: StepRows, order: Ordered, marked: Bools) -> Bools:
+    """Find the steps whose content, or whose outcome, recurs but never outside the marked rows."""
+
+    def exclusive(kinds: Ints) -> Bools:
+        inside, everywhere = np.bincount(kinds, marked), np.bincount(kinds, ~order.bare)
+        return np.asarray(((inside == everywhere) & (inside >= _SEVERAL))[kinds])
+
+    rows, seen = order.rows, steps.symbols[order.rows]
     rewards = np.nan_to_num(steps.rewards[rows])
     levels, reward = np.unique(rewards, return_inverse=True)
     if len(levels) > min(FEW_SYMBOLS, len(rows) / (2 * _SEVERAL) + 2):
         reward = np.sign(rewards).astype(np.int64)
-    return joint(steps.symbols[rows], steps.actions[rows], reward)
-
-
-def _only_at(kinds: Ints, marked: Bools, acts: Bools) -> Bools:
-    """Find the steps of a kind that occurs several times, and never outside the marked rows."""
-    inside, everywhere = np.bincount(kinds, marked), np.bincount(kinds, acts)
-    return np.asarray(((inside == everywhere) & (inside >= _SEVERAL))[kinds])
+    if steps.paired:
+        outcomes = steps.symbols[rows + len(steps)]
+    else:
+        outcomes = np.where(np.roll(order.bare, -1) & ~order.last, np.roll(seen, -1), seen)
+    # Under same-step autoreset, a time-out seems to lead to an episode's first observation.
+    by_outcome = exclusive(joint(outcomes)) & ~np.isin(outcomes, seen[order.first])
+    return exclusive(joint(seen, steps.actions[rows], reward)) | by_outcome

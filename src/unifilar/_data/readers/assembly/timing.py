@@ -45,6 +45,8 @@ def timing_of(steps: StepRows, order: Ordered, reading: Reading, remarks: Remark
         timing, reason = "before", "last rows have no action"
     elif lead < 1 and idle[order.first].any():
         timing, reason = "after", "some first rows have no action"
+    elif abs(lead) < 1 and steps.own_format:
+        timing, reason = "after", "the columns are those of Unifilar's own episode table"
     elif abs(lead) < 1:
         return _undecided(steps, reading, remarks)
     remarks.settled["timing"] = timing
