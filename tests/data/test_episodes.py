@@ -184,7 +184,7 @@ def test_a_log_that_does_not_show_its_timing_is_refused():
 
 def test_the_documented_table_keeps_its_documented_timing():
     rng = random.Random(0)
-    rows = "".join(f"0,{rng.choice('lr')},{x},0,false\n" for x in logs.cycle(200))
+    rows = "".join(f"0,{rng.choice('lr')},{x},0,false\n" for x in logs.cycle(200, seed=1))
     recorded = recorded_from("episode,action,observation,reward,terminated\n" + rows)
     assert recorded.letters[1] == Letter(rows[2], "idle")
 

@@ -1,7 +1,7 @@
 """Episodes as arrays: one run of steps, padded episodes, or a rollout buffer."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from unifilar._core import Bools, InputError, Ints
+from unifilar._core import Bools, InputError
 from unifilar._data.episodes import check_observed, check_steps
 from unifilar._data.raw import RawEpisodes, Remarks
 from unifilar._data.readers import shapes, values
@@ -19,15 +19,19 @@ from unifilar._data.readers.assembly.evidence import CLEAR, evidence
 from unifilar._data.readers.assembly.fit import fit
 from unifilar._data.readers.assembly.rows import MISSING, Coded, StepRows, changes
 from unifilar._data.readers.cells import Cells
-from unifilar._data.readers.columns import Columns, assign, part_name, plain, role_of
-from unifilar._data.readers.frames import word_of
+from unifilar._data.readers.columns import Columns, assign, plain
+from unifilar._data.readers.named_arrays import (
+    OBSERVED,
+    array_of,
+    code_text_parts,
+    leaves,
+    masked_lengths,
+)
 from unifilar._data.readers.observations import Observations, joint_name
 from unifilar._data.readers.options import Reading, ReadRequest
 from unifilar._data.readers.shapes import Arrays
 from unifilar._data.readers.table import StepTable
-from unifilar._data.readers.tensors import unmasked, unpadded_lengths
 
-_OBSERVED = ("observation", "next_observation")
 _LENGTHS = ("lengths", "length", "episodelengths")
 # Unless the user names them, these count only where their shape fits.
 _OPTIONAL = ("time", "case", "first", "last", "lifecycle")
@@ -64,8 +68,8 @@ def read_arrays(given: Mapping[str, Any], reading: Reading) -> RawEpisodes:
     columns = assign(names, reading)
     lengths = next((array_of(n, a) for n, a in named.items() if plain(n) in _LENGTHS), None)
     if lengths is None and reading.axes in ("auto", "episodes-steps"):
-        lengths = _masked_lengths(named, columns)
-    words = _code_text_parts(named, columns)
+        lengths = masked_lengths(named, columns)
+    words = code_text_parts(named, columns)
     arrays, batched = _by_key(named, columns, reading, lengths)
     axes: str = reading.axes
     if batched and axes == "auto":
@@ -83,90 +87,12 @@ def read_arrays(given: Mapping[str, Any], reading: Reading) -> RawEpisodes:
         steps = _with_stops_aligned(steps, remarks)
     assembled = table.episodes(_joined_midway(replace(steps, parallel=True)) if copies else steps)
     roles = dict(assembled.columns) | {n: "lengths" for n in names if plain(n) in _LENGTHS}
-    roles |= {names[i]: role for role in _OBSERVED for i in columns.get(role, ())}
+    roles |= {names[i]: role for role in OBSERVED for i in columns.get(role, ())}
     return replace(
         assembled,
         exact={"auto": None, "symbols": True, "numbers": False}[reading.treat_as],
         columns={name: roles.get(name) for name in names},
     )
-
-
-def leaves(given: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """An observation or an action may be a dict of arrays."""
-    for name, value in given.items():
-        if isinstance(value, Mapping) and value and role_of(f"{prefix}{name}") == "action":
-            yield f"{prefix}{name}", _stacked_actions(value)
-        elif isinstance(value, Mapping):
-            yield from leaves(value, f"{prefix}{name}_")
-        else:
-            yield f"{prefix}{name}", value
-
-
-def _stacked_actions(parts: Mapping[Any, Any]) -> Any:
-    """Return a row of parts for each step. The parts of a single step stay as they are."""
-    named = sorted(leaves(parts, "part_"), key=lambda part: (len(part[0]), part[0]))
-    if not all(isinstance(part, list | tuple | np.ndarray) for _, part in named):
-        return None
-    arrays = [array_of(name, part) for name, part in named]
-    if len({len(array) for array in arrays}) > 1 or not all(array.size for array in arrays):
-        raise InputError("the parts of the action must be equally long")
-    return np.column_stack([array.reshape(len(array), -1) for array in arrays])
-
-
-def _masked_lengths(named: dict[str, Any], columns: Columns) -> Ints | None:
-    """Return the steps in each episode, if the observations are padded under a mask."""
-    given = list(named.values())
-    seen = given[columns["observation"][0]]
-    if (lengths := unpadded_lengths(seen)) is None:
-        return None
-    others = [np.shape(given[columns[role][0]]) for role in ("action", "reward") if role in columns]
-    if not others:
-        return lengths
-    # An episode may have one observation more than it has steps.
-    return (lengths - (seen.shape[1] - others[0][1])).clip(0) if len(others[0]) > 1 else None
-
-
-def _code_text_parts(named: dict[str, Any], columns: Columns) -> dict[str, NDArray[Any]]:
-    """Number the words in each text part of the observation, so that it stacks with the others.
-
-    This moves those parts to the end of ``columns``, and replaces them in ``named``.
-
-    Returns:
-        The words of each such part, in the order of the parts.
-    """
-    names, words = list(named), {}
-    groups = [columns[role] for role in _OBSERVED if role in columns]
-    if len(groups[0]) < 2:
-        return {}
-    for positions in list(zip(*groups, strict=True)):
-        arrays = [array_of(names[i], named[names[i]]) for i in positions]
-        if arrays[0].dtype.kind != "U":
-            continue
-        distinct = np.unique(np.concatenate([array.astype(str).ravel() for array in arrays]))
-        words[part_name(names[positions[0]])] = distinct
-        for group, position, array in zip(groups, positions, arrays, strict=True):
-            codes = np.searchsorted(distinct, array.astype(str))
-            named[names[position]] = codes.astype(np.min_scalar_type(len(distinct)))
-            group.append(group.pop(group.index(position)))
-    return words
-
-
-def array_of(name: str, given: Any) -> NDArray[Any]:
-    try:
-        array = np.asarray(unmasked(given))
-    except ValueError:
-        raise InputError(
-            f"the rows of {name!r} differ in length; pad them, and give lengths"
-        ) from None
-    if array.dtype.kind == "O" and array.ndim == 1:
-        if all(cell is None or isinstance(cell, int | float) for cell in array):
-            return array.astype(float)
-        array = np.array([word_of(cell) or "" for cell in array])
-    if array.dtype.kind == "S":
-        array = np.char.decode(array, errors="replace")
-    if array.dtype.kind not in "biufUmM":
-        raise InputError(f"{name!r} holds neither numbers nor text; only plain arrays are read")
-    return np.atleast_1d(array)
 
 
 def _keys(names: list[str], columns: Columns) -> list[str]:
@@ -198,7 +124,7 @@ def _by_key(
     )
     if batched and (flat := [role for role, array in arrays.items() if array.ndim < 2]):
         raise InputError(f"the {flat[0]} has the shape {arrays[flat[0]].shape}, and needs two axes")
-    for role in _OBSERVED:
+    for role in OBSERVED:
         if len(needed.get(role, [])) > 1:
             arrays[role] = _side_by_side(needed[role], 1 + batched)
     shape = shapes.steps_shape(arrays, 1 + batched)
@@ -221,7 +147,7 @@ def _table(
         raise InputError("the arrays hold no observations")
     check_steps(count)
     check_observed(arrays["observation"].size)
-    keys, kept = _keys(names, columns), [key for key in arrays if key not in _OBSERVED]
+    keys, kept = _keys(names, columns), [key for key in arrays if key not in OBSERVED]
     texts = [
         shapes.actions_in(arrays[key])
         if key == "action"
@@ -241,36 +167,23 @@ def _seen(
     arrays: Arrays, words: dict[str, NDArray[Any]], reading: Reading, remarks: Remarks
 ) -> Observations:
     """The last numbers of each observation stand for ``words``, one for each text part."""
-    both = [arrays[role] for role in _OBSERVED if role in arrays]
+    both = [arrays[role] for role in OBSERVED if role in arrays]
     if both[0].shape != both[-1].shape:
         raise InputError("the observations and the next observations differ in shape")
     seen = np.concatenate(both).reshape(len(both) * len(both[0]), -1)
+
+    def named(array: NDArray[Any]) -> pl.Series:
+        text = shapes.text_in(array)
+        return values.names(text, "an observation", reading.missing, remarks, strict=reading.strict)
+
     if words:
         seen, codes = seen[:, : -len(words)], seen[:, -len(words) :].astype(np.int64)
-        parts = {
-            name: values.names(
-                shapes.text_in(distinct).gather(column),
-                "an observation",
-                reading.missing,
-                remarks,
-                strict=reading.strict,
-            )
-            for (name, distinct), column in zip(words.items(), codes.T, strict=True)
-        }
+        parts = {x: named(words[x]).gather(at) for x, at in zip(words, codes.T, strict=True)}
         text = joint_name(parts).set(pl.Series(_missing_rows(seen, len(both[0]))), None)
         return Observations(values.coded(text), seen if seen.size else None)
     whole = seen.dtype.kind != "f" or not (np.nan_to_num(seen[:, 0]) % 1).any()
-    named = seen.shape[1] == 1 and whole and reading.treat_as != "numbers"
-    if named or seen.dtype.kind in "UmM":
-        text = shapes.text_in(shapes.scalars(seen, "observation"))
-        return Observations(
-            values.coded(
-                values.names(
-                    text, "an observation", reading.missing, remarks, strict=reading.strict
-                )
-            ),
-            None,
-        )
+    if (seen.shape[1] == 1 and whole and reading.treat_as != "numbers") or seen.dtype.kind in "UmM":
+        return Observations(values.coded(named(shapes.scalars(seen, "observation"))), None)
     return Observations(Coded(np.where(_missing_rows(seen, len(both[0])), MISSING, 0), [""]), seen)
 
 

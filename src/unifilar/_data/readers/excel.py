@@ -53,7 +53,7 @@ def _unmerged(frame: pl.DataFrame, ranges: list[bytes], first: int) -> pl.DataFr
     sources: dict[int, np.ndarray] = defaultdict(lambda: np.arange(frame.height))
     for merged in ranges:
         left, top, _, bottom = range_boundaries(merged.decode())
-        if top >= first and left <= frame.width:
+        if left and top and bottom and top >= first and left <= frame.width:
             sources[left - 1][top - first : bottom - first + 1] = top - first
     return frame.with_columns(frame.to_series(i).gather(rows) for i, rows in sources.items())
 

@@ -10,11 +10,12 @@ import polars as pl
 from unifilar._core import InputError
 from unifilar._data.episodes import check_steps
 from unifilar._data.raw import RawEpisodes
-from unifilar._data.readers.arrays import array_of, leaves, read_arrays
+from unifilar._data.readers.arrays import read_arrays
 from unifilar._data.readers.cells import Cells, check_size
 from unifilar._data.readers.columns import assign, role_of
 from unifilar._data.readers.frame_dicts import rows_of_frame_dict
 from unifilar._data.readers.frames import cells_of_columns, is_frame, series_of, word_of
+from unifilar._data.readers.named_arrays import array_of, leaves
 from unifilar._data.readers.options import Reading
 from unifilar._data.readers.sequences import are_rows, recorded_of
 from unifilar._data.readers.shapes import check_stack
@@ -86,9 +87,8 @@ def _read_nested(
 ) -> RawEpisodes | Cells:
     if not all(isinstance(item, _SEVERAL) for item in items if item is not None):
         raise InputError("the list mixes symbols with lists; make each episode a list")
-    if all(isinstance(item, np.ndarray) and item.shape == (1,) for item in items) and are_rows(
-        items
-    ):
+    single = all(isinstance(item, np.ndarray) and item.shape == (1,) for item in items)
+    if single and are_rows(items):
         return read_arrays({"observation": np.ma.stack(items)}, reading)
     if _are_vectors(items, measured):
         return _with_note(_cells([{"observation": x} for x in items], reading), "list or array")

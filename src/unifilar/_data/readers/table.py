@@ -70,6 +70,7 @@ class StepTable:
             for role in ("step", "time")
         )
         timed = columns.get("time") or (columns["step"] if step and step.dated else None)
+        sampled = cells.names == [*_OWN_COLUMNS, "state"]
         return StepRows(
             numbers=cells.rows,
             unit=cells.unit,
@@ -90,9 +91,7 @@ class StepTable:
             times=spelled(cells, timed) if timed else None,
             true_state=None if state is None else values.coded(values.one_spelling(state)),
             cases="action" not in columns and names_cases(cells.names, columns),
-            answers=cells.answers
-            or self._is_named("action", "input")
-            or cells.names == [*_OWN_COLUMNS, "state"],
+            answers=cells.answers or self._is_named("action", "input") or sampled,
         )
 
     def episodes(self, steps: StepRows) -> RawEpisodes:
@@ -162,7 +161,8 @@ class StepTable:
 
     def _key(self, column: pl.Series, role: str) -> Coded:
         place = self._cells.place
-        if self._reading.missing != NO_COLUMN:
+        nulls = values.without_missing(column.unique(), None).has_nulls()
+        if nulls and self._reading.missing != NO_COLUMN:
             column = values.without_missing(column, None)
         if column.has_nulls():
             raise InputError(f"{place(column.is_null().arg_true()[0])}: the {role} is missing")

@@ -10,7 +10,6 @@ from unifilar._core import Floats, InputError
 from unifilar._data.raw import Remarks
 from unifilar._data.readers import times, values
 from unifilar._data.readers.assembly.boundaries import SECONDS_SINCE_1970
-from unifilar._data.readers.assembly.evidence import joint
 from unifilar._data.readers.assembly.ordering import Effect, effect_of_sorting
 from unifilar._data.readers.assembly.rows import StepRows, changes
 from unifilar._data.readers.cells import Cells
@@ -18,7 +17,7 @@ from unifilar._data.readers.clocks import TIME_LIKE, clock_of, spelled
 from unifilar._data.readers.options import Reading
 
 _SECONDS_LIKE = re.compile(r"(?i)^(elapsed|seconds|secs?|ms|millis|ticks?|frame|epoch|day|when)\b")
-_SAMPLE, _MOST_TRIED = 1_000, 8
+_SAMPLE, _MOST_TRIED, _DECIMALS = 1_000, 8, 3
 _NEARLY_ALL = 0.9
 
 
@@ -74,12 +73,16 @@ def _is_named_like_a_time(cells: Cells, position: int) -> bool:
 def _counts(steps: StepRows, cells: Cells, position: int) -> bool:
     """Whether a column holds evenly spaced numbers, one for each row, or times since 1970."""
     column = cells.columns[position]
-    if len(column) < 2 or values.parsed(column.head(_SAMPLE)).has_nulls():
+    sample = values.parsed(column.head(_SAMPLE))
+    if len(column) < 2 or sample.has_nulls():
+        return False
+    earliest, latest = SECONDS_SINCE_1970
+    # This spares a pass over every column of measurements. A clock's ticks are round.
+    if (sample.round(_DECIMALS) != sample).any() and (sample < earliest).any():
         return False
     if (numbers := values.parsed(column)).has_nulls():
         return False
     held = numbers.to_numpy()
-    earliest, latest = SECONDS_SINCE_1970
     if any(earliest < held.min() / 1e3**n <= held.max() / 1e3**n < latest for n in range(4)):
         return True
     rows = np.lexsort((held, steps.groups))
@@ -94,7 +97,9 @@ def _are_even(strides: Floats) -> bool:
 
 def _effect(steps: StepRows, cells: Cells, position: int, reading: Reading) -> Effect | None:
     """Return None for a column that does not change within any episode, such as a birthday."""
-    if joint(steps.groups, values.coded(cells.columns[position]).codes).max() == steps.groups.max():
+    rows = np.argsort(steps.groups, kind="stable")
+    held = cells.columns[position].hash().to_numpy()[rows]
+    if not (changes(held) & ~changes(steps.groups[rows])).any():
         return None
     with suppress(InputError):
         clock = clock_of(cells, [position], "time", reading, Remarks())

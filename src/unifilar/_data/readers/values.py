@@ -132,12 +132,12 @@ def _warn_of_twins(distinct: pl.Series, remarks: Remarks) -> None:
 
 def one_spelling(column: pl.Series) -> pl.Series:
     """Among numbers, 1 is 1.0 and 0 is -0.0. But 007 is not 7, and 1.10 is not 1.1."""
-    column = without_minus_zero(column)
     distinct = column.drop_nulls().unique()
-    whole = without_point_nought(distinct)
-    if whole.n_unique() == len(distinct) or not _are_numbers(distinct):
-        return column
-    return column.replace(distinct, whole)
+    meant = without_minus_zero(distinct)
+    whole = without_point_nought(meant)
+    if whole.n_unique() < meant.n_unique() and _are_numbers(distinct):
+        meant = whole
+    return column if meant.equals(distinct) else column.replace(distinct, meant)
 
 
 def without_minus_zero(column: pl.Series) -> pl.Series:

@@ -30,9 +30,8 @@ def with_time_outs(steps: StepRows, order: Ordered, reading: Reading, remarks: R
     lengths = np.bincount(episode, ~order.bare).astype(np.int64)[episode]
     ends = ~order.bare & (order.last | np.roll(order.bare, -1))
     ends &= ~order.stops if steps.terminated is None else order.terminated
-    if reading.time_limit:
-        limit = int(reading.time_limit)
-    elif not (limit := _evident_limit(steps, order, lengths, ends)):
+    limit = int(reading.time_limit or 0) or _evident_limit(steps, order, lengths, ends)
+    if limit is None:
         return order
     # An episode that lost rows may have reached the limit too.
     partial = np.bincount(episode, order.skipped)[episode] > 0
