@@ -1,15 +1,16 @@
 """Episodes as arrays: one run of steps, padded episodes, or a rollout buffer."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from unifilar._core import InputError
+from unifilar._core import Bools, InputError
 from unifilar._data.episodes import check_observed, check_steps
 from unifilar._data.raw import RawEpisodes, Remarks
 from unifilar._data.readers import shapes, values
@@ -19,13 +20,18 @@ from unifilar._data.readers.assembly.fit import fit
 from unifilar._data.readers.assembly.rows import MISSING, Coded, StepRows, changes
 from unifilar._data.readers.cells import Cells
 from unifilar._data.readers.columns import Columns, assign, plain
-from unifilar._data.readers.frames import word_of
-from unifilar._data.readers.observations import Observations
+from unifilar._data.readers.named_arrays import (
+    OBSERVED,
+    array_of,
+    code_text_parts,
+    leaves,
+    masked_lengths,
+)
+from unifilar._data.readers.observations import Observations, joint_name
 from unifilar._data.readers.options import Reading, ReadRequest
 from unifilar._data.readers.shapes import Arrays
 from unifilar._data.readers.table import StepTable
 
-_OBSERVED = ("observation", "next_observation")
 _LENGTHS = ("lengths", "length", "episodelengths")
 # Unless the user names them, these count only where their shape fits.
 _OPTIONAL = ("time", "case", "first", "last", "lifecycle")
@@ -61,6 +67,9 @@ def read_arrays(given: Mapping[str, Any], reading: Reading) -> RawEpisodes:
         reading = reading.model_copy(update={"observation": names[0]})
     columns = assign(names, reading)
     lengths = next((array_of(n, a) for n, a in named.items() if plain(n) in _LENGTHS), None)
+    if lengths is None and reading.axes in ("auto", "episodes-steps"):
+        lengths = masked_lengths(named, columns)
+    words = code_text_parts(named, columns)
     arrays, batched = _by_key(named, columns, reading, lengths)
     axes: str = reading.axes
     if batched and axes == "auto":
@@ -71,45 +80,19 @@ def read_arrays(given: Mapping[str, Any], reading: Reading) -> RawEpisodes:
         arrays = shapes.by_copy(arrays, time_first=axes == "steps-copies")
     else:
         arrays = shapes.unpadded(arrays, lengths) if batched else shapes.flat(arrays, lengths)
-    table, seen = _table(arrays, names, columns, reading, remarks), _seen(arrays, reading, remarks)
+    table = _table(arrays, names, columns, reading, remarks)
+    seen = _seen(arrays, words, reading, remarks)
     steps = table.steps(seen)
     if copies and "done" in columns and not steps.paired and reading.timing != "after":
         steps = _with_stops_aligned(steps, remarks)
-    assembled = table.episodes(_joined_midway(steps) if copies else steps)
+    assembled = table.episodes(_joined_midway(replace(steps, parallel=True)) if copies else steps)
     roles = dict(assembled.columns) | {n: "lengths" for n in names if plain(n) in _LENGTHS}
-    roles |= {names[i]: role for role in _OBSERVED for i in columns.get(role, ())}
+    roles |= {names[i]: role for role in OBSERVED for i in columns.get(role, ())}
     return replace(
         assembled,
         exact={"auto": None, "symbols": True, "numbers": False}[reading.treat_as],
         columns={name: roles.get(name) for name in names},
     )
-
-
-def leaves(given: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """An observation may be a dict of arrays."""
-    for name, value in given.items():
-        if isinstance(value, Mapping):
-            yield from leaves(value, f"{prefix}{name}_")
-        else:
-            yield f"{prefix}{name}", value
-
-
-def array_of(name: str, given: Any) -> NDArray[Any]:
-    try:
-        array = np.asarray(given)
-    except ValueError:
-        raise InputError(
-            f"the rows of {name!r} differ in length; pad them, and give lengths"
-        ) from None
-    if array.dtype.kind == "O" and array.ndim == 1:
-        if all(cell is None or isinstance(cell, int | float) for cell in array):
-            return array.astype(float)
-        array = np.array([word_of(cell) or "" for cell in array])
-    if array.dtype.kind == "S":
-        array = np.char.decode(array, errors="replace")
-    if array.dtype.kind not in "biufUmM":
-        raise InputError(f"{name!r} holds neither numbers nor text; only plain arrays are read")
-    return np.atleast_1d(array)
 
 
 def _keys(names: list[str], columns: Columns) -> list[str]:
@@ -136,10 +119,12 @@ def _by_key(
                 others[key] = array_of(names[at], given[at])
     leading = arrays["observation"].shape[:2]
     marks = {r: a for r, a in others.items() if r in ("first", "last") and a.shape == leading}
-    batched = reading.axes != "auto" or shapes.is_batched(marks | arrays, lengths)
+    batched = reading.axes != "steps" and (
+        reading.axes != "auto" or shapes.is_batched(marks | arrays, lengths, strict=reading.strict)
+    )
     if batched and (flat := [role for role, array in arrays.items() if array.ndim < 2]):
         raise InputError(f"the {flat[0]} has the shape {arrays[flat[0]].shape}, and needs two axes")
-    for role in _OBSERVED:
+    for role in OBSERVED:
         if len(needed.get(role, [])) > 1:
             arrays[role] = _side_by_side(needed[role], 1 + batched)
     shape = shapes.steps_shape(arrays, 1 + batched)
@@ -148,7 +133,9 @@ def _by_key(
 
 def _side_by_side(parts: list[NDArray[Any]], axes: int) -> NDArray[Any]:
     if len({part.shape[:axes] for part in parts}) > 1 or any(p.dtype.kind == "U" for p in parts):
-        raise InputError("the arrays of the observation must be numbers, and equally long")
+        raise InputError(
+            "the arrays of the observation must be equally long, and of the same kinds throughout"
+        )
     return np.concatenate([part.reshape(*part.shape[:axes], -1) for part in parts], axis=-1)
 
 
@@ -160,8 +147,13 @@ def _table(
         raise InputError("the arrays hold no observations")
     check_steps(count)
     check_observed(arrays["observation"].size)
-    keys, kept = _keys(names, columns), [key for key in arrays if key not in _OBSERVED]
-    texts = [shapes.text_in(shapes.scalars(arrays[key], key)) for key in kept]
+    keys, kept = _keys(names, columns), [key for key in arrays if key not in OBSERVED]
+    texts = [
+        shapes.actions_in(arrays[key])
+        if key == "action"
+        else shapes.text_in(shapes.scalars(arrays[key], key))
+        for key in kept
+    ]
     # The shapes may have added an episode or a worker, which has no name.
     called = dict(zip(keys, names, strict=True))
     roles = {role: [role] for role in kept if not role.isdigit()}
@@ -171,25 +163,38 @@ def _table(
     return StepTable(cells, places | {"observation": []}, reading, remarks)
 
 
-def _seen(arrays: Arrays, reading: Reading, remarks: Remarks) -> Observations:
-    both = [arrays[role] for role in _OBSERVED if role in arrays]
+def _seen(
+    arrays: Arrays, words: dict[str, NDArray[Any]], reading: Reading, remarks: Remarks
+) -> Observations:
+    """The last numbers of each observation stand for ``words``, one for each text part."""
+    both = [arrays[role] for role in OBSERVED if role in arrays]
     if both[0].shape != both[-1].shape:
         raise InputError("the observations and the next observations differ in shape")
     seen = np.concatenate(both).reshape(len(both) * len(both[0]), -1)
+
+    def named(array: NDArray[Any]) -> pl.Series:
+        text = shapes.text_in(array)
+        return values.names(text, "an observation", reading.missing, remarks, strict=reading.strict)
+
+    if words:
+        seen, codes = seen[:, : -len(words)], seen[:, -len(words) :].astype(np.int64)
+        parts = {x: named(words[x]).gather(at) for x, at in zip(words, codes.T, strict=True)}
+        text = joint_name(parts).set(pl.Series(_missing_rows(seen, len(both[0]))), None)
+        return Observations(values.coded(text), seen if seen.size else None)
     whole = seen.dtype.kind != "f" or not (np.nan_to_num(seen[:, 0]) % 1).any()
-    named = seen.shape[1] == 1 and whole and reading.treat_as != "numbers"
-    if named or seen.dtype.kind in "UmM":
-        text = shapes.text_in(shapes.scalars(seen, "observation"))
-        return Observations(
-            values.coded(values.names(text, "an observation", reading.missing, remarks)), None
-        )
+    if (seen.shape[1] == 1 and whole and reading.treat_as != "numbers") or seen.dtype.kind in "UmM":
+        return Observations(values.coded(named(shapes.scalars(seen, "observation"))), None)
+    return Observations(Coded(np.where(_missing_rows(seen, len(both[0])), MISSING, 0), [""]), seen)
+
+
+def _missing_rows(seen: NDArray[Any], steps: int) -> Bools:
     if (wrong := np.isinf(seen).any(axis=1)).any():
-        at = int(wrong.argmax()) % len(both[0])
+        at = int(wrong.argmax()) % steps
         raise InputError(f"step {at}: the observation holds a number that is not finite")
     absent = np.isnan(seen)
     if absent.any() and (always := absent.all(axis=0)).any():
         raise InputError(f"number {always.argmax()} of the observation is missing at every step")
-    return Observations(Coded(np.where(absent.any(axis=1), MISSING, 0), [""]), seen)
+    return np.asarray(absent.any(axis=1))
 
 
 def _with_stops_aligned(steps: StepRows, remarks: Remarks) -> StepRows:
