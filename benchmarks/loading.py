@@ -53,7 +53,7 @@ def _table(rows: int, *, measured: bool) -> pl.DataFrame:
 
 def _cost(path: str) -> None:
     began = time.perf_counter()
-    preview_file(File.at(path), Reading(), None)
+    preview_file(File.at(path), Reading(timing="after"), None)
     status = Path("/proc/self/status").read_text()
     peak = int(status.split("VmHWM:")[1].split()[0]) / 1024
     print(json.dumps([time.perf_counter() - began, peak]))

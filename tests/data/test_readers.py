@@ -176,7 +176,7 @@ def test_a_single_column_is_a_recording(read):
         ("step,obs\n0,a\n1,b\n2,a\n2,b\n3,a\n", "row 5: step 2 follows step 2"),
         ("obs_x,obs_y\na,b\na,\n", "row 3: the y of the observation is missing"),
         ("obs\n" + "".join(f"{i}.5\n" for i in range(30)) + "err\n", "row 32: .* 'err' is not a"),
-        ("obs\n" + "".join(f"s{i}\n" for i in range(5000)), "the limit is 4,096"),
+        ("obs\n" + "".join(f"s{i}\n" for i in range(25_000)), "the limit is 10,000"),
     ],
 )
 def test_a_wrong_table_names_the_row_and_the_cause(read, text, cause):

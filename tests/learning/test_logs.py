@@ -93,7 +93,10 @@ def test_an_episode_that_stops_early_is_caught_once_episodes_are_complete(tmp_pa
     machine = unifilar.Machine.load(tmp_path / "machine.json")
     assert len(machine.states) == 5
     assert machine.score(early).unexplained == 1
-    assert machine.label(early)["flag", "ending"].rows()[1::4] == [("ruled out", 0), (None, 1)]
+    assert machine.label(early)["flag", "ending"].rows()[1::4] == [
+        ("ending ruled out", 0),
+        (None, 1),
+    ]
     assert machine.score(early, ends="open").unexplained == 0
     assert machine.predict(["register"])["observation"].to_list() == ["check"]
     assert machine.score(machine.sample(101)).unexplained == 0

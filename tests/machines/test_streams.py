@@ -209,6 +209,28 @@ def test_pauses_separate_episodes_as_they_did_in_the_models_own_log():
     assert not verdicts["anomalous"].any()
 
 
+@pytest.mark.parametrize("layout", ["after", "before", "paired"])
+def test_a_remembered_time_limit_is_no_ending(layout):
+    model = corridor_model(layout, False, True, False)
+    options = model.reading.options | {"time_limit": "5"}
+    reading = model.reading.model_copy(update={"options": options})
+    model = model.model_copy(update={"reading": reading})
+    long = [one for one in logs.corridor(30) if len(one) > 6][:2]
+    cut = [[*one[:n], one[n]._replace(ends=True)] for one, n in zip(long, (5, 2), strict=True)]
+    text = text_of([row for rows in corridor_rows(cut, layout, False, True) for row in rows], "csv")
+    file = File("log.csv", text.encode())
+    for verdicts in (model.label(file, by="episode"), streamed(model, text, by_episode=True)):
+        assert verdicts["anomalous", "unfinished"].rows() == [(False, True), (True, False)]
+
+
+@pytest.mark.parametrize("layout", ["after", "paired"])
+def test_same_step_autoreset_hides_the_last_observation(layout):
+    episodes = [[*one[:-1], one[-1]._replace(observation="c0")] for one in logs.corridor(3)]
+    rows = [row for rows in corridor_rows(episodes, layout, False, True) for row in rows]
+    model = corridor_model(layout, False, True, False)
+    assert not assert_alike(model, rows, autoreset="same-step")["anomalous"].any()
+
+
 def test_an_empty_line_and_a_remembered_marker_are_gaps():
     cycle = machine_of(*((s, None, "abc"[s], 0, (s + 1) % 3, 1) for s in range(3)))
     model = remembering(cycle, [{"sensor": x} for x in "ab?"], observation="sensor", missing="?")

@@ -92,8 +92,8 @@ def _exact(points: NDArray[np.generic], recorded: RawEpisodes) -> _Spelling | No
     for point in points:
         key = (point.astype(np.float32) + 0.0).tobytes()
         chosen.append(numbers.setdefault(key, len(numbers)))
-        if len(numbers) > limits.MAX_LETTERS and recorded.exact:
-            raise InputError(f"there are more than {limits.MAX_LETTERS:,} different observations")
+        if len(numbers) > limits.MAX_ALPHABET and recorded.exact:
+            raise InputError(f"there are more than {limits.MAX_ALPHABET:,} different observations")
         if len(numbers) > FEW_SYMBOLS and not recorded.exact:
             return None
     centres = np.array([np.frombuffer(key, np.float32) for key in numbers])

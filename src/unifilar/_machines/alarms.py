@@ -181,7 +181,7 @@ def oddness_from_bits(letters: Iterable[Letter], bits: Iterable[float]) -> list[
         if letter.opens and not (letter.resumes and episodes):
             episodes.append(EpisodeTally())
         episodes[-1].add(letter, Judged(None, None, Judgement(), surprise, surprise, None))
-    return [Oddness(one.highest, one.peak) for one in episodes]
+    return [Oddness(one.oddness(), one.peak) for one in episodes]
 
 
 def calibration_of(scores: Sequence[Oddness]) -> Calibration:

@@ -12,7 +12,6 @@ from unifilar._core import InputError
 from unifilar._data import (
     NO_ROW,
     NOTHING_REMEMBERED,
-    UNDECIDED_TIMING,
     Letter,
     Model,
     RawEpisodes,
@@ -79,7 +78,7 @@ def read_for(
 
     log = read_as_remembered(
         data,
-        with_defaults(given, known),
+        with_defaults(given.lenient(), known),
         remembered,
         lambda how: _with_timing(machine, read, how),
         traits.observations,
@@ -124,8 +123,6 @@ def _with_timing(
     readable = inferred or attempt("after") or attempt("before")
     if readable is None:
         raise refusals["after"]
-    if inferred and UNDECIDED_TIMING in inferred.remarks.warnings:
-        inferred = None
     remembered = timing_for(machine.reading or NOTHING_REMEMBERED, readable.columns)
     found = inferred.remarks.settled.get("timing") if inferred else None
     if inferred and found is None:

@@ -135,6 +135,7 @@ class StreamLabeller:
             closing_rows=resets or self._remembered.closing_rows or traits.shows_last,
             autoreset=reading.autoreset,
             pause=reading.pause,
+            time_limit=int(limit) if (limit := reading.time_limit or "").isdecimal() else None,
         )
 
     def _timing(self, table: StreamTable, first: StreamRow) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from unifilar._core import InputError, limits
 from unifilar._data.episodes import Letter, gap, opening
 from unifilar._data.raw import Remarks
-from unifilar._data.readers.assembly.boundaries import _length as length_of_pause
+from unifilar._data.readers.assembly.boundaries import length_of_pause
 from unifilar._data.readers.assembly.rows import Clock
 from unifilar._data.readers.streams import StreamRow
 
@@ -32,6 +32,8 @@ class StreamLayout(NamedTuple):
     # "next-step", "same-step", or anything else for neither.
     autoreset: str
     pause: str | None
+    # After so many steps, what is marked as an ending may be a time-out.
+    time_limit: int | None
 
 
 class Piece(NamedTuple):
@@ -52,7 +54,16 @@ class _Step(NamedTuple):
 
 class OpenEpisode:
     __slots__ = (
-        *("_deferred", "_layout", "_terminated", "latest", "lost_before", "name", "number"),
+        *(
+            "_deferred",
+            "_layout",
+            "_steps",
+            "_terminated",
+            "latest",
+            "lost_before",
+            "name",
+            "number",
+        ),
         *("opened_bare", "over", "stopped"),
     )
 
@@ -60,7 +71,7 @@ class OpenEpisode:
         self.name, self.number, self._layout = name, number, layout
         self.latest: StreamRow | None = None
         self.over = self.stopped = self.opened_bare = self._terminated = False
-        self.lost_before = 0
+        self.lost_before = self._steps = 0
         # A step that is the episode's ending if no other follows.
         self._deferred: _Step | None = None
 
@@ -157,7 +168,8 @@ class OpenEpisode:
         elif marked and cut_off:
             # Only the next first row shows that an episode without a name has ended.
             whole = whole and bool({"episode", "case"} & set(layout.roles))
-        assumed = whole and not marked
+        timed_out = layout.time_limit is not None and self._steps + 1 >= layout.time_limit
+        assumed = timed_out or (whole and not marked)
         if not layout.has_actions and (whole or (self._terminated and layout.ends_silently)):
             # A row that is marked as an ending and has no event holds the ending itself.
             if self._terminated and self._deferred and self._deferred.observation is None:
@@ -184,6 +196,7 @@ class OpenEpisode:
         if self._deferred is None:
             return []
         (acted, seen, observation), self._deferred = self._deferred, None
+        self._steps += 1
         unacted = self._layout.has_actions and acted.action is None
         if unacted or acted.reward is None or (observation is None and not ends):
             return [Piece(gap(observation), None, seen)]

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from unifilar._core import Bools, InputError
+from unifilar._data.log_reading import SAMPLE_COLUMNS
 from unifilar._data.raw import RawEpisodes, Remarks
 from unifilar._data.readers import keys, times, unnamed_clocks, values
 from unifilar._data.readers.assembly.assemble import arrange, assemble
@@ -20,7 +21,7 @@ from unifilar._data.readers.options import NO_COLUMN, Reading
 
 _OF_A_STEP = ("observation", "action", "reward")
 # The header of the documented episode table. A model's sample adds the column "state".
-_OWN_COLUMNS = ["episode", "action", "observation", "reward", "terminated"]
+_OWN_COLUMNS = list(SAMPLE_COLUMNS[:-1])
 
 
 def read_table(

@@ -44,10 +44,10 @@ def _after_pauses(steps: StepRows, rows: Ints, pause: str | None, remarks: Remar
     if clock is None:
         raise InputError("the option pause needs a column of times; name it with the option time")
     values = filled(clock, rows)
-    return np.diff(values, prepend=values[:1]) >= _length(pause, clock, remarks)
+    return np.diff(values, prepend=values[:1]) >= length_of_pause(pause, clock, remarks)
 
 
-def _length(pause: str, clock: Clock, remarks: Remarks) -> float:
+def length_of_pause(pause: str, clock: Clock, remarks: Remarks) -> float:
     """In the clock's units."""
     found = re.fullmatch(PAUSE, pause)
     assert found is not None
