@@ -14,15 +14,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from unifilar._core import limits
-from unifilar._data import RawEpisodes
+from unifilar._data import Episodes, RawEpisodes
 from unifilar._learning.search.config import DEFAULTS, SearchConfig
 
 # For each second: the steps that are learned from, the cells of the search's tables, and the
 # transitions of a generator of contexts.
 _STEPS, _CELLS, _TRANSITIONS = 40_000, 300_000, 5_000
-# The search stops early enough to leave this long for each step, which is for scoring and saving,
-# and a share of the budget as well, up to so many seconds.
-_SECONDS_PER_STEP, _RESERVED_SHARE, _MOST_RESERVED = 5e-6, 0.25, 10.0
+# The search stops early enough to leave time for scoring and saving: so long for each step and for
+# each kind of step, and a share of the budget as well, up to so many seconds.
+_SECONDS_PER_STEP, _SECONDS_PER_LETTER, _RESERVED_SHARE, _MOST_RESERVED = 5e-6, 1e-4, 0.2, 10.0
 _MANY_EPISODES = 100
 
 
@@ -51,9 +51,10 @@ class Budget(NamedTuple):
     def context_transitions(self) -> int:
         return self._size(_TRANSITIONS, limits.MAX_CONTEXT_TRANSITIONS)
 
-    def search_deadline(self, steps: int) -> float:
+    def search_deadline(self, episodes: Episodes) -> float:
         reserved = min(_RESERVED_SHARE * self.seconds, _MOST_RESERVED)
-        return self.deadline - reserved - _SECONDS_PER_STEP * steps
+        reserved += _SECONDS_PER_STEP * len(episodes) + _SECONDS_PER_LETTER * len(episodes.alphabet)
+        return self.deadline - reserved
 
     def affordable(self, log: RawEpisodes) -> RawEpisodes:
         """Return the log, or as much of it as can be learned from in time."""

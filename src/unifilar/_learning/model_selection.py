@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from unifilar._core import Floats
 from unifilar._learning.candidates import Candidate, Scores
 from unifilar._learning.diagnostics.prediction import clearly_lower, standard_error
 from unifilar._learning.diagnostics.rivals import estimation_cost
 from unifilar._learning.diagnostics.verdict import Advice, GraphChecks
-from unifilar._machines import Machine
+from unifilar._machines import IMPOSSIBLE_BITS, Machine
 
 # In bits per step: a difference that does not matter, and the most by which the recommended model
 # may trail the Markov chain or the context tree.
@@ -47,11 +49,13 @@ def selected(
         doubt = doubt or "predicts worse in cross-validation"
     better = f"predicts held-out steps better than the machine, by {gain:.3f} bits per step"
     decisive = doubt is not None or gains.sum() > _DECISIVE_BITS
+    # The machine's loss is smoothed, but its file gives no probability to what it has not seen.
+    strict = np.where(scores.ruled_out, IMPOSSIBLE_BITS, scores.machine) - generator.losses
     reason = None
     if decisive and gain > min(max(_SLIGHT + excused, _CLEAR_ERRORS * error), _MAX_GAP):
         reason = better
-    elif doubt is not None and gain > -max(_SLIGHT, error):
-        reason = f"predicts about as well as the machine, which {doubt}"
+    elif doubt is not None and strict.mean() > -max(_SLIGHT, standard_error(strict)):
+        reason = f"is the safer predictor, because the machine {doubt}"
     elif gain > -_SLIGHT and len(machine.states) >= max(_FEW_STATES, _FAR_FEWER * generator.states):
         reason = f"predicts as well as the machine does with {len(machine.states):,} states"
     elif trailing := _leading_rival(scores, scores.machine, _DECISIVE_BITS * (doubt is None)):

@@ -1,5 +1,6 @@
 """An interpolated Kneser-Ney Markov chain, whose smoothing is fitted to left-out steps."""
 
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -37,7 +38,9 @@ class MarkovChain(NamedTuple):
         return estimates
 
 
-def tuned_chain(trie: ContextTrie, folds: Sequence[Fold], least: int, most: int) -> MarkovChain:
+def tuned_chain(
+    trie: ContextTrie, folds: Sequence[Fold], least: int, most: int, deadline: float
+) -> MarkovChain:
     """Try from ``least`` to ``most`` levels, raising the order while the left-out steps gain."""
     # It is imported here, because every command would otherwise wait for it.
     from scipy.optimize import minimize
@@ -54,7 +57,7 @@ def tuned_chain(trie: ContextTrie, folds: Sequence[Fold], least: int, most: int)
         )
         if fit.fun < best_loss - _ORDER_COST * (levels - len(best)):
             best_loss, best = fit.fun, fit.x.reshape(-1, 2)
-        elif levels - len(best) > _PATIENCE * trie.tokens_per_step:
+        if levels - len(best) > _PATIENCE * trie.tokens_per_step or time.monotonic() > deadline:
             break
     return MarkovChain([Smoothing(float(np.exp(log)), float(discount)) for log, discount in best])
 

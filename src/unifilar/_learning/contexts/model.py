@@ -1,5 +1,6 @@
 """The Markov chain and the context tree of a log, tuned and ready to be scored or saved."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -45,6 +46,7 @@ def tuned_context_models(
     training: Bools,
     folds: Sequence[Bools],
     most_transitions: int = limits.MAX_CONTEXT_TRANSITIONS,
+    deadline: float = math.inf,
 ) -> tuple[ContextModel, ContextModel]:
     """Return the Markov chain and the context tree, tuned on the ``training`` positions.
 
@@ -68,13 +70,13 @@ def tuned_context_models(
         best = np.flatnonzero(means <= means.min() + _SLIGHT)[-1]
         return _THRESHOLDS[best], most_transitions, tried[best]
 
-    rule = tuned_tree(trie, counted)
+    rule = tuned_tree(trie, counted, deadline)
     # Kneser-Ney smoothing suffers from heavy pruning, so the chain's order must nearly fit.
     cells = np.cumsum([len(level.rows) for level in trie.levels])
     most = max(trie.root + 2, int(np.searchsorted(cells, 2 * most_transitions)))
     most = min(most, len(trie.levels))
     least = min(most, _usual_depth(trie, rule, counted[0].fitted) + 1)
-    chain = tuned_chain(trie, counted, least, most)
+    chain = tuned_chain(trie, counted, least, most, deadline)
     tree = ContextModel("context_tree", "context-tree weighting", trie, rule, *validated(rule))
     if trie.outcomes(trie.levels[0]).max() <= _FEW_OUTCOMES:
         plain = ContextModel(*tree[:3], ContextTree(None), *validated(ContextTree(None)))

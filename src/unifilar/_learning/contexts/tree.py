@@ -5,6 +5,7 @@ drowns the data where the alphabet is large. The hierarchical prior centres each
 prediction of its suffix instead.
 """
 
+import time
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -109,7 +110,7 @@ class ContextTree(NamedTuple):
         )
 
 
-def tuned_tree(trie: ContextTrie, folds: Sequence[Fold]) -> ContextTree:
+def tuned_tree(trie: ContextTrie, folds: Sequence[Fold], deadline: float) -> ContextTree:
     """Return the hierarchical tree whose smoothing best predicts the left-out steps."""
 
     @cache
@@ -121,9 +122,13 @@ def tuned_tree(trie: ContextTrie, folds: Sequence[Fold]) -> ContextTree:
                 nats -= float(trie.ending_at(depth, left_out) @ np.log(estimate.probabilities))
         return nats
 
+    def improves(other: int, discount: float) -> bool:
+        in_range = 0 <= other < len(_CONCENTRATIONS)
+        return in_range and time.monotonic() < deadline and loss(other, discount) < loss(index, 0.0)
+
     index = len(_CONCENTRATIONS) // 2
     for step in (-1, 1):
-        while 0 <= index + step < len(_CONCENTRATIONS) and loss(index + step, 0) < loss(index, 0):
+        while improves(index + step, 0.0):
             index += step
-    discount = min((0.0, _DISCOUNT), key=lambda one: loss(index, one))
+    discount = _DISCOUNT if improves(index, _DISCOUNT) else 0.0
     return ContextTree(Smoothing(_CONCENTRATIONS[index], discount))

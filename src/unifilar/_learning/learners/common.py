@@ -38,7 +38,7 @@ class Split:
     @cached_property
     def deadline(self) -> float:
         """When fitting must stop, by ``time.monotonic``."""
-        return self.budget.search_deadline(len(self.episodes))
+        return self.budget.search_deadline(self.episodes)
 
     @cached_property
     def training(self) -> Episodes:
@@ -87,7 +87,11 @@ class Split:
     def context_models(self) -> tuple[ContextModel, ContextModel]:
         """The Markov chain and the context tree."""
         return tuned_context_models(
-            self.episodes, ~self.held_out, self.folds, self.budget.context_transitions
+            self.episodes,
+            ~self.held_out,
+            self.folds,
+            self.budget.context_transitions,
+            self.deadline,
         )
 
     def hidden_fit(self, path: Ints, *, in_doubt: bool) -> HiddenFit | None:
