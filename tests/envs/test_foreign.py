@@ -135,7 +135,7 @@ def test_the_wrapper_tells_apart_what_the_observation_does_not(learned, continuo
 
 
 def test_the_wrapper_refuses_another_systems_machine(learned):
-    with pytest.raises(InputError, match="the machine has the action 'down'"):
+    with pytest.raises(InputError, match="the model has the action 'down'"):
         CausalStates(gymnasium.make("FrozenLake-v1"), learned)
     with pytest.raises(InputError, match="need the whole run"):
         CausalStates(small_maze(), learned.machine, continuous=True)

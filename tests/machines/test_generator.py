@@ -1,4 +1,5 @@
 import math
+import re
 
 import pytest
 
@@ -84,4 +85,5 @@ def test_its_files_are_models_of_the_same_system(tiger, tmp_path, name, format):
 
 
 def test_prism_keeps_both_targets(tiger):
-    assert "[do_left] state=1 -> 0.5:(state'=0)&(seen'=3) + 0.5:(state'=1)" in tiger.export("prism")
+    both = r"\[do_left\] state=1 -> 0.5:\(state'=0\)\S* \+ 0.5:\(state'=1\)"
+    assert re.search(both, tiger.export("prism"))

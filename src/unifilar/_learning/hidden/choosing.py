@@ -20,6 +20,7 @@ _SLIGHT = 0.001
 # In bits per step, the most by which a model may trail the context models and still be of use.
 _MARGIN = 0.3
 _FIRST_SIZE, _ALWAYS_TRIED, _STEPS_A_STATE = 8, 32, 20
+_SMALL_SIZES = (2, 3)
 _MERGED_SHARE, _MERGING_STEPS = 0.15, 20_000
 # For growing, and again for merging: about ten seconds, or less on a short log.
 _WORK, _WORK_A_STEP = 120e9, 10e6
@@ -58,6 +59,10 @@ class Baseline(NamedTuple):
         """A model of n states remembers at most log2(n) bits, so a smaller one cannot compete."""
         return float(2 ** (self.memoryless - self.contexts.mean() - _MARGIN))
 
+    def is_near(self, losses: Floats) -> bool:
+        """Whether a model with these losses, on the first folds or on all, could be of use."""
+        return bool(losses.mean() < self.contexts[: len(losses)].mean() + _MARGIN)
+
 
 def choose_hidden_model(
     episodes: Episodes,
@@ -77,18 +82,21 @@ def choose_hidden_model(
     most = min(most_hidden_states(episodes), max(2, episodes.steps // _STEPS_A_STATE))
     if most < baseline.least_states or time.monotonic() > deadline:
         return None
-    trials = _Trials(episodes, folds, most, rng, deadline)
+    trials = _Trials(episodes, folds, baseline, most, rng, deadline)
     size, machine = int(path.max()) + 1, recounted_losses(episodes, path, folds)
     tried = [trials.along(path, tied) for tied in (False, True) if size <= most]
     if machine.mean() > _SLIGHT:
         tried.append(trials.afresh(min(_FIRST_SIZE, most), tied=False))
+        # A few states of belief can pass for a finite machine, where fewer hidden ones do better.
+        smaller = (x for x in _SMALL_SIZES if baseline.least_states <= x < min(size, most))
+        tried += [trials.afresh(x, tied=True) for x in smaller if size <= _FIRST_SIZE]
         gains = machine - min(baseline.contexts, _best(tried).losses, key=np.mean)
         if in_doubt or size > most or gains.mean() > max(_SLIGHT, standard_error(gains)):
-            tried += trials.ever_larger(_best(tried), baseline.least_states)
-            tried.append(
-                trials.merged_down(min(tried, key=lambda x: x.loss - _SLIGHT * x.models[0].tied))
-            )
-    if not tried:
+            tried += trials.ever_larger(_best(tried))
+            if baseline.is_near(_best(tried).losses):
+                start = min(tried, key=lambda x: x.loss - _SLIGHT * x.models[0].tied)
+                tried.append(trials.merged_down(start))
+    if not tried or not baseline.is_near(_best(tried).losses):
         return None
     least = _best(tried).loss
     best = min((x for x in tried if x.loss <= least + _SLIGHT), key=lambda x: (x.size, x.loss))
@@ -106,12 +114,13 @@ class _Trials:
         self,
         episodes: Episodes,
         folds: list[Bools],
+        baseline: Baseline,
         most: int,
         rng: np.random.Generator,
         deadline: float,
     ) -> None:
         self.parts, self.folds, self.most = LetterParts(episodes.alphabet), folds, most
-        self._rng, self._deadline = rng, deadline
+        self._baseline, self._rng, self._deadline = baseline, rng, deadline
         self._work = min(_WORK, _WORK_A_STEP * len(episodes))
         self._fitting = [BaumWelch(episodes.select(~block), self.parts) for block in folds]
         read = [_with_warm_up(block, episodes) for block in self.folds]
@@ -132,9 +141,9 @@ class _Trials:
             [em.random_start(size, tied, self._rng) for em in self._fitting], _UPDATES
         )
 
-    def ever_larger(self, best: _Candidate, least: float) -> Iterator[_Candidate]:
+    def ever_larger(self, best: _Candidate) -> Iterator[_Candidate]:
         """Of each form, up to twice the size of the best so far."""
-        self.parts.work = 0
+        self.parts.work, least = 0, self._baseline.least_states
         for size in sorted({min(2**power, self.most) for power in range(1, 9)}):
             for tied in (True, False):
                 wanted = size <= _ALWAYS_TRIED or (
@@ -168,15 +177,21 @@ class _Trials:
         return self.parts.work > self._work or time.monotonic() > self._deadline
 
     def _trained(self, starts: list[HiddenModel], updates: int) -> _Candidate:
-        models = [
-            em.rounds(em.stepwise(start, updates, self._rng, self._deadline), 2)
-            for em, start in zip(self._fitting, starts, strict=True)
-        ]
+        models: list[HiddenModel] = []
+        for em, start in zip(self._fitting, starts, strict=True):
+            models.append(em.rounds(em.stepwise(start, updates, self._rng, self._deadline), 2))
+            if len(models) == 1 < len(starts):
+                first, contexts = self._validated(models, 1.0).losses, self._baseline.contexts
+                # A model that is far behind on the first fold is taken to trail by as much on all.
+                if not self._baseline.is_near(first):
+                    return _Candidate(
+                        models, contexts + first.mean() - contexts[: len(first)].mean()
+                    )
         return _best([self._validated(models, smoothing) for smoothing in _SMOOTHINGS])
 
     def _validated(self, models: list[HiddenModel], smoothing: float) -> _Candidate:
         models = [model._replace(smoothing=smoothing) for model in models]
-        each = zip(self._reading, models, self._scored, strict=True)
+        each = zip(self._reading, models, self._scored, strict=False)
         return _Candidate(models, np.concatenate([em.losses(x)[scored] for em, x, scored in each]))
 
 
