@@ -221,3 +221,11 @@ def test_a_worker_plays_an_environment_of_an_enabled_package(service):
 @pytest.mark.slow
 def test_continuous_actions_are_refused(service):
     assert "actions are continuous" in learned(service, "gymnasium", "Pendulum-v1")["error"]
+
+
+def test_an_ambiguous_log_is_uploaded_for_labelling_and_refused_for_learning(client):
+    dataset = upload(client, "episode,obs,action\n" + "1,a,x\n1,b,y\n2,b,x\n2,a,x\n" * 6).json()
+    assert "timing" in dataset["preview"]["ambiguity"]
+    refused = client.post("/runs", json={"environment": {"kind": "dataset", "id": dataset["id"]}})
+    assert refused.status_code == 422
+    assert "timing" in refused.text

@@ -6,7 +6,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError
 
 from unifilar._core import File, check_file_size
-from unifilar._data import Preview, Reading, preview_file
+from unifilar._data import Preview, Reading, preview_upload
 from unifilar_server.dependencies import (
     AllAnnotations,
     AllDatasets,
@@ -85,7 +85,7 @@ def upload_dataset(
 
 
 def _previewer(capped: Capped) -> Previewer:
-    return lambda file, reading, inputs: capped.do(preview_file, file, reading, inputs)
+    return lambda file, reading, inputs: capped.do(preview_upload, file, reading, inputs)
 
 
 def _received(upload: UploadFile) -> File:

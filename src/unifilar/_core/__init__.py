@@ -4,7 +4,13 @@ from unifilar._core import file_names, limits
 from unifilar._core.arrays import renumbered
 from unifilar._core.compiled import compiled, inlined, vectorised
 from unifilar._core.deferred import Deferred
-from unifilar._core.errors import InputError, describe_invalid, explained, validated
+from unifilar._core.errors import (
+    AmbiguousLogError,
+    InputError,
+    describe_invalid,
+    explained,
+    validated,
+)
 from unifilar._core.events import Artifact, Checkpointed, Events, Finished, Point, Progress, Stage
 from unifilar._core.files import File, check_file_size, open_text, text_of
 from unifilar._core.graphviz import draw_svg, lay_out, parse_dot
@@ -45,6 +51,7 @@ __all__ = [
     "MINUTE",
     "USUAL_CHECKPOINT_SECONDS",
     "USUAL_DISCOUNT",
+    "AmbiguousLogError",
     "Artifact",
     "Bools",
     "CheckpointSeconds",

@@ -11,6 +11,10 @@ class InputError(ValueError):
     """Bad input. The message is written for the user and names the cause."""
 
 
+class AmbiguousLogError(InputError):
+    """A log can be read in several ways. The message names the option that settles which."""
+
+
 def validated(model: type[_Model], fields: Any) -> _Model:
     try:
         return model.model_validate(fields)

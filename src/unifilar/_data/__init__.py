@@ -34,7 +34,7 @@ from unifilar._data.readers.assembly.timing import UNDECIDED_TIMING
 from unifilar._data.readers.objects import read_object, reading_of
 from unifilar._data.readers.options import Reading
 from unifilar._data.readers.pomdp_tokens import KEYWORDS
-from unifilar._data.readers.preview import Preview, preview_file
+from unifilar._data.readers.preview import Preview, preview_file, preview_upload
 from unifilar._data.readers.remembered import (
     NOTHING_REMEMBERED,
     read_as_remembered,
@@ -136,6 +136,7 @@ __all__ = [
     "observations_of",
     "opening",
     "preview_file",
+    "preview_upload",
     "read_as_remembered",
     "read_object",
     "reading_of",

@@ -48,7 +48,7 @@ def naming(file: File) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{file.name}: {error}") from None
+        raise type(error)(f"{file.name}: {error}") from None
 
 
 def opened(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unifilar._core import InputError, Ints
+from unifilar._core import AmbiguousLogError, Ints
 from unifilar._data.raw import Remarks
 from unifilar._data.readers import values
 from unifilar._data.readers.assembly.evidence import CLEAR, evidence, joint
@@ -79,7 +79,7 @@ def check_unused(
                 f"episodes apart. If so, name it with the option {option}."
             )
     if suspects:
-        raise InputError(
+        raise AmbiguousLogError(
             f"the column {' or '.join(sorted(suspects, key=lambda name: -suspects[name]))} seems "
             "to tell episodes apart. If it does, name it with the option episode, or with the "
             "option worker if each of its values covers several episodes. If it does not, set "

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from unifilar._core import File, InputError, Record
+from unifilar._core import AmbiguousLogError, File, InputError, Record
 from unifilar._data.episodes import Episodes
 from unifilar._data.model import Model
 from unifilar._data.raw import RawEpisodes
@@ -57,6 +57,27 @@ class Preview(Record):
     discount: float | None = None
     notes: list[str] = Field(default=[], description="What was assumed, in plain words.")
     warnings: list[str] = Field(default=[], description="What may have been read wrongly.")
+    ambiguity: str | None = Field(
+        default=None,
+        exclude_if=lambda cause: cause is None,
+        description="Why nothing can be learned from it as it stands. A model can still label it.",
+    )
+
+
+def preview_upload(file: File, reading: Reading, inputs: File | None) -> Preview:
+    """Preview a file, and accept an ambiguous log, since a model that labels it may settle that."""
+    try:
+        return preview_file(file, reading, inputs)
+    except AmbiguousLogError as refusal:
+        timing = "after" if reading.timing == "auto" else reading.timing
+        try:
+            found = preview_file(
+                file, reading.model_copy(update={"timing": timing}).lenient(), inputs
+            )
+        except InputError:
+            raise refusal from None
+        warning = f"A model can label this log, but none can be learned from it yet: {refusal}."
+        return found.model_copy(update={"ambiguity": str(refusal), "warnings": [warning]})
 
 
 def preview_file(file: File, reading: Reading, inputs: File | None) -> Preview:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from unifilar._core import Bools, InputError, Ints
+from unifilar._core import AmbiguousLogError, Bools, InputError, Ints
 from unifilar._data.raw import Remarks
 from unifilar._data.readers import values
 from unifilar._data.readers.assembly.evidence import CLEAR, evidence, rough_symbols
@@ -50,7 +50,7 @@ def check_stack(count: int, first: NDArray[Any]) -> None:
     height, width = first.shape
     # Squares are images, as bytes are.
     if height != width and min(height, width) > 1:
-        raise InputError(
+        raise AmbiguousLogError(
             f"the observations have the shape {(count, height, width)}, which may be {count:,} "
             f"episodes of {height:,} steps, or {count:,} steps with a grid of numbers each. Set "
             "the option axes to 'episodes-steps' or 'steps'"

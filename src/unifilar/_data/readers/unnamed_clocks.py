@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unifilar._core import Floats, InputError
+from unifilar._core import AmbiguousLogError, Floats, InputError
 from unifilar._data.raw import Remarks
 from unifilar._data.readers import times, values
 from unifilar._data.readers.assembly.boundaries import SECONDS_SINCE_1970
@@ -51,7 +51,7 @@ def with_clock(
         serial = [i for i in counters if cells.columns[i].n_unique() > _NEARLY_ALL * len(steps)]
         doubts += dated + [i for i in serial if effects.get(i) in ("reverses", "unclear")]
     if doubts and reading.strict:
-        raise InputError(
+        raise AmbiguousLogError(
             f"the rows are out of order by the column {cells.label(doubts[0])}, which may be their "
             "time. To sort them by it, name it with the option time, after giving it a name if it "
             "has none. To take the rows as they come, set time to 'none'"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from unifilar._core import Bools, Floats, InputError
+from unifilar._core import AmbiguousLogError, Bools, Floats, InputError
 from unifilar._data.raw import Remarks
 from unifilar._data.readers.assembly.rows import MISSING, Coded
 from unifilar._data.readers.options import NO_COLUMN, Reading
@@ -89,7 +89,7 @@ def names(
 
 def _question_nulls(words: list[str], what: str, remarks: Remarks, *, strict: bool) -> None:
     if strict and (nulls := [word for word in words if word in _AMBIGUOUS_NULLS]):
-        raise InputError(
+        raise AmbiguousLogError(
             f"{nulls[0]!r} may be a missing value or the name of {what}. If it is a missing value, "
             f"set the option missing to {nulls[0]!r}. If it is a name, set missing to 'none', in "
             "lower case"
@@ -111,7 +111,7 @@ def check_discrete_actions(actions: pl.Series, reading: Reading) -> None:
         return
     levels = parsed(parts)
     if ((levels % 1 != 0) | (levels < 0)).any() or len(levels) > FEW_SYMBOLS:
-        raise InputError(
+        raise AmbiguousLogError(
             f"the actions are numbers with {len(distinct):,} different values, so they look like a "
             "continuous input. A model would treat each value as an unrelated action. Round them "
             f"to at most {FEW_LEVELS} levels, or set the option action to 'none' to leave them "

@@ -96,6 +96,8 @@ def _check_dataset(preview: Preview) -> None:
             "that dataset is a transition table. If its rows form episodes, read it again "
             "with its features as the option observation"
         )
+    if preview.ambiguity:
+        raise InputError(f"{preview.ambiguity}. Read that dataset again with the option")
     if preview.steps is not None:
         check_enough(preview.steps)
 

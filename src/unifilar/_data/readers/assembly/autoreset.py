@@ -7,7 +7,7 @@ observation of the next episode in place of its own.
 
 import numpy as np
 
-from unifilar._core import Bools, InputError, Ints
+from unifilar._core import AmbiguousLogError, Bools, Ints
 from unifilar._data.raw import Remarks
 from unifilar._data.readers.assembly.evidence import joint, projected
 from unifilar._data.readers.assembly.rows import Ordered, StepRows, changes
@@ -47,7 +47,7 @@ def reset_rows(
             "next-step autoreset, and no step. If it is a step, set autoreset to 'none'."
         )
     elif found is None and reading.strict and steps.episode is None:
-        raise InputError(
+        raise AmbiguousLogError(
             "the row after each ending is like no other step, and may be a reset under Gymnasium's "
             "next-step autoreset. If it is, set the option autoreset to 'next-step'. If it is an "
             "ordinary step, set autoreset to 'none'"

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from unifilar._core import Floats, InputError, Ints
+from unifilar._core import AmbiguousLogError, Floats, Ints
 from unifilar._data.raw import Remarks
 from unifilar._data.readers.assembly.evidence import CLEAR, evidence, gaussian_evidence, projected
 from unifilar._data.readers.assembly.rows import MISSING, Ordered, StepRows, changes
@@ -57,7 +57,7 @@ def timing_of(steps: StepRows, order: Ordered, reading: Reading, remarks: Remark
 def _undecided(steps: StepRows, reading: Reading, remarks: Remarks) -> Timing:
     # With a single action, either timing gives a valid model, but an existing model needs its own.
     if steps.actions.max() > 0 or not reading.strict:
-        raise InputError(UNDECIDED_TIMING)
+        raise AmbiguousLogError(UNDECIDED_TIMING)
     remarks.settled["timing"] = "after"
     return "after"
 
