@@ -25,4 +25,4 @@ def vectorised(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """For a small part of a compiled loop. A call would cost more than its work."""
-    return compiled(function, inline="always")
+    return compiled(function, forceinline=True)

@@ -35,7 +35,8 @@ def transport(
                 sink, nearest = node, work[1, node]
         if sink < 0:
             break
-        _augment(sources, sink, flow, work, came_from)
+        # Adding 0 keeps Numba from compiling it again for the literal that ``sink`` began as.
+        _augment(sources, sink + 0, flow, work, came_from)
 
     total = 0.0
     for i in range(sources):

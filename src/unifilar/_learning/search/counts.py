@@ -86,7 +86,7 @@ def rerun(flat: FlatEpisodes, table: Ints, prior: Prior, current: Counts, positi
     gain = prior.state_cost * emptied
     for row in range(rows):
         state, action = stale[row, 0], stale[row, 1]
-        score = log_marginal_likelihood(flat, prior, counts[state], action)
+        score = log_marginal_likelihood(flat, prior, counts[state], action + 0)
         gain += score - row_scores[state, action]
         row_scores[state, action], touched[state, action] = score, False
     return gain

@@ -77,7 +77,7 @@ def support_for(
         earlier[done], latest[host] = latest[host], done
         edge = tree.first_edge[visitor]
         while edge != NO_EDGE:
-            twin = find_edge(tree, host, tree.letter[edge])
+            twin = find_edge(tree, host + 0, tree.letter[edge])
             if twin != NO_EDGE and tree.first_edge[tree.target[edge]] != NO_EDGE:
                 visitors[found], hosts[found] = tree.target[edge], tree.target[twin]
                 found += 1

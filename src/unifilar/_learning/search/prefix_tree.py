@@ -35,7 +35,8 @@ def prefix_tree(flat: FlatEpisodes) -> PrefixTree:
     first_edge, next_edge = np.full((2, size), NO_EDGE, np.int32)
     source, letter, uses = np.zeros((3, size), np.int32)
     tree = PrefixTree(first_edge, next_edge, source, letter, uses, np.arange(size, dtype=np.int32))
-    node, used = ROOT, 1
+    # Numba compiles a callee again for each literal and each width of integer that it is given.
+    node, used = ROOT + 0, ROOT + 1
     for position in range(len(flat.letters)):
         if flat.opens[position]:
             node = ROOT
@@ -74,7 +75,7 @@ def fold(tree: PrefixTree, node: int, state: int) -> None:
             following = tree.next_edge[edge]
             twin = find_edge(tree, host, tree.letter[edge])
             if twin == NO_EDGE:
-                _attach(tree, edge, host)
+                _attach(tree, edge + 0, host)
             else:
                 tree.uses[twin] += tree.uses[edge]
                 waiting.append((tree.target[edge] + 0, tree.target[twin] + 0))

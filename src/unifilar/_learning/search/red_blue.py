@@ -108,7 +108,7 @@ def _settle(
         if busiest == NO_EDGE:
             return np.array(states), _Batch(settled, merged, work, covered)
         node = tree.target[busiest]
-        best, best_support = NO_EDGE, -1e-9
+        best, best_support = NO_EDGE + 0, -1e-9
         for state in states[1:]:
             tree.target[busiest] = state
             if not clashes(tree, node, state, test, scratch):

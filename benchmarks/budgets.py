@@ -1,0 +1,78 @@
+"""Prints how long large alphabets take to learn, and how closely a budget of seconds is kept.
+
+Times are of the wall clock, after reading and after a first small run has loaded the libraries.
+"""
+
+import logging
+import time
+import warnings
+
+import numpy as np
+
+import unifilar
+import worlds
+from unifilar._data import Episodes, Letter, RawEpisodes, opening
+
+
+def _ratings(actions, observations, rewards, steps):
+    """Half of the time, the observation and the reward follow from the action."""
+    rng = np.random.default_rng(0)
+    taken = rng.integers(actions, size=steps)
+    seen, paid = (
+        np.where(rng.random(steps) < 0.5, taken % count, rng.integers(count, size=steps))
+        for count in (observations, rewards)
+    )
+    letters = map(Letter, map(str, taken), map(str, seen), map(float, paid))
+    return Episodes.of([opening(None), *letters])
+
+
+def _chain(kinds, steps):
+    return lambda: worlds.sparse_chain(kinds).draw(steps, 20)
+
+
+def _room(steps):
+    return lambda: worlds.room(6, 8, slip=0.1).misread(0.05).draw(steps, 100)
+
+
+# A name, a log and a budget.
+_ROWS = [
+    ("1,000 kinds of event, 20,000 rows", _chain(1_000, 20_000), None),
+    ("1,000 kinds of event, 200,000 rows", _chain(1_000, 200_000), None),
+    ("5,000 kinds of event, 100,000 rows", _chain(5_000, 100_000), None),
+    ("100 actions x 50 observations, 50,000 rows", lambda: _ratings(100, 50, 1, 50_000), None),
+    ("20 x 30 with 10 rewards, 50,000 rows", lambda: _ratings(20, 30, 10, 50_000), None),
+    ("4,094 kinds of event, 100,000 rows", _chain(4_094, 100_000), 2),
+    ("100 actions x 50 observations, 50,000 rows", lambda: _ratings(100, 50, 1, 50_000), 2),
+    ("A noisy room, 2,000,000 rows", _room(2_000_000), 3),
+    ("The same", _room(2_000_000), 20),
+    (
+        "One noisy recording, 2,000,000 rows",
+        lambda: worlds.sticky().misread(0.3).draw(2_000_000),
+        3,
+    ),
+    ("A Mealy machine of 1,500, 800,000 rows", lambda: worlds.mealy(1_500).draw(800_000, 100), 10),
+]
+
+
+def _learned(log, seconds):
+    raw = RawEpisodes(list(log), recording=log.recording)
+    began = time.perf_counter()
+    return unifilar.learn(raw, learner="search", seconds=seconds), time.perf_counter() - began
+
+
+def main():
+    _learned(_room(2_000)(), None)
+    print("| Log | Budget | Seconds | Steps used | Model | Held-out loss |\n" + "|---" * 6 + "|")
+    for name, log, budget in _ROWS:
+        learned, seconds = _learned(log(), budget)
+        verdict, steps = learned.result["verdict"], learned.result["data"]["steps"]
+        advice = verdict["advice"]
+        loss = verdict["held_out"]["machine"] - advice["gain"] * (advice["use"] == "generator")
+        cells = name, budget or "", f"{seconds:.1f}", f"{steps:,}", advice["use"], f"{loss:.3f}"
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    logging.disable()
+    main()
