@@ -2,6 +2,7 @@
 
 from unifilar._agents import Agent
 from unifilar._api.any_run import Run, run
+from unifilar._api.comparing import LogComparison, compare
 from unifilar._api.features import CausalFeatures, invariance
 from unifilar._api.learned import Learned
 from unifilar._api.learning import learn
@@ -20,11 +21,13 @@ __all__ = [
     "CausalStates",
     "Generator",
     "Learned",
+    "LogComparison",
     "Machine",
     "Probe",
     "Representation",
     "Run",
     "bisimulation_distances",
+    "compare",
     "invariance",
     "learn",
     "misa",

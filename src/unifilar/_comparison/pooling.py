@@ -1,0 +1,202 @@
+"""Two logs as one, with symbols that are chosen without knowing which log a step is from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from unifilar._core import Bools, Floats, InputError, Ints
+from unifilar._data import Letter, RawEpisodes, symbolise
+from unifilar._machines.new_logs import _plain
+
+# The code of a position at which a variable has no value.
+ABSENT = -1
+
+# Rewards of more values than the first are also compared by size, and past the second only by size.
+_FEW_REWARDS, _MAX_EXACT_REWARDS = 12, 256
+_MAX_REWARD_GROUPS = 100
+_MAX_MEASUREMENTS, _PRINCIPAL_COMPONENTS = 64, 16
+_QUANTILES = (0.15, 0.5, 0.85)
+_LEVEL_NAMES = ("very low", "low", "high", "very high")
+
+
+class Measurement(NamedTuple):
+    """A number at each position, reduced to one of four levels."""
+
+    levels: Ints
+    # For each level, such as "speed is very low".
+    names: Sequence[str]
+
+
+@dataclass(frozen=True)
+class PooledLog:
+    """Log A followed by log B. Every array has an entry for each position."""
+
+    alphabet: Sequence[Letter]
+    letters: Ints
+    in_b: Bools
+    measurements: Sequence[Measurement]
+    # Whether the symbols leave out detail of what was observed, which a policy may have used.
+    binned: bool
+    # Whether episodes join a system that was already running.
+    midway: bool
+
+    def __len__(self) -> int:
+        return len(self.letters)
+
+    def codes(self, *fields: str) -> Ints:
+        """Number the positions so that those whose letters agree in `fields` share a code."""
+        numbers: dict[tuple[Any, ...], int] = {}
+        keys = (tuple(getattr(letter, field) for field in fields) for letter in self.alphabet)
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])[self.letters]
+
+    def letter_at(self, position: int) -> Letter:
+        return self.alphabet[int(self.letters[position])]
+
+    def flags(self, field: str) -> Bools:
+        return np.array([getattr(letter, field) for letter in self.alphabet], bool)[self.letters]
+
+    @cached_property
+    def opens(self) -> Bools:
+        """Whether a position opens an episode or follows a gap, and so is not a step."""
+        return self.flags("opens")
+
+    @cached_property
+    def starts(self) -> Bools:
+        return self.opens & ~self.flags("resumes")
+
+    @cached_property
+    def episodes(self) -> Ints:
+        return np.cumsum(self.starts) - 1
+
+    @cached_property
+    def openings(self) -> Ints:
+        """The position of the latest opening or gap."""
+        return np.flatnonzero(self.opens)[np.cumsum(self.opens) - 1]
+
+    @cached_property
+    def offsets(self) -> Ints:
+        """The number of steps since the latest opening or gap."""
+        return np.arange(len(self)) - self.openings
+
+    @cached_property
+    def whole_history(self) -> Bools:
+        """Whether everything since the system's start was recorded."""
+        return self.starts[self.openings] & (not self.midway)
+
+    @cached_property
+    def has_actions(self) -> bool:
+        return len({x.action for x in self.alphabet if not x.opens} - {None}) > 1
+
+    def count(self, marked: Bools) -> list[int]:
+        """Return the number of marked positions in each log."""
+        return np.bincount(self.in_b[marked], minlength=2).tolist()
+
+    def select(self, kept: Bools) -> Self:
+        measurements = [one._replace(levels=one.levels[kept]) for one in self.measurements]
+        return replace(
+            self, letters=self.letters[kept], in_b=self.in_b[kept], measurements=measurements
+        )
+
+
+def pool(first: RawEpisodes, second: RawEpisodes, rng: np.random.Generator) -> PooledLog:
+    letters = [*first.letters, *second.letters]
+    measurements: list[Measurement] = []
+    if first.vectors is not None and second.vectors is not None:
+        vectors = [log.vectors[: len(log.letters)] for log in (first, second)]  # type: ignore[index]
+        points = np.concatenate([one.reshape(len(one), -1) for one in vectors])
+        letters, measurements = _symbolised(replace(first, letters=letters, vectors=points), rng)
+    binned = bool(measurements)
+    alphabet, codes = _indexed(letters)
+    distinct_rewards = len({letter.reward for letter in alphabet})
+    if distinct_rewards > _FEW_REWARDS:
+        measurements.append(_reward_levels(alphabet, codes))
+    if distinct_rewards > _MAX_EXACT_REWARDS:
+        alphabet, binned = [letter._replace(reward=0.0) for letter in alphabet], True
+    alphabet, respelled = _indexed(_spelled_alike(alphabet))
+    in_b = np.arange(len(codes)) >= len(first.letters)
+    midway = bool(first.recording or second.recording)
+    return PooledLog(alphabet, respelled[codes], in_b, measurements, binned, midway)
+
+
+def _indexed(letters: Sequence[Letter]) -> tuple[list[Letter], Ints]:
+    index = {letter: number for number, letter in enumerate(dict.fromkeys(letters))}
+    return list(index), np.fromiter(map(index.__getitem__, letters), np.int64, len(letters))
+
+
+def _spelled_alike(alphabet: Sequence[Letter]) -> list[Letter]:
+    """Give one spelling to 1 and 1.0, and to a reward and its float32."""
+    spellings: dict[Any, Any] = {}
+    return [
+        Letter._make([*(spellings.setdefault(_plain(x), x) for x in letter[:3]), *letter[3:]])
+        for letter in alphabet
+    ]
+
+
+def _symbolised(
+    log: RawEpisodes, rng: np.random.Generator
+) -> tuple[list[Letter], list[Measurement]]:
+    """Return the letters with learned symbols, and the levels that those symbols would hide."""
+    assert log.vectors is not None
+    bare = {
+        x: Letter(x.action if x.opens else None, x.observation, opens=x.opens)
+        for x in set(log.letters)
+    }
+    episodes, perception, _ = symbolise(replace(log, letters=[bare[x] for x in log.letters]), rng)
+    letters = [
+        Letter(raw.action, named.observation, raw.reward, raw.ends, raw.opens)
+        for raw, named in zip(log.letters, episodes, strict=True)
+    ]
+    if perception is None or perception.symbols is None or not perception.symbols.reach:
+        return letters, []
+    observed = np.array([x.observation is not None for x in episodes.alphabet])[episodes.letters]
+    clustered = not perception.symbols.cut and len(perception.symbols.names) > 1
+    groups = np.where(observed, episodes.observation_numbers[episodes.letters] * clustered, ABSENT)
+    names, columns = _columns(log, observed)
+    return letters, [
+        _levels_of(name, column, groups, "its symbol")
+        for name, column in zip(names, columns.T, strict=True)
+    ]
+
+
+def _columns(log: RawEpisodes, observed: Bools) -> tuple[Sequence[str], Floats]:
+    assert log.vectors is not None
+    width = log.vectors.shape[1]
+    if width <= _MAX_MEASUREMENTS:
+        unnamed = [f"measurement {number}" for number in range(width)]
+        return log.parts if len(log.parts) == width else unnamed, log.vectors
+    from sklearn.decomposition import PCA
+
+    if observed.sum() <= _PRINCIPAL_COMPONENTS:
+        raise InputError("the logs hold too few observations to compare")
+    components = np.zeros((len(observed), _PRINCIPAL_COMPONENTS))
+    reducer = PCA(_PRINCIPAL_COMPONENTS, random_state=0)
+    components[observed] = reducer.fit_transform(log.vectors[observed].astype(np.float32))
+    return [f"principal component {n + 1}" for n in range(_PRINCIPAL_COMPONENTS)], components
+
+
+def _reward_levels(alphabet: Sequence[Letter], codes: Ints) -> Measurement:
+    rewards = np.array([letter.reward for letter in alphabet])[codes]
+    steps, groups = _indexed([Letter(letter.action, letter.observation) for letter in alphabet])
+    groups = groups * (len(steps) <= _MAX_REWARD_GROUPS)
+    groups[[letter.opens for letter in alphabet]] = ABSENT
+    return _levels_of("the reward", rewards, groups[codes], "such a step")
+
+
+def _levels_of(name: str, values: Floats, groups: Ints, group_name: str) -> Measurement:
+    """Cut the values at their quantiles within each group."""
+    levels, edges = np.full(len(values), ABSENT, np.int8), np.zeros(len(_QUANTILES))
+    present = np.unique(groups[groups != ABSENT])
+    for group in present:
+        members = groups == group
+        own = values[members].astype(float)
+        edges = np.quantile(own, _QUANTILES)
+        # A very common value, such as a reward of 0, gets a level apart from those on either side.
+        levels[members] = (own >= edges[0]).astype(int) + (own > edges[1]) + (own > edges[2])
+    if len(present) > 1:
+        return Measurement(levels, [f"{name} is {word} for {group_name}" for word in _LEVEL_NAMES])
+    low, middle, high = (f"{edge:.4g}" for edge in edges)
+    ranges = f"< {low}", f"from {low} to {middle}", f"from {middle} to {high}", f"> {high}"
+    return Measurement(levels, [f"{name} {words}" for words in ranges])
