@@ -25,11 +25,13 @@ __all__ = [
     "Run",
     "bisimulation_distances",
     "compare",
+    "distinguishing_experiment",
     "invariance",
     "learn",
     "misa",
     "probe",
     "run",
+    "state_histories",
     "train",
 ]
 
@@ -48,11 +50,13 @@ if _typing.TYPE_CHECKING:
         Run,
         bisimulation_distances,
         compare,
+        distinguishing_experiment,
         invariance,
         learn,
         misa,
         probe,
         run,
+        state_histories,
         train,
     )
 else:

@@ -1,44 +1,123 @@
+"""Comparing two runs, or two uploaded logs."""
+
+from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel, Field, JsonValue
 
-from unifilar._core import file_names
+from unifilar._comparison import ComparisonResult, LogSource, compare_logs, differences_frame
+from unifilar._core import MAX_SEED, InputError, file_names
+from unifilar._data import reading_of, sheet
 from unifilar._experiments import differing, flattened
-from unifilar._inspection import Equivalence, equivalence_of, incomparable
+from unifilar._inspection import Equivalence, equivalence_by_logs, equivalence_of, incomparable
+from unifilar._machines import Generator, Machine
 from unifilar._runs import parse_run
-from unifilar_server.dependencies import AllRuns, Inspecting, OneRun
-from unifilar_server.inspector import Inspector
-from unifilar_store.tables import Run
+from unifilar_server.dependencies import AllDatasets, AllRuns, Capped, Inspecting, OneRun
+from unifilar_store.errors import NotFoundError
+from unifilar_store.tables import Dataset, Run
 
-router = APIRouter(prefix="/runs/{id}", tags=["runs"])
+router = APIRouter()
+
+_Other = Annotated[str, Path()]
+_DatasetId = Annotated[str, Path(alias="id")]
+_Seed = Annotated[int, Query(ge=0, le=MAX_SEED, description="Fixes the permutations.")]
 
 
 class Comparison(BaseModel):
     settings: dict[str, list[JsonValue]] = Field(description="Those that differ, for each run.")
     machines: Equivalence | None = Field(description="Null unless both have finished with one.")
-
-
-@router.get("/comparison/{other}")
-def compare_runs(
-    run: OneRun, other: Annotated[str, Path()], runs: AllRuns, inspector: Inspecting
-) -> Comparison:
-    both = run, runs.get(other)
-    specs = [parse_run(one.spec).model_dump(mode="json", exclude={"name"}) for one in both]
-    ours, theirs = differing([flattened(spec) for spec in specs])
-    learned = all(one.result and file_names.MACHINE in runs.stored(one.id) for one in both)
-    return Comparison(
-        settings={name: [ours.get(name), theirs.get(name)] for name in ours | theirs},
-        machines=_equivalence(inspector, *both) if learned else None,
+    logs: ComparisonResult | None = Field(
+        description="If both runs learned from logs, the test that the verdict rests on."
     )
 
 
-def _equivalence(inspector: Inspector, first: Run, second: Run) -> Equivalence:
-    machines = inspector.machine(first), inspector.machine(second)
-    clustered = any(run.spec["environment"]["kind"] == "pixel-run" for run in (first, second))
-    if clustered and machines[0] != machines[1]:
-        return incomparable(*machines, "A pixel agent's clusters mean nothing in another run.")
-    return equivalence_of(*machines, (_episodes(first), _episodes(second)))
+@router.get("/datasets/{id}/comparison/{other}", tags=["your own systems"])
+def compare_datasets(
+    dataset: _DatasetId, other: _Other, datasets: AllDatasets, capped: Capped, seed: _Seed = 0
+) -> ComparisonResult:
+    """Test whether one system produced two uploaded logs, and list where they differ."""
+    sources = []
+    for stored in map(datasets.get, (dataset, other)):
+        file, inputs = datasets.files(stored)
+        sources.append(LogSource(file, reading_of(stored.reading), inputs))
+    return capped.do(compare_logs, sources[0], sources[1], seed)
+
+
+@router.get(
+    "/datasets/{id}/comparison/{other}/differences.csv",
+    tags=["your own systems"],
+    response_class=Response,
+)
+def download_differences(
+    dataset: _DatasetId, other: _Other, datasets: AllDatasets, capped: Capped, seed: _Seed = 0
+) -> Response:
+    """The differences between two uploaded logs, the largest effect first."""
+    content = sheet(differences_frame(compare_datasets(dataset, other, datasets, capped, seed)))
+    headers = {"Content-Disposition": f'attachment; filename="{dataset}-{other}-differences.csv"'}
+    return Response(content, media_type="text/csv", headers=headers)
+
+
+@router.get("/runs/{id}/comparison/{other}", tags=["runs"])
+def compare_runs(
+    run: OneRun,
+    other: _Other,
+    runs: AllRuns,
+    datasets: AllDatasets,
+    inspector: Inspecting,
+    capped: Capped,
+) -> Comparison:
+    """Compare the settings of two runs, and the systems that they learned from."""
+    both = run, runs.get(other)
+    specs = [parse_run(one.spec).model_dump(mode="json", exclude={"name"}) for one in both]
+    ours, theirs = differing([flattened(spec) for spec in specs])
+    settings = {name: [ours.get(name), theirs.get(name)] for name in ours | theirs}
+    if not all(one.result and file_names.MACHINE in runs.stored(one.id) for one in both):
+        return Comparison(settings=settings, machines=None, logs=None)
+    first, second = (
+        inspector.generator(one)
+        if file_names.GENERATOR in runs.stored(one.id)
+        else inspector.machine(one)
+        for one in both
+    )
+    log, other_log = (_log_of(one, datasets) for one in both)
+    if log is None or other_log is None:
+        return Comparison(settings=settings, machines=_by_models(first, second, both), logs=None)
+    try:
+        logs = compare_datasets(log.id, other_log.id, datasets, capped)
+    except InputError as error:
+        same = log.id == other_log.id and first == second
+        machines = (
+            _by_models(first, second, both)
+            if same
+            else incomparable(first, second, f"Their logs cannot be compared: {error}.")
+        )
+        return Comparison(settings=settings, machines=machines, logs=None)
+    return Comparison(
+        settings=settings, machines=equivalence_by_logs(first, second, logs), logs=logs
+    )
+
+
+def _log_of(run: Run, datasets: AllDatasets) -> Dataset | None:
+    """Return the log that the run learned from, unless it has none or that was deleted."""
+    environment = run.spec["environment"]
+    if environment["kind"] == "dataset":
+        with suppress(NotFoundError):
+            dataset = datasets.get(environment["id"])
+            return dataset if dataset.preview["states"] is None else None
+    return None
+
+
+def _by_models(
+    first: Machine | Generator, second: Machine | Generator, runs: tuple[Run, Run]
+) -> Equivalence:
+    clustered = any(run.spec["environment"]["kind"] == "pixel-run" for run in runs)
+    if clustered and first != second:
+        return incomparable(first, second, "A pixel agent's clusters mean nothing in another run.")
+    outcomes = {(run.result or {}).get("verdict", {}).get("outcome") for run in runs}
+    approximate = bool(outcomes & {"approximation", "failed"})
+    episodes = _episodes(runs[0]), _episodes(runs[1])
+    return equivalence_of(first, second, episodes, approximate=approximate)
 
 
 def _episodes(run: Run) -> int:

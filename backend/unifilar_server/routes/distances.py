@@ -91,7 +91,7 @@ def get_analysis(
 def get_distinction(
     run: OneRun, inspector: Inspecting, first: int, second: int, discount: Discount = None
 ) -> Distinction:
-    """The shortest experiment that tells two states apart, and the gap between their values."""
+    """The experiment that most often tells two states apart, and the gap between their values."""
     profiles = inspector.profiles(run, discount)
     profiles.check(first)
     profiles.check(second)

@@ -2,6 +2,9 @@ import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tansta
 import { useNavigate } from "react-router";
 import type { Values } from "../form/schema";
 import { answer, api, ApiError, type Dataset, type DatasetQuery } from "./client";
+import type { components } from "./schema";
+
+export type LogComparison = components["schemas"]["ComparisonResult"];
 
 export interface Upload {
   file: File;
@@ -21,6 +24,14 @@ export function useDataset(id: string) {
   return useQuery({
     queryKey: ["dataset", id],
     queryFn: () => answer(api.GET("/api/v1/datasets/{id}", { params: { path: { id } } })),
+  });
+}
+
+export function useLogComparison(id: string, other: string) {
+  return useQuery({
+    queryKey: ["log comparison", id, other],
+    queryFn: () => answer(api.GET("/api/v1/datasets/{id}/comparison/{other}", { params: { path: { id, other } } })),
+    staleTime: Infinity,
   });
 }
 

@@ -8,6 +8,7 @@ import { counted } from "../format";
 import { DifferenceView } from "../machine/DifferenceView";
 import { about, caveats, line } from "../run/curves";
 import { COLOURS } from "../theme";
+import { LogDifferences } from "./LogComparison";
 
 const VERDICTS: Record<Equivalence["verdict"], [string, string]> = {
   identical: ["Equivalent.", "succeeded"],
@@ -18,6 +19,8 @@ const VERDICTS: Record<Equivalence["verdict"], [string, string]> = {
 };
 
 const spelled = (value: unknown) => (value === null ? "–" : typeof value === "string" ? value : JSON.stringify(value));
+
+const logOf = ({ spec: { environment } }: Run) => (environment.kind === "dataset" ? environment.id : "");
 
 export function Comparison({ runs }: { runs: [Run, Run] }) {
   const { data, error } = useComparison(...runs);
@@ -34,6 +37,7 @@ export function Comparison({ runs }: { runs: [Run, Run] }) {
       ) : (
         <Waiting error={error} />
       )}
+      {data?.logs && <LogDifferences result={data.logs} logs={[logOf(runs[0]), logOf(runs[1])]} />}
       <Overlaid runs={runs} />
     </>
   );

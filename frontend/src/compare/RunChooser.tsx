@@ -1,27 +1,14 @@
 import { useState } from "react";
 import { Link } from "react-router";
 import { useRun, useRuns } from "../api/queries";
-import { Card } from "../components/Card";
-import { Scroll } from "../components/Scroll";
 import { Status } from "../components/Status";
 import { Waiting } from "../components/Trouble";
 import { counted, figure, when } from "../format";
 import { figuresOf } from "../run/figures";
+import { Chooser, Offers, type ChooserProps } from "./Chooser";
 
-const OFFERED = 8;
-
-interface Props {
-  title: string;
-  id: string | null;
-  onChoose: (id: string | null) => void;
-}
-
-export function RunChooser({ title, id, onChoose }: Props) {
-  return (
-    <Card title={title} controls={id && <button onClick={() => onChoose(null)}>Change</button>}>
-      {id ? <Chosen id={id} /> : <Offers onChoose={onChoose} />}
-    </Card>
-  );
+export function RunChooser(props: ChooserProps) {
+  return <Chooser {...props}>{props.id ? <Chosen id={props.id} /> : <Runs onChoose={props.onChoose} />}</Chooser>;
 }
 
 function Chosen({ id }: { id: string }) {
@@ -43,33 +30,9 @@ function Chosen({ id }: { id: string }) {
   );
 }
 
-function Offers({ onChoose }: Pick<Props, "onChoose">) {
-  const [search, setSearch] = useState("");
+function Runs({ onChoose }: Pick<ChooserProps, "onChoose">) {
+  const [search, onSearch] = useState("");
   const { data, error } = useRuns(0, { search });
-  return (
-    <>
-      <div className="row filters">
-        <input type="search" size={28} maxLength={200} aria-label="Search runs" placeholder="Search names, tags and notes" value={search} onChange={({ target }) => setSearch(target.value)} />
-      </div>
-      {!data && <Waiting error={error} />}
-      {data?.total === 0 && <p className="empty">No run matches.</p>}
-      <Scroll>
-        <table>
-          <tbody>
-            {data?.runs.slice(0, OFFERED).map(({ id, spec, status, created_at }) => (
-              <tr key={id}>
-                <td className="text">
-                  {spec.name} <small>seed {spec.seed}, {when(created_at)}</small>
-                </td>
-                <td><Status status={status} /></td>
-                <td className="number">
-                  <button className="quiet" aria-label={`Choose ${spec.name}`} onClick={() => onChoose(id)}>Choose</button>
-                </td>
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      </Scroll>
-    </>
-  );
+  const offers = data?.runs.map(({ id, spec, status, created_at }) => ({ id, name: spec.name, detail: `seed ${spec.seed}, ${when(created_at)}`, badge: <Status status={status} /> }));
+  return <Offers noun="run" hint="Search names, tags and notes" {...{ search, onSearch, offers, error, onChoose }} />;
 }

@@ -6,20 +6,22 @@ import { HistoryLine } from "./HistoryLine";
 const LISTED_OUTCOMES = 8;
 const DOUBTS: Record<Difference["strength"], string | null> = {
   clear: null,
-  unsupported: "There is too little data here to tell this from chance.",
+  unsupported: "Too little of the data follows this history to tell this from chance.",
   slight: "This gap is within sampling error.",
 };
 
+const atLeast = (probability: number) => brief(Math.min(probability, 0.999));
+
 /** A history, an action, and what each side expects then. */
 export function DifferenceView({ difference, sides }: { difference: Difference; sides: [string, string] }) {
-  const { history, opening, action, outcomes, tries, strength } = difference;
+  const { history, opening, action, outcomes, tries, strength, success } = difference;
   const rewarded = [...outcomes, ...history.steps].some(({ reward }) => reward !== 0);
   const prepared = history.steps.length > 0 || history.opening !== null;
   return (
     <>
       {prepared && (
         <>
-          <p className="note">After this, which both allow,</p>
+          <p className="note">After this, which both allow{history.probability != null && history.probability < 1 && ` with a probability of at least ${atLeast(history.probability)}`},</p>
           <HistoryLine history={history} rewarded={rewarded} />
         </>
       )}
@@ -55,6 +57,7 @@ export function DifferenceView({ difference, sides }: { difference: Difference; 
         </table>
       </Scroll>
       {outcomes.length > LISTED_OUTCOMES && <p className="note">{outcomes.length - LISTED_OUTCOMES} more outcomes differ less.</p>}
+      {strength === "clear" && success !== null && <p className="note">One play tells them apart with probability {chance(success)}.</p>}
       {DOUBTS[strength] && <p className="caution">{DOUBTS[strength]}</p>}
     </>
   );

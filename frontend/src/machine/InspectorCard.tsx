@@ -71,8 +71,14 @@ function Inspector({ subject, state }: { subject: Subject; state: number }) {
         </p>
       )}
       <Predictions subject={subject} detail={detail} />
-      <h3>{detail.shortest ? "Shortest history" : "Shortest history found"}</h3>
+      <h3>{detail.shortest ? "Most common history" : "Most common history found"}</h3>
       {history ? <HistoryLine history={history} rewarded={rewarded} /> : <p className="note">No history was found that makes this state certain.</p>}
+      {history?.probability != null && (history.steps.length > 0 || history.opening !== null) && (
+        <p className="note">
+          Its probability is {chance(history.probability)}
+          {history.steps.some(({ action }) => action !== null) && ", given these actions"}.
+        </p>
+      )}
       {sheet && frames.length > 0 && (
         <>
           <h3>Frames</h3>

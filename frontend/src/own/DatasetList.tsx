@@ -27,8 +27,14 @@ export function DatasetList() {
   const head = { order: view, onOrder: narrow };
   const filtered = Boolean(search || tag);
   useKeptView("/datasets");
+  const controls = (
+    <>
+      {(data?.total ?? 0) > 1 && <Link className="button" to="/compare?of=logs">Compare two logs</Link>}
+      <Pager total={data?.total} />
+    </>
+  );
   return (
-    <Card title="Datasets" controls={<Pager total={data?.total} />}>
+    <Card title="Datasets" controls={controls}>
       {(filtered || Boolean(data?.total)) && (
         <div className="row filters">
           <input type="search" size={28} maxLength={200} aria-label="Search datasets" placeholder="Search names and tags" value={search} onChange={({ target }) => narrow({ search: target.value })} />
@@ -79,7 +85,9 @@ function readAs({ preview, reading }: Dataset): string {
   return [preview.format, ...given.map(([name, value]) => `${name}: ${value}`)].join(", ");
 }
 
-function holds({ states, steps, episodes, environments }: Preview): string {
+export const isLog = ({ states, environments }: Preview) => states == null && !environments;
+
+export function holds({ states, steps, episodes, environments }: Preview): string {
   if (environments) return `${counted(steps ?? 0, "transition")} in ${counted(environments.count, "environment")}`;
   if (states != null) return `A model of ${counted(states, "state")}`;
   return `${counted(steps ?? 0, "step")} in ${counted(episodes ?? 0, "episode")}`;

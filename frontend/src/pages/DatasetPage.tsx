@@ -9,6 +9,7 @@ import { Remarks } from "../components/Remarks";
 import { Scroll } from "../components/Scroll";
 import { WaitingPage } from "../components/Trouble";
 import { counted, when } from "../format";
+import { isLog } from "../own/DatasetList";
 import { LearnButton, SearchButton } from "../own/LearnButton";
 import { RereadCard } from "../own/RereadCard";
 
@@ -28,6 +29,7 @@ export function DatasetPage() {
           ) : (
             <LearnButton kind="dataset" id={id} name={name} playable={preview.states !== null} />
           )}
+          {isLog(preview) && <Link className="button" to={`/compare?of=logs&first=${id}`}>Compare</Link>}
           <AnnotateButton what="dataset" id={id} tags={dataset.tags} text={name} />
           <DeleteButton what="dataset" id={id} name={name} />
         </div>

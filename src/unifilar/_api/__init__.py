@@ -8,6 +8,7 @@ from unifilar._api.learned import Learned
 from unifilar._api.learning import learn
 from unifilar._api.probing import Probe, probe
 from unifilar._api.representation import misa
+from unifilar._api.states import distinguishing_experiment, state_histories
 from unifilar._api.training import train
 from unifilar._api.wrapper import CausalStates
 from unifilar._causal import Representation
@@ -28,10 +29,12 @@ __all__ = [
     "Run",
     "bisimulation_distances",
     "compare",
+    "distinguishing_experiment",
     "invariance",
     "learn",
     "misa",
     "probe",
     "run",
+    "state_histories",
     "train",
 ]

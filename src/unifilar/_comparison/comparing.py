@@ -44,7 +44,8 @@ def compare_logs(a: LogSource, b: LogSource, seed: int = 0) -> ComparisonResult:
     rng, logs = generator(seed, "permutations"), read_alike(a, b)
     pooled = pool(*logs, generator(seed, "symbols"))
     plan = _plan(pooled, [_is_recording(log) for log in logs], generator(seed, "policies"))
-    log, variables, tables = plan.log, plan.variables, list(plan.variables.system_tables())
+    log, variables = plan.log, plan.variables
+    tables = list(variables.system_tables(same_policy=plan.units is not None))
     if plan.units is None:
         strata = matched_strata(log, variables)
         test = permutation_test(tables, MatchedSteps(strata, log.in_b, tables), rng)

@@ -16,6 +16,8 @@ from unifilar._data import Letter
 _MAX_SUFFIX, _MAX_LAG, _LANDMARKS = 8, 10, 8
 # Symbols that occur less often than this are compared as one.
 _RARE = 5
+# A longer context replaces a shorter one in a prediction once it occurs this often.
+_COMMON = 30
 # Counts of steps and of repeats are exact up to 4, and are then grouped ever more coarsely.
 _COUNT_EDGES = np.array([1, 2, 3, 4, *np.round(5 * 1.5 ** np.arange(40))], np.int64)
 
@@ -35,6 +37,8 @@ class Contingency(NamedTuple):
     outcome: Variable
     # Its share of the significance level, relative to the other tables.
     weight: float
+    # Whether it adds up one kind of change over all contexts and actions.
+    overall: bool = False
 
 
 def joint(*parts: Ints) -> Ints:
@@ -85,15 +89,21 @@ class Variables:
         """Yield the contexts that hold more than the previous observation."""
         yield from self._suffixes()
         yield from self._summaries()
-        yield from map(self._lagged, range(2, _MAX_LAG + 1))
+        yield from self._lags()
 
-    def system_tables(self) -> Iterator[Contingency]:
+    def system_tables(self, *, same_policy: bool) -> Iterator[Contingency]:
         """Yield the tables of what the system did, given the history and the action."""
         log, levels = self._log, [self.level(one) for one in self._log.measurements]
         contexts = [(self.previous, 0.3), (self.anywhere, 0.1)]
-        contexts += [(memory, 0.02) for memory in self.memories()]
+        suffixes = list(self._suffixes())
+        contexts += [(x, 0.02) for x in (*suffixes, *self._summaries(), *self._lags())]
         for context, weight in contexts:
             yield Contingency(self._with_action(context), self.symbol, weight)
+        # These find a system that is a little noisier everywhere.
+        yield Contingency(self.anywhere, self._usual([self.previous]), 0.1, overall=True)
+        if same_policy and suffixes:
+            usual = self._usual([self.previous, *suffixes])
+            yield Contingency(self.anywhere, usual, 0.1, overall=True)
         for measurement, level in zip(log.measurements, levels, strict=True):
             for context in (self.anywhere, self.previous, self.previous_level(measurement)):
                 yield Contingency(self._with_action(context), level, 0.2 / len(levels))
@@ -113,7 +123,7 @@ class Variables:
         contexts = [self.previous, *self._suffixes(), *self._summaries()]
         contexts += map(self.previous_level, log.measurements)
         if log.has_actions:
-            contexts += [self.anywhere, *map(self._lagged, range(2, _MAX_LAG + 1))]
+            contexts += [self.anywhere, *self._lags()]
         for context in contexts:
             simple = context is self.previous or context is self.anywhere
             # Shifted back by one, so that a cut-off counts for the episode that it stopped.
@@ -144,6 +154,26 @@ class Variables:
             if not (np.bincount(codes[codes != ABSENT]) >= _RARE).any():
                 return
             yield Variable(codes, lambda at, n=length: self._describe_suffix(at, n))  # type: ignore[misc]
+
+    def _usual(self, contexts: list[Variable]) -> Variable:
+        """Return whether each outcome is the commonest one in its longest common context."""
+        usual = np.full(len(self._log), ABSENT, np.int8)
+        for context in contexts:
+            rows = joint(context.codes, self.actions)
+            at = np.flatnonzero(rows != ABSENT)
+            rows = rows[at]
+            cells = joint(rows, self.symbol.codes[at])
+            # Ties go to the later cell.
+            ranks = np.bincount(cells)[cells] * len(at) + cells
+            best = np.zeros(len(at), np.int64)
+            np.maximum.at(best, rows, ranks)
+            common = (np.bincount(rows)[rows] >= _COMMON) | (context is contexts[0])
+            usual[at[common]] = (ranks == best[rows])[common]
+        given = "the last few steps" if len(contexts) > 1 else "the last observation"
+        return Variable(usual, lambda at: f"{'not ' * (not usual[at])}the usual one after {given}")
+
+    def _lags(self) -> Iterator[Variable]:
+        return map(self._lagged, range(2, _MAX_LAG + 1))
 
     def _lagged(self, lag: int) -> Variable:
         return Variable(

@@ -41,6 +41,9 @@ def ranked_differences(
         significant, cells = tested.p_values[cell] <= LEVEL, tested.cells
         if len(rows) >= (_MOST_ROWS if significant else _FEW_ROWS):
             break
+        # A change overall is only listed if it cannot be traced to any context.
+        if cells.table.overall and (rows or not significant):
+            continue
         context, outcome = int(cells.context_of[cell]), cells.table.outcome
         within = cells.contexts == context
         positions, hits = cells.positions[within], cells.cells[within] == cell
@@ -74,7 +77,8 @@ def _candidates(test: PermutationTest) -> Iterator[tuple[TestedTable, int]]:
         most = max(_MIN_CANDIDATES, int(_CANDIDATES_PER_WEIGHT * weight))
         for cell in np.argsort(-tested.squared_z, kind="stable")[:most].tolist():
             p_value, evidence = tested.p_values[cell], discount * tested.squared_z[cell]
-            keyed.append((max(p_value, LEVEL), -round(evidence, 3), number, cell))
+            overall = tested.cells.table.overall
+            keyed.append((max(p_value, LEVEL), overall, -round(evidence, 3), number, cell))
     return ((test.tables[number], cell) for *_, number, cell in sorted(keyed))
 
 
@@ -93,7 +97,7 @@ def _row(
     by_chance = np.sqrt(tested.critical / tested.squared_z[cell]) if significant else 1
     return LogDifference(
         context=table.context.describe(example),
-        action=None if letter.opens else letter.action,
+        action=None if letter.opens or table.overall else letter.action,
         outcome=table.outcome.describe(example),
         count_a=counts[0],
         total_a=totals[0],

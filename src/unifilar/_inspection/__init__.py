@@ -1,6 +1,11 @@
 """What a machine's states mean, why two differ, and what merging them would cost."""
 
-from unifilar._inspection.comparing import Equivalence, equivalence_of, incomparable
+from unifilar._inspection.comparing import (
+    Equivalence,
+    equivalence_by_logs,
+    equivalence_of,
+    incomparable,
+)
 from unifilar._inspection.differences import DifferenceSearch, between_states
 from unifilar._inspection.examples import (
     Evidence,
@@ -37,6 +42,7 @@ __all__ = [
     "Whereabouts",
     "between_states",
     "episode_files",
+    "equivalence_by_logs",
     "equivalence_of",
     "example_files",
     "heatmap_of",

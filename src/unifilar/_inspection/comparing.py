@@ -1,13 +1,14 @@
-"""Whether two learned machines describe the same system."""
+"""Whether two learned models describe the same system."""
 
 from typing import Literal
 
 from pydantic import Field
 
+from unifilar._comparison import ComparisonResult
 from unifilar._core import Record
 from unifilar._data import Symboliser, actions_of, symbols_of, unpack_centres
 from unifilar._inspection.differences import Difference, between_machines
-from unifilar._machines import Machine
+from unifilar._machines import Generator, Machine
 
 Verdict = Literal["identical", "indistinguishable", "unsettled", "different", "incomparable"]
 
@@ -15,7 +16,7 @@ Verdict = Literal["identical", "indistinguishable", "unsettled", "different", "i
 class Equivalence(Record):
     verdict: Verdict
     explanation: str
-    states: list[int] = Field(description="Of each machine.")
+    states: list[int] = Field(description="Of each run's recommended model.")
     difference: Difference | None = Field(description="A history on which they disagree.")
 
 
@@ -26,8 +27,8 @@ _EXPLANATIONS: dict[Verdict, str] = {
         "error. More data might still tell them apart."
     ),
     "unsettled": (
-        "One allows something that the other has not seen, but on too little data to show that "
-        "the systems differ."
+        "The machines disagree after some history, but too little of their data followed that "
+        "history to show that the systems differ."
     ),
     "different": "They disagree by more than sampling error.",
 }
@@ -37,15 +38,55 @@ _BY_STRENGTH: dict[str | None, Verdict] = {
     "unsupported": "unsettled",
     "clear": "different",
 }
+_BY_LOG_OUTCOME: dict[str, Verdict] = {
+    "different": "different",
+    "no difference found": "indistinguishable",
+    "undecided": "unsettled",
+}
 
 
-def incomparable(first: Machine, second: Machine, reason: str) -> Equivalence:
+def _stated(
+    first: Machine | Generator, second: Machine | Generator, verdict: Verdict, explanation: str
+) -> Equivalence:
     states = [len(first.states), len(second.states)]
-    return Equivalence(verdict="incomparable", explanation=reason, states=states, difference=None)
+    return Equivalence(verdict=verdict, explanation=explanation, states=states, difference=None)
 
 
-def equivalence_of(first: Machine, second: Machine, episodes: tuple[int, int]) -> Equivalence:
-    """Observations are spelled as in the first. ``episodes`` stand behind each one's start."""
+def incomparable(
+    first: Machine | Generator, second: Machine | Generator, reason: str
+) -> Equivalence:
+    return _stated(first, second, "incomparable", reason)
+
+
+def equivalence_by_logs(
+    first: Machine | Generator, second: Machine | Generator, logs: ComparisonResult
+) -> Equivalence:
+    """Give the verdict of the test on the logs that the two models were learned from."""
+    if first == second and logs.outcome != "different":
+        return _stated(first, second, "identical", _EXPLANATIONS["identical"])
+    return _stated(first, second, _BY_LOG_OUTCOME[logs.outcome], logs.summary)
+
+
+def equivalence_of(
+    first: Machine | Generator,
+    second: Machine | Generator,
+    episodes: tuple[int, int],
+    *,
+    approximate: bool = False,
+) -> Equivalence:
+    """Compare two models whose data is not at hand.
+
+    Observations are spelled as in the first. ``episodes`` stand behind each one's start. If
+    either model is ``approximate``, a disagreement may be its own error, and settles nothing.
+    """
+    if isinstance(first, Generator) or isinstance(second, Generator):
+        if first == second:
+            return _stated(first, second, "identical", _EXPLANATIONS["identical"])
+        reason = (
+            "A run's recommended model is a generator, whose hidden states have no counts that a "
+            "test could use. To compare the systems, upload a log of each and compare those."
+        )
+        return _stated(first, second, "unsettled", reason)
     if not set(actions_of(first)) & set(actions_of(second)):
         return incomparable(first, second, "They have no action in common.")
     if _levels(first) != _levels(second):
@@ -60,6 +101,12 @@ def equivalence_of(first: Machine, second: Machine, episodes: tuple[int, int]) -
     if not search.complete:
         verdict = "unsettled"
         explanation = "The search found no clear difference, but could not cover every history."
+    if approximate and verdict == "different":
+        verdict = "unsettled"
+        explanation = (
+            "The machines disagree, but a run's verdict says that its machine is not exact, so the "
+            "systems may still be the same. To settle it, compare a log of each."
+        )
     return Equivalence(
         verdict=verdict,
         explanation=explanation,

@@ -1,6 +1,6 @@
 """A few words for each state: what was last seen there, and what sets it apart from its twins."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeVar
 
@@ -11,6 +11,8 @@ Key = TypeVar("Key", bound=Hashable)
 
 _LONGEST_TAIL = 4
 _LONGEST_WORD = 40
+# An observation that has this share of a state's arrivals describes it alone.
+_MOSTLY = 0.9
 
 
 def describe_states(machine: Machine, trails: Mapping[int, Trail]) -> list[str]:
@@ -46,6 +48,8 @@ def last_seen(machine: Machine) -> dict[int, str]:
 
     def worded(counts: Counter[str]) -> str:
         names = [_clipped(name) for name, _ in counts.most_common(2)]
+        if len(counts) > 1 and max(counts.values()) >= _MOSTLY * counts.total() > 0:
+            return f"mostly {names[0]}"
         if len(counts) > 2:
             return f"{names[0]} or {len(counts) - 1} others"
         return " or ".join(sorted(names)) or "the start"
@@ -56,12 +60,12 @@ def last_seen(machine: Machine) -> dict[int, str]:
 def _told_apart(
     alike: list[int], seen: Mapping[int, str], trails: Mapping[int, Trail]
 ) -> dict[int, str]:
-    """By the ends of their shortest histories, or failing that by those histories' lengths."""
+    """Describe states by the ends of their most common histories, or else by their lengths."""
     if len(alike) == 1:
         return {alike[0]: seen[alike[0]]}
     reached = [state for state in alike if state in trails]
     words = {state: seen[state] for state in alike}
-    words |= {s: f"{seen[s]}, first at step {trails[s].length}" for s in reached}
+    words |= {s: f"{seen[s]}, usually first at step {trails[s].length}" for s in reached}
     for count in range(_LONGEST_TAIL, 1, -1):
         for state, *others in _grouped((s, trails[s].latest(count)) for s in reached):
             if not others and (tail := trails[state].latest(count)):
@@ -86,18 +90,18 @@ class _Landmarks:
         leaving = defaultdict[int, list[Transition]](list)
         for transition in machine.transitions:
             leaving[transition.source].append(transition)
-        waiting = deque[int]()
+        # An ordered set, since a large model would take too long to search a queue.
+        waiting = OrderedDict[int, None]()
         for start in machine.start:
             self._arrive(start.state, *[self._bits[start.observation]] * 2)
-            waiting.append(start.state)
+            waiting[start.state] = None
         while waiting:
-            state = waiting.popleft()
+            state, _ = waiting.popitem(last=False)
             for t in leaving[state]:
                 met = self._bits[t.reward] | self._bits[t.observation]
                 always, ever = self._always[state] | met, self._ever[state] | met
-                changed = t.target is not None and self._arrive(t.target, always, ever)
-                if t.target is not None and changed and t.target not in waiting:
-                    waiting.append(t.target)
+                if t.target is not None and self._arrive(t.target, always, ever):
+                    waiting[t.target] = None
 
     def _arrive(self, state: int, always: int, ever: int) -> bool:
         before = self._always.get(state), self._ever.get(state)

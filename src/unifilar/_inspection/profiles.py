@@ -17,7 +17,8 @@ _TIE = 1e-7
 class StateSummary(Record):
     id: int
     description: str
-    history_name: str | None = Field(description="The end of the shortest history that leads here.")
+    history_name: str | None = Field(description="The end of its most common history.")
+    history_probability: float | None = Field(description="Of that history, given its actions.")
     visits: int = Field(description="Steps of the data that began here; or that led to a dead end.")
     share: float = Field(description="Of all steps.")
     value: float | None = Field(description="In the machine. Null if it has no rewards.")
@@ -33,8 +34,10 @@ class Prediction(Record):
 
 class StateProfile(StateSummary):
     predictions: list[Prediction]
-    history: History | None = Field(description="Null if none was found that makes it certain.")
-    shortest: bool = Field(description="False if the search for a shorter history was cut off.")
+    history: History | None = Field(
+        description="The most common one that makes the state certain. Null if none was found."
+    )
+    shortest: bool = Field(description="False if the search for a likelier history was cut off.")
 
 
 class StateProfiles:
@@ -60,7 +63,8 @@ class StateProfiles:
             StateSummary(
                 id=state,
                 description=description,
-                history_name=history_name(self._trails[state]) if state in self._trails else None,
+                history_name=history_name(trail) if (trail := self._trails.get(state)) else None,
+                history_probability=min(1.0, trail.probability) if trail else None,
                 visits=visits[state],
                 share=visits[state] / steps,
                 value=float(self.values[state]) if self._rewarded else None,
