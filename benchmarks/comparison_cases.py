@@ -87,6 +87,12 @@ def noisy_switch(stays, shapes, rng):
     ]
 
 
+def sessions(rng):
+    """Six long sessions in each log, each with a bias of its own."""
+    biases = rng.normal(0.5, 0.04, (2, 6))
+    return [log_of(sequence(rng.random(2_000) < bias) for bias in row) for row in biases]
+
+
 def delayed_answer(agreements, rng):
     """The last symbol tends to repeat a cue from 15 steps before. Bigrams do not differ."""
 
@@ -196,6 +202,7 @@ SAME = {
     ),
     "Noisy bit, two recordings": partial(noisy_switch, (0.9, 0.9), (_RECORDING,) * 2),
     "Slow noisy bit, two recordings": partial(noisy_switch, (0.995, 0.995), (_RECORDING,) * 2),
+    "Six long sessions, each with its own bias": sessions,
     "2,000 kinds of event": partial(many_symbols, 0),
     "Measurements": partial(measurements, 0),
     "Ring, two policies": partial(ring, (0.1, 0.1), (0.5, 0.8)),

@@ -48,7 +48,8 @@ def compare(
         say(
             f"  {one.context}{action}: {one.outcome}. "
             f"A: {one.count_a:,} of {one.total_a:,} ({one.probability_a:.1%}). "
-            f"B: {one.count_b:,} of {one.total_b:,} ({one.probability_b:.1%}). p = {one.p_value:.2g}"
+            f"B: {one.count_b:,} of {one.total_b:,} ({one.probability_b:.1%}). "
+            f"p = {one.p_value:.2g}"
         )
     say_remarks(result.notes, result.warnings)
     if out is not None:

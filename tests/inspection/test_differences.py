@@ -103,6 +103,31 @@ def test_two_samples_of_one_system_are_rarely_called_different():
     assert verdicts["identical"] == 0
 
 
+def test_a_states_counts_are_no_evidence_about_a_history_that_was_seen_once():
+    def learned(rare_target):
+        """One rare event was merged into either of two busy states."""
+        steps = [
+            (0, "left", 1, 150),
+            (0, "right", 2, 150),
+            (0, "odd", rare_target, 1),
+            (1, "accept", None, 150 + (rare_target == 1)),
+            (2, "refuse", None, 150 + (rare_target == 2)),
+        ]
+        machine = machine_of(*((s, None, x, 0, t, 1 if s else n / 301) for s, x, t, n in steps))
+        pairs = zip(machine.transitions, steps, strict=True)
+        transitions = tuple(t.model_copy(update={"count": step[3]}) for t, step in pairs)
+        return machine.model_copy(update={"transitions": transitions})
+
+    found = equivalence_of(learned(1), learned(2), (301, 301))
+    assert (found.verdict, found.difference.strength) == ("unsettled", "unsupported")
+    assert found.difference.history.probability == pytest.approx(1 / 301)
+
+
+def test_sampled_machines_of_two_mazes_are_different():
+    mazes = (estimated(truth_of(TMaze(length=length)), 200, 0) for length in (3, 4))
+    assert verdict(*mazes, (100, 100)) == "different"
+
+
 def test_a_small_bias_is_different_only_with_enough_data():
     coins = truth_of(Coin(heads=0.5)), truth_of(Coin(heads=0.53))
     assert verdict(*(estimated(coin, 100, 1) for coin in coins)) == "indistinguishable"

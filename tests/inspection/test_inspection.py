@@ -85,7 +85,7 @@ def test_a_t_mazes_states_name_their_cue():
     assert states["junction, after cue down"].best_actions == ["down"]
 
 
-def test_a_recordings_history_is_the_shortest_word_that_gives_the_state_away():
+def test_a_recordings_history_is_the_likeliest_word_that_gives_the_state_away():
     words = [[step.observation for step in x.history.steps] for x in described(Even()).values()]
     assert sorted(words) == [["0"], ["0", "1"]]
     assert {len(state.history.steps) for state in described(Lag(k=3)).values()} == {3}
@@ -93,26 +93,21 @@ def test_a_recordings_history_is_the_shortest_word_that_gives_the_state_away():
     assert all(state.value is None for state in described(RandomRandomXor()).values())
 
 
-def test_a_search_that_was_cut_off_does_not_claim_the_shortest(monkeypatch):
+def test_a_search_that_was_cut_off_does_not_claim_the_likeliest(monkeypatch):
     monkeypatch.setattr(histories, "_MAX_WORK", 20)
     profile = StateProfiles(truth_of(Lag(k=4)), 0.9).profile(0)
     assert (profile.history, profile.shortest) == (None, False)
 
 
 @given(machines)
-def test_each_history_leads_to_its_state_and_none_is_shorter(machine):
-    depths, reached = {0: 0}, [0]
+def test_each_history_leads_to_its_state(machine):
+    reached = [0]
     for state in reached:
-        for target in {t.target for t in machine.transitions if t.source == state} - {
-            None,
-            *depths,
-        }:
-            depths[target] = depths[state] + 1
-            reached.append(target)
+        reached += {t.target for t in machine.transitions if t.source == state} - {None, *reached}
     profiles = StateProfiles(machine, 0.9)
     for state in range(len(machine.states)):
         history = profiles.profile(state).history
-        assert (history and len(history.steps)) == depths.get(state)
+        assert (history is not None) == (state in reached)
         assert history is None or belief_after(machine, history) == {state: 1}
 
 

@@ -1,19 +1,25 @@
 """Cutting long recordings into blocks that can be permuted as if they were episodes."""
 
 import numpy as np
+from scipy.special import fdtrc
 
 from unifilar._comparison.contexts import Variables, joint
 from unifilar._comparison.permutation import count_matrix
 from unifilar._comparison.pooling import ABSENT, PooledLog
-from unifilar._core import InputError, Ints
+from unifilar._core import Floats, InputError, Ints
 
-# Numbers of trial blocks in the shorter log, which are tried in turn.
-_TRIALS = (400, 200, 100, 50)
+# The numbers of trial blocks in the shorter log, in the order that they are tried, each with the
+# z-score that shows its neighbours to be correlated. Few blocks cannot reach a high one.
+_TRIALS = ((400, 3.3), (200, 3.3), (100, 3.3), (50, 3.3), (25, 2.8))
+_MIN_STEPS, _FEWEST_BLOCKS = 200, 8
 # Blocks are this many times longer than the first trial blocks that seem independent.
 _MARGIN = 4
 _SHORTEST_TRIAL = 4
 _WATCHED_CELLS = 30
-_HARMLESS_CORRELATION, _CLEAR_Z = 0.1, 3.3
+_HARMLESS_CORRELATION = 0.1
+# With a p-value of drift below the first, the longest blocks are used; below the second, none are.
+_POSSIBLE_DRIFT, _CLEAR_DRIFT = 0.02, 1e-5
+_STRETCHES = (3, 8)
 
 
 def blocks_of(log: PooledLog, variables: Variables) -> tuple[Ints, int]:
@@ -23,22 +29,28 @@ def blocks_of(log: PooledLog, variables: Variables) -> tuple[Ints, int]:
         InputError: If the recordings are too short for blocks that are nearly independent.
     """
     shorter = min(log.count(~log.opens))
-    lengths = [shorter // count for count in _TRIALS if shorter // count >= _SHORTEST_TRIAL]
-    if not lengths:
+    if shorter < _MIN_STEPS:
         raise InputError(
-            f"a recording of {shorter:,} steps is too short to compare; at least "
-            f"{_TRIALS[-1] * _SHORTEST_TRIAL} are needed. If it holds many episodes, name their "
-            "column with the option episode"
+            f"a recording of {shorter:,} steps is too short to compare; at least {_MIN_STEPS} are "
+            "needed. If it holds many episodes, name their column with the option episode"
         )
-    watched = _watched(log, variables)
-    for length in lengths:
-        if not _neighbours_are_alike(log, _cut(log, length), watched):
-            return _cut(log, _MARGIN * length), _MARGIN * length
+    watched, longest = _watched(log, variables), shorter // _FEWEST_BLOCKS
+    for count, clear_z in _TRIALS:
+        length = shorter // count
+        if length < _SHORTEST_TRIAL or _are_alike(_frequencies(log, length, watched), clear_z):
+            continue
+        # A slow, weak drift hardly shows between neighbours, and yet it moves a whole recording.
+        # Each stretch that is tested for it must hold several blocks.
+        drift = _drift_p_value(_frequencies(log, min(_MARGIN * length, longest // 3), watched))
+        if drift < _CLEAR_DRIFT:
+            break
+        chosen = min(_MARGIN * length, longest) if drift > _POSSIBLE_DRIFT else longest
+        return _cut(log, chosen), chosen
     raise InputError(
-        "a recording drifts, or remembers its past for too long: neighbouring stretches of "
-        f"{lengths[-1]:,} steps are still alike. Two such recordings would seem to differ even if "
-        "one system made both, so no valid test is possible. Record for longer, or give several "
-        "independent episodes of each system"
+        "a recording drifts, or remembers its past for too long: its long stretches differ more "
+        "than chance allows. Two such recordings would seem to differ even if one system made "
+        "both, so no valid test is possible. Record for longer, or give several independent "
+        "episodes of each system"
     )
 
 
@@ -61,20 +73,38 @@ def _watched(log: PooledLog, variables: Variables) -> list[Ints]:
     return watched
 
 
-def _neighbours_are_alike(log: PooledLog, blocks: Ints, watched: list[Ints]) -> bool:
-    """Return whether any frequency is clearly correlated between one block and the next."""
+def _frequencies(log: PooledLog, length: int, watched: list[Ints]) -> list[Floats]:
+    """Return each log's centred frequencies, with shape (watched values, blocks of this length)."""
+    blocks = _cut(log, length)
     shape, first_of_b = (_WATCHED_CELLS, int(blocks[-1]) + 1), int(blocks[log.in_b][0])
     counts = np.concatenate([count_matrix(one, blocks, shape).toarray() for one in watched])
     rates = counts / np.bincount(blocks)
     parts = np.split(rates, [first_of_b], axis=1)
-    centred = [part - part.mean(axis=1, keepdims=True) for part in parts]
+    return [part - part.mean(axis=1, keepdims=True) for part in parts]
+
+
+def _drift_p_value(centred: list[Floats]) -> float:
+    """Test whether long stretches of each log vary more than their blocks predict, by F-tests."""
+    totals = sum((series * series).sum(axis=1) for series in centred)
+    varying, blocks, least = totals > 1e-12, sum(series.shape[1] for series in centred), 1.0
+    for count in _STRETCHES:
+        stretches = [x for series in centred for x in np.array_split(series, count, axis=1)]
+        between = sum(x.sum(axis=1) ** 2 / x.shape[1] for x in stretches)
+        freedoms = len(stretches) - len(centred), blocks - len(stretches)
+        ratios = between / np.maximum(totals - between, 1e-12) * freedoms[1] / freedoms[0]
+        least = min(least, fdtrc(*freedoms, ratios[varying]).min(initial=1))
+    return float(least * max(1, np.count_nonzero(varying)) * len(_STRETCHES))
+
+
+def _are_alike(centred: list[Floats], clear_z: float) -> bool:
+    """Return whether any frequency is clearly correlated between one block and the next."""
     for series in (*centred, np.concatenate(centred, axis=1)):
         variances = (series * series).sum(axis=1)
         products = series[:, 1:] * series[:, :-1]
         covariances = products.sum(axis=1)
         # The second test is self-normalised, so that one pair of bursts is not taken for a drift.
         large = covariances > _HARMLESS_CORRELATION * variances + 1e-12
-        clear = covariances > _CLEAR_Z * np.sqrt((products * products).sum(axis=1))
+        clear = covariances > clear_z * np.sqrt((products * products).sum(axis=1))
         if (large & clear).any():
             return True
     return False

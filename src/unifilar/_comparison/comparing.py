@@ -13,15 +13,17 @@ from unifilar._comparison.permutation import WholeUnits, permutation_test
 from unifilar._comparison.pooling import ABSENT, PooledLog, pool
 from unifilar._comparison.ranking import ranked_differences
 from unifilar._comparison.reading import LogSource, read_alike
-from unifilar._comparison.result import LEVEL, ComparisonResult, TestMethod
+from unifilar._comparison.result import LEVEL, ComparisonOutcome, ComparisonResult, PermutedUnit
 from unifilar._core import InputError, Ints, counted, generator
 from unifilar._data import RawEpisodes, are_recordings, notes_on
 
 # With fewer ways to deal the episodes to the logs, no p-value can be below the level.
 _FEWEST_ARRANGEMENTS = 2 / LEVEL
 # Logs that are this unlikely to share a policy are treated as having different ones.
-_POLICY_LEVEL = 0.1
+_POLICY_LEVEL = 0.05
 _ENOUGH_COMPARED = 0.5
+# Episodes that are shorter on average depend too much on their start to be joined into blocks.
+_LONG_EPISODE = 100
 
 
 class _Plan(NamedTuple):
@@ -29,7 +31,7 @@ class _Plan(NamedTuple):
     variables: Variables
     # Each position's episode or block; None where steps must be matched instead.
     units: Ints | None
-    method: TestMethod
+    method: PermutedUnit
     policy_p_value: float | None
     notes: list[str]
 
@@ -56,14 +58,14 @@ def compare_logs(a: LogSource, b: LogSource, seed: int = 0) -> ComparisonResult:
         compared = log.count(~log.opens)
     differences = ranked_differences(test, log, strata, matched=plan.units is None)
     steps, significant = pooled.count(~pooled.opens), sum(x.significant for x in differences)
-    thorough = max(np.divide(compared, steps)) >= _ENOUGH_COMPARED
-    outcome = (
-        "different" if test.p_value <= LEVEL else "no difference found" if thorough else "undecided"
-    )
+    # Lines or lists may be whole episodes, and then where they stop is the system's own doing.
+    ends_unknown = a.reading.ends == b.reading.ends == "auto" and not log.flags("ends").any()
+    stops_differ = plan.units is None and not log.has_actions and ends_unknown
+    outcome, summary = _conclusion(test.p_value, significant, compared, steps, stops_differ)
     return ComparisonResult(
         p_value=test.p_value,
-        outcome=outcome,  # type: ignore[arg-type]
-        summary=_summary(outcome, test.p_value, significant, compared, steps),
+        outcome=outcome,
+        summary=summary,
         method=plan.method,
         permutations=test.permutations,
         episodes=pooled.count(pooled.starts),
@@ -88,7 +90,7 @@ def _plan(log: PooledLog, recordings: list[bool], rng: np.random.Generator) -> _
         try:
             return _plan_for_recordings(replace(log, midway=True), rng)
         except InputError:
-            if not (enough and all(recordings)):
+            if not enough or min(episodes) == 1:
                 raise
     elif not enough:
         raise InputError(
@@ -101,8 +103,7 @@ def _plan(log: PooledLog, recordings: list[bool], rng: np.random.Generator) -> _
     if p_value is None or p_value > _POLICY_LEVEL:
         return _Plan(log, variables, log.episodes, "episodes", p_value, [])
     if (limit := _shorter_time_limit(log)) is not None:
-        first_positions = np.flatnonzero(log.starts)[log.episodes]
-        cut = _plan(log.select(np.arange(len(log)) - first_positions <= limit), [], rng)
+        cut = _plan(log.select(log.steps_so_far <= limit), [], rng)
         if cut.units is not None:
             note = (
                 f"The episodes of one log are cut off after {counted(limit, 'step')}, so only that "
@@ -113,13 +114,14 @@ def _plan(log: PooledLog, recordings: list[bool], rng: np.random.Generator) -> _
 
 
 def _plan_for_recordings(log: PooledLog, rng: np.random.Generator) -> _Plan:
-    variables = Variables(log)
-    blocks, length = blocks_of(log, variables)
-    if log.flags("ends").any() or min(np.divide(*map(log.count, (~log.opens, log.starts)))) < 100:
+    mean_lengths = np.divide(log.count(~log.opens), log.count(log.starts))
+    if log.flags("ends").any() or mean_lengths.min() < _LONG_EPISODE:
         raise InputError(
             "one log is a long recording, and the other holds short or finished episodes. If the "
             "recording holds many episodes, name their column with the option episode"
         )
+    variables = Variables(log)
+    blocks, length = blocks_of(log, variables)
     p_value = _policy_p_value(variables, WholeUnits(blocks, log.in_b), rng, cut_offs=False)
     if p_value is not None and p_value <= _POLICY_LEVEL:
         return _Plan(log, variables, None, "matched steps", p_value, [_matching_note(log, p_value)])
@@ -138,10 +140,12 @@ def _policy_p_value(
 
 
 def _shorter_time_limit(log: PooledLog) -> int | None:
-    """Return the length of one log's longest episodes, if the other log has longer ones."""
+    """Return the length at which one log cuts its episodes off, if the other has longer ones."""
     lengths, in_b = np.bincount(log.episodes) - 1, log.in_b[log.starts]
-    shorter, longer = sorted(int(lengths[side].max()) for side in (~in_b, in_b))
-    return shorter if shorter < longer else None
+    shorter = min((~in_b, in_b), key=lambda side: lengths[side].max())
+    limit, ended = int(lengths[shorter].max()), np.bincount(log.episodes, log.flags("ends")) > 0
+    cut_off = np.count_nonzero(shorter & ~ended & (lengths == limit))
+    return limit if cut_off > 1 and limit < lengths.max() else None
 
 
 def _matching_note(log: PooledLog, p_value: float) -> str:
@@ -155,29 +159,37 @@ def _matching_note(log: PooledLog, p_value: float) -> str:
     return (
         f"The episodes of the logs seem to stop at different points (p = {p_value:.2g}). They are "
         "read as cut off, so that is not counted as a difference, and only steps in the same "
-        "situation are compared. If each episode is complete, set ends to 'complete'."
+        "situation are compared."
     )
 
 
-def _summary(
-    outcome: str, p_value: float, significant: int, compared: list[int], steps: list[int]
-) -> str:
-    if outcome == "different":
+def _conclusion(
+    p_value: float, significant: int, compared: list[int], steps: list[int], stops_differ: bool
+) -> tuple[ComparisonOutcome, str]:
+    if p_value <= LEVEL:
         where = (
-            f"The table marks {counted(significant, 'significant difference')}."
+            f"The test found {counted(significant, 'significant difference')}."
             if significant
             else "The evidence is spread over many steps, and no single difference is significant."
         )
-        return f"The logs come from different systems (p = {p_value:.2g}). {where}"
-    if outcome == "undecided":
-        return (
+        return "different", f"The logs come from different systems (p = {p_value:.2g}). {where}"
+    if stops_differ:
+        return "undecided", (
+            f"The steps of the logs show no difference (p = {p_value:.2g}), but their episodes "
+            "seem to stop at different points. If each episode is complete, set ends to "
+            "'complete', and that is tested too. If they were cut off, set ends to 'open'."
+        )
+    if max(np.divide(compared, steps)) < _ENOUGH_COMPARED:
+        return "undecided", (
             f"The logs cannot be compared fully: only {sum(compared):,} of their {sum(steps):,} "
             f"steps have a match in the other log. Those show no difference (p = {p_value:.2g}). "
             "Logs that are recorded under one policy can be compared in full."
         )
-    return (
-        f"No difference between the systems was found (p = {p_value:.2g}). That is not proof that "
-        "they are the same: a small difference may need more data."
+    part = f" in the {sum(compared):,} of {sum(steps):,} steps that could be compared"
+    return "no difference found", (
+        f"No difference between the systems was found{part * (compared != steps)} (p = "
+        f"{p_value:.2g}). That is not proof that they are the same: a small difference may need "
+        "more data."
     )
 
 

@@ -117,6 +117,8 @@ class Variables:
         log = self._log
         # An opening stands for the decision to stop recording the episode before it.
         stopped = log.opens & ~np.roll(log.flags("ends"), 1) & cut_offs
+        # No episode goes on past the longest, so a time limit that both logs share is no decision.
+        stopped &= np.roll(log.steps_so_far, 1) < log.steps_so_far.max()
         decisions = Variable(np.where(stopped, self.actions.max() + 1, self.actions), str)
         if len(np.unique(decisions.codes[decisions.codes != ABSENT])) < 2:
             return

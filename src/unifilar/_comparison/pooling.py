@@ -72,6 +72,11 @@ class PooledLog:
         return np.cumsum(self.starts) - 1
 
     @cached_property
+    def steps_so_far(self) -> Ints:
+        """The number of positions since the episode's start, gaps included."""
+        return np.arange(len(self)) - np.flatnonzero(self.starts)[self.episodes]
+
+    @cached_property
     def openings(self) -> Ints:
         """The position of the latest opening or gap."""
         return np.flatnonzero(self.opens)[np.cumsum(self.opens) - 1]

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from unifilar._core import InputError
-from unifilar._data import Model, RawEpisodes, Reading, read_object
+from unifilar._data import RawEpisodes, Reading, Transducer, read_object
 
 # Options that a reader infers from a log's content, which a short log may not reveal.
 _BORROWED_OPTIONS = ("timing", "dates", "axes")
@@ -22,11 +22,13 @@ class LogSource(NamedTuple):
         unset = {k: v for k, v in options.items() if getattr(self.reading, k) == "auto"}
         if self.data is None:
             raise InputError(f"log {name} is None")
+        reading, log = self.reading.model_copy(update=unset), self.data
         try:
-            log = read_object(self.data, self.reading.model_copy(update=unset), self.inputs)
+            if not isinstance(log, Transducer):
+                log = read_object(log, reading, self.inputs)
         except InputError as error:
             raise InputError(f"log {name}: {error}") from None
-        if isinstance(log, Model):
+        if not isinstance(log, RawEpisodes):
             raise InputError(f"log {name} is a model, not a log of episodes")
         if all(letter.opens for letter in log.letters):
             raise InputError(f"log {name} has no steps")

@@ -9,7 +9,8 @@ from unifilar._core import Record
 
 LEVEL = 0.05
 
-TestMethod = Literal["episodes", "blocks", "matched steps"]
+ComparisonOutcome = Literal["different", "no difference found", "undecided"]
+PermutedUnit = Literal["episodes", "blocks", "matched steps"]
 
 
 class LogDifference(Record):
@@ -34,12 +35,12 @@ class LogDifference(Record):
 
 class ComparisonResult(Record):
     p_value: float = Field(description="For the hypothesis that one system produced both logs.")
-    outcome: Literal["different", "no difference found", "undecided"] = Field(
-        description="`undecided` means that no difference was found, but that most steps could "
-        "not be compared."
+    outcome: ComparisonOutcome = Field(
+        description="`undecided` means that no difference was found, but that most steps, or the "
+        "endings, could not be compared."
     )
     summary: str
-    method: TestMethod = Field(description="What was permuted between the logs.")
+    method: PermutedUnit = Field(description="What was permuted between the logs.")
     permutations: int
     episodes: list[int] = Field(description="In each log.")
     steps: list[int] = Field(description="In each log.")

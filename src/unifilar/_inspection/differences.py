@@ -95,7 +95,7 @@ class _Node(NamedTuple):
     trail: Trail
 
 
-# Given a state of each side: the share of each one's visits at which the other side is in the other.
+# For a state of each side: the share of each one's visits that it spends paired with the other.
 _Shares = Callable[[int, int], tuple[float, float]]
 
 
