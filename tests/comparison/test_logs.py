@@ -275,6 +275,36 @@ def test_what_cannot_be_compared_is_refused_with_its_cause(a, b, cause):
         unifilar.compare(a, b)
 
 
+def test_a_log_whose_episodes_never_terminate_differs_from_one_whose_episodes_do():
+    a, b = (pl.DataFrame(_TABLE | {"terminated": [False, ends] * 20}) for ends in (False, True))
+    assert unifilar.compare(a, b).outcome == "different"
+
+
+def test_logs_with_opposite_timing_are_refused_unless_it_is_given():
+    actions = np.random.default_rng(0).choice(["l", "r"], 600)
+    a, b = (
+        pl.DataFrame({"episode": np.arange(600) // 20, "action": actions, "observation": seen})
+        for seen in (actions, np.roll(actions, 1))
+    )
+    with pytest.raises(InputError, match="after their actions in log A, but before them in log B"):
+        unifilar.compare(a, b)
+    assert unifilar.compare(a, b, timing="after").outcome == "different"
+
+
+def test_a_log_of_few_values_is_read_as_measurements_if_the_other_is():
+    rng = np.random.default_rng(0)
+    a = pl.DataFrame({"episode": np.arange(2_000) // 4, "observation": rng.normal(size=2_000)})
+    b = pl.DataFrame({"episode": np.arange(40) // 4, "observation": rng.integers(-1, 2, 40)})
+    assert unifilar.compare(a, b).result["steps"] == [2_000, 40]
+
+
+def test_gaps_and_inputs_are_read():
+    inputs = [["ping", "ping", "quit"]] * 40
+    a, b = ([[first, None, "bye"]] * 20 + [[first, "ok", "bye"]] * 20 for first in ("ok", "busy"))
+    row = top(unifilar.compare(a, b, inputs=(inputs, inputs)))
+    assert (row["context"], row["action"], row["total_a"]) == ("after the start", "ping", 40)
+
+
 def test_a_model_is_not_a_log(tmp_path):
     machine = machine_of((0, None, "a", 0, 0, 1))
     machine.save(tmp_path / "machine.json")

@@ -175,7 +175,8 @@ class _OutcomeCounts:
             )
             dealt[units] = drawn
             undealt[strata] -= drawn
-        return dealt - self._expected[:, None]
+        dealt -= self._expected[:, None]
+        return dealt
 
 
 class MatchedSteps:
@@ -210,6 +211,6 @@ class MatchedSteps:
         units = self._offsets[key] + np.arange(len(cell_of))
         hits = count_matrix(cell_of, units, (rows, len(self.observed)))
         variances, third_cumulants = (
-            np.bincount(cell_of + 1, x, rows + 1)[1:] for x in counts.cumulants
+            np.bincount(cell_of + 1, x, rows + 1)[1:].astype(float) for x in counts.cumulants
         )
         return Deviations(hits, None, np.zeros(rows), variances, third_cumulants)

@@ -84,7 +84,8 @@ class PooledLog:
     @cached_property
     def offsets(self) -> Ints:
         """The number of steps since the latest opening or gap."""
-        return np.arange(len(self)) - self.openings
+        offsets: Ints = np.arange(len(self)) - self.openings
+        return offsets
 
     @cached_property
     def whole_history(self) -> Bools:
@@ -97,7 +98,7 @@ class PooledLog:
 
     def count(self, marked: Bools) -> list[int]:
         """Return the number of marked positions in each log."""
-        return np.bincount(self.in_b[marked], minlength=2).tolist()
+        return [int(np.count_nonzero(marked & side)) for side in (~self.in_b, self.in_b)]
 
     def select(self, kept: Bools) -> Self:
         measurements = [one._replace(levels=one.levels[kept]) for one in self.measurements]

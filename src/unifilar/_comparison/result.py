@@ -1,6 +1,6 @@
 """The result of comparing two logs."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 from pydantic import Field
@@ -55,7 +55,7 @@ class ComparisonResult(Record):
 
 
 def differences_frame(result: ComparisonResult) -> pl.DataFrame:
-    schema = {
+    schema: dict[str, Any] = {
         name: str if name == "action" else field.annotation
         for name, field in LogDifference.model_fields.items()
     }
