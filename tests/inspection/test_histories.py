@@ -125,6 +125,12 @@ def test_a_hidden_state_is_named_by_the_symbol_that_points_to_it():
         unifilar.distinguishing_experiment(generator, 0, 1)
 
 
+def test_a_transition_that_only_smoothing_allows_names_no_state():
+    steps = [(0, None, "skip", 2, 0.3, 0), (0, None, "a", 1, 0.7, 50), (1, None, "b", 2, 0.2, 10)]
+    generator = generator_of(3, [0], [*steps, (1, None, "c", None, 0.8, 40)])
+    assert unifilar.state_histories(generator)["name"].to_list() == ["start", "a", "a b"]
+
+
 @pytest.mark.parametrize("anywhere", [True, False])
 def test_thousands_of_hidden_states_get_names_of_their_own(anywhere):
     """Each state holds the last six symbols, in base 4."""

@@ -23,6 +23,8 @@ _NAME_LENGTH = 44
 # In nats. It makes the shorter of two equally common histories win, despite rounding errors.
 _STEP_COST = 1e-9
 _LONGEST_WAY_BACK = 8
+# A transition that only smoothing allows is a last resort.
+_UNSEEN_COUNT = 1e-6
 
 
 class HistoryStep(Record):
@@ -107,16 +109,16 @@ class Places:
         self.visits = visits
         self.edges: list[list[Edge]] = [[] for _ in machine.states]
         for (source, action), row in rows.items():
-            # Without counts, every action is taken to be equally common.
-            tries, departures = sum(t.count for t in row), visits[source]
-            chosen = max(tries, 0.5) / departures if departures else 1 / tried[source]
-            # Some episodes are cut off in a state, and those do not go on.
-            chosen *= departures / max(departures, arrivals[source]) if departures else 1
-            self.edges[source] += [
-                Edge((action, symbol_of(t)), t.target, t.probability, chosen * t.probability)
-                for t in row
-                if t.target is not None
-            ]
+            # Some episodes are cut off in a state, so it may have more arrivals than departures.
+            total = max(visits[source], arrivals[source]) if visits[source] else 0
+            for t in row:
+                # Without counts, every action is taken to be equally common.
+                frequency = t.probability / tried[source]
+                if total:
+                    frequency = (t.count or _UNSEEN_COUNT * frequency) / total
+                if t.target is not None:
+                    edge = Edge((action, symbol_of(t)), t.target, t.probability, frequency)
+                    self.edges[source].append(edge)
         starts = defaultdict[str | None, dict[int, float]](lambda: defaultdict(float))
         for start in machine.start:
             if start.probability > 0:
