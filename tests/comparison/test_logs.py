@@ -245,6 +245,12 @@ def test_recordings_are_compared_in_blocks():
     assert (result.outcome, result.result["method"]) == ("different", "blocks")
 
 
+def test_several_long_sessions_are_permuted_whole():
+    rng = np.random.default_rng(0)
+    result = unifilar.compare(*([sticky(rng, x, 500) for _ in range(5)] for x in (0.9, 0.6)))
+    assert (result.outcome, result.result["method"]) == ("different", "episodes")
+
+
 def test_a_drifting_recording_is_refused():
     rng = np.random.default_rng(0)
     drifting = ["ab"[int(x)] for x in rng.random(20_000) < np.linspace(0.4, 0.6, 20_000)]

@@ -22,6 +22,7 @@ _FEWEST_ARRANGEMENTS = 2 / LEVEL
 # Logs that are this unlikely to share a policy are treated as having different ones.
 _POLICY_LEVEL = 0.05
 _ENOUGH_COMPARED = 0.5
+_ENOUGH_SESSIONS = 4
 # Episodes that are shorter on average depend too much on their start to be joined into blocks.
 _LONG_EPISODE = 100
 
@@ -86,7 +87,8 @@ def _plan(log: PooledLog, recordings: list[bool], rng: np.random.Generator) -> _
     """Choose the units to permute. If the logging policies differ, there are none."""
     episodes = log.count(log.starts)
     enough = min(episodes) > 10 or math.comb(sum(episodes), min(episodes)) >= _FEWEST_ARRANGEMENTS
-    if any(recordings):
+    # Blocks would take the quirks of each session for differences between the systems.
+    if any(recordings) and min(episodes) < _ENOUGH_SESSIONS:
         try:
             return _plan_for_recordings(replace(log, midway=True), rng)
         except InputError:

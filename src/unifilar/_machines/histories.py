@@ -89,7 +89,7 @@ class Edge(NamedTuple):
     frequency: float
 
 
-class Arrival(NamedTuple):
+class BeliefUpdate(NamedTuple):
     """The result of a move from a belief."""
 
     belief: dict[int, float]
@@ -132,7 +132,7 @@ class Places:
         """Whether places of several states have had their share of the search."""
         return self._work > _MAX_WORK
 
-    def after(self, belief: Mapping[int, float]) -> dict[Move, Arrival]:
+    def after(self, belief: Mapping[int, float]) -> dict[Move, BeliefUpdate]:
         targets = defaultdict[Move, dict[int, float]](lambda: defaultdict(float))
         frequencies = defaultdict[Move, float](float)
         for state, weight in belief.items():
@@ -143,10 +143,10 @@ class Places:
         return {move: _arrival(weights, frequencies[move]) for move, weights in targets.items()}
 
 
-def _arrival(weights: Mapping[int, float], frequency: float) -> Arrival:
+def _arrival(weights: Mapping[int, float], frequency: float) -> BeliefUpdate:
     total = sum(weights.values())
     belief = {state: weight / total for state, weight in weights.items()}
-    return Arrival(belief, total, frequency or total)
+    return BeliefUpdate(belief, total, frequency or total)
 
 
 def _cost_of(probability: float) -> float:
