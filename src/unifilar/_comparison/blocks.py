@@ -93,7 +93,7 @@ def _drift_p_value(centred: list[Floats]) -> float:
         freedoms = len(stretches) - len(centred), blocks - len(stretches)
         ratios = between / np.maximum(totals - between, 1e-12) * freedoms[1] / freedoms[0]
         least = min(least, fdtrc(*freedoms, ratios[varying]).min(initial=1))
-    return float(least * max(1, int(varying.sum())) * len(_STRETCHES))
+    return float(least * max(1, int(np.count_nonzero(varying))) * len(_STRETCHES))
 
 
 def _are_alike(centred: list[Floats], clear_z: float) -> bool:

@@ -74,12 +74,14 @@ class PooledLog:
     @cached_property
     def steps_so_far(self) -> Ints:
         """The number of positions since the episode's start, gaps included."""
-        return np.arange(len(self)) - np.flatnonzero(self.starts)[self.episodes]
+        steps: Ints = np.arange(len(self)) - np.flatnonzero(self.starts)[self.episodes]
+        return steps
 
     @cached_property
     def openings(self) -> Ints:
         """The position of the latest opening or gap."""
-        return np.flatnonzero(self.opens)[np.cumsum(self.opens) - 1]
+        positions: Ints = np.flatnonzero(self.opens)[np.cumsum(self.opens) - 1]
+        return positions
 
     @cached_property
     def offsets(self) -> Ints:
