@@ -2,11 +2,13 @@
 
 from unifilar._agents import Agent
 from unifilar._api.any_run import Run, run
+from unifilar._api.comparing import LogComparison, compare
 from unifilar._api.features import CausalFeatures, invariance
 from unifilar._api.learned import Learned
 from unifilar._api.learning import learn
 from unifilar._api.probing import Probe, probe
 from unifilar._api.representation import misa
+from unifilar._api.states import distinguishing_experiment, state_histories
 from unifilar._api.training import train
 from unifilar._api.wrapper import CausalStates
 from unifilar._causal import Representation
@@ -20,15 +22,19 @@ __all__ = [
     "CausalStates",
     "Generator",
     "Learned",
+    "LogComparison",
     "Machine",
     "Probe",
     "Representation",
     "Run",
     "bisimulation_distances",
+    "compare",
+    "distinguishing_experiment",
     "invariance",
     "learn",
     "misa",
     "probe",
     "run",
+    "state_histories",
     "train",
 ]
