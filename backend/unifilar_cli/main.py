@@ -277,6 +277,9 @@ def label(
         label_stream(machine, out, reading, false_alarms, by_episode=by == "episode")
 
 
+app.command()(compare)
+
+
 @app.command()
 def export(
     source: SavedMachine,
@@ -286,7 +289,7 @@ def export(
         float | None, typer.Option(help="Draw the transitions that carry this share of the data.")
     ] = None,
     names: Annotated[
-        bool | None, typer.Option(help="Name states by their shortest histories.")
+        bool | None, typer.Option(help="Name states by their most common histories.")
     ] = None,
 ) -> None:
     """Write a figure (.svg, .pdf, .png, .tikz), a machine (.dot, .graphml, .mmd, .prism, .pomdp),

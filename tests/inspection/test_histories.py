@@ -13,7 +13,7 @@ from samples import machine_of, random_machine, truth_of
 from unifilar import Generator, InputError
 from unifilar._envs.key_door import KeyDoor
 from unifilar._inspection import StateProfiles, play
-from unifilar._machines import shortest_trails
+from unifilar._machines import most_common_histories
 
 
 def counted(*steps):
@@ -65,7 +65,7 @@ def test_no_history_of_a_state_is_more_common_than_its_own(seed, states, actions
     )
     costs = {
         state: trail.length * math.log(actions) - math.log(trail.probability)
-        for state, trail in shortest_trails(machine)[0].items()
+        for state, trail in most_common_histories(machine)[0].items()
     }
     assert costs == pytest.approx(nx.single_source_dijkstra_path_length(graph, 0), abs=1e-6)
 

@@ -156,7 +156,7 @@ def test_a_shared_link_shows_the_same_view_and_changes_nothing(page, service):
     page.context.clear_cookies()
     page.goto(link)
     expect(page.get_by_text("Read-only")).to_be_visible()
-    expect(card(page, "State")).to_contain_text("Shortest history")
+    expect(card(page, "State")).to_contain_text("Most common history")
     for name in ("Delete…", "Rename", "Tags and notes"):
         expect(page.get_by_role("button", name=name)).to_have_count(0)
     expect(page.get_by_role("link", name="Try another discretiser")).to_have_count(0)

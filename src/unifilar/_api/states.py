@@ -6,7 +6,7 @@ import polars as pl
 
 from unifilar._core import InputError
 from unifilar._inspection import between_states
-from unifilar._machines import Generator, Machine, history_name, shortest_trails
+from unifilar._machines import Generator, Machine, history_name, most_common_histories
 
 _STEP = pl.Struct({"action": pl.String, "observation": pl.String, "reward": pl.Float64})
 
@@ -22,7 +22,7 @@ def state_histories(model: Machine | Generator) -> pl.DataFrame:
         (``opening``) and ``steps``, and the history's ``probability`` given its actions. These are
         null for a state that no history was found to reach.
     """
-    trails = shortest_trails(model)[0]
+    trails = most_common_histories(model)[0]
     rows = [
         {"state": state, "name": history_name(trail), **trail.history().model_dump()}
         if (trail := trails.get(state))

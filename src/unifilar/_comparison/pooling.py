@@ -9,7 +9,7 @@ import numpy as np
 
 from unifilar._core import Bools, Floats, InputError, Ints
 from unifilar._data import Letter, RawEpisodes, symbolise
-from unifilar._machines.new_logs import _plain
+from unifilar._machines import plain_value
 
 # The code of a position at which a variable has no value.
 ABSENT = -1
@@ -138,7 +138,7 @@ def _spelled_alike(alphabet: Sequence[Letter]) -> list[Letter]:
     """Give one spelling to 1 and 1.0, and to a reward and its float32."""
     spellings: dict[Any, Any] = {}
     return [
-        Letter._make([*(spellings.setdefault(_plain(x), x) for x in letter[:3]), *letter[3:]])
+        Letter._make([*(spellings.setdefault(plain_value(x), x) for x in letter[:3]), *letter[3:]])
         for letter in alphabet
     ]
 

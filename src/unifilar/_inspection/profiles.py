@@ -8,7 +8,13 @@ from unifilar._core import InputError, Record
 from unifilar._data import Transition, actions_of, dead_ends_of, rows_of
 from unifilar._inspection.descriptions import describe_states, last_seen
 from unifilar._inspection.lookalikes import telling_pairs
-from unifilar._machines import History, Machine, history_name, shortest_trails, value_iteration
+from unifilar._machines import (
+    History,
+    Machine,
+    history_name,
+    most_common_histories,
+    value_iteration,
+)
 
 # Actions whose values are this close, relative to the largest value, are equally good.
 _TIE = 1e-7
@@ -43,7 +49,7 @@ class StateProfile(StateSummary):
 class StateProfiles:
     def __init__(self, machine: Machine, discount: float) -> None:
         self._rows, self._actions = rows_of(machine), actions_of(machine)
-        self._trails, self._shortest = shortest_trails(machine)
+        self._trails, self._shortest = most_common_histories(machine)
         self._rewarded = any(t.reward for t in machine.transitions)
         self.values, _, self._worth = value_iteration(machine, discount)
         least = self.values - _TIE * max(1, abs(self.values).max())

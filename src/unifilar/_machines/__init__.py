@@ -40,7 +40,7 @@ from unifilar._machines.histories import (
     Places,
     Trail,
     history_name,
-    shortest_trails,
+    most_common_histories,
 )
 from unifilar._machines.judging import Judge, judged
 from unifilar._machines.labelling import (
@@ -53,7 +53,7 @@ from unifilar._machines.labelling import (
 )
 from unifilar._machines.machine import Machine, parse_machine
 from unifilar._machines.measures import Measures, measures_of
-from unifilar._machines.new_logs import read_for
+from unifilar._machines.new_logs import plain_value, read_for
 from unifilar._machines.planning import (
     Plan,
     PolicyMethod,
@@ -136,17 +136,18 @@ __all__ = [
     "machine_policies",
     "measures_of",
     "minimise",
+    "most_common_histories",
     "oddness_from_bits",
     "oddness_of",
     "parse_generator",
     "parse_machine",
+    "plain_value",
     "plan_of",
     "process_of",
     "read_for",
     "run_filter",
     "same_graph",
     "score_log",
-    "shortest_trails",
     "solve_bisimulation",
     "source_in",
     "start_distribution",

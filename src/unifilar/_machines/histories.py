@@ -154,7 +154,7 @@ def _cost_of(probability: float) -> float:
     return _STEP_COST - math.log(min(1.0, max(probability, math.ulp(0))))
 
 
-def shortest_trails(machine: Transducer) -> tuple[dict[int, Trail], bool]:
+def most_common_histories(machine: Transducer) -> tuple[dict[int, Trail], bool]:
     """Return each state's most common history, and whether the search was complete.
 
     Histories are ranked by how often the data took them, so a rare action counts against one as

@@ -240,18 +240,18 @@ def speller(machine: Transducer) -> Callable[[Letter], Letter]:
     """A log's 1.0 is the machine's 1, and a float32's reward is the one that was meant."""
     own = actions_of(machine), observations_of(machine), [t.reward for t in machine.transitions]
     exact = [set(values) for values in own]
-    alike = [{_plain(value): value for value in values} for values in own]
+    alike = [{plain_value(value): value for value in values} for values in own]
 
     @lru_cache(_SPELLINGS)
     def spelled(letter: Letter) -> Letter:
         parts: Any = zip(letter[:3], exact, alike, strict=True)
-        meant = (x if x in known else like.get(_plain(x), x) for x, known, like in parts)
+        meant = (x if x in known else like.get(plain_value(x), x) for x, known, like in parts)
         return Letter._make([*meant, *letter[3:]])
 
     return spelled
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     if isinstance(value, str):
         return _POINT_NOUGHT.sub(r"\1", _TRUTH.sub(lambda word: word[0].lower(), value))
     with np.errstate(over="ignore"):

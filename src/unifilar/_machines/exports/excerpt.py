@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._data import Transducer, Transition, is_unifilar
+from unifilar._data import Transducer, Transition
 from unifilar._machines.chain import long_run_distribution, random_policy_steps
-from unifilar._machines.histories import history_name, shortest_trails
+from unifilar._machines.histories import history_name, most_common_histories
 
 END = "end"
 
@@ -69,9 +69,9 @@ class Ranking:
 
 
 def names_of(machine: Transducer) -> dict[int, str]:
-    """No history makes a generator's state certain."""
-    trails = shortest_trails(machine)[0] if is_unifilar(machine) else {}
-    return {state: history_name(trail) for state, trail in trails.items()}
+    return {
+        state: history_name(trail) for state, trail in most_common_histories(machine)[0].items()
+    }
 
 
 def excerpt_of(
