@@ -15,6 +15,7 @@ from unifilar._learning import DiscretiserName, LearnerName, LearningSettings
 from unifilar._machines import USUAL_FALSE_ALARMS
 from unifilar._probing import ProbedPolicy, ProbeSettings
 from unifilar._runs import Resources, RunRequest, load_request
+from unifilar_cli.comparing import compare
 from unifilar_cli.local import run_locally
 from unifilar_cli.reading import with_reading_flags
 from unifilar_cli.terminal import complain

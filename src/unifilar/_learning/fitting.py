@@ -117,7 +117,7 @@ def fit_machine(
         "reading": reading,
     }
     superseded = selection.reason is not None and len(fitted.machine.states) > _MANY_STATES
-    calibration = _calibration(split, fitted._replace(relearn=None) if superseded else fitted)
+    calibration = _calibration(split, fitted, superseded=superseded)
     machine = fitted.machine.model_copy(update=known | {"calibration": calibration})
     yield Artifact(file_names.MACHINE, machine.model_dump_json(indent=1).encode())
     kept = None
@@ -183,8 +183,15 @@ def _saved_generator(
     return final
 
 
-def _calibration(split: Split, fitted: Fitted) -> Calibration | None:
-    if split.holds_out_episodes and fitted.relearn and time.monotonic() < split.deadline:
+def _calibration(split: Split, fitted: Fitted, *, superseded: bool) -> Calibration | None:
+    in_time = time.monotonic() < split.deadline
+    if split.holds_out_episodes and fitted.relearn and in_time and not superseded:
         rng = generator(split.settings.seed, "folds")
         return cross_calibration(fitted.machine, split.episodes, fitted.relearn, rng)
-    return held_out_calibration(fitted.tested, fitted.machine, split.episodes, split.held_out)
+    return held_out_calibration(
+        fitted.tested,
+        fitted.machine,
+        split.episodes,
+        split.held_out,
+        brief=superseded and not in_time,
+    )

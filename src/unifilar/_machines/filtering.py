@@ -27,6 +27,8 @@ Belief = dict[int, float]
 
 _NEGLIGIBLE = 1e-12
 IMPOSSIBLE_BITS = 20
+# The size of the memory of wide beliefs, and the cost of each beyond its weights, in 100 bytes.
+_REMEMBERED, _COST_OF_NODE = 400_000, 6
 
 
 class StateFilter:
@@ -43,6 +45,7 @@ class StateFilter:
             for transition in row:
                 self._taking[action, symbol_of(transition)][source] = transition
         self.anywhere = _normalised(visits)
+        self._recovered: dict[tuple[str | None, Symbol], Belief] = {}
         self._outcomes: dict[str | None, Outcomes] = {}
         self._arrivals: dict[str | None, Belief] = defaultdict(lambda: defaultdict(float))
         for t in machine.transitions:
@@ -109,15 +112,21 @@ class StateFilter:
         known = taking.get(next(iter(belief))) if len(belief) == 1 else None
         if known is not None and known.target is not None:
             return {known.target: 1.0}
-        for before in (belief, self.anywhere):
-            after: Belief = defaultdict(float)
-            for state, weight in before.items():
-                transition = taking.get(state)
-                if transition is not None and transition.target is not None:
-                    after[transition.target] += weight * transition.probability
-            if after:
-                return _normalised(after)
-        return self.anywhere
+        return _advanced(belief, taking) or self.recovered(action, symbol)
+
+    def recovered(self, action: str | None, symbol: Symbol) -> Belief:
+        """Return the belief after a step that was ruled out. It is the same object each time."""
+        if (key := (action, symbol)) not in self._taking:
+            return self.anywhere
+        if key not in self._recovered:
+            self._recovered[key] = _advanced(self.anywhere, self._taking[key]) or self.anywhere
+        return self._recovered[key]
+
+    def is_shared(self, belief: Belief, letter: Letter) -> bool:
+        """Return whether many histories that end with this letter lead to this very object."""
+        return belief is self.anywhere or belief is self._recovered.get(
+            (letter.action, letter.symbol)
+        )
 
 
 class BeliefFilter(StateFilter):
@@ -207,6 +216,16 @@ def likeliest(belief: Belief) -> int:
     return max(belief, key=belief.__getitem__)
 
 
+def _advanced(belief: Belief, taking: dict[int, Transition]) -> Belief:
+    """Return the belief after these transitions, which is empty if none of its states has one."""
+    after: Belief = defaultdict(float)
+    for state, weight in belief.items():
+        transition = taking.get(state)
+        if transition is not None and transition.target is not None:
+            after[transition.target] += weight * transition.probability
+    return _normalised(after)
+
+
 def _normalised(weights: Belief) -> Belief:
     total = sum(weights.values())
     return {state: w / total for state, w in weights.items() if w > total * _NEGLIGIBLE}
@@ -223,35 +242,45 @@ class Filtered(NamedTuple):
     tries: Floats
 
 
+class _Node(NamedTuple):
+    belief: Belief
+    state: int
+    # For each letter that was met here: the next node, its probability, and the steps behind that.
+    onward: dict[Letter, tuple["_Node", float, float]]
+
+
 def run_filter(
     state_filter: StateFilter, letters: Iterable[Letter], scored: Bools | None = None
 ) -> Filtered:
-    belief, sure = state_filter.anywhere, None
+    """Filter a log. Steps are remembered, since a wide belief is costly to update."""
+    node, room = _Node(state_filter.anywhere, 0, {}), _REMEMBERED
+    openings, sure, shared = node._replace(onward={}), dict[int, _Node](), dict[int, _Node]()
     states, chances, tries = [], [], []
-    known: dict[tuple[int | None, Letter], tuple[Belief, int | None, int, float, float]] = {}
     wanted = repeat(False) if scored is None else scored.tolist()
     for letter, score in zip(letters, wanted, strict=False):
-        if (step := known.get((sure, letter))) is None:
+        belief, _, onward = openings if letter.opens else node
+        if (step := onward.get(letter)) is None:
             chance = tried = 0.0
             if letter.opens:
                 after = state_filter.open(letter)
             else:
-                if score or sure is not None:
+                if score or (scored is not None and (room > 0 or len(belief) == 1)):
                     chance = state_filter.probability(belief, letter.action, letter.symbol)
                     tried = state_filter.tries(belief, letter.action)
                 after = state_filter.update(belief, letter.action, letter.symbol)
-            state = likeliest(after)
-            step = (
-                after,
-                state if len(after) == 1 else None,
-                ENDED if letter.ends else state,
-                chance,
-                tried,
-            )
-            if sure is not None or letter.opens:
-                known[sure, letter] = step
-        belief, sure, state, chance, tried = step
-        states.append(state)
+            key = next(iter(after)) if len(after) == 1 else id(after)
+            nodes = sure if len(after) == 1 else shared
+            if (reached := nodes.get(key)) is None:
+                reached = _Node(after, likeliest(after), {})
+                if len(after) == 1 or state_filter.is_shared(after, letter):
+                    nodes[key] = reached
+                else:
+                    room -= _COST_OF_NODE + len(after)
+            step = reached, chance, tried
+            if room > 0 or (key in nodes and len(belief) == 1):
+                onward[letter] = step
+        node, chance, tried = step
+        states.append(ENDED if letter.ends else node.state)
         if score and not letter.opens:
             chances.append(chance)
             tries.append(tried)

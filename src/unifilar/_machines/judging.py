@@ -29,7 +29,7 @@ SILENT_ENDING = Letter(None, None, ends=True)
 # An episode that stops where an ending is less probable than this is still running.
 _LEAST_ENDING = 1e-4
 # The size of a judge's memory of past steps, in units of about 100 bytes.
-_REMEMBERED = 300_000
+_REMEMBERED = 400_000
 _COST_OF_STEP, _COST_OF_STANDPOINT = 3, 6
 
 shared_filter = per_model(filter_of)
@@ -94,6 +94,7 @@ class Judge:
             np.array(list(self._first.values()))
         )
         self.nowhere = Standpoint(self._filter.anywhere, {})
+        self._shared = {id(self.nowhere.belief): self.nowhere}
         self._sure = [Standpoint({state: 1.0}, {}) for state in range(len(machine.states))]
         self._outlooks: dict[tuple[int, str | None], Outlook] = {}
         self._room = _REMEMBERED
@@ -115,9 +116,11 @@ class Judge:
         state = None if letter.ends or letter == gap() else likeliest(belief)
         certainty = None if state is None else belief[state]
         bits = abs(math.log2(chance)), abs(math.log2(best))
-        after = self._standpoint(belief), Judged(state, certainty, judgement, *bits, predicted)
+        standpoint = self._standpoint(belief, letter)
+        after = standpoint, Judged(state, certainty, judgement, *bits, predicted)
         if self._room > 0:
-            self._room -= _COST_OF_STEP + (len(belief) > 1) * (_COST_OF_STANDPOINT + len(belief))
+            is_new = len(belief) > 1 and id(belief) not in self._shared
+            self._room -= _COST_OF_STEP + is_new * (_COST_OF_STANDPOINT + len(belief))
             before.onward[letter] = after
         return after
 
@@ -137,10 +140,12 @@ class Judge:
         judgement = running.judgement._replace(flag=running.judgement.flag or UNFINISHED)
         return running._replace(judgement=judgement, unfinished=True)
 
-    def _standpoint(self, belief: Belief) -> Standpoint:
+    def _standpoint(self, belief: Belief, letter: Letter) -> Standpoint:
         if len(belief) == 1:
             return self._sure[next(iter(belief))]
-        return self.nowhere if belief is self.nowhere.belief else Standpoint(belief, {})
+        if self._filter.is_shared(belief, letter):
+            return self._shared.setdefault(id(belief), Standpoint(belief, {}))
+        return Standpoint(belief, {})
 
     def _smoothed(
         self, belief: Belief, letter: Letter, chance: float | None

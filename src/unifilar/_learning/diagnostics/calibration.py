@@ -15,7 +15,8 @@ from unifilar._machines import (
     oddness_of,
 )
 
-_FOLDS, _ENOUGH_EPISODES, _JUDGED_STEPS = 5, 2_000, 400_000
+_FOLDS, _ENOUGH_EPISODES = 5, 2_000
+_JUDGED_STEPS, _BRIEFLY_JUDGED_STEPS = 400_000, 2_000
 # In bits. A saved generator drops its faintest transitions, which moves its scores a little.
 _MARGIN = 0.02
 
@@ -25,11 +26,14 @@ def held_out_calibration(
     final: Transducer,
     episodes: Episodes,
     held_out: Bools,
+    *,
+    brief: bool = False,
 ) -> Calibration | None:
-    """None unless whole episodes were held out."""
+    """Return None unless whole episodes were held out. If ``brief``, only a few are judged."""
     if not held_out[episodes.bounds[:-1]].any():
         return None
-    return calibration_of(_oddness(tested, final, episodes.select(held_out)))
+    steps = _BRIEFLY_JUDGED_STEPS if brief else _JUDGED_STEPS
+    return calibration_of(_oddness(tested, final, episodes.select(held_out), steps))
 
 
 def cross_calibration(
@@ -70,13 +74,15 @@ def calibration_from_losses(
     return calibration_of(oddness_from_bits(episodes.select(kept), bits[kept].tolist()))
 
 
-def _oddness(tested: Transducer, final: Transducer, episodes: Episodes) -> list[Oddness]:
+def _oddness(
+    tested: Transducer, final: Transducer, episodes: Episodes, steps: int = _JUDGED_STEPS
+) -> list[Oddness]:
     """The higher by the two models.
 
     Many episodes can share one score. If the final model put that a hair above the tested one's,
     all of them would alarm.
     """
-    end = episodes.bounds[min(int(np.searchsorted(episodes.bounds, _JUDGED_STEPS)), episodes.count)]
+    end = episodes.bounds[min(int(np.searchsorted(episodes.bounds, steps)), episodes.count)]
     read = episodes.select(np.arange(len(episodes)) < end)
     pairs = zip(oddness_of(tested, read), oddness_of(final, read), strict=True)
     return [Oddness(*map(max, one, other)) for one, other in pairs]
