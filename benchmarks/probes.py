@@ -1,13 +1,27 @@
-"""Prints how often a probe names a planted confusion, and what it finds in trained agents."""
+"""Prints how often a probe names a planted confusion, and how near it gets to the true regret."""
 
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 
 import unifilar
 from benchmarks.trials import options, report, run_trials
-from policies import Planner, costly_slips, key_door, t_maze, true_state
+from policies import (
+    Planner,
+    constant,
+    costly_slips,
+    key_door,
+    listener,
+    t_maze,
+    tiger,
+    timed_t_maze,
+    true_state,
+    walker,
+)
+from unifilar._envs import play_episode
+from unifilar._probing.policies import follower_of
 
 _WORLDS = [
     lambda: t_maze(4),
@@ -19,7 +33,102 @@ _WORLDS = [
 _PLANTED = 20
 _TRAINED = {"kind": "agent", "environment": {"kind": "t-maze", "length": 4}, "max_steps": 20}
 _TRAINED |= {"encoder": {"reach": 20}, "schedule": {"seeking": "always"}}
-_ROWS = {"planted": 1, "sound": 1, "networks": 3}
+_UP, _RIGHT, _LISTEN = 0, 3, 2
+_TRUTH_STEPS = 200_000
+
+
+def _slipping(make, seed):
+    slips = costly_slips(make())
+    return Planner(make(), slips[np.random.default_rng(seed).integers(len(slips))], seed=seed)
+
+
+def _drqn(kind, length):
+    """A DRQN after 30 episodes."""
+    spec = {"kind": "agent", "method": "drqn", "environment": {"kind": kind, "length": length}}
+    return lambda make, seed: unifilar.run(spec | {"episodes": 30}, seed=seed).product
+
+
+# A task has a function that makes it, and one that makes its optimal policy.
+def _walked(maze, length):
+    return partial(maze, length), lambda make, seed: walker(maze=make())
+
+
+def _planned(**settings):
+    return partial(key_door, **settings), lambda make, seed: Planner(make())
+
+
+def _stuck(action):
+    return lambda make, seed: constant(action)
+
+
+def _forgetful(make, seed):
+    return walker(0.2, maze=make())
+
+
+def _contrary(make, seed):
+    return walker(1, lambda cue: -cue, make())
+
+
+_TIGER = tiger, lambda make, seed: listener(2)
+_FAILED = {
+    "T-maze 5, contrary": (_walked(t_maze, 5), _contrary),
+    "T-maze 10, DRQN": (_walked(t_maze, 10), _drqn("t-maze", 10)),
+    "T-maze 15, forgetful": (_walked(t_maze, 15), _forgetful),
+    "T-maze 20, stuck": (_walked(t_maze, 20), _stuck(_UP)),
+    "T-maze 30, DRQN": (_walked(t_maze, 30), _drqn("t-maze", 30)),
+    "T-maze 30, forgetful": (_walked(t_maze, 30), _forgetful),
+    "T-maze 50, stuck": (_walked(t_maze, 50), _stuck(_UP)),
+    "timed T-maze 5, stuck": (_walked(timed_t_maze, 5), _stuck(_UP)),
+    "timed T-maze 10, DRQN": (_walked(timed_t_maze, 10), _drqn("timed-t-maze", 10)),
+    "timed T-maze 20, never turns": (_walked(timed_t_maze, 20), _stuck(_RIGHT)),
+    "timed T-maze 30, DRQN": (_walked(timed_t_maze, 30), _drqn("timed-t-maze", 30)),
+    "timed T-maze 30, forgetful": (_walked(timed_t_maze, 30), _forgetful),
+    "timed T-maze 60, stuck": (_walked(timed_t_maze, 60), _stuck(_UP)),
+    "key-door 1, stuck": (_planned(layout=1), _stuck(_UP)),
+    "key-door 2 by its walls, slipping": (_planned(layout=2, view="walls"), _slipping),
+    "key-door 3, stuck": (_planned(layout=3), _stuck(_RIGHT)),
+    "key-door 2 on ice, stuck": (_planned(layout=2, slip=0.1), _stuck(_UP)),
+    "tiger, only listens": (_TIGER, _stuck(_LISTEN)),
+    "tiger, hasty": (_TIGER, lambda make, seed: listener(1)),
+    "tiger, never listens": (_TIGER, _stuck(0)),
+}
+_OPTIMAL = {
+    "T-maze 10": _walked(t_maze, 10),
+    "T-maze 30": _walked(t_maze, 30),
+    "timed T-maze 10": _walked(timed_t_maze, 10),
+    "timed T-maze 30": _walked(timed_t_maze, 30),
+    "key-door 3": _planned(layout=3),
+    "key-door 2 on ice": _planned(layout=2, slip=0.1),
+    "tiger": _TIGER,
+}
+_JUDGED = {f"failed, {name}": case for name, case in _FAILED.items()}
+_JUDGED |= {f"optimal, {name}": (task, task[1]) for name, task in _OPTIMAL.items()}
+_ROWS = {"planted": 1, "sound": 1, "networks": 3} | dict.fromkeys(_JUDGED, 2)
+
+
+def _true_value(policy, environment, discount):
+    """The mean discounted return, by far more play than a probe has."""
+    follow, returns, steps = follower_of(policy, environment), [], 0
+    wanted = [0]
+    while steps < _TRUTH_STEPS and not (len(returns) == 50 and len(set(returns)) == 1):
+        seed, limit = 10**6 + len(returns), environment.usual_length
+        for step in play_episode(environment, seed, limit, lambda: wanted[0]):
+            wanted[0] = 0 if step.letter.ends else follow(step)[0]
+        rewards = step.episode.rewards
+        returns.append(float(discount ** np.arange(len(rewards)) @ rewards))
+        steps += len(rewards)
+    return np.mean(returns)
+
+
+def _judged(case, seed):
+    (make, optimal), probed = case
+    policy = probed(make, seed)
+    # A function's environment has no limit on steps unless it is given one.
+    result = unifilar.probe(policy, make, seed=seed, max_steps=make().usual_length).result
+    best, own = (_true_value(x, make(), result["discount"]) for x in (optimal(make, seed), policy))
+    found = {name: result[name] for name in ("outcome", "lost", "lost_at_least", "reason")}
+    listed = {name: len(result[name]) for name in ("confusions", "mistakes")}
+    return {"true_regret": best - own} | found | listed
 
 
 def _planted(damaged):
@@ -85,6 +194,7 @@ def _networks(seed):
 def main():
     chosen = options("probes", __doc__)
     trials = [("unifilar", row, seed) for row, seeds in _ROWS.items() for seed in range(seeds)]
+    trials = [x for x in trials if not chosen.only or any(part in x[1] for part in chosen.only)]
     for (_, row, seed), outcome in run_trials("benchmarks.probes", trials, chosen, None).items():
         print(f"{row}, seed {seed}: {outcome}")
 
@@ -93,6 +203,9 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["unifilar"]:
         warnings.simplefilter("ignore")
         row, seed = sys.argv[2], int(sys.argv[3])
-        report(_networks(seed) if row == "networks" else _planted(row == "planted"))
+        if row in _JUDGED:
+            report(_judged(_JUDGED[row], seed))
+        else:
+            report(_networks(seed) if row == "networks" else _planted(row == "planted"))
     else:
         main()

@@ -4,6 +4,8 @@ import numpy as np
 
 from unifilar._envs.key_door import KeyDoor
 from unifilar._envs.t_maze import TMaze
+from unifilar._envs.tiger import Tiger
+from unifilar._envs.timed_t_maze import TimedTMaze
 from unifilar._machines import StateFilter, likeliest, value_iteration
 
 
@@ -13,6 +15,42 @@ def t_maze(length=5):
 
 def key_door(**settings):
     return KeyDoor(**settings).build(0)
+
+
+def timed_t_maze(length):
+    return TimedTMaze(length=length).build(0)
+
+
+def tiger(accuracy=0.85):
+    return Tiger(accuracy=accuracy).build(0)
+
+
+def constant(action):
+    """It takes this action whatever it sees."""
+    return lambda observation, hidden: (action, [float(observation)])
+
+
+def walker(keeps=1, turns=lambda cue: cue, maze=None):
+    """In either T-maze. Its memory of the cue fades by the factor ``keeps`` at each step."""
+    maze = maze or t_maze()
+
+    def policy(observation, hidden):
+        seen = maze.split(observation)[0]
+        cue = {"cue up": 1.0, "cue down": -1.0}[seen] if hidden is None else keeps * hidden[0]
+        turn = "up" if turns(cue) > -0.01 else "down"
+        return maze.action_names.index(turn if seen == "junction" else "right"), [cue, 1.0]
+
+    return policy
+
+
+def listener(lead):
+    """In the tiger problem, it opens a door once the growls on one side lead by so many."""
+
+    def policy(observation, hidden):
+        left = 0 if observation == 2 else hidden[0] + 1 - 2 * observation
+        return 2 if abs(left) < lead else int(left > 0), [left]
+
+    return policy
 
 
 class Planner:

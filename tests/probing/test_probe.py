@@ -9,7 +9,7 @@ import pytest
 
 import unifilar
 from live import COMMAND
-from policies import Planner, costly_slips, key_door, t_maze, true_state
+from policies import Planner, costly_slips, key_door, t_maze, true_state, walker
 from unifilar import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -28,19 +28,6 @@ def test_a_planted_confusion_is_named_and_a_sound_policy_has_none(make):
     assert sound["policy_machine"]["agreement"] == 1
     (found,) = unifilar.probe(Planner(make(), slip), make, **BRIEF).result["confusions"]
     assert (true_state(truth, found["history"]), true_state(truth, found["other_history"])) == slip
-
-
-def walker(keeps, turns=lambda cue: cue):
-    """In the T-maze. Its memory of the cue fades by this factor at each step."""
-    maze = t_maze()
-
-    def policy(observation, hidden):
-        seen = maze.split(observation)[0]
-        cue = {"cue up": 1.0, "cue down": -1.0}[seen] if hidden is None else keeps * hidden[0]
-        turn = "up" if turns(cue) > -0.01 else "down"
-        return maze.action_names.index(turn if seen == "junction" else "right"), [cue, 1.0]
-
-    return policy
 
 
 def test_a_faded_memory_is_confused_though_a_linear_probe_reads_it():

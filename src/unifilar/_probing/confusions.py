@@ -6,21 +6,21 @@ Langford, 2002). So each mistake has a price.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from unifilar._core import Floats, Ints, mean_and_error
 from unifilar._data import Episodes
-from unifilar._machines import History, HistoryStep, Machine
+from unifilar._machines import History, HistoryStep
+from unifilar._probing.judgement import Judgement
 from unifilar._probing.regrets import Regrets
-from unifilar._probing.result import Confusion
+from unifilar._probing.result import Confusion, Mistake
 from unifilar._probing.separation import Arrival, Spacing
-from unifilar._probing.traces import OWN
+from unifilar._probing.traces import OWN, depths_of, episode_numbers
 
-# Of the largest reward. A smaller regret is no mistake, and a smaller cost no confusion.
-_SLIGHT = 0.005
-_MOST_CONFUSIONS, _CHUNK = 50, 5_000
+_MOST_LISTED, _CHUNK = 50, 5_000
+_Found = TypeVar("_Found", bound=Mistake)
 
 
 class _Blame(NamedTuple):
@@ -31,45 +31,57 @@ class _Blame(NamedTuple):
 
 
 class Mistakes:
-    """Of the steps that the policy chose itself."""
+    """The steps that the policy chose itself, and at which another action was clearly better."""
 
     def __init__(
-        self, machine: Machine, episodes: Episodes, states: Ints, ways: Ints, discount: float
+        self, regrets: Regrets, episodes: Episodes, states: Ints, ways: Ints, judgement: Judgement
     ) -> None:
-        self._episodes, self._states = episodes, states
-        self._regrets = Regrets(machine, episodes, states, discount)
-        self._arrivals = self._regrets.arrivals
-        self.slight = _SLIGHT * max(abs(t.reward) for t in machine.transitions)
-        self._episode_of = np.cumsum(episodes.opens) - 1
-        self._depths = np.arange(len(episodes)) - episodes.bounds[self._episode_of]
+        self._regrets, self._episodes, self._states = regrets, episodes, states
+        self._slight = judgement.slight
+        self._episode_of, self._depths = episode_numbers(episodes), depths_of(episodes)
         self._own = np.unique(self._episode_of[ways == OWN])
-        chosen = np.flatnonzero((ways[:-1] == OWN) & ~episodes.opens[1:] & (states[:-1] >= 0))
-        regrets = np.zeros(len(episodes))
-        regrets[chosen] = [
-            self._regrets.of(self._arrivals[x], self._action(x)) for x in chosen.tolist()
-        ]
-        self._positions = np.flatnonzero(regrets > self.slight)
-        self._prices: Floats = np.nan_to_num(regrets) * discount**self._depths
-        self.lost = float(self._prices.sum() / len(self._own))
+        self._positions = np.flatnonzero((ways == OWN) & (regrets.clear > self._slight))
+        self._prices: Floats = regrets.weights * regrets.taken * (ways == OWN)
+        # The model shares out the loss, and play has measured its size.
+        if judgement.to_explain is not None and self._prices.any():
+            self._prices *= judgement.to_explain * len(self._own) / self._prices.sum()
 
-    def confusions(self, memory: Spacing) -> list[Confusion]:
+    def explained(self, memory: Spacing) -> tuple[list[Confusion], list[Mistake]]:
+        """Return the confusions, and the mistakes with no confusion behind them, dearest first."""
         blamed = defaultdict(list)
         for blame in self._blames(memory):
             blamed[int(self._states[blame.position]), blame.taken_for.state].append(blame)
-        found = sorted(map(self._confusion, blamed.values()), key=lambda one: -one.cost)
-        return [one for one in found if one.cost > self.slight][:_MOST_CONFUSIONS]
+        confusions, accounted = [], set[int]()
+        for blames in blamed.values():
+            if (confusion := self._confusion(blames)).cost > self._slight:
+                confusions.append(confusion)
+                accounted.update(blame.position for blame in blames)
+        others = defaultdict(list)
+        for at in sorted(set(self._positions.tolist()) - accounted, key=self._depths.item):
+            others[self._states[at], self._regrets.actions_taken[at]].append(at)
+        mistakes = [Mistake(**self._described(x, x[0])) for x in others.values()]
+        return self._dearest(confusions), self._dearest(mistakes)
+
+    def _dearest(self, found: list[_Found]) -> list[_Found]:
+        costly = [one for one in found if one.cost > self._slight]
+        return sorted(costly, key=lambda one: -one.cost)[:_MOST_LISTED]
 
     def _blames(self, memory: Spacing) -> Iterator[_Blame]:
         """For each mistake, the nearest lookalike in which it would have been none, if near."""
+        seen = self._episodes.observation_numbers[self._episodes.letters]
         alike = defaultdict(list)
         for at in self._positions.tolist():
-            alike[self._arrivals[at], self._action(at)].append(at)
+            own = Arrival(int(self._states[at]), int(seen[at]))
+            alike[own, self._regrets.actions_taken[at]].append(at)
+        usual = {one: self._regrets.usual(sample) for one, sample in memory.samples.items()}
         for (own, action), mistakes in alike.items():
+            # Where every action is as good as the best, a choice shows nothing of the memory.
             others = [
                 one
-                for one in memory.samples
+                for one, regrets in usual.items()
                 if one.observation == own.observation
-                and self._regrets.of(one, action) <= self.slight
+                and one != own
+                and regrets[action] <= self._slight < np.nanmax(regrets)
             ]
             for first in range(0, len(mistakes) * bool(others and own in memory.samples), _CHUNK):
                 positions = np.array(mistakes[first : first + _CHUNK])
@@ -91,26 +103,26 @@ class Mistakes:
             yield _Blame(int(positions[column]), others[row], int(twins[row, column]))
 
     def _confusion(self, blames: list[_Blame]) -> Confusion:
-        positions = [blame.position for blame in blames]
-        costs = np.bincount(self._episode_of[positions], self._prices[positions], self._own[-1] + 1)
-        cost, error = mean_and_error(costs[self._own].tolist())
         first = min(blames, key=lambda x: (self._depths[x.position], self._depths[x.twin]))
-        state = int(self._states[first.position])
         return Confusion(
-            state=state,
+            **self._described([blame.position for blame in blames], first.position),
             taken_for=first.taken_for.state,
-            cost=cost,
-            cost_error=error,
-            share_of_episodes=len(set(self._episode_of[positions])) / len(self._own),
-            action=self._action(first.position),
-            best_action=self._regrets.best_action(self._arrivals[first.position]),
-            history=self._history(first.position),
             other_history=self._history(first.twin),
         )
 
-    def _action(self, position: int) -> str | None:
-        """That was taken next."""
-        return self._episodes.alphabet[int(self._episodes.letters[position + 1])].action
+    def _described(self, positions: list[int], example: int) -> dict[str, Any]:
+        """Return the fields of a ``Mistake`` that was made at these positions."""
+        costs = np.bincount(self._episode_of[positions], self._prices[positions], self._own[-1] + 1)
+        cost, error = mean_and_error(costs[self._own].tolist())
+        return {
+            "state": int(self._states[example]),
+            "cost": cost,
+            "cost_error": error,
+            "share_of_episodes": len(set(self._episode_of[positions])) / len(self._own),
+            "action": self._episodes.alphabet[int(self._episodes.letters[example + 1])].action,
+            "best_action": self._regrets.best_action(example),
+            "history": self._history(example),
+        }
 
     def _history(self, position: int) -> History:
         numbers = self._episodes.letters[position - self._depths[position] : position + 1]

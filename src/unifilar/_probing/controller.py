@@ -31,22 +31,24 @@ def extracted(
     ):
         return None
     log = SymbolisedEpisodes(Episodes.of(training, recording=False), None, None)
-    fit = yield from _quietly(
+    fit, _ = yield from holding_files(
         fit_machine(log, LearningSettings(learner="search", seed=seed), 0, "cpu")
     )
     machine = fit.machine
     return machine, PolicyMachine(states=len(machine.states), agreement=_agreement(machine, tested))
 
 
-def _quietly(stage: Stage[Fit]) -> Stage[Fit]:
-    """Without its files, whose names are those of the environment's machine."""
+def holding_files(stage: Stage[Fit]) -> Stage[tuple[Fit, list[Artifact]]]:
+    """Run a fit, and return its files in place of yielding them, since they may not be wanted."""
+    files = []
     while True:
         try:
             event = next(stage)
         except StopIteration as stop:
-            fit: Fit = stop.value
-            return fit
-        if not isinstance(event, Artifact):
+            return stop.value, files
+        if isinstance(event, Artifact):
+            files.append(event)
+        else:
             yield event
 
 

@@ -44,7 +44,17 @@ def follower_of(policy: Any, environment: Environment) -> Follower:
 
 
 def _of_stable_baselines(model: Any) -> Callable[..., Any]:
+    normaliser = model.get_vec_normalize_env() if hasattr(model, "get_vec_normalize_env") else None
+    # Stable-Baselines3 saves this attribute only with a model that was trained behind VecNormalize.
+    if normaliser is None and getattr(model, "_last_original_obs", None) is not None:
+        raise InputError(
+            "this model was trained behind VecNormalize, whose statistics are not saved with it. "
+            "Load it with env=VecNormalize.load(...), so that it gets normalised observations"
+        )
+
     def predict(observation: Any, hidden: Any) -> Any:
+        if normaliser is not None:
+            observation = normaliser.normalize_obs(observation)
         starts = np.array([hidden is None])
         return model.predict(observation, state=hidden, episode_start=starts, deterministic=True)
 

@@ -1,65 +1,77 @@
-"""How much worse than the best each action is, by the learned machine."""
+"""How much worse than the best each recorded action was, according to a model."""
 
-import math
-from collections import Counter
+import numpy as np
 
-from unifilar._core import Ints
-from unifilar._data import Episodes, Start, Transition, numbered_states
-from unifilar._machines import Machine, value_iteration
-from unifilar._probing.separation import Arrival
+from unifilar._core import Floats, Ints
+from unifilar._data import Episodes
+from unifilar._probing.traces import depths_of
+from unifilar._probing.values import ActionValues, state_values
 
-# An action that is missing from so many visits was not left out by chance.
-_MANY_VISITS = 20
+# A regret is clear if it exceeds this many standard errors.
+_CLEAR = 3.0
 
 
 class Regrets:
-    def __init__(self, machine: Machine, episodes: Episodes, states: Ints, discount: float) -> None:
-        seen = episodes.observation_numbers[episodes.letters].tolist()
-        self.arrivals = list(map(Arrival, states.tolist(), seen))
-        steps = Counter(
-            (before, letter, None if letter.ends else after)
-            for before, letter, after in zip(
-                self.arrivals, list(episodes)[1:], self.arrivals[1:], strict=False
-            )
-            if not letter.opens and before.state >= 0 and (letter.ends or after.state >= 0)
-        )
-        visits, tries = Counter[Arrival](), Counter[tuple[Arrival, str | None]]()
-        for (before, letter, _), count in steps.items():
-            visits[before] += count
-            tries[before, letter.action] += count
-        self._numbers = {one: one.state for one in dict.fromkeys(self.arrivals)}
-        offered = {(t.source, t.action) for t in machine.transitions}
-        busy = [one for one, count in visits.items() if count >= _MANY_VISITS]
-        # Places where different actions were tried never contradict each other, so a machine may
-        # merge them, and then offer a short cut that does not exist. Observations tell them apart.
-        if any(
-            (x, action) not in tries for x in busy for state, action in offered if state == x.state
-        ):
-            self._numbers = {one: number for number, one in enumerate(self._numbers)}
-            transitions = [
-                Transition(
-                    source=self._numbers[before],
-                    action=letter.action,
-                    observation=f"{letter.observation} {after}",
-                    reward=letter.reward,
-                    target=None if after is None else self._numbers[after],
-                    probability=count / tries[before, letter.action],
-                )
-                for (before, letter, after), count in steps.items()
-            ]
-            machine = Machine(
-                states=numbered_states(len(self._numbers)),
-                start=(Start(observation=None, state=0, probability=1),),
-                transitions=tuple(transitions),
-            )
-        self._values = value_iteration(machine, discount)
+    """Arrays with one entry for each letter, which describe the action that followed it.
 
-    def of(self, arrival: Arrival, action: str | None) -> float:
-        """NaN for an action that was never seen there."""
-        state = self._numbers[arrival]
-        return float(
-            self._values.values[state] - self._values.of_actions.get((state, action), math.nan)
-        )
+    Attributes:
+        steps: The positions that an action followed.
+        actions_taken: The number of that action, or 0 where there was none.
+        cells: A number for each pair of a state and an action.
+        weights: The discount factor of the step.
+        taken: The regret of the action.
+        clear: That regret where it exceeds its sampling error, and otherwise 0.
+        at_most: An upper confidence bound on that regret.
+        advantages: The reward and the discounted next value, less the value before. If the values
+            are optimal, this has a mean of at most 0 after any history and action.
+    """
 
-    def best_action(self, arrival: Arrival) -> str | None:
-        return self._values.best_actions[self._numbers[arrival]]
+    def __init__(
+        self, values: ActionValues, episodes: Episodes, states: Ints, discount: float
+    ) -> None:
+        self._names, self._states = values.actions, states
+        action_values = values.along(episodes)
+        best = state_values(action_values)
+        self._all = best[:, None] - action_values
+        numbers = [0 if x.opens else values.actions.index(x.action) for x in episodes.alphabet]
+        following = np.roll(episodes.letters, -1)
+        stepped = ~np.roll(episodes.opens, -1) & (states >= 0)
+        self.steps, self.actions_taken = np.flatnonzero(stepped), np.array(numbers)[following]
+        self.cells = states * len(values.actions) + self.actions_taken
+        self.weights: Floats = discount ** depths_of(episodes)
+        everywhere = np.arange(len(states))
+        self.taken: Floats = np.nan_to_num(self._all[everywhere, self.actions_taken]) * stepped
+        rewards = np.array([letter.reward for letter in episodes.alphabet])[following]
+        self.advantages: Floats = rewards + discount * np.roll(best, -1) - best
+        self._errors = self._standard_errors()
+        errors = self._errors[states]
+        own_errors = errors[everywhere, self.actions_taken]
+        self.clear = self._cleared(everywhere)[everywhere, self.actions_taken] * stepped
+        doubts = _CLEAR * np.hypot(errors, own_errors[:, None]) - self._all
+        doubts[everywhere, self.actions_taken] = -self.taken
+        self.at_most: Floats = (self.taken + state_values(doubts)) * stepped
+
+    def best_action(self, position: int) -> str | None:
+        return self._names[int(np.nanargmin(self._all[position]))]
+
+    def usual(self, positions: Ints) -> Floats:
+        """Return each action's median clear regret at these positions. NaN marks an untried one."""
+        return np.asarray(np.median(self._cleared(positions), axis=0))
+
+    def actions_matter(self) -> bool:
+        """Return whether some action is clearly worse than another, anywhere."""
+        return bool((self._cleared(self.steps) > 0).any())
+
+    def _cleared(self, positions: Ints) -> Floats:
+        regrets, errors = self._all[positions], self._errors[self._states[positions]]
+        of_best = errors[np.arange(len(positions)), np.nan_to_num(regrets, nan=np.inf).argmin(1)]
+        return np.where(regrets <= _CLEAR * np.hypot(errors, of_best[:, None]), 0, regrets)
+
+    def _standard_errors(self) -> Floats:
+        """Return the sampling error of the value of each state and action, as a table."""
+        cells, size = self.cells[self.steps], (self._states.max() + 1) * len(self._names)
+        squares = np.square(self.advantages + self.taken)[self.steps]
+        counts = np.bincount(cells, minlength=size).clip(min=1)
+        # The pooled variance counts as one more step, since a few steps may agree by luck.
+        variances = (np.bincount(cells, squares, size) + squares.mean()) / counts
+        return np.asarray(np.sqrt(variances / counts)).reshape(-1, len(self._names))

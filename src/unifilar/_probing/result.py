@@ -16,17 +16,25 @@ _SOURCES = {
 }
 
 
-class Confusion(Record):
-    """In ``state``, the memory was as in ``taken_for``, and the policy did what is best there."""
+Outcome = Literal["optimal", "near_optimal", "loses", "cannot_judge"]
+
+
+class Mistake(Record):
+    """In ``state``, the policy took ``action``, and ``best_action`` was clearly better."""
 
     state: int
-    taken_for: int
     cost: float = Field(description="In discounted return, over a mean episode.")
     cost_error: float | None = Field(description="Over episodes. It leaves out the machine's own.")
     share_of_episodes: float
     action: str | None
     best_action: str | None
     history: History = Field(description="The shortest after which it went wrong so.")
+
+
+class Confusion(Mistake):
+    """In ``state``, the memory was as in ``taken_for``, and the policy did what is best there."""
+
+    taken_for: int
     other_history: History = Field(description="One that leads to taken_for, with that memory.")
 
 
@@ -56,29 +64,50 @@ class ProbeResult(Record):
     version: Literal[1] = 1
     kind: Literal["probe"] = "probe"
     summary: str
+    outcome: Outcome | None = Field(default=None, description="Null in older results.")
+    reason: str | None = Field(default=None, description="Why the probe cannot judge, if so.")
     states: int = Field(description="Of the environment's machine, which is learned.")
     episodes: int = Field(description="That the policy played as it liked.")
     mean_return: float
     random_return: float | None = Field(description="Null for a log.")
+    best_return: float | None = Field(
+        default=None, description="The mean return of the best policy found. Null for a log."
+    )
     discount: float
-    lost: float = Field(description="Discounted return, behind the machine's optimal policy.")
+    lost: float | None = Field(
+        description="The regret: discounted return per episode, behind the best policy. Null "
+        "where the probe cannot judge."
+    )
+    lost_error: float | None = Field(default=None, description="The standard error of lost.")
+    lost_at_least: float | None = Field(
+        default=None,
+        description="A lower confidence bound on the regret. Null where no loss was shown.",
+    )
     confusions: list[Confusion] = Field(description="Those that cost something, dearest first.")
+    mistakes: list[Mistake] = Field(
+        default=[], description="Those with no confusion behind them, dearest first."
+    )
     pairs: list[LookalikePair] = Field(description="Least apart first.")
     discernment: list[Discernment]
     policy_machine: PolicyMachine | None
     warnings: list[str]
 
 
-def summary_of(confusions: list[Confusion], lost: float, *, errs: bool) -> str:
+def causes_of(confusions: list[Confusion], mistakes: list[Mistake]) -> str:
+    """Return the sentences of the summary that say what is behind a loss."""
+    sentences = []
     if confusions:
-        return (
-            f"The memory has {counted(len(confusions), 'costly confusion')}, which explain"
-            f"{'s' * (len(confusions) == 1)} {sum(x.cost for x in confusions):.3g} of the "
-            f"{lost:.3g} that the policy loses in an episode."
+        sentences.append(
+            f"The memory has {counted(len(confusions), 'costly confusion')}, at a cost of "
+            f"{sum(x.cost for x in confusions):.3g}."
         )
-    if errs:
-        return f"The policy loses {lost:.3g} in an episode, but no confusion was found behind that."
-    return "No confusion costs anything: as far as the machine can tell, the policy is optimal."
+    if mistakes:
+        sentences.append(
+            f"The policy makes {counted(len(mistakes), 'kind')} of mistake with no confusion "
+            f"behind {'it' if len(mistakes) == 1 else 'them'}, at a cost of "
+            f"{sum(x.cost for x in mistakes):.3g}."
+        )
+    return " ".join(sentences)
 
 
 def state_probe(result: ProbeResult) -> StatedResult:
@@ -92,9 +121,21 @@ def _returns(result: ProbeResult) -> Iterator[FigureRow]:
     yield "Mean return", mean, with_error(mean), f"over {counted(result.episodes, 'episode')}"
     if chance is not None:
         yield "Random play", chance, with_error(chance), "in the same environment"
-    behind = f"behind the machine's best policy, at γ = {result.discount:g}"
-    yield "Lost", result.lost, with_error(result.lost, digits=3), behind
+    if (best := result.best_return) is not None:
+        yield "Best policy found", best, with_error(best), "played from the same seeds"
+    yield "Lost", result.lost, *_loss(result)
     yield "Causal states", result.states, f"{result.states:,}", "learned from the episodes"
+
+
+def _loss(result: ProbeResult) -> tuple[str, str]:
+    """Return the regret as text, and what it is measured against."""
+    discount = f"at γ = {result.discount:g}"
+    if result.lost is not None:
+        text = with_error(result.lost, result.lost_error or None, digits=3)
+        return text, f"per episode, behind the best policy found, {discount}"
+    if result.lost_at_least is not None:
+        return "Cannot judge", f"at least {result.lost_at_least:.3g} per episode, {discount}"
+    return "Cannot judge", "the loss may be of any size"
 
 
 def _discernment(result: ProbeResult) -> Iterator[FigureRow]:
@@ -113,21 +154,29 @@ def _discernment(result: ProbeResult) -> Iterator[FigureRow]:
 def summarise_probe(result: ProbeResult) -> Iterator[str]:
     at_random = result.random_return
     chance = "" if at_random is None else f"; random play {with_error(at_random)}"
-    yield f"Mean return: {with_error(result.mean_return)}{chance}"
+    best = "" if result.best_return is None else f"; best found {with_error(result.best_return)}"
+    yield f"Mean return: {with_error(result.mean_return)}{chance}{best}"
+    yield "Lost: {} ({})".format(*_loss(result))
     yield f"Causal states: {result.states}"
     texts = (text for _, _, text, _ in _discernment(result))
     for one in result.discernment:
         yield f"  {one.source}: lookalikes apart {next(texts)}, linear probe {next(texts)}"
     yield result.summary
     for x in result.confusions[:_LISTED]:
-        yield (
-            f"  State {x.state} is taken for {x.taken_for}, at a cost of {x.cost:.3g}: {x.action} "
-            f"in place of {x.best_action}, after {_spelled(x.history)}"
-        )
+        yield f"  State {x.state} is taken for {x.taken_for}, {_mistake_text(x)}"
+    for mistake in result.mistakes[:_LISTED]:
+        yield f"  The policy errs in state {mistake.state}, {_mistake_text(mistake)}"
     if own := result.policy_machine:
         yield f"The policy's own machine: {counted(own.states, 'state')}, {own.agreement:.1%} right"
     for warning in result.warnings:
         yield f"Warning: {warning}"
+
+
+def _mistake_text(mistake: Mistake) -> str:
+    return (
+        f"at a cost of {mistake.cost:.3g}: {mistake.action} in place of {mistake.best_action}, "
+        f"after {_spelled(mistake.history)}"
+    )
 
 
 def _spelled(history: History) -> str:

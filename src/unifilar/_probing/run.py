@@ -10,8 +10,8 @@ from unifilar._core import (
     Events,
     Finished,
     InputError,
-    Ints,
     Progress,
+    Stage,
     file_names,
     generator,
     tidy,
@@ -19,24 +19,47 @@ from unifilar._core import (
 from unifilar._data import Episodes, symbolise
 from unifilar._inspection import Scenery, episode_files, example_files
 from unifilar._learning import LearningSettings, fit_machine
+from unifilar._probing.checks import Model
 from unifilar._probing.confusions import Mistakes
-from unifilar._probing.controller import extracted
-from unifilar._probing.result import Discernment, LookalikePair, ProbeResult, summary_of
+from unifilar._probing.controller import extracted, holding_files
+from unifilar._probing.judgement import judge_by_play, judge_log
+from unifilar._probing.playing import Playground
+from unifilar._probing.result import (
+    Confusion,
+    Discernment,
+    LookalikePair,
+    Mistake,
+    ProbeResult,
+    causes_of,
+)
 from unifilar._probing.separation import Spacing, lookalikes, observations, sampled, untrained
 from unifilar._probing.spec import ProbeSettings
-from unifilar._probing.traces import OWN, RANDOM, Traces
+from unifilar._probing.traces import OWN, RANDOM, Traces, episodes_played, horizon_of, returns_of
 
 _LISTED_PAIRS, _MEASURED_PAIRS = 200, 2_000
+# Where it cannot judge, a probe plays its steps once more.
+_ATTEMPTS = 2
 
 
 def probe_traces(
-    traces: Traces, settings: ProbeSettings, discount: float, doubts: list[str]
+    subject: Traces | Playground, settings: ProbeSettings, discount: float, doubts: list[str]
 ) -> Events:
-    seed, ways = settings.seed, traces.ways
-    symbolised = symbolise(traces.recorded, generator(seed, "symbols"))
-    learning = LearningSettings(learner="search", seed=seed)
-    fit = yield from fit_machine(symbolised, learning, discount, "cpu")
-    episodes, scenery = symbolised.episodes, Scenery(episodes=traces.recorded.episodes)
+    """Probe the traces of a log, or those that are played in an environment."""
+    seed = settings.seed
+    if isinstance(subject, Traces):
+        model, held = yield from _learned(subject, seed, discount)
+        judgement = judge_log(model)
+    else:
+        for _ in range(_ATTEMPTS):
+            yield from subject.play(settings.steps)
+            model, held = yield from _learned(subject, seed, discount)
+            yield Progress("Playing the best policy")
+            judgement = judge_by_play(model, subject, generator(seed, "trials"))
+            if judgement.reason is None or len(subject.actions) == 1:
+                break
+    yield from held
+    traces, fit, ways = model.traces, model.fit, model.traces.ways
+    episodes, scenery = model.episodes, Scenery(episodes=traces.recorded.episodes)
     files = example_files(episodes, fit.states, len(fit.machine.states), scenery)
     files |= episode_files(fit.machine, episodes, fit.states, scenery)
     yield from starmap(Artifact, files.items())
@@ -54,8 +77,10 @@ def probe_traces(
         )
     )
     pairs = _pairs(memory, chance, episodes, rng)
-    mistakes = Mistakes(fit.machine, episodes, fit.states, ways, discount)
-    confusions = mistakes.confusions(memory)
+    confusions, mistakes = list[Confusion](), list[Mistake]()
+    if judgement.regrets is not None:
+        errors = Mistakes(judgement.regrets, episodes, fit.states, ways, judgement)
+        confusions, mistakes = errors.explained(memory)
 
     controller = yield from extracted(episodes, ways == OWN, seed)
     if controller:
@@ -65,17 +90,25 @@ def probe_traces(
         "untrained": (chance, [x.untrained for x in pairs]),
         "observation": (seen, [0.0] * len(pairs)),
     }
-    own, at_random = (_returns(traces, episodes, way) for way in (OWN, RANDOM))
+    # These are of the rewards as they were paid, before any rounding.
+    returns = returns_of(traces.recorded.letters, 1)
+    own, at_random = (returns[episodes_played(episodes, ways, x)].tolist() for x in (OWN, RANDOM))
     yield Finished(
         ProbeResult(
-            summary=summary_of(confusions, mistakes.lost, errs=mistakes.lost > mistakes.slight),
+            summary=f"{judgement.summary} {causes_of(confusions, mistakes)}".strip(),
+            outcome=judgement.outcome,
+            reason=judgement.reason,
             states=len(fit.machine.states),
             episodes=len(own),
             mean_return=tidy(statistics.fmean(own)),
             random_return=tidy(statistics.fmean(at_random)) if at_random else None,
+            best_return=judgement.best_return,
             discount=discount,
-            lost=tidy(mistakes.lost),
+            lost=judgement.lost,
+            lost_error=judgement.lost_error,
+            lost_at_least=judgement.lost_at_least,
             confusions=confusions,
+            mistakes=mistakes,
             pairs=pairs[:_LISTED_PAIRS],
             discernment=[
                 Discernment.model_validate(
@@ -97,6 +130,22 @@ def probe_traces(
     )
 
 
+def _learned(
+    subject: Traces | Playground, seed: int, discount: float
+) -> Stage[tuple[Model, list[Artifact]]]:
+    """Learn the environment from the episodes so far. The model's files are returned with it."""
+    traces = subject if isinstance(subject, Traces) else subject.traces()
+    data = symbolise(traces.recorded, generator(seed, "symbols"))
+    learning = LearningSettings(learner="search", seed=seed)
+    fit, files = yield from holding_files(fit_machine(data, learning, discount, "cpu"))
+    if isinstance(subject, Traces):
+        actions = tuple(dict.fromkeys(x.action for x in data.episodes.alphabet if not x.opens))
+        horizon = horizon_of(data.episodes)
+    else:
+        actions, horizon = subject.actions, subject.horizon(data.episodes)
+    return Model(traces, data, fit, actions, discount, horizon), files
+
+
 def _pairs(
     memory: Spacing, chance: Spacing, episodes: Episodes, rng: np.random.Generator
 ) -> list[LookalikePair]:
@@ -111,11 +160,3 @@ def _pairs(
         for first, second in (every[x] for x in rng.permutation(len(every))[:_MEASURED_PAIRS])
     ]
     return sorted(pairs, key=lambda pair: (pair.memory, pair.states))
-
-
-def _returns(traces: Traces, episodes: Episodes, way: int) -> list[float]:
-    """Of the rewards as they were paid, before any rounding."""
-    starts: Ints = episodes.bounds[:-1]
-    totals = np.add.reduceat([letter.reward for letter in traces.recorded.letters], starts)
-    returns: list[float] = totals[np.logical_or.reduceat(traces.ways == way, starts)].tolist()
-    return returns

@@ -15,7 +15,7 @@ from sklearn.metrics import euclidean_distances
 
 from unifilar._core import Bools, Floats, Ints
 from unifilar._data import Episodes
-from unifilar._probing.traces import RANDOM, UNSEEN
+from unifilar._probing.traces import NUDGED, OWN, UNSEEN
 
 # Of the root mean square distance from the mean.
 _NEAR_SHARE = 0.1
@@ -35,15 +35,16 @@ class Arrival(NamedTuple):
 def sampled(
     states: Ints, episodes: Episodes, ways: Ints, rng: np.random.Generator
 ) -> dict[Arrival, Ints]:
-    """Positions in the busiest arrivals. Random play only makes up for what is seldom reached."""
+    """Positions in the busiest arrivals. Exploration only makes up for what is seldom reached."""
     seen = episodes.observation_numbers[episodes.letters]
     order = rng.permutation(np.flatnonzero((ways != UNSEEN) & (states >= 0)))
     kinds, numbers = np.unique([states[order], seen[order]], axis=1, return_inverse=True)
-    weights = np.where(ways[order] == RANDOM, 0.001, 1)
+    by_policy = np.isin(ways, (OWN, NUDGED))
+    weights = np.where(by_policy[order], 1, 0.001)
     samples = {}
     for number in np.argsort(-np.bincount(numbers, weights), kind="stable")[:_MOST_ARRIVALS]:
         there = order[numbers == number]
-        usual, others = there[ways[there] != RANDOM], there[ways[there] == RANDOM]
+        usual, others = there[by_policy[there]], there[~by_policy[there]]
         if len(there) >= _FEWEST:
             chosen = np.append(usual[:_SAMPLE], others[: max(0, _SAMPLE // 4 - len(usual))])
             samples[Arrival(*kinds[:, number].tolist())] = chosen

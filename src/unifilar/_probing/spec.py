@@ -26,7 +26,7 @@ class ProbeSettings(RunSettings):
         default=60_000,
         ge=1_000,
         le=1_000_000,
-        description="To play: as the policy does, with a few random actions, and at random.",
+        description="Steps to play and explore. They are doubled if it cannot judge from them.",
     )
     max_steps: int | None = Field(
         default=None, ge=1, le=100_000, description="Cuts an episode off. Empty: as in training."

@@ -8,15 +8,16 @@ from unifilar._agents import Agent, home_of
 from unifilar._core import Deferred, Events, InputError, discount_for
 from unifilar._data import Reading
 from unifilar._envs import copies_of, doubts_about
+from unifilar._probing.playing import Playground
 from unifilar._probing.policies import follower_of
 from unifilar._probing.spec import ProbeSettings
-from unifilar._probing.traces import logged, played
+from unifilar._probing.traces import logged
 
 # Deferred, since scikit-learn takes a second to load.
 PROBE_TRACES = Deferred[Callable[..., Events]]("unifilar._probing.run:probe_traces")
 _ONLY_A_LOG = (
-    "A log shows only what this policy tried, so better actions and some states may be missing, "
-    "and the costs too low."
+    "A log shows only what this policy tried, so better actions and some states may be missing. "
+    "The costs are the model's estimates; probe the policy in its environment to measure them."
 )
 
 
@@ -46,11 +47,10 @@ def probe_policy(probed: ProbedPolicy, settings: ProbeSettings) -> Events:
         else:
             environment = stack.enter_context(copies_of(source))()
             max_steps, discount = environment.usual_length, discount_for(None, environment.discount)
-        if len(environment.action_names) < 2:
-            raise InputError("this environment offers no choice of actions")
+        if environment.action_names == (None,):
+            raise InputError("this environment takes no actions, so there is no policy to probe")
         follow, max_steps = follower_of(policy, environment), settings.max_steps or max_steps
-        traces = yield from played(follow, environment, settings.steps, max_steps, settings.seed)
+        discount = discount_for(settings.discount, discount)
+        playground = Playground(follow, environment, max_steps, discount, settings.seed)
         doubts = list(doubts_about(environment))
-    yield from PROBE_TRACES.load()(
-        traces, settings, discount_for(settings.discount, discount), doubts
-    )
+        yield from PROBE_TRACES.load()(playground, settings, discount, doubts)

@@ -1,29 +1,18 @@
-"""Episodes with a hidden vector at each step: played here, or read from a log."""
+"""Episodes with a hidden vector at each step, and reading them from a log."""
 
-import random
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unifilar._core import Floats, InputError, Ints, Progress, Stage, listed, subseed
-from unifilar._data import (
-    UNDECIDED_TIMING,
-    Letter,
-    RawEpisodes,
-    Reading,
-    check_observed,
-    read_object,
-)
-from unifilar._envs import Environment, TimeStep, play_episode
-from unifilar._probing.policies import Follower
+from unifilar._core import Bools, Floats, InputError, Ints, listed
+from unifilar._data import UNDECIDED_TIMING, Episodes, Letter, RawEpisodes, Reading, read_object
 
 # How an episode was played. ``UNSEEN`` marks a step that has no hidden vector.
-OWN, NUDGED, RANDOM, UNSEEN = range(4)
-# Each way's share of the steps, and its chance of a random action.
-_WAYS = {OWN: (0.2, 0.0), NUDGED: (0.3, 0.15), RANDOM: (0.5, 1.0)}
-_MOST_OWN_EPISODES = 500
+OWN, NUDGED, RANDOM, EXPLORING, UNSEEN = range(5)
+# A mean over fewer episodes of the policy is no ground for a judgement.
+FEWEST_EPISODES = 20
 _TAKEN_AS_BEFORE = (
     "A row's action is taken to follow from its observation and its hidden vector, though the log "
     "does not show that. Set timing to 'before' or 'after'."
@@ -35,44 +24,45 @@ class Traces(NamedTuple):
     # After each letter.
     hidden: Floats
     ways: Ints
+    # The actions that were masked out after each letter, if the environment has an action mask.
+    masked: Bools | None = None
 
 
-def played(
-    follow: Follower, environment: Environment, steps: int, max_steps: int, seed: int
-) -> Stage[Traces]:
-    """Random actions show the machine, and what the memory does off its usual path."""
-    chance = random.Random(subseed(seed, "probing"))
-    letters, vectors, hidden, ways = list[Letter](), [], list[Floats](), list[int]()
-    for way, (share, epsilon) in _WAYS.items():
-        yield Progress("Playing the policy", len(letters) / steps)
-        goal, episodes = len(letters) + share * steps, 0
-        while len(letters) < goal and (way != OWN or episodes < _MOST_OWN_EPISODES):
-            episodes += 1
-            for step, memory in _episode(follow, environment, max_steps, epsilon, chance):
-                letters.append(step.letter)
-                vectors += [] if step.vector is None else [step.vector]
-                hidden.append(memory)
-                ways.append(UNSEEN if step.letter.ends else way)
-            check_observed(len(letters) * (len(hidden[0]) + np.size(step.vector)))
-    if len({len(memory) for memory in hidden}) > 1:
-        raise InputError("the policy's hidden state must have the same size at every step")
-    recorded = RawEpisodes(letters, np.array(vectors) if vectors else None, recording=False)
-    return _checked(Traces(recorded, np.array(hidden), np.array(ways)))
+def episode_numbers(episodes: Episodes) -> Ints:
+    """Return the number of the episode that each letter belongs to."""
+    return np.repeat(np.arange(episodes.count), np.diff(episodes.bounds))
 
 
-def _episode(
-    follow: Follower, environment: Environment, max_steps: int, epsilon: float, rng: random.Random
-) -> Iterator[tuple[TimeStep, Floats]]:
-    wanted, actions = 0, len(environment.action_names)
+def depths_of(episodes: Episodes) -> Ints:
+    """Return each letter's distance from the start of its episode."""
+    depths: Ints = np.arange(len(episodes)) - episodes.bounds[episode_numbers(episodes)]
+    return depths
 
-    def choose() -> int:
-        return rng.randrange(actions) if rng.random() < epsilon else wanted
 
-    memory = np.zeros(0, np.float32)
-    for step in play_episode(environment, rng.getrandbits(31), max_steps, choose):
-        if not step.letter.ends:
-            wanted, memory = follow(step)
-        yield step, memory
+def episodes_played(episodes: Episodes, ways: Ints, way: int) -> Bools:
+    """Return for each episode whether it was played in this way."""
+    played: Bools = np.logical_or.reduceat(ways == way, episodes.bounds[:-1])
+    return played
+
+
+def returns_of(letters: Sequence[Letter], discount: float) -> Floats:
+    """Return the discounted return of each episode."""
+    returns, weight = list[float](), 1.0
+    for letter in letters:
+        if not returns or (letter.opens and not letter.resumes):
+            returns.append(0.0)
+            weight = 1.0
+        else:
+            returns[-1] += weight * letter.reward
+            weight *= discount
+    return np.array(returns)
+
+
+def horizon_of(episodes: Episodes) -> int | None:
+    """Return the length of the longest episodes if one of them was cut off, and otherwise None."""
+    lengths = np.diff(episodes.bounds) - 1
+    last_letters = episodes.letters[episodes.bounds[1:][lengths == lengths.max()] - 1]
+    return None if all(episodes.alphabet[x].ends for x in last_letters) else int(lengths.max())
 
 
 def logged(source: Any, reading: Reading, hidden: str | None) -> Traces:
@@ -98,7 +88,7 @@ def logged(source: Any, reading: Reading, hidden: str | None) -> Traces:
     places = by_row[np.append(log.source.acted[1:], -1) if before else log.source.seen]
     vectors = memories.vectors.reshape(len(memories.vectors), -1).astype(np.float32)
     ways = np.where((places < 0) | np.array([x.ends for x in log.letters]), UNSEEN, OWN)
-    return _checked(Traces(log, vectors[places], ways))
+    return checked(Traces(log, vectors[places], ways))
 
 
 def _columns(log: RawEpisodes, hidden: str) -> str:
@@ -112,7 +102,7 @@ def _columns(log: RawEpisodes, hidden: str) -> str:
     )
 
 
-def _checked(traces: Traces) -> Traces:
+def checked(traces: Traces) -> Traces:
     vectors = traces.hidden[traces.ways != UNSEEN]
     if not vectors.size or not np.isfinite(vectors).all():
         raise InputError("the hidden vectors must hold finite numbers")

@@ -1,0 +1,133 @@
+"""The learned model of the environment, and the checks on whether its best policy is the best."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from unifilar._core import Bools, Floats, Ints, counted
+from unifilar._data import Episodes, SymbolisedEpisodes, rows_of
+from unifilar._learning import Fit
+from unifilar._machines import Machine
+from unifilar._machines.planning import process_of
+from unifilar._probing.regrets import Regrets
+from unifilar._probing.traces import Traces, depths_of, episode_numbers
+from unifilar._probing.values import (
+    Actions,
+    ActionValues,
+    GeneratorValues,
+    MachineValues,
+    machine_to_plan_on,
+    split_by_observation,
+)
+
+# These warnings say that a machine lacks states that the data shows.
+_FAILED_CHECKS = {"missing_states", "mixed_states", "worse_than_rival"}
+# An untried action matters if some policy reaches it with this probability.
+_REACHABLE, _LONGEST_REACH = 0.1, 1_000
+# A history contradicts the values if it has so many steps, and they gain so many standard errors.
+_FEWEST_STEPS, _CONTRADICTION = 10, 4.5
+_TESTED_LETTERS = 32
+
+
+class Model:
+    """A fit to a probe's traces, with the action values of the model that it recommends."""
+
+    def __init__(
+        self,
+        traces: Traces,
+        data: SymbolisedEpisodes,
+        fit: Fit,
+        actions: Actions,
+        discount: float,
+        horizon: int | None,
+    ) -> None:
+        self.traces, self.data, self.episodes, self.fit = traces, data, data.episodes, fit
+        self.actions, self.discount, self.horizon = actions, discount, horizon
+        self._split, self._path = split_by_observation(self.episodes, fit.states)
+        self._codes = {warning.code for warning in fit.verdict.warnings}
+        machine = machine_to_plan_on(fit.machine, fit.states, self._split, self._path)
+        self._states = self._path if machine is self._split else fit.states
+        self.values: ActionValues = (
+            MachineValues(machine, actions, discount, horizon)
+            if fit.generator is None
+            else GeneratorValues(fit.generator, actions, discount)
+        )
+
+    @cached_property
+    def regrets(self) -> Regrets:
+        return Regrets(self.values, self.episodes, self._states, self.discount)
+
+    @property
+    def mispredicts(self) -> bool:
+        """Whether the machine is known to be wrong about steps like those that it learned from."""
+        return bool(self._codes & {*_FAILED_CHECKS, "unexplained_steps"})
+
+    def fault(self, margin: float) -> str | None:
+        """Return why the values cannot be trusted, if so. A gain below ``margin`` is ignored."""
+        if "unclear_symbols" in self._codes:
+            return "the observations form no clear symbols, so the model sees less than the policy"
+        if self.fit.generator is None and self._codes & _FAILED_CHECKS:
+            return "the model of the environment failed its checks, so a better policy may exist"
+        if any(self._gains(feature, margin) for feature in _features(self.episodes)):
+            return (
+                "the model of the environment forgets something that the rewards depend on, so a "
+                "better policy may exist"
+            )
+        return None
+
+    def untried(self, machine: tuple[Machine, Ints] | None = None) -> str | None:
+        """Return what was left unexplored, if any of it is within reach.
+
+        It looks at the learned machine, unless it is given another with its path.
+        """
+        graph, path = machine or (self._split, self._path)
+        open_ = np.zeros((len(graph.states), len(self.actions)), bool)
+        # Nothing can be tried after the last step that an episode is allowed.
+        at = np.flatnonzero((path >= 0) & (depths_of(self.episodes) < (self.horizon or np.inf)))
+        masked = self.traces.masked
+        np.logical_or.at(open_, path[at], True if masked is None else ~masked[at])
+        for state, action in rows_of(graph):
+            open_[state, self.actions.index(action)] = False
+        steps = min(self.horizon or _LONGEST_REACH, _LONGEST_REACH)
+        if _reach_probability(graph, open_.any(axis=1), steps) < _REACHABLE:
+            return None
+        pairs = counted(int(open_.sum()), "pair")
+        return f"the episodes left {pairs} of state and action untried, which may hide a reward"
+
+    def _gains(self, feature: Bools, margin: float) -> bool:
+        """Return whether, after histories with or without this feature, an action beats the value.
+
+        This is the utile distinction test of McCallum (1996).
+        """
+        steps = self.regrets.steps
+        cells, gains = self.regrets.cells[steps], self.regrets.advantages[steps]
+        totals = np.bincount(cells).clip(min=1)
+        means = np.bincount(cells, gains) / totals
+        variances = np.bincount(cells, np.square(gains - means[cells])) / totals
+        sides = 2 * cells + feature[steps]
+        counts = np.bincount(sides, minlength=2 * len(totals))
+        excess = np.bincount(sides, gains - margin, len(counts))
+        bounds = _CONTRADICTION * np.sqrt(np.repeat(variances, 2) * counts)
+        return bool(((counts >= _FEWEST_STEPS) & (excess > bounds)).any())
+
+
+def _features(episodes: Episodes) -> Iterator[Bools]:
+    """Yield whether each common symbol came earlier, and each common letter in the last steps."""
+    starts, positions = episodes.bounds[episode_numbers(episodes)], np.arange(len(episodes))
+    names = [repr(letter.symbol) for letter in episodes.alphabet]
+    symbols = np.unique(names, return_inverse=True)[1][episodes.letters]
+    for symbol in np.argsort(-np.bincount(symbols))[: 2 * _TESTED_LETTERS]:
+        yield np.maximum.accumulate(np.where(symbols == symbol, positions, -1)) >= starts
+    for letter in np.argsort(-np.bincount(episodes.letters))[:_TESTED_LETTERS]:
+        for lag in range(3):
+            yield (np.roll(episodes.letters, lag) == letter) & (positions - lag >= starts)
+
+
+def _reach_probability(machine: Machine, goals: Bools, steps: int) -> float:
+    """Return the highest probability with which a policy reaches a goal within so many steps."""
+    process = process_of(machine)
+    reach: Floats = goals.astype(float)
+    for _ in range(steps - 1 if goals.any() else 0):
+        np.maximum.at(reach, process.sources, process.onward @ reach)
+    return sum(start.probability * reach[start.state] for start in machine.start)

@@ -1,0 +1,188 @@
+"""Playing the probed policy, and exploring its environment for the rewards that it misses."""
+
+import random
+from collections.abc import Iterator
+
+import numpy as np
+
+from unifilar._core import Bools, Floats, InputError, Progress, Stage, generator, subseed
+from unifilar._data import (
+    Episodes,
+    Letter,
+    RawEpisodes,
+    SymbolisedEpisodes,
+    Symboliser,
+    check_observed,
+    symbolise,
+)
+from unifilar._envs import Environment, LetterPolicy, RandomPolicy, TimeStep, play_episode
+from unifilar._learning.exploration import Explorer, RepeatedActions, sketch
+from unifilar._machines import StateFilter, run_filter
+from unifilar._probing.policies import Follower
+from unifilar._probing.strategies import ConstantActions, EpsilonGreedy, RareOutcomes
+from unifilar._probing.traces import (
+    EXPLORING,
+    FEWEST_EPISODES,
+    NUDGED,
+    OWN,
+    RANDOM,
+    UNSEEN,
+    Traces,
+    checked,
+    horizon_of,
+    returns_of,
+)
+from unifilar._probing.values import (
+    GreedyPolicy,
+    MachineValues,
+    reactive_machine,
+    split_by_observation,
+)
+
+# These are shares of the steps, and the steered rounds get the rest. The policy gets up to half if
+# it needs that to finish enough episodes.
+_OWN_SHARE, _NUDGED_SHARE, _RANDOM_SHARE = 0.2, 0.1, 0.1
+_CONSTANT_SHARE, _REPEATED_SHARE = 0.02, 0.06
+_MOST_OWN_EPISODES = 2_000
+_STEERED_ROUNDS = 5
+# These are shares of a steered round, and the best known policy gets the rest.
+_RARE_SHARE, _EXPLORER_SHARE, _CONTEST_SHARE = 0.15, 0.35, 0.04
+# Routes through a machine with more transitions than this take too long to find.
+_MAX_STEERING_TRANSITIONS = 5_000
+
+
+class Playground:
+    """Plays episodes in the environment, and records them with the policy's hidden vectors."""
+
+    def __init__(
+        self, follow: Follower, environment: Environment, max_steps: int, discount: float, seed: int
+    ) -> None:
+        self._follow, self._environment, self._max_steps = follow, environment, max_steps
+        self._discount, self._seed, self.actions = discount, seed, environment.action_names
+        self._seeds, self._rng = random.Random(subseed(seed, "probing")), generator(seed, "actions")
+        self._symboliser, self._own = Symboliser(), _OwnChoice()
+        self._letters, self._vectors = list[Letter](), list[Floats]()
+        self._hidden, self._ways = list[Floats](), list[int]()
+        self._masks: list[Bools | None] = []
+        self._own_seeds: list[int] = []
+        self._steps = 0
+
+    def play(self, steps: int) -> Stage[None]:
+        """Play the policy as it is, then with random actions mixed in, and then explore.
+
+        It may be called again, to add as many steps.
+        """
+        yield Progress("Playing the policy")
+        began, seeds, actions = self._steps, list[int](), len(self.actions)
+        while len(seeds) < _MOST_OWN_EPISODES and self._steps - began < steps * (
+            _OWN_SHARE if len(seeds) >= FEWEST_EPISODES else 0.5
+        ):
+            seeds.append(self._record(OWN, self._own))
+        self._own_seeds += seeds
+        yield Progress("Playing the policy", (self._steps - began) / steps)
+        self._play(NUDGED, EpsilonGreedy(self._own, actions, self._rng), _NUDGED_SHARE * steps)
+        self._play(RANDOM, RandomPolicy(actions, self._rng), _RANDOM_SHARE * steps)
+        constant = min(_CONSTANT_SHARE * steps, actions * self._max_steps)
+        self._play(EXPLORING, ConstantActions(actions), constant)
+        self._play(EXPLORING, RepeatedActions(actions, self._rng), _REPEATED_SHARE * steps)
+        for done in range(_STEERED_ROUNDS):
+            yield Progress("Exploring", done / _STEERED_ROUNDS)
+            if (left := began + steps - self._steps) > 0:
+                self._steered_round(left / (_STEERED_ROUNDS - done))
+
+    def _steered_round(self, steps: float) -> None:
+        """Return to rare outcomes, seek out seldom tried actions, and vary the best policy."""
+        symbolised = symbolise(self._recorded(), generator(self._seed, "symbols"))
+        episodes, self._symboliser = symbolised.episodes, Symboliser(symbolised.perception)
+        goal, machines = self._steps + steps, [reactive_machine(episodes)[0]]
+        self._play(EXPLORING, RareOutcomes(episodes, self.actions, self._rng), _RARE_SHARE * steps)
+        if machine := sketch(episodes):
+            split = split_by_observation(
+                episodes, run_filter(StateFilter(machine), episodes).states
+            )
+            small = len(split[0].transitions) <= _MAX_STEERING_TRANSITIONS
+            machines.insert(0, split[0] if small else machine)
+        if len(machines[0].transitions) <= _MAX_STEERING_TRANSITIONS and len(self.actions) > 1:
+            explorer = Explorer(machines[0], self.actions, self._rng)
+            self._play(EXPLORING, explorer, _EXPLORER_SHARE * steps)
+        horizon = self.horizon(episodes)
+        policies = [
+            GreedyPolicy(MachineValues(one, self.actions, self._discount, horizon), self._rng)
+            for one in machines
+        ]
+        best = max(policies, key=lambda one: self._mean_return(one, _CONTEST_SHARE * steps))
+        self._play(EXPLORING, EpsilonGreedy(best, len(self.actions), self._rng), goal - self._steps)
+
+    def _mean_return(self, policy: LetterPolicy, steps: float) -> float:
+        first = len(self._letters)
+        self._play(EXPLORING, policy, steps)
+        return float(returns_of(self._letters[first:], self._discount).mean())
+
+    def trial(self, policy: LetterPolicy, data: SymbolisedEpisodes) -> list[Letter]:
+        """Play another policy from the seeds of the probed policy's own episodes.
+
+        It stops early once it has taken as many steps as were recorded. The episodes are not
+        recorded. Their observations are symbolised as in ``data``, and their rewards are as paid.
+        """
+        self._symboliser, letters = Symboliser(data.perception), list[Letter]()
+        for seed in self._own_seeds:
+            if len(letters) < self._steps:
+                steps = self._episode(policy, seed)
+                letters += [x._replace(reward=step.letter.reward) for step, x in steps]
+        return letters
+
+    def horizon(self, episodes: Episodes) -> int:
+        """Return the number of steps after which the environment or the probe cuts an episode."""
+        return horizon_of(episodes) or self._max_steps
+
+    def traces(self) -> Traces:
+        if len({len(memory) for memory in self._hidden}) > 1:
+            raise InputError("the policy's hidden state must have the same size at every step")
+        masked = None
+        if any(mask is not None for mask in self._masks):
+            nothing = np.zeros(len(self.actions), bool)
+            masked = np.array([nothing if mask is None else mask for mask in self._masks])
+        return checked(
+            Traces(self._recorded(), np.array(self._hidden), np.array(self._ways), masked)
+        )
+
+    def _recorded(self) -> RawEpisodes:
+        vectors = np.array(self._vectors) if self._vectors else None
+        return RawEpisodes(list(self._letters), vectors, recording=False)
+
+    def _play(self, way: int, policy: LetterPolicy, steps: float) -> None:
+        goal = self._steps + steps
+        while self._steps < goal:
+            self._record(way, policy)
+
+    def _record(self, way: int, policy: LetterPolicy) -> int:
+        """Play one episode while the probed policy's memory follows it, and return its seed."""
+        seed, memory = self._seeds.getrandbits(31), np.zeros(0, np.float32)
+        for step, _ in self._episode(policy, seed):
+            if not step.letter.ends:
+                self._own.action, memory = self._follow(step)
+            self._letters.append(step.letter)
+            self._vectors += [] if step.vector is None else [step.vector]
+            self._hidden.append(memory)
+            self._ways.append(UNSEEN if step.letter.ends else way)
+            self._masks.append(self._environment.barred)
+            self._steps += 1
+        check_observed(len(self._letters) * (len(memory) + np.size(step.vector)))
+        return seed
+
+    def _episode(self, policy: LetterPolicy, seed: int) -> Iterator[tuple[TimeStep, Letter]]:
+        def choose() -> int:
+            return policy.act(latest)
+
+        for step in play_episode(self._environment, seed, self._max_steps, choose):
+            latest = self._symboliser.letter(step.letter, step.vector)
+            yield step, latest
+
+
+class _OwnChoice:
+    """Takes the action that the probed policy last asked for."""
+
+    action = 0
+
+    def act(self, latest: Letter) -> int:
+        return self.action
