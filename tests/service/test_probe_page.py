@@ -28,10 +28,18 @@ def test_an_agents_page_leads_to_its_confusions(page, service):
     expect(card(page, "What the memory keeps apart")).to_contain_text("An untrained GRU")
     expect(card(page, "The policy's own machine")).to_contain_text("cue up")
     expect(page.locator(".graph .state").first).to_be_visible()
+    expect(card(page, "Mistakes with no confusion behind them")).to_contain_text("is best")
     check_page(page)
     check_figures(page, service)
     result = service.run(page.url.split("/runs/")[1][:12])["result"]
     assert (result["states"], result["lost"] > 1) == (4, True)
+
+    cut = {"kind": "probe", "environment": {"kind": "agent-run", "id": agent}}
+    unjudged = service.finished(service.submit(cut | {"steps": 1_000, "max_steps": 1}))["id"]
+    page.goto(f"{service.address}/runs/{unjudged}")
+    expect(page.locator(".banner.warning").first).to_contain_text("cannot judge this policy")
+    expect(page.locator(".tiles")).to_contain_text("Cannot judge")
+    check_figures(page, service)
 
     table = service.finished(service.submit(QUICK_AGENT))["id"]
     refused = service.api.post(

@@ -5,20 +5,23 @@ import { Table } from "../components/Table";
 import { fixed } from "../format";
 import { Workbench } from "../machine/Workbench";
 import { StatedTable, StatedTiles } from "../run/StatedFigures";
-import { ConfusionsCard } from "./ConfusionsCard";
+import { ConfusionsCard, MistakesCard } from "./MistakeCards";
 import { PolicyMachineCard } from "./PolicyMachineCard";
 
 const percent = (share: number) => `${fixed(100 * share, 0)}%`;
 
 export function ProbeFindings({ id, result }: { id: string; result: ProbeResult }) {
+  const mistakes = result.mistakes ?? [];
+  const sound = result.outcome !== "loses" && result.outcome !== "cannot_judge" && result.confusions.length === 0;
   return (
     <>
-      <p className={`banner ${result.confusions.length ? "warning" : "running"}`}>
+      <p className={`banner ${sound ? "running" : "warning"}`}>
         <strong>{result.summary}</strong>
       </p>
       <StatedTiles id={id} />
       <Remarks warnings={result.warnings} />
       {result.confusions.length > 0 && <ConfusionsCard confusions={result.confusions} />}
+      {mistakes.length > 0 && <MistakesCard mistakes={mistakes} />}
       <div className="columns">
         <Card title="What the memory keeps apart">
           <StatedTable id={id} group="measures" corner="Vectors" />

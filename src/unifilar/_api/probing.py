@@ -1,6 +1,7 @@
 """``unifilar.probe``, and what it returns."""
 
 import json
+import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -55,19 +56,35 @@ def probe(
     hidden: str | Sequence[str] | None = None,
     **reading: Any,
 ) -> Probe:
-    """Find which causal states a policy's memory confuses, and what each confusion costs.
+    """Measure a policy's regret, and find the confusions and other mistakes behind it.
 
-    ``policy`` is a function ``(observation, hidden) -> (action, hidden)``, whose ``hidden`` is None
-    at an episode's start; a recurrent model of sb3-contrib; or an ``Agent``, or its path. A
-    function is also given the last ``action`` and ``reward``, if it has parameters of those names.
-    ``environment`` is as for ``unifilar.train``.
+    Args:
+        policy: A function ``(observation, hidden) -> (action, hidden)``, whose ``hidden`` is None
+            at an episode's start; a recurrent model of sb3-contrib; an ``Agent``, or its path; or
+            a log, as for ``unifilar.learn``. A function is also given the last ``action`` and
+            ``reward``, if it has parameters of those names.
+        environment: As for ``unifilar.train``. A log takes none, and an ``Agent`` may know its own.
+        name: The name of the run.
+        seed: Fixes the play and the samples.
+        steps: The number of steps to play and explore. They are played a second time if the probe
+            cannot judge the policy from them.
+        max_steps: Cuts an episode off. By default, as in training or as the environment does.
+        discount: The discount factor of the regret. By default, as in training, or 0.99.
+        hidden: In a log, the columns of the hidden vector, or what their names begin with.
+        **reading: How to read a log.
 
-    ``policy`` may be a log instead, as for ``unifilar.learn``, with its vectors in the columns
-    ``hidden``. Other keywords then say how to read it.
+    Returns:
+        The findings. Where the probe cannot judge the policy, ``result["outcome"]`` is
+        ``"cannot_judge"``, ``result["reason"]`` says why, and ``result["lost"]`` is None. That and
+        every other reason for doubt is also issued as a Python warning.
 
-    Raises ``InputError`` for bad input. Reasons for doubt are also issued as Python warnings.
+    Raises:
+        InputError: If the policy, the environment, the log or an option cannot be used.
     """
     fields = {"name": name, "seed": seed, "steps": steps, "max_steps": max_steps}
     settings = validated(ProbeSettings, fields | {"discount": discount, "hidden": hidden})
     resources = Resources("cpu", ProbedPolicy(given(policy), environment), reading)
-    return Probe(run_warning(RunRequest(settings, resources)))
+    found = Probe(run_warning(RunRequest(settings, resources)))
+    if found.result["reason"] is not None:
+        warnings.warn(found.result["summary"], stacklevel=2)
+    return found

@@ -63,10 +63,12 @@ class Model:
         """Whether the machine is known to be wrong about steps like those that it learned from."""
         return bool(self._codes & {*_FAILED_CHECKS, "unexplained_steps"})
 
+    @property
+    def has_unclear_symbols(self) -> bool:
+        return "unclear_symbols" in self._codes
+
     def fault(self, margin: float) -> str | None:
         """Return why the values cannot be trusted, if so. A gain below ``margin`` is ignored."""
-        if "unclear_symbols" in self._codes:
-            return "the observations form no clear symbols, so the model sees less than the policy"
         if self.fit.generator is None and self._codes & _FAILED_CHECKS:
             return "the model of the environment failed its checks, so a better policy may exist"
         if any(self._gains(feature, margin) for feature in _features(self.episodes)):
@@ -74,6 +76,11 @@ class Model:
                 "the model of the environment forgets something that the rewards depend on, so a "
                 "better policy may exist"
             )
+        # A learner folds what it has seldom seen into what it knows, which hides the unexplored.
+        # That shows where nothing is random, since every surprise is then a fault of the model.
+        surprised = self.traces.surprised or any(t.probability < 1 for t in self._split.transitions)
+        if surprised and _is_deterministic(self.episodes):
+            return "the environment was not explored to its end, and the rest may hide a reward"
         return None
 
     def untried(self, machine: tuple[Machine, Ints] | None = None) -> str | None:
@@ -83,14 +90,15 @@ class Model:
         """
         graph, path = machine or (self._split, self._path)
         open_ = np.zeros((len(graph.states), len(self.actions)), bool)
-        # Nothing can be tried after the last step that an episode is allowed.
-        at = np.flatnonzero((path >= 0) & (depths_of(self.episodes) < (self.horizon or np.inf)))
+        # What follows the environment's own time limit is no part of the task. What follows the
+        # probe's limit is.
+        last = self.horizon - (not self.traces.interrupted) if self.horizon else len(path)
+        at = np.flatnonzero((path >= 0) & (depths_of(self.episodes) <= last))
         masked = self.traces.masked
         np.logical_or.at(open_, path[at], True if masked is None else ~masked[at])
         for state, action in rows_of(graph):
             open_[state, self.actions.index(action)] = False
-        steps = min(self.horizon or _LONGEST_REACH, _LONGEST_REACH)
-        if _reach_probability(graph, open_.any(axis=1), steps) < _REACHABLE:
+        if _reach_probability(graph, open_.any(axis=1), min(last, _LONGEST_REACH)) < _REACHABLE:
             return None
         pairs = counted(int(open_.sum()), "pair")
         return f"the episodes left {pairs} of state and action untried, which may hide a reward"
@@ -112,6 +120,21 @@ class Model:
         return bool(((counts >= _FEWEST_STEPS) & (excess > bounds)).any())
 
 
+def _is_deterministic(episodes: Episodes) -> bool:
+    """Return whether the same history and action were always followed by the same outcome."""
+    tree: dict[tuple[int, str | None], tuple[int, int]] = {}
+    node = 0
+    for position, number in enumerate(episodes.letters.tolist()):
+        letter = episodes.alphabet[number]
+        if letter.opens:
+            node = position if letter.resumes else -1 - number
+            continue
+        outcome, node = tree.setdefault((node, letter.action), (number, position))
+        if outcome != number:
+            return False
+    return True
+
+
 def _features(episodes: Episodes) -> Iterator[Bools]:
     """Yield whether each common symbol came earlier, and each common letter in the last steps."""
     starts, positions = episodes.bounds[episode_numbers(episodes)], np.arange(len(episodes))
@@ -128,6 +151,6 @@ def _reach_probability(machine: Machine, goals: Bools, steps: int) -> float:
     """Return the highest probability with which a policy reaches a goal within so many steps."""
     process = process_of(machine)
     reach: Floats = goals.astype(float)
-    for _ in range(steps - 1 if goals.any() else 0):
+    for _ in range(steps if goals.any() else 0):
         np.maximum.at(reach, process.sources, process.onward @ reach)
     return sum(start.probability * reach[start.state] for start in machine.start)

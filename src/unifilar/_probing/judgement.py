@@ -34,6 +34,8 @@ _SLIGHT, _MODEL_ERROR, _SMALL = 0.005, 0.03, 0.1
 # A regret is stated only if its confidence interval lies within this share of it.
 _PRECISION = 0.2
 _CONFIDENCE = 0.995
+# A record return counts as settled if it was reached within this share of the steps.
+_SETTLED_BY = 0.75
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Judgement:
     lost_error: float | None = None
     lost_at_least: float | None = None
     best_return: float | None = None
+    # Whether more play might allow a judgement that could not be made.
+    needs_steps: bool = False
     # The regrets by a model whose best policy is known to beat the probed one, and by how much.
     regrets: Regrets | None = None
     to_explain: float | None = None
@@ -110,7 +114,8 @@ def judge_by_play(model: Model, playground: Playground, rng: np.random.Generator
     for trial in (reacting, replayed, own):
         best = trial if trial.lead(best).low > slight else best
 
-    reason = _too_little(model, len(own.returns))
+    unsuitable = _unsuitable(model)
+    reason = unsuitable or _too_little(model, len(own.returns))
     if reason is None and edge.low <= 0:
         reason = (
             "no policy was found that does better than random play, so either the actions do not "
@@ -122,13 +127,21 @@ def judge_by_play(model: Model, playground: Playground, rng: np.random.Generator
         fault = _disappoints(model, plan, best, margin) or model.fault(margin)
         reason = fault or model.untried()
         # The environment may be too large to learn, and yet simple enough to judge without a model.
-        if (fault or model.mispredicts) and _never_beaten(best, model, returns, slight):
+        # A replay of the best episode matches it by construction, which is no evidence.
+        unlearned = (fault or model.mispredicts) and best is not replayed
+        if unlearned and _never_beaten(best, model, returns, slight):
             reason = model.untried(reactive)
 
     at_least = max(gap.low, at_random.less(_Estimate.of(own.returns)).low)
-    evidence = "The best policy that the probe found did no better in the environment."
-    judgement = _concluded(gap, at_least, stake, reason, evidence)
-    judgement = replace(judgement, best_return=tidy(returns_of(best.letters, 1).mean()))
+    cut = f", in episodes of at most {counted(model.horizon or 0, 'step')}"
+    evidence = f"The best policy found did no better{cut * model.traces.interrupted}."
+    advice = "More steps may help" + ", or a larger max_steps" * model.traces.interrupted + "."
+    judgement = _concluded(gap, at_least, stake, reason, evidence, "" if unsuitable else advice)
+    judgement = replace(
+        judgement,
+        best_return=tidy(returns_of(best.letters, 1).mean()),
+        needs_steps=judgement.reason is not None and not unsuitable,
+    )
     guide = reacting if reacting.lead(plan).low > slight else plan
     if (lead := guide.lead(own)).low <= slight:
         return judgement
@@ -146,18 +159,21 @@ def judge_log(model: Model) -> Judgement:
     gap, least, most = map(_Estimate.of, sums)
     stake = _reward_size(list(episodes), model.discount) + gap.mean
     fault = model.fault(_MODEL_ERROR * stake)
-    reason = _too_little(model, episodes.count) or fault or model.untried()
+    unsuitable = _unsuitable(model)
+    reason = unsuitable or _too_little(model, episodes.count) or model.untried() or fault
     if reason is None and not regrets.actions_matter():
         reason = "no action in the log was clearly better than another"
     gap = gap._replace(low=least.low, high=most.high)
     evidence = "Every action was tried in the log, and none was clearly better than its choice."
-    judgement = _concluded(gap, -math.inf if fault else gap.low, stake, reason, evidence)
+    advice = "" if unsuitable else "Probe the policy in its environment, where it can be explored."
+    judgement = _concluded(gap, -math.inf if fault else gap.low, stake, reason, evidence, advice)
     return judgement if fault else replace(judgement, regrets=regrets)
 
 
 def _concluded(
-    gap: _Estimate, at_least: float, stake: float, reason: str | None, evidence: str
+    gap: _Estimate, at_least: float, stake: float, reason: str | None, evidence: str, advice: str
 ) -> Judgement:
+    """``evidence`` ends the summary of an optimal policy, and ``advice`` one that is not judged."""
     slight, lost = _SLIGHT * stake, max(gap.mean, 0.0)
     bound = tidy(at_least) if at_least > slight else None
     found: tuple[Outcome, str] | None = None
@@ -174,12 +190,21 @@ def _concluded(
     summary = f"The probe cannot judge this policy: {reason}."
     if bound is not None:
         summary += f" The policy loses at least {bound:.3g} of discounted return per episode."
-    return Judgement("cannot_judge", summary, slight, reason, lost_at_least=bound)
+    return Judgement(
+        "cannot_judge", f"{summary} {advice}".strip(), slight, reason, lost_at_least=bound
+    )
+
+
+def _unsuitable(model: Model) -> str | None:
+    """Return why no amount of data would allow a judgement, if that is so."""
+    if len(model.actions) == 1:
+        return "there is only one action, so there is no choice to judge"
+    if model.has_unclear_symbols:
+        return "the observations form no clear symbols, so the model sees less than the policy"
+    return None
 
 
 def _too_little(model: Model, episodes: int) -> str | None:
-    if len(model.actions) == 1:
-        return "there is only one action, so there is no choice to judge"
     if not any(letter.reward for letter in model.episodes.alphabet):
         return "no reward was ever seen"
     if episodes < FEWEST_EPISODES:
@@ -207,12 +232,24 @@ def _disappoints(model: Model, plan: _Trial, best: _Trial, margin: float) -> str
 
 
 def _never_beaten(best: _Trial, model: Model, returns: Floats, slight: float) -> bool:
-    """Return whether ``best`` always finishes the task, as well as any episode that began alike."""
-    if sum(letter.ends for letter in best.letters) < len(best.returns):
+    """Return whether ``best`` always finishes the task, as well as any episode that began alike.
+
+    That record must have withstood the last part of the exploration. The policy must also pass
+    through every observation that was seen: otherwise there is a part of the environment that it
+    avoids, and only a sound model could say that nothing lies beyond.
+    """
+    seen, passed = (
+        {x.observation for x in letters if not (x.opens or x.ends)}
+        for letters in (model.episodes.alphabet, best.letters)
+    )
+    if seen - passed or sum(letter.ends for letter in best.letters) < len(best.returns):
         return False
-    records: dict[str | None, float] = {}
-    openings = (letter.observation for letter in model.episodes if letter.opens)
-    for opening, earned in zip(openings, returns.tolist(), strict=True):
-        records[opening] = max(earned, records.get(opening, -math.inf))
-    to_match = [records.get(x.observation, math.inf) for x in best.letters if x.opens]
-    return bool((best.returns >= np.array(to_match) - slight).all())
+    episodes = model.episodes
+    openings = episodes.observation_numbers[episodes.letters[episodes.bounds[:-1]]]
+    early = episodes.bounds[:-1] < _SETTLED_BY * len(episodes)
+    records, early_records = np.full((2, len(episodes.alphabet)), -np.inf)
+    np.maximum.at(records, openings, returns)
+    np.maximum.at(early_records, openings[early], returns[early])
+    # A trial's episodes begin as the policy's own do, since they share their seeds.
+    begun = openings[episodes_played(episodes, model.traces.ways, OWN)][: len(best.returns)]
+    return bool((np.minimum(best.returns, early_records[begun]) >= records[begun] - slight).all())

@@ -19,7 +19,7 @@ from unifilar._envs import Environment, LetterPolicy, RandomPolicy, TimeStep, pl
 from unifilar._learning.exploration import Explorer, RepeatedActions, sketch
 from unifilar._machines import StateFilter, run_filter
 from unifilar._probing.policies import Follower
-from unifilar._probing.strategies import ConstantActions, EpsilonGreedy, RareOutcomes
+from unifilar._probing.strategies import ConstantActions, EpsilonGreedy, RandomTour, RareOutcomes
 from unifilar._probing.traces import (
     EXPLORING,
     FEWEST_EPISODES,
@@ -46,7 +46,7 @@ _CONSTANT_SHARE, _REPEATED_SHARE = 0.02, 0.06
 _MOST_OWN_EPISODES = 2_000
 _STEERED_ROUNDS = 5
 # These are shares of a steered round, and the best known policy gets the rest.
-_RARE_SHARE, _EXPLORER_SHARE, _CONTEST_SHARE = 0.15, 0.35, 0.04
+_RARE_SHARE, _EXPLORER_SHARE, _TOUR_SHARE, _CONTEST_SHARE = 0.12, 0.3, 0.08, 0.04
 # Routes through a machine with more transitions than this take too long to find.
 _MAX_STEERING_TRANSITIONS = 5_000
 
@@ -65,7 +65,7 @@ class Playground:
         self._hidden, self._ways = list[Floats](), list[int]()
         self._masks: list[Bools | None] = []
         self._own_seeds: list[int] = []
-        self._steps = 0
+        self._steps, self._interrupted, self._surprised = 0, False, False
 
     def play(self, steps: int) -> Stage[None]:
         """Play the policy as it is, then with random actions mixed in, and then explore.
@@ -105,6 +105,7 @@ class Playground:
         if len(machines[0].transitions) <= _MAX_STEERING_TRANSITIONS and len(self.actions) > 1:
             explorer = Explorer(machines[0], self.actions, self._rng)
             self._play(EXPLORING, explorer, _EXPLORER_SHARE * steps)
+        self._play(EXPLORING, RandomTour(machines[0], self.actions, self._rng), _TOUR_SHARE * steps)
         horizon = self.horizon(episodes)
         policies = [
             GreedyPolicy(MachineValues(one, self.actions, self._discount, horizon), self._rng)
@@ -112,6 +113,11 @@ class Playground:
         ]
         best = max(policies, key=lambda one: self._mean_return(one, _CONTEST_SHARE * steps))
         self._play(EXPLORING, EpsilonGreedy(best, len(self.actions), self._rng), goal - self._steps)
+        new = self._symboliser.letters(
+            self._letters[len(episodes) :], self._vectors[len(episodes) :] or None
+        )
+        scored = np.ones(len(new), bool)
+        self._surprised = not run_filter(StateFilter(machines[0]), new, scored).chances.all()
 
     def _mean_return(self, policy: LetterPolicy, steps: float) -> float:
         first = len(self._letters)
@@ -142,9 +148,9 @@ class Playground:
         if any(mask is not None for mask in self._masks):
             nothing = np.zeros(len(self.actions), bool)
             masked = np.array([nothing if mask is None else mask for mask in self._masks])
-        return checked(
-            Traces(self._recorded(), np.array(self._hidden), np.array(self._ways), masked)
-        )
+        hidden, ways = np.array(self._hidden), np.array(self._ways)
+        traces = Traces(self._recorded(), hidden, ways, masked, self._interrupted, self._surprised)
+        return checked(traces)
 
     def _recorded(self) -> RawEpisodes:
         vectors = np.array(self._vectors) if self._vectors else None
@@ -167,6 +173,8 @@ class Playground:
             self._ways.append(UNSEEN if step.letter.ends else way)
             self._masks.append(self._environment.barred)
             self._steps += 1
+        episode = step.episode
+        self._interrupted |= len(episode.actions) == self._max_steps and not episode.stopped
         check_observed(len(self._letters) * (len(memory) + np.size(step.vector)))
         return seed
 

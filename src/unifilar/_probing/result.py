@@ -93,21 +93,18 @@ class ProbeResult(Record):
     warnings: list[str]
 
 
-def causes_of(confusions: list[Confusion], mistakes: list[Mistake]) -> str:
-    """Return the sentences of the summary that say what is behind a loss."""
-    sentences = []
+def causes_of(confusions: list[Confusion], mistakes: list[Mistake]) -> Iterator[str]:
+    """Yield the sentences of the summary that say what is behind a loss."""
     if confusions:
-        sentences.append(
+        yield (
             f"The memory has {counted(len(confusions), 'costly confusion')}, at a cost of "
             f"{sum(x.cost for x in confusions):.3g}."
         )
     if mistakes:
-        sentences.append(
-            f"The policy makes {counted(len(mistakes), 'kind')} of mistake with no confusion "
-            f"behind {'it' if len(mistakes) == 1 else 'them'}, at a cost of "
-            f"{sum(x.cost for x in mistakes):.3g}."
+        yield (
+            f"There {'is' if len(mistakes) == 1 else 'are'} {counted(len(mistakes), 'mistake')} "
+            f"that no confusion explains, at a cost of {sum(x.cost for x in mistakes):.3g}."
         )
-    return " ".join(sentences)
 
 
 def state_probe(result: ProbeResult) -> StatedResult:

@@ -55,7 +55,7 @@ def probe_traces(
             model, held = yield from _learned(subject, seed, discount)
             yield Progress("Playing the best policy")
             judgement = judge_by_play(model, subject, generator(seed, "trials"))
-            if judgement.reason is None or len(subject.actions) == 1:
+            if not judgement.needs_steps:
                 break
     yield from held
     traces, fit, ways = model.traces, model.fit, model.traces.ways
@@ -95,7 +95,7 @@ def probe_traces(
     own, at_random = (returns[episodes_played(episodes, ways, x)].tolist() for x in (OWN, RANDOM))
     yield Finished(
         ProbeResult(
-            summary=f"{judgement.summary} {causes_of(confusions, mistakes)}".strip(),
+            summary=" ".join([judgement.summary, *causes_of(confusions, mistakes)]),
             outcome=judgement.outcome,
             reason=judgement.reason,
             states=len(fit.machine.states),

@@ -1,16 +1,17 @@
-"""Ways of exploring that need no model of the environment."""
+"""Ways of exploring that reach what a machine, while it is still wrong, would never aim for."""
 
 import math
 
 import numpy as np
 
 from unifilar._data import Episodes, Letter
-from unifilar._envs import LetterPolicy
+from unifilar._envs import LetterPolicy, StatePolicy
 from unifilar._learning.exploration import RepeatedActions
+from unifilar._machines import Machine, StateFilter
 from unifilar._probing.traces import depths_of, episode_numbers
 from unifilar._probing.values import Actions
 
-_EPSILON = 0.15
+_EPSILON, _NEGLIGIBLE_WEIGHT = 0.15, 1e-12
 
 
 class EpsilonGreedy:
@@ -43,6 +44,27 @@ class ConstantActions:
     def act(self, latest: Letter) -> int:
         self._episode += latest.opens
         return self._episode % self._actions
+
+
+class RandomTour(StatePolicy):
+    """Walks a machine at random, avoids its endings, and prefers its seldom visited states.
+
+    A shortest route never goes round a loop, so it cannot show that the loop is a false merge.
+    """
+
+    def __init__(self, machine: Machine, actions: Actions, rng: np.random.Generator) -> None:
+        visits, weights = np.ones(len(machine.states)), np.ones((len(machine.states), len(actions)))
+        for t in machine.transitions:
+            visits[t.source] += t.count
+            weights[t.source, actions.index(t.action)] = _NEGLIGIBLE_WEIGHT
+        for t in machine.transitions:
+            if t.target is not None:
+                weights[t.source, actions.index(t.action)] += t.probability / visits[t.target]
+        totals = weights.cumsum(axis=1)
+        super().__init__(
+            StateFilter(machine),
+            lambda state: int(totals[state].searchsorted(rng.random() * totals[state, -1])),
+        )
 
 
 class Replay:

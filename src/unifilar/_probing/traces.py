@@ -26,6 +26,10 @@ class Traces(NamedTuple):
     ways: Ints
     # The actions that were masked out after each letter, if the environment has an action mask.
     masked: Bools | None = None
+    # Whether the probe cut off an episode that the environment would have gone on with.
+    interrupted: bool = False
+    # Whether the last round of exploration met a step that the machine before it ruled out.
+    surprised: bool = False
 
 
 def episode_numbers(episodes: Episodes) -> Ints:
