@@ -129,7 +129,8 @@ def judge_by_play(model: Model, playground: Playground, rng: np.random.Generator
         # The environment may be too large to learn, and yet simple enough to judge without a model.
         # A replay of the best episode matches it by construction, which is no evidence.
         unlearned = (fault or model.mispredicts) and best is not replayed
-        if unlearned and _never_beaten(best, model, returns, slight):
+        tolerance = max(slight, _PRECISION / 2 * gap.mean)
+        if unlearned and _never_beaten(best, model, returns, tolerance):
             reason = model.untried(reactive)
 
     at_least = max(gap.low, at_random.less(_Estimate.of(own.returns)).low)
@@ -231,7 +232,7 @@ def _disappoints(model: Model, plan: _Trial, best: _Trial, margin: float) -> str
     return None
 
 
-def _never_beaten(best: _Trial, model: Model, returns: Floats, slight: float) -> bool:
+def _never_beaten(best: _Trial, model: Model, returns: Floats, tolerance: float) -> bool:
     """Return whether ``best`` always finishes the task, as well as any episode that began alike.
 
     That record must have withstood the last part of the exploration. The policy must also pass
@@ -252,4 +253,5 @@ def _never_beaten(best: _Trial, model: Model, returns: Floats, slight: float) ->
     np.maximum.at(early_records, openings[early], returns[early])
     # A trial's episodes begin as the policy's own do, since they share their seeds.
     begun = openings[episodes_played(episodes, model.traces.ways, OWN)][: len(best.returns)]
-    return bool((np.minimum(best.returns, early_records[begun]) >= records[begun] - slight).all())
+    shortfalls = records[begun] - np.minimum(best.returns, early_records[begun])
+    return bool(shortfalls.max() <= tolerance)
