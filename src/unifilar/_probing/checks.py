@@ -98,7 +98,10 @@ class Model:
         np.logical_or.at(open_, path[at], True if masked is None else ~masked[at])
         for state, action in rows_of(graph):
             open_[state, self.actions.index(action)] = False
-        if _reach_probability(graph, open_.any(axis=1), min(last, _LONGEST_REACH)) < _REACHABLE:
+        if (
+            _reach_probability(graph, np.asarray(open_.any(axis=1)), min(last, _LONGEST_REACH))
+            < _REACHABLE
+        ):
             return None
         pairs = counted(int(open_.sum()), "pair")
         return f"the episodes left {pairs} of state and action untried, which may hide a reward"

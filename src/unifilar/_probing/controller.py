@@ -40,7 +40,7 @@ def extracted(
 
 def holding_files(stage: Stage[Fit]) -> Stage[tuple[Fit, list[Artifact]]]:
     """Run a fit, and return its files in place of yielding them, since they may not be wanted."""
-    files = []
+    files: list[Artifact] = []
     while True:
         try:
             event = next(stage)

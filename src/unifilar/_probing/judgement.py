@@ -93,7 +93,7 @@ def judge_by_play(model: Model, playground: Playground, rng: np.random.Generator
     episodes, discount, paid = model.episodes, model.discount, model.traces.recorded.letters
     returns = returns_of(paid, discount)
     own_steps = episodes_played(episodes, model.traces.ways, OWN)[episode_numbers(episodes)]
-    own = _Trial([paid[at] for at in np.flatnonzero(own_steps)], discount)
+    own = _Trial([paid[at] for at in np.flatnonzero(own_steps).tolist()], discount)
     at_random = _Estimate.of(returns[episodes_played(episodes, model.traces.ways, RANDOM)])
     reactive = reactive_machine(episodes)
     simple = MachineValues(reactive[0], model.actions, discount, model.horizon)
@@ -154,7 +154,7 @@ def judge_log(model: Model) -> Judgement:
     """Estimate the regret by the model alone, since nothing can be played."""
     regrets, episodes = model.regrets, model.episodes
     sums = (
-        np.bincount(episode_numbers(episodes), regrets.weights * steps)
+        np.bincount(episode_numbers(episodes), regrets.weights * steps).astype(float)
         for steps in (regrets.taken, regrets.clear, regrets.at_most)
     )
     gap, least, most = map(_Estimate.of, sums)

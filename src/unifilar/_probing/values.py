@@ -66,7 +66,8 @@ class MachineValues(ActionValues):
             return cells
 
         # These are indexed by the number of steps left. Any larger number uses ``_unlimited``.
-        self._tables, self._horizon = [np.zeros(shape)], horizon
+        self._tables: list[Floats] = [np.zeros(shape)]
+        self._horizon = horizon
         for _ in range(min(horizon or 0, _MAX_TABLE_CELLS // (shape[0] * shape[1]))):
             onward = process.onward @ state_values(self._tables[-1])
             self._tables.append(table(process.rewards + discount * onward))
@@ -192,7 +193,7 @@ def reactive_machine(episodes: Episodes) -> tuple[Machine, Ints]:
 
 def machine_to_plan_on(machine: Machine, states: Ints, split: Machine, path: Ints) -> Machine:
     """Return ``split`` if ``machine`` offers an action that a busy part of a state never took."""
-    offered, tried = defaultdict(set), defaultdict(set)
+    offered, tried = (defaultdict[int, set[str | None]](set) for _ in range(2))
     for actions, model in ((offered, machine), (tried, split)):
         for transition in model.transitions:
             actions[transition.source].add(transition.action)
