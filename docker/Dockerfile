@@ -8,9 +8,9 @@ COPY . /source
 RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheel /source && cp /source/constraints.txt /wheel
 
 FROM python:3.11-slim AS base
-# The wheel of pygraphviz links to these.
+# The wheel of pygraphviz links to the libraries. The font draws Chinese, Japanese and Korean names in figures.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends libglib2.0-0 libx11-6 libxext6 libxrender1 libexpat1 \
+    && apt-get install -y --no-install-recommends libglib2.0-0 libx11-6 libxext6 libxrender1 libexpat1 fonts-wqy-microhei \
     && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 1000 --create-home unifilar && install -d -o unifilar /data
 ENV UNIFILAR_HOME=/data NUMBA_CACHE_DIR=/data/compiled
@@ -37,11 +37,12 @@ FROM cpu AS worker
 HEALTHCHECK --interval=30s --timeout=20s --start-period=60s CMD ["python", "-m", "unifilar_workers.health"]
 CMD ["unifilar", "worker", "--device", "cpu"]
 
+# Inside a container it must listen on every address. Publish its port only to loopback or a TLS proxy.
 FROM cpu AS server
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=10s --start-period=60s CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/api/v1/health')"]
-CMD ["unifilar", "serve", "--host", "0.0.0.0", "--port", "8000", "--workers", "0"]
+CMD ["unifilar", "serve", "--host", "0.0.0.0", "--plain-http", "--port", "8000", "--workers", "0"]
 
 FROM server AS alone
 VOLUME /data
-CMD ["unifilar", "serve", "--host", "0.0.0.0", "--port", "8000"]
+CMD ["unifilar", "serve", "--host", "0.0.0.0", "--plain-http", "--port", "8000"]

@@ -27,7 +27,7 @@ export type Band = Schemas["Band"];
 export type Result = Schemas["Result"];
 export type Machine = Schemas["Machine"];
 export type Transition = Schemas["Transition"];
-export type Route = Schemas["Route"];
+export type Route = Schemas["Plan"];
 export type Heatmap = Schemas["Heatmap"];
 export type Merges = Schemas["Merges"];
 export type Analysis = Schemas["AnalysisJob"];
@@ -48,6 +48,7 @@ export type DatasetQuery = NonNullable<paths["/api/v1/datasets"]["get"]["paramet
 export type LogReview = Schemas["LogReview"];
 export type StatedFigure = Schemas["StatedFigure"];
 export type Moves = Schemas["Moves"];
+export type Share = Schemas["Share"];
 export type Curve = Schemas["Curve"];
 
 export interface Problem {

@@ -4,6 +4,7 @@ from unifilar._machines.alarms import USUAL_FALSE_ALARMS, calibration_of, label_
 from unifilar._machines.bisimulation import (
     Metric,
     bisimulation_distances,
+    bisimulation_seconds,
     bound_bisimulation,
     solve_bisimulation,
 )
@@ -11,6 +12,7 @@ from unifilar._machines.chain import long_run_distribution, start_distribution
 from unifilar._machines.equivalence import minimise, same_graph, unfold
 from unifilar._machines.exports.formats import EXPORTS, ExportName, format_of
 from unifilar._machines.exports.graphs import drawing
+from unifilar._machines.exports.text import Fonts, fonts_for
 from unifilar._machines.filtering import (
     ENDED,
     IMPOSSIBLE_BITS,
@@ -47,6 +49,7 @@ from unifilar._machines.measures import Measures, measures_of
 from unifilar._machines.new_logs import read_for
 from unifilar._machines.planning import (
     Plan,
+    PolicyMethod,
     Process,
     best_values,
     checked_start,
@@ -56,6 +59,13 @@ from unifilar._machines.planning import (
     process_of,
     value_iteration,
     why_no_plan,
+)
+from unifilar._machines.policy import (
+    Policy,
+    generator_policy,
+    is_deterministic,
+    likeliest_plan,
+    machine_policies,
 )
 from unifilar._machines.smoothing import Smoothing
 from unifilar._machines.streaming import StreamLabeller
@@ -70,6 +80,7 @@ __all__ = [
     "BeliefFilter",
     "ExportName",
     "Filtered",
+    "Fonts",
     "Generator",
     "History",
     "HistoryStep",
@@ -81,6 +92,8 @@ __all__ = [
     "Place",
     "Places",
     "Plan",
+    "Policy",
+    "PolicyMethod",
     "Process",
     "Score",
     "Smoothing",
@@ -90,6 +103,7 @@ __all__ = [
     "TrueStates",
     "best_values",
     "bisimulation_distances",
+    "bisimulation_seconds",
     "bound_bisimulation",
     "calibration_of",
     "capped_bits",
@@ -98,15 +112,20 @@ __all__ = [
     "dijkstra_routes",
     "drawing",
     "filter_of",
+    "fonts_for",
     "format_of",
+    "generator_policy",
     "history_name",
+    "is_deterministic",
     "judged",
     "label_and_score",
     "label_episodes",
     "label_log",
     "likeliest",
+    "likeliest_plan",
     "load_either",
     "long_run_distribution",
+    "machine_policies",
     "measures_of",
     "minimise",
     "oddness_of",

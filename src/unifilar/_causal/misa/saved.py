@@ -8,7 +8,16 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from unifilar._causal.misa.result import MisaResult
-from unifilar._core import Deferred, File, Floats, InputError, Record, file_names, unpack_as
+from unifilar._core import (
+    Deferred,
+    File,
+    Floats,
+    InputError,
+    Record,
+    file_names,
+    save_file,
+    unpack_as,
+)
 
 _RESTORED = Deferred[Callable[..., Any]]("unifilar._causal.misa.networks:restored_encoder")
 
@@ -22,7 +31,10 @@ class SavedRepresentation(Record):
 
 
 class Representation:
-    """MISA's shared encoder. Get one from ``unifilar.misa`` or ``Representation.load``."""
+    """MISA's shared encoder, from the first repeat.
+
+    Get one from ``unifilar.misa`` or ``Representation.load``.
+    """
 
     def __init__(self, _content: bytes, /) -> None:
         self._content, (self._about, weights) = _content, unpack_as(SavedRepresentation, _content)
@@ -49,8 +61,8 @@ class Representation:
         return codes.reshape(*given.shape[: -len(shape)], codes.shape[1])
 
     def save(self, path: str | PathLike[str]) -> None:
-        Path(path).write_bytes(self._content)
+        save_file(path, self._content)
 
     def __repr__(self) -> str:
-        own = self._about.result.methods[0]
+        own = self._about.result.methods[0].trials[0]
         return f"<Representation: {own.training:.3g} in training, {own.unseen:.3g} unseen>"

@@ -10,6 +10,7 @@ from unifilar._core import Record, counted
 from unifilar._data.episodes import Episodes
 from unifilar._data.log_reading import LogReading
 from unifilar._data.raw import NO_ROW, RawEpisodes
+from unifilar._data.readers.columns import roles_among
 
 _MOST_COLUMNS = 200
 
@@ -51,7 +52,34 @@ def account_of(recorded: RawEpisodes, log: Episodes, reward_levels: int) -> Acco
 
 
 def remembered_reading(log: RawEpisodes) -> LogReading:
-    return LogReading(options=log.remarks.settled)
+    """Return what a model must keep in order to read a new log as this one was read."""
+    options, roles = dict(log.remarks.settled), set(log.columns.values())
+    if "action" in roles and "next_observation" not in roles:
+        options.setdefault("timing", "after")
+    columns = dict(log.columns)
+    if columns:
+        # A table is recognised in any format.
+        options.pop("format", None)
+    # True states leave no trace in a model, unless their column's name would give it a role.
+    for name in [name for name, role in columns.items() if role == "true_state"]:
+        if not roles_among([name]):
+            del columns[name]
+            options.pop("true_state", None)
+    return LogReading(
+        options=options,
+        columns=columns,
+        closing_rows=options.get("timing") == "before" and _has_closing_rows(log),
+        notes=tuple(log.remarks.notes),
+    )
+
+
+def _has_closing_rows(log: RawEpisodes) -> bool:
+    """Whether most episodes finish with a row that has an observation and no action."""
+    if log.source is None or log.source.actions is None:
+        return False
+    opens = [letter.opens and not letter.resumes for letter in log.letters]
+    rows = log.source.seen[np.roll(opens, -1)]
+    return bool(((rows != NO_ROW) & (log.source.actions[rows] < 0)).mean() > 0.5)
 
 
 def columns_of(roles: Mapping[str, str | None]) -> list[Column]:

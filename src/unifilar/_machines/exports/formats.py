@@ -1,17 +1,26 @@
 """Every format that a machine or a generator can be written in."""
 
 from collections.abc import Callable
+from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from unifilar._core import InputError
-from unifilar._data import Transducer, model_of
+from unifilar._data import (
+    Transducer,
+    actions_of,
+    expanded,
+    observations_of,
+    with_whole_probabilities,
+)
 from unifilar._machines.exports import graphs
 from unifilar._machines.exports.excerpt import Excerpt, excerpt_of, names_of
 from unifilar._machines.exports.page import Page, page_of
 from unifilar._machines.exports.pictures import picture
 from unifilar._machines.exports.pomdp import pomdp
 from unifilar._machines.exports.prism import prism
+from unifilar._machines.exports.text import Fonts, fonts_for
 from unifilar._machines.exports.tikz import tikz
 
 ExportName = Literal[
@@ -41,8 +50,13 @@ def _mermaid(machine: Transducer, how: ExportOptions) -> str:
     return graphs.mermaid(machine, how.share, names_of(machine) if how.names else None)
 
 
-def _page(machine: Transducer, how: ExportOptions) -> Page:
-    return page_of(machine, how.share, named=how.names is not False)
+def _page(machine: Transducer, how: ExportOptions, fonts: Fonts) -> Page:
+    return page_of(machine, how.share, how.names is not False, fonts)
+
+
+def _picture(machine: Transducer, how: ExportOptions, format: str) -> bytes:
+    fonts = fonts_for(filter(None, [*actions_of(machine), *observations_of(machine)]), format)
+    return picture(_page(machine, how, fonts), format, fonts)
 
 
 EXPORTS: dict[str, Export] = {
@@ -50,18 +64,29 @@ EXPORTS: dict[str, Export] = {
     "dot": Export((".dot", ".gv"), lambda *given: graphs.dot(_excerpt(*given)), True),
     "graphml": Export((".graphml",), lambda machine, _: graphs.graphml(machine)),
     "mermaid": Export((".mmd", ".mermaid"), _mermaid, True),
-    "prism": Export((".prism", ".pm", ".nm"), lambda machine, _: prism(machine)),
-    "pomdp": Export((".pomdp",), lambda machine, how: pomdp(model_of(machine), how.discount)),
+    "prism": Export((".prism", ".pm", ".nm"), lambda machine, _: prism(expanded(machine))),
+    "pomdp": Export((".pomdp",), lambda machine, how: pomdp(expanded(machine), how.discount)),
     "svg": Export(
-        (".svg",), lambda *given: picture(_page(*given), "svg").decode(), True, "image/svg+xml"
+        (".svg",), lambda m, how: _picture(m, how, "svg").decode(), True, "image/svg+xml"
     ),
-    "pdf": Export((".pdf",), lambda *given: picture(_page(*given), "pdf"), True, "application/pdf"),
-    "png": Export((".png",), lambda *given: picture(_page(*given), "png"), True, "image/png"),
-    "tikz": Export((".tikz", ".tex"), lambda *given: tikz(_page(*given)), True),
+    "pdf": Export((".pdf",), partial(_picture, format="pdf"), True, "application/pdf"),
+    "png": Export((".png",), partial(_picture, format="png"), True, "image/png"),
+    "tikz": Export((".tikz", ".tex"), lambda m, how: tikz(_page(m, how, Fonts())), True),
 }
 
 
-def export(machine: Transducer, name: str, how: ExportOptions) -> str | bytes:
+def export(
+    machine: Transducer, target: str | PathLike[str], how: ExportOptions
+) -> str | bytes | None:
+    """Return the content of a format, or write a file in the format that its ending names."""
+    if isinstance(target, str) and not Path(target).suffix:
+        return _content(machine, target, how)
+    content = _content(machine, format_of(Path(target)), how)
+    Path(target).write_bytes(content.encode() if isinstance(content, str) else content)
+    return None
+
+
+def _content(machine: Transducer, name: str, how: ExportOptions) -> str | bytes:
     if name.lower() not in EXPORTS:
         raise InputError(f"there is no format {name!r}; the formats are {', '.join(EXPORTS)}")
     if not 0 <= how.discount <= 1:
@@ -70,7 +95,8 @@ def export(machine: Transducer, name: str, how: ExportOptions) -> str | bytes:
         raise InputError(f"the share must be above 0 and at most 1, not {how.share}")
     if not EXPORTS[name.lower()].draws and (how.share is not None or how.names):
         raise InputError(f"a share and names are for drawings, and {name} holds the whole model")
-    return EXPORTS[name.lower()].write(machine, how)
+    chosen = EXPORTS[name.lower()]
+    return chosen.write(with_whole_probabilities(machine) if chosen.draws else machine, how)
 
 
 def format_of(path: Path) -> str:
