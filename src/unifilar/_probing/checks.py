@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from unifilar._core import Bools, Floats, Ints, counted
-from unifilar._data import Episodes, SymbolisedEpisodes, rows_of
+from unifilar._core import Bools, Floats, InputError, Ints, counted
+from unifilar._data import Episodes, SymbolisedEpisodes, expanded, has_known_state, rows_of
 from unifilar._learning import Fit
-from unifilar._machines import Machine
-from unifilar._machines.planning import process_of
+from unifilar._machines import Machine, process_of
 from unifilar._probing.regrets import Regrets
 from unifilar._probing.traces import Traces, depths_of, episode_numbers
 from unifilar._probing.values import (
@@ -22,7 +21,7 @@ from unifilar._probing.values import (
 )
 
 # These warnings say that a machine lacks states that the data shows.
-_FAILED_CHECKS = {"missing_states", "mixed_states", "worse_than_rival"}
+_FAILED_CHECKS = {"ignores_observations", "missing_states", "mixed_states", "worse_than_rival"}
 # An untried action matters if some policy reaches it with this probability.
 _REACHABLE, _LONGEST_REACH = 0.1, 1_000
 # A history contradicts the values if it has so many steps, and they gain so many standard errors.
@@ -48,11 +47,21 @@ class Model:
         self._codes = {warning.code for warning in fit.verdict.warnings}
         machine = machine_to_plan_on(fit.machine, fit.states, self._split, self._path)
         self._states = self._path if machine is self._split else fit.states
-        self.values: ActionValues = (
-            MachineValues(machine, actions, discount, horizon)
-            if fit.generator is None
-            else GeneratorValues(fit.generator, actions, discount)
-        )
+        of_generator = self._generator_values()
+        self._uses_machine = of_generator is None
+        self.values = of_generator or MachineValues(machine, actions, discount, horizon)
+
+    def _generator_values(self) -> ActionValues | None:
+        """Return None unless a generator is recommended, and is small enough to plan on."""
+        if self.fit.generator is None:
+            return None
+        try:
+            generator = expanded(self.fit.generator)
+            if has_known_state(generator):
+                return MachineValues(generator, self.actions, self.discount, self.horizon)
+            return GeneratorValues(generator, self.actions, self.discount)
+        except InputError:
+            return None
 
     @cached_property
     def regrets(self) -> Regrets:
@@ -69,7 +78,7 @@ class Model:
 
     def fault(self, margin: float) -> str | None:
         """Return why the values cannot be trusted, if so. A gain below ``margin`` is ignored."""
-        if self.fit.generator is None and self._codes & _FAILED_CHECKS:
+        if self._uses_machine and self._codes & _FAILED_CHECKS:
             return "the model of the environment failed its checks, so a better policy may exist"
         if any(self._gains(feature, margin) for feature in _features(self.episodes)):
             return (

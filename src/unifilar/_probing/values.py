@@ -8,11 +8,18 @@ import numpy as np
 from scipy import sparse
 
 from unifilar._core import Floats, Ints
-from unifilar._data import Episodes, Letter, Start, Transition, numbered_states, rows_of
-from unifilar._machines import Generator, Machine, StateFilter, likeliest
-from unifilar._machines.filtering import Belief, BeliefFilter
+from unifilar._data import Episodes, Letter, Start, Transducer, Transition, numbered_states, rows_of
+from unifilar._machines import (
+    BeliefFilter,
+    Generator,
+    Machine,
+    StateFilter,
+    best_values,
+    likeliest,
+    process_of,
+)
+from unifilar._machines.filtering import Belief
 from unifilar._machines.moves import moves_of
-from unifilar._machines.planning import best_values, process_of
 from unifilar._probing.traces import episode_numbers
 
 Actions = tuple[str | None, ...]
@@ -51,10 +58,10 @@ class ActionValues(ABC):
 
 
 class MachineValues(ActionValues):
-    """Backward induction on a machine, for episodes that are cut off after ``horizon`` steps."""
+    """Backward induction on a model whose state is known, for episodes of ``horizon`` steps."""
 
     def __init__(
-        self, machine: Machine, actions: Actions, discount: float, horizon: int | None
+        self, machine: Transducer, actions: Actions, discount: float, horizon: int | None
     ) -> None:
         super().__init__(StateFilter(machine), actions)
         process, shape = process_of(machine), (len(machine.states), len(actions))
@@ -87,7 +94,7 @@ class GeneratorValues(ActionValues):
     def __init__(self, generator: Generator, actions: Actions, discount: float) -> None:
         self._beliefs = BeliefFilter(generator)
         super().__init__(self._beliefs, actions)
-        self._vectors, self._discount = generator.plan(discount)._vectors, discount
+        self._vectors, self._discount = generator.plan(discount).vectors, discount
         size, moves = len(generator.states), moves_of(generator)
         self._rewards = np.full((len(actions), size), np.nan)
         self._rewards[[actions.index(action) for action, _ in moves]] = 0
