@@ -21,7 +21,7 @@ from unifilar._probing.values import (
 )
 
 # These warnings say that a machine lacks states that the data shows.
-_FAILED_CHECKS = {"ignores_observations", "missing_states", "mixed_states", "worse_than_rival"}
+_FAILED_CHECKS = {"missing_states", "mixed_states", "worse_than_rival"}
 # An untried action matters if some policy reaches it with this probability.
 _REACHABLE, _LONGEST_REACH = 0.1, 1_000
 # A history contradicts the values if it has so many steps, and they gain so many standard errors.
@@ -74,7 +74,7 @@ class Model:
 
     @property
     def has_unclear_symbols(self) -> bool:
-        return "unclear_symbols" in self._codes
+        return bool(self._codes & {"ignores_observations", "unclear_symbols"})
 
     def fault(self, margin: float) -> str | None:
         """Return why the values cannot be trusted, if so. A gain below ``margin`` is ignored."""
