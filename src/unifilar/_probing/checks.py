@@ -26,7 +26,7 @@ _FAILED_CHECKS = {"missing_states", "mixed_states", "worse_than_rival"}
 _REACHABLE, _LONGEST_REACH = 0.1, 1_000
 # A history contradicts the values if it has so many steps, and they gain so many standard errors.
 _FEWEST_STEPS, _CONTRADICTION = 10, 4.5
-_TESTED_LETTERS = 32
+_TESTED_LETTERS, _WELL_TRIED = 32, 5
 
 
 class Model:
@@ -87,7 +87,12 @@ class Model:
             )
         # A learner folds what it has seldom seen into what it knows, which hides the unexplored.
         # That shows where nothing is random, since every surprise is then a fault of the model.
-        surprised = self.traces.surprised or any(t.probability < 1 for t in self._split.transitions)
+        # The surprises of exploration may instead be due to the quick machine that steered it, so
+        # they count only if the final machine is thin somewhere.
+        thin = bool(self._codes) or min(t.count for t in self._split.transitions) < _WELL_TRIED
+        surprised = (self.traces.surprised and thin) or any(
+            t.probability < 1 for t in self._split.transitions
+        )
         if surprised and _is_deterministic(self.episodes):
             return "the environment was not explored to its end, and the rest may hide a reward"
         return None

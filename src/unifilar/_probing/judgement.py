@@ -124,12 +124,13 @@ def judge_by_play(model: Model, playground: Playground, rng: np.random.Generator
     gap = best.lead(own)
     if reason is None:
         margin = _MODEL_ERROR * max(stake, gap.mean)
-        fault = _disappoints(model, plan, best, margin) or model.fault(margin)
+        # A shortfall of the best policy is tolerated if it hardly changes the regret.
+        tolerance = max(slight, _PRECISION / 2 * gap.mean)
+        fault = _disappoints(model, plan, best, max(margin, tolerance)) or model.fault(margin)
         reason = fault or model.untried()
         # The environment may be too large to learn, and yet simple enough to judge without a model.
         # A replay of the best episode matches it by construction, which is no evidence.
         unlearned = (fault or model.mispredicts) and best is not replayed
-        tolerance = max(slight, _PRECISION / 2 * gap.mean)
         if unlearned and _never_beaten(best, model, returns, tolerance):
             reason = model.untried(reactive)
 
