@@ -1,6 +1,13 @@
 """The ε-machine, and all that is computed from it alone."""
 
-from unifilar._machines.alarms import USUAL_FALSE_ALARMS, calibration_of, label_episodes, oddness_of
+from unifilar._machines.alarms import (
+    USUAL_FALSE_ALARMS,
+    Oddness,
+    calibration_of,
+    label_episodes,
+    oddness_from_bits,
+    oddness_of,
+)
 from unifilar._machines.bisimulation import (
     Metric,
     bisimulation_distances,
@@ -33,7 +40,7 @@ from unifilar._machines.histories import (
     Places,
     Trail,
     history_name,
-    shortest_trails,
+    most_common_histories,
 )
 from unifilar._machines.judging import Judge, judged
 from unifilar._machines.labelling import (
@@ -46,7 +53,7 @@ from unifilar._machines.labelling import (
 )
 from unifilar._machines.machine import Machine, parse_machine
 from unifilar._machines.measures import Measures, measures_of
-from unifilar._machines.new_logs import read_for
+from unifilar._machines.new_logs import plain_value, read_for
 from unifilar._machines.planning import (
     Plan,
     PolicyMethod,
@@ -89,6 +96,7 @@ __all__ = [
     "Measures",
     "Metric",
     "Move",
+    "Oddness",
     "Place",
     "Places",
     "Plan",
@@ -128,16 +136,18 @@ __all__ = [
     "machine_policies",
     "measures_of",
     "minimise",
+    "most_common_histories",
+    "oddness_from_bits",
     "oddness_of",
     "parse_generator",
     "parse_machine",
+    "plain_value",
     "plan_of",
     "process_of",
     "read_for",
     "run_filter",
     "same_graph",
     "score_log",
-    "shortest_trails",
     "solve_bisimulation",
     "source_in",
     "start_distribution",

@@ -11,7 +11,7 @@ import numpy as np
 from unifilar._core import InputError
 from unifilar._data import (
     NO_ROW,
-    UNDECIDED_TIMING,
+    NOTHING_REMEMBERED,
     Letter,
     Model,
     RawEpisodes,
@@ -24,14 +24,11 @@ from unifilar._data import (
     notes_on,
     observations_of,
     opening,
+    read_as_remembered,
     read_object,
     reading_of,
     show_remarks,
     symbols_of,
-)
-from unifilar._data.readers.remembered import (
-    NOTHING_REMEMBERED,
-    read_as_remembered,
     timing_for,
     with_defaults,
 )
@@ -81,7 +78,7 @@ def read_for(
 
     log = read_as_remembered(
         data,
-        with_defaults(given, known),
+        with_defaults(given.lenient(), known),
         remembered,
         lambda how: _with_timing(machine, read, how),
         traits.observations,
@@ -126,8 +123,6 @@ def _with_timing(
     readable = inferred or attempt("after") or attempt("before")
     if readable is None:
         raise refusals["after"]
-    if inferred and UNDECIDED_TIMING in inferred.remarks.warnings:
-        inferred = None
     remembered = timing_for(machine.reading or NOTHING_REMEMBERED, readable.columns)
     found = inferred.remarks.settled.get("timing") if inferred else None
     if inferred and found is None:
@@ -245,18 +240,18 @@ def speller(machine: Transducer) -> Callable[[Letter], Letter]:
     """A log's 1.0 is the machine's 1, and a float32's reward is the one that was meant."""
     own = actions_of(machine), observations_of(machine), [t.reward for t in machine.transitions]
     exact = [set(values) for values in own]
-    alike = [{_plain(value): value for value in values} for values in own]
+    alike = [{plain_value(value): value for value in values} for values in own]
 
     @lru_cache(_SPELLINGS)
     def spelled(letter: Letter) -> Letter:
         parts: Any = zip(letter[:3], exact, alike, strict=True)
-        meant = (x if x in known else like.get(_plain(x), x) for x, known, like in parts)
+        meant = (x if x in known else like.get(plain_value(x), x) for x, known, like in parts)
         return Letter._make([*meant, *letter[3:]])
 
     return spelled
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     if isinstance(value, str):
         return _POINT_NOUGHT.sub(r"\1", _TRUTH.sub(lambda word: word[0].lower(), value))
     with np.errstate(over="ignore"):

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from unifilar._core import Floats, InputError, Ints
+from unifilar._core import AmbiguousLogError, Floats, Ints
 from unifilar._data.raw import Remarks
 from unifilar._data.readers.assembly.evidence import CLEAR, evidence, gaussian_evidence, projected
 from unifilar._data.readers.assembly.rows import MISSING, Ordered, StepRows, changes
@@ -18,9 +18,8 @@ _FAR_WORSE = 5
 _MOST_PAIRS = 100_000
 _MOST_NUMBERS, _MOST_ACTIONS = 16, 64
 UNDECIDED_TIMING = (
-    "The log does not show whether a row's observation came before its action or after. It "
-    "is taken to have come after, and the machine is wrong if it did not. Set timing to "
-    "'before' or 'after'."
+    "the log does not show whether each observation was seen before the action beside it was "
+    "taken, or resulted from that action. Set the option timing to 'before' or 'after'"
 )
 _NOTES = {
     "after": "Each observation is taken to follow its row's action, since {}. If it came before, "
@@ -46,21 +45,20 @@ def timing_of(steps: StepRows, order: Ordered, reading: Reading, remarks: Remark
         timing, reason = "before", "last rows have no action"
     elif lead < 1 and idle[order.first].any():
         timing, reason = "after", "some first rows have no action"
+    elif abs(lead) < 1 and steps.own_format:
+        timing, reason = "after", "the columns are those of Unifilar's own episode table"
     elif abs(lead) < 1:
-        return _undecided(steps, remarks)
+        return _undecided(steps, reading, remarks)
     remarks.settled["timing"] = timing
     remarks.notes.append(_NOTES[timing].format(reason))
     return timing
 
 
-def _undecided(steps: StepRows, remarks: Remarks) -> Timing:
-    if steps.unit == "step":
-        raise InputError(
-            "there are as many observations as actions, and they do not show which came first. "
-            "Set the option timing to 'before' or 'after'"
-        )
+def _undecided(steps: StepRows, reading: Reading, remarks: Remarks) -> Timing:
+    # With a single action, either timing gives a valid model, but an existing model needs its own.
+    if steps.actions.max() > 0 or not reading.strict:
+        raise AmbiguousLogError(UNDECIDED_TIMING)
     remarks.settled["timing"] = "after"
-    remarks.warnings.append(UNDECIDED_TIMING)
     return "after"
 
 
