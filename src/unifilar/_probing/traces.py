@@ -71,15 +71,18 @@ def horizon_of(episodes: Episodes) -> int | None:
 
 def logged(source: Any, reading: Reading, hidden: str | None) -> Traces:
     """A row's vector is the one that has taken in that row's observation."""
-    log = read_object(source, reading)
+    try:
+        log = read_object(source, reading)
+    except InputError as error:
+        if UNDECIDED_TIMING not in str(error):
+            raise
+        traces = logged(source, reading.model_copy(update={"timing": "before"}), hidden)
+        traces.recorded.remarks.warnings.append(_TAKEN_AS_BEFORE)
+        return traces
     if not isinstance(log, RawEpisodes) or log.source is None:
         raise InputError("give a policy and its environment, or a log with hidden vectors")
     if not any(letter.action for letter in log.letters):
         raise InputError("this log has no actions, so it shows no policy")
-    if UNDECIDED_TIMING in log.remarks.warnings:
-        traces = logged(source, reading.model_copy(update={"timing": "before"}), hidden)
-        traces.recorded.remarks.warnings.append(_TAKEN_AS_BEFORE)
-        return traces
     before = log.remarks.settled.get("timing", "before") == "before"
     as_observed = {"observation": _columns(log, hidden or "hidden"), "next_observation": "none"}
     as_observed |= {"treat_as": "numbers", "timing": "before" if before else "after"}
