@@ -234,7 +234,7 @@ def probe(
     seed: Seed = None,
     out: Out = None,
 ) -> None:
-    """Find which causal states an agent's memory confuses, and what that costs."""
+    """Measure an agent's regret, and find the confusions and other mistakes behind it."""
     fields = {"hidden": hidden, "steps": steps, "max_steps": max_steps, "discount": discount}
     settings = validated(ProbeSettings, {"name": _named_after(file), "seed": seed or 0, **fields})
     resources = Resources(source=ProbedPolicy(file, plays_in), reading=reading)

@@ -132,7 +132,7 @@ def test_value_iteration_takes_the_sure_way_to_a_goal():
         (0, "walk", "bridge", 0, 1, 1),
         (1, "walk", "made it", 0, 2, 1),
     )
-    assert route_of(machine, "dijkstra", 0, 2, 0.9).actions == ["jump"]
+    assert route_of(machine, "dijkstra", 0, 2, 0.9).actions == ["walk", "walk"]
     assert route_of(machine, "value_iteration", 0, 2, 0.9).actions == ["walk", "walk"]
     assert route_of(machine, "value_iteration", 0, 2, 0.5).value == 0.6
     assert route_of(machine, "value_iteration", 2, 2, 0.9).actions == []

@@ -3,9 +3,9 @@ from pydantic import Field
 
 from unifilar._core import MAX_SEED, USUAL_DISCOUNT, Spec, file_names
 from unifilar._envs import Environment, PixelRun, Registered, Uploaded
-from unifilar._inspection import Method, Played, Route, play, route_of
+from unifilar._inspection import Played, play, route_of
 from unifilar._learning import BeliefMap, Result
-from unifilar._machines import Generator, Machine, parse_machine
+from unifilar._machines import Generator, Machine, Plan, PolicyMethod, parse_machine
 from unifilar._runs import parse_run
 from unifilar_server.dependencies import AllRuns, Discount, Inspecting, OneMachine, OneRun
 from unifilar_server.inspector import discount_of
@@ -61,9 +61,9 @@ def get_plan(
     machine: OneMachine,
     start: int | None = None,
     goal: int | None = None,
-    method: Method | None = None,
+    method: PolicyMethod | None = None,
     discount: Discount = None,
-) -> Route:
+) -> Plan:
     """The plan between two states; by default, the plan of the run's recommended policy."""
     # Before the run has a result, its discount is not known.
     known = run.result is not None or discount is not None

@@ -20,7 +20,7 @@ from unifilar._inspection.merging import Merges, merges_of
 from unifilar._inspection.playing import Played, play
 from unifilar._inspection.profiles import StateProfile, StateProfiles, StateSummary
 from unifilar._inspection.reviewing import LabelledRow, LogReview, review_log, rows_around
-from unifilar._inspection.routes import Method, Route, route_of
+from unifilar._inspection.routes import route_of
 from unifilar._inspection.thinning import thinned
 
 __all__ = [
@@ -32,9 +32,7 @@ __all__ = [
     "LabelledRow",
     "LogReview",
     "Merges",
-    "Method",
     "Played",
-    "Route",
     "Scenery",
     "StateProfile",
     "StateProfiles",

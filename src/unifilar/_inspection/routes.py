@@ -17,8 +17,6 @@ from unifilar._machines import (
     why_no_plan,
 )
 
-Method, Route = PolicyMethod, Plan
-
 
 def route_of(
     machine: Machine,

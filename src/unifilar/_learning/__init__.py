@@ -1,5 +1,6 @@
 """From episodes to a machine and its verdict."""
 
+from unifilar._learning.exploration import Explorer, RepeatedActions, sketch
 from unifilar._learning.figures import stated, summarise_machine
 from unifilar._learning.fitting import Fit, check_enough, fit_machine
 from unifilar._learning.hidden.finishing import BeliefMap
@@ -27,12 +28,14 @@ __all__ = [
     "Collection",
     "DiscretiserName",
     "EncoderSettings",
+    "Explorer",
     "Fit",
     "LearnerName",
     "LearningSettings",
     "Learnt",
     "MachineLearner",
     "RecommendedPolicy",
+    "RepeatedActions",
     "Result",
     "Returns",
     "RunSpec",
@@ -40,6 +43,7 @@ __all__ = [
     "fit_machine",
     "learn_machine",
     "report",
+    "sketch",
     "stated",
     "summarise_machine",
     "summary_html",

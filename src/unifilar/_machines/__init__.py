@@ -23,6 +23,7 @@ from unifilar._machines.exports.text import Fonts, fonts_for
 from unifilar._machines.filtering import (
     ENDED,
     IMPOSSIBLE_BITS,
+    Belief,
     BeliefFilter,
     Filtered,
     StateFilter,
@@ -53,6 +54,7 @@ from unifilar._machines.labelling import (
 )
 from unifilar._machines.machine import Machine, parse_machine
 from unifilar._machines.measures import Measures, measures_of
+from unifilar._machines.moves import moves_of
 from unifilar._machines.new_logs import plain_value, read_for
 from unifilar._machines.planning import (
     Plan,
@@ -84,6 +86,7 @@ __all__ = [
     "IMPOSSIBLE_BITS",
     "IS_FAULT",
     "USUAL_FALSE_ALARMS",
+    "Belief",
     "BeliefFilter",
     "ExportName",
     "Filtered",
@@ -137,6 +140,7 @@ __all__ = [
     "measures_of",
     "minimise",
     "most_common_histories",
+    "moves_of",
     "oddness_from_bits",
     "oddness_of",
     "parse_generator",

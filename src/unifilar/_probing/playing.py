@@ -16,7 +16,7 @@ from unifilar._data import (
     symbolise,
 )
 from unifilar._envs import Environment, LetterPolicy, RandomPolicy, TimeStep, play_episode
-from unifilar._learning.exploration import Explorer, RepeatedActions, sketch
+from unifilar._learning import Explorer, RepeatedActions, sketch
 from unifilar._machines import StateFilter, run_filter
 from unifilar._probing.policies import Follower
 from unifilar._probing.strategies import ConstantActions, EpsilonGreedy, RandomTour, RareOutcomes

@@ -6,7 +6,7 @@ import numpy as np
 
 from unifilar._data import Episodes, Letter
 from unifilar._envs import LetterPolicy, StatePolicy
-from unifilar._learning.exploration import RepeatedActions
+from unifilar._learning import RepeatedActions
 from unifilar._machines import Machine, StateFilter
 from unifilar._probing.traces import depths_of, episode_numbers
 from unifilar._probing.values import Actions

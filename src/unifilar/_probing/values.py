@@ -10,16 +10,16 @@ from scipy import sparse
 from unifilar._core import Floats, Ints
 from unifilar._data import Episodes, Letter, Start, Transducer, Transition, numbered_states, rows_of
 from unifilar._machines import (
+    Belief,
     BeliefFilter,
     Generator,
     Machine,
     StateFilter,
     best_values,
     likeliest,
+    moves_of,
     process_of,
 )
-from unifilar._machines.filtering import Belief
-from unifilar._machines.moves import moves_of
 from unifilar._probing.traces import episode_numbers
 
 Actions = tuple[str | None, ...]

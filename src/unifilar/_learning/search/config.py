@@ -8,9 +8,6 @@ from unifilar._core import limits
 class SearchConfig(NamedTuple):
     # The most states times letters. The search holds its tables whole.
     most_cells: int = limits.MAX_LEARNED_CELLS
-    # Where that is too few for a state after each letter, full tables are slow and nearly empty.
-    # They then get this many cells, or this many for each step if that is more.
-    sparse_cells: tuple[int, int] = (2_000_000, 10)
     # To say where an edge leads: the choice among some fifty states.
     edge_cost: float = 4.0
     # The least and the most Dirichlet concentration that is fitted, and how many are tried.

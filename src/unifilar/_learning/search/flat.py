@@ -39,10 +39,7 @@ class FlatEpisodes(NamedTuple):
 
     @property
     def most_states(self) -> int:
-        cells, (least, each) = self.config.most_cells, self.config.sparse_cells
-        if len(self.base) ** 2 > cells:
-            cells = min(cells, max(least, each * len(self.letters)))
-        return min(limits.MAX_LEARNED_STATES, cells // len(self.base))
+        return min(limits.MAX_LEARNED_STATES, self.config.most_cells // len(self.base))
 
     @property
     def out_of_time(self) -> bool:
