@@ -233,6 +233,15 @@ def test_a_policy_that_is_no_better_than_random_play_has_failed(seed):
     assert learned.outcome == "failed"
 
 
+def test_a_policy_that_earns_little_of_what_its_model_predicts_has_failed():
+    maze = {"kind": "key-door", "layout": 2, "view": "walls", "slip": 0.1}
+    result = unifilar.run({"environment": maze, "learner": "search"}).result
+    # The machine forgets the key, so its policy fetches that for ever and never leaves.
+    assert result["policy"]["return"] == pytest.approx(-9.4)
+    assert result["verdict"]["outcome"] == "failed"
+    assert "The model predicts" in result["verdict"]["warnings"][0]["message"]
+
+
 def test_a_model_that_ignores_the_observations_has_failed(tmp_path):
     readings = pl.DataFrame({"obs": np.random.default_rng(0).normal(size=2_000)})
     with warnings.catch_warnings(record=True) as caught:

@@ -31,6 +31,14 @@ _NO_BETTER = (
     "{:.4g}. Unless no policy can do better, the model has missed what decides the reward. Collect "
     "more steps, with exploration, or train a recurrent agent instead."
 )
+_OVERESTIMATED = (
+    "The model predicts that its best policy earns {:.4g} per episode, but it earns {:.4g}, "
+    "against {:.4g} for random play. The model has missed something that decides the reward. "
+    "Collect more steps, with exploration."
+)
+# A policy that realises under these shares of its predicted gain shows the model to be an
+# approximation, or to have failed.
+_APPROXIMATE_SHARE, _FAILED_SHARE = 0.5, 0.1
 _CUT_OFF = (
     "The environment declares no time limit, so test episodes were cut off at "
     f"{USUAL_FOREIGN_LENGTH:,} steps, and the returns leave out any later rewards. Wrap it in "
@@ -80,8 +88,16 @@ def with_returns(
         field: Returns(**{method: found[place] for method, found in figures.items()})
         for place, field in enumerate(_FIELDS)
     }
-    failure = [_NO_BETTER.format(figures[best.method][0], figures["random"][0])] * failed
-    verdict = result.verdict.with_warnings("no_better_than_random", failure)
+    earned = figures[best.method][0], figures["random"][0]
+    verdict = result.verdict.with_warnings(
+        "no_better_than_random", [_NO_BETTER.format(*earned)] * failed
+    )
+    realised = None if failed else arena.realised_share(best, played[best.method], played["random"])
+    if realised and realised.share < _APPROXIMATE_SHARE:
+        verdict = verdict.with_warnings(
+            "no_better_than_random" if realised.share < _FAILED_SHARE else "overestimated_return",
+            [_OVERESTIMATED.format(realised.predicted_return, *earned)],
+        )
     chosen_limit = spec.collection.max_steps == USUAL_FOREIGN_LENGTH
     if getattr(environment, "episodes_cut_off", 0) > cut_off and not chosen_limit:
         verdict = verdict.with_warnings("environment", [_CUT_OFF])

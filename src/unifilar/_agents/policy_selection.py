@@ -1,22 +1,24 @@
 """Playing a run's policies in the real environment, to choose one and to test it."""
 
 import math
+import random
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from unifilar._core import Floats, generator, mean_and_error, subseed, tidy
-from unifilar._data import Symboliser
+from unifilar._data import Symboliser, Transducer
 from unifilar._envs import BeliefPolicy, Environment, Player, Rollouts
 from unifilar._learning import Fit, RecommendedPolicy
-from unifilar._machines import Policy, filter_of
+from unifilar._machines import Belief, Policy, StateFilter, shared_filter
 
 # A lead over random play must be this many standard errors. Until it is, the episodes are doubled,
 # at most this many times and within this many steps.
 _CLEAR_ERRORS, _DOUBLINGS, _MAX_STEPS = 2.5, 4, 400_000
-_FEW_EPISODES, _ROUNDING = 10, 1e-9
+_FEW_EPISODES, _PREDICTED_STEPS, _ROUNDING = 10, 20_000, 1e-9
 
 
 class Played(NamedTuple):
@@ -26,6 +28,12 @@ class Played(NamedTuple):
     discounted: Floats
 
 
+class Realised(NamedTuple):
+    predicted_return: float
+    # The policy's real gain over random play, as a share of the predicted gain.
+    share: float
+
+
 class Arena:
     def __init__(
         self, environment: Environment, fit: Fit, max_steps: int, discount: float, seed: int
@@ -33,28 +41,63 @@ class Arena:
         self._environment, self._fit, self._seed = environment, fit, seed
         self._max_steps, self._discount = max_steps, discount
         self._symboliser = Symboliser(fit.machine.perception)
-        self._rng = generator(seed, "control")
+        self._rng, self._longest = generator(seed, "control"), 0
 
     def play(self, policy: Policy | None, purpose: str, episodes: int) -> Played:
         """Play a policy, or at random. A run that is out of time plays only a few episodes."""
-        names, fit = self._environment.action_names, self._fit
-        numbers = {name: number for number, name in enumerate(names) if name is not None}
-
-        def choose(belief: dict[int, float]) -> int:
-            action = policy and policy.action(belief)
-            return numbers[action] if action else int(self._rng.integers(len(names)))
-
-        model = fit.model if policy and policy.on_generator else fit.machine
+        fit, choose = self._fit, partial(self._action, policy)
         player = Player(self._environment, self._symboliser, subseed(self._seed, purpose))
-        acting = BeliefPolicy(filter_of(model), choose)
+        acting = BeliefPolicy(self._filter(policy), choose)
         returns, discounted = list[float](), list[float]()
         while len(returns) < episodes and not (fit.budget.spent and len(returns) >= _FEW_EPISODES):
             played = Rollouts()
             player.play(acting, self._max_steps, played)
             returns += played.returns
+            self._longest = max(self._longest, len(played.raw) - 1)
             rewards = enumerate(letter.reward for letter in played.raw[1:])
             discounted.append(sum(reward * self._discount**t for t, reward in rewards))
         return Played(np.array(returns), np.array(discounted))
+
+    def predicted_returns(self, policy: Policy, episodes: int) -> Floats:
+        """Play a policy inside its own model, for as long as the longest real episode so far."""
+        beliefs, names = self._filter(policy), self._environment.action_names
+        starts = self._model(policy).start
+        draws = random.Random(subseed(self._seed, "predicted"))
+        firsts = draws.choices(starts, [x.probability for x in starts], k=episodes)
+        returns = np.zeros(episodes)
+        for episode, first in enumerate(firsts):
+            belief = beliefs.begin(first.observation)
+            for _ in range(self._longest):
+                action = names[self._action(policy, belief)]
+                if not (outcomes := beliefs.predict(belief, action)):
+                    break
+                [symbol] = draws.choices(list(outcomes), list(outcomes.values()))
+                returns[episode] += symbol[1]
+                if symbol[2]:
+                    break
+                belief = beliefs.update(belief, action, symbol)
+        return returns
+
+    def realised_share(self, policy: Policy, played: Played, at_random: Played) -> Realised | None:
+        """Compare the policy's gain over random play with the gain that its model predicts.
+
+        Return None unless the policy clearly earns less than predicted.
+        """
+        if self._fit.budget.spent:
+            return None
+        episodes = min(
+            len(played.returns), max(_FEW_EPISODES, _PREDICTED_STEPS // max(1, self._longest))
+        )
+        predicted, predicted_error = mean_and_error(
+            self.predicted_returns(policy, episodes).tolist()
+        )
+        real, real_error = mean_and_error(played.returns.tolist())
+        baseline = float(at_random.returns.mean())
+        if predicted_error is None or real_error is None or predicted <= baseline:
+            return None
+        if predicted - real <= _CLEAR_ERRORS * math.hypot(predicted_error, real_error):
+            return None
+        return Realised(predicted, (real - baseline) / (predicted - baseline))
 
     def best(self, policies: Sequence[Policy], episodes: int) -> Policy:
         """Keep the earliest policy unless a later one earns more, by over a standard error.
@@ -82,6 +125,16 @@ class Arena:
             played, at_random = (self.play(x, f"test {doubling}", episodes) for x in (policy, None))
         leads = _leads(played, at_random)
         return leads[0] >= 0 and max(leads) > _CLEAR_ERRORS
+
+    def _model(self, policy: Policy | None) -> Transducer:
+        return self._fit.model if policy and policy.on_generator else self._fit.machine
+
+    def _filter(self, policy: Policy | None) -> StateFilter:
+        return shared_filter(self._model(policy))
+
+    def _action(self, policy: Policy | None, belief: Belief) -> int:
+        action, names = policy and policy.action(belief), self._environment.action_names
+        return names.index(action) if action else int(self._rng.integers(len(names)))
 
 
 def summary_of(policy: Policy, played: Played) -> RecommendedPolicy:

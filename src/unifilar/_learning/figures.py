@@ -24,7 +24,7 @@ POLICY_NAMES = {
 _OPENINGS = {"reliable": "Reliable", "uncertain": "Uncertain", "approximation": "An approximation"}
 _FAILURES = {
     "ignores_observations": "the model ignores the observations",
-    "no_better_than_random": "the best policy is no better than random play",
+    "no_better_than_random": "the best policy is little or no better than random play",
 }
 
 

@@ -68,10 +68,11 @@ def advice_for(selection: Selection, scores: Scores, states: int) -> Advice:
     generator, reason = selection
     gains = scores.machine - generator.losses
     message = (
-        f"Use the machine. The best generator, {generator.description}, is not clearly better."
+        f"The recommended model is the machine. The best generator, {generator.description}, is "
+        "not clearly better."
     )
     if reason is not None:
-        message = f"Use the generator, {generator.description}. It {reason}."
+        message = f"The recommended model is the generator, {generator.description}. It {reason}."
     return Advice(
         use="machine" if reason is None else "generator",
         message=message,

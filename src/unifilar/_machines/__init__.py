@@ -43,7 +43,7 @@ from unifilar._machines.histories import (
     history_name,
     most_common_histories,
 )
-from unifilar._machines.judging import Judge, judged
+from unifilar._machines.judging import Judge, judged, shared_filter
 from unifilar._machines.labelling import (
     IS_FAULT,
     Score,
@@ -152,6 +152,7 @@ __all__ = [
     "run_filter",
     "same_graph",
     "score_log",
+    "shared_filter",
     "solve_bisimulation",
     "source_in",
     "start_distribution",

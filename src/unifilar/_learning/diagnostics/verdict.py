@@ -16,6 +16,7 @@ Outcome = Literal["reliable", "uncertain", "approximation", "failed"]
 _Failure = Literal["ignores_observations", "no_better_than_random"]
 _BadInput = Literal["reading", "environment", "out_of_time"]
 _Misfit = Literal[
+    "overestimated_return",
     "approximate",
     "unclear_symbols",
     "drift",
