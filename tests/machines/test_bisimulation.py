@@ -39,6 +39,15 @@ def test_transport_agrees_with_pot(seed, m, n, ties):
     assert flow.sum(axis=0) == pytest.approx(q)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_transport_is_exact_where_costs_differ_only_by_rounding(seed):
+    rng = np.random.default_rng(seed)
+    p, q = rng.dirichlet(np.ones(12), 2)
+    cost = rng.integers(1, 3, (12, 12)) / 2 + 3e-14 * rng.random((12, 12))
+    found = transport(p, q, cost, np.zeros((12, 12)), np.zeros((2, 24)), np.zeros(24, np.int64))
+    assert found == pytest.approx(ot.emd2(p, q, cost), abs=1e-11)
+
+
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("seed", range(3))
 def test_agrees_with_the_textbook_loop(metric, seed):

@@ -5,6 +5,7 @@ from unifilar import InputError
 from unifilar._envs.key_door import KeyDoor
 from unifilar._envs.processes import Even
 from unifilar._machines.planning import dijkstra_plan, value_iteration
+from unifilar._machines.policy import likeliest_plan, machine_policies
 
 GAMBLE = machine_of(
     (0, "gamble", "win", 10, None, 0.5),
@@ -61,3 +62,16 @@ def test_a_sure_detour_beats_an_unlikely_shortcut():
 def test_an_impossible_plan_gets_a_plain_message(machine, ends, cause):
     with pytest.raises(InputError, match=cause):
         dijkstra_plan(machine, **ends)
+
+
+@pytest.mark.parametrize(("reward", "actions"), [(-1, ["on", "leave"]), (1, ["on"])])
+def test_a_constant_reward_is_a_reason_to_end_the_episode_or_to_continue_it(reward, actions):
+    machine = machine_of(
+        (0, "on", "hall", reward, 1, 1),
+        (1, "on", "hall", reward, 1, 1),
+        (1, "leave", "out", reward, None, 1),
+    )
+    assert dijkstra_plan(machine).actions == actions
+    for policy in machine_policies(machine, 0.9):
+        assert likeliest_plan(policy, machine).actions == actions
+        assert policy.actions[1] == actions[-1]

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from pydantic import Field
 from scipy import sparse
 
 from unifilar._core import Floats, InputError, Ints, Record
-from unifilar._data import Transducer, Transition, actions_of, rows_of
+from unifilar._data import Symbol, Transducer, Transition, actions_of, rows_of, symbol_of
 from unifilar._machines.chain import start_distribution
 from unifilar._machines.machine import Machine
 
@@ -60,9 +61,21 @@ def why_no_plan(machine: Machine) -> str | None:
     """Why the machine has no goal of its own to plan for, if that is so."""
     if not any(action is not None for action in actions_of(machine)):
         return "this process takes no actions, so there is nothing to plan"
-    if len({t.reward for t in machine.transitions}) == 1:
+    worth = worth_of(machine)
+    if len({worth(symbol_of(t)) for t in machine.transitions}) == 1:
         return "every step seen paid the same reward, so there is no goal to plan for"
     return None
+
+
+def worth_of(model: Transducer) -> Callable[[Symbol], float]:
+    """Return what ranks outcomes as goals, which is usually their reward.
+
+    Where every step pays the same, the goal is to end the episode if that is a cost, and to
+    continue it if that is a gain.
+    """
+    if len({t.reward for t in model.transitions}) > 1:
+        return lambda symbol: symbol[1]
+    return lambda symbol: -symbol[1] * symbol[2]
 
 
 def dijkstra_plan(machine: Machine, start: int | None = None, goal: int | None = None) -> Plan:
@@ -128,13 +141,14 @@ def _planning_graph(machine: Machine, goal: int | None, step_cost: float) -> "nx
     import networkx as nx
 
     rows = rows_of(machine)
-    top_reward = max(t.reward for row in rows.values() for t in row) if goal is None else None
+    worth = worth_of(machine)
+    top = max(worth(symbol_of(t)) for t in machine.transitions) if goal is None else None
     graph: nx.DiGraph[int] = nx.DiGraph()
     graph.add_nodes_from([_GOAL, *range(len(machine.states))])
     for (source, _), row in rows.items():
         ways = defaultdict(list)
         for transition in row:
-            target = _GOAL if transition.reward == top_reward else transition.target
+            target = _GOAL if worth(symbol_of(transition)) == top else transition.target
             if target is not None:
                 ways[target].append(transition)
         for target, transitions in ways.items():

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import count
 from typing import Literal, NamedTuple, Self
@@ -24,6 +24,7 @@ from unifilar._machines.planning import (
     dijkstra_routes,
     plan_of,
     value_iteration,
+    worth_of,
 )
 from unifilar._machines.point_based import plan_on_beliefs
 
@@ -140,7 +141,7 @@ def likeliest_plan(
     first = max(firsts, key=firsts.__getitem__)
     place = {likeliest(states.begin(first)) if start is None else start: 1.0}
     history: _History | None = _best_history(
-        policy, beliefs, place if model is machine else beliefs.begin(first)
+        policy, beliefs, place if model is machine else beliefs.begin(first), worth_of(model)
     )
     taken = []
     while history is not None:
@@ -161,7 +162,9 @@ def likeliest_plan(
     return plan_of(origin, steps, policy.method, policy.value)
 
 
-def _best_history(policy: Policy, beliefs: StateFilter, start: Belief) -> _History:
+def _best_history(
+    policy: Policy, beliefs: StateFilter, start: Belief, worth: Callable[[Symbol], float]
+) -> _History:
     """Search the policy's histories, the most probable first (Dijkstra's algorithm on beliefs)."""
     order, uncertain = count(), 0
     waiting: list[tuple[float, int, Belief, _History | None]] = [(0.0, next(order), start, None)]
@@ -179,11 +182,11 @@ def _best_history(policy: Policy, beliefs: StateFilter, start: Belief) -> _Histo
         least = _FOLLOWED_SHARE * max(outcomes.values(), default=0) * (len(belief) > 1)
         rewards: dict[float, float] = defaultdict(float)
         for symbol, probability in outcomes.items():
-            rewards[symbol[1]] += probability
+            rewards[worth(symbol)] += probability
         for symbol, probability in outcomes.items():
             longer = _History(history, action, symbol, probability)
             total = cost + STEP_COST - math.log(probability)
-            goal = rewards[symbol[1]] >= _LIKELY_REWARD, symbol[1]
+            goal = rewards[worth(symbol)] >= _LIKELY_REWARD, worth(symbol)
             if total < earning.get(goal, (math.inf,))[0]:
                 earning[goal] = total, longer
             if not symbol[2] and probability >= least:

@@ -36,7 +36,9 @@ def transport(
         if sink < 0:
             break
         # Adding 0 keeps Numba from compiling it again for the literal that ``sink`` began as.
-        _augment(sources, sink + 0, flow, work, came_from)
+        if not _augment(sources, sink + 0, flow, work, came_from):
+            # Each path may be too long by the slack, and those errors add up along a cycle.
+            slack = max(2 * slack, _TINY)
 
     total = 0.0
     for i in range(sources):
@@ -128,14 +130,14 @@ def _shortest_paths(
 
 
 @inlined
-def _augment(sources: int, sink: int, flow: Floats, work: Floats, came_from: Ints) -> None:
-    """Send as much as fits along the path that ends at ``sink``."""
+def _augment(sources: int, sink: int, flow: Floats, work: Floats, came_from: Ints) -> bool:
+    """Send as much as fits along the path that ends at ``sink``, unless that path is a cycle."""
     amount, source = work[0, sink], came_from[sink]
     for length in range(sources + 1):
         if came_from[source] < 0:
             break
         if length == sources:
-            raise ArithmeticError("rounding made a cycle in a transport plan")
+            return False
         amount = min(amount, flow[source, came_from[source] - sources])
         source = came_from[came_from[source]]
     amount = min(amount, work[0, source])
@@ -148,3 +150,4 @@ def _augment(sources: int, sink: int, flow: Floats, work: Floats, came_from: Int
         node = came_from[source]
         if node >= 0:
             flow[source, node - sources] -= amount
+    return True
