@@ -288,9 +288,10 @@ def test_a_log_whose_episodes_never_terminate_differs_from_one_whose_episodes_do
 
 def test_logs_with_opposite_timing_are_refused_unless_it_is_given():
     actions = np.random.default_rng(0).choice(["l", "r"], 600)
+    lamp = np.cumsum(actions == "l") % 2
     a, b = (
         pl.DataFrame({"episode": np.arange(600) // 20, "action": actions, "observation": seen})
-        for seen in (actions, np.roll(actions, 1))
+        for seen in (lamp, np.roll(lamp, 1))
     )
     with pytest.raises(InputError, match="after their actions in log A, but before them in log B"):
         unifilar.compare(a, b)

@@ -15,7 +15,7 @@ from samples import recording_of, truth_of
 from unifilar._data import Episodes, Letter, backs_off, expanded, opening
 from unifilar._envs.processes import Even, Lag
 from unifilar._learning.contexts.chain import MarkovChain, _ChainLoss
-from unifilar._learning.contexts.estimates import Fold, Smoothing
+from unifilar._learning.contexts.estimates import ContextSmoothing, Fold
 from unifilar._learning.contexts.export import context_generator
 from unifilar._learning.contexts.model import tuned_context_models
 from unifilar._learning.contexts.pruning import Pruner
@@ -31,8 +31,8 @@ SYSTEMS = {
     "endings": lambda seed: worlds.key_door(map="KSD").draw(200, 12, seed=seed),
 }
 RULES = {
-    "chain": lambda trie: MarkovChain([Smoothing(0.7, 0.4)] * min(5, len(trie.levels))),
-    "tree": lambda trie: ContextTree(Smoothing(2.0, 0.5)),
+    "chain": lambda trie: MarkovChain([ContextSmoothing(0.7, 0.4)] * min(5, len(trie.levels))),
+    "tree": lambda trie: ContextTree(ContextSmoothing(2.0, 0.5)),
     "plain tree": lambda trie: ContextTree(None),
 }
 
@@ -97,7 +97,9 @@ def test_the_chain_is_interpolated_kneser_ney(seed):
     symbols = "".join(np.random.default_rng(seed).choice(list("abcd"), 130, p=[0.6, 0.2, 0.1, 0.1]))
     log = recording_of(symbols)
     held_out = np.arange(len(log)) > 120
-    model = pruned(log, lambda trie: MarkovChain([Smoothing(1e-12, 0.75)] * 4), ~held_out, -1)
+    model = pruned(
+        log, lambda trie: MarkovChain([ContextSmoothing(1e-12, 0.75)] * 4), ~held_out, -1
+    )
     wanted = [
         kneser_ney(symbols[:120], symbols[:at], symbols[at], 3, 0.75) for at in range(120, 130)
     ]
@@ -161,7 +163,7 @@ def test_pruning_keeps_within_the_limit_and_keeps_the_contexts_that_matter():
     log = worlds.world_of(truth_of(Lag(k=2))).draw(5_000)
     trie, every = ContextTrie(log), np.ones(len(log), bool)
     counts = trie.counts(every)
-    pruner = Pruner(trie, counts, ContextTree(Smoothing(1, 0)).estimates(trie, counts))
+    pruner = Pruner(trie, counts, ContextTree(ContextSmoothing(1, 0)).estimates(trie, counts))
     whole, small = (pruner.pruned(0, most) for most in (math.inf, 20))
     assert small.states <= 11 < whole.states
     assert small.losses(every).mean() < 0.85

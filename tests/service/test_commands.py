@@ -58,7 +58,9 @@ def test_learning_from_an_episode_table(unifilar, tmp_path):
 
 def test_a_preview_follows_the_flags(unifilar, tmp_path):
     (tmp_path / "log.csv").write_text("visit,door,lamp\n1,open,on\n1,shut,off\n")
-    shown = unifilar("preview", "log.csv", "--observation", "lamp", "--action", "door").stdout
+    columns = "--observation", "lamp", "--action", "door"
+    assert "option timing" in unifilar("preview", "log.csv", *columns).stderr
+    shown = unifilar("preview", "log.csv", *columns, "--timing", "after").stdout
     assert "Columns: visit (unused), door (action), lamp (observation)" in shown
     assert "open / on" in shown
 

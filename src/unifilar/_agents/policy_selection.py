@@ -21,7 +21,7 @@ _CLEAR_ERRORS, _DOUBLINGS, _MAX_STEPS = 2.5, 4, 400_000
 _FEW_EPISODES, _PREDICTED_STEPS, _ROUNDING = 10, 20_000, 1e-9
 
 
-class Played(NamedTuple):
+class PlayedReturns(NamedTuple):
     """The return of each episode. Every policy meets the same seeds in the same order."""
 
     returns: Floats
@@ -43,7 +43,7 @@ class Arena:
         self._symboliser = Symboliser(fit.machine.perception)
         self._rng, self._longest = generator(seed, "control"), 0
 
-    def play(self, policy: Policy | None, purpose: str, episodes: int) -> Played:
+    def play(self, policy: Policy | None, purpose: str, episodes: int) -> PlayedReturns:
         """Play a policy, or at random. A run that is out of time plays only a few episodes."""
         fit, choose = self._fit, partial(self._action, policy)
         player = Player(self._environment, self._symboliser, subseed(self._seed, purpose))
@@ -56,7 +56,7 @@ class Arena:
             self._longest = max(self._longest, len(played.raw) - 1)
             rewards = enumerate(letter.reward for letter in played.raw[1:])
             discounted.append(sum(reward * self._discount**t for t, reward in rewards))
-        return Played(np.array(returns), np.array(discounted))
+        return PlayedReturns(np.array(returns), np.array(discounted))
 
     def predicted_returns(self, policy: Policy, episodes: int) -> Floats:
         """Play a policy inside its own model, for as long as the longest real episode so far."""
@@ -78,7 +78,9 @@ class Arena:
                 belief = beliefs.update(belief, action, symbol)
         return returns
 
-    def realised_share(self, policy: Policy, played: Played, at_random: Played) -> Realised | None:
+    def realised_share(
+        self, policy: Policy, played: PlayedReturns, at_random: PlayedReturns
+    ) -> Realised | None:
         """Compare the policy's gain over random play with the gain that its model predicts.
 
         Return None unless the policy clearly earns less than predicted.
@@ -115,7 +117,7 @@ class Arena:
                 best, standard = policy, played
         return best
 
-    def beats_random(self, policy: Policy, played: Played, at_random: Played) -> bool:
+    def beats_random(self, policy: Policy, played: PlayedReturns, at_random: PlayedReturns) -> bool:
         """Test the policy against random play, on more episodes while the answer is unclear."""
         for doubling in range(_DOUBLINGS):
             episodes, leads = 2 * len(played.returns), _leads(played, at_random)
@@ -137,7 +139,7 @@ class Arena:
         return names.index(action) if action else int(self._rng.integers(len(names)))
 
 
-def summary_of(policy: Policy, played: Played) -> RecommendedPolicy:
+def summary_of(policy: Policy, played: PlayedReturns) -> RecommendedPolicy:
     mean, error = mean_and_error(played.returns.tolist())
     margin = None if error is None else float(stdtrit(len(played.returns) - 1, 0.975)) * error
     return RecommendedPolicy(
@@ -149,7 +151,7 @@ def summary_of(policy: Policy, played: Played) -> RecommendedPolicy:
     )
 
 
-def _leads(ours: Played, theirs: Played) -> list[float]:
+def _leads(ours: PlayedReturns, theirs: PlayedReturns) -> list[float]:
     """Return the paired lead in standard errors, in the return and in the discounted return."""
     leads, count = [], min(len(ours.returns), len(theirs.returns))
     for first, second in zip(ours, theirs, strict=True):

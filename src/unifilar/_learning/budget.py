@@ -26,7 +26,7 @@ _SECONDS_PER_STEP, _SECONDS_PER_LETTER, _RESERVED_SHARE, _MOST_RESERVED = 5e-6, 
 _MANY_EPISODES = 100
 
 
-class Budget(NamedTuple):
+class TimeBudget(NamedTuple):
     seconds: float
     # By ``time.monotonic``.
     deadline: float

@@ -18,7 +18,7 @@ from unifilar._core import (
     limits,
 )
 from unifilar._data import Calibration, LogReading, SymbolisedEpisodes
-from unifilar._learning.budget import Budget
+from unifilar._learning.budget import TimeBudget
 from unifilar._learning.candidates import Candidate, held_out_table, scored
 from unifilar._learning.diagnostics.bounds import Bounds, estimate_bounds
 from unifilar._learning.diagnostics.calibration import (
@@ -55,7 +55,7 @@ class Fit:
     verdict: Verdict
     bounds: Bounds | None
     relearn: Relearn | None
-    budget: Budget
+    budget: TimeBudget
     # Whether the machine is large and not recommended, and so not worth its costlier analyses.
     superseded: bool
 
@@ -75,10 +75,10 @@ def fit_machine(
     complete: bool = False,
     reading: LogReading | None = None,
     may_drift: bool = False,
-    budget: Budget | None = None,
+    budget: TimeBudget | None = None,
 ) -> Stage[Fit]:
     """Fit on nine tenths of the episodes, score on the rest, choose, and refit on all of them."""
-    budget = budget or Budget.starting_now(settings.seconds)
+    budget = budget or TimeBudget.starting_now(settings.seconds)
     split = _split(symbolised, settings, device, saved_encoder, budget)
     episodes = split.episodes
     # These come first, so that even the shortest budget has a fair model to offer.
@@ -151,7 +151,7 @@ def _split(
     settings: LearningSettings,
     device: str,
     encoder: bytes | None,
-    budget: Budget,
+    budget: TimeBudget,
 ) -> Split:
     episodes = symbolised.episodes
     check_enough(episodes.steps)

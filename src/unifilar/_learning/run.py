@@ -27,7 +27,7 @@ from unifilar._data import (
 )
 from unifilar._envs import Environment, Rollouts, doubts_about, environment_used
 from unifilar._inspection import Scenery, episode_files, example_files, heatmap_of
-from unifilar._learning.budget import Budget
+from unifilar._learning.budget import TimeBudget
 from unifilar._learning.collecting import Experience, gather
 from unifilar._learning.diagnostics.resampling import uncertainty_of
 from unifilar._learning.diagnostics.truth import TruthScore, commonest, score_against
@@ -81,12 +81,12 @@ def learn_machine(
         discount = discount_for(settings.analysis.discount, source.discount)
         experience = yield from gather(source, settings.collection, settings.seed)
         symbolised, rollouts = experience
-        budget, sampled = Budget.starting_now(settings.seconds), []
+        budget, sampled = TimeBudget.starting_now(settings.seconds), []
         pictures = _pictures(source, rollouts, settings.seed)
         scenery = Scenery(maze=source.maze, cells=rollouts.cells, pictures=pictures)
     else:
         discount = discount_for(settings.analysis.discount, None)
-        budget, rows = Budget.starting_now(settings.seconds), len(source.letters)
+        budget, rows = TimeBudget.starting_now(settings.seconds), len(source.letters)
         source = budget.affordable(source)
         share = len(source.letters) / rows
         sampled = [_SAMPLED.format(settings.seconds, share)] if share < 1 else []

@@ -29,7 +29,7 @@ _FEWEST_STEPS, _CONTRADICTION = 10, 4.5
 _TESTED_LETTERS, _WELL_TRIED = 32, 5
 
 
-class Model:
+class CheckedModel:
     """A fit to a probe's traces, with the action values of the model that it recommends."""
 
     def __init__(

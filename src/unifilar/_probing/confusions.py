@@ -13,7 +13,7 @@ import numpy as np
 from unifilar._core import Floats, Ints, mean_and_error
 from unifilar._data import Episodes
 from unifilar._machines import History, HistoryStep
-from unifilar._probing.judgement import Judgement
+from unifilar._probing.judgement import RegretJudgement
 from unifilar._probing.regrets import Regrets
 from unifilar._probing.result import Confusion, Mistake
 from unifilar._probing.separation import Arrival, Spacing
@@ -34,7 +34,12 @@ class Mistakes:
     """The steps that the policy chose itself, and at which another action was clearly better."""
 
     def __init__(
-        self, regrets: Regrets, episodes: Episodes, states: Ints, ways: Ints, judgement: Judgement
+        self,
+        regrets: Regrets,
+        episodes: Episodes,
+        states: Ints,
+        ways: Ints,
+        judgement: RegretJudgement,
     ) -> None:
         self._regrets, self._episodes, self._states = regrets, episodes, states
         self._slight = judgement.slight

@@ -13,11 +13,11 @@ from scipy.special import stdtrit
 
 from unifilar._core import Floats, counted, mean_and_error, tidy
 from unifilar._data import Letter
-from unifilar._probing.checks import Model
+from unifilar._probing.checks import CheckedModel
 from unifilar._probing.playing import Playground
 from unifilar._probing.regrets import Regrets
 from unifilar._probing.result import Outcome
-from unifilar._probing.strategies import Replay
+from unifilar._probing.strategies import ReplayedEpisode
 from unifilar._probing.traces import (
     FEWEST_EPISODES,
     OWN,
@@ -39,7 +39,7 @@ _SETTLED_BY = 0.75
 
 
 @dataclass(frozen=True)
-class Judgement:
+class RegretJudgement:
     """Its fields are those of ``ProbeResult``, and what is needed to find the mistakes."""
 
     outcome: Outcome
@@ -88,7 +88,9 @@ class _Trial:
         return _Estimate.of(self.returns[:shared] - other.returns[:shared])
 
 
-def judge_by_play(model: Model, playground: Playground, rng: np.random.Generator) -> Judgement:
+def judge_by_play(
+    model: CheckedModel, playground: Playground, rng: np.random.Generator
+) -> RegretJudgement:
     """Play the best policies that are known, and compare the probed policy with them."""
     episodes, discount, paid = model.episodes, model.discount, model.traces.recorded.letters
     returns = returns_of(paid, discount)
@@ -103,7 +105,7 @@ def judge_by_play(model: Model, playground: Playground, rng: np.random.Generator
         for policy in (
             GreedyPolicy(model.values, rng),
             GreedyPolicy(simple, rng),
-            Replay(episodes, model.actions, rng, end_of_best),
+            ReplayedEpisode(episodes, model.actions, rng, end_of_best),
         )
     )
     top = max((plan, reacting, replayed, own), key=lambda trial: trial.returns.mean())
@@ -151,7 +153,7 @@ def judge_by_play(model: Model, playground: Playground, rng: np.random.Generator
     return replace(judgement, regrets=regrets, to_explain=lead.mean)
 
 
-def judge_log(model: Model) -> Judgement:
+def judge_log(model: CheckedModel) -> RegretJudgement:
     """Estimate the regret by the model alone, since nothing can be played."""
     regrets, episodes = model.regrets, model.episodes
     sums = (
@@ -174,7 +176,7 @@ def judge_log(model: Model) -> Judgement:
 
 def _concluded(
     gap: _Estimate, at_least: float, stake: float, reason: str | None, evidence: str, advice: str
-) -> Judgement:
+) -> RegretJudgement:
     """``evidence`` ends the summary of an optimal policy, and ``advice`` one that is not judged."""
     slight, lost = _SLIGHT * stake, max(gap.mean, 0.0)
     bound = tidy(at_least) if at_least > slight else None
@@ -187,17 +189,17 @@ def _concluded(
         most = f"it loses at most {gap.high:.3g} of discounted return per episode"
         found = "near_optimal", f"The policy is near optimal, as far as the probe can tell: {most}."
     if found and reason is None:
-        return Judgement(*found, slight, lost=lost, lost_error=gap.error, lost_at_least=bound)
+        return RegretJudgement(*found, slight, lost=lost, lost_error=gap.error, lost_at_least=bound)
     reason = reason or "the returns vary too much to measure the loss from so few episodes"
     summary = f"The probe cannot judge this policy: {reason}."
     if bound is not None:
         summary += f" The policy loses at least {bound:.3g} of discounted return per episode."
-    return Judgement(
+    return RegretJudgement(
         "cannot_judge", f"{summary} {advice}".strip(), slight, reason, lost_at_least=bound
     )
 
 
-def _unsuitable(model: Model) -> str | None:
+def _unsuitable(model: CheckedModel) -> str | None:
     """Return why no amount of data would allow a judgement, if that is so."""
     if len(model.actions) == 1:
         return "there is only one action, so there is no choice to judge"
@@ -206,7 +208,7 @@ def _unsuitable(model: Model) -> str | None:
     return None
 
 
-def _too_little(model: Model, episodes: int) -> str | None:
+def _too_little(model: CheckedModel, episodes: int) -> str | None:
     if not any(letter.reward for letter in model.episodes.alphabet):
         return "no reward was ever seen"
     if episodes < FEWEST_EPISODES:
@@ -220,7 +222,7 @@ def _reward_size(letters: list[Letter], discount: float) -> float:
     return float(returns_of([x._replace(reward=abs(x.reward)) for x in letters], discount).mean())
 
 
-def _disappoints(model: Model, plan: _Trial, best: _Trial, margin: float) -> str | None:
+def _disappoints(model: CheckedModel, plan: _Trial, best: _Trial, margin: float) -> str | None:
     """Return how the model's best policy fell short in the real environment, if it did."""
     if best.lead(plan).low > margin:
         return "another policy beat the model's best one, so the model of the environment is wrong"
@@ -233,7 +235,7 @@ def _disappoints(model: Model, plan: _Trial, best: _Trial, margin: float) -> str
     return None
 
 
-def _never_beaten(best: _Trial, model: Model, returns: Floats, tolerance: float) -> bool:
+def _never_beaten(best: _Trial, model: CheckedModel, returns: Floats, tolerance: float) -> bool:
     """Return whether ``best`` always finishes the task, as well as any episode that began alike.
 
     That record must have withstood the last part of the exploration. The policy must also pass

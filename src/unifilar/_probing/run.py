@@ -19,7 +19,7 @@ from unifilar._core import (
 from unifilar._data import Episodes, symbolise
 from unifilar._inspection import Scenery, episode_files, example_files
 from unifilar._learning import LearningSettings, fit_machine
-from unifilar._probing.checks import Model
+from unifilar._probing.checks import CheckedModel
 from unifilar._probing.confusions import Mistakes
 from unifilar._probing.controller import extracted, holding_files
 from unifilar._probing.judgement import judge_by_play, judge_log
@@ -132,7 +132,7 @@ def probe_traces(
 
 def _learned(
     subject: Traces | Playground, seed: int, discount: float
-) -> Stage[tuple[Model, list[Artifact]]]:
+) -> Stage[tuple[CheckedModel, list[Artifact]]]:
     """Learn the environment from the episodes so far. The model's files are returned with it."""
     traces = subject if isinstance(subject, Traces) else subject.traces()
     data = symbolise(traces.recorded, generator(seed, "symbols"))
@@ -143,7 +143,7 @@ def _learned(
         horizon = horizon_of(data.episodes)
     else:
         actions, horizon = subject.actions, subject.horizon(data.episodes)
-    return Model(traces, data, fit, actions, discount, horizon), files
+    return CheckedModel(traces, data, fit, actions, discount, horizon), files
 
 
 def _pairs(

@@ -67,7 +67,7 @@ class RandomTour(StatePolicy):
         )
 
 
-class Replay:
+class ReplayedEpisode:
     """Repeats the actions that led to the letter at ``goal``, and then takes random ones."""
 
     def __init__(
@@ -87,7 +87,7 @@ class Replay:
         return self._route.pop() if self._route else action
 
 
-class RareOutcomes(Replay):
+class RareOutcomes(ReplayedEpisode):
     """Repeats the actions that led soonest to a rare outcome, and then explores from there.
 
     This is the return step of Go-Explore (Ecoffet et al., 2021). It reaches an outcome that a model

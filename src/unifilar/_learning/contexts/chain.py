@@ -8,9 +8,9 @@ import numpy as np
 
 from unifilar._core import Floats, Ints
 from unifilar._learning.contexts.estimates import (
+    ContextSmoothing,
     Estimate,
     Fold,
-    Smoothing,
     inherited_by,
     interpolated,
 )
@@ -28,7 +28,7 @@ _PATIENCE = 2
 
 class MarkovChain(NamedTuple):
     # One for each level that it uses.
-    smoothings: list[Smoothing]
+    smoothings: list[ContextSmoothing]
 
     def estimates(self, trie: ContextTrie, counts: Sequence[Floats]) -> list[Estimate]:
         estimates: list[Estimate] = []
@@ -59,7 +59,9 @@ def tuned_chain(
             best_loss, best = fit.fun, fit.x.reshape(-1, 2)
         if levels - len(best) > _PATIENCE * trie.tokens_per_step or time.monotonic() > deadline:
             break
-    return MarkovChain([Smoothing(float(np.exp(log)), float(discount)) for log, discount in best])
+    return MarkovChain(
+        [ContextSmoothing(float(np.exp(log)), float(discount)) for log, discount in best]
+    )
 
 
 def _continuation_counts(trie: ContextTrie, counts: Sequence[Floats], levels: int) -> list[Floats]:

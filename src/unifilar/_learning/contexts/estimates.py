@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from unifilar._core import Floats
-from unifilar._learning.contexts.trie import ContextTrie, Level
+from unifilar._learning.contexts.trie import ContextLevel, ContextTrie
 
 
-class Smoothing(NamedTuple):
+class ContextSmoothing(NamedTuple):
     concentration: float
     discount: float
 
@@ -44,10 +44,10 @@ def inherited_by(trie: ContextTrie, earlier: Sequence[Estimate]) -> Floats:
 
 
 def interpolated(
-    level: Level,
+    level: ContextLevel,
     counts: Floats,
     inherited: Floats,
-    smoothing: Smoothing,
+    smoothing: ContextSmoothing,
     weights: Floats | float = 1.0,
 ) -> Estimate:
     """Apply the rule to one level. Each row's own counts are scaled by its ``weights``."""

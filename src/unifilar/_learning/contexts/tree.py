@@ -15,13 +15,13 @@ from scipy.special import gammaln, log_expit
 
 from unifilar._core import Floats
 from unifilar._learning.contexts.estimates import (
+    ContextSmoothing,
     Estimate,
     Fold,
-    Smoothing,
     inherited_by,
     interpolated,
 )
-from unifilar._learning.contexts.trie import ContextTrie, Level
+from unifilar._learning.contexts.trie import ContextLevel, ContextTrie
 
 _CONCENTRATIONS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1_000.0)
 _DISCOUNT = 0.5
@@ -31,7 +31,7 @@ _LEAST_WEIGHT = 1e-12
 
 class ContextTree(NamedTuple):
     # None stands for the Krichevsky-Trofimov prior.
-    smoothing: Smoothing | None
+    smoothing: ContextSmoothing | None
 
     def estimates(self, trie: ContextTrie, counts: Sequence[Floats]) -> list[Estimate]:
         """Mix each context with its suffixes, by the posterior probability that each is a leaf."""
@@ -71,7 +71,7 @@ class ContextTree(NamedTuple):
         return found
 
     def _evidence(
-        self, trie: ContextTrie, level: Level, counts: Floats, inherited: Floats
+        self, trie: ContextTrie, level: ContextLevel, counts: Floats, inherited: Floats
     ) -> Floats:
         """Return each context's log marginal likelihood.
 
@@ -115,7 +115,7 @@ def tuned_tree(trie: ContextTrie, folds: Sequence[Fold], deadline: float) -> Con
 
     @cache
     def loss(index: int, discount: float) -> float:
-        tree, nats = ContextTree(Smoothing(_CONCENTRATIONS[index], discount)), 0.0
+        tree, nats = ContextTree(ContextSmoothing(_CONCENTRATIONS[index], discount)), 0.0
         for fitted, left_out in folds:
             estimates = tree.estimates(trie, fitted)
             for depth, estimate in enumerate(estimates):
@@ -131,4 +131,4 @@ def tuned_tree(trie: ContextTrie, folds: Sequence[Fold], deadline: float) -> Con
         while improves(index + step, 0.0):
             index += step
     discount = _DISCOUNT if improves(index, _DISCOUNT) else 0.0
-    return ContextTree(Smoothing(_CONCENTRATIONS[index], discount))
+    return ContextTree(ContextSmoothing(_CONCENTRATIONS[index], discount))

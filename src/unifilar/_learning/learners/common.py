@@ -8,7 +8,7 @@ import numpy as np
 
 from unifilar._core import Bools, Floats, Ints, generator
 from unifilar._data import Episodes, dead_ends_of, symbol_of
-from unifilar._learning.budget import Budget
+from unifilar._learning.budget import TimeBudget
 from unifilar._learning.contexts.model import ContextModel, tuned_context_models
 from unifilar._learning.diagnostics.prediction import machine_losses, memoryless_chances
 from unifilar._learning.diagnostics.resampling import Relearn
@@ -33,7 +33,7 @@ class Split:
     settings: LearningSettings
     device: str
     saved_encoder: bytes | None
-    budget: Budget
+    budget: TimeBudget
 
     @cached_property
     def deadline(self) -> float:
