@@ -44,8 +44,12 @@ def test_runs_are_searched_by_name_tag_notes_and_id(client):
 
 
 def test_runs_are_sorted_with_the_unknown_last(client, store):
-    plant(store, truth_of(Lag(k=4)), name="b", result={"policy": {"return": -2}})
-    plant(store, truth_of(Even()), name="C", result={"policy": {"return": 0.5}})
+    plant(
+        store, truth_of(Lag(k=4)), name="b", result={"policy": {"method": "dijkstra", "return": -2}}
+    )
+    plant(
+        store, truth_of(Even()), name="C", result={"policy": {"method": "dijkstra", "return": 0.5}}
+    )
     client.post("/runs", json=QUICK_SPEC | {"name": "a"})
     assert names(client, sort="name", descending=False) == ["a", "b", "C"]
     assert (

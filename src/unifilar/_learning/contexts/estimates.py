@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from unifilar._core import Floats
-from unifilar._learning.contexts.trie import ContextLevel, ContextTrie
+from unifilar._learning.contexts.trie import ContextTrie, TrieLevel
 
 
 class ContextSmoothing(NamedTuple):
@@ -44,7 +44,7 @@ def inherited_by(trie: ContextTrie, earlier: Sequence[Estimate]) -> Floats:
 
 
 def interpolated(
-    level: ContextLevel,
+    level: TrieLevel,
     counts: Floats,
     inherited: Floats,
     smoothing: ContextSmoothing,

@@ -21,7 +21,7 @@ from unifilar._learning.contexts.estimates import (
     inherited_by,
     interpolated,
 )
-from unifilar._learning.contexts.trie import ContextLevel, ContextTrie
+from unifilar._learning.contexts.trie import ContextTrie, TrieLevel
 
 _CONCENTRATIONS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1_000.0)
 _DISCOUNT = 0.5
@@ -71,7 +71,7 @@ class ContextTree(NamedTuple):
         return found
 
     def _evidence(
-        self, trie: ContextTrie, level: ContextLevel, counts: Floats, inherited: Floats
+        self, trie: ContextTrie, level: TrieLevel, counts: Floats, inherited: Floats
     ) -> Floats:
         """Return each context's log marginal likelihood.
 

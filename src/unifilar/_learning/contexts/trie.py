@@ -17,7 +17,7 @@ _DISTINCT_SHARE, _MAX_CELLS = 0.8, 1_000_000
 _MAX_PAIRS = 65_536
 
 
-class ContextLevel(NamedTuple):
+class TrieLevel(NamedTuple):
     """The contexts of one length.
 
     A row is a context and the next action. A cell is a row and the outcome that followed.
@@ -63,7 +63,7 @@ class ContextTrie:
             self._tokens = [episodes.observation_numbers, rest]
         self.tokens_per_step = len(self._tokens)
         self.symbols = _numbers((letter.opens, letter.symbol) for letter in alphabet)
-        self.levels: list[ContextLevel] = []
+        self.levels: list[TrieLevel] = []
         self._leaves = np.zeros(len(letters), np.int32)
 
         # Each position here is the last of a history that a step follows.
@@ -101,7 +101,7 @@ class ContextTrie:
             return counts[depth]
         return counts[depth] - self.by_parent(depth + 1, counts[depth + 1])
 
-    def outcomes(self, level: ContextLevel) -> Floats:
+    def outcomes(self, level: TrieLevel) -> Floats:
         """Return the number of outcomes that may follow each row of a level."""
         outcomes = np.empty(len(level.contexts))
         outcomes[level.rows] = self._outcomes[level.letters]
@@ -174,7 +174,7 @@ class ContextTrie:
         row_keys, rows = renumbered(keys // size * size + actions, span)
         parents = self._leaves[example] - (offsets[-2] if self.levels else 0)
         self._leaves[steps] = offsets[-1] + cells
-        self.levels.append(ContextLevel(rows, parents, letters, row_keys // size, *links))
+        self.levels.append(TrieLevel(rows, parents, letters, row_keys // size, *links))
 
 
 def _numbers(values: Iterable[Hashable]) -> Ints:
