@@ -42,9 +42,31 @@ class Agent:
             raise InputError(f"there is no file {file}")
         return cls(file.read_bytes())
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write one file that holds all of it."""
-        Path(path).write_bytes(self._content)
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the whole agent to one safetensors file.
+
+        Args:
+            path: The file to write. Its name ends in ``.safetensors``, or has no ending.
+            overwrite: Whether to replace a file that holds something other than this agent.
+
+        Raises:
+            InputError: If the path has another ending or is a folder, or if saving would
+                replace a different file and ``overwrite`` is false.
+        """
+        file = Path(path)
+        if file.is_dir():
+            raise InputError(f"{file} is a folder; name a file, such as {file / file_names.AGENT}")
+        if file.suffix.lower() not in ("", ".safetensors"):
+            raise InputError(
+                f"an agent is saved in the safetensors format, not as {file.suffix}; "
+                f"name the file {file.with_suffix('.safetensors').name}"
+            )
+        if not overwrite and file.is_file() and file.read_bytes() not in (b"", self._content):
+            raise InputError(
+                f"{file} already exists and does not hold this agent; choose another name, "
+                "or pass overwrite=True to replace it"
+            )
+        file.write_bytes(self._content)
 
     @property
     def result(self) -> dict[str, Any]:
