@@ -38,6 +38,11 @@ class AgentResult(Record):
     encoder_episodes: int = Field(description="Played at random in the offline order.")
     every: int = Field(description="Steps between the curve's points.")
     curve: list[float] = Field(description="Mean returns after 0 steps, `every` steps, and so on.")
+    selected_step: int | None = Field(
+        default=None,
+        description="The training step of the snapshot that was saved and evaluated. "
+        "Null if the last policy was kept.",
+    )
     states: int | None = Field(description="Of its machine; null where it has none.")
     views: int | None = Field(
         default=None, description="Of a grid, where each was read as a symbol and not as numbers."
@@ -75,6 +80,9 @@ def _figures(result: AgentResult) -> Iterator[FigureRow]:
     if result.encoder_episodes:
         played += f", of which {result.encoder_episodes:,} were for the encoder"
     yield "Steps of training", result.steps, f"{result.steps:,}", played
+    if (step := result.selected_step) is not None:
+        why = "which beat the last policy in separate selection episodes"
+        yield "Snapshot kept", step, f"step {step:,}", why
     if result.states is not None:
         yield "Causal states", result.states, f"{result.states:,}", "of the machine that it acts on"
     if result.views is not None:
@@ -89,7 +97,8 @@ def summarise_agent(result: AgentResult) -> Iterator[str]:
         yield f"States: {result.states}"
     if result.views is not None:
         yield f"Views of the grid, each read as a symbol: {result.views:,}"
-    yield from (f"{x}: {texts[x]}" for x in ("Mean return", "Random play") if x in texts)
+    shown = "Snapshot kept", "Mean return", "Random play"
+    yield from (f"{x}: {texts[x]}" for x in shown if x in texts)
     if "Right goal" in texts:
         yield f"Right goal: {texts['Right goal']} of the test episodes"
     if result.pixels and result.pixels.cut_off:

@@ -7,13 +7,14 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 
-from unifilar._agents.common.algorithm import Algorithm, Pacing
+from unifilar._agents.common.algorithm import Algorithm, Pacing, Task
 from unifilar._agents.common.checkpoints import Checkpoints
 from unifilar._agents.common.collector import Collector
 from unifilar._agents.common.evaluation import play_test, recordings_of, returns_of
 from unifilar._agents.common.loop import Trainer
 from unifilar._agents.common.normalising import PooledStatistics
 from unifilar._agents.common.replay import Replay
+from unifilar._agents.common.snapshots import BestSnapshot
 from unifilar._agents.common.wrappers import MachineStateWrapper
 from unifilar._agents.grids import GridWrapper, has_few_views
 from unifilar._agents.inputs import first_wrapper
@@ -95,6 +96,7 @@ class _AgentRun:
         self._every = settings.every(self._budget.steps, sample.least_gap)
         self._notes = checkpoints.notes
         self._statistics = PooledStatistics(self._training, self._testing, self._notes)
+        self._best = BestSnapshot(self._notes, self._statistics)
         self._wrapper = first_wrapper(settings, sample)
         if isinstance(settings, AgentSettings) and self._names_views(settings):
             self._wrapper = GridWrapper(self._wrapper.numbers)
@@ -126,9 +128,7 @@ class _AgentRun:
         bypass, foresight = (self._reach > 0 and self._version >= since for since in (4, 5))
         task = self._wrapper.task(self._sample, self._discount)
         task = replace(task, reach=self._reach, bypass=bypass, foresight=foresight)
-        algorithm = settings.algorithm.load()(
-            task, settings, subseed(settings.seed, "learner"), self._device
-        )
+        algorithm = self._new_algorithm(task)
         replay = replay or algorithm.new_replay()
         if isinstance(settings, AgentSettings) and settings.offline and not settings.on_machine:
             yield from self._pretrain(settings, algorithm, replay)
@@ -141,6 +141,10 @@ class _AgentRun:
             "agent", "Training the agent", trainer, lambda _: self._points(trainer)
         )
         yield from self._evaluate(trainer)
+
+    def _new_algorithm(self, task: Task) -> Algorithm:
+        seed = subseed(self._settings.seed, "learner")
+        return self._settings.algorithm.load()(task, self._settings, seed, self._device)
 
     def _learn_machine(self, settings: AgentSettings) -> Stage[Replay | None]:
         """Returns the random play, as the machine's states. A checkpoint holds that already."""
@@ -195,15 +199,40 @@ class _AgentRun:
         while (due := self._every * len(self._curve)) < steps + (len(copies.waiting) or 1):
             played = self._test(trainer.algorithm, count, f"curve {due}")
             self._curve.append(tidy(statistics.fmean(returns_of(played.episodes))))
+            if trainer.updates:
+                self._best.offer(trainer.algorithm, steps, self._curve[-1])
             yield Point("return", due, self._curve[-1])
         gap = math.ceil(self._budget.steps / _LOSS_POINTS)
         if steps // gap > self._notes.setdefault("losses_charted", steps // gap) and trainer.losses:
             self._notes["losses_charted"] = steps // gap
             yield from (Point(name, steps, loss) for name, loss in trainer.losses.items())
 
+    def _select(self, last: Algorithm) -> tuple[Algorithm, int | None]:
+        """Return the better of the last policy and the best snapshot, with the snapshot's step.
+
+        The curve's highest point is partly luck, so both play the same new episodes. The reported
+        evaluation uses other episodes again, so that choosing does not inflate it.
+        """
+        if not self._best.differs_from(last):
+            return last, None
+        wanted = self._settings.evaluation
+
+        def mean_return(algorithm: Algorithm) -> float:
+            played = self._test(algorithm, max(wanted.episodes, wanted.curve_episodes), "selection")
+            return statistics.fmean(returns_of(played.episodes))
+
+        to_beat, last_statistics = mean_return(last), self._statistics.of_observations()
+        snapshot = self._new_algorithm(last.task)
+        self._best.restore(snapshot)
+        if mean_return(snapshot) > to_beat:
+            return snapshot, self._best.step
+        self._statistics.load(last_statistics)
+        return last, None
+
     def _evaluate(self, trainer: Trainer) -> Events:
         yield Progress("Evaluating")
-        settings, wrapper, algorithm = self._settings, self._wrapper, trainer.algorithm
+        settings, wrapper = self._settings, self._wrapper
+        algorithm, selected_step = self._select(trainer.algorithm)
         wanted, on_pixels = settings.evaluation, isinstance(settings, PixelSettings)
         wrapper.note_familiar(trainer.collector.replay)
         played = self._test(algorithm, wanted.episodes, "evaluation", wanted.recorded)
@@ -227,9 +256,10 @@ class _AgentRun:
             encoder_episodes=self._offline.episodes,
             every=self._every,
             curve=self._curve,
+            selected_step=selected_step,
             states=None if machine is None else len(machine.states),
             views=len(wrapper.names) if algorithm.task.cells else None,
-            warnings=list(self._warnings(played, chance)),
+            warnings=list(self._warnings(played, chance, selected_step)),
             environment=environment_used(self._sample),
             device=self._device,
             pixels=_FINDINGS.load()(trainer, self._sample, played.episodes) if on_pixels else None,
@@ -250,12 +280,14 @@ class _AgentRun:
             yield from _STUDY.load()(algorithm, self._sample, played.episodes)
         yield Finished(result)
 
-    def _warnings(self, played: Collector, chance: Collector) -> Iterator[str]:
+    def _warnings(
+        self, played: Collector, chance: Collector, selected_step: int | None
+    ) -> Iterator[str]:
         returns, at_random = returns_of(played.episodes), returns_of(chance.episodes)
         settings, sample = self._settings, self._sample
         yield from against_chance(returns, at_random)
         each = settings.evaluation.curve_episodes
-        yield from unsettled(self._curve, each, returns, statistics.fmean(at_random))
+        yield from unsettled(self._curve, each, returns, statistics.fmean(at_random), selected_step)
         yield from novelty(played)
         if isinstance(self._wrapper, GridWrapper):
             yield from self._wrapper.doubts()

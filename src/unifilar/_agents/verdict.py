@@ -30,9 +30,13 @@ def against_chance(returns: Sequence[float], at_random: Sequence[float]) -> Iter
 
 
 def unsettled(
-    curve: Sequence[float], curve_episodes: int, returns: Sequence[float], at_random: float
+    curve: Sequence[float],
+    curve_episodes: int,
+    returns: Sequence[float],
+    at_random: float,
+    selected_step: int | None = None,
 ) -> Iterator[str]:
-    """Compares the final returns with the curve's last stretches, and with its best."""
+    """Compares the saved policy's returns with the curve's last stretches, and with its best."""
     if len(curve) < _FEWEST_POINTS or len(returns) < 2:
         return
     width, final = max(2, round(_STRETCH * len(curve))), statistics.fmean(returns)
@@ -42,8 +46,14 @@ def unsettled(
     late = float(np.mean(curve[-2 * width :]))
     if means.max() > final + slack:
         yield (
-            f"The agent had not settled: it ended at {final:.3g}, and had earlier reached "
-            f"{means.max():.3g}. Try other seeds, or a lower learning rate."
+            f"The agent had not settled: the saved policy earns {final:.3g}, and the curve had "
+            f"earlier reached {means.max():.3g}. Try other seeds, or a lower learning rate."
+        )
+    elif late < final - slack and selected_step is not None:
+        yield (
+            f"The agent had not settled: its snapshot from step {selected_step:,} was saved and "
+            f"earns {final:.3g}, but the last part of training averaged {late:.3g}. Other seeds "
+            "may differ widely. Try more steps, or a lower learning rate."
         )
     elif late < final - slack:
         yield (

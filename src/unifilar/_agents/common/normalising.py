@@ -33,3 +33,12 @@ class PooledStatistics:
         """For the next checkpoint."""
         if self._env:
             self._notes[_KEY] = statistics_of(self._env)
+
+    def of_observations(self) -> StateDict:
+        """Leaves out the scale of rewards, so that two policies' returns have the same units."""
+        statistics = statistics_of(self._env) if self._env else {}
+        return {key: x for key, x in statistics.items() if ".return_rms." not in key}
+
+    def load(self, statistics: StateDict) -> None:
+        if self._env:
+            load_statistics(self._env, statistics_of(self._env) | statistics)
