@@ -3,38 +3,39 @@
 import sys
 import time
 from contextlib import closing
+from typing import get_args
 from unittest.mock import patch
 
-from unifilar._agents.common.loop import Trainer
+from unifilar._agents import Checkpoints
+from unifilar._agents.registry import PixelMethod
 from unifilar._runs.execution import execute
 from unifilar._runs.kind import Resources
 from unifilar._runs.registry import preset
 
-_SETTLING_UPDATES, _TIMED_SECONDS = 8, 2
+_SETTLING_UPDATES, _TIMED_SECONDS = 8, 5
+_PRESETS = ("doom-t-maze", "flickering-minatar", "flickering-pong-small", "flickering-pong")
 
 
 class _Timed(Exception):
     pass
 
 
-def steps_a_second(spec, device):
+def steps_a_second(spec, device, seconds=_TIMED_SECONDS):
     """Of training alone, by the wall clock."""
-    turns = Trainer.__iter__
 
-    def timed(trainer):
+    def timed(checkpoints, stage, title, trainer, points):
         began = None
-        for updated in turns(trainer):
-            now, steps = time.perf_counter(), trainer.collector.copies.steps
+        for _ in trainer:
+            now = time.perf_counter()
             if not trainer.is_behind and trainer.algorithm.updates > _SETTLING_UPDATES:
-                began = began or (now, steps)
-                if now > began[0] + _TIMED_SECONDS:
-                    raise _Timed((steps - began[1]) / (now - began[0]))
-            if not steps:
-                yield updated
+                began = began or (now, trainer.steps)
+                if now > began[0] + seconds:
+                    raise _Timed((trainer.steps - began[1]) / (now - began[0]))
 
-    evaluation = spec.evaluation.model_copy(update={"curve_episodes": 1})
-    spec = spec.model_copy(update={"evaluation": evaluation, "max_steps": 500})
-    with patch.object(Trainer, "__iter__", timed), closing(execute(spec, Resources(device))) as run:
+    with (
+        patch.object(Checkpoints, "train", timed),
+        closing(execute(spec, Resources(device))) as run,
+    ):
         try:
             list(run)
         except _Timed as timing:
@@ -42,13 +43,11 @@ def steps_a_second(spec, device):
 
 
 def main():
-    rows = {x: preset(x) for x in ("doom-t-maze", "flickering-minatar", "flickering-pong")}
-    rows["table-2"] = next(x.spec for x in preset("table-2").arms() if "Pong" in x.spec.name)
     print("| Preset | Method | GPU | One core |\n" + "|---" * 4 + "|")
-    for name, spec in rows.items():
-        for method in sys.argv[1:] or ("causal-rainbow", "rainbow-drqn", "dvrl"):
-            one = spec.model_copy(update={"method": method})
-            cells = [f"{steps_a_second(one, device):,.0f}" for device in ("cuda", "cpu")]
+    for name in _PRESETS:
+        for method in sys.argv[1:] or get_args(PixelMethod):
+            spec = preset(name).model_copy(update={"method": method})
+            cells = [f"{steps_a_second(spec, device):,.0f}" for device in ("cuda", "cpu")]
             print(f"| {name} | {method} | {' | '.join(cells)} |", flush=True)
 
 

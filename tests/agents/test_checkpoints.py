@@ -28,6 +28,7 @@ AGENT = {
     "evaluation": {"episodes": 4, "curve_episodes": 1, "every": 200},
 }
 MEASURED = {"environment": {"kind": "key-door", "map": "K.SD", "view": "coordinates"}}
+BATCHED = {"method": "recurrent-dqn", "dqn": {"batch_size": 2, "sequence_length": 6, "burn_in": 1}}
 SPECS = {
     "tabular, history": AGENT | {"method": "tabular", "input": "history"},
     "tabular, machine": AGENT | {"method": "tabular", "encoder": {"updates": 5}, "episodes": 120},
@@ -48,6 +49,7 @@ SPECS = {
     | MEASURED
     | {"encoder": {"hidden": 8, "reach": 5}, "schedule": AGENT["schedule"] | {"seeking": "always"}},
     "dvrl": QUICK_PIXELS | {"method": "dvrl"},
+    "recurrent-dqn": QUICK_PIXELS | BATCHED,
     "misa, model": QUICK_MISA | {"repeats": 2},
     "misa, reinforcement": QUICK_MISA
     | {"goal": "reinforcement", "updates": 30, "baselines": False},
@@ -55,6 +57,16 @@ SPECS = {
 ENGINES = {
     "rainbow-drqn, Atari": QUICK_PIXELS
     | {"method": "rainbow-drqn", "environment": {"kind": "flickering-atari"}, "max_steps": 70},
+    "recurrent-dqn, Atari": QUICK_PIXELS
+    | BATCHED
+    | {
+        "environment": {"kind": "flickering-atari"},
+        "max_steps": 70,
+        "network": {"convolutions": "nature", "hidden": 8},
+    },
+    "recurrent-dqn, Doom": QUICK_PIXELS
+    | BATCHED
+    | {"environment": {"kind": "doom-t-maze"}, "max_steps": 30},
     "dvrl, Doom": QUICK_PIXELS
     | {"method": "dvrl", "environment": {"kind": "doom-t-maze"}, "max_steps": 30},
 }
@@ -100,6 +112,13 @@ def test_misa_does_not_train_a_finished_method_or_repeat_again(tmp_path):
     resumed = files_from(spec, checkpoints=tmp_path, show=lambda stage, _: stages.append(stage))
     assert resumed == files_from(spec)
     assert not [stage for stage in stages if "repeat 1" in stage or "Training misa" in stage]
+
+
+def test_a_ring_that_has_turned_over_resumes_exactly(tmp_path):
+    dqn = BATCHED["dqn"] | {"buffer_size": 1_000, "num_envs": 8, "train_freq": 64}
+    spec = spec_of(QUICK_PIXELS | BATCHED | {"steps": 1_600, "dqn": dqn})
+    assert not any(name.endswith("-steps-0.zlib") for name in stopped(spec, tmp_path, after=5))
+    assert files_from(spec, checkpoints=tmp_path) == files_from(spec)
 
 
 def test_pieces_are_dropped_as_the_replay_turns_over(tmp_path):

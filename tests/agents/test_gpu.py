@@ -8,9 +8,10 @@ import pytest
 import torch
 
 import unifilar
+from unifilar._agents.batched.networks import GruMemory
 from unifilar._agents.common import checkpoints
 from unifilar._core import Checkpointed
-from unifilar._networks import RecurrentCore, computing_on
+from unifilar._networks import RecurrentCore, computing_on, graphs
 from unifilar._runs.execution import execute
 from unifilar._runs.folders import files_of
 from unifilar._runs.kind import Resources
@@ -41,9 +42,19 @@ MACHINE = {
     "analysis": {"dqn_steps": 500},
 }
 SPECS = {
-    **{x: PIXELS | {"method": x} for x in ("causal-rainbow", "rainbow-drqn", "dvrl")},
+    **{
+        x: PIXELS | {"method": x}
+        for x in ("causal-rainbow", "rainbow-drqn", "dvrl", "recurrent-dqn")
+    },
     "nature": PIXELS
     | {
+        "environment": {"kind": "flickering-atari"},
+        "max_steps": 40,
+        "network": {"convolutions": "nature"},
+    },
+    "batched Atari": PIXELS
+    | {
+        "method": "recurrent-dqn",
         "environment": {"kind": "flickering-atari"},
         "max_steps": 40,
         "network": {"convolutions": "nature"},
@@ -89,7 +100,7 @@ def test_float32_is_float32():
     assert (found - exact).norm() < 1e-5 * exact.norm()
 
 
-@pytest.mark.parametrize("name", ["causal-rainbow", "causal dqn"])
+@pytest.mark.parametrize("name", ["causal-rainbow", "causal dqn", "batched Atari"])
 def test_a_stopped_run_ends_as_if_it_never_was_or_goes_on_on_a_cpu(name, tmp_path, monkeypatch):
     ticks, fields = count(), SPECS[name] | {"checkpoint_seconds": 1}
     monkeypatch.setattr(checkpoints, "monotonic", lambda: next(ticks) / 40)
@@ -110,6 +121,39 @@ def test_an_agent_learns_in_half_precision_and_plays_on_a_cpu(capability, monkey
     before = torch.cuda.get_rng_state()
     assert min(agent.result["mean_return"], np.mean(agent.evaluate())) > 0.45
     assert torch.equal(torch.cuda.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("name", ["recurrent-dqn", "batched Atari"])
+def test_graphs_are_replayed_and_compute_what_eager_calls_do(name, monkeypatch):
+    replays, replay = count(), torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda x: (next(replays), replay(x)))
+    graphed = files(SPECS[name])
+    assert next(replays) > 100
+    monkeypatch.setattr(graphs, "_EAGER_CALLS", 10**9)
+    assert files(SPECS[name]) == graphed
+
+
+def test_a_failed_capture_is_reported_and_changes_nothing_else(monkeypatch):
+    graphed, forward = files(SPECS["recurrent-dqn"]), GruMemory.forward
+
+    def reads_back(self, inputs, first, state):
+        first.sum().item()
+        return forward(self, inputs, first, state)
+
+    monkeypatch.setattr(GruMemory, "forward", reads_back)
+    eager = files(SPECS["recurrent-dqn"])
+    assert "could not be captured" in json.loads(eager["result.json"])["warnings"][-1]
+    assert eager["metrics.csv"] == graphed["metrics.csv"]
+    assert torch.cuda.current_stream() == torch.cuda.default_stream()
+    assert torch.rand(2, device="cuda").sum() > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "gpu", "device"),
+    [("causal dqn", False, "cpu"), ("causal dqn", True, "cuda"), ("recurrent-dqn", False, "cuda")],
+)
+def test_auto_keeps_small_jobs_on_the_cpu(name, gpu, device):
+    assert json.loads(files(SPECS[name] | {"gpu": gpu}, "auto")["result.json"])["device"] == device
 
 
 def test_running_out_of_memory_gives_advice():

@@ -12,7 +12,13 @@ from unifilar._agents.control import with_returns
 from unifilar._agents.opened import check_recurrent, followed_by, home_of
 from unifilar._agents.pixel_spec import CLUSTERED_PLAY, PixelSettings, PixelSpec, is_on_pixels
 from unifilar._agents.pixels.study import Study
-from unifilar._agents.presets import AGENT_PRESETS, ATARI_EPSILON, GAME_NAMES, PIXEL_PRESETS
+from unifilar._agents.presets import (
+    AGENT_PRESETS,
+    ATARI_EPSILON,
+    ATARI_SETTINGS,
+    GAME_NAMES,
+    PIXEL_PRESETS,
+)
 from unifilar._agents.registry import ALGORITHMS, ON_DEVICE
 from unifilar._agents.result import AgentResult, state_agent, summarise_agent
 from unifilar._agents.run import train_agent
@@ -22,6 +28,7 @@ __all__ = [
     "AGENT_PRESETS",
     "ALGORITHMS",
     "ATARI_EPSILON",
+    "ATARI_SETTINGS",
     "CLUSTERED_PLAY",
     "GAME_NAMES",
     "NOWHERE",

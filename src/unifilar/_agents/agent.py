@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -20,11 +20,12 @@ from unifilar._agents.registry import ON_DEVICE
 from unifilar._agents.saved import carry_statistics, restored, unpack_agent
 from unifilar._agents.spec import AgentSpec
 from unifilar._agents.verdict import cut_short, novelty
-from unifilar._core import MAX_SEED, InputError, file_names, limits, subseed, whole_seed
+from unifilar._core import MAX_SEED, Deferred, InputError, file_names, limits, subseed, whole_seed
 from unifilar._envs import Environment, ForeignEnv, ForeignScreen, Maker, Uploaded, copies_of
 from unifilar._machines import Machine
 
 _OWN_SCREEN = "this agent on pixels plays only in the environment of its spec; use evaluate()"
+_EVALUATOR = Deferred[Any]("unifilar._agents.batched.evaluation:BatchedEvaluator")
 
 
 class Agent:
@@ -99,10 +100,15 @@ class Agent:
         if seed is not None and whole_seed(seed) > MAX_SEED:
             raise InputError(f"the seed must be from 0 to {MAX_SEED:,}")
         seed = subseed(spec.seed if seed is None else seed, "evaluation")
-        # On one thread, as in the run, a pixel agent's sums repeat exactly.
-        on_pixels = isinstance(spec, PixelSettings)
-        with self._copies(source) as make, ON_DEVICE.load()("cpu") if on_pixels else nullcontext():
-            copies = [make() for _ in range(min(episodes, spec.copies))]
+        with self._copies(source) as make, ExitStack() as closing:
+            evaluator = None
+            if isinstance(spec, PixelSettings):
+                # On one thread, as in the run, a pixel agent's sums repeat exactly.
+                closing.enter_context(ON_DEVICE.load()("cpu"))
+                if spec.batched:
+                    evaluator = _EVALUATOR.load()(make, min(episodes, spec.num_envs), 1, closing)
+            count = min(episodes, spec.copies)
+            copies = evaluator.screens if evaluator else [make() for _ in range(count)]
             first = copies[0]
             algorithm, wrapper = self._restored(first)
             for copy in copies[1:]:
@@ -111,7 +117,12 @@ class Agent:
                 wrapper.check_numbers(numbers_in(first))
             if isinstance(first, ForeignEnv) and not spec.max_steps:
                 max_steps = first.time_limit or max_steps
-            played = play_test(algorithm, wrapper, copies, episodes, max_steps=max_steps, seed=seed)
+            if evaluator:
+                played = evaluator.play(algorithm, episodes, max_steps=max_steps, seed=seed)
+            else:
+                played = play_test(
+                    algorithm, wrapper, copies, episodes, max_steps=max_steps, seed=seed
+                )
         unlimited = isinstance(first, ForeignEnv) and not (spec.max_steps or first.time_limit)
         for doubt in (*novelty(played), *(cut_short(played, max_steps) if unlimited else ())):
             warnings.warn(doubt, stacklevel=2)
@@ -140,7 +151,7 @@ class Agent:
                 yield make
         elif isinstance(spec, AgentSpec | PixelSpec) and not isinstance(spec.environment, Uploaded):
             with ExitStack() as closing:
-                yield lambda: closing.enter_context(spec.environment.build(spec.seed))
+                yield lambda: closing.enter_context(spec.build_environment())
         else:
             raise InputError("this agent's file does not hold its environment; pass one")
 

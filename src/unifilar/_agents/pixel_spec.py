@@ -21,14 +21,14 @@ from unifilar._core import (
     limits,
 )
 from unifilar._data import RawEpisodes
-from unifilar._envs import Budget, DoomTMaze, ScreenSpec
+from unifilar._envs import Budget, DoomTMaze, Environment, FlickeringAtari, ScreenSpec
 
 _USUAL_POINTS = 20
 _MOST_FRAMES_AN_UPDATE = 100_000
 
 
 class PixelNetwork(Spec):
-    """The convolutions and the GRU. All three methods are built from the same ones."""
+    """The convolutions and the GRU. All methods are built from the same ones."""
 
     convolutions: Literal["small", "nature"] = Field(
         default="small", description="Small suits a CPU. Nature is the network of Mnih et al."
@@ -87,6 +87,77 @@ class DvrlSettings(Spec):
         return self
 
 
+class LossWeights(Spec):
+    """The prediction losses' weights, beside a weight of 1 for Q. With both at 0, it is DRQN."""
+
+    frame: float = Field(default=0.1, ge=0, le=1_000, description="For predicting the next frame.")
+    reward: float = Field(default=1, ge=0, le=1_000, description="For predicting the next reward.")
+
+
+class RecurrentDqnSettings(Spec):
+    """For the recurrent DQN, which runs on the batched core."""
+
+    num_envs: int | None = Field(
+        default=None,
+        ge=1,
+        le=1_024,
+        description="The number of environments that step together. Empty: the value of copies.",
+    )
+    train_freq: int = Field(
+        default=16, ge=1, le=10_000, description="Steps for each update, over all environments."
+    )
+    batch_size: int = Field(default=16, ge=1, le=512, description="Sequences in an update.")
+    sequence_length: int = Field(
+        default=24, ge=2, le=400, description="Steps in a sequence, including the burn-in."
+    )
+    burn_in: int = Field(
+        default=4, ge=0, le=200, description="Steps at its start that only warm up the state."
+    )
+    buffer_size: int = Field(
+        default=1_000_000,
+        ge=1_000,
+        le=limits.MAX_REPLAYED_FRAMES,
+        description="The most frames that the replay keeps.",
+    )
+    learning_starts: int = Field(
+        default=1_000,
+        ge=0,
+        le=limits.MAX_PIXEL_STEPS,
+        description="Random steps before the first update. At most a quarter of the run is used.",
+    )
+    learning_rate: float = Field(
+        default=0.001, gt=0, le=1, description="For Adam. It falls to a tenth at the end."
+    )
+    tau: float = Field(
+        default=0.02, gt=0, le=1, description="How far the target network moves in each update."
+    )
+    td_lambda: float = Field(default=0.8, ge=0, le=1, description="The λ of the Q(λ) returns.")
+    exploration_fraction: float = Field(
+        default=0.1, gt=0, le=1, description="The fraction of the run over which ε falls from 1."
+    )
+    final_epsilon: float = Field(
+        default=0.01, ge=0, le=1, description="The probability of a random action after that."
+    )
+    q_gradient: bool = Field(
+        default=True,
+        title="Q gradient",
+        description="Whether Q's loss trains the recurrent state. In the paper it does not.",
+    )
+    loss_weights: LossWeights = LossWeights()
+
+    @property
+    def predicts(self) -> bool:
+        return bool(self.loss_weights.frame or self.loss_weights.reward)
+
+    @model_validator(mode="after")
+    def _check_losses(self) -> Self:
+        if self.sequence_length < self.burn_in + 2:
+            raise ValueError("sequence_length must exceed burn_in by at least 2")
+        if not (self.q_gradient or self.predicts):
+            raise ValueError("no loss trains the state; set q_gradient, or one of the loss_weights")
+        return self
+
+
 class PixelEvaluation(Spec):
     """Play without the noisy layers, in episodes that the agent never learns from."""
 
@@ -125,7 +196,20 @@ class PixelSettings(RunSettings):
     network: PixelNetwork = PixelNetwork()
     rainbow: RainbowSettings = RainbowSettings()
     dvrl: DvrlSettings = Field(default=DvrlSettings(), title="DVRL")
+    dqn: RecurrentDqnSettings = Field(default=RecurrentDqnSettings(), title="Recurrent DQN")
     evaluation: PixelEvaluation = PixelEvaluation()
+
+    @property
+    def batched(self) -> bool:
+        return PIXEL_ALGORITHMS[self.method].batched
+
+    @property
+    def num_envs(self) -> int:
+        return (self.batched and self.dqn.num_envs) or self.copies
+
+    @property
+    def gains_from_gpu(self) -> bool:
+        return self.batched or self.network.convolutions == "nature"
 
     @property
     def takes(self) -> Input:
@@ -151,6 +235,8 @@ class PixelSettings(RunSettings):
         frames = self.rainbow.batch * (self.rainbow.burn_in + self.rainbow.length)
         if self.method == "dvrl":
             frames = self.copies * self.dvrl.length * self.dvrl.particles
+        if self.batched:
+            frames = self.dqn.batch_size * self.dqn.sequence_length
         if frames > _MOST_FRAMES_AN_UPDATE:
             raise ValueError(
                 f"an update would hold {frames:,} frames; the limit is {_MOST_FRAMES_AN_UPDATE:,}"
@@ -162,6 +248,15 @@ class PixelSpec(PixelSettings):
     """Train an agent on frames, and measure its return."""
 
     environment: Annotated[ScreenSpec, Field(discriminator="kind")]
+
+    @property
+    def gains_from_gpu(self) -> bool:
+        return super().gains_from_gpu or isinstance(self.environment, DoomTMaze | FlickeringAtari)
+
+    def build_environment(self) -> Environment:
+        if isinstance(self.environment, FlickeringAtari):
+            return self.environment.build(self.seed, resized_by_ale=self.batched)
+        return self.environment.build(self.seed)
 
     @model_validator(mode="after")
     def _check_frames(self) -> Self:

@@ -1,11 +1,30 @@
-"""Ready-made agents, at sizes that suit a CPU."""
+"""Ready-made agents. The Atari games are sized for a GPU, and the rest for a CPU."""
+
+from typing import Any
 
 from unifilar._agents.pixel_spec import PixelEvaluation, PixelSpec, RainbowSettings
 from unifilar._agents.spec import AgentSpec
-from unifilar._core import MINUTE, Preset
+from unifilar._core import DAY, MINUTE, Preset
 from unifilar._envs import Curtain, DoomTMaze, FlickeringAtari, FlickeringMinAtar, Game, KeyDoor
 
-# As Mnih et al. (2013) test. Some games wait for ever if their button is never pressed.
+ATARI_SETTINGS: dict[str, Any] = {
+    "method": "recurrent-dqn",
+    "steps": 2_500_000,
+    # A checkpoint of the full replay takes about a gigabyte.
+    "checkpoint_seconds": 600,
+    "network": {"convolutions": "nature", "hidden": 512},
+    "dqn": {
+        "num_envs": 64,
+        "train_freq": 64,
+        "batch_size": 32,
+        "learning_starts": 20_000,
+        "learning_rate": 0.0003,
+        "tau": 0.01,
+    },
+    # Some games wait for ever if their button is never pressed, so tests keep a little randomness.
+    "evaluation": {"episodes": 30, "every": 250_000, "curve_episodes": 10, "epsilon": 0.01},
+}
+# As Mnih et al. (2013) test. The Rainbows and DVRL are tested with it.
 ATARI_EPSILON = 0.05
 GAME_NAMES: dict[Game, str] = {
     "air-raid": "Air Raid",
@@ -30,15 +49,9 @@ AGENT_PRESETS = {
 
 
 def _flickering(game: Game) -> Preset:
-    spec = PixelSpec(
-        name=f"Flickering {GAME_NAMES[game]}",
-        environment=FlickeringAtari(game=game),
-        steps=350_000,
-        evaluation=PixelEvaluation(
-            episodes=10, curve_episodes=2, recorded=1, epsilon=ATARI_EPSILON
-        ),
-    )
-    return Preset(spec, "Play from single frames, half of which are blank.", 32 * MINUTE)
+    named = {"name": f"Flickering {GAME_NAMES[game]}", "environment": FlickeringAtari(game=game)}
+    about = "Play from single frames, half of which are blank. It takes minutes on a GPU."
+    return Preset(PixelSpec.model_validate(ATARI_SETTINGS | named), about, DAY)
 
 
 PIXEL_PRESETS = {
@@ -67,6 +80,18 @@ PIXEL_PRESETS = {
         ),
         "Breakout on a small grid, with half of the frames blank.",
         25 * MINUTE,
+    ),
+    "flickering-pong-small": Preset(
+        PixelSpec(
+            name="Flickering Pong, on a CPU",
+            environment=FlickeringAtari(),
+            steps=350_000,
+            evaluation=PixelEvaluation(
+                episodes=10, curve_episodes=2, recorded=1, epsilon=ATARI_EPSILON
+            ),
+        ),
+        "A small network that learns to track the ball, but not to win.",
+        32 * MINUTE,
     ),
     **{f"flickering-{game}": _flickering(game) for game in GAME_NAMES},
 }

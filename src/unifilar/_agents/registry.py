@@ -16,10 +16,12 @@ class AlgorithmEntry(NamedTuple):
     # What it can choose its actions from. The first is its default.
     inputs: tuple[Input, ...]
     neural: bool
+    # Whether it is a ``BatchedAlgorithm``, which the batched core trains.
+    batched: bool = False
 
 
-def _entry(name: str, *inputs: Input, neural: bool = True) -> AlgorithmEntry:
-    return AlgorithmEntry(Deferred(f"unifilar._agents.algorithms.{name}"), inputs, neural)
+def _entry(name: str, *inputs: Input, neural: bool = True, batched: bool = False) -> AlgorithmEntry:
+    return AlgorithmEntry(Deferred(f"unifilar._agents.algorithms.{name}"), inputs, neural, batched)
 
 
 ALGORITHMS = {
@@ -32,6 +34,7 @@ PIXEL_ALGORITHMS = {
     "causal-rainbow": _entry("causal_rainbow:CausalRainbow", "continuous-state"),
     "rainbow-drqn": _entry("rainbow_drqn:RainbowDrqn", "observation"),
     "dvrl": _entry("dvrl:Dvrl", "observation"),
+    "recurrent-dqn": _entry("recurrent_dqn:RecurrentDqn", "observation", batched=True),
 }
 # The forms of "dqn": with a GRU of its own, with a bottleneck too, and in the main job.
 CAUSAL_DQN = _entry("causal_dqn:CausalDqn").code

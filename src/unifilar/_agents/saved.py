@@ -28,8 +28,8 @@ _FAMILIAR, _STATISTICS = "seen/familiar", "statistics/"
 class SavedAgent(Record):
     format: Literal["unifilar.agent"] = "unifilar.agent"
     # Version 1 has no long memory and keeps no statistics. 2 has no bypass, and names no grids.
-    # 3 has no foresight.
-    version: Literal[1, 2, 3, 4] = 4
+    # 3 has no foresight, and 4 no batched core.
+    version: Literal[1, 2, 3, 4, 5] = 5
     # Only the settings where the environment cannot be built again.
     spec: AgentSpec | AgentSettings | PixelSpec | PixelSettings
     task: Task

@@ -270,6 +270,9 @@ class AgentSpec(AgentSettings):
 
     environment: Annotated[EnvironmentSpec, Field(discriminator="kind")]
 
+    def build_environment(self) -> Environment:
+        return self.environment.build(self.seed)
+
     @model_validator(mode="after")
     def _check_environment(self) -> Self:
         if self.takes == "true-state" and isinstance(self.environment, Registered):

@@ -4,6 +4,8 @@ from unifilar._envs.acting import BeliefPolicy, MeanReturn, StatePolicy, by_tabl
 from unifilar._envs.as_given import EnvironmentUsed, doubts_about, environment_used
 from unifilar._envs.atari import FlickeringAtari, Game
 from unifilar._envs.base import Environment
+from unifilar._envs.batched import BatchedEnv, StepBatch
+from unifilar._envs.batching import BatchMaker
 from unifilar._envs.blocks import (
     OF_NUMBERS,
     USUAL_SIDE,
@@ -64,6 +66,8 @@ __all__ = [
     "USUAL_FOREIGN_LENGTH",
     "USUAL_ROWS",
     "USUAL_SIDE",
+    "BatchMaker",
+    "BatchedEnv",
     "BeliefPolicy",
     "BlockMDP",
     "Budget",
@@ -104,6 +108,7 @@ __all__ = [
     "Screen",
     "ScreenSpec",
     "StatePolicy",
+    "StepBatch",
     "TMaze",
     "ThreeVariables",
     "Tiger",

@@ -42,14 +42,15 @@ class FlickeringAtari(Spec):
         default=0, ge=0, lt=1, description="The chance that a frame repeats the last one's action."
     )
 
-    def build(self, seed: int) -> Screen:
-        return AtariEnv(self)
+    def build(self, seed: int, *, resized_by_ale: bool = False) -> Screen:
+        return AtariEnv(self, resized_by_ale=resized_by_ale)
 
 
 class AtariEnv(Screen):
-    """Each copy is one of ale-py's vector environments, which step without Python's lock.
+    """One console, which steps without Python's lock.
 
-    They are not lanes of a single one, since those can only step all at once.
+    Pillow resizes its frames, unless ale-py is asked to. The two differ slightly, and an agent
+    that was trained in an ``AtariBatch`` needs ale-py's.
     """
 
     # Half an hour of play, at the usual frame skip.
@@ -57,11 +58,11 @@ class AtariEnv(Screen):
     least_gap = 25_000
     has_engine = True
 
-    def __init__(self, spec: FlickeringAtari) -> None:
-        from ale_py import Action, ALEInterface, LoggerMode
+    def __init__(self, spec: FlickeringAtari, *, resized_by_ale: bool = False) -> None:
+        from ale_py import Action
 
-        ALEInterface.setLoggerMode(LoggerMode.Error)
-        self._spec, self._grey = spec, _console(spec, grey=True)
+        self.settings, self._resized_by_ale = spec, resized_by_ale
+        self._grey = consoles(spec, full_size=not resized_by_ale)
         self._seed, self._taken = 0, list[int]()
         # How many of the episode's actions the console in colour has taken.
         self._filmed: int | None = None
@@ -95,8 +96,9 @@ class AtariEnv(Screen):
     def preprocessing(self) -> dict[str, JsonValue]:
         return {
             "engine": f"ale-py {version('ale-py')}",
-            **self._spec.model_dump(exclude={"kind"}),
-            "frame": f"{_SIDE} x {_SIDE}, grey, shrunk by area",
+            **self.settings.model_dump(exclude={"kind"}),
+            "frame": f"{_SIDE} x {_SIDE}, grey, shrunk by area"
+            + " in ale-py" * self._resized_by_ale,
             "pooling": "the brighter of the last two frames",
             "stacked_frames": 1,
             "actions": "the game's minimal set",
@@ -106,24 +108,34 @@ class AtariEnv(Screen):
 
     @cached_property
     def _colour(self) -> Any:
-        return _console(self._spec, grey=False)
+        return consoles(self.settings, grey=False)
 
     def _frame(self, screens: Pixels) -> Pixels:
-        return self._flickered(shrunk(screens[0, 0], _SIDE, _SIDE)[None], self._spec.blank)
+        frame = screens[0] if self._resized_by_ale else shrunk(screens[0, 0], _SIDE, _SIDE)[None]
+        return self._flickered(frame, self.settings.blank)
 
 
-def _console(spec: FlickeringAtari, *, grey: bool) -> Any:
+def consoles(
+    spec: FlickeringAtari,
+    num_envs: int = 1,
+    num_threads: int = 1,
+    *,
+    grey: bool = True,
+    full_size: bool = True,
+) -> Any:
     """Some games draw a thing on every other frame only, so the last two are pooled."""
+    from ale_py import ALEInterface, LoggerMode
     from ale_py.vector_env import AtariVectorEnv
 
+    ALEInterface.setLoggerMode(LoggerMode.Error)
     return AtariVectorEnv(
         spec.game.replace("-", "_"),
-        num_envs=1,
+        num_envs=num_envs,
+        num_threads=num_threads,
         max_num_frames_per_episode=_NO_LIMIT,
         repeat_action_probability=spec.sticky,
-        # Its own shrinking is not quite the one that saved agents were trained on.
-        img_height=210,
-        img_width=160,
+        img_height=210 if full_size else _SIDE,
+        img_width=160 if full_size else _SIDE,
         grayscale=grey,
         stack_num=1,
         frameskip=spec.frame_skip,

@@ -1,6 +1,6 @@
 """The experiments of Zhang et al., with the figures that they published; and one of our own."""
 
-from unifilar._agents import ATARI_EPSILON, GAME_NAMES
+from unifilar._agents import ATARI_EPSILON, ATARI_SETTINGS, GAME_NAMES
 from unifilar._core import DAY, HOUR, MINUTE, Preset
 from unifilar._envs import Game
 from unifilar._experiments.spec import ExperimentSpec, Published, Settings, Variant
@@ -112,9 +112,33 @@ _DOOM = ExperimentSpec(
     base={"environment": {"kind": "doom-t-maze", "height": 60, "cue_stops": True}, **_LARGE},
     variants=[Variant(name=name, settings={"method": x}) for x, name in _METHODS.items()],
 )
+_ONLY_MEANS = "It gives 95% intervals, not standard errors, so only its means are shown."
+_PREDICTION: dict[str, Settings] = {
+    "Causal states": {},
+    "DRQN": {"dqn.loss_weights": {"frame": 0, "reward": 0}},
+}
 _ATARI = ExperimentSpec(
     name="Table 2: flickering Atari",
-    note=_OUR_OWN + "It gives 95% intervals, not standard errors, so only its means are shown.",
+    note=_OUR_OWN + _ONLY_MEANS + " Both agents are the recurrent DQN, with and without its "
+    "prediction losses. Unlike in the paper, Q's loss also trains the causal states.",
+    steps=ATARI_SETTINGS["steps"],
+    base={
+        "environment": {"kind": "flickering-atari"},
+        **{name: value for name, value in ATARI_SETTINGS.items() if name != "steps"},
+    },
+    variants=[
+        Variant(
+            name=f"{label}, {GAME_NAMES[game]}",
+            settings={**losses, "environment.game": game},
+            paper=Published(mean=score),
+        )
+        for game, scores in _TABLE_2.items()
+        for (label, losses), score in zip(_PREDICTION.items(), scores, strict=False)
+    ],
+)
+_ATARI_AS_PUBLISHED = ExperimentSpec(
+    name="Table 2: flickering Atari, with the paper's three designs",
+    note=_OUR_OWN + _ONLY_MEANS,
     steps=2_500_000,
     base={
         "environment": {"kind": "flickering-atari"},
@@ -159,7 +183,12 @@ EXPERIMENT_PRESETS = {
         _DISCRETISERS, "The paper's three discretisers, online and offline.", 2 * HOUR
     ),
     "figure-6": Preset(_DOOM, "Three pixel agents on Doom, at the paper's scale.", 120 * DAY),
-    "table-2": Preset(_ATARI, "Three pixel agents on ten games, at the paper's scale.", 400 * DAY),
+    "table-2": Preset(
+        _ATARI, "Causal states against DRQN on ten games. A run takes minutes on a GPU.", 170 * DAY
+    ),
+    "table-2-paper": Preset(
+        _ATARI_AS_PUBLISHED, "Both Rainbows and DVRL on ten games, as in the paper.", 400 * DAY
+    ),
     "table-2-small": Preset(_MINATAR, "Both Rainbows on two small flickering games.", 90 * MINUTE),
     "learners": Preset(_LEARNERS, "Both learners on three mazes, by held-out loss.", 6 * MINUTE),
 }

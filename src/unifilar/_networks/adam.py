@@ -36,7 +36,7 @@ class Adam:
             weight.grad = None
 
     @torch.no_grad()
-    def step(self, pace: float = 1.0) -> None:
+    def step(self, pace: float | Tensor = 1.0) -> None:
         """At this share of each rate."""
         first = 0
         for group in self.param_groups:
@@ -67,9 +67,10 @@ class Adam:
         return dict(sorted(self._moments.items()))
 
     def restore(self, moments: dict[int, dict[str, Tensor]]) -> None:
+        """The moments take their weights' memory layout, which the fused kernel requires."""
         weights = self.weights
         self._moments = {
-            number: {part: x.to(weights[number].device) for part, x in parts.items()}
+            number: {part: x.copy_(parts[part]) for part, x in _at_rest(weights[number]).items()}
             for number, parts in moments.items()
         }
 

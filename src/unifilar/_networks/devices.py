@@ -47,6 +47,27 @@ def seed_torch(seed: int, device: str = "cpu") -> None:
         torch.cuda.manual_seed(seed)
 
 
+def autocast(device: str | torch.device, dtype: torch.dtype | None) -> torch.autocast:
+    """Compute in ``dtype``, or in float32 if that is None. The cache would break CUDA graphs."""
+    kind = "cuda" if torch.device(device).type == "cuda" else "cpu"
+    return torch.autocast(kind, dtype, enabled=dtype is not None, cache_enabled=False)
+
+
+@contextmanager
+def mixed_precision(device: str, dtype: torch.dtype | None) -> Iterator[torch.autocast]:
+    """With a half-precision ``dtype``, let a GPU round the remaining float32 products to TF32.
+
+    It yields the autocast context, which belongs around the forward pass only.
+    """
+    before = torch.get_float32_matmul_precision()
+    if dtype is not None and device.startswith("cuda"):
+        torch.set_float32_matmul_precision("high")
+    try:
+        yield autocast(device, dtype)
+    finally:
+        torch.set_float32_matmul_precision(before)
+
+
 @contextmanager
 def _on_gpu(device: torch.device) -> Iterator[None]:
     """By default cuDNN rounds float32 to 10 bits, and some kernels add in any order."""

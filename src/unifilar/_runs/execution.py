@@ -6,7 +6,7 @@ from importlib import import_module
 
 from threadpoolctl import threadpool_limits
 
-from unifilar._agents import ON_DEVICE
+from unifilar._agents import ON_DEVICE, PixelSettings
 from unifilar._core import Events, RunSettings
 from unifilar._runs.kind import Resources
 from unifilar._runs.registry import KINDS
@@ -24,8 +24,15 @@ def execute(spec: RunSettings, resources: Resources) -> Events:
         stack.enter_context(threadpool_limits(1))
         device = "cpu"
         if kind.neural(spec):
-            device = stack.enter_context(ON_DEVICE.load()(resources.device, needs_gpu=spec.gpu))
+            wanted = _wanted_device(spec, resources.device)
+            device = stack.enter_context(ON_DEVICE.load()(wanted, needs_gpu=spec.gpu))
         yield from kind.run(spec, replace(resources, device=device))
+
+
+def _wanted_device(spec: RunSettings, device: str) -> str:
+    """With "auto", a small network stays on the CPU, where it is faster than on a GPU."""
+    large = spec.gpu or (isinstance(spec, PixelSettings) and spec.gains_from_gpu)
+    return "cpu" if device == "auto" and not large else device
 
 
 def preload(spec: RunSettings) -> None:

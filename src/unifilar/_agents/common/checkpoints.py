@@ -7,6 +7,7 @@ moment leaves a checkpoint that is whole.
 import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import starmap
 from pathlib import Path
@@ -18,9 +19,7 @@ import safetensors.numpy
 
 from unifilar._agents.common.algorithm import Weights
 from unifilar._agents.common.checkpoint_v1 import upgraded
-from unifilar._agents.common.collector import Collector
-from unifilar._agents.common.loop import Trainer
-from unifilar._agents.common.replay import NOWHERE
+from unifilar._agents.common.loop import TrainingLoop
 from unifilar._agents.common.state import StateDict
 from unifilar._core import (
     Artifact,
@@ -44,8 +43,8 @@ _FREE_FIELDS = {"name", "gpu", "checkpoint_seconds"}
 class _Head(Record):
     format: Literal["unifilar.checkpoint"] = "unifilar.checkpoint"
     # Version 2 has no long memory and does not seek. 3 has no bypass, and names no grids.
-    # 4 has no foresight.
-    version: Literal[2, 3, 4, 5] = 5
+    # 4 has no foresight. 5 has no best snapshot, and no batched core.
+    version: Literal[2, 3, 4, 5, 6] = 6
     spec: dict[str, Any]
     fingerprint: str | None = None
     stage: str
@@ -91,7 +90,11 @@ class Checkpoints:
             yield event
 
     def train(
-        self, stage: str, title: str, trainer: Trainer, points: Callable[[bool], Iterable[Point]]
+        self,
+        stage: str,
+        title: str,
+        trainer: TrainingLoop,
+        points: Callable[[bool], Iterable[Point]],
     ) -> Events:
         """Runs a stage, from where it had got to. ``points`` is told if it has just updated."""
         if stage == self.stage:
@@ -114,15 +117,15 @@ class Checkpoints:
                 yield Checkpointed(self._save(self._folder, stage, trainer))
                 self._saved_at = monotonic()
 
-    def _save(self, folder: Path, stage: str, trainer: Trainer) -> list[str]:
+    def _save(self, folder: Path, stage: str, trainer: TrainingLoop) -> list[str]:
         """Returns the names of its files. No name is ever used twice."""
         folder.mkdir(parents=True, exist_ok=True)
         self._serial += 1
         stem, arrays = f"{file_names.CHECKPOINT_PREFIX}{self._serial:012}", Weights()
-        self._save_pieces(folder, stem, trainer.collector)
+        self._save_pieces(folder, stem, trainer)
         state = {
             "trainer": trainer.state_dict(),
-            "replay": trainer.collector.replay.state_dict(),
+            "replay": trainer.replay.state_dict(),
             "files": {name: np.frombuffer(x, np.uint8) for name, x in self.files.items()},
             "notes": self.notes,
         }
@@ -143,20 +146,23 @@ class Checkpoints:
                 path.unlink()
         return names
 
-    def _save_pieces(self, folder: Path, stem: str, collector: Collector) -> None:
-        replay, a_round = collector.replay, 2 * len(collector.copies.environments)
-        # A position gets its memory a round after its frame, so the last round is saved again.
-        first = self._pieces[-1][2] - a_round if self._pieces else 0
+    def _save_pieces(self, folder: Path, stem: str, trainer: TrainingLoop) -> None:
+        replay = trainer.replay
+        first = self._pieces[-1][2] - trainer.unfinished_writes if self._pieces else 0
         self._pieces = [piece for piece in self._pieces if piece[2] > replay.oldest]
-        if not (size := replay.numbers[NOWHERE].nbytes + replay.memories[NOWHERE].nbytes):
+        if not replay.row_bytes:
             return
-        count = max(1, _PIECE_BYTES // size)
-        for start in range(max(first, replay.oldest), replay.written, count):
+
+        def write(start: int) -> tuple[str, int, int]:
             name, stop = f"{stem}-steps-{start}.zlib", min(start + count, replay.written)
-            positions = replay.positions_of(start, stop)
-            piece = {"frames": replay.numbers[positions], "memories": replay.memories[positions]}
-            (folder / name).write_bytes(zlib.compress(safetensors.numpy.save(piece), 1))
-            self._pieces.append((name, start, stop))
+            content = safetensors.numpy.save(replay.piece(start, stop))
+            (folder / name).write_bytes(zlib.compress(content, 1))
+            return name, start, stop
+
+        count = max(1, _PIECE_BYTES // replay.row_bytes)
+        starts = range(max(first, replay.oldest), replay.written, count)
+        with ThreadPoolExecutor(trainer.num_threads) as threads:
+            self._pieces += threads.map(write, starts)
 
     def _load(self, path: Path) -> None:
         head, arrays = unpack_as(_Head, path.read_bytes(), upgraded)
@@ -179,24 +185,20 @@ class Checkpoints:
         self.notes.setdefault("begun_in", 2 if "plain" in self.notes else head.version)
         self._serial = int(path.stem.removeprefix(file_names.CHECKPOINT_PREFIX))
 
-    def _restore(self, trainer: Trainer) -> None:
+    def _restore(self, trainer: TrainingLoop) -> None:
         assert self._folder is not None
-        replay = trainer.collector.replay
+        replay = trainer.replay
         replay.load_state_dict(self._state.pop("replay"))
         for name, start, stop in self._pieces:
             piece = safetensors.numpy.load(zlib.decompress((self._folder / name).read_bytes()))
-            positions = replay.positions_of(start, stop)
-            replay.numbers[positions], replay.memories[positions] = (
-                piece["frames"],
-                piece["memories"],
-            )
+            replay.load_piece(start, stop, piece)
         trainer.load_state_dict(self._state.pop("trainer"))
         self.stage = None
 
 
-def _resumed(trainer: Trainer) -> str:
-    copies, cut_off = trainer.collector.copies, trainer.collector.cut_off
-    where = f"step {copies.steps:,}" if copies.waiting else f"update {trainer.updates:,}"
+def _resumed(trainer: TrainingLoop) -> str:
+    cut_off = trainer.cut_off
+    where = f"step {trainer.steps:,}" if trainer.next_steps else f"update {trainer.updates:,}"
     strayed = f", cutting off {cut_off} episodes that did not repeat from their seeds"
     return f", resumed at {where}" + strayed * (cut_off > 0)
 

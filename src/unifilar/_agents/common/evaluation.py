@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,16 @@ from unifilar._envs import Budget, Environment, Episode
 _RECORDED_NUMBERS = 16
 
 
+class Played(NamedTuple):
+    """Test episodes, in the order in which they began."""
+
+    episodes: list[Episode]
+    # The first few, step by step.
+    recordings: list[list[Moment]]
+    # The steps that showed what training never did.
+    novel_steps: int = 0
+
+
 def play_test(
     algorithm: Algorithm,
     wrapper: ObservationWrapper,
@@ -24,7 +35,7 @@ def play_test(
     max_steps: int,
     seed: int,
     recorded: int = 0,
-) -> Collector:
+) -> Played:
     """Every episode that begins is played out, so short ones are not favoured."""
     replay, budget = (
         wrapper.scratch_replay(len(environments)),
@@ -40,7 +51,8 @@ def play_test(
         learning=False,
         recorded=recorded,
     )
-    return collector.play_out(algorithm.at_test(seed), algorithm.settings.evaluation.epsilon)
+    collector.play_out(algorithm.at_test(seed), algorithm.settings.evaluation.epsilon)
+    return Played(collector.episodes, collector.recordings, collector.novel_steps)
 
 
 def returns_of(episodes: Sequence[Episode], discount: float = 1.0) -> list[float]:
@@ -50,11 +62,10 @@ def returns_of(episodes: Sequence[Episode], discount: float = 1.0) -> list[float
     ]
 
 
-def recordings_of(played: Collector) -> Recordings:
-    on_machine, maze = (
-        isinstance(played.wrapper, MachineStateWrapper),
-        played.copies.environments[0].maze,
-    )
+def recordings_of(
+    played: Played, wrapper: ObservationWrapper, environment: Environment
+) -> Recordings:
+    on_machine, maze = isinstance(wrapper, MachineStateWrapper), environment.maze
 
     def step(moment: Moment) -> RecordedStep:
         raw, vector, shown, cell = moment

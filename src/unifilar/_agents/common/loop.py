@@ -1,14 +1,92 @@
-"""The one loop in which every algorithm acts and learns: Algorithm 1 of the paper."""
+"""The loop in which an algorithm acts and learns: Algorithm 1 of the paper."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from typing import Protocol
 
-from unifilar._agents.common.algorithm import Algorithm, Losses, Pacing
+from unifilar._agents.common.algorithm import Algorithm, Losses, Pacing, Weights
 from unifilar._agents.common.collector import Collector
 from unifilar._agents.common.replay import Replay
-from unifilar._agents.common.state import Stateful
+from unifilar._agents.common.state import StateDict, Stateful
 
 
-class Trainer(Stateful):
+class StoredReplay(Protocol):
+    """What a checkpoint asks of a replay, whose bulk it saves in pieces. Writes count from 0."""
+
+    written: int
+
+    @property
+    def oldest(self) -> int: ...
+
+    @property
+    def row_bytes(self) -> int: ...
+
+    @property
+    def device(self) -> str: ...
+
+    def piece(self, start: int, stop: int) -> Weights: ...
+
+    def load_piece(self, start: int, stop: int, piece: Weights) -> None: ...
+
+    def state_dict(self) -> StateDict: ...
+
+    def load_state_dict(self, state: StateDict) -> None: ...
+
+
+class TrainingLoop(Stateful, ABC):
+    """What a run and its checkpoints ask of a loop."""
+
+    algorithm: Algorithm
+    updates = 0
+    # How many threads may compress a checkpoint.
+    num_threads = 1
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[bool]:
+        """Yield at the start, and wherever a checkpoint can be taken, whether it just updated."""
+
+    @property
+    @abstractmethod
+    def replay(self) -> StoredReplay: ...
+
+    @property
+    @abstractmethod
+    def steps(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def episodes(self) -> int:
+        """The number that have begun."""
+
+    @property
+    @abstractmethod
+    def next_steps(self) -> int:
+        """The most steps that the next round of play can take."""
+
+    @property
+    @abstractmethod
+    def cut_off(self) -> int:
+        """After a resume, the number of episodes under way that did not repeat from their seeds."""
+
+    @property
+    @abstractmethod
+    def progress(self) -> float: ...
+
+    @abstractmethod
+    def latest_losses(self) -> Losses: ...
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether updates are still due for the steps so far."""
+        return False
+
+    @property
+    def unfinished_writes(self) -> int:
+        """How many of the replay's latest writes may still change."""
+        return 0
+
+
+class Trainer(TrainingLoop):
     """Spreads the updates over the budget rather than over steps.
 
     Otherwise an agent whose episodes grow short would get fewer than its rivals.
@@ -40,6 +118,34 @@ class Trainer(Stateful):
                     self.algorithm, self.pacing.epsilon(copies.spent), self._catch_up
                 )
             yield updating
+
+    @property
+    def replay(self) -> Replay:
+        return self.collector.replay
+
+    @property
+    def steps(self) -> int:
+        return self.collector.copies.steps
+
+    @property
+    def episodes(self) -> int:
+        return self.collector.copies.begun
+
+    @property
+    def next_steps(self) -> int:
+        return len(self.collector.copies.waiting)
+
+    @property
+    def cut_off(self) -> int:
+        return self.collector.cut_off
+
+    @property
+    def unfinished_writes(self) -> int:
+        """A position gets its memory one round after its frame."""
+        return 2 * len(self.collector.copies.environments)
+
+    def latest_losses(self) -> Losses:
+        return self.losses
 
     @property
     def is_behind(self) -> bool:

@@ -120,6 +120,22 @@ class Replay(Stateful):
         """The first write that is still kept. Writes count from 0."""
         return max(0, self.written - self.capacity)
 
+    @property
+    def row_bytes(self) -> int:
+        return int(self.numbers[NOWHERE].nbytes + self.memories[NOWHERE].nbytes)
+
+    @property
+    def device(self) -> str:
+        return str(self.numbers.device)
+
+    def piece(self, start: int, stop: int) -> dict[str, Any]:
+        positions = self.positions_of(start, stop)
+        return {"frames": self.numbers[positions], "memories": self.memories[positions]}
+
+    def load_piece(self, start: int, stop: int, piece: dict[str, Any]) -> None:
+        positions = self.positions_of(start, stop)
+        self.numbers[positions], self.memories[positions] = piece["frames"], piece["memories"]
+
     def positions_of(self, first: int, stop: int) -> Ints:
         """Where these writes went."""
         return np.arange(first, stop) % self.capacity + 1

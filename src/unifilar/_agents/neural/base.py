@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from unifilar._agents.common.algorithm import Algorithm, Losses, Task, Weights, pace_at
 from unifilar._core import InputError
-from unifilar._networks import Adam, seed_torch
+from unifilar._networks import Adam, autocast, seed_torch
 
 
 class NeuralAlgorithm(Algorithm, ABC):
@@ -60,7 +60,7 @@ class NeuralAlgorithm(Algorithm, ABC):
 
     def weights(self) -> Weights:
         parts = self.network.state_dict().items()
-        return {name: x.cpu().numpy() for name, x in parts if not name.startswith("target.")}
+        return _arrays({name: x for name, x in parts if not name.startswith("target.")})
 
     def restore(self, weights: Weights) -> None:
         if weights.keys() != self.weights().keys():
@@ -68,9 +68,7 @@ class NeuralAlgorithm(Algorithm, ABC):
         self.network.load_state_dict({k: torch.tensor(x) for k, x in weights.items()}, strict=False)
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(
-            torch.device(self.device).type, self._half, enabled=self._half is not None
-        )
+        return autocast(self.device, self._half)
 
     def tensor(self, array: Any) -> Tensor:
         return torch.as_tensor(array, device=self.device)
@@ -129,7 +127,7 @@ def frozen_copy(module: nn.Module) -> nn.Module:
 
 
 def _arrays(tensors: dict[str, Tensor]) -> Weights:
-    return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+    return {name: tensor.contiguous().cpu().numpy() for name, tensor in tensors.items()}
 
 
 def _tensors(arrays: Weights) -> dict[str, Tensor]:

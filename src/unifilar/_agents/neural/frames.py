@@ -37,6 +37,7 @@ class DeviceArray:
     def __init__(self, device: str, shape: Shape, dtype: DTypeLike) -> None:
         place = _place_for(math.prod(shape), torch.device(device))
         self.tensor = torch.empty(shape, dtype=torch.uint8, device=place)
+        self.device = self.tensor.device
 
     def __getitem__(self, positions: Ints | int) -> Pixels:
         return self.tensor[positions].cpu().numpy()
@@ -60,10 +61,15 @@ def _place_for(size: int, device: torch.device) -> str:
     """Where a replay of so many bytes is kept: on the device if it fits there."""
     if device.type == "cuda" and size <= _REPLAY_SHARE * torch.cuda.mem_get_info(device)[0]:
         return str(device)
+    check_host_memory(size, "rainbow.replay")
+    return "cpu"
+
+
+def check_host_memory(size: int, setting: str) -> None:
+    """Refuse a replay of so many bytes if it could never fit, and name the setting to lower."""
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     if size > memory:
         raise InputError(
             f"the replay needs {size / 1e9:.1f} GB, and this machine's memory is "
-            f"{memory / 1e9:.1f} GB; lower rainbow.replay"
+            f"{memory / 1e9:.1f} GB; lower {setting}"
         )
-    return "cpu"

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unifilar._agents.common.algorithm import Losses, Task
+from unifilar._agents.common.algorithm import ANY_ACTION, Losses, Task
 from unifilar._agents.common.replay import Replay
 from unifilar._agents.neural.base import NeuralAlgorithm
 from unifilar._agents.neural.frames import Clip, DeviceArray, clip_of
@@ -31,29 +31,16 @@ class Decision(NamedTuple):
     memory: Tensor
 
 
-class PixelAlgorithm(NeuralAlgorithm):
+class PixelPolicy(NeuralAlgorithm):
+    """What films, clustering and a saved agent ask of any algorithm on frames."""
+
     settings: PixelSettings
-    changing = "_learned_up_to"
-    _largest_gradient = 10.0
-    # Of its replay.
-    capacity: int
 
     def __init__(self, task: Task, settings: PixelSettings, seed: int, device: str) -> None:
         super().__init__(task, settings, seed, device, settings.network.precision)
-        self._learned_up_to, self._exploring = 0, True
-
-    def _build(self) -> dict[str, nn.Module]:
-        self.features = FrameFeatures(self.task.shape, self.task.actions, self.settings.network)
-        return {"eye": self.features} | self._build_on_features()
-
-    @abstractmethod
-    def _build_on_features(self) -> dict[str, nn.Module]: ...
 
     @abstractmethod
     def _decide(self, clip: Clip, memory: Tensor) -> Decision: ...
-
-    @abstractmethod
-    def _update(self, replay: Replay, done: float) -> Losses: ...
 
     def predict(self, memory: Tensor, actions: Tensor) -> Tensor | None:
         """The frames that it expects after these actions, from 0 to 1, unless they are blank."""
@@ -64,12 +51,38 @@ class PixelAlgorithm(NeuralAlgorithm):
             return self._decide(clip_of(replay, positions[None]), self.tensor(memory))
 
     def act(self, replay: Replay, positions: Ints, memory: Floats) -> tuple[Ints, Floats]:
-        if self._exploring:
-            if not self.updates:
-                return super().act(replay, positions, memory)
-            replay.memories[positions] = memory
         decision = self.decide(replay, positions, memory)
         return decision.actions.cpu().numpy(), decision.memory.cpu().numpy()
+
+
+class PixelAlgorithm(PixelPolicy):
+    """One that a ``Trainer`` trains, from a linked ``Replay``."""
+
+    changing = "_learned_up_to"
+    _largest_gradient = 10.0
+    # Of its replay.
+    capacity: int
+
+    def __init__(self, task: Task, settings: PixelSettings, seed: int, device: str) -> None:
+        super().__init__(task, settings, seed, device)
+        self._learned_up_to, self._exploring = 0, True
+
+    def _build(self) -> dict[str, nn.Module]:
+        self.features = FrameFeatures(self.task.shape, self.task.actions, self.settings.network)
+        return {"eye": self.features} | self._build_on_features()
+
+    @abstractmethod
+    def _build_on_features(self) -> dict[str, nn.Module]: ...
+
+    @abstractmethod
+    def _update(self, replay: Replay, done: float) -> Losses: ...
+
+    def act(self, replay: Replay, positions: Ints, memory: Floats) -> tuple[Ints, Floats]:
+        if self._exploring:
+            if not self.updates:
+                return np.full(len(positions), ANY_ACTION), memory
+            replay.memories[positions] = memory
+        return super().act(replay, positions, memory)
 
     def update(self, replay: Replay, done: float) -> Losses:
         losses = {}

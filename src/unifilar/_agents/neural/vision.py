@@ -36,8 +36,7 @@ class FrameFeatures(nn.Module):
 
     def __init__(self, shape: Shape, actions: int, network: PixelNetwork) -> None:
         super().__init__()
-        small = _cells if _is_grid(shape) else _Bands
-        build = _nature if network.convolutions == "nature" else small
+        build = _nature if network.convolutions == "nature" else small_convolutions
         self.convolutions = build(shape, network.hidden)
         self.actions = nn.Embedding(actions + 1, network.hidden)
         self.rewards = nn.Parameter(torch.randn(network.hidden))
@@ -149,6 +148,11 @@ def _is_grid(shape: Shape) -> bool:
     return shape[1] * shape[2] < _FEWEST_PIXELS
 
 
+def small_convolutions(shape: Shape, features: int) -> nn.Module:
+    """One convolution, which suits a CPU."""
+    return (_cells if _is_grid(shape) else _Bands)(shape, features)
+
+
 def _cells(shape: Shape, features: int) -> nn.Module:
     convolution = nn.Conv2d(shape[0], _CHANNELS, 3, padding=1, bias=False)
     out = nn.Linear(_CHANNELS * shape[1] * shape[2], features)
@@ -160,14 +164,14 @@ def _every_cell(shape: Shape, features: int) -> nn.Module:
 
 
 def _nature(shape: Shape, features: int) -> nn.Module:
-    sizes, layers = _sizes(shape), nn.Sequential()
+    sizes, layers = nature_sizes(shape), nn.Sequential()
     for size, layer in zip(sizes, _NATURE, strict=False):
         layers.extend([nn.Conv2d(size[0], *layer), nn.ReLU()])
     return layers.extend([nn.Flatten(), nn.Linear(math.prod(sizes[-1]), features)])
 
 
 def _nature_reversed(shape: Shape, features: int) -> nn.Module:
-    sizes = _sizes(shape)
+    sizes = nature_sizes(shape)
     layers = nn.Sequential(nn.Linear(features, math.prod(sizes[-1])), nn.Unflatten(1, sizes[-1]))
     for (channels, kernel, stride), size in reversed(list(zip(_NATURE, sizes, strict=False))):
         rest = ((size[1] - kernel) % stride, (size[2] - kernel) % stride)
@@ -176,7 +180,7 @@ def _nature_reversed(shape: Shape, features: int) -> nn.Module:
     return layers
 
 
-def _sizes(shape: Shape) -> list[Shape]:
+def nature_sizes(shape: Shape) -> list[Shape]:
     """Before each of Nature's convolutions, and after the last."""
     if min(shape[1:]) < _NATURES_LEAST_SIDE:
         raise InputError(

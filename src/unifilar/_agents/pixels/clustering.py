@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from unifilar._agents.neural.pixel_base import Decision, PixelAlgorithm
+from unifilar._agents.neural.pixel_base import Decision, PixelPolicy
 from unifilar._agents.pixel_spec import PixelSpec
 from unifilar._agents.pixels.playing import decided_steps
 from unifilar._agents.saved import restored, unpack_agent
@@ -38,11 +38,11 @@ def clustered_play(agent: bytes, settings: LearningSettings, clusters: int) -> R
     with (
         threadpool_limits(1),
         computing_on("cpu"),
-        about.spec.environment.build(about.spec.seed) as screen,
+        about.spec.build_environment() as screen,
     ):
         assert isinstance(screen, Screen)
         algorithm, wrapper = restored(about, weights, screen)
-        assert isinstance(algorithm, PixelAlgorithm)
+        assert isinstance(algorithm, PixelPolicy)
         for step, decision in _play(
             algorithm, screen, steps, wanted.max_steps or about.max_steps, settings
         ):
@@ -74,7 +74,7 @@ def clustered_play(agent: bytes, settings: LearningSettings, clusters: int) -> R
 
 
 def _play(
-    algorithm: PixelAlgorithm,
+    algorithm: PixelPolicy,
     screen: Screen,
     steps: int,
     max_steps: int,

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from unifilar._agents.common.wrappers import FrameWrapper
-from unifilar._agents.neural.pixel_base import Decision, PixelAlgorithm
+from unifilar._agents.neural.pixel_base import Decision, PixelPolicy
 from unifilar._envs import Screen, TimeStep, play_episode
 
 
 def decided_steps(
-    algorithm: PixelAlgorithm,
+    algorithm: PixelPolicy,
     screen: Screen,
     seed: int,
     max_steps: int,

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from unifilar._agents.common.loop import Trainer
-from unifilar._agents.neural.pixel_base import Decision, PixelAlgorithm
+from unifilar._agents.common.loop import TrainingLoop
+from unifilar._agents.neural.pixel_base import Decision, PixelPolicy
 from unifilar._agents.pixels.playing import decided_steps
 from unifilar._agents.pixels.study import Film, FloorPlan, StateMap, Study, Walk
 from unifilar._agents.result import PixelFindings
@@ -35,9 +35,9 @@ class _Notes:
     predicted: list[Pixels] = field(default_factory=list)
 
 
-def findings(trainer: Trainer, screen: Screen, episodes: Sequence[Episode]) -> PixelFindings:
+def findings(trainer: TrainingLoop, screen: Screen, episodes: Sequence[Episode]) -> PixelFindings:
     algorithm, successes = trainer.algorithm, sum(bool(episode.success) for episode in episodes)
-    assert isinstance(algorithm, PixelAlgorithm)
+    assert isinstance(algorithm, PixelPolicy)
     return PixelFindings(
         success=successes / len(episodes) if screen.has_goal else None,
         cut_off=sum(not episode.terminated for episode in episodes),
@@ -48,11 +48,11 @@ def findings(trainer: Trainer, screen: Screen, episodes: Sequence[Episode]) -> P
             "evaluation_epsilon": algorithm.settings.evaluation.epsilon,
         },
         precision=algorithm.precision,
-        replay_device=str(trainer.collector.replay.numbers.tensor.device),
+        replay_device=trainer.replay.device,
     )
 
 
-def study(algorithm: PixelAlgorithm, screen: Screen, episodes: Sequence[Episode]) -> Events:
+def study(algorithm: PixelPolicy, screen: Screen, episodes: Sequence[Episode]) -> Events:
     yield Progress("Filming episodes")
     notes, films = list[_Notes](), list[Film]()
     for number, episode in enumerate(episodes[:_MAPPED_EPISODES]):
@@ -66,7 +66,7 @@ def study(algorithm: PixelAlgorithm, screen: Screen, episodes: Sequence[Episode]
     yield Artifact(file_names.STUDY, found.model_dump_json().encode())
 
 
-def _follow(algorithm: PixelAlgorithm, screen: Screen, episode: Episode, filmed: bool) -> _Notes:
+def _follow(algorithm: PixelPolicy, screen: Screen, episode: Episode, filmed: bool) -> _Notes:
     notes = _Notes(episode)
     actions, length = iter(episode.actions), min(len(episode.actions), _STEPS_AN_EPISODE)
     retraced = decided_steps(algorithm, screen, episode.seed, length, lambda _: next(actions))
@@ -82,7 +82,7 @@ def _follow(algorithm: PixelAlgorithm, screen: Screen, episode: Episode, filmed:
     return notes
 
 
-def _predicted(algorithm: PixelAlgorithm, decision: Decision, action: int) -> list[Pixels]:
+def _predicted(algorithm: PixelPolicy, decision: Decision, action: int) -> list[Pixels]:
     with torch.no_grad():
         frames = algorithm.predict(decision.memory, algorithm.tensor([action]))
     return [] if frames is None else list((255 * frames).round().byte().cpu().numpy())

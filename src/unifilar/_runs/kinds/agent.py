@@ -1,7 +1,6 @@
 """Train an agent: on symbols and measurements, or on frames."""
 
 from contextlib import AbstractContextManager
-from functools import partial
 
 from unifilar._agents import (
     AGENT_PRESETS,
@@ -45,7 +44,7 @@ def _run(spec: AgentSpec | PixelSpec, resources: Resources) -> Events:
         spec = spec.model_copy(
             update={"environment": (yield from narrowed(spec.environment, spec.seed))}
         )
-        make = partial(spec.environment.build, spec.seed)
+        make = spec.build_environment
     checkpoints = Checkpoints(resources.checkpoints, spec, resources.fingerprint)
     yield from train_agent(make, spec, resources.device, checkpoints)
 

@@ -1,0 +1,35 @@
+"""Choosing the vector environment for an environment of frames."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import cast
+
+from unifilar._envs.atari import AtariEnv
+from unifilar._envs.atari_batch import AtariBatch
+from unifilar._envs.batched import BatchedEnv, ScreenBatch
+from unifilar._envs.copies import Maker
+from unifilar._envs.screen import Screen
+
+
+class BatchMaker:
+    """Makes vector environments of up to ``num_envs`` copies. They share ``screens``.
+
+    Args:
+        make: Returns a new environment of frames at each call. Its caller closes them.
+        num_envs: The largest number of copies that will be asked for.
+        num_threads: How many threads may step an engine that runs outside Python.
+        closing: Ends those threads.
+    """
+
+    def __init__(self, make: Maker, num_envs: int, num_threads: int, closing: ExitStack) -> None:
+        first = make()
+        others = 0 if isinstance(first, AtariEnv) else num_envs - 1
+        self.screens = cast(list[Screen], [first, *(make() for _ in range(others))])
+        self._num_threads, self._threads = num_threads, None
+        if others and first.has_engine and num_threads > 1:
+            self._threads = closing.enter_context(ThreadPoolExecutor(num_threads))
+
+    def batch(self, num_envs: int, max_steps: int) -> BatchedEnv:
+        if isinstance(first := self.screens[0], AtariEnv):
+            return AtariBatch(first.settings, num_envs, max_steps, self._num_threads)
+        return ScreenBatch(self.screens[:num_envs], max_steps, self._threads)
