@@ -3,10 +3,12 @@
 from typing import get_args
 
 from benchmarks.trials import options, run_trials
-from unifilar._agents.registry import PixelMethod
+from unifilar._agents.registry import PIXEL_ALGORITHMS
 from unifilar._envs.atari import Game
 
-_METHODS, _OURS = get_args(PixelMethod), ("causal-rainbow",)
+# gpu.py times the batched core.
+_METHODS = tuple(name for name, entry in PIXEL_ALGORITHMS.items() if not entry.batched)
+_OURS = ("causal-rainbow",)
 # Each row's methods, and how many seeds it has.
 _ROWS = {
     "pong probe": (_OURS, 1),

@@ -105,16 +105,19 @@ def _trial(method, row, seed):
     def like(spec, **changes):
         return spec.model_copy(update={"method": method, "seed": seed, **changes})
 
-    large = next(arm.spec for arm in preset("table-2").arms() if "Pong" in arm.spec.name)
+    large = next(arm.spec for arm in preset("table-2-paper").arms() if "Pong" in arm.spec.name)
     match row.split():
         case ["pong", "probe"]:
-            return _probed(like(preset("flickering-pong")))
+            return _probed(like(preset("flickering-pong-small")))
         case ["full", "replay"]:
             return _full_replay(like(large))
         case ["table-2", "speed"]:
             return _speed(like(large))
         case ["briefly", game]:
-            spec = like(preset(f"flickering-{game}"), steps=_BRIEF_STEPS)
+            environment = preset(f"flickering-{game}").environment
+            spec = like(
+                preset("flickering-pong-small"), environment=environment, steps=_BRIEF_STEPS
+            )
         case ["minatar", game]:
             arms = (arm.spec for arm in preset("table-2-small").arms())
             spec = like(next(one for one in arms if one.environment.game == game))

@@ -20,6 +20,7 @@ TABLE = {"method": "tabular", "input": "observation", "episodes": 200}
 BRIEF = {"evaluation": {"episodes": 20, "curve_episodes": 1, "every": 100_000}}
 PIXELS = BRIEF | {"network": {"hidden": 16}, "rainbow": {"batch": 4, "length": 3}, "steps": 200}
 PIXELS |= {"dvrl": {"particles": 2, "latent": 2}, "copies": 2}
+PIXELS |= {"dqn": {"batch_size": 4, "sequence_length": 4, "burn_in": 0}}
 
 
 class Choice(gymnasium.Env):
@@ -121,7 +122,7 @@ def test_an_agent_takes_the_best_action_that_is_allowed(way, settings):
             agent.actor(Masked(way)).begin(0)
 
 
-@pytest.mark.parametrize("method", ["causal-rainbow", "dvrl"])
+@pytest.mark.parametrize("method", ["causal-rainbow", "dvrl", "recurrent-dqn"])
 def test_an_agent_on_pixels_honours_masks(method):
     def make():
         return Masked("method", spaces.Box(0, 1, (5, 5), np.uint8))
@@ -267,14 +268,16 @@ def test_frames_and_grids_of_any_shape_train_and_play(space, shape):
     assert (agent.result["pixels"]["preprocessing"]["left_out"] == "way") == (not space.shape)
 
 
-def test_an_agent_on_pixels_learns_a_grid():
+@pytest.mark.parametrize("method", ["rainbow-drqn", "recurrent-dqn"])
+def test_an_agent_on_pixels_learns_a_grid(method):
     env = Choice(spaces.Box(0, 5, (3, 3), int), lambda x: np.diag(5 * (np.arange(3) == x)))
     settings = PIXELS | {
         "steps": 1_500,
         "rainbow": {"batch": 32, "learning_rate": 0.01},
+        "dqn": PIXELS["dqn"] | {"batch_size": 32, "learning_rate": 0.01},
         "copies": 8,
     }
-    agent = unifilar.train(env, method="rainbow-drqn", **settings)
+    agent = unifilar.train(env, method=method, **settings)
     assert agent.result["mean_return"] == played(agent, env) == 1
     with pytest.raises(InputError, match=r"frames are \(1, 3, 3\)"):
         agent.evaluate(Choice(spaces.Box(0, 5, (4, 4))))

@@ -20,18 +20,20 @@ from unifilar._agents.common.algorithm import Pacing
 from unifilar._agents.common.loop import Trainer
 from unifilar._agents.common.sampling import PrioritisedSampler
 from unifilar._agents.neural.frames import clip_of
-from unifilar._agents.registry import PixelMethod
+from unifilar._agents.registry import PIXEL_ALGORITHMS
 from unifilar._envs.atari import Game
 from unifilar._experiments.spec import ExperimentSpec
 from unifilar._networks.devices import computing_on
 from unifilar._runs.folders import save_files
 from unifilar._runs.registry import parse_run, preset
 
-METHODS = get_args(PixelMethod)
+# Those that a Trainer trains. test_batched_core.py covers the batched core.
+METHODS = [name for name, entry in PIXEL_ALGORITHMS.items() if not entry.batched]
 
 
 def spec_of(**changes):
-    return parse_run(QUICK_PIXELS | changes)
+    dqn = {"batch_size": 2, "sequence_length": 4, "burn_in": 1}
+    return parse_run(QUICK_PIXELS | {"dqn": dqn} | changes)
 
 
 def screens(spec):
@@ -60,16 +62,22 @@ def learning(method):
         network={"hidden": 32},
         rainbow={"learning_rate": 0.005, "updates_a_target": 10},
         dvrl={"particles": 2, "latent": 4, "learning_rate": 0.005},
+        dqn={"learning_rate": 0.003, "sequence_length": 12, "burn_in": 0},
         copies=8,
         evaluation={"episodes": 200, "every": 100_000},
     )
 
 
-LEARNING_STEPS = {"causal-rainbow": 20_000, "rainbow-drqn": 8_000, "dvrl": 12_000}
+LEARNING_STEPS = {
+    "causal-rainbow": 20_000,
+    "rainbow-drqn": 8_000,
+    "dvrl": 12_000,
+    "recurrent-dqn": 6_000,
+}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", PIXEL_ALGORITHMS)
 def test_each_agent_beats_any_policy_without_memory(method, causal, tmp_path):
     if method != "causal-rainbow":
         save_files(files_from(learning(method)), tmp_path, "pixel-agent")
@@ -110,8 +118,8 @@ def test_a_discretised_agent_gives_a_machine_that_says_it_is_approximate(causal)
 @pytest.mark.slow
 @pytest.mark.parametrize("game", get_args(Game))
 def test_every_game_trains_evaluates_and_is_filmed(game):
-    environment = preset(f"flickering-{game}").environment
-    left = files_from(spec_of(environment=environment.model_dump(), steps=40, max_steps=30))
+    named = preset(f"flickering-{game}").model_dump(include={"environment", "method"})
+    left = files_from(spec_of(**named, steps=40, max_steps=30))
     result = json.loads(left["result.json"])
     assert (result["steps"], result["pixels"]["cut_off"]) == (40, 2)
     assert result["pixels"]["preprocessing"].items() >= {"game": game, "blank": 0.5}.items()
@@ -166,7 +174,7 @@ def test_every_tensor_goes_to_the_learners_device(method, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", PIXEL_ALGORITHMS)
 def test_the_large_network_trains_in_mixed_precision(method):
     network = {"convolutions": "nature", "hidden": 16, "precision": "mixed"}
     doom = {"kind": "doom-t-maze", "height": 60}
@@ -233,7 +241,7 @@ def test_bad_specs(changes, complaint):
         spec_of(**changes)
 
 
-@pytest.mark.parametrize(("name", "runs"), [("figure-6", 3 * 100), ("table-2", 30 * 10)])
+@pytest.mark.parametrize(("name", "runs"), [("figure-6", 3 * 100), ("table-2-paper", 30 * 10)])
 def test_steps_sets_the_length_of_the_papers_experiments(name, runs):
     short = ExperimentSpec.model_validate(preset(name).model_dump() | {"steps": 123})
     assert len(short.arms()) * len(short.seed_list) == runs

@@ -21,7 +21,7 @@ class AtariBatch(BatchedEnv):
         self, spec: FlickeringAtari, num_envs: int, max_steps: int, num_threads: int = 1
     ) -> None:
         super().__init__(num_envs, max_steps)
-        self._blank = spec.blank
+        self._blank, self._reseed_at = spec.blank, max(_RESEED_INTERVAL, max_steps)
         self._consoles = consoles(spec, num_envs, min(num_threads, num_envs), full_size=False)
         self._action_mask = np.ones((num_envs, self._consoles.single_action_space.n), bool)
         self._success = np.full(num_envs, np.nan)
@@ -41,7 +41,7 @@ class AtariBatch(BatchedEnv):
 
     def recv(self) -> StepBatch:
         frames, rewards, terminated, _, _ = self._consoles.recv()
-        if self._time == _RESEED_INTERVAL:
+        if self._time == self._reseed_at:
             return self.reset([subseed(seed, "reseed") for seed in self._seeds])
         # ale-py begins a new episode after a game is over, but knows nothing of our step limit.
         truncated = self.current.truncated
@@ -68,7 +68,7 @@ class AtariBatch(BatchedEnv):
         if self._time % _BLANKS_AHEAD == 0:
             self._blanks = self._blank > np.array([x.random(_BLANKS_AHEAD) for x in self._rngs]).T
         frames[self._blanks[self._time % _BLANKS_AHEAD]] = 0
-        at_limit = (self._lengths == self._max_steps) | (self._time == _RESEED_INTERVAL)
+        at_limit = (self._lengths == self._max_steps) | (self._time == self._reseed_at)
         truncated = at_limit & ~terminated
         self.current = StepBatch(
             frames, rewards, first, terminated, truncated, self._action_mask, self._success
