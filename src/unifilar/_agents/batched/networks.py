@@ -117,7 +117,7 @@ class DuellingQHead(nn.Sequential):
         super().__init__(nn.LayerNorm(hidden), *layers)
 
     def forward(self, states: Tensor) -> Tensor:
-        outputs: Tensor = super().forward(states).float()
+        outputs: Tensor = super().forward(states).float()  # type: ignore[no-untyped-call]
         value, advantages = outputs[..., :1], outputs[..., 1:]
         return value + advantages - advantages.mean(dim=-1, keepdim=True)
 

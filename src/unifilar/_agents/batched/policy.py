@@ -13,7 +13,7 @@ from unifilar._networks import GraphedFunction
 
 def random_actions(action_mask: Bools, rng: np.random.Generator) -> Ints:
     """Draw one of the allowed actions for each environment, uniformly."""
-    return ((1 + rng.random(action_mask.shape)) * action_mask).argmax(axis=1)
+    return np.asarray(((1 + rng.random(action_mask.shape)) * action_mask).argmax(axis=1))
 
 
 class BatchedPolicy:
