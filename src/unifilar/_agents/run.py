@@ -11,7 +11,7 @@ from dataclasses import replace
 from unifilar._agents.common.algorithm import Algorithm, Pacing, Task
 from unifilar._agents.common.checkpoints import Checkpoints
 from unifilar._agents.common.collector import Collector
-from unifilar._agents.common.evaluation import Played, play_test, recordings_of, returns_of
+from unifilar._agents.common.evaluation import PlayedEpisodes, play_test, recordings_of, returns_of
 from unifilar._agents.common.loop import Trainer, TrainingLoop
 from unifilar._agents.common.normalising import PooledStatistics
 from unifilar._agents.common.replay import Replay
@@ -54,7 +54,7 @@ from unifilar._machines import parse_machine
 _LOSS_POINTS, _PRETRAINING_POINTS = 50, 20
 _FINDINGS = Deferred[Callable[..., PixelFindings]]("unifilar._agents.pixels.studying:findings")
 _STUDY = Deferred[Callable[..., Events]]("unifilar._agents.pixels.studying:study")
-_BATCHED_RUN = Deferred[Callable[..., "AgentRun"]]("unifilar._agents.batched.run:BatchedRun")
+_BATCHED_RUN = Deferred[Callable[..., "TrainingRun"]]("unifilar._agents.batched.run:BatchedRun")
 
 
 def train_agent(
@@ -68,7 +68,7 @@ def train_agent(
         yield from checkpoints.reporting(run.events())
 
 
-class AgentRun(ABC):
+class TrainingRun(ABC):
     """Makes the curve, the result and the files. A subclass trains and tests."""
 
     def __init__(
@@ -115,7 +115,7 @@ class AgentRun(ABC):
     @abstractmethod
     def _test(
         self, algorithm: Algorithm, episodes: int, purpose: str, recorded: int = 0
-    ) -> Played: ...
+    ) -> PlayedEpisodes: ...
 
     def _train_agent(self, trainer: TrainingLoop) -> Events:
         return self._checkpoints.train(
@@ -216,7 +216,9 @@ class AgentRun(ABC):
             yield from _STUDY.load()(algorithm, self._sample, played.episodes)
         yield Finished(result)
 
-    def _warnings(self, played: Played, chance: Played, selected_step: int | None) -> Iterator[str]:
+    def _warnings(
+        self, played: PlayedEpisodes, chance: PlayedEpisodes, selected_step: int | None
+    ) -> Iterator[str]:
         returns, at_random = returns_of(played.episodes), returns_of(chance.episodes)
         settings, sample = self._settings, self._sample
         yield from against_chance(returns, at_random)
@@ -230,7 +232,7 @@ class AgentRun(ABC):
         yield from (*self._doubts, *self._notes.get("warnings", []))
 
 
-class _CollectorRun(AgentRun):
+class _CollectorRun(TrainingRun):
     """A run that steps its environments one by one, through a ``Collector``."""
 
     def __init__(
@@ -348,7 +350,9 @@ class _CollectorRun(AgentRun):
             seeking=self._seeking,
         )
 
-    def _test(self, algorithm: Algorithm, episodes: int, purpose: str, recorded: int = 0) -> Played:
+    def _test(
+        self, algorithm: Algorithm, episodes: int, purpose: str, recorded: int = 0
+    ) -> PlayedEpisodes:
         seed = subseed(self._settings.seed, purpose)
         return play_test(
             algorithm,

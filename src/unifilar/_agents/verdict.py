@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from unifilar._agents.common.evaluation import Played
+from unifilar._agents.common.evaluation import PlayedEpisodes
 from unifilar._core import counted, mean_and_error
 
 # One-sided, at 95%.
@@ -62,7 +62,7 @@ def unsettled(
         )
 
 
-def novelty(played: Played) -> Iterator[str]:
+def novelty(played: PlayedEpisodes) -> Iterator[str]:
     share = played.novel_steps / sum(len(x.actions) + (not x.terminated) for x in played.episodes)
     if share >= _NOVEL_SHARE:
         yield (
@@ -71,7 +71,7 @@ def novelty(played: Played) -> Iterator[str]:
         )
 
 
-def cut_short(played: Played, max_steps: int) -> Iterator[str]:
+def cut_short(played: PlayedEpisodes, max_steps: int) -> Iterator[str]:
     """For a limit that neither the user nor the environment set."""
     cut = sum(len(x.actions) == max_steps and not x.stopped for x in played.episodes)
     if cut:

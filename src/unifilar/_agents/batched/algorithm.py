@@ -14,7 +14,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from unifilar._agents.batched.losses import Unrolled
 from unifilar._agents.batched.networks import AgentNetwork, FrameNormaliser
 from unifilar._agents.batched.replay import RingReplay
-from unifilar._agents.batched.steps import StepTensors, pack_signals
+from unifilar._agents.batched.steps import FrameSteps, pack_signals
 from unifilar._agents.common.algorithm import Losses, Task
 from unifilar._agents.neural.base import frozen_copy
 from unifilar._agents.neural.frames import Clip
@@ -97,7 +97,7 @@ class BatchedAlgorithm(PixelPolicy):
         states = self.online(steps, state)[learned]
         with torch.no_grad():
             target_states = self.target(steps, state)[learned]
-        steps = StepTensors(*(part[learned] for part in steps))
+        steps = FrameSteps(*(part[learned] for part in steps))
         batch = Unrolled(steps, self.online, states, self.target, target_states)
         return {name: x for loss in self.loss_modules.values() for name, x in loss(batch).items()}
 

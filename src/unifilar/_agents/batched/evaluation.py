@@ -12,7 +12,7 @@ from unifilar._agents.batched.algorithm import BatchedAlgorithm
 from unifilar._agents.batched.policy import BatchedPolicy, random_actions
 from unifilar._agents.common.algorithm import Algorithm
 from unifilar._agents.common.collector import Moment
-from unifilar._agents.common.evaluation import Played
+from unifilar._agents.common.evaluation import PlayedEpisodes
 from unifilar._core import Ints
 from unifilar._data import Letter, opening
 from unifilar._envs import BatchedEnv, BatchMaker, Episode, Maker, Screen, StepBatch
@@ -31,7 +31,7 @@ class BatchedEvaluator:
 
     def play(
         self, algorithm: Algorithm, episodes: int, *, max_steps: int, seed: int, recorded: int = 0
-    ) -> Played:
+    ) -> PlayedEpisodes:
         """Every episode is played out, so short ones are not favoured.
 
         An algorithm that is not on the batched core stands for the random policy.
@@ -49,7 +49,7 @@ class BatchedEvaluator:
             wave = [seeds.getrandbits(31) for _ in range(num_envs)]
             played += _play_wave(self._envs[key], act, wave, max_steps)
         played, names = played[:episodes], self.screens[0].action_names
-        return Played(played, [_moments(episode, names) for episode in played[:recorded]])
+        return PlayedEpisodes(played, [_moments(episode, names) for episode in played[:recorded]])
 
 
 def _act_at_random(rng: np.random.Generator, step: StepBatch) -> Ints:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unifilar._agents.batched.networks import AgentNetwork
-from unifilar._agents.batched.steps import StepTensors
+from unifilar._agents.batched.steps import FrameSteps
 from unifilar._agents.common.algorithm import Task
 from unifilar._agents.neural.losses import allowed, double_q_values, q_targets
 
@@ -20,7 +20,7 @@ from unifilar._agents.neural.losses import allowed, double_q_values, q_targets
 class Unrolled(NamedTuple):
     """Sequences after their burn-in, with each network's recurrent state after every step."""
 
-    steps: StepTensors
+    steps: FrameSteps
     network: AgentNetwork
     states: Tensor
     target: AgentNetwork

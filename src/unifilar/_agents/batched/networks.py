@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unifilar._agents.batched.steps import StepTensors, unpack_steps
+from unifilar._agents.batched.steps import FrameSteps, unpack_steps
 from unifilar._agents.common.algorithm import Task
 from unifilar._agents.neural.vision import nature_sizes, small_convolutions
 from unifilar._agents.pixel_spec import PixelNetwork
@@ -40,7 +40,7 @@ class FrameNormaliser(nn.Module):
             self.scale.copy_(torch.from_numpy(variance + max(variance.mean(), _MIN_VARIANCE)))
             self.scale.rsqrt_()
 
-    def forward(self, frames: Tensor, signals: Tensor) -> StepTensors:
+    def forward(self, frames: Tensor, signals: Tensor) -> FrameSteps:
         return unpack_steps(frames, (frames - self.mean) * self.scale, signals, self.action_ids)
 
     def to_frames(self, observations: Tensor) -> Tensor:
@@ -83,7 +83,7 @@ class FrameEncoder(nn.Module):
         self.frames = nn.Sequential(build(task.shape, hidden), nn.LayerNorm(hidden), nn.ReLU())
         self.signals = nn.Linear(task.actions + 2, hidden)
 
-    def forward(self, steps: StepTensors) -> Tensor:
+    def forward(self, steps: FrameSteps) -> Tensor:
         """Return features of shape (time, batch, hidden)."""
         shown = steps.shown[..., None]
         seen = self.frames(steps.observations.flatten(0, 1)).unflatten(0, steps.shown.shape)
@@ -126,7 +126,7 @@ class AgentNetwork(nn.Module):
     """Everything that acting needs.
 
     Args:
-        encoder: Maps ``StepTensors`` to features of shape (time, batch, features).
+        encoder: Maps ``FrameSteps`` to features of shape (time, batch, features).
         memory: Maps features, first-step flags and a state to the state after each step.
         head: Maps states to a value for each action.
     """
@@ -135,7 +135,7 @@ class AgentNetwork(nn.Module):
         super().__init__()
         self.encoder, self.memory, self.head = encoder, memory, head
 
-    def forward(self, steps: StepTensors, state: Tensor) -> Tensor:
+    def forward(self, steps: FrameSteps, state: Tensor) -> Tensor:
         """Return the recurrent state after each step, with shape (time, batch, state size)."""
         states: Tensor = self.memory(self.encoder(steps), steps.first, state)
         return states

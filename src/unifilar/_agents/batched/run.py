@@ -10,15 +10,15 @@ from unifilar._agents.batched.evaluation import BatchedEvaluator
 from unifilar._agents.batched.loop import BatchedTrainer
 from unifilar._agents.common.algorithm import Algorithm
 from unifilar._agents.common.checkpoints import Checkpoints
-from unifilar._agents.common.evaluation import Played
+from unifilar._agents.common.evaluation import PlayedEpisodes
 from unifilar._agents.common.loop import TrainingLoop
 from unifilar._agents.pixel_spec import PixelSettings
-from unifilar._agents.run import AgentRun
+from unifilar._agents.run import TrainingRun
 from unifilar._core import Stage, subseed
 from unifilar._envs import BatchMaker, Maker
 
 
-class BatchedRun(AgentRun):
+class BatchedRun(TrainingRun):
     """On a GPU, environments step on all of the computer's cores. On a CPU, a run uses one."""
 
     def __init__(
@@ -47,7 +47,9 @@ class BatchedRun(AgentRun):
         self._doubts += _training_warnings(algorithm)
         return trainer
 
-    def _test(self, algorithm: Algorithm, episodes: int, purpose: str, recorded: int = 0) -> Played:
+    def _test(
+        self, algorithm: Algorithm, episodes: int, purpose: str, recorded: int = 0
+    ) -> PlayedEpisodes:
         seed = subseed(self._settings.seed, purpose)
         return self._evaluator.play(
             algorithm, episodes, max_steps=self._max_steps, seed=seed, recorded=recorded

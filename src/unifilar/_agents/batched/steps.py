@@ -11,7 +11,7 @@ from unifilar._core import Bools, Floats, Ints
 _ACTION, _REWARD, _FIRST, _TERMINATED, SIGNAL_COLUMNS = range(5)
 
 
-class StepTensors(NamedTuple):
+class FrameSteps(NamedTuple):
     """Observations, with the action and reward that led to each. Shapes begin (time, batch)."""
 
     # Normalised, with shape (time, batch, channels, height, width).
@@ -37,8 +37,8 @@ def pack_signals(
 
 def unpack_steps(
     frames: Tensor, observations: Tensor, signals: Tensor, action_ids: Tensor
-) -> StepTensors:
-    return StepTensors(
+) -> FrameSteps:
+    return FrameSteps(
         observations=observations,
         shown=(frames.flatten(2).amax(dim=-1) > 0).float(),
         actions=(signals[..., _ACTION, None] == action_ids).float(),

@@ -16,7 +16,7 @@ from unifilar._envs import Budget, Environment, Episode
 _RECORDED_NUMBERS = 16
 
 
-class Played(NamedTuple):
+class PlayedEpisodes(NamedTuple):
     """Test episodes, in the order in which they began."""
 
     episodes: list[Episode]
@@ -35,7 +35,7 @@ def play_test(
     max_steps: int,
     seed: int,
     recorded: int = 0,
-) -> Played:
+) -> PlayedEpisodes:
     """Every episode that begins is played out, so short ones are not favoured."""
     replay, budget = (
         wrapper.scratch_replay(len(environments)),
@@ -52,7 +52,7 @@ def play_test(
         recorded=recorded,
     )
     collector.play_out(algorithm.at_test(seed), algorithm.settings.evaluation.epsilon)
-    return Played(collector.episodes, collector.recordings, collector.novel_steps)
+    return PlayedEpisodes(collector.episodes, collector.recordings, collector.novel_steps)
 
 
 def returns_of(episodes: Sequence[Episode], discount: float = 1.0) -> list[float]:
@@ -63,7 +63,7 @@ def returns_of(episodes: Sequence[Episode], discount: float = 1.0) -> list[float
 
 
 def recordings_of(
-    played: Played, wrapper: ObservationWrapper, environment: Environment
+    played: PlayedEpisodes, wrapper: ObservationWrapper, environment: Environment
 ) -> Recordings:
     on_machine, maze = isinstance(wrapper, MachineStateWrapper), environment.maze
 
