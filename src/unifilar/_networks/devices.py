@@ -59,13 +59,14 @@ def mixed_precision(device: str, dtype: torch.dtype | None) -> Iterator[torch.au
 
     It yields the autocast context, which belongs around the forward pass only.
     """
-    before = torch.get_float32_matmul_precision()
+    matmul = torch.backends.cuda.matmul
+    before = matmul.fp32_precision
     if dtype is not None and device.startswith("cuda"):
-        torch.set_float32_matmul_precision("high")
+        matmul.fp32_precision = "tf32"
     try:
         yield autocast(device, dtype)
     finally:
-        torch.set_float32_matmul_precision(before)
+        matmul.fp32_precision = before
 
 
 @contextmanager
