@@ -45,7 +45,10 @@ Out = Annotated[
 ]
 Device = Annotated[
     str,
-    typer.Option(callback=_checked_device, help="auto, cpu, cuda or cuda:N. auto prefers CUDA."),
+    typer.Option(
+        callback=_checked_device,
+        help="auto, cpu, cuda or cuda:N. auto uses CUDA only for large networks.",
+    ),
 ]
 Discretiser = Annotated[DiscretiserName | None, typer.Option(help="By default, evidence.")]
 Learner = Annotated[

@@ -10,8 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from unifilar._agents import check_recurrent
 from unifilar._core import InputError
 from unifilar._data import Preview
-from unifilar._envs import PixelRun, Registered, Uploaded, check_enabled
-from unifilar._envs.registered import Enabled
+from unifilar._envs import Enabled, PixelRun, Registered, Uploaded, check_enabled
 from unifilar._learning import OWN_PREFIX, RunSpec
 from unifilar._probing import AgentRun
 from unifilar._runs import KINDS, AnyRunSpec, parse_run

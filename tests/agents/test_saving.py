@@ -21,20 +21,18 @@ def agents():
 @pytest.mark.parametrize("name", ["a.onnx", "a.ONNX", "a.pt", "a.zip", "result.json"])
 def test_the_ending_of_another_format_is_refused(agents, name, tmp_path):
     with pytest.raises(InputError, match="safetensors format"):
-        agents[0].save(tmp_path / name, overwrite=True)
+        agents[0].save(tmp_path / name)
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_different_agent_is_replaced_only_on_request(agents, tmp_path):
+def test_a_different_agent_is_kept_when_its_file_is_saved_over(agents, tmp_path):
     file = tmp_path / "agent.safetensors"
     agents[0].save(file)
     agents[0].save(file)
     first = file.read_bytes()
-    with pytest.raises(InputError, match="overwrite=True"):
-        agents[1].save(file)
     with pytest.raises(InputError, match="is a folder"):
         agents[1].save(tmp_path)
     assert file.read_bytes() == first
-    agents[1].save(file, overwrite=True)
-    assert file.read_bytes() != first
+    agents[1].save(file)
+    assert (tmp_path / "replaced/1" / file.name).read_bytes() == first != file.read_bytes()
     assert Agent.load(tmp_path).result == agents[1].result

@@ -165,7 +165,7 @@ def test_every_preset_has_a_guide_of_its_own(client):
             getattr(getattr(PRESETS[name].spec, "environment", None), "kind", "")
             == "flickering-atari"
         )
-        assert (guide == guides["flickering-pong"]) == atari
+        assert (guide == guides["flickering-pong"]) == (atari and name != "flickering-pong-small")
 
 
 def test_a_run_can_be_renamed_unless_it_is_part_of_an_experiment(client):

@@ -4,8 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from unifilar._core import Events, File, RunSettings
-from unifilar._envs import Registered, check_enabled, enabled_ids
-from unifilar._envs.registered import Enabled
+from unifilar._envs import Enabled, Registered, check_enabled, enabled_ids
 from unifilar._runs import KINDS, Resources, execute, preload
 from unifilar_workers.protocol import DATASET, DATASET_INPUTS, STAGED, Job
 

@@ -82,9 +82,12 @@ def work(settings: Settings, device: str) -> None:
     signals.setup_logging.connect(lambda **_: None, weak=False)
     store, worker_id = Store(settings), secrets.token_hex(6)
     store.check_files()
-    device = usable_device(device)
+    asked, device = device, usable_device(device)
     app, gpu = celery_app(settings.broker), device != "cpu"
-    slot = _Slot(Supervisor(store, settings, device, _stopping), worker_id, gpu=gpu)
+    # Each run resolves auto for itself, so that small networks stay on the CPU.
+    slot = _Slot(
+        Supervisor(store, settings, asked if gpu else device, _stopping), worker_id, gpu=gpu
+    )
 
     @app.task(name=WAKE_TASK)  # type: ignore[untyped-decorator]
     def wake() -> None:

@@ -20,7 +20,16 @@ from unifilar._agents.registry import ON_DEVICE
 from unifilar._agents.saved import carry_statistics, restored, unpack_agent
 from unifilar._agents.spec import AgentSpec
 from unifilar._agents.verdict import cut_short, novelty
-from unifilar._core import MAX_SEED, Deferred, InputError, file_names, limits, subseed, whole_seed
+from unifilar._core import (
+    MAX_SEED,
+    Deferred,
+    InputError,
+    file_names,
+    limits,
+    save_file,
+    subseed,
+    whole_seed,
+)
 from unifilar._envs import Environment, ForeignEnv, ForeignScreen, Maker, Uploaded, copies_of
 from unifilar._machines import Machine
 
@@ -43,16 +52,15 @@ class Agent:
             raise InputError(f"there is no file {file}")
         return cls(file.read_bytes())
 
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+    def save(self, path: str | PathLike[str]) -> None:
         """Write the whole agent to one safetensors file.
 
         Args:
-            path: The file to write. Its name ends in ``.safetensors``, or has no ending.
-            overwrite: Whether to replace a file that holds something other than this agent.
+            path: The file to write. Its name ends in ``.safetensors``, or has no ending. A
+                different file of that name moves to ``replaced/N`` beside it.
 
         Raises:
-            InputError: If the path has another ending or is a folder, or if saving would
-                replace a different file and ``overwrite`` is false.
+            InputError: If the path has another ending or is a folder.
         """
         file = Path(path)
         if file.is_dir():
@@ -62,12 +70,7 @@ class Agent:
                 f"an agent is saved in the safetensors format, not as {file.suffix}; "
                 f"name the file {file.with_suffix('.safetensors').name}"
             )
-        if not overwrite and file.is_file() and file.read_bytes() not in (b"", self._content):
-            raise InputError(
-                f"{file} already exists and does not hold this agent; choose another name, "
-                "or pass overwrite=True to replace it"
-            )
-        file.write_bytes(self._content)
+        save_file(file, self._content)
 
     @property
     def result(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from unifilar._api.following import EnvironmentFilter
 from unifilar._api.learned import Learned, file_of
 from unifilar._core import InputError, file_names
 from unifilar._data import Letter, has_known_state
-from unifilar._envs.normalisers import with_fixed_statistics
+from unifilar._envs import with_fixed_statistics
 from unifilar._learning import RNN_FILTER
 from unifilar._machines import Generator, Machine, likeliest
 

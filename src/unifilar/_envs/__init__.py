@@ -1,6 +1,6 @@
 """Environments, built in or a user's own, and the one way to step them."""
 
-from unifilar._envs.acting import BeliefPolicy, MeanReturn, StatePolicy, by_table, evaluate
+from unifilar._envs.acting import BeliefPolicy, StatePolicy
 from unifilar._envs.as_given import EnvironmentUsed, doubts_about, environment_used
 from unifilar._envs.atari import FlickeringAtari, Game
 from unifilar._envs.base import Environment
@@ -45,9 +45,10 @@ from unifilar._envs.layers import (
 from unifilar._envs.linear_systems import RandomLinear, ThreeVariables
 from unifilar._envs.maze import Cell
 from unifilar._envs.minatar import FlickeringMinAtar
+from unifilar._envs.normalisers import with_fixed_statistics
 from unifilar._envs.processes import Even, GoldenMean, Lag, RandomRandomXor
 from unifilar._envs.random_machine import RandomMachine
-from unifilar._envs.registered import Registered, check_enabled, enabled_ids, make_task
+from unifilar._envs.registered import Enabled, Registered, check_enabled, enabled_ids, make_task
 from unifilar._envs.rollouts import LetterPolicy, Player, RandomPolicy, Rollouts
 from unifilar._envs.screen import Screen
 from unifilar._envs.simulator import ModelEnv
@@ -78,6 +79,7 @@ __all__ = [
     "DistractedFamily",
     "DistractedKeyDoor",
     "DoomTMaze",
+    "Enabled",
     "Environment",
     "EnvironmentSpec",
     "EnvironmentUsed",
@@ -94,7 +96,6 @@ __all__ = [
     "Lag",
     "LetterPolicy",
     "Maker",
-    "MeanReturn",
     "ModelEnv",
     "OnlyFeatures",
     "PixelRun",
@@ -117,7 +118,6 @@ __all__ = [
     "Uploaded",
     "Variation",
     "VectorEnv",
-    "by_table",
     "chase_expert",
     "check_enabled",
     "copies_of",
@@ -125,7 +125,6 @@ __all__ = [
     "doubts_about",
     "enabled_ids",
     "environment_used",
-    "evaluate",
     "freeze_statistics",
     "is_environment",
     "is_picture",
@@ -138,4 +137,5 @@ __all__ = [
     "share_statistics",
     "statistics_of",
     "underlying",
+    "with_fixed_statistics",
 ]

@@ -1,21 +1,9 @@
 """Acting on a machine's state in the real environment."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable
 
-import numpy as np
-
-from unifilar._core import mean_and_error
 from unifilar._data import Letter
-from unifilar._envs.rollouts import Player, Rollouts
 from unifilar._machines import StateFilter, likeliest
-
-
-class MeanReturn(NamedTuple):
-    mean: float
-    error: float | None
-    discounted_mean: float
-    discounted_error: float | None
 
 
 class BeliefPolicy:
@@ -40,23 +28,3 @@ class StatePolicy(BeliefPolicy):
 
     def __init__(self, state_filter: StateFilter, choose: Callable[[int], int]) -> None:
         super().__init__(state_filter, lambda belief: choose(likeliest(belief)))
-
-
-def by_table(
-    actions: Mapping[int, str | None], names: tuple[str | None, ...], rng: np.random.Generator
-) -> Callable[[int], int]:
-    """Take each state's action, or a random one in a state that has none."""
-    numbers = {state: names.index(action) for state, action in actions.items()}
-    return lambda state: numbers[state] if state in numbers else int(rng.integers(len(names)))
-
-
-def evaluate(
-    player: Player, policy: BeliefPolicy, episodes: int, max_steps: int, discount: float
-) -> MeanReturn:
-    returns, discounted = [], []
-    for _ in range(episodes):
-        played = Rollouts()
-        player.play(policy, max_steps, played)
-        returns += played.returns
-        discounted.append(sum(x.reward * discount**t for t, x in enumerate(played.raw[1:])))
-    return MeanReturn(*mean_and_error(returns), *mean_and_error(discounted))
