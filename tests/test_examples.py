@@ -29,7 +29,7 @@ def test_the_pump_has_two_states_and_its_fault_is_flagged(tmp_path):
 
 def test_the_lake_has_a_state_for_each_frozen_cell(tmp_path):
     summary, played = printed_by("from_gymnasium.py", tmp_path)
-    assert summary.startswith("<Learned: 11 states")
+    assert summary.startswith("<Learned, reliable: 11 states")
     # The best policy reaches the goal within the time limit in 74% of episodes.
     assert float(played.split()[-1]) > 0.55
     assert "Frozen lake" in (tmp_path / "lake.html").read_text("utf-8")

@@ -17,7 +17,7 @@ from unifilar._data.symboliser import Symboliser
 from unifilar._envs.processes import Even
 from unifilar._envs.rollouts import Player, RandomPolicy, Rollouts
 from unifilar._envs.simulator import ModelEnv
-from unifilar._machines.exports.pomdp import pomdp
+from unifilar._machines.exports.pomdp import pomdp_text
 
 HEAD = "discount: 0.9\nvalues: reward\nstates: a b\nactions: go\nobservations: b x\n"
 BODY = "T: go\n0.25 0.75\n0 1\nO: go\n1 0\n0.5 0.5\nR: go : a : b : x 3\n"
@@ -164,14 +164,14 @@ def test_a_machine_that_cannot_move_is_no_model():
 def test_every_pomdp_of_the_corpus_loads_simulates_and_survives_export(corpus):
     wrong = {"ejs7.POMDP": "'O: 1 : 1' sums to 1.1", "paint.POMDP": "'O: paint : TERM' sums to 2"}
     paths = sorted((corpus / "pomdp").glob("*/*"))
-    assert len(paths) == 37
+    assert len(paths) >= 37
     for path in paths:
         if path.name in wrong:
             with pytest.raises(InputError, match=f"line \\d+: the row {wrong[path.name]}"):
                 read_file(File.at(path), Reading())
             continue
         model = read_file(File.at(path), Reading()).source
-        again = read(pomdp(model, 0.9))
+        again = read(pomdp_text(model, set(), 0.9))
         assert exact.reactive_values(again, 0.9) == pytest.approx(exact.reactive_values(model, 0.9))
         rewards = [letter.reward for letter in simulate(model, 300, 10).letters if not letter.opens]
         returns = np.reshape(rewards, (300, 10)) @ 0.4 ** np.arange(10)

@@ -36,7 +36,7 @@ def test_a_generator_is_recommended_drawn_and_used(page, service):
     spec = {"environment": {"kind": "dataset", "id": dataset}, "learner": "search"}
     run = service.finished(service.submit(spec))["id"]
     page.goto(f"{service.address}/runs/{run}?token={service.token}&log={dataset}&by=generator")
-    expect(card(page, "Generator")).to_contain_text("Use the generator to predict")
+    expect(card(page, "Generator")).to_contain_text("The recommended model is the generator")
     assert len(plotted(card(page, "Generator"))[0]["x"]) == 3_000
     expect(card(page, "Verdict")).to_contain_text(re.compile(r"Context-tree weighting.*by .* ± "))
     expect(card(page, "Measures")).to_contain_text("resamples")

@@ -297,9 +297,9 @@ def test_playing_by_keyboard_and_scrubbing_a_recording(page, visit, service):
 def test_users_text_stays_text_in_every_view_and_every_download(page, visit):
     visit("gamble", "mode=plan")
     act, inspector = card(page, "Act"), card(page, "State")
-    expect(act.get_by_role("listitem")).to_have_text([f"{HOSTILE} → end"])
-    act.get_by_label("Planner").select_option("value_iteration")
     expect(act.get_by_role("listitem")).to_have_text(["walk → 1", "walk → end"])
+    act.get_by_label("Planner").select_option("dijkstra")
+    expect(act.get_by_role("listitem")).to_have_text([f"{HOSTILE} → end"])
     panel(page, "State")
     inspector.get_by_label("Selected state").select_option("0")
     inspector.get_by_role("button", name="Rename").click()

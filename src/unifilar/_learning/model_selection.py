@@ -51,6 +51,8 @@ def selected(
     decisive = doubt is not None or gains.sum() > _DECISIVE_BITS
     # The machine's loss is smoothed, but its file gives no probability to what it has not seen.
     strict = np.where(scores.ruled_out, IMPOSSIBLE_BITS, scores.machine) - generator.losses
+    # A few held-out steps may hold none of those by luck, so the expected number is charged.
+    strict += IMPOSSIBLE_BITS * max(0, _surprises(machine, checks)[1] - scores.ruled_out.mean())
     reason = None
     if decisive and gain > min(max(_SLIGHT + excused, _CLEAR_ERRORS * error), _MAX_GAP):
         reason = better
@@ -108,10 +110,17 @@ def _doubt(machine: Machine, checks: GraphChecks, *, suspect: bool) -> str | Non
     """Say how the machine is known to fall short, whatever its held-out loss."""
     if checks.mixed_states:
         return "is known to forget something"
-    counts = [t.count for t in machine.transitions]
+    if checks.ruled_out:
+        return "rules out steps that it was learned from"
     # Impossible steps are too rare and too costly for a mean to be clear, so they are counted.
-    surprises = counts.count(1) + checks.ruled_out
-    rate = surprises / max(1, sum(counts) + checks.ruled_out)
+    surprises, rate = _surprises(machine, checks)
     if surprises >= _FEW_SURPRISES and rate > _SURPRISE_RATES[not suspect]:
         return f"would give probability 0 to about 1 new step in {1 / rate:,.0f}"
     return None
+
+
+def _surprises(machine: Machine, checks: GraphChecks) -> tuple[int, float]:
+    """Count the steps seen once or ruled out. Their rate estimates that of impossible new steps."""
+    counts = [t.count for t in machine.transitions]
+    surprises = counts.count(1) + checks.ruled_out
+    return surprises, surprises / max(1, sum(counts) + checks.ruled_out)

@@ -97,7 +97,11 @@ def pomdp(machine: Transducer, discount: float) -> str:
     Raises:
         InputError: If the file would be too long.
     """
-    model, cues = model_of(machine), observations_with_reward_cues(machine)
+    return pomdp_text(model_of(machine), observations_with_reward_cues(machine), discount)
+
+
+def pomdp_text(model: Model, cues: set[str | None], discount: float) -> str:
+    """Write a model, with the reward added to each of the observations in ``cues``."""
     graph = _shortest_graph(model, cues)
     nodes = list(graph.numbers)
     actions = _names(model.actions, "a")
