@@ -8,6 +8,7 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+import polars as pl
 import pytest
 import safetensors.numpy
 from fastapi.testclient import TestClient
@@ -244,3 +245,16 @@ def test_the_folder_of_a_probe(release):
         load_request(release / "probe/spec.json", {"environment": "gym:FrozenLake-v1"}).spec.steps
         == 3_000
     )
+
+
+def test_a_generator_that_backs_off_and_its_policy():
+    learned = unifilar.Learned.load(STORED / "14/run")
+    then = pl.read_csv(STORED / "14/labels.csv")
+    now = learned.model.label(then.drop("state", "probability"))
+    assert learned.model.states[1].backoff.state == 0
+    assert now["state"].to_list() == then["state"].to_list()
+    assert now["probability"].to_list() == pytest.approx(then["probability"].to_list())
+    # The next observation is usually the sum of the last two and the action, and s4 pays.
+    actor = learned.actor()
+    actor.begin("s0")
+    assert [actor.step(seen, 0) for seen in ("s1", "s2")][-1] == "b"
