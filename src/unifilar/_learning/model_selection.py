@@ -14,8 +14,9 @@ from unifilar._machines import IMPOSSIBLE_BITS, Machine
 # In bits per step: a difference that does not matter, and the most by which the recommended model
 # may trail the Markov chain or the context tree.
 _SLIGHT, _MAX_GAP = 0.001, 0.005
-# To replace a machine that passes its checks, a rival must also lead by this many bits in all,
-# which is a likelihood ratio of 32. On a few hundred steps, any model can lead by luck.
+# To replace a machine that passes its checks, or the generator that the folds prefer, a rival must
+# also lead by this many bits in all, which is a likelihood ratio of 32. On a few hundred steps, any
+# model can lead by luck.
 _DECISIVE_BITS = 5
 # A one-sided test at 95%.
 _CLEAR_ERRORS = 1.645
@@ -97,7 +98,7 @@ def _best_generator(scores: Scores, *, recording: bool, one_fold: bool) -> Candi
         smaller = one_fold and hidden.states <= best.states
         if gains.mean() > (-_SLIGHT if smaller else 3 * standard_error(gains)):
             best = hidden
-    return _leading_rival(scores, best.losses, 0) or best
+    return _leading_rival(scores, best.losses, _DECISIVE_BITS) or best
 
 
 def _leading_rival(scores: Scores, losses: Floats, least_bits: float) -> Candidate | None:
