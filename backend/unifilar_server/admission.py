@@ -11,7 +11,7 @@ from unifilar._agents import check_recurrent
 from unifilar._core import InputError
 from unifilar._data import Preview
 from unifilar._envs import Enabled, PixelRun, Registered, Uploaded, check_enabled
-from unifilar._learning import OWN_PREFIX, RunSpec
+from unifilar._learning import OWN_PREFIX, RunSpec, check_enough
 from unifilar._probing import AgentRun
 from unifilar._runs import KINDS, AnyRunSpec, parse_run
 from unifilar_store.datasets import Datasets
@@ -49,6 +49,9 @@ def admit(spec: AnyRunSpec, runs: Runs, datasets: Datasets, enabled: Enabled) ->
             _check_pixel_run(runs.get(environment.id), enabled)
         if isinstance(environment, AgentRun):
             _check_agent_run(runs.get(environment.id), enabled)
+    if isinstance(spec, RunSpec) and spec.collection.steps is not None:
+        with blaming("collection", "steps"):
+            check_enough(spec.collection.steps)
     if isinstance(spec, RunSpec) and spec.encoder.from_run is not None:
         with blaming("encoder", "from_run"):
             _check_reuse(spec, runs.get(spec.encoder.from_run))

@@ -1,10 +1,13 @@
 """Rivals, error bars and drift."""
 
 from collections import Counter
+from datetime import datetime, timedelta
 
 import numpy as np
+import polars as pl
 import pytest
 
+import unifilar
 import worlds
 from samples import codes_of, recording_of, searched, truth_of
 from unifilar._envs.processes import Even, GoldenMean, Lag
@@ -65,6 +68,18 @@ def test_intervals_cover_the_truth():
         for name in ("entropy_rate", "statistical_complexity", "excess_entropy"):
             covered[name] += bars[name][0] <= getattr(measures_of(truth), name) <= bars[name][1]
     assert min(covered.values()) >= 26
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_drift_follows_the_time_of_the_cases_and_not_the_order_of_the_rows():
+    rng, rows = np.random.default_rng(0), []
+    for case in range(600):
+        decision = "accept" if rng.random() < (0.9 if case < 300 else 0.3) else "reject"
+        for step, activity in enumerate(["open", decision, "close"]):
+            time = datetime(2020, 1, 1) + timedelta(days=case, hours=step)
+            rows.append({"case": f"c{case * 7919 % 600}", "activity": activity, "timestamp": time})
+    shuffled = pl.DataFrame(rows).sample(fraction=1, shuffle=True, seed=0)
+    assert "drift" in codes_of(unifilar.learn(shuffled, learner="search"))
 
 
 def test_a_coin_that_wears_is_said_to_drift():

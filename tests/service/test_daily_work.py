@@ -43,6 +43,14 @@ def test_runs_are_searched_by_name_tag_notes_and_id(client):
     assert names(client, status="cancelled") == ["under_score"]
 
 
+def test_too_few_steps_are_refused_at_submission(client):
+    answer = client.post("/runs", json=QUICK_SPEC | {"collection": {"steps": 19}})
+    assert answer.status_code == 422
+    assert "collection" in answer.text
+    assert "at least 20" in answer.text
+    assert names(client) == []
+
+
 def test_runs_are_sorted_with_the_unknown_last(client, store):
     plant(
         store, truth_of(Lag(k=4)), name="b", result={"policy": {"method": "dijkstra", "return": -2}}
