@@ -17,6 +17,7 @@ from unifilar._data.episodes import (
     check_steps,
     gap,
     opening,
+    transition_of,
 )
 from unifilar._data.log_reading import SAMPLE_COLUMNS, LogReading
 from unifilar._data.model import Model, Opening, Successor, model_of
@@ -153,6 +154,7 @@ __all__ = [
     "symbols_of",
     "thumbnail",
     "timing_for",
+    "transition_of",
     "transitions_of",
     "unpack_centres",
     "with_defaults",

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from unifilar._core import Bools, InputError, Ints, counted, limits
-from unifilar._data.transducer import Symbol
+from unifilar._data.transducer import Symbol, Transition
 
 # So few episodes say nothing about how one starts, so long ones are read as recordings.
 _FEW_EPISODES = 10
@@ -186,3 +186,18 @@ def rare_observations(counts: Counter[Letter]) -> list[str]:
             "set treat_as to 'numbers'"
         )
     return rare
+
+
+def transition_of(
+    source: int, letter: Letter, target: int, probability: float, count: int
+) -> Transition:
+    """Return the transition that emits a letter. It has no target if the letter ends an episode."""
+    return Transition(
+        source=source,
+        action=letter.action,
+        observation=letter.observation,
+        reward=letter.reward,
+        target=None if letter.ends else target,
+        probability=probability,
+        count=count,
+    )

@@ -14,8 +14,9 @@ from pydantic import Field
 from unifilar._core import Floats, InputError, Record, tidy
 from unifilar._data import Symbol, Transducer, Transition, rows_of
 from unifilar._machines.chain import start_distribution
-from unifilar._machines.filtering import Belief, StateFilter, filter_of, likeliest
+from unifilar._machines.filtering import Belief, StateFilter, likeliest
 from unifilar._machines.generator import Generator
+from unifilar._machines.judging import shared_filter
 from unifilar._machines.machine import Machine
 from unifilar._machines.planning import (
     STEP_COST,
@@ -134,7 +135,7 @@ def likeliest_plan(
     policy acts on. ``start`` is a state of the machine, and only for a policy on the machine.
     """
     model: Transducer = generator if generator and policy.on_generator else machine
-    beliefs, states = filter_of(model), StateFilter(machine)
+    beliefs, states = shared_filter(model), StateFilter(machine)
     firsts: dict[str | None, float] = defaultdict(float)
     for one in model.start:
         firsts[one.observation] += one.probability

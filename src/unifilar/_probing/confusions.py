@@ -52,7 +52,7 @@ class Mistakes:
             self._prices *= judgement.to_explain * len(self._own) / self._prices.sum()
 
     def explained(self, memory: Spacing) -> tuple[list[Confusion], list[Mistake]]:
-        """Return the confusions, and the mistakes with no confusion behind them, dearest first."""
+        """Return the confusions, and the mistakes that no confusion explains, costliest first."""
         blamed = defaultdict(list)
         for blame in self._blames(memory):
             blamed[int(self._states[blame.position]), blame.taken_for.state].append(blame)
@@ -65,9 +65,9 @@ class Mistakes:
         for at in sorted(set(self._positions.tolist()) - accounted, key=self._depths.item):
             others[self._states[at], self._regrets.actions_taken[at]].append(at)
         mistakes = [Mistake(**self._described(x, x[0])) for x in others.values()]
-        return self._dearest(confusions), self._dearest(mistakes)
+        return self._costliest(confusions), self._costliest(mistakes)
 
-    def _dearest(self, found: list[_Found]) -> list[_Found]:
+    def _costliest(self, found: list[_Found]) -> list[_Found]:
         costly = [one for one in found if one.cost > self._slight]
         return sorted(costly, key=lambda one: -one.cost)[:_MOST_LISTED]
 

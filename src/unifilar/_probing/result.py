@@ -83,9 +83,9 @@ class ProbeResult(Record):
         default=None,
         description="A lower confidence bound on the regret. Null where no loss was shown.",
     )
-    confusions: list[Confusion] = Field(description="Those that cost something, dearest first.")
+    confusions: list[Confusion] = Field(description="Those that cost something, costliest first.")
     mistakes: list[Mistake] = Field(
-        default=[], description="Those with no confusion behind them, dearest first."
+        default=[], description="Those with no confusion behind them, costliest first."
     )
     pairs: list[LookalikePair] = Field(description="Least apart first.")
     discernment: list[Discernment]

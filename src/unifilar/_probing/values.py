@@ -8,7 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from unifilar._core import Floats, Ints
-from unifilar._data import Episodes, Letter, Start, Transducer, Transition, numbered_states, rows_of
+from unifilar._data import (
+    Episodes,
+    Letter,
+    Start,
+    Transducer,
+    numbered_states,
+    rows_of,
+    transition_of,
+)
 from unifilar._machines import (
     Belief,
     BeliefFilter,
@@ -161,14 +169,12 @@ def split_by_observation(episodes: Episodes, states: Ints) -> tuple[Machine, Int
             targets[before, letter][after] += 1
             tries[before, letter.action] += 1
     transitions = [
-        Transition(
-            source=source,
-            action=letter.action,
-            observation=letter.observation,
-            reward=letter.reward,
-            target=None if letter.ends else counts.most_common(1)[0][0],
-            probability=counts.total() / tries[source, letter.action],
-            count=counts.total(),
+        transition_of(
+            source,
+            letter,
+            counts.most_common(1)[0][0],
+            counts.total() / tries[source, letter.action],
+            counts.total(),
         )
         for (source, letter), counts in targets.items()
     ]

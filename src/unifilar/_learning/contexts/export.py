@@ -11,9 +11,9 @@ from unifilar._data import (
     Letter,
     Start,
     State,
-    Transition,
     expanded,
     expanded_size,
+    transition_of,
 )
 from unifilar._learning.contexts.pruning import PrunedModel
 from unifilar._machines import Generator
@@ -37,14 +37,8 @@ def context_generator(
             total = sum(probability for _, probability, _ in row)
             weights[source][row[0][0].action or ""] = backoff
             transitions += [
-                Transition(
-                    source=source,
-                    action=letter.action,
-                    observation=letter.observation,
-                    reward=letter.reward,
-                    target=None if letter.ends else states.after(source, letter),
-                    probability=probability / total,
-                    count=round(count),
+                transition_of(
+                    source, letter, states.after(source, letter), probability / total, round(count)
                 )
                 for letter, probability, count in row
             ]

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from unifilar._core import Floats, Ints, Record, limits
-from unifilar._data import Episodes, Start, Transition, numbered_states
+from unifilar._data import Episodes, Start, numbered_states, transition_of
 from unifilar._learning.hidden.em import BaumWelch, HiddenModel, LetterParts
 from unifilar._machines import Generator
 
@@ -30,14 +30,12 @@ def generator_of(model: HiddenModel, episodes: Episodes) -> Generator:
     for action in np.unique(actions[~opens]):
         steps[actions == action] /= steps[actions == action].sum(axis=(0, 2))[:, None]
     transitions = [
-        Transition(
-            source=source,
-            action=letter.action,
-            observation=letter.observation,
-            reward=letter.reward,
-            target=None if letter.ends else target,
-            probability=steps[number, source, target],
-            count=round(float(counts[number, source, target])),
+        transition_of(
+            source,
+            letter,
+            target,
+            steps[number, source, target],
+            round(float(counts[number, source, target])),
         )
         for source, number, target in np.argwhere(steps.transpose(1, 0, 2)).tolist()
         for letter in [episodes.alphabet[number]]
