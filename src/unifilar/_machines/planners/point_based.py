@@ -20,7 +20,10 @@ _EPSILON_BY_ROUND = 1.0, 0.2, 0.2
 _NUM_ROLLOUTS, _ROLLOUT_LENGTH, _NEW_BELIEFS_PER_ROUND = 40, 50, 120
 # Beliefs that agree to this many decimals count as one.
 _BELIEF_DECIMALS = 2
-_TOLERANCE, _MAX_OPERATIONS_PER_ROUND = 1e-4, 20e9
+_OPERATIONS_PER_SECOND = 20e9
+# A learning run plans with this effort, in seconds of a nominal core.
+RUN_EFFORT = 3.0
+DEFAULT_PRECISION = 1e-4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,11 +37,13 @@ class BeliefPlan:
         actions: The action of each vector.
         value: A lower bound on the policy's discounted return from the start, in the model. For a
             generator of measurements, it is an estimate.
+        upper_bound: An upper bound on the discounted return of any policy, in the model.
     """
 
     vectors: Floats
     actions: list[str]
     value: float
+    upper_bound: float
 
     def action(self, belief: Mapping[int, float]) -> str:
         """Choose an action.
@@ -57,7 +62,15 @@ def best_vector(vectors: Floats, belief: Mapping[int, float]) -> int:
     return int((vectors[:, list(belief)] @ np.array(list(belief.values()))).argmax())
 
 
-def plan_on_beliefs(model: Transducer, discount: float, deadline: float = math.inf) -> BeliefPlan:
+def plan_on_beliefs(
+    model: Transducer,
+    discount: float,
+    deadline: float = math.inf,
+    *,
+    hide_rewards: bool = False,
+    effort: float = RUN_EFFORT,
+    precision: float = DEFAULT_PRECISION,
+) -> BeliefPlan:
     """Compute a policy over beliefs, stopping early at a `time.monotonic` deadline.
 
     If the state is always known, this is plain value iteration. Otherwise, an action that a state
@@ -72,16 +85,17 @@ def plan_on_beliefs(model: Transducer, discount: float, deadline: float = math.i
     if model.emissions is not None and model.emissions.layout.inputs:
         raise InputError("The generator's actions have numeric parts, which a plan cannot choose.")
     model = expand_backoff(model) if model.emissions is None else discretise_emissions(model)
-    if has_observable_state(model):
+    if has_observable_state(model) and not hide_rewards:
         return _plan_on_states(model, actions, discount)
-    solver = _PointBasedSolver(model, actions, discount)
+    solver = _PointBasedSolver(model, actions, discount, hide_rewards)
     for epsilon in _EPSILON_BY_ROUND:
         solver.add_beliefs(epsilon)
-        solver.run_backups(deadline)
+        solver.run_backups(deadline, effort / len(_EPSILON_BY_ROUND), precision)
         if time.monotonic() > deadline:
             break
     value = float((solver.starts @ solver.vectors.T).max(axis=1).sum())
-    return BeliefPlan(solver.vectors, [actions[index] for index in solver.action_ids], value)
+    upper = max(value, _plan_on_states(model, actions, discount).value)
+    return BeliefPlan(solver.vectors, [actions[index] for index in solver.action_ids], value, upper)
 
 
 def _plan_on_states(model: Transducer, actions: list[str], discount: float) -> BeliefPlan:
@@ -91,7 +105,8 @@ def _plan_on_states(model: Transducer, actions: list[str], discount: float) -> B
     vectors = np.tile(values - 1 - np.abs(values), (len(actions), 1))
     for index, state in np.ndindex(vectors.shape):
         vectors[index, state] = q_values.get((state, actions[index]), vectors[index, state])
-    return BeliefPlan(vectors, actions, float(start_distribution(model) @ values))
+    value = float(start_distribution(model) @ values)
+    return BeliefPlan(vectors, actions, value, value)
 
 
 class _PointBasedSolver:
@@ -110,19 +125,25 @@ class _PointBasedSolver:
         InputError: If the dense arrays would be too large.
     """
 
-    def __init__(self, model: Transducer, actions: list[str], discount: float) -> None:
+    def __init__(
+        self, model: Transducer, actions: list[str], discount: float, hide_rewards: bool
+    ) -> None:
         size, matrices = len(model.states), build_sparse_transitions(model)
         if len(matrices) * size**2 > 4 * limits.MAX_HIDDEN_CELLS:
             counts = f"{size:,} states and {len(matrices):,} kinds of step"
             raise InputError(f"The model has {counts}, which are too many to plan on.")
         self._discount, self._rng = discount, np.random.default_rng(0)
         self.rewards = np.zeros((len(actions), size))
-        by_action = {action: list[Floats]() for action in actions}
-        for (action, (_, reward, terminated)), matrix in matrices.items():
+        by_action = {action: dict[object, Floats]() for action in actions}
+        for (action, (observation, reward, terminated)), matrix in matrices.items():
             if action is not None:
                 self.rewards[actions.index(action)] += reward * matrix.emission_probabilities(size)
-                by_action[action] += [] if terminated else [matrix.to_matrix(size)]
-        self.transitions = [np.array(x or [np.zeros((size, size))]) for x in by_action.values()]
+                if not terminated:
+                    key, seen = (observation, None if hide_rewards else reward), by_action[action]
+                    seen[key] = seen.get(key, 0) + matrix.to_matrix(size)
+        self.transitions = [
+            np.array([*x.values()] or [np.zeros((size, size))]) for x in by_action.values()
+        ]
         start_rows = joint_start_distribution(model).values()
         self.starts = np.array([[row.get(s, 0.0) for s in range(size)] for row in start_rows])
         self.beliefs = self.starts / self.starts.sum(axis=1, keepdims=True)
@@ -150,12 +171,12 @@ class _PointBasedSolver:
         _, distinct = np.unique(candidates.round(_BELIEF_DECIMALS), axis=0, return_index=True)
         self.beliefs = candidates[np.sort(distinct)[: len(self.beliefs) + _NEW_BELIEFS_PER_ROUND]]
 
-    def run_backups(self, deadline: float) -> None:
+    def run_backups(self, deadline: float, effort: float, precision: float) -> None:
         """Repeat Bellman backups at the beliefs, until their values stop improving."""
         beliefs, discount, operations = self.beliefs, self._discount, 0
         # These are each action's unnormalised posteriors, with shape (outcomes, beliefs, states).
         posteriors = [beliefs @ transitions for transitions in self.transitions]
-        while operations < _MAX_OPERATIONS_PER_ROUND and time.monotonic() < deadline:
+        while operations < effort * _OPERATIONS_PER_SECOND and time.monotonic() < deadline:
             vectors, backups = self.vectors, np.empty((len(posteriors), *beliefs.shape))
             for action, posterior in enumerate(posteriors):
                 next_vectors = vectors[(posterior @ vectors.T).argmax(axis=2)]
@@ -171,5 +192,5 @@ class _PointBasedSolver:
             vectors = np.where(gains[:, None] > 0, best_backups, vectors[old_best])
             self.vectors, distinct = np.unique(vectors, axis=0, return_index=True)
             self.action_ids = np.where(gains > 0, best_actions, self.action_ids[old_best])[distinct]
-            if gains.max() <= _TOLERANCE * (1 - discount) * max(np.abs(q_values).max(), 1e-9):
+            if gains.max() <= precision * (1 - discount) * max(np.abs(q_values).max(), 1e-9):
                 break
