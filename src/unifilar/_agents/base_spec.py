@@ -65,7 +65,15 @@ def make_overrides(
             )
     on_pixels = any(method.on_pixels for method in methods.values())
     name = f"{'Pixel' * on_pixels}{config.__name__.removesuffix('Config')}Overrides"
-    return create_model(name, __base__=Spec, __doc__=config.__doc__, **fields)
+    # This model has no source. Searching for its docstrings would make pydantic scan every loaded
+    # module for each frame of the stack, which takes seconds once torch is loaded.
+    options = {"use_attribute_docstrings": False}
+    model = create_model(
+        name, __base__=Spec, __doc__=config.__doc__, __cls_kwargs__=options, **fields
+    )
+    # Its subclasses do have docstrings.
+    model.model_config["use_attribute_docstrings"] = True
+    return model
 
 
 def make_method_type(methods: Mapping[str, Method]) -> Any:
