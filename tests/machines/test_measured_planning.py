@@ -11,7 +11,12 @@ import unifilar
 from measured_models import MeasuredEnv, build_measured, build_measured_tiger
 from unifilar._api.actors import EnvironmentFilter, PolicyActor
 from unifilar._envs.discrete.key_door import KeyDoorEnv
-from unifilar._machines import discretise_emissions, plan_generator_policy, plan_hidden_route
+from unifilar._machines import (
+    PolicyPlayer,
+    discretise_emissions,
+    plan_generator_policy,
+    plan_hidden_route,
+)
 from unifilar_cli.export import export
 
 TIGER = build_measured_tiger()
@@ -31,12 +36,12 @@ def play(actor, env, seed, convert=lambda action: action):
 
 def test_the_policy_gathers_evidence_and_earns_about_its_value():
     policy, env = plan_generator_policy(TIGER, 0.999), TimeLimit(MeasuredEnv(TIGER), 100)
-    actor = PolicyActor(TIGER, policy, env, 0)
+    actor = PolicyActor(PolicyPlayer(policy, TIGER, np.random.default_rng(0)), env)
     returns = [play(actor, env, seed)[1] for seed in range(300)]
     # A blind policy loses 45 by opening a door, and 100 by listening until the time limit.
     assert 0 < policy.value < 10
     assert np.mean(returns) == pytest.approx(policy.value, abs=3 * np.std(returns) / 300**0.5)
-    plain = PolicyActor(TIGER, policy, None, 0)
+    plain = PolicyActor(PolicyPlayer(policy, TIGER, np.random.default_rng(0)), None)
     assert all(play(plain, env, seed, int) == play(actor, env, seed) for seed in range(10))
 
 

@@ -9,15 +9,14 @@ import numpy as np
 from scipy.special import stdtrit
 
 from unifilar._core import Floats, derive_seed, make_rng, mean_and_standard_error, round_float_error
-from unifilar._data import Transducer
+from unifilar._data import Token, make_start_token
 from unifilar._envs import Environment, play_episode
 from unifilar._learning import FitResult, RecommendedPolicy
 from unifilar._machines import (
-    Belief,
     ModelPolicy,
+    PolicyPlayer,
     discretise_emissions,
     get_cached_filter,
-    make_tracker,
 )
 
 # A gain over a random policy must be this many standard errors. Until it is, the episodes are
@@ -52,10 +51,12 @@ class PolicyEvaluator:
     def play(self, policy: ModelPolicy | None, purpose: str, episodes: int) -> PlayedReturns:
         """Play a policy, or at random. A run that is out of time plays only a few episodes."""
         fit, seeds = self._fit, random.Random(derive_seed(self._seed, purpose))
-        tracker = make_tracker(self._model(policy))
+        names = self._environment.action_names
+        model = policy and policy.select_model(fit.machine, fit.generator)
+        player = PolicyPlayer(policy, model, self._rng) if policy and model else None
 
         def choose() -> int:
-            return self._action(policy, tracker.belief)
+            return names.index(player.act(names)) if player else int(self._rng.integers(len(names)))
 
         returns, discounted = list[float](), list[float]()
         while len(returns) < episodes and not (
@@ -63,8 +64,8 @@ class PolicyEvaluator:
         ):
             seed = seeds.getrandbits(31)
             for step in play_episode(self._environment, seed, self._max_steps, choose):
-                if policy is not None:
-                    tracker.update(step.token, step.vector)
+                if player is not None:
+                    player.update(step.token, step.vector)
             rewards = step.episode.rewards
             self._longest = max(self._longest, len(rewards))
             returns.append(sum(rewards, 0.0))
@@ -73,23 +74,28 @@ class PolicyEvaluator:
 
     def predicted_returns(self, policy: ModelPolicy, episodes: int) -> Floats:
         """Play a policy inside its own model, for as long as the longest real episode so far."""
-        model, names = self._model(policy), self._environment.action_names
+        model = policy.select_model(self._fit.machine, self._fit.generator)
         model = model if model.emissions is None else discretise_emissions(model)
         state_filter, starts = get_cached_filter(model), model.start
+        player, names = PolicyPlayer(policy, model, self._rng), self._environment.action_names
         rng = random.Random(derive_seed(self._seed, "predicted"))
         first_steps = rng.choices(starts, [x.probability for x in starts], k=episodes)
         returns = np.zeros(episodes)
         for episode, first in enumerate(first_steps):
-            belief = state_filter.start_belief(first.observation)
+            player.observe(make_start_token(first.observation))
+            belief = player.belief
             for _ in range(self._longest):
-                action = names[self._action(policy, belief)]
+                action = player.act(names)
                 if not (outcomes := state_filter.predict(belief, action)):
                     break
                 [symbol] = rng.choices(list(outcomes), list(outcomes.values()))
                 returns[episode] += symbol[1]
                 if symbol[2]:
                     break
-                belief = state_filter.update(belief, action, symbol)
+                player.observe(Token(action, *symbol))
+                # The outcomes depend on the earlier rewards, even if the policy does not see them.
+                is_hidden = policy.hides_rewards
+                belief = state_filter.update(belief, action, symbol) if is_hidden else player.belief
         return returns
 
     def realised_share(
@@ -143,13 +149,6 @@ class PolicyEvaluator:
             played, at_random = (self.play(x, f"test {doubling}", episodes) for x in (policy, None))
         t_values = _compute_t_statistics(played, at_random)
         return t_values[0] >= 0 and max(t_values) > _CLEAR_ERRORS
-
-    def _model(self, policy: ModelPolicy | None) -> Transducer:
-        return self._fit.model if policy and policy.uses_generator else self._fit.machine
-
-    def _action(self, policy: ModelPolicy | None, belief: Belief) -> int:
-        action, names = policy and policy.action(belief), self._environment.action_names
-        return names.index(action) if action else int(self._rng.integers(len(names)))
 
 
 def summarise_policy(policy: ModelPolicy, played: PlayedReturns) -> RecommendedPolicy:

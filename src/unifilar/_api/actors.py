@@ -1,14 +1,16 @@
 """Belief tracking and policy execution inside a user's own environment loop."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any, SupportsFloat
 
 import gymnasium
 import numpy as np
 
-from unifilar._core import InputError, make_rng
-from unifilar._data import Token, list_actions
+from unifilar._core import InputError
+from unifilar._data import Token, list_actions, make_start_token
 from unifilar._envs import GymEnv, validate_reward
-from unifilar._machines import Belief, Generator, Machine, ModelPolicy, make_tracker
+from unifilar._machines import Belief, Generator, Machine, PolicyPlayer, make_tracker
 
 
 class EnvironmentFilter:
@@ -19,13 +21,7 @@ class EnvironmentFilter:
     """
 
     def __init__(self, model: Machine | Generator, env: gymnasium.Env[Any, Any]) -> None:
-        self.environment = GymEnv(env)
-        names = self.environment.action_names
-        if unknown := set(list_actions(model)) - set(names):
-            raise InputError(
-                f"The model has the action {min(unknown, key=str)!r}, but this environment's "
-                f"actions are {', '.join(map(str, names[:20]))}."
-            )
+        self.environment = _adapt_environment(env, list_actions(model))
         self._tracker = make_tracker(model)
 
     @property
@@ -53,23 +49,29 @@ class EnvironmentFilter:
 
 
 class PolicyActor:
-    """The recommended policy of a run, as returned by [`Learned.actor`][unifilar.Learned.actor].
+    """A policy of a run, as returned by [`Learned.actor`][unifilar.Learned.actor].
 
-    Call `begin` after each reset and `step` after each step. If the policy has no action for the
-    current belief, or the environment masks that action, a valid action is drawn at random.
+    Call `begin` after each reset and `step` after each step. The actor recovers from a step that
+    the model cannot explain. If the policy has no action for the current belief, is stuck, or
+    chooses an action that the environment masks, a valid action is drawn at random.
+
+    Attributes:
+        flags: What was unusual in the latest call. It may hold one of "ruled out", "unseen
+            observation" and "unseen reward", and also "random action".
+        flag_counts: How often each flag has been raised since the actor was created.
     """
 
-    def __init__(
-        self,
-        model: Machine | Generator,
-        policy: ModelPolicy,
-        env: gymnasium.Env[Any, Any] | None,
-        seed: int,
-    ) -> None:
-        self._policy, self._rng = policy, make_rng(seed, "actor")
-        self._filter = model.filter() if env is None else EnvironmentFilter(model, env)
-        self._action_names = tuple(list_actions(model))
+    def __init__(self, player: PolicyPlayer, env: gymnasium.Env[Any, Any] | None, /) -> None:
+        self._player = player
+        self._environment = None if env is None else _adapt_environment(env, player.actions)
         self._action: str | None = None
+        self.flags: tuple[str, ...] = ()
+        self.flag_counts = Counter[str]()
+
+    @property
+    def belief(self) -> dict[int, float]:
+        """The probability of each state that the policy acts on, keyed by state id."""
+        return dict(self._player.belief)
 
     def begin(self, observation: Any = None, info: Any = None) -> Any:
         """Start an episode.
@@ -80,49 +82,73 @@ class PolicyActor:
 
         Returns:
             The first action.
+
+        Raises:
+            InputError: If the observation has the wrong number of measurements.
         """
-        if isinstance(self._filter, EnvironmentFilter):
-            self._filter.begin(observation)
+        if self._environment is None or observation is None:
+            self._player.read(None, observation, 0.0)
         else:
-            self._filter.start(observation)
+            name, vector = self._environment.split_observation(observation)
+            self._player.update(make_start_token(name), vector)
         return self._select_action(observation, info)
 
-    def step(self, observation: Any, reward: SupportsFloat, info: Any = None) -> Any:
+    def step(self, observation: Any, reward: SupportsFloat | None = None, info: Any = None) -> Any:
         """Update the belief with the outcome of the previous action.
 
         Args:
-            observation: The observation that followed the previous action.
-            reward: The reward that followed the previous action.
+            observation: The observation that followed the previous action, or None if it is
+                missing.
+            reward: The reward that followed the previous action. The policy of a run with
+                `hide_rewards` ignores it, and so does not need it.
             info: The info dict from `step`. It is needed only if it holds the action mask.
 
         Returns:
             The next action.
 
         Raises:
-            InputError: If `begin` has not been called.
+            InputError: If `begin` has not been called, or a reward that the policy needs is missing
+                or is not finite.
         """
         if self._action is None:
             raise InputError("You must call begin() with the first observation before step().")
-        if isinstance(self._filter, EnvironmentFilter):
-            self._filter.step(self._action, observation, reward, False)
+        if reward is None and not self._player.hides_rewards:
+            raise InputError(
+                "This policy needs the reward of each step. Learn with hide_rewards=True to get "
+                "one that does not."
+            )
+        seen_reward = 0.0 if self._player.hides_rewards else validate_reward(reward)
+        if self._environment is None or observation is None:
+            self._player.read(self._action, observation, seen_reward)
         else:
-            self._filter.step(observation, action=self._action, reward=float(reward))
+            name, vector = self._environment.split_observation(observation)
+            self._player.update(Token(self._action, name, seen_reward), vector)
         return self._select_action(observation, info)
 
     def _select_action(self, observation: Any, info: Any) -> Any:
         """Return the policy's action for the current belief, or else a random valid action."""
-        environment, allowed = None, self._action_names
-        if isinstance(self._filter, EnvironmentFilter):
-            environment = self._filter.environment
-            allowed, invalid = (
-                environment.action_names,
-                environment.mask_reader.invalid_actions(observation, info),
-            )
+        environment, allowed = self._environment, None
+        if environment is not None:
+            allowed = environment.action_names
+            invalid = environment.mask_reader.invalid_actions(observation, info)
             if invalid is not None and not invalid.all():
                 allowed = tuple(allowed[number] for number in np.flatnonzero(~invalid))
-        self._action = self._policy.action(self._filter.belief)
-        if self._action not in allowed:
-            self._action = allowed[self._rng.integers(len(allowed))]
+        self._action = self._player.act(allowed)
+        flags = self._player.flag, "random action" if self._player.acted_at_random else None
+        self.flags = tuple(flag for flag in flags if flag)
+        self.flag_counts.update(self.flags)
         if environment is None:
             return self._action
         return environment.actions[environment.action_names.index(self._action)]
+
+
+def _adapt_environment(env: gymnasium.Env[Any, Any], actions: Iterable[str | None]) -> GymEnv:
+    """Return the environment's adapter, or raise `InputError` unless it has a model's actions."""
+    environment = GymEnv(env)
+    names = environment.action_names
+    if unknown := set(actions) - set(names):
+        raise InputError(
+            f"The model has the action {min(unknown, key=str)!r}, but this environment's "
+            f"actions are {', '.join(map(str, names[:20]))}."
+        )
+    return environment

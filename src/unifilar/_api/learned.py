@@ -12,7 +12,7 @@ import polars as pl
 
 from unifilar._api.actors import PolicyActor
 from unifilar._api.execution import reading_notes, warning_messages
-from unifilar._core import InputError, file_names, format_count, validate_fields
+from unifilar._core import InputError, file_names, format_count, make_rng, validate_fields
 from unifilar._data import figures_to_frame
 from unifilar._envs import EnvironmentSpaces
 from unifilar._inspection import states_to_frame
@@ -27,6 +27,7 @@ from unifilar._machines import (
     Generator,
     Machine,
     ModelPolicy,
+    PolicyPlayer,
     find_planning_obstacle,
     parse_generator,
     parse_machine,
@@ -131,7 +132,8 @@ class Learned:
                 or "This run saved no policy. Learn it again to get one."
             )
         policy = validate_fields(ModelPolicy, json.loads(self._files[file_names.POLICY]))
-        return PolicyActor(self.model if policy.uses_generator else self.machine, policy, env, seed)
+        model = policy.select_model(self.machine, self.generator)
+        return PolicyActor(PolicyPlayer(policy, model, make_rng(seed, "actor")), env)
 
     @property
     def result(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from unifilar._core import InputError
 from unifilar._data import Symboliser, Token, Transducer
-from unifilar._machines.emissions.filtering import get_series_filter
+from unifilar._machines.emissions.filtering import FilteredChunk, SeriesFilter, get_series_filter
 from unifilar._machines.emissions.series import Observations
 from unifilar._machines.inference.filters import IMPOSSIBLE_BITS, Belief, get_cached_filter
 
@@ -29,12 +29,16 @@ class BeliefTracker:
         if raw.is_start:
             self._symboliser.check_dimension(0 if vector is None else np.size(vector))
         token = self._symboliser.encode(raw, vector)
+        self.advance(token)
+        return token
+
+    def advance(self, token: Token, vector: Any = None) -> None:
+        """Read one of the model's own tokens, with its measurements if the model emits them."""
         self._latest = self.belief, token
         if token.is_start:
             self.belief = self._filter.start_belief(token.observation)
         elif not token.terminated:
             self.belief = self._filter.update(self.belief, token.action, token.outcome)
-        return token
 
     @property
     def surprised(self) -> bool:
@@ -69,12 +73,19 @@ class MeasurementTracker(BeliefTracker):
                 f"The model's observations hold {len(layout.columns)} measurements each, but "
                 f"these hold {len(values)}."
             )
+        self.advance(token, values)
+        return token
+
+    def advance(self, token: Token, vector: Any = None) -> None:
+        self._filter_row(self._series_filter, token, vector)
+
+    def _filter_row(self, series_filter: SeriesFilter, token: Token, values: Any) -> FilteredChunk:
         row = Observations([token], np.zeros(1, np.int32), values[None], np.zeros((1, 0)))
-        (chunk,) = self._series_filter.run(row, state=self._state)
+        (chunk,) = series_filter.run(row, state=self._state)
         self._probability = float(chunk.forward.probabilities[0])
         if not token.terminated:
             self.belief = dict(enumerate(self._state.belief.tolist()))
-        return token
+        return chunk
 
     @property
     def surprised(self) -> bool:

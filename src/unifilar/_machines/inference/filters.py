@@ -126,21 +126,26 @@ class StateFilter:
         """Return the expected number of training steps behind the prediction for this action."""
         return sum(p * self._action_counts.get((state, action), 0) for state, p in belief.items())
 
+    def posterior(self, belief: Belief, action: str | None, outcome: Outcome) -> Belief:
+        """Return the belief after a step. It is empty if the step is impossible or terminates."""
+        matches = self._by_source.get((action, outcome), {})
+        transition = matches.get(next(iter(belief))) if len(belief) == 1 else None
+        if transition is not None and transition.target is not None:
+            return {transition.target: 1.0}
+        return _propagate(belief, matches)
+
     def update(self, belief: Belief, action: str | None, outcome: Outcome) -> Belief:
         """Return the posterior after a step, or the prior if the step terminated the episode.
 
         If the step has probability zero under the belief, the prior is updated instead.
         """
-        key, (_, _, terminated) = (action, outcome), outcome
-        if terminated or not (matches := self._by_source.get(key)):
-            return self.prior
-        transition = matches.get(next(iter(belief))) if len(belief) == 1 else None
-        if transition is not None and transition.target is not None:
-            return {transition.target: 1.0}
-        if posterior := _propagate(belief, matches):
+        key = action, outcome
+        if posterior := self.posterior(belief, action, outcome):
             return posterior
+        if outcome[2] or key not in self._by_source:
+            return self.prior
         if key not in self._recovery_beliefs:
-            self._recovery_beliefs[key] = _propagate(self.prior, matches) or self.prior
+            self._recovery_beliefs[key] = self.posterior(self.prior, action, outcome) or self.prior
         return self._recovery_beliefs[key]
 
     def is_reused(self, belief: Belief, token: Token) -> bool:
@@ -188,17 +193,15 @@ class HmmFilter(_VectorFilter):
         probabilities = self.emission_matrix(action) @ self.to_vector(belief)
         return probabilities / float(probabilities.sum() or 1)
 
-    def update(self, belief: Belief, action: str | None, outcome: Outcome) -> Belief:
+    def posterior(self, belief: Belief, action: str | None, outcome: Outcome) -> Belief:
         _, _, terminated = outcome
         if terminated or (action, outcome) not in self._transitions:
-            return self.prior
+            return {}
         sources, targets, probabilities = self._transitions[action, outcome]
-        for previous in (belief, self.prior):
-            weights = np.bincount(targets, self.to_vector(previous)[sources] * probabilities)
-            if (total := weights.sum()) > 0:
-                states = np.flatnonzero(weights > total * NEGLIGIBLE_PROBABILITY)
-                return dict(zip(states.tolist(), (weights[states] / total).tolist(), strict=True))
-        return self.prior
+        weights = np.bincount(targets, self.to_vector(belief)[sources] * probabilities)
+        total = weights.sum()
+        states = np.flatnonzero(weights > total * NEGLIGIBLE_PROBABILITY)
+        return dict(zip(states.tolist(), (weights[states] / total).tolist(), strict=True))
 
 
 class BackoffFilter(_VectorFilter):
@@ -232,12 +235,15 @@ class BackoffFilter(_VectorFilter):
         return probabilities
 
     def update(self, belief: Belief, action: str | None, outcome: Outcome) -> Belief:
+        return self.posterior(belief, action, outcome) or self.prior
+
+    def posterior(self, belief: Belief, action: str | None, outcome: Outcome) -> Belief:
         weights: Belief = defaultdict(float)
         for state, weight in belief.items():
             probability, target = self._table.look_up(state, action, outcome)
             if probability and target is not None:
                 weights[target] += weight * probability
-        return _normalise(weights) if weights else self.prior
+        return _normalise(weights)
 
 
 def make_filter(model: Transducer) -> StateFilter:

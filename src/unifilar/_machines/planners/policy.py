@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
+from pydantic import Field, field_serializer
 
 from unifilar._core import Floats, Record, round_float_error
 from unifilar._data import Transducer, group_transitions
@@ -16,21 +17,33 @@ from unifilar._machines.planners.point_based import best_vector, plan_on_beliefs
 from unifilar._machines.structure.markov_chain import start_distribution
 
 _VALUE_TOLERANCE = 1e-6
+_VERSION_1_FIELDS = {"format", "version", "method", "actions", "vectors", "value"}
 
 
 class ModelPolicy(Record):
     """The content of `policy.json`: a table of actions by state, or a set of alpha vectors."""
 
     format: Literal["unifilar.policy"] = "unifilar.policy"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
+    """It is written as 2 if the policy uses a field that version 1 lacks."""
     method: PolicyMethod
     actions: list[str | None]
     """The action for each state of the machine, or for each vector. Null allows any action."""
     vectors: list[list[float]] | None = None
-    """The alpha vectors of a policy on the generator, each with a value for every hidden state.
+    """The alpha vectors of a policy on beliefs, each with a value for every state of its model.
     The vector with the highest expectation under the belief gives the action."""
     value: float | None = None
     """The discounted return that the model predicts from the start."""
+    hides_rewards: bool = Field(default=False, exclude_if=lambda value: not value)
+    """If this is true, the belief is filtered without the rewards."""
+    on_machine: bool = Field(default=False, exclude_if=lambda value: not value)
+    """If this is true, the vectors are over the machine's states, and not the generator's."""
+
+    @field_serializer("version")
+    def _write_version(self, _: int) -> Literal[1, 2]:
+        newer = (x for x in type(self).model_fields.items() if x[0] not in _VERSION_1_FIELDS)
+        is_used = (not x.exclude and getattr(self, name) != x.default for name, x in newer)
+        return 2 if any(is_used) else 1
 
     @classmethod
     def from_table(
@@ -47,12 +60,22 @@ class ModelPolicy(Record):
     @property
     def uses_generator(self) -> bool:
         """Whether the policy acts on the generator's beliefs, and not on the machine's states."""
-        return self.vectors is not None
+        return self.vectors is not None and not self.on_machine
+
+    def select_model(self, machine: Transducer, generator: Transducer | None) -> Transducer:
+        """Return the one of a run's models that the policy acts on."""
+        return generator if generator and self.uses_generator else machine
+
+    def probabilities(self, belief: Belief) -> dict[str, float]:
+        """Return the distribution of the action, which is empty if any action will do."""
+        action = self.action(belief)
+        return {} if action is None else {action: 1.0}
 
     def action(self, belief: Belief) -> str | None:
         """Return the action for a belief, or None if any action will do."""
         if self.vectors is None:
-            return self.actions[most_likely_state(belief)]
+            acting = {state: p for state, p in belief.items() if self.actions[state] is not None}
+            return self.actions[most_likely_state(acting or belief)]
         return self.actions[best_vector(self._vector_array, belief)]
 
     @cached_property

@@ -93,7 +93,7 @@ def most_likely_plan(
     The steps are placed on the machine's states, but their probabilities come from the model that
     the policy acts on. `start` is a state of the machine, and applies only to a policy on it.
     """
-    model = generator if generator and policy.uses_generator else machine
+    model = policy.select_model(machine, generator)
     if model.emissions is not None:
         return place_on_machine(find_hidden_path(policy, model), model, machine)
     machine_filter, starts = get_cached_filter(machine), first_observation_distribution(model)
