@@ -15,9 +15,9 @@ import psutil
 from playwright.sync_api import sync_playwright
 
 COMMAND = str(Path(sys.executable).with_name("unifilar"))
-CHROMIUM = next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
+# The headless shell is Chromium without its user interface, and needs half the CPU time.
+_BROWSERS = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
+CHROMIUM = next(filter(None, map(shutil.which, _BROWSERS)), None)
 
 QUICK_SPEC = {
     "environment": {"kind": "key-door", "map": "KS.D"},

@@ -90,7 +90,7 @@ def test_a_generator_without_actions_is_a_markov_chain(tmp_path):
 @pytest.mark.slow
 def test_mermaid_draws_every_symbol_as_itself_and_a_large_machine_in_part():
     if not CHROMIUM:
-        pytest.skip("install Chromium: apt-get install chromium")
+        pytest.skip("install Chromium: apt-get install chromium-headless-shell")
     symbols = ["+", "-", "1.", "2) x", "---", "<b>&amp;</b>", "*_a_*", "# x", "`c`", "fa:fa-car"]
     machine = make_machine(*((n, None, x, 0, (n + 1) % 10, 1) for n, x in enumerate(symbols)))
     with launch_browser() as chromium:

@@ -154,7 +154,7 @@ def test_a_character_that_no_font_has_is_reported_and_drawn_as_its_code_point():
 @pytest.mark.parametrize("symbols", [("שלום", "תודה", "די"), ("ب", "ت", "ث"), ("٣٤", "٥٦", "٧")])
 def test_a_browser_draws_a_history_of_right_to_left_names_oldest_first(symbols):
     if not CHROMIUM:
-        pytest.skip("install Chromium: apt-get install chromium")
+        pytest.skip("install Chromium: apt-get install chromium-headless-shell")
     find_positions = """([first, second]) => {
         const holds = (x) => x.textContent.includes(first) && x.textContent.includes(second);
         const label = [...document.querySelectorAll("text")].find(holds);

@@ -75,7 +75,7 @@ def service(tmp_path_factory):
 @pytest.fixture(scope="module")
 def chromium():
     if not CHROMIUM:
-        pytest.skip("install Chromium: apt-get install chromium")
+        pytest.skip("install Chromium: apt-get install chromium-headless-shell")
     expect.set_options(timeout=120_000)
     with launch_browser() as chromium:
         yield chromium
