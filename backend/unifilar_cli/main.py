@@ -30,6 +30,7 @@ from unifilar_cli.options import (
     Discount,
     Discretiser,
     Episodes,
+    HideRewards,
     Inputs,
     Learner,
     MaxSteps,
@@ -181,6 +182,7 @@ def learn(
     episodes: Episodes = None,
     max_steps: MaxSteps = None,
     discount: Discount = None,
+    hide_rewards: HideRewards = False,
     learner: Learner = None,
     discretiser: Discretiser = None,
     encoder: SavedEncoder = None,
@@ -199,7 +201,7 @@ def learn(
             "seconds": seconds,
             "states": states,
             "collection": {"steps": steps, "episodes": episodes, "max_steps": max_steps},
-            "analysis": {"discount": discount},
+            "analysis": {"discount": discount, "hide_rewards": hide_rewards},
         },
     )
     import_rl_packages()

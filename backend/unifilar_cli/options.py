@@ -74,6 +74,10 @@ Discount = Annotated[
     float | None,
     typer.Option(help="The discount factor. The default is that of the model or run, or 0.99."),
 ]
+HideRewards = Annotated[
+    bool,
+    typer.Option("--hide-rewards", help="Plan policies that act without seeing the rewards."),
+]
 Seconds = Annotated[
     float | None,
     typer.Option(

@@ -61,10 +61,14 @@ def compute_distances(model: StoredModel, discount: float, metric: BisimulationM
 
 
 def plan_on_measurements(
-    generator: StoredModel, machine: StoredModel | None, start: int | None, discount: float
+    generator: StoredModel,
+    machine: StoredModel | None,
+    start: int | None,
+    discount: float,
+    hide_rewards: bool,
 ) -> Plan:
     """Plan on a generator of measurements, and place the steps on the machine if one is given."""
-    plan = plan_hidden_route(model := generator.parse(), start, discount)
+    plan = plan_hidden_route(model := generator.parse(), start, discount, hide_rewards)
     return plan if machine is None else place_on_machine(plan, model, machine.parse())
 
 

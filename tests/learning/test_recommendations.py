@@ -233,9 +233,12 @@ def test_plan_ignores_an_improbable_jackpot():
 
 def test_policy_from_a_log_has_no_measured_return():
     learned = learn_by_search(worlds.key_door(map="K.S.D").sample(8_000, 40))
-    assert learned.result["policy"] == {"method": "dijkstra"} | dict.fromkeys(
-        ["return", "discounted_return", "estimate", "interval"]
-    )
+    policy = learned.result["policy"]
+    assert (policy["method"], policy["model"]) == ("dijkstra", "machine")
+    assert {policy[name] for name in ("return", "discounted_return", "estimate", "interval")} == {
+        None
+    }
+    assert policy["lower_bound"] == pytest.approx(policy["upper_bound"])
     assert learned.result["plan"]["actions"] == ["left"] * 2 + ["right"] * 4
 
 

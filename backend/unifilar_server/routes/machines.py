@@ -147,7 +147,9 @@ def _plan_on_generator(inspector: Inspector, query: _PlanQuery, process: Limited
     generator = inspector.get_stored_model("generator")
     machine = inspector.get_stored_model("machine") if query.model == "machine" else None
     discount = inspector.resolve_discount(query.discount)
-    return process.call(tasks.plan_on_measurements, generator, machine, query.start, discount)
+    hide_rewards = (inspector.get_result().get("policy") or {}).get("hides_rewards", False)
+    options = query.start, discount, hide_rewards
+    return process.call(tasks.plan_on_measurements, generator, machine, *options)
 
 
 @router.post("/play")

@@ -27,9 +27,7 @@ from unifilar._envs import (
     Environment,
 )
 from unifilar._learning import LearningOutput, LearningSettings, Result, Returns, attach_policy
-from unifilar._machines import (
-    ModelPolicy,
-)
+from unifilar._machines import ModelPolicy, is_state_known
 
 _LONGEST_EPISODE = 1_000
 _CURVE_POINTS, _CURVE_EPISODES = 25, 10
@@ -61,6 +59,7 @@ _TRUNCATED = (
     f"{DEFAULT_GYM_MAX_STEPS:,} steps, and the returns leave out any later rewards. Wrap it in "
     "gymnasium.wrappers.TimeLimit to choose the length."
 )
+_NEEDS_REWARDS = "It acts on the machine's state, which is not known if the rewards are hidden."
 # The action of each state that has one.
 _Table = Mapping[int, str | None]
 
@@ -75,14 +74,21 @@ def evaluate_policies(
     longest = max(_LONGEST_EPISODE, environment.default_max_steps)
     max_steps = min(spec.collection.max_steps or environment.default_max_steps, longest)
     omitted, curve = dict(result.omitted), {}
+    hide_rewards = spec.analysis.hide_rewards
+    needs_rewards = hide_rewards and not is_state_known(fit.machine, hide_rewards=True)
+    if needs_rewards:
+        omitted |= dict.fromkeys(("dijkstra", "value_iteration"), _NEEDS_REWARDS)
     if spec.analysis.dqn_steps and not spec.neural:
         omitted["dqn"] = "This learner trains no neural network."
     elif spec.analysis.dqn_steps and fit.budget.is_exhausted:
         omitted["dqn"] = "The time budget ran out."
+    elif spec.analysis.dqn_steps and needs_rewards:
+        omitted["dqn"] = _NEEDS_REWARDS
     elif spec.analysis.dqn_steps:
         tables = yield from _train_dqn(output, spec, environment, max_steps, device)
         curve = {
-            steps: ModelPolicy.from_table("dqn", fit.machine, x) for steps, x in tables.items()
+            steps: ModelPolicy.from_table("dqn", fit.machine, x, hides_rewards=hide_rewards)
+            for steps, x in tables.items()
         }
         policies.append(curve[max(curve)])
 

@@ -129,6 +129,7 @@ class Learned:
         if file_names.POLICY not in self._files:
             raise InputError(
                 find_planning_obstacle(self.machine)
+                or self.result["omitted"].get("plan")
                 or "This run saved no policy. Learn it again to get one."
             )
         policy = validate_fields(ModelPolicy, json.loads(self._files[file_names.POLICY]))

@@ -20,6 +20,7 @@ def learn(
     max_steps: int | None = None,
     states: int | None = None,
     discount: float | None = None,
+    hide_rewards: bool = False,
     learner: str | MachineLearner = "rnn",
     discretiser: str = "evidence",
     device: str = "auto",
@@ -46,6 +47,8 @@ def learn(
         states: The number of hidden states. If it is given, the recommended model is a hidden
             Markov model of exactly that size. By default, the data decides.
         discount: The discount factor for planning. Default: the model's own, or 0.99.
+        hide_rewards: Whether the run's policies must act without seeing the rewards. The model is
+            still learned with them.
         learner: "rnn"; "search", which trains no neural network; or an object whose method
             `learn(episodes, seed)` takes an episode table and returns a `Machine`.
         discretiser: The method that turns RNN states into discrete states: "evidence", "k-means",
@@ -74,7 +77,7 @@ def learn(
         "discretiser": discretiser,
         "seconds": seconds,
         "states": states,
-        "analysis": {"discount": discount},
+        "analysis": {"discount": discount, "hide_rewards": hide_rewards},
     }
     fields["collection"] = {"steps": steps, "episodes": episodes, "max_steps": max_steps}
     fields["learner"] = learner if custom_learner is None else custom_learner_name(custom_learner)

@@ -1,6 +1,5 @@
 """Stage 7 of learning: plan on the final models, measure them, and assemble the run's result."""
 
-from contextlib import suppress
 from itertools import starmap
 from typing import Any, NamedTuple, get_args
 
@@ -35,14 +34,13 @@ from unifilar._machines import (
     TERMINAL_STATE,
     BisimulationMetric,
     ModelPolicy,
+    bound_return,
     compute_measures,
     dijkstra_plan,
     estimate_bisimulation_seconds,
-    find_planning_obstacle,
     make_filter,
     most_likely_plan,
-    plan_generator_policy,
-    plan_machine_policies,
+    plan_policies,
     run_filter,
     score_state_agreement,
 )
@@ -74,7 +72,9 @@ class LearningOutput(NamedTuple):
     policies: list[ModelPolicy]
 
 
-def analyse_model(data: InputData, fit: FitResult, device: str, seed: int) -> Stage[LearningOutput]:
+def analyse_model(
+    data: InputData, fit: FitResult, device: str, seed: int, hide_rewards: bool = False
+) -> Stage[LearningOutput]:
     """Save the dashboard's files, plan, compute the measures, and build the result.
 
     An analysis that cannot be done is skipped, and the result's ``omitted`` says why.
@@ -89,13 +89,12 @@ def analyse_model(data: InputData, fit: FitResult, device: str, seed: int) -> St
     hidden_states = yield from _describe_hidden_states(data, fit)
 
     yield Progress("Planning")
-    obstacle, deadline = find_planning_obstacle(machine), fit.budget.deadline
-    policies = [] if obstacle else plan_machine_policies(machine, data.discount)
-    if policies and fit.generator is not None and not fit.budget.is_exhausted:
-        # If the generator is too large to plan on, the machine's policies remain.
-        with suppress(InputError):
-            policy = plan_generator_policy(fit.generator, data.discount, deadline)
-            policies.insert(1 if fit.plans_on_machine else 0, policy)
+    policies, obstacle, deadline = [], None, fit.budget.deadline
+    try:
+        options = {"hide_rewards": hide_rewards, "prefer_machine": fit.plans_on_machine}
+        policies = plan_policies(machine, fit.generator, data.discount, deadline, **options)
+    except InputError as error:
+        obstacle = str(error)
 
     yield Progress("Resampling the data")
     measures, uncertainty, omitted = compute_measures(machine), None, {}
@@ -157,7 +156,14 @@ def attach_policy(
             plan = most_likely_plan(policy, fit.machine, fit.generator)
     except InputError as error:
         omitted["plan"] = str(error)
-    summary = summary or RecommendedPolicy(method=policy.method)
+    lower, upper = bound_return(policy, fit.machine, result.discount)
+    details = {
+        "model": "generator" if policy.uses_generator else "machine",
+        "hides_rewards": policy.hides_rewards,
+        "lower_bound": lower,
+        "upper_bound": upper,
+    }
+    summary = (summary or RecommendedPolicy(method=policy.method)).model_copy(update=details)
     return result.model_copy(update={"policy": summary, "plan": plan, "omitted": omitted})
 
 

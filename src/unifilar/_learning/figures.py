@@ -55,6 +55,18 @@ def describe_machine_result(result: Result) -> FormattedResult:
     return FormattedResult.from_groups(_format_verdict(result), _group_figures(result))
 
 
+def name_policy(result: Result, method: str) -> str:
+    """Return the name of one of the run's methods of computing a policy."""
+    return _adapt_name(result, POLICY_NAMES[method])
+
+
+def _adapt_name(result: Result, name: str) -> str:
+    """Correct a policy's name if the run planned on the machine's beliefs."""
+    policy = result.policy
+    is_on_machine = policy and (policy.method, policy.model) == ("point_based", "machine")
+    return name.replace("the generator", "the machine's beliefs") if is_on_machine else name
+
+
 def summarise_machine(result: Result) -> Iterator[str]:
     """Yield the lines that a command prints: the verdict, the main figures, and the warnings."""
     yield _format_verdict(result)
@@ -172,7 +184,8 @@ def _format_policy_and_data(result: Result) -> Iterator[FigureRow]:
             note = f"Its mean return is {format_with_error(policy.mean_return)}."
             if result.returns.random is not None:
                 note += f" A random policy gets {format_with_error(result.returns.random)}."
-        yield "Recommended policy", policy.mean_return, POLICY_NAMES[policy.method], note
+        note += " It does not see the rewards." * policy.hides_rewards
+        yield "Recommended policy", policy.mean_return, name_policy(result, policy.method), note
     if score := result.true_states:
         last = "symbol" if result.hidden_states else "observation"
         note = (
@@ -200,7 +213,7 @@ def _format_returns(result: Result) -> Iterator[FigureRow]:
             if (mean := getattr(means, method)) is not None:
                 error = getattr(errors, method)
                 spread = "" if error is None else f" ± {error:z.3f}"
-                yield name + suffix, mean, f"{mean:z.3f}{spread}", note
+                yield _adapt_name(result, name) + suffix, mean, f"{mean:z.3f}{spread}", note
 
 
 def _format_losses(result: Result) -> Iterator[FigureRow]:

@@ -44,7 +44,8 @@ def learn_machine(
     selection = select_model(split, scores, settings.states)
     densities = yield from select_density_model(split, scores, selection, settings)
     fit = yield from finalise_models(data, split, scores, selection, settings.seed, densities)
-    return (yield from analyse_model(data, fit, device, settings.seed))
+    hide_rewards = settings.analysis.hide_rewards
+    return (yield from analyse_model(data, fit, device, settings.seed, hide_rewards))
 
 
 def fit_belief_model(

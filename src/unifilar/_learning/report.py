@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from unifilar._core import file_names
 from unifilar._inspection import Heatmap, SeriesSample, build_state_view, draw_state_graph
-from unifilar._learning.figures import GROUP_TITLES, POLICY_NAMES, describe_machine_result
+from unifilar._learning.figures import GROUP_TITLES, describe_machine_result, name_policy
 from unifilar._learning.hmm.export import BeliefMap
 from unifilar._learning.result import Result
 from unifilar._learning.spec import LearningSettings
@@ -51,7 +51,7 @@ def render_report(files: Mapping[str, bytes]) -> str:
         view=view,
         machine=machine,
         graph=render_html(machine),
-        planner=POLICY_NAMES[result.plan.method] if result.plan else None,
+        planner=name_policy(result, result.plan.method) if result.plan else None,
         beliefs=beliefs and BeliefMap.model_validate_json(beliefs),
         heatmaps=[Heatmap.model_validate_json(content) for content in heatmaps if content],
         curves=_plot_curves(files[file_names.METRICS].decode()),

@@ -16,6 +16,11 @@ from unifilar._machines import InformationMeasures, Plan, PolicyMethod, TrueStat
 from unifilar._migrations import upgrade_machine_result
 
 
+def _omit_if_none(description: str) -> Any:
+    """Declare an optional field that is left out of the JSON while it has no value."""
+    return Field(default=None, exclude_if=lambda value: value is None, description=description)
+
+
 class DataSummary(Record):
     """The size of the data that was learned from."""
 
@@ -53,6 +58,16 @@ class RecommendedPolicy(Record):
         default=None, description="Expect this return over an episode of the data's length."
     )
     interval: list[float] | None = Field(default=None, description="This is the 95% interval.")
+    model: Literal["machine", "generator"] | None = _omit_if_none("The policy acts on this model.")
+    hides_rewards: bool = Field(
+        default=False,
+        exclude_if=lambda hidden: not hidden,
+        description="If this is true, the policy acts without seeing the rewards.",
+    )
+    lower_bound: float | None = _omit_if_none(
+        "In its model, with no step limit, the policy's discounted return is at least this."
+    )
+    upper_bound: float | None = _omit_if_none("No policy earns more than this in that model.")
 
 
 _Cell = Annotated[list[int], Field(min_length=2, max_length=2)]
@@ -66,11 +81,6 @@ class MazeView(Record):
         description="In each state, the agent was most often at this row and column."
     )
     end: _Cell | None = Field(description="Episodes most often terminated in this cell.")
-
-
-def _omit_if_none(description: str) -> Any:
-    """Declare an optional field that is left out of the JSON while it has no value."""
-    return Field(default=None, exclude_if=lambda value: value is None, description=description)
 
 
 class Result(Record):

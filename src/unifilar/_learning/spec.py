@@ -92,6 +92,11 @@ class AnalysisSettings(Spec):
         description="A DQN on the machine's states takes this many steps in the environment. It is "
         "skipped if this is 0, or if the learner has no network.",
     )
+    hide_rewards: bool = Field(
+        default=False,
+        exclude_if=lambda hidden: not hidden,
+        description="Policies act without seeing the rewards. The model is still fitted to them.",
+    )
 
 
 class LearningSettings(RunSettings):

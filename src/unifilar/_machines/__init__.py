@@ -107,11 +107,14 @@ from unifilar._machines.planners.mdp import TabularMdp, build_mdp, solve_mdp, va
 from unifilar._machines.planners.player import PolicyPlayer
 from unifilar._machines.planners.policy import (
     ModelPolicy,
+    bound_return,
     plan_generator_policy,
     plan_machine_policies,
+    plan_policies,
 )
 from unifilar._machines.planners.routes import most_likely_plan, plan_route
 from unifilar._machines.structure.frontier import Frontier
+from unifilar._machines.structure.hidden_rewards import is_state_known
 from unifilar._machines.structure.histories import (
     History,
     HistoryNode,

@@ -167,16 +167,26 @@ class Automaton(Transducer):
         return labels
 
     def filter(
-        self, *, midway: bool = False, false_alarms: float = DEFAULT_FALSE_ALARM_RATE
+        self,
+        *,
+        midway: bool = False,
+        false_alarms: float = DEFAULT_FALSE_ALARM_RATE,
+        hide_rewards: bool = False,
     ) -> Filter:
         """Create a filter, which tracks the state of a running system one step at a time.
 
         Args:
             midway: Whether episodes are joined after their start, in an unknown state.
             false_alarms: The fraction of normal episodes that may be called anomalous.
+            hide_rewards: Whether steps come without their rewards. The filter then marginalises
+                over them, as a policy from `plan(hide_rewards=True)` expects.
 
         Returns:
             A new filter. A model's filters share their tables, so each one is cheap to create.
+
+        Raises:
+            InputError: If `hide_rewards` is set, and the model is a context model that has too
+                many transitions to list.
 
         Examples:
             >>> import unifilar
@@ -189,7 +199,7 @@ class Automaton(Transducer):
             >>> tracker.step("tick").flag
             'ruled out'
         """
-        return Filter(self, midway, false_alarms)
+        return Filter(self, midway, false_alarms, hide_rewards)
 
     def score(self, log: Any, *, inputs: Any = None, **reading: Any) -> Score:
         """Measure how well the model predicts a log.

@@ -6,6 +6,7 @@ import { Card } from "../../components/Card";
 import { LinkButton } from "../../components/inputs";
 import { Loading } from "../../components/Loading";
 import { capitalise } from "../../format";
+import { PolicyCard } from "../../policy/PolicyCard";
 import { CurveCards } from "../../run/CurveCards";
 import { StatisticList, SummaryTiles } from "../../run/statistics";
 import { VERDICTS } from "../../run/verdicts";
@@ -46,6 +47,7 @@ export function MachineResults({ run }: { run: RunOf<MachineSpec, MachineResult>
         {verdict}
         <HiddenStates runId={id} />
         {statistics && <SummaryTiles runId={id} />}
+        <PolicyCard runId={id} result={result} />
         <SecondaryResults runId={id} result={result} statistics={statistics?.figures ?? []} />
         <CurveCards run={run} />
       </>
@@ -56,6 +58,7 @@ export function MachineResults({ run }: { run: RunOf<MachineSpec, MachineResult>
       {verdict}
       <Workbench runId={id} result={result} />
       {statistics && <SummaryTiles runId={id} />}
+      <PolicyCard runId={id} result={result} />
       {statistics && <StatisticCards verdict={result.verdict} statistics={statistics.figures} />}
       <div id="generator">{advice?.use === "generator" && <GeneratorCard runId={id} advice={advice} />}</div>
       <CurveCards run={run} />

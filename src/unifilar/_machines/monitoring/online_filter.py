@@ -11,6 +11,7 @@ from unifilar._machines.monitoring.log_reader import show_remarks_once
 from unifilar._machines.monitoring.series_encoding import get_model_encoder
 from unifilar._machines.monitoring.series_scores import get_model_scorer
 from unifilar._machines.monitoring.slow_episodes import flag_slow
+from unifilar._machines.structure.hidden_rewards import drop_rewards
 from unifilar._machines.structure.traits import get_traits
 
 
@@ -38,7 +39,10 @@ class Filter:
     Create one with the `filter` method of a machine or a generator.
     """
 
-    def __init__(self, model: Transducer, midway: bool, false_alarms: float, /) -> None:
+    def __init__(
+        self, model: Transducer, midway: bool, false_alarms: float, hide_rewards: bool = False, /
+    ) -> None:
+        model, self._hides_rewards = drop_rewards(model) if hide_rewards else model, hide_rewards
         self._model, self._midway, self._false_alarms = model, bool(midway), false_alarms
         self._encoder, self._scorer = (
             get_model_encoder(model),
@@ -84,7 +88,7 @@ class Filter:
                 left out, and the step is then scored on the others.
             action: The action that was taken, if the model has actions. Numeric inputs are a
                 number, a vector or a dict by column name, which may also hold discrete parts.
-            reward: The reward that followed the action.
+            reward: The reward that followed the action. A filter with `hide_rewards` ignores it.
             terminated: Whether this step ended the episode.
             time: When the event happened, as a datetime, ISO 8601 text or a number. A model that
                 has waits scores the time since the previous event, and any other ignores it.
@@ -96,6 +100,7 @@ class Filter:
             InputError: If an action is missing or unexpected, the observation has the wrong
                 number of measurements, or the time cannot be read.
         """
+        reward = 0.0 if self._hides_rewards else reward
         token = self._encoder.encode_step(action, observation, reward, terminated, is_start=False)
         time = parse_time(time, self._model.waits.unit) if self._model.waits else math.nan
         if not (self._has_times or math.isnan(time)):

@@ -29,7 +29,9 @@ from unifilar._machines.structure.markov_chain import start_distribution
 from unifilar._machines.structure.pruning import drop_negligible_transitions
 
 
-def plan_hidden_route(generator: Transducer, start: int | None, discount: float) -> Plan:
+def plan_hidden_route(
+    generator: Transducer, start: int | None, discount: float, hide_rewards: bool = False
+) -> Plan:
     """Plan for reward, from a hidden state that is known or else from an episode's start.
 
     Raises:
@@ -41,12 +43,13 @@ def plan_hidden_route(generator: Transducer, start: int | None, discount: float)
     if start is not None:
         certain = Start(observation=None, state=start, probability=1)
         generator = generator.model_copy(update={"start": (certain,)})
-    return find_hidden_path(plan_generator_policy(generator, discount), generator)
+    policy = plan_generator_policy(generator, discount, hide_rewards=hide_rewards)
+    return find_hidden_path(policy, generator)
 
 
 def find_hidden_path(policy: ModelPolicy, generator: Transducer) -> Plan:
     """Return the policy's most probable path to its best reward. Its states are hidden states."""
-    walk, names = _HiddenWalk(generator), name_by_readings(generator)
+    walk, names = _HiddenWalk(generator, policy.hides_rewards), name_by_readings(generator)
     source, steps = walk.start.state, []
     for node in find_best_history(policy, walk, walk.start).path()[1:]:
         action, (entered, reward, terminated) = node.step
@@ -80,10 +83,11 @@ class _HiddenWalk(OutcomeWalk):
     to gather evidence.
     """
 
-    def __init__(self, generator: Transducer) -> None:
-        super().__init__(generator)
+    def __init__(self, generator: Transducer, hides_rewards: bool) -> None:
+        super().__init__(generator, hides_rewards)
         self._rows = group_transitions(drop_negligible_transitions(generator))
-        self._series_filter, samples = get_series_filter(generator), sample_likelihoods(generator)
+        self._series_filter = get_series_filter(self._seen_model)
+        samples = sample_likelihoods(generator)
         self._evidence = {action: _average(x) for action, x in samples.by_action.items()}
         weights = start_distribution(generator)
         state = int(weights.argmax())
@@ -98,7 +102,8 @@ class _HiddenWalk(OutcomeWalk):
         }
 
     def advance(self, position: SearchPosition, action: str, outcome: Outcome) -> SearchPosition:
-        state, event = int(outcome[0] or 0), self._series_filter.events[action, outcome[1], False]
+        reward = 0.0 if self._hides_rewards else outcome[1]
+        state, event = int(outcome[0] or 0), self._series_filter.events[action, reward, False]
         weights = np.array([*position.belief.values()]) @ self._series_filter.transitions[event]
         evidence = self._evidence.get(action, self._evidence[None])
         return _make_position(weights * evidence[state], state)

@@ -11,6 +11,7 @@ from unifilar._machines.inference.filters import Belief, get_cached_filter
 from unifilar._machines.planners import dijkstra
 from unifilar._machines.planners.policy import ModelPolicy
 from unifilar._machines.structure.frontier import Frontier
+from unifilar._machines.structure.hidden_rewards import drop_rewards
 from unifilar._machines.structure.histories import HistoryNode
 
 # A plan aims for the highest reward that some step of the policy earns with this probability.
@@ -22,30 +23,44 @@ _BEAM_RATIO = 0.1
 
 
 class SearchPosition(NamedTuple):
-    """The policy's belief after a history, and the true state if the search follows that too."""
+    """The policy's belief after a history, and the true state if the search follows that too.
+
+    If the policy does not see the rewards, `informed` is the belief of an observer who does.
+    """
 
     belief: Belief
     state: int = 0
+    informed: Belief | None = None
 
     def to_key(self) -> Hashable:
         """Return a key that is equal for positions which are nearly the same."""
-        rounded = ((state, round(p, _BELIEF_DECIMALS)) for state, p in self.belief.items())
-        return self.state, frozenset((state, p) for state, p in rounded if p)
+        return self.state, _round_belief(self.belief), _round_belief(self.informed or {})
+
+
+def _round_belief(belief: Belief) -> Hashable:
+    rounded = ((state, round(p, _BELIEF_DECIMALS)) for state, p in belief.items())
+    return frozenset((state, p) for state, p in rounded if p)
 
 
 class OutcomeWalk:
     """The outcomes that may follow a history in a model, and where they lead."""
 
-    def __init__(self, model: Transducer) -> None:
+    def __init__(self, model: Transducer, hides_rewards: bool) -> None:
         self._filter, self.utility = get_cached_filter(model), dijkstra.make_goal_utility(model)
+        self._hides_rewards = hides_rewards
+        self._seen_model = drop_rewards(model) if hides_rewards else model
 
     def predict(self, position: SearchPosition, action: str) -> dict[Outcome, float]:
         """Return the distribution of the next outcome."""
-        return self._filter.predict(position.belief, action)
+        return self._filter.predict(position.informed or position.belief, action)
 
     def advance(self, position: SearchPosition, action: str, outcome: Outcome) -> SearchPosition:
         """Return the position after a step that does not terminate the episode."""
-        return SearchPosition(self._filter.update(position.belief, action, outcome))
+        informed = self._filter.update(position.informed or position.belief, action, outcome)
+        if not self._hides_rewards:
+            return SearchPosition(informed)
+        seen_filter, seen = get_cached_filter(self._seen_model), (outcome[0], 0.0, False)
+        return SearchPosition(seen_filter.update(position.belief, action, seen), 0, informed)
 
 
 def find_best_history(policy: ModelPolicy, walk: OutcomeWalk, start: SearchPosition) -> HistoryNode:

@@ -101,15 +101,13 @@ def most_likely_plan(
     if start is None:
         start = most_likely_state(machine_filter.start_belief(observation))
     belief = model_belief = {start: 1.0}
-    if model is not machine:
+    if policy.vectors is not None:
         model_belief = get_cached_filter(model).start_belief(observation)
     # The machine's own transitions are used where they apply, since they have counts and intervals.
-    own = machine.transitions if model is machine else ()
+    own = machine.transitions if model is machine and len(model_belief) == 1 else ()
     listed = {(t.source, t.action, get_outcome(t), t.target): t for t in own}
-    steps = []
-    for node in find_best_history(policy, OutcomeWalk(model), SearchPosition(model_belief)).path()[
-        1:
-    ]:
+    walk, steps = OutcomeWalk(model, policy.hides_rewards), []
+    for node in find_best_history(policy, walk, SearchPosition(model_belief)).path()[1:]:
         source, belief = most_likely_state(belief), machine_filter.update(belief, *node.step)
         action, outcome = node.step
         target, probability = most_likely_state(belief), node.step_probability
