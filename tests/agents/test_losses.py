@@ -122,7 +122,7 @@ def test_the_q_loss_equals_its_definition_computed_step_by_step(seed, config):
 
 
 @pytest.mark.parametrize("terminated", [0.0, 1.0])
-def test_the_true_value_has_no_loss_whether_an_episode_terminates_or_is_truncated(terminated):
+def test_a_time_out_bootstraps_every_target_but_the_q_values_monte_carlo_term(terminated):
     """Each step earns 1, so the value is 1 before a termination, and 10 before a truncation."""
     value = 1 if terminated else 1 / (1 - DISCOUNT)
     steps = make_transition(
@@ -134,8 +134,11 @@ def test_the_true_value_has_no_loss_whether_an_episode_terminates_or_is_truncate
     batch = make_batch(steps, *torch.full((2, 2, 1, 3), float(value)))
     predictor = ReturnLoss(TASK, 3)
     predictor.network.forward = lambda values: values / batch.return_scale
-    terms = QLambdaLoss(HeadConfig(monte_carlo_weight=1), DISCOUNT)(batch) | predictor(batch)
+    terms = QLambdaLoss(HeadConfig(monte_carlo_weight=0), DISCOUNT)(batch) | predictor(batch)
     assert [x.item() for x in terms.values()] == pytest.approx([0, 0], abs=1e-8)
+    mixed = QLambdaLoss(HeadConfig(monte_carlo_weight=1), DISCOUNT)(batch)["q"]
+    weight = 1 / (1 + batch.return_scale.item() ** 2)
+    assert mixed.item() == pytest.approx((weight * (value - 1)) ** 2, abs=1e-5)
 
 
 def test_td3_bootstraps_from_the_lower_critic_and_its_policy_term_trains_only_the_actor():

@@ -109,10 +109,12 @@ def make_plain_steps(rows, num_envs, seed=0, end_probability=0.0):
 
 
 @settings(max_examples=15)
-@given(seed=st.integers(0, 999), rows=st.integers(2, 9))
-def test_the_cpu_gru_has_the_outputs_and_gradients_of_torchs_cell(seed, rows):
+@given(seed=st.integers(0, 999), rows=st.integers(2, 9), scale=st.sampled_from([1, 5, 1e4]))
+def test_the_cpu_gru_has_the_outputs_and_gradients_of_torchs_cell(seed, rows, scale):
     torch.manual_seed(seed)
     memory = GruMemory(5, MemoryConfig(**PLAIN))
+    # A large bias saturates the gates.
+    memory.cell.bias_ih.data *= scale
     steps = cut(make_plain_steps(rows + 2, 3, seed, 0.3), 2)
     features, start = torch.randn(rows, 3, 5).requires_grad_(), torch.randn(3, 8).requires_grad_()
     state, states = start, []

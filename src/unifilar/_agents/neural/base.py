@@ -126,13 +126,14 @@ class TorchAlgorithm(Algorithm, ABC):
 
     def _run_update(self, replay: DeviceReplay) -> None:
         """Do the device's part of an update."""
-        self.optimiser.zero_grad()
+        for parameter in list_parameters(self.optimiser):
+            parameter.grad = None
         with mixed_precision(self.device, self.half) as autocast:
             with autocast:
                 total, losses = self._compute_losses(replay)
             total.backward()  # type: ignore[no-untyped-call]
         for parameters in self._list_clipping_groups():
-            nn.utils.clip_grad_norm_(parameters, self.config.optimiser.max_grad_norm)
+            _clip_gradients(parameters, self.config.optimiser.max_grad_norm)
         scale_learning_rates(self.optimiser, self._learning_rate_factor)
         self.optimiser.step()
         self._latest_losses = {name: loss.detach() for name, loss in losses.items()}
@@ -166,6 +167,13 @@ class TorchAlgorithm(Algorithm, ABC):
 def frozen_copy(module: _Module) -> _Module:
     """Return a copy of a module that no optimiser trains."""
     return copy.deepcopy(module).requires_grad_(False)
+
+
+def _clip_gradients(parameters: list[Tensor], max_norm: float) -> None:
+    """Do what `clip_grad_norm_` does, without its costly grouping by device and type."""
+    if gradients := [x.grad for x in parameters if x.grad is not None]:
+        norm = torch.stack(torch._foreach_norm(gradients)).norm()
+        torch._foreach_mul_(gradients, (max_norm / (norm + 1e-6)).clamp(max=1))
 
 
 def _to_arrays(tensors: dict[str, Tensor]) -> Weights:

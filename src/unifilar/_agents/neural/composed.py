@@ -203,8 +203,7 @@ class NeuralAlgorithm(TorchAlgorithm):
         """Without `q_gradient`, keep the head's gradient out of the encoder's norm."""
         if self.config.encoder.q_gradient:
             return super()._list_clipping_groups()
-        groups = ([x for x in group if x.grad is not None] for group in self._parameters_by_part)
-        return [group for group in groups if group]
+        return self._parameters_by_part
 
     @cached_property
     def _parameters_by_part(self) -> list[list[Tensor]]:
@@ -277,10 +276,12 @@ class NeuralAlgorithm(TorchAlgorithm):
             self._errors = terms["q"].detach()
         terms = {name: x for name, x in terms.items() if self._loss_weights.get(name, 1)}
         means = (torch.stack(list(terms.values())) * batch.weights).mean(dim=(1, 2)).unbind()
+        weights = (self._loss_weights.get(name, 1) for name in terms)
         weighted = {
-            name: self._loss_weights.get(name, 1) * x for name, x in zip(terms, means, strict=True)
+            name: x if weight == 1 else weight * x
+            for name, x, weight in zip(terms, means, weights, strict=True)
         }
-        if "observation" in weighted:
+        if "observation" in weighted and self.config.encoder.frame_loss_decay:
             weighted["observation"] = weighted["observation"] * self._statistics[2]
         prefix = "offline_" * self._is_pretraining
         names = (f"{prefix}{name}_loss" for name in terms)
@@ -288,7 +289,7 @@ class NeuralAlgorithm(TorchAlgorithm):
 
     def _unroll(self, steps: Steps, state: Tensor) -> Batch:
         """Run the online and target networks over sequences, and drop the burn-in."""
-        network, config, learned = self.network, self.config, slice(self.config.burn_in, None)
+        network, config = self.network, self.config
         with torch.set_grad_enabled(config.encoder.q_gradient or not self._is_encoder_frozen):
             encoding = network(steps, state)
         if self._sampler.carries_state:
@@ -304,20 +305,24 @@ class NeuralAlgorithm(TorchAlgorithm):
         if isinstance(self._target, AgentNetwork):
             with torch.no_grad():
                 target_inputs = self._target.compute_head_inputs(self._target(steps, state))
+
+        def drop_burn_in(x: Tensor) -> Tensor:
+            return x[config.burn_in :] if config.burn_in and len(x) > 1 else x
+
         return Batch(
-            steps=Steps(*(x[learned] if len(x) > 1 else x for x in steps)),
-            states=states[learned],
-            head_inputs=inputs[learned],
-            target_inputs=target_inputs[learned],
+            steps=Steps(*map(drop_burn_in, steps)),
+            states=drop_burn_in(states),
+            head_inputs=drop_burn_in(inputs),
+            target_inputs=drop_burn_in(target_inputs),
             network=network,
             target_head=self._target_head,
             normaliser=self.normaliser,
             num_symbols=self._num_symbols,
             mean_episode_length=self._statistics[0],
             return_scale=self._statistics[1],
-            log_evidence=None if log_evidence is None else log_evidence[learned],
+            log_evidence=None if log_evidence is None else drop_burn_in(log_evidence),
             quantisation_loss=quantisation_loss,
-            decoded_states=None if decoded is None else decoded[learned],
+            decoded_states=None if decoded is None else drop_burn_in(decoded),
         )
 
     def _check_terms(self, terms: dict[str, Tensor], batch: Batch) -> None:

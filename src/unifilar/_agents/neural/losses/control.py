@@ -78,9 +78,9 @@ class QLambdaLoss(_HeadLoss):
                 # outweighs a sparse reward (Bellemare et al., 2016). Where rewards are dense, the
                 # variance of the returns would be the larger noise, so it lowers their weight.
                 weight = config.monte_carlo_weight / (1 + batch.return_scale.square())
-                # The next state's value stands in for that of the state where a return stops short.
-                returns = steps.returns[1:] + steps.bootstrap_discounts[1:] * next_values
-                targets = targets.lerp(returns, weight)
+                # This return does not bootstrap at a time-out. A state at the time limit has no
+                # target of its own, so only observed returns keep its value from drifting.
+                targets = targets.lerp(steps.returns[1:], weight)
         return {"q": self._compare((values[:-1] * actions).sum(dim=-1), targets)}
 
 

@@ -53,8 +53,12 @@ class _Predictor(nn.Module):
         reward, termination, measurements = self.rest(hidden).split(self._sizes, dim=-1)
         by_action = self.action_rewards(states).unflatten(-1, (-1, _REWARD_BINS))
         reward = reward + (by_action * actions[..., None]).sum(dim=-2)
-        logits = symbol, reward, termination
-        return _Prediction(*(x.float().log_softmax(dim=-1) for x in logits), measurements)  # type: ignore[call-arg]
+        # On a CPU, a softmax over a short last axis is several times slower.
+        reward, termination = (
+            x.float().movedim(-1, 0).log_softmax(dim=0).movedim(0, -1)
+            for x in (reward, termination)
+        )
+        return _Prediction(symbol.float().log_softmax(dim=-1), reward, termination, measurements)
 
 
 class NextStepLoss(Loss):
