@@ -44,7 +44,13 @@ from unifilar._data.images import (
     make_thumbnail,
 )
 from unifilar._data.perception import Perception, unpack_centres
-from unifilar._data.pomdp import StartOutcome, Successor, TabularPomdp, machine_to_pomdp
+from unifilar._data.pomdp import (
+    StartOutcome,
+    Successor,
+    TabularPomdp,
+    machine_to_pomdp,
+    pomdp_to_generator,
+)
 from unifilar._data.raw_episodes import (
     INPUT_ACTION,
     NO_ROW,

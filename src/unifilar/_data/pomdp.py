@@ -4,14 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from unifilar._core import InputError, limits
+from unifilar._core import DEFAULT_DISCOUNT, InputError, limits
 from unifilar._data.backoff import expand_backoff
 from unifilar._data.transducer import (
     SUM_TOLERANCE,
+    Start,
     Transducer,
+    Transition,
     group_transitions,
     is_unifilar,
     list_actions,
+    make_states,
 )
 
 Key = TypeVar("Key")
@@ -103,6 +106,28 @@ def machine_to_pomdp(machine: Transducer) -> TabularPomdp:
         successors=successors,
         stationary=never_terminates and is_complete and len(start_states) == num_states,
         machine=machine if is_unifilar(machine) else None,
+    )
+
+
+def pomdp_to_generator(pomdp: TabularPomdp) -> Transducer:
+    """Convert a POMDP into a generator with the same states. Its transitions have no counts."""
+    return Transducer(
+        format="unifilar.generator",
+        states=make_states(pomdp.num_states),
+        start=tuple(Start(**start._asdict()) for start in pomdp.start),
+        transitions=tuple(
+            Transition(
+                source=source,
+                action=pomdp.actions[action],
+                observation=observation,
+                reward=reward,
+                target=target,
+                probability=probability,
+            )
+            for (source, action), row in pomdp.successors.items()
+            for probability, target, observation, reward in row
+        ),
+        discount=DEFAULT_DISCOUNT if pomdp.discount is None else pomdp.discount,
     )
 
 

@@ -2,12 +2,20 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import polars as pl
 
-from unifilar._core import InputError, save_file
-from unifilar._data import Transducer, collect_notes, is_unifilar
+from unifilar._core import InputError, resolve_discount, save_file
+from unifilar._data import (
+    ReadingOptions,
+    TabularPomdp,
+    Transducer,
+    collect_notes,
+    is_unifilar,
+    pomdp_to_generator,
+    read_object,
+)
 from unifilar._machines.exports.formats import ExportOptions, export_model
 from unifilar._machines.exports.graphs import render_html, to_networkx
 from unifilar._machines.inference.sampling import sample_table
@@ -18,7 +26,7 @@ from unifilar._machines.monitoring.online_filter import Filter
 from unifilar._machines.monitoring.prediction import predict_next
 from unifilar._machines.monitoring.series_prediction import predict_series
 from unifilar._machines.monitoring.series_samples import sample_series_table
-from unifilar._machines.planners.point_based import BeliefPlan, plan_on_beliefs
+from unifilar._machines.planners.point_based import BeliefPlan, plan_for_user
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -283,23 +291,37 @@ class Automaton(Transducer):
         """
         return (sample_series_table if self.emissions else sample_table)(self, steps, seed)
 
-    def plan(self, discount: float = 0.99) -> BeliefPlan:
+    def plan(
+        self,
+        discount: float | None = None,
+        *,
+        hide_rewards: bool = False,
+        seconds: float | None = None,
+        precision: float | None = None,
+    ) -> BeliefPlan:
         """Compute a policy over beliefs that maximises the discounted return in the model.
 
-        It uses point-based value iteration (Pineau, Gordon and Thrun, 2003), or plain value
-        iteration if every history determines the state. Measurements are approximated by
-        symbols for planning, and the policy then acts on the exact filter's beliefs.
+        It uses a point-based search between a lower and an upper bound, as HSVI and SARSOP do, or
+        plain value iteration if every history determines the state. Measurements are approximated
+        by symbols for planning, and the policy then acts on the exact filter's beliefs.
 
         Args:
-            discount: The discount factor, which must be below 1.
+            discount: The discount factor, from 0 to 0.999. The default is that of the run or the
+                .POMDP file that the model came from, or else 0.99.
+            hide_rewards: Whether the policy must act without seeing its rewards, as POMDP solvers
+                assume. Its beliefs must then come from `filter(hide_rewards=True)`.
+            seconds: The time limit. By default, the work is limited to about 20 seconds by
+                counting operations, so that the result is repeatable.
+            precision: The gap between the bounds at which to stop, in units of reward. By default,
+                it is 0.002% of the value, and the search also stops once the policy has long
+                stopped improving.
 
         Returns:
-            The policy. Its `action` method takes the `belief` of a filter, and its `value` is
-            a lower bound on its return.
+            The policy. Its `action` method takes the `belief` of a filter. It earns at least its
+            `value`, and no policy earns more than its `upper_bound`.
 
         Raises:
-            InputError: If the model has no actions or is too large, or the discount is out of
-                range.
+            InputError: If the model has no actions or is too large, or an argument is out of range.
 
         Examples:
             >>> import unifilar
@@ -309,7 +331,8 @@ class Automaton(Transducer):
             >>> plan.action(model.filter().belief), round(plan.value, 2)
             ('work', 10.0)
         """
-        return plan_on_beliefs(self, discount)
+        discount = resolve_discount(discount, self.discount)
+        return plan_for_user(self, discount, hide_rewards, seconds, precision)
 
     def __repr__(self) -> str:
         counts = f"{len(self.states)} states, {len(self.transitions)} transitions"
@@ -347,6 +370,26 @@ class Generator(Automaton):
     """
 
     format: Literal["unifilar.generator"] = "unifilar.generator"
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Load a generator from its JSON file, or from a POMDP in Cassandra's format.
+
+        Args:
+            path: The file, such as the `generator.json` of a run. A name that ends in `.pomdp`, in
+                any case, is read as a POMDP, whose states are numbered in the file's order.
+
+        Returns:
+            The generator.
+
+        Raises:
+            InputError: If the file does not hold a valid generator or POMDP.
+            OSError: If the JSON file cannot be opened.
+        """
+        if Path(path).suffix.lower() != ".pomdp":
+            return super().load(path)
+        pomdp = cast(TabularPomdp, read_object(path, ReadingOptions(format="pomdp")))
+        return cls.model_construct(**dict(pomdp_to_generator(pomdp)))
 
 
 def parse_machine(text: str | bytes) -> Machine:

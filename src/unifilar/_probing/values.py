@@ -27,6 +27,7 @@ from unifilar._machines import (
     build_mdp,
     build_sparse_transitions,
     most_likely_state,
+    plan_on_beliefs,
     solve_mdp,
 )
 from unifilar._probing.traces import Actions
@@ -116,7 +117,7 @@ class GeneratorValues(ActionValues):
     def __init__(self, generator: Generator, actions: Actions, discount: float) -> None:
         self._hmm = HmmFilter(generator)
         super().__init__(self._hmm, actions)
-        self._alpha_vectors, self._discount = generator.plan(discount).vectors, discount
+        self._alpha_vectors, self._discount = plan_on_beliefs(generator, discount).vectors, discount
         size, transitions = len(generator.states), build_sparse_transitions(generator)
         self._rewards = np.full((len(actions), size), np.nan)
         self._rewards[[actions.index(action) for action, _ in transitions]] = 0
