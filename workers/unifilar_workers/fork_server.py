@@ -25,7 +25,7 @@ from unifilar_workers.protocol import (
 )
 from unifilar_workers.provenance import get_package_versions, get_provenance
 
-_COMMON_LIBRARIES = ("numba", "scipy.cluster.hierarchy", "scipy.sparse.csgraph", "scipy.special")
+_COMMON_LIBRARIES = ("numba", "scipy.cluster.hierarchy", "scipy.ndimage", "scipy.sparse.csgraph")
 # The first optimiser of a process imports the second of these, which takes about a second.
 _TORCH_LIBRARIES = ("torch", "torch._dynamo")
 

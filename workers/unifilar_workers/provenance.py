@@ -16,8 +16,8 @@ def get_package_versions() -> dict[str, str]:
     not change the record.
     """
     # If a name occurs twice, Python imports the first, so the first must overwrite the others.
-    installed = reversed(list(distributions()))
-    return dict(sorted({dist.name: dist.version for dist in installed if dist.name}.items()))
+    installed = reversed([dist.metadata for dist in distributions()])
+    return dict(sorted({x["Name"]: x["Version"] for x in installed if "Name" in x}.items()))
 
 
 def get_provenance() -> dict[str, Any]:
