@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from unifilar._core import Floats
 
-# A call of a compiled function from Python costs about this many nanoseconds.
-CALL_WORK = 20_000.0
+# A call from Python, and moving one number to a new array, cost about this many nanoseconds.
+CALL_WORK, COPY_WORK = 30_000.0, 6.0
 
 
 class Budget(NamedTuple):

@@ -19,13 +19,21 @@ from unifilar._machines.planners.solver.lower_bound import (
     make_vectors,
     value_at_start,
 )
-from unifilar._machines.planners.solver.sparse_pomdp import SparsePomdp, predict, predict_start
+from unifilar._machines.planners.solver.sparse_pomdp import (
+    SparsePomdp,
+    condition,
+    predict,
+    predict_start,
+)
 
 _UNLINKED = -1
 # Occupancies are computed with at most this discount, until about this much flow is left.
 _MAX_TRACING_DISCOUNT, _REMAINING_FLOW = 0.97, 0.1
 # A vector that gets less flow than this keeps the default links.
 _NEGLIGIBLE_FLOW = 1e-12
+# Beliefs count as equal if they share this much probability.
+_MIN_OVERLAP = 0.9999
+_NODES, _CHOSEN, _COPIES = range(3)
 
 
 class NodeSet(NamedTuple):
@@ -52,20 +60,26 @@ class Certificate(NamedTuple):
 
 
 class _Flows(NamedTuple):
-    """A controller under construction. Its nodes are the first few candidates, in `order`.
+    """A controller under construction. The candidates that have nodes are kept in front.
 
     Attributes:
         order: The original index of the candidate in each position.
+        priors: Each candidate's occupancy, by original index. If it is known, it sets the links.
+        counts: The numbers of nodes, of candidates that have nodes, and of copies still allowed.
+        sources: The position of each node's candidate.
         links: The next node after each observation, with a last row for the first observations.
-        priors: What is known of each candidate's occupancy, by original index.
-        visits: The flow that each node has passed on, with shape (nodes, states).
+        seeds: The belief for which each node was made, with shape (nodes, states).
+        visits: The flow that each node has passed on, with the same shape.
         pending: The flow that each node has yet to pass on, with the same shape.
         masses: The sum of each node's pending flow.
     """
 
     order: Ints
-    links: Ints
     priors: Floats
+    counts: Ints
+    sources: Ints
+    links: Ints
+    seeds: Floats
     visits: Floats
     pending: Floats
     masses: Floats
@@ -78,6 +92,8 @@ def certify(
     cutoff: float,
     tolerance: float,
     budget: Budget,
+    *,
+    copies: int = 0,
     entries: Ints | None = None,
 ) -> Certificate:
     """Build a controller that imitates the greedy policy on some vectors, and evaluate it.
@@ -92,35 +108,48 @@ def certify(
         cutoff: The probability below which states are ignored in choosing a vector.
         tolerance: How much of the controller's value may be lost to its evaluation.
         budget: When the evaluation must stop.
+        copies: How many further nodes may be made for vectors that are used at several beliefs.
+            Without them, a node may be its own successor, and repeat its action for ever.
         entries: Candidates at which the controller may also start, with their occupancy as flow.
     """
     (size, count), entries = candidates.values.shape, np.arange(0) if entries is None else entries
     order = np.append(entries, np.setdiff1d(np.arange(count), entries))
     vectors = make_vectors(pomdp, candidates.values[:, order], candidates.actions[order], 0)
-    capacity = min(count, max(max_nodes, len(entries) + 1))
-    width = np.diff(pomdp.action_starts).max()
-    pending = np.zeros((capacity, size))
+    capacity = min(count + copies, max(max_nodes, len(entries) + 1))
+    width, pending = np.diff(pomdp.action_starts).max(), np.zeros((capacity, size))
     pending[: len(entries)] = candidates.occupancy[entries]
-    links = np.full((capacity + 1, width), _UNLINKED)
-    visits, priors = np.zeros_like(pending), candidates.occupancy.copy()
-    flows = _Flows(order, links, priors, visits, pending, pending.sum(axis=1))
-    discount = min(pomdp.discount, _MAX_TRACING_DISCOUNT)
-    vectors.count[0] = count = _trace(pomdp, vectors, flows, len(entries), discount, cutoff)
+    flows = _Flows(
+        order=order,
+        priors=candidates.occupancy,
+        counts=np.array([len(entries), len(entries), copies]),
+        sources=np.arange(capacity),
+        links=np.full((capacity + 1, width), _UNLINKED),
+        seeds=np.zeros_like(pending),
+        visits=np.zeros_like(pending),
+        pending=pending,
+        masses=pending.sum(axis=1),
+    )
+    _trace(pomdp, vectors, flows, min(pomdp.discount, _MAX_TRACING_DISCOUNT), cutoff)
+    count, vectors.count[0], _ = flows.counts
+    sources, links = flows.sources[:count], flows.links[:count]
     # An observation that no flow met leads to the best node for a uniform belief on its states.
-    pomdp.joint[:], actions = 1, vectors.actions[:count]
+    pomdp.joint[:], actions = 1, vectors.actions[sources]
     _choose_for_all(pomdp, vectors)
     observations = pomdp.action_starts[actions][:, None] + np.arange(width)
-    defaults = vectors.recent.take(observations, mode="clip")
-    links = np.where(links[:count] == _UNLINKED, defaults, links[:count])
-    by_action = np.argsort(actions, kind="stable")
+    _, first_nodes = np.unique(sources, return_index=True)
+    defaults = first_nodes[vectors.recent.take(observations, mode="clip")]
+    by_action, links = (
+        np.argsort(actions, kind="stable"),
+        np.where(links == _UNLINKED, defaults, links),
+    )
     links, actions = np.argsort(by_action)[links[by_action]].T, actions[by_action]
-    guess = vectors.values[:, by_action]
+    guess = vectors.values[:, sources[by_action]]
     values = evaluate_controller(pomdp, actions, links, guess, tolerance, budget).lower
-    pomdp.work[0] += 10 * CALL_WORK + 10 * priors.size
+    pomdp.work[0] += 10 * CALL_WORK + 10 * pending.size
     return Certificate(
-        nodes=NodeSet(values, actions, visits[by_action] + pending[by_action]),
+        nodes=NodeSet(values, actions, flows.visits[by_action] + pending[by_action]),
         value=value_at_start(pomdp, make_vectors(pomdp, values, actions, 0)),
-        sources=order[by_action],
+        sources=order[sources[by_action]],
     )
 
 
@@ -132,70 +161,86 @@ def _choose_for_all(pomdp: SparsePomdp, vectors: AlphaVectors) -> None:
 
 @jit
 def _trace(
-    pomdp: SparsePomdp,
-    vectors: AlphaVectors,
-    flows: _Flows,
-    count: int,
-    discount: float,
-    cutoff: float,
-) -> int:
-    """Push flow through the controller, linking nodes as it reaches them. Return their number."""
+    pomdp: SparsePomdp, vectors: AlphaVectors, flows: _Flows, discount: float, cutoff: float
+) -> None:
+    """Push flow through the controller, largest flows first, and link the nodes that it reaches."""
     masses, is_linked, threshold = flows.masses, np.zeros(len(flows.masses)), 1.0
     start = predict_start(pomdp)
-    count = _link(pomdp, vectors, flows, len(masses), start, count, cutoff)
+    _link(pomdp, vectors, flows, len(masses), start, cutoff)
     _push(pomdp, flows, len(masses), start, 1.0)
     while threshold > _NEGLIGIBLE_FLOW:
         node, pushes = 0, 0
-        while node < count:
-            is_due = not is_linked[node] or threshold * count > _REMAINING_FLOW
+        while node < flows.counts[_NODES]:
+            is_due = not is_linked[node] or threshold * flows.counts[_NODES] > _REMAINING_FLOW
             if is_due and masses[node] >= threshold:
-                action, pending = vectors.actions[node], flows.pending[node]
+                action, pending = vectors.actions[flows.sources[node]], flows.pending[node]
                 if not is_linked[node]:
-                    belief, total = flows.priors[flows.order[node]], masses[node]
+                    belief, total = flows.priors[flows.order[flows.sources[node]]], masses[node]
                     for state in range(len(pending)):
                         total += belief[state]
-                        belief[state] += pending[state]
-                    predict(pomdp, belief, action)
-                    count = _link(pomdp, vectors, flows, node, action, count, cutoff * total)
+                    if total > masses[node]:
+                        predict(pomdp, belief, action)
+                        _link(pomdp, vectors, flows, node, action, cutoff * total)
                 predict(pomdp, pending, action)
-                count = _link(pomdp, vectors, flows, node, action, count, cutoff * masses[node])
+                _link(pomdp, vectors, flows, node, action, cutoff * masses[node])
                 for state in range(len(pending)):
                     flows.visits[node, state] += pending[state]
                     pending[state] = 0
                 masses[node], is_linked[node], pushes = 0, 1, pushes + 1
                 _push(pomdp, flows, node, action, discount)
             node += 1
-        pomdp.work[0] += 2 * count + pushes * flows.pending.shape[1]
+        pomdp.work[0] += 2 * node + pushes * flows.pending.shape[1]
         threshold /= 1 if pushes else 4
-    return count
 
 
 @jit
 def _link(
-    pomdp: SparsePomdp,
-    vectors: AlphaVectors,
-    flows: _Flows,
-    node: int,
-    action: int,
-    count: int,
-    cutoff: float,
-) -> int:
-    """Link a node's unlinked observations after `predict`, and return the new number of nodes."""
+    pomdp: SparsePomdp, vectors: AlphaVectors, flows: _Flows, node: int, action: int, cutoff: float
+) -> None:
+    """Link a node's unlinked observations after `predict`."""
     first, actions, order = np.int64(pomdp.action_starts[action]), vectors.actions, flows.order
     for slot in range(pomdp.action_starts[action + 1] - first):
-        if flows.links[node, slot] == _UNLINKED:
-            best = choose_vector(pomdp, vectors, first + slot, cutoff)[0]
-            if best >= count:
-                for state in range(len(vectors.values)):
-                    row = vectors.values[state]
-                    row[best], row[count] = row[count], row[best]
-                actions[best], actions[count] = actions[count], actions[best]
-                order[best], order[count] = order[count], order[best]
-                best, count = count, count + 1
-                pomdp.work[0] += 10 * len(vectors.values)
-                if count == len(flows.masses):
-                    vectors.count[0] = count
-            flows.links[node, slot] = best
+        if flows.links[node, slot] != _UNLINKED:
+            continue
+        best = choose_vector(pomdp, vectors, first + slot, cutoff)[0]
+        chosen = flows.counts[_CHOSEN]
+        if best >= chosen:
+            for state in range(len(vectors.values)):
+                row = vectors.values[state]
+                row[best], row[chosen] = row[chosen], row[best]
+            actions[best], actions[chosen] = actions[chosen], actions[best]
+            order[best], order[chosen] = order[chosen], order[best]
+            best, flows.counts[_CHOSEN] = chosen, chosen + 1
+            pomdp.work[0] += 10 * len(vectors.values)
+        if best >= 0:
+            flows.links[node, slot] = _find_node(pomdp, flows, best, first + slot)
+        if flows.counts[_NODES] == len(flows.masses):
+            vectors.count[0] = flows.counts[_CHOSEN]
+
+
+@jit
+def _find_node(pomdp: SparsePomdp, flows: _Flows, source: int, observation: int) -> int:
+    """Return a candidate's node for the belief after an observation, which may be a new one."""
+    first, last = pomdp.observation_starts[observation], pomdp.observation_starts[observation + 1]
+    count, nearest, most, total = flows.counts[_NODES], -1, -1.0, 0.0
+    for arrival in range(first, last):
+        total += pomdp.joint[arrival]
+    for node in range(count):
+        if flows.sources[node] == source:
+            overlap = 0.0
+            for arrival in range(first, last):
+                seed = flows.seeds[node, pomdp.targets[arrival]]
+                overlap += min(seed, pomdp.joint[arrival] / total)
+            pomdp.work[0] += 1.5 * (last - first)
+            if overlap > most:
+                nearest, most = node, overlap
+    pomdp.work[0] += 50 + 0.4 * count
+    if nearest >= 0:
+        if most > _MIN_OVERLAP or not flows.counts[_COPIES] or count == len(flows.masses):
+            return nearest
+        flows.counts[_COPIES] -= 1
+    flows.sources[count], flows.counts[_NODES] = source, count + 1
+    condition(pomdp, observation, flows.seeds[count])
     return count
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from unifilar._core import Bools, Floats, Ints
 from unifilar._core.compilation import jit
+from unifilar._machines.planners.solver.budget import COPY_WORK
 from unifilar._machines.planners.solver.sparse_pomdp import (
     SparsePomdp,
     argmax,
@@ -50,7 +51,7 @@ def make_vectors(pomdp: SparsePomdp, values: Floats, actions: Ints, room: int) -
         scores=np.zeros(capacity),
     )
     vectors.values[:, :count], vectors.actions[:count] = values, actions
-    pomdp.work[0] += 4 * values.size
+    pomdp.work[0] += COPY_WORK * values.size
     return vectors
 
 
@@ -75,7 +76,7 @@ def choose_vector(
     If the observation is impossible, the vector is -1.
     """
     first, last = pomdp.observation_starts[observation], pomdp.observation_starts[observation + 1]
-    joint, peak, work = pomdp.joint, 0.0, 30 + 0.7 * (last - first)
+    joint, peak, work = pomdp.joint, 0.0, 100 + 0.7 * (last - first)
     for arrival in range(first, last):
         peak = max(peak, joint[arrival])
     if peak == 0:

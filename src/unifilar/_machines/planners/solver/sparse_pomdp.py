@@ -14,6 +14,7 @@ from unifilar._data import (
     count_expanded_transitions,
     has_backoff,
 )
+from unifilar._machines.inference.filters import NEGLIGIBLE_PROBABILITY
 
 _TERMINATED = -1
 
@@ -148,7 +149,7 @@ def predict(pomdp: SparsePomdp, belief: Floats, action: int) -> float:
     last = pomdp.observation_starts[pomdp.action_starts[action + 1]]
     for arrival in range(first, last):
         joint[arrival] = 0
-    reward, work = 0.0, 50 + 0.5 * size + 0.2 * (last - first)
+    reward, work = 0.0, 120 + 0.5 * size + 0.2 * (last - first)
     for state in range(size):
         weight = belief[state]
         if weight > 0:
@@ -178,14 +179,13 @@ def condition(pomdp: SparsePomdp, observation: int, belief: Floats) -> float:
     total = 0.0
     for arrival in range(first, last):
         total += pomdp.joint[arrival]
-    pomdp.work[0] += 20 + 0.7 * (last - first)
+    pomdp.work[0] += 80 + 0.7 * (last - first)
     if total > 0:
         for state in range(len(belief)):
             belief[state] = 0
         for arrival in range(first, last):
-            # Dropping what is this unlikely avoids the slow arithmetic of subnormal numbers.
             weight = pomdp.joint[arrival] / total
-            belief[pomdp.targets[arrival]] = weight if weight > 1e-100 else 0.0
+            belief[pomdp.targets[arrival]] = weight if weight > NEGLIGIBLE_PROBABILITY else 0.0
         pomdp.work[0] += 0.1 * len(belief) + 1.5 * (last - first)
     return total
 
@@ -195,7 +195,7 @@ def expect(pomdp: SparsePomdp, belief: Floats, values: Floats, result: Floats) -
     """Put the expectation of each column of `values`, of shape (states, columns), in `result`."""
     for column in range(len(result)):
         result[column] = 0
-    work = 20 + 0.5 * len(belief)
+    work = 60 + 0.5 * len(belief)
     for state in range(len(belief)):
         weight = belief[state]
         if weight > 0:

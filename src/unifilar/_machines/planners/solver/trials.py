@@ -1,7 +1,7 @@
 """Trials, which walk from the start through beliefs and back up the bounds in reverse order.
 
-In each function, `path` is scratch space with shape (depth, states), `uniforms` holds random
-numbers with a row for each step, and the function stops early once the work reaches `limit`.
+In each function, `path` is scratch space with shape (depth, states), and `uniforms` holds the
+random numbers of each step. Its length limits the depth.
 """
 
 import numpy as np
@@ -45,7 +45,7 @@ def walk_by_gap(
 
     The action has the highest upper bound. The observation is drawn in proportion to its share of
     the gap in excess of the target, which grows with the depth. The upper bound is backed up in
-    both directions.
+    both directions. The walk turns back early once the work reaches `limit`.
     """
     action, depth = predict_start(pomdp), 0
     look_ahead(pomdp, bound, action, cutoff)
@@ -61,7 +61,7 @@ def walk_by_gap(
         if total == 0:
             break
         chosen = np.int64(first)
-        while chosen + 1 < last and bound.values[chosen] <= uniforms[depth, 0] * total:
+        while chosen + 1 < last and bound.values[chosen] <= uniforms[depth] * total:
             chosen += 1
         condition(pomdp, chosen, belief)
         action, value = back_up_upper(pomdp, bound, belief, cutoff)
@@ -119,9 +119,7 @@ def back_up_path(
     path: Floats,
     cutoff: float,
     min_gain: float,
-    limit: float,
 ) -> None:
     """Back up the lower bound at each belief, from the last to the first."""
     for step in range(len(path) - 1, -1, -1):
-        if pomdp.work[0] < limit:
-            back_up_lower(pomdp, vectors, informed, path[step], cutoff, min_gain)
+        back_up_lower(pomdp, vectors, informed, path[step], cutoff, min_gain)

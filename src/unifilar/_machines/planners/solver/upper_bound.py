@@ -111,7 +111,7 @@ def rebuild(pomdp: SparsePomdp, bound: Sawtooth, max_entries: int) -> Sawtooth:
 @jit
 def interpolate(pomdp: SparsePomdp, bound: Sawtooth, belief: Floats, use_points: bool) -> float:
     """Return the upper bound at a belief."""
-    plane, drop, work = 0.0, 0.0, 50 + 0.7 * len(belief)
+    plane, work = 0.0, 200 + 0.7 * len(belief)
     q_values = np.zeros(bound.informed.shape[1])
     expect(pomdp, belief, bound.informed, q_values)
     for state in range(len(belief)):
