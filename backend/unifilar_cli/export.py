@@ -7,8 +7,16 @@ from unifilar import Generator, InputError, Learned, Machine
 from unifilar._core import file_names
 from unifilar._data import format_safe_csv
 from unifilar._inspection import Heatmap, compute_heatmap, heatmap_to_csv
-from unifilar._machines import infer_export_format, load_model
+from unifilar._machines import DEFAULT_CONTROLLER_NODES, infer_export_format, load_model
 from unifilar_cli.terminal import echo
+
+_RUN_INPUTS = (
+    file_names.POLICY,
+    file_names.MACHINE,
+    file_names.GENERATOR,
+    file_names.RESULT,
+    file_names.SPEC,
+)
 
 
 def export(
@@ -48,6 +56,18 @@ def export(
             ),
             inputs=(source,),
         )
+    echo(f"Saved in {out}")
+
+
+def write_controller(source: Path, out: Path, max_nodes: int | None) -> None:
+    """Write a run's policy as a finite-state controller, and say what the reduction costs."""
+    if not source.is_dir():
+        raise InputError("A controller is made from a run's policy, so give the run's folder.")
+    format_name, learned = infer_export_format(out), Learned.load(source)
+    controller = learned.controller(DEFAULT_CONTROLLER_NODES if max_nodes is None else max_nodes)
+    inputs = tuple(source / name for name in _RUN_INPUTS)
+    write_file(out, controller.export(format_name), inputs)
+    echo(controller.summary)
     echo(f"Saved in {out}")
 
 

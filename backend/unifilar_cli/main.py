@@ -361,15 +361,28 @@ def export(
         str | None,
         typer.Option(help="Write the bisimulation distances, by the metric reward or predictive."),
     ] = None,
+    controller: Annotated[
+        bool,
+        typer.Option("--controller", help="Write a run's policy as a finite-state controller."),
+    ] = False,
+    max_nodes: Annotated[
+        int | None,
+        typer.Option(help="The most nodes that the controller may have. The default is 30."),
+    ] = None,
 ) -> None:
     """Export a model, or a run's results, in another format.
 
     The formats are figures (.svg, .pdf, .png, .tikz), graphs and models (.dot, .graphml, .mmd,
     .prism, .pomdp), a run's report (.html), and a run's key figures or a heatmap (.csv).
     """
-    from unifilar_cli.export import export
+    from unifilar_cli.export import export, write_controller
 
-    export(source, file, discount, share, names, metric)
+    if not controller and max_nodes is None:
+        export(source, file, discount, share, names, metric)
+    elif (discount, share, names, metric) == (None,) * 4:
+        write_controller(source, file, max_nodes)
+    else:
+        raise InputError("A controller takes no --discount, --share, --names or --metric.")
 
 
 def main() -> None:

@@ -16,6 +16,7 @@ from unifilar_server.process_pool import ProcessPool
 from unifilar_server.reconciler import run_reconciler
 from unifilar_server.routes import (
     comparisons,
+    controllers,
     dashboard,
     datasets,
     distances,
@@ -65,7 +66,17 @@ def create_app(settings: Settings, *, names: Sequence[str] = ()) -> FastAPI:
     app.include_router(service.public_router, prefix=API_PREFIX)
     # The middleware checks the token. This dependency only declares it in the OpenAPI document.
     bearer = [Depends(HTTPBearer(auto_error=False))]
-    run_routes = runs, records, machines, states, distances, comparisons, exports, labels
+    run_routes = (
+        runs,
+        records,
+        machines,
+        controllers,
+        states,
+        distances,
+        comparisons,
+        exports,
+        labels,
+    )
     for routes in (presets, *run_routes, datasets, experiments, workers, shares, service):
         app.include_router(routes.router, prefix=API_PREFIX, dependencies=bearer)
     dashboard.install(app)

@@ -1,6 +1,7 @@
 """Access to a run's models, and to what is derived from them."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
@@ -15,6 +16,7 @@ from unifilar._machines import (
     parse_generator,
     parse_machine,
 )
+from unifilar._runs import parse_run_spec
 from unifilar_server.tasks import ModelKind, StoredModel
 from unifilar_store.artifacts import ArtifactStore, StoredFile
 from unifilar_store.errors import ConflictError, NotFoundError
@@ -48,6 +50,14 @@ class Inspector:
         if self.run.result is None:
             raise NotFoundError(f"This run has no result, and its status is {self.run.status}.")
         return self.run.result
+
+    def gather_files(self, names: Iterable[str]) -> dict[str, bytes]:
+        """Return the result, the spec and those of these files that exist, as in a run's folder."""
+        return {
+            file_names.RESULT: json.dumps(self.get_result()).encode(),
+            file_names.SPEC: parse_run_spec(self.run.spec).model_dump_json(indent=1).encode(),
+            **{name: self.read(name) for name in names if self.has(name)},
+        }
 
     def resolve_discount(self, discount: float | None) -> float:
         result = self.get_result()

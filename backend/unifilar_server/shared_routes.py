@@ -17,6 +17,8 @@ _RUN_PATHS = (
     "/bisimulation",
     "/bisimulation.csv",
     "/_packed-bisimulation",
+    "/controller",
+    "/controller/{format}",
     "/distinction",
     "/episodes",
     "/export/{format}",

@@ -6,11 +6,13 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from unifilar._core import InputFile
 from unifilar._data import RawEpisodes, format_safe_csv
 from unifilar._inspection import Heatmap, compute_heatmap, heatmap_to_csv
+from unifilar._learning import ControllerView, build_run_controller, reduce_run_policy
 from unifilar._machines import (
     BisimulationMetric,
     Generator,
     Machine,
     Plan,
+    export_controller,
     label_episodes,
     label_log,
     parse_generator,
@@ -70,6 +72,14 @@ def plan_on_measurements(
     """Plan on a generator of measurements, and place the steps on the machine if one is given."""
     plan = plan_hidden_route(model := generator.parse(), start, discount, hide_rewards)
     return plan if machine is None else place_on_machine(plan, model, machine.parse())
+
+
+def view_controller(files: dict[str, bytes], max_nodes: int) -> ControllerView:
+    return reduce_run_policy(files, max_nodes).view
+
+
+def export_run_controller(files: dict[str, bytes], max_nodes: int, format_name: str) -> str | bytes:
+    return export_controller(build_run_controller(files, max_nodes), format_name) or ""
 
 
 def export_distances(heatmap: bytes) -> str:

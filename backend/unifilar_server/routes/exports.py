@@ -1,6 +1,5 @@
 """Routes that export a run's model, curves, report and headline figures."""
 
-import json
 import math
 from typing import Annotated
 
@@ -10,7 +9,7 @@ from unifilar._core import CurvePoint, FormattedResult, file_names
 from unifilar._data import figures_to_frame, format_metrics_csv, format_safe_csv
 from unifilar._learning import render_report
 from unifilar._machines import EXPORT_FORMATS, ExportName
-from unifilar._runs import format_result, parse_run_spec
+from unifilar._runs import format_result
 from unifilar_server import tasks
 from unifilar_server.dependencies import InspectorDep, ModelDep, ProcessDep
 from unifilar_server.inspector import Inspector
@@ -53,13 +52,9 @@ def download_report(inspector: InspectorDep, process: ProcessDep) -> Response:
     run = inspector.run
     if run.spec["kind"] != "machine":
         raise NotFoundError("Only a run that learns a machine has a report.")
-    files = {
-        file_names.RESULT: json.dumps(inspector.get_result()).encode(),
-        file_names.SPEC: parse_run_spec(run.spec).model_dump_json(indent=1).encode(),
-        file_names.METRICS: _format_metrics(inspector).encode(),
-    }
-    names = inspector.store.runs.get_files(run.id)
-    files |= {name: inspector.read(name) for name in names if name.endswith(".json")}
+    names = (name for name in inspector.store.runs.get_files(run.id) if name.endswith(".json"))
+    files = inspector.gather_files(names)
+    files[file_names.METRICS] = _format_metrics(inspector).encode()
     return make_download(f"{run.id}-report.html", process.call(render_report, files), "text/html")
 
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from pydantic import Field
 
 from unifilar._core import DEFAULT_DISCOUNT, MAX_SEED, InputError, file_names
-from unifilar._envs import Environment, GymSpec, PixelRun, UploadedDataset
+from unifilar._envs import Environment, build_builtin_environment
 from unifilar._inspection import (
     HiddenStates,
     HiddenStateView,
@@ -163,11 +163,7 @@ def play_actions(inspector: InspectorDep, request: PlayRequest) -> PlayedEpisode
 
 
 def _build_builtin_environment(run: Run) -> Environment | None:
-    """Build a run's environment if it is built in, since any other may be slow or untrusted."""
     spec = parse_run_spec(run.spec)
     if spec.kind != "machine" and spec.kind != "agent":
         return None
-    if isinstance(spec.environment, GymSpec | UploadedDataset | PixelRun):
-        return None
-    needs_training = getattr(spec.environment, "needs_causal_features", False)
-    return None if needs_training else spec.environment.build(spec.seed)
+    return build_builtin_environment(spec.environment, spec.seed)

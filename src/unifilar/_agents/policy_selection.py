@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
-from unifilar._core import Floats, derive_seed, make_rng, mean_and_standard_error, round_float_error
+from unifilar._core import Floats, derive_seed, make_rng, mean_and_standard_error, mean_interval
 from unifilar._data import Token, make_start_token
-from unifilar._envs import Environment, play_episode
+from unifilar._envs import Environment, play_policy
 from unifilar._learning import FitResult, RecommendedPolicy
 from unifilar._machines import (
     ModelPolicy,
@@ -50,23 +49,17 @@ class PolicyEvaluator:
 
     def play(self, policy: ModelPolicy | None, purpose: str, episodes: int) -> PlayedReturns:
         """Play a policy, or at random. A run that is out of time plays only a few episodes."""
-        fit, seeds = self._fit, random.Random(derive_seed(self._seed, purpose))
-        names = self._environment.action_names
+        fit = self._fit
         model = policy and policy.select_model(fit.machine, fit.generator)
         player = PolicyPlayer(policy, model, self._rng) if policy and model else None
-
-        def choose() -> int:
-            return names.index(player.act(names)) if player else int(self._rng.integers(len(names)))
-
+        played = play_policy(
+            self._environment, player, self._rng, self._seed, purpose, self._max_steps
+        )
         returns, discounted = list[float](), list[float]()
         while len(returns) < episodes and not (
             fit.budget.is_exhausted and len(returns) >= _FEW_EPISODES
         ):
-            seed = seeds.getrandbits(31)
-            for step in play_episode(self._environment, seed, self._max_steps, choose):
-                if player is not None:
-                    player.update(step.token, step.vector)
-            rewards = step.episode.rewards
+            rewards = next(played).rewards
             self._longest = max(self._longest, len(rewards))
             returns.append(sum(rewards, 0.0))
             discounted.append(sum(reward * self._discount**t for t, reward in enumerate(rewards)))
@@ -152,16 +145,13 @@ class PolicyEvaluator:
 
 
 def summarise_policy(policy: ModelPolicy, played: PlayedReturns) -> RecommendedPolicy:
-    mean, error = mean_and_standard_error(played.returns.tolist())
-    margin = None if error is None else float(stdtrit(len(played.returns) - 1, 0.975)) * error
+    mean, _ = mean_and_standard_error(played.returns.tolist())
     return RecommendedPolicy(
         method=policy.method,
         mean_return=mean,
         discounted_return=mean_and_standard_error(played.discounted.tolist())[0],
         estimate=mean,
-        interval=None
-        if margin is None
-        else [round_float_error(mean - margin), round_float_error(mean + margin)],
+        interval=mean_interval(played.returns.tolist()),
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from unifilar._core import InputError
 from unifilar._data import Token, list_actions, make_start_token
-from unifilar._envs import GymEnv, validate_reward
+from unifilar._envs import GymEnv, check_actions, validate_reward
 from unifilar._machines import Belief, Generator, Machine, PolicyPlayer, make_tracker
 
 
@@ -143,12 +143,5 @@ class PolicyActor:
 
 
 def _adapt_environment(env: gymnasium.Env[Any, Any], actions: Iterable[str | None]) -> GymEnv:
-    """Return the environment's adapter, or raise `InputError` unless it has a model's actions."""
-    environment = GymEnv(env)
-    names = environment.action_names
-    if unknown := set(actions) - set(names):
-        raise InputError(
-            f"The model has the action {min(unknown, key=str)!r}, but this environment's "
-            f"actions are {', '.join(map(str, names[:20]))}."
-        )
+    check_actions(environment := GymEnv(env), actions)
     return environment

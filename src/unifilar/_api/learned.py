@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -11,24 +12,27 @@ import gymnasium
 import polars as pl
 
 from unifilar._api.actors import PolicyActor
+from unifilar._api.controllers import Controller
 from unifilar._api.execution import reading_notes, warning_messages
 from unifilar._core import InputError, file_names, format_count, make_rng, validate_fields
-from unifilar._data import figures_to_frame
-from unifilar._envs import EnvironmentSpaces
+from unifilar._data import Transducer, figures_to_frame
+from unifilar._envs import EnvironmentSpaces, open_environment
 from unifilar._inspection import states_to_frame
 from unifilar._learning import (
     LEARNED_ENCODER,
     Result,
     describe_machine_result,
+    read_policy,
+    reduce_run_policy,
     render_report,
     render_summary_html,
 )
 from unifilar._machines import (
+    DEFAULT_CONTROLLER_NODES,
     Generator,
     Machine,
     ModelPolicy,
     PolicyPlayer,
-    find_planning_obstacle,
     parse_generator,
     parse_machine,
 )
@@ -121,20 +125,47 @@ class Learned:
 
         Returns:
             An actor, whose `begin(observation)` and `step(observation, reward)` each return the
-            next action.
+            next action. Its `flags` say when the model could not explain a step.
 
         Raises:
             InputError: If the run has no policy, or the environment lacks the model's actions.
         """
-        if file_names.POLICY not in self._files:
-            raise InputError(
-                find_planning_obstacle(self.machine)
-                or self.result["omitted"].get("plan")
-                or "This run saved no policy. Learn it again to get one."
-            )
-        policy = validate_fields(ModelPolicy, json.loads(self._files[file_names.POLICY]))
-        model = policy.select_model(self.machine, self.generator)
-        return PolicyActor(PolicyPlayer(policy, model, make_rng(seed, "actor")), env)
+        return PolicyActor(PolicyPlayer(*self._policy, make_rng(seed, "actor")), env)
+
+    @cached_property
+    def _policy(self) -> tuple[ModelPolicy, Transducer]:
+        return read_policy(self._files)
+
+    def controller(
+        self, max_nodes: int = DEFAULT_CONTROLLER_NODES, *, env: Any = None
+    ) -> Controller:
+        """Reduce the recommended policy to a small finite-state controller.
+
+        Nodes are merged and removed while the controller's value in the model stays within 0.5%,
+        and then further if `max_nodes` requires it. That takes a few seconds at most.
+
+        Args:
+            max_nodes: The most nodes that the controller may have, from 1 to 200.
+            env: An environment in which to play the controller and the full policy, as an
+                instance, a function that makes one, or `"gym:ID"`.
+                By default, they are played only if the run's is built in.
+
+        Returns:
+            The controller. Its `summary` says what the reduction costs.
+
+        Raises:
+            InputError: If the run has no policy, `max_nodes` is out of range, the model is too
+                large, or the environment lacks the model's actions.
+
+        Examples:
+            >>> import unifilar
+            >>> log = [("work", "paid", 1), ("rest", "unpaid", 0), ("rest", "unpaid", 0)] * 500
+            >>> controller = unifilar.learn(log, learner="search").controller()
+            >>> "work" in controller.nodes["action"]
+            True
+        """
+        with nullcontext() if env is None else open_environment(env) as environment:
+            return Controller(reduce_run_policy(self._files, max_nodes, environment))
 
     @property
     def result(self) -> dict[str, Any]:

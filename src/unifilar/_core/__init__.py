@@ -64,6 +64,7 @@ from unifilar._core.statistics import (
     bootstrap_interval,
     interquartile_mean,
     mean_and_standard_error,
+    mean_interval,
     round_float_error,
 )
 from unifilar._core.types import Bools, Floats, Ints, Pixels, Record, Spec

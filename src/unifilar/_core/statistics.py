@@ -26,6 +26,18 @@ def mean_and_standard_error(values: Sequence[float]) -> tuple[float, float | Non
     return mean, round_float_error(statistics.stdev(values) / math.sqrt(len(values)))
 
 
+def mean_interval(values: Sequence[float]) -> list[float] | None:
+    """Return Student's 95% confidence interval of the mean, or None for a single value."""
+    # SciPy is imported here, so that an idle worker does not load it.
+    from scipy.special import stdtrit
+
+    mean, error = mean_and_standard_error(values)
+    if error is None:
+        return None
+    margin = float(stdtrit(len(values) - 1, 0.975)) * error
+    return [round_float_error(mean - margin), round_float_error(mean + margin)]
+
+
 def interquartile_mean(values: Sequence[float]) -> float:
     """Return the mean of the middle half of the values (Agarwal et al., 2021)."""
     return round_float_error(float(_interquartile_means(np.array(values))))

@@ -49,6 +49,7 @@ from unifilar._envs.catalogue import (
     PixelEnvSpec,
     PixelRun,
     UploadedDataset,
+    build_builtin_environment,
 )
 from unifilar._envs.discrete.key_door import KeyDoor
 from unifilar._envs.discrete.maze import Cell
@@ -89,6 +90,6 @@ from unifilar._envs.stepping.batched_env import (
     RawStep,
     StepBatch,
 )
-from unifilar._envs.stepping.belief_policies import StatePolicy
+from unifilar._envs.stepping.belief_policies import StatePolicy, check_actions, play_policy
 from unifilar._envs.stepping.episodes import TRUNCATE, Episode, TimeStep, play_episode
 from unifilar._envs.stepping.rollouts import RandomPolicy, RolloutCollector, Rollouts, TokenPolicy

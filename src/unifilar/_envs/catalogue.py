@@ -55,3 +55,10 @@ _Mazes = KeyDoor | DistractedKeyDoor | TMaze | TimedTMaze
 EnvironmentSpec = _Mazes | Tiger | RandomMachine | _Processes | GymSpec | UploadedDataset
 PixelEnvSpec = DoomTMaze | FlickeringAtari | FlickeringMinAtar | Curtain | GymPixelSpec
 FamilySpec = ThreeVariables | RandomLinear | DistractedFamily
+
+
+def build_builtin_environment(spec: EnvironmentSpec | PixelRun, seed: int) -> Environment | None:
+    """Build a run's environment if it is built in, since any other may be slow or untrusted."""
+    if isinstance(spec, GymSpec | UploadedDataset | PixelRun):
+        return None
+    return None if getattr(spec, "needs_causal_features", False) else spec.build(seed)

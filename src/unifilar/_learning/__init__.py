@@ -1,6 +1,13 @@
 """Learning causal-state models from episodes. ``pipeline.py`` shows the whole path."""
 
 from unifilar._learning.analysis import LearningOutput, attach_policy
+from unifilar._learning.controllers import (
+    ControllerView,
+    ReducedPolicy,
+    build_run_controller,
+    read_policy,
+    reduce_run_policy,
+)
 from unifilar._learning.exploration import (
     CountBasedExplorer,
     RepeatedActionPolicy,

@@ -3,18 +3,20 @@
 import csv
 import io
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from unifilar._core import file_names
+from unifilar._core import InputError, file_names
 from unifilar._inspection import Heatmap, SeriesSample, build_state_view, draw_state_graph
+from unifilar._learning.controllers import reduce_run_policy
 from unifilar._learning.figures import GROUP_TITLES, describe_machine_result, name_policy
 from unifilar._learning.hmm.export import BeliefMap
 from unifilar._learning.result import Result
 from unifilar._learning.spec import LearningSettings
-from unifilar._machines import Machine, parse_machine, render_html
+from unifilar._machines import Machine, parse_machine, render_controller_html, render_html
 
 # Each learning curve has a title, the labels of its two axes, and the metrics that it plots.
 _CURVES = {
@@ -42,6 +44,10 @@ def render_report(files: Mapping[str, bytes]) -> str:
         content = files.get(file_names.SERIES)
         series = SeriesSample.model_validate_json(content) if content else None
         view = build_state_view(result.hidden_states, series)
+    controller = None
+    # A run may have no policy, or a model that is too large to evaluate a controller in.
+    with suppress(InputError):
+        controller = reduce_run_policy(files) if result.policy else None
     return _TEMPLATES.get_template("report.html").render(
         name=LearningSettings.model_validate_json(spec, extra="ignore").name,
         spec=spec,
@@ -52,6 +58,8 @@ def render_report(files: Mapping[str, bytes]) -> str:
         machine=machine,
         graph=render_html(machine),
         planner=name_policy(result, result.plan.method) if result.plan else None,
+        controller=controller,
+        render_controller=render_controller_html,
         beliefs=beliefs and BeliefMap.model_validate_json(beliefs),
         heatmaps=[Heatmap.model_validate_json(content) for content in heatmaps if content],
         curves=_plot_curves(files[file_names.METRICS].decode()),

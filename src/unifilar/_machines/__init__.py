@@ -94,6 +94,21 @@ from unifilar._machines.monitoring.labels import (
 from unifilar._machines.monitoring.log_reader import read_log_for_model
 from unifilar._machines.monitoring.series_encoding import SeriesEncoder
 from unifilar._machines.monitoring.streams import StreamLabeller
+from unifilar._machines.planners.controllers.drawing import (
+    ControllerFormat,
+    DrawnEdge,
+    export_controller,
+    list_drawn_edges,
+    render_controller_html,
+)
+from unifilar._machines.planners.controllers.playing import make_controller_player
+from unifilar._machines.planners.controllers.policy_graph import (
+    DEFAULT_CONTROLLER_NODES,
+    MAX_CONTROLLER_NODES,
+    ControllerNode,
+    PolicyGraph,
+    build_policy_graph,
+)
 from unifilar._machines.planners.dijkstra import (
     Plan,
     PolicyMethod,

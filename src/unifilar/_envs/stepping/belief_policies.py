@@ -1,9 +1,15 @@
-"""A policy that filters a machine's belief in the real environment, and acts on it."""
+"""Policies that filter a model's belief in the real environment, and act on it."""
 
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Iterable, Iterator
 
+import numpy as np
+
+from unifilar._core import InputError, derive_seed
 from unifilar._data import Token
-from unifilar._machines import StateFilter, most_likely_state
+from unifilar._envs.base import Environment
+from unifilar._envs.stepping.episodes import Episode, play_episode
+from unifilar._machines import PolicyPlayer, StateFilter, most_likely_state
 
 
 class StatePolicy:
@@ -20,3 +26,37 @@ class StatePolicy:
         else:
             self._belief = self._filter.update(self._belief, token.action, token.outcome)
         return self._choose(most_likely_state(self._belief))
+
+
+def play_policy(
+    environment: Environment,
+    player: PolicyPlayer | None,
+    rng: np.random.Generator,
+    seed: int,
+    purpose: str,
+    max_steps: int,
+) -> Iterator[Episode]:
+    """Yield episodes without end, of a player or else of random actions that `rng` draws.
+
+    The run's seed and the purpose fix the episodes' seeds, so every policy meets the same ones.
+    """
+    names, seeds = environment.action_names, random.Random(derive_seed(seed, purpose))
+
+    def choose() -> int:
+        return names.index(player.act(names)) if player else int(rng.integers(len(names)))
+
+    while True:
+        for step in play_episode(environment, seeds.getrandbits(31), max_steps, choose):
+            if player is not None:
+                player.update(step.token, step.vector)
+        yield step.episode
+
+
+def check_actions(environment: Environment, actions: Iterable[str | None]) -> None:
+    """Raise `InputError` unless the environment has all of a model's actions."""
+    names = environment.action_names
+    if unknown := set(actions) - set(names):
+        raise InputError(
+            f"The model has the action {min(unknown, key=str)!r}, but this environment's "
+            f"actions are {', '.join(map(str, names[:20]))}."
+        )

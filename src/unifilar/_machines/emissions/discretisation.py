@@ -76,12 +76,7 @@ def discretise_emissions(model: Transducer, extra_symbols: int = _EXTRA_SYMBOLS)
     The symbols tell a little less about the state than the measurements do. If the measurements
     are autoregressive, each symbol's probability is an average over their possible pasts.
     """
-    samples, size = sample_likelihoods(model), len(model.states)
-    centres = _cluster(np.concatenate([*samples.by_action.values()]), size + extra_symbols)
-    shares = np.square(centres) / np.square(centres).sum(axis=1, keepdims=True)
-    names = [
-        f"reading {i}: state {row.argmax()} at {row.max():.0%}" for i, row in enumerate(shares)
-    ]
+    samples, (centres, names) = sample_likelihoods(model), _find_readings(model, extra_symbols)
     tables = {action: _tabulate(x, centres) for action, x in samples.by_action.items()}
     steps = _drop_smoothing(model)
     joint = np.zeros((len(steps), len(centres)))
@@ -109,6 +104,24 @@ def discretise_emissions(model: Transducer, extra_symbols: int = _EXTRA_SYMBOLS)
     ]
     update = {"start": tuple(start), "transitions": tuple(transitions)}
     return model.model_copy(update=update | {"emissions": None, "version": 1})
+
+
+def name_reading(model: Transducer, likelihoods: Floats) -> str:
+    """Return the symbol of `discretise_emissions` for an observation's likelihood in each state."""
+    centres, names = _find_readings(model, _EXTRA_SYMBOLS)
+    point = np.sqrt(likelihoods / likelihoods.sum())
+    return names[int(np.square(centres - point).sum(axis=1).argmin())]
+
+
+@cache_per_model
+def _find_readings(model: Transducer, extra_symbols: int) -> tuple[Floats, list[str]]:
+    """Return the centre and the name of each symbol."""
+    likelihoods = np.concatenate([*sample_likelihoods(model).by_action.values()])
+    centres = _cluster(likelihoods, len(model.states) + extra_symbols)
+    shares = np.square(centres) / np.square(centres).sum(axis=1, keepdims=True)
+    return centres, [
+        f"reading {i}: state {row.argmax()} at {row.max():.0%}" for i, row in enumerate(shares)
+    ]
 
 
 def _drop_smoothing(model: Transducer) -> list[Transition]:

@@ -14,7 +14,7 @@ from unifilar._machines.exports.images import render_image
 from unifilar._machines.exports.layout import lay_out_figure
 from unifilar._machines.exports.pomdp import export_pomdp
 from unifilar._machines.exports.prism import format_prism
-from unifilar._machines.exports.subgraph import make_subgraph
+from unifilar._machines.exports.subgraph import StateNames, make_subgraph
 from unifilar._machines.exports.tikz import format_tikz
 
 ExportName = Literal[
@@ -27,7 +27,7 @@ class ExportOptions(NamedTuple):
 
     discount: float
     share: float | None
-    names: bool | None
+    names: StateNames
 
 
 class ExportFormat(NamedTuple):
@@ -51,7 +51,8 @@ def _write_mermaid(model: Transducer, options: ExportOptions) -> str:
 def _write_figure(format: str, model: Transducer, options: ExportOptions) -> str | bytes:
     """Lay the model out on a page, and return it as "svg", "pdf", "png" or "tikz"."""
     graph = make_subgraph(model, options.names, options.share, is_figure=True)
-    readings = [line for lines in graph.names.values() for line in lines if model.emissions]
+    has_own_names = model.emissions or isinstance(options.names, dict)
+    readings = [line for lines in graph.names.values() for line in lines if has_own_names]
     texts = filter(None, [*list_actions(model), *list_observations(model), *readings])
     fonts = Fonts() if format == "tikz" else select_fonts(texts, format)
     layout = lay_out_figure(graph, options.share, fonts)

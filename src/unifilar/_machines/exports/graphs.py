@@ -7,7 +7,7 @@ from unifilar._core import render_svg
 from unifilar._data import Transducer, fold_in_backoff
 from unifilar._machines.emissions.naming import name_by_readings
 from unifilar._machines.exports.fonts import escape_unprintable, force_left_to_right
-from unifilar._machines.exports.subgraph import END_NODE, Subgraph, make_subgraph
+from unifilar._machines.exports.subgraph import END_NODE, StateNames, Subgraph, make_subgraph
 from unifilar._machines.structure.pruning import drop_negligible_transitions
 
 if TYPE_CHECKING:
@@ -108,12 +108,12 @@ def _format_flowchart(subgraph: Subgraph) -> str:
     return "\n".join([*lines, ""])
 
 
-def render_html(model: Transducer) -> str:
+def render_html(model: Transducer, names: StateNames = None) -> str:
     """Draw the model as SVG in a scrolling HTML element, for a notebook or a report.
 
     A large model is drawn in part, without edge labels, and with a caption that says so.
     """
-    graph = make_subgraph(fold_in_backoff(model), names=None, share=None)
+    graph = make_subgraph(fold_in_backoff(model), names, share=None)
     if len(graph.transitions) <= _MAX_LABELLED_TRANSITIONS:
         svg = render_svg(format_dot(graph), "dot")
     else:

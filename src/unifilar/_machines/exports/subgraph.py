@@ -15,6 +15,8 @@ from unifilar._machines.structure.pruning import NEGLIGIBLE_PROBABILITY, drop_ne
 
 # Transitions that terminate an episode are drawn to a node with this name.
 END_NODE = "end"
+# This says whether a drawing names its states, or else gives the lines of text in each state.
+StateNames = bool | dict[int, list[str]] | None
 
 
 class Subgraph:
@@ -109,7 +111,7 @@ def name_states(model: Transducer) -> dict[int, str]:
 
 
 def make_subgraph(
-    model: Transducer, names: bool | None, share: float | None, *, is_figure: bool = False
+    model: Transducer, names: StateNames, share: float | None, *, is_figure: bool = False
 ) -> Subgraph:
     """Return all that a drawing of the model may show, given the options of `Machine.export`.
 
@@ -117,6 +119,8 @@ def make_subgraph(
     transitions are left out unless the share is 1. In any other model, a state is named by the end
     of its most common history, and by default only in a figure.
     """
+    if isinstance(names, dict):
+        return Subgraph(model, names)
     if model.emissions is None:
         is_named = is_figure if names is None else names
         histories = name_states(model) if is_named else {}

@@ -10,7 +10,7 @@ from unifilar._data import Token, Transducer, list_actions
 from unifilar._machines.inference.filters import Belief, most_likely_state
 from unifilar._machines.monitoring.series_encoding import MeasuredToken, get_model_encoder
 from unifilar._machines.planners.policy import ModelPolicy
-from unifilar._machines.planners.recovery import StepFlag, make_recovering_tracker
+from unifilar._machines.planners.recovery import FlaggingTracker, StepFlag, make_recovering_tracker
 from unifilar._machines.structure.hidden_rewards import drop_rewards
 
 # A policy is stuck once the same step has been ruled out in the same state this many times, within
@@ -29,6 +29,7 @@ class PolicyPlayer:
         policy: The policy.
         model: The model that it acts on, as `ModelPolicy.select_model` gives it.
         rng: The source of random actions.
+        tracker: What tracks the belief, if that is not the model's own filter.
 
     Attributes:
         actions: The model's actions.
@@ -36,10 +37,16 @@ class PolicyPlayer:
         acted_at_random: Whether the policy had no action to give in the latest call of `act`.
     """
 
-    def __init__(self, policy: ModelPolicy, model: Transducer, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        policy: ModelPolicy,
+        model: Transducer,
+        rng: np.random.Generator,
+        tracker: FlaggingTracker | None = None,
+    ) -> None:
         self.policy, self.hides_rewards, self._rng = policy, policy.hides_rewards, rng
         self._model = drop_rewards(model) if policy.hides_rewards else model
-        self._tracker = make_recovering_tracker(self._model)
+        self._tracker = tracker or make_recovering_tracker(self._model)
         self._encoder = get_model_encoder(self._model)
         self.actions = tuple(action for action in list_actions(model) if action is not None)
         self.acted_at_random = False

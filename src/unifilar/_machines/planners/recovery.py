@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from unifilar._data import Token, Transducer, list_observations
 from unifilar._machines.emissions.filtering import get_series_filter
@@ -18,6 +18,16 @@ StepFlag = Literal["ruled out", "unseen observation", "unseen reward"]
 _RECENT_STEPS, _MAX_CACHED_SUFFIXES = 6, 1_000
 # This is the probability that such a step was misreported, and that the belief before it was right.
 _MISREPORT_PROBABILITY = 0.1
+
+
+class FlaggingTracker(Protocol):
+    """What a policy's player needs of a tracker."""
+
+    belief: Belief
+    flag: StepFlag | None
+
+    def advance(self, token: Token, vector: Any = None) -> None:
+        """Read one of the model's own tokens, with its measurements if the model emits them."""
 
 
 class RecoveringTracker(BeliefTracker):
@@ -134,7 +144,7 @@ class RecoveringMeasurementTracker(MeasurementTracker):
             self.flag = "ruled out"
 
 
-def make_recovering_tracker(model: Transducer) -> RecoveringTracker | RecoveringMeasurementTracker:
+def make_recovering_tracker(model: Transducer) -> FlaggingTracker:
     """Build the tracker that suits the model."""
     return RecoveringMeasurementTracker(model) if model.emissions else RecoveringTracker(model)
 
