@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -29,6 +30,17 @@ def corpus():
     if "UNIFILAR_CORPUS" not in os.environ:
         pytest.skip("set UNIFILAR_CORPUS to the folder of outside data")
     return Path(os.environ["UNIFILAR_CORPUS"])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector away from the imports, which would double the time to collect."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(items):

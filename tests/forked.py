@@ -1,5 +1,6 @@
 """Run commands and scripts in child processes, which are forked with slow imports preloaded."""
 
+import gc
 import multiprocessing
 import os
 import runpy
@@ -15,10 +16,14 @@ from unifilar._learning.registry import LEARNERS
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _SLOW = [one.module for one in (LEARNERS["rnn"].code, METHODS["dqn"].code, COMPARE_METHODS)]
-_CONTEXT.set_forkserver_preload([*_SLOW, "unifilar_cli.main", "live"])
+# Runs import the first three on demand. The fork server does not have this folder on its path, so
+# the libraries of `live` are named in its place.
+_SLOW += ["torch._dynamo", "scipy.optimize", "networkx", "httpx", "playwright.sync_api"]
+_CONTEXT.set_forkserver_preload(["unifilar_cli.main", *_SLOW])
 
 
 def _run(arguments, cwd, env, folder):
+    gc.freeze()
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)

@@ -21,7 +21,10 @@ def test_one_new_file_and_one_registration_are_enough(title, tmp_path):
     blocks = re.findall(r"(?s)```(\w+)\n(.*?)```", EXAMPLES[title])
     assert [language for language, _ in blocks] == ["python", "diff", "sh"]
     (_, code), (_, change), (_, commands) = blocks
-    library = shutil.copytree(Path(unifilar.__file__).parent, tmp_path / "library/unifilar")
+    # Another test may be writing to numba's cache, whose temporary files vanish.
+    ignore = shutil.ignore_patterns("*.tmp.*")
+    library = tmp_path / "library/unifilar"
+    shutil.copytree(Path(unifilar.__file__).parent, library, ignore=ignore)
 
     new = library / code.splitlines()[0].removeprefix("# ")
     assert not new.exists()

@@ -1,14 +1,13 @@
 """A probe reports the confusion that was planted, and none for an optimal policy."""
 
 import json
-import subprocess
 
 import numpy as np
 import polars as pl
 import pytest
 
 import unifilar
-from live import COMMAND
+from forked import run_command
 from policies import OptimalPolicy, costly_confusions, key_door, t_maze, t_maze_policy, true_state
 from unifilar import InputError
 
@@ -88,7 +87,6 @@ def test_a_log_is_probed_from_python_and_by_the_command(tmp_path):
     assert "only what this policy tried" in result["warnings"][0]
     log.rename({"Hidden_0": "a", "Hidden_1": "b"}).write_csv(tmp_path / "log.csv", separator=";")
     command = [
-        COMMAND,
         "probe",
         tmp_path / "log.csv",
         "--hidden",
@@ -98,9 +96,9 @@ def test_a_log_is_probed_from_python_and_by_the_command(tmp_path):
         "--out",
         tmp_path / "out",
     ]
-    assert (
-        "is taken for" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    )
+    done = run_command(*command)
+    assert done.returncode == 0, done.stderr
+    assert "is taken for" in done.stdout
     assert (
         json.loads((tmp_path / "out/result.json").read_text())["confusions"] == result["confusions"]
     )

@@ -1,6 +1,5 @@
 """A probe states the true regret or says that it cannot judge, and needs evidence for "optimal"."""
 
-import subprocess
 from functools import partial
 
 import gymnasium
@@ -11,7 +10,7 @@ from gymnasium import spaces
 from gymnasium.wrappers import TimeLimit, TransformObservation
 
 import unifilar
-from live import COMMAND
+from forked import run_command
 from policies import (
     constant_policy,
     key_door,
@@ -253,8 +252,8 @@ def test_the_command_says_that_a_log_without_exploration_is_not_judged(tmp_path)
     log = pl.DataFrame(rows, ["observation", "action", "reward"], orient="row")
     log = log.with_columns(episode=pl.int_range(200) // 2, terminated=pl.col("reward") == 1)
     log.with_columns(hidden=pl.col("reward") / 2).write_csv(tmp_path / "log.csv")
-    command = [COMMAND, "probe", tmp_path / "log.csv", "--timing", "before"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
+    done = run_command("probe", "log.csv", "--timing", "before", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
     assert "Regret: Cannot judge" in done.stdout
     assert "2 pairs of state and action untried" in done.stdout
 

@@ -4,7 +4,7 @@ Graphviz runs in a subprocess, because it is not thread-safe and reports errors 
 """
 
 import json
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from unifilar._core.processes import run_in_subprocess
@@ -26,17 +26,22 @@ def parse_dot(text: str) -> _ParsedGraph:
 
 def render_svg(text: str, engine: str) -> str:
     """Draw a DOT graph as an <svg> element, with a layout engine such as "dot" or "sfdp"."""
-    (svg,) = run_in_subprocess("Graphviz", partial(_draw, [(text, engine)], "svg"), _MAX_SECONDS)
+    (svg,) = _draw_in_subprocess(((text, engine),), "svg")
     return svg[svg.index("<svg") :]
 
 
 def compute_layouts(graphs: list[tuple[str, str]]) -> list[Any]:
     """Return Graphviz's JSON layout for each pair of a DOT graph and a layout engine."""
-    layouts = run_in_subprocess("Graphviz", partial(_draw, graphs, "json0"), _MAX_SECONDS)
-    return [json.loads(layout) for layout in layouts]
+    return [json.loads(layout) for layout in _draw_in_subprocess(tuple(graphs), "json0")]
 
 
-def _draw(graphs: list[tuple[str, str]], output_format: str) -> list[str]:
+# A figure is laid out at several sizes to find one that fits, and each format repeats that search.
+@lru_cache(maxsize=32)
+def _draw_in_subprocess(graphs: tuple[tuple[str, str], ...], output_format: str) -> list[str]:
+    return run_in_subprocess("Graphviz", partial(_draw, graphs, output_format), _MAX_SECONDS)
+
+
+def _draw(graphs: tuple[tuple[str, str], ...], output_format: str) -> list[str]:
     from pygraphviz import AGraph
 
     return [
