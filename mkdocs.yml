@@ -55,6 +55,7 @@ nav:
       - method.md
       - generators.md
       - measurements.md
+      - policies.md
       - monitoring.md
       - comparing.md
   - Agents:
