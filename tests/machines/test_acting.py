@@ -57,6 +57,7 @@ def make_actor(model, policy=None):
         ("smoke", 0, "unseen observation"),
         (None, 0, "unseen observation"),
         ("corridor", 0.25, "unseen reward"),
+        ("corridor", float("nan"), "unseen reward"),
         ("end", 0, "ruled out"),
     ],
 )
@@ -111,7 +112,9 @@ def test_a_generator_of_measurements_keeps_its_evidence_after_an_unseen_reward()
     actor.begin([1.0])
     actor.step([0.5], 7)
     assert actor.flags == ("unseen reward",)
-    actor.step(None, -1)
+    for reading in (None, [1e6]):
+        actor.step(reading, -1)
+        assert actor.flags == ("unseen observation",)
     assert actor.belief[1] == pytest.approx(1 / (1 + np.exp(-1.5)), abs=1e-3)
 
 

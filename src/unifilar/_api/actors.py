@@ -1,5 +1,6 @@
 """Belief tracking and policy execution inside a user's own environment loop."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, SupportsFloat
@@ -99,25 +100,20 @@ class PolicyActor:
         Args:
             observation: The observation that followed the previous action, or None if it is
                 missing.
-            reward: The reward that followed the previous action. The policy of a run with
-                `hide_rewards` ignores it, and so does not need it.
+            reward: The reward that followed the previous action, or NaN if it is missing. The
+                policy of a run with `hide_rewards` ignores it, and so does not need it.
             info: The info dict from `step`. It is needed only if it holds the action mask.
 
         Returns:
             The next action.
 
         Raises:
-            InputError: If `begin` has not been called, or a reward that the policy needs is missing
-                or is not finite.
+            InputError: If `begin` has not been called, or the policy needs a reward and is not
+                given a number.
         """
         if self._action is None:
             raise InputError("You must call begin() with the first observation before step().")
-        if reward is None and not self._player.hides_rewards:
-            raise InputError(
-                "This policy needs the reward of each step. Learn with hide_rewards=True to get "
-                "one that does not."
-            )
-        seen_reward = 0.0 if self._player.hides_rewards else validate_reward(reward)
+        seen_reward = 0.0 if self._player.hides_rewards else _parse_reward(reward)
         if self._environment is None or observation is None:
             self._player.read(self._action, observation, seen_reward)
         else:
@@ -140,6 +136,20 @@ class PolicyActor:
         if environment is None:
             return self._action
         return environment.actions[environment.action_names.index(self._action)]
+
+
+def _parse_reward(reward: Any) -> float:
+    """Return a reward as a float. A missing one becomes infinite, which no model has seen."""
+    if reward is None:
+        raise InputError(
+            "This policy needs the reward of each step. Learn with hide_rewards=True to get one "
+            "that does not."
+        )
+    try:
+        value = float(np.asarray(reward).item())
+    except (TypeError, ValueError):
+        raise InputError(f"The reward must be a number, not {str(reward)[:60]!r}.") from None
+    return value + 0.0 if math.isfinite(value) else math.inf
 
 
 def _adapt_environment(env: gymnasium.Env[Any, Any], actions: Iterable[str | None]) -> GymEnv:

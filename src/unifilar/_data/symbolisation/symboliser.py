@@ -138,7 +138,7 @@ class Symboliser:
         token = append_symbol(raw, symbol) if symbol else raw
         if token.observation in self._rare:
             token = token._replace(observation=RARE_SYMBOL)
-        if len(levels := self._reward_levels) and not raw.is_start:
+        if len(levels := self._reward_levels) and not raw.is_start and math.isfinite(raw.reward):
             token = token._replace(reward=float(levels[np.abs(levels - raw.reward).argmin()]))
         return token
 

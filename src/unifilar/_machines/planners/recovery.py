@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, Literal, Protocol
 
+import numpy as np
+
 from unifilar._data import Token, Transducer, list_observations
 from unifilar._machines.emissions.filtering import get_series_filter
 from unifilar._machines.emissions.series import UNSEEN_CODE
@@ -18,6 +20,8 @@ StepFlag = Literal["ruled out", "unseen observation", "unseen reward"]
 _RECENT_STEPS, _MAX_CACHED_SUFFIXES = 6, 1_000
 # This is the probability that such a step was misreported, and that the belief before it was right.
 _MISREPORT_PROBABILITY = 0.1
+# Measurements count as unseen if they are outliers with this probability in every state.
+_OUTLIER_PROBABILITY = 0.99
 
 
 class FlaggingTracker(Protocol):
@@ -138,7 +142,10 @@ class RecoveringMeasurementTracker(MeasurementTracker):
         if not token.is_start and (token.action, token.reward, False) not in series_filter.events:
             series_filter = get_series_filter(drop_rewards(self._model))
             token, self.flag = token._replace(reward=0.0), "unseen reward"
-        if (self._filter_row(series_filter, token, vector).series.codes == UNSEEN_CODE).any():
+        series, scores, *_ = self._filter_row(series_filter, token, vector)
+        is_outlier = scores.outlier_densities[0] > _OUTLIER_PROBABILITY * scores.mixtures.max()
+        is_missing = len(vector) and not token.is_start and np.isnan(vector).all()
+        if is_outlier or is_missing or (series.codes == UNSEEN_CODE).any():
             self.flag = "unseen observation"
         elif self.surprised:
             self.flag = "ruled out"

@@ -101,7 +101,10 @@ def _sketch(graph: PolicyGraph) -> tuple[Transducer, dict[int, list[str]]]:
 
     Each label of an edge is a transition. Its count ranks it, where a figure must leave some out.
     """
-    edges, names = list_drawn_edges(graph), {i: [x.action] for i, x in enumerate(graph.nodes)}
+    edges, names = (
+        list_drawn_edges(graph),
+        {i: [_name_action(x.action)] for i, x in enumerate(graph.nodes)},
+    )
     starts = [edge for edge in edges if edge.source is None]
     for edge in starts if len(starts) > 1 else ():
         names[edge.target].append(f"start: {' or '.join(edge.labels)}")
@@ -120,6 +123,11 @@ def _sketch(graph: PolicyGraph) -> tuple[Transducer, dict[int, list[str]]]:
         for label in edge.labels
     ]
     return _assemble(graph, transitions), names
+
+
+def _name_action(action: str) -> str:
+    """Return a name that cannot be mistaken for the number of a node."""
+    return f"action {action}" if action.isdecimal() else action
 
 
 def _to_model(graph: PolicyGraph) -> Transducer:
