@@ -119,6 +119,18 @@ def test_each_of_misas_losses_trains_its_own_parts(loss, trained_parts):
     } == trained_parts
 
 
+def test_the_dqns_target_for_a_worse_action_is_lowered_by_part_of_its_gap():
+    envs = make_family("spurious")
+    model, batch = make_model("pooled", "reinforcement", envs), all_transitions(random_play(envs))
+    # In every state, the online head prefers action 1, and the target's values are 0, 1, 2 and 3.
+    model.head.forward = lambda x: torch.eye(4)[1].expand(len(x), 4)
+    model._target.forward = lambda x: torch.arange(4.0).expand(len(x), 4)
+    inputs = torch.cat([batch.observations, batch.next_observations])
+    double_dqn = batch.rewards + algorithm.DISCOUNT * ~batch.terminated
+    targets = model._q_targets(batch, batch.next_observations, inputs)
+    torch.testing.assert_close(targets, double_dqn - 0.7 * (3 - batch.actions))
+
+
 @pytest.mark.parametrize(
     ("method", "goal", "variation", "own_loss"),
     [

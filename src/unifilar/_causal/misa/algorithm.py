@@ -28,7 +28,10 @@ from unifilar._core import Ints, limits
 from unifilar._envs import StepBatch
 from unifilar._networks import make_adam, scale_learning_rates
 
-DISCOUNT = 0.98
+DISCOUNT = 0.99
+# The gaps between action values are small compared with the values, so noise would decide the
+# policy. Advantage learning (Bellemare et al., 2016) with this α widens them.
+_ADVANTAGE_LEARNING = 0.7
 _CALIBRATION_SIZE, _MAX_SELECTION_STEPS = 1_000, 5_000
 # The DQN's first update follows this fraction of the steps.
 _WARM_UP = 0.05
@@ -262,7 +265,7 @@ class Misa(TorchAlgorithm):
             risks["imitation"] = functional.cross_entropy(logits, labels, reduction="none")
         elif self._goal == "reinforcement":
             q = (ones * self.head(latents)).take_along_dim(batch.actions[:, None], dim=1)[:, 0]
-            targets = self._q_targets(batch, next_latents, inputs[len(latents) :])
+            targets = self._q_targets(batch, next_latents, inputs)
             risks["q"] = functional.huber_loss(q, targets, reduction="none")
         losses = {name: risk.mean() for name, risk in risks.items()}
         losses["dynamics"] = functional.mse_loss(predicted, next_latents)
@@ -298,11 +301,14 @@ class Misa(TorchAlgorithm):
     def _q_targets(self, batch: TransitionBatch, next_latents: Tensor, inputs: Tensor) -> Tensor:
         """Return Double DQN targets (van Hasselt et al., 2016). Truncated steps bootstrap.
 
-        `inputs` holds the normalised next observations.
+        `inputs` holds the normalised observations, followed by the next ones.
         """
         best = self.head(next_latents).argmax(dim=1, keepdim=True)
-        next_q: Tensor = self._target(inputs).take_along_dim(best, dim=1)[:, 0]
-        return self._scales.value * batch.rewards + DISCOUNT * next_q * ~batch.terminated
+        values, next_values = self._target(inputs).chunk(2)
+        next_q: Tensor = next_values.take_along_dim(best, dim=1)[:, 0]
+        gaps: Tensor = values.amax(dim=1) - values.gather(1, batch.actions[:, None])[:, 0]
+        targets = self._scales.value * batch.rewards + DISCOUNT * next_q * ~batch.terminated
+        return targets - _ADVANTAGE_LEARNING * gaps
 
     def _train_adversary(self, latents: Tensor, environments: Tensor) -> dict[str, Tensor]:
         """Update the classifier of the environment, and return the encoder's loss against it."""
