@@ -10,6 +10,8 @@ const RETURN_NOTE =
   "The greedy policy is evaluated on separate episodes. An agent with an offline encoder acts randomly until it has learned its states.";
 const DQN_RETURN_NOTE =
   "The greedy policy acts on the learned states. Its replay buffer starts with the collected episodes.";
+const ROUND_RETURN_NOTE =
+  "Each round fits a draft model to the steps so far, and plays its best plan in the next episodes. The final policy is planned on all the steps.";
 const LOSS_NOTE = "Each point is measured on the latest batch from the replay buffer.";
 
 /** A card for each metric that a run logs. The encoder's training and held-out losses share one. */
@@ -23,7 +25,7 @@ export function CurveCards({
   const { data: curves, error } = useCurves(run);
   if (!curves) return <ErrorBanner error={error} />;
   const { training_loss: training, held_out_loss: heldOut, ...otherCurves } = curves;
-  const returnNotes: Record<string, string> = { return: returnNote, dqn_return: DQN_RETURN_NOTE };
+  const returnNotes: Record<string, string> = { return: returnNote, dqn_return: DQN_RETURN_NOTE, round_return: ROUND_RETURN_NOTE };
   return (
     <div className="columns">
       {training && heldOut && (

@@ -15,6 +15,7 @@ const METRIC_TITLES: Record<string, { title: string; x?: string; y?: string }> =
   training_loss: { title: "Encoder's training loss", x: "Updates", y: "Bits per step" },
   held_out_loss: { title: "Encoder's held-out loss", x: "Updates", y: "Bits per step" },
   dqn_return: { title: "DQN learning curve", x: "Additional environment steps", y: "Mean return" },
+  round_return: { title: "Return after each round", x: "Steps collected", y: "Mean return" },
   q_loss: { title: "Q loss" },
   observation_loss: { title: "Observation prediction loss" },
   reward_loss: { title: "Reward prediction loss" },

@@ -23,6 +23,8 @@ MAX_HIDDEN_STATES = 256
 MAX_MEASUREMENTS = 128
 # This bounds tokens × hidden states², which is the size of a hidden Markov model's table.
 MAX_HIDDEN_CELLS = 2_000_000
+# These bound the states, and the tokens × states, of a hidden Markov model that is sparse.
+MAX_SPARSE_STATES, MAX_SPARSE_CELLS = 1_000, 100_000
 # A generator whose states are contexts keeps the most useful ones that fit.
 MAX_CONTEXT_STATES, MAX_CONTEXT_TRANSITIONS = 20_000, 200_000
 # Past this, a hidden Markov model is pruned, and a generator of contexts backs off.

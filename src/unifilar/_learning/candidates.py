@@ -6,7 +6,7 @@ import numpy as np
 
 from unifilar._core import Progress, Stage
 from unifilar._learning.contexts.model import ContextModel, tune_context_models
-from unifilar._learning.hmm.selection import SelectedHmm, fit_hmm_of_size, select_hmm
+from unifilar._learning.hmm.selection import HiddenModel, fit_hmm_of_size, select_hmm
 from unifilar._learning.learners.common import LearnedMachine, LearningTask
 from unifilar._learning.learners.custom import fit_custom
 from unifilar._learning.registry import LEARNERS, MachineLearner
@@ -21,7 +21,7 @@ class CandidateModels(NamedTuple):
     learned: LearnedMachine
     chain: ContextModel
     tree: ContextModel
-    hmm: SelectedHmm | None
+    hmm: HiddenModel | None
 
 
 def fit_candidates(

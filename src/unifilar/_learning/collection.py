@@ -1,11 +1,21 @@
 """Collection of episodes from an environment: random play, and then directed exploration."""
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unifilar._core import Progress, Stage, derive_seed, limits, make_rng
+from unifilar._core import (
+    CurvePoint,
+    Progress,
+    Stage,
+    derive_seed,
+    limits,
+    make_rng,
+    resolve_discount,
+    round_float_error,
+)
 from unifilar._data import (
     SymbolisedEpisodes,
     Symboliser,
@@ -13,17 +23,12 @@ from unifilar._data import (
     check_step_limit,
     symbolise,
 )
-from unifilar._envs import Environment, RandomPolicy, RolloutCollector, Rollouts, TokenPolicy
-from unifilar._learning.exploration import (
-    CountBasedExplorer,
-    RepeatedActionPolicy,
-    fit_draft_machine,
-)
+from unifilar._envs import Environment, RandomPolicy, RolloutCollector, Rollouts
+from unifilar._learning.rounds import NUM_ROUNDS, RoundPlanner, RoundPolicies
 from unifilar._learning.spec import CollectionSettings
 
 _DEFAULT_EPISODES = 1_000
 _DEFAULT_USER_ENV_STEPS = 500_000
-_EXPLORATION_ROUNDS = 5
 
 
 class Experience(NamedTuple):
@@ -48,16 +53,21 @@ class _CollectionPlan(NamedTuple):
 
 
 def collect_experience(
-    env: Environment, settings: CollectionSettings, seed: int
+    env: Environment,
+    settings: CollectionSettings,
+    seed: int,
+    discount: float | None = None,
+    seconds: float | None = None,
 ) -> Stage[Experience]:
     """Play uniformly random actions, and then explore if the settings allow steps for that.
 
-    Exploration has several rounds. Before each, a draft machine is fitted to the data so far, and
-    the policy then steers towards the state-action pairs that it has seen least.
+    Exploration has several rounds. Before each, a draft model is fitted to the data so far. Some
+    episodes then follow an optimistic plan on it, and the others steer towards the state-action
+    pairs that were seen least. ``seconds`` is the run's time budget, which limits that planning.
     """
     plan, rng = _plan_collection(env, settings), make_rng(seed, "actions")
     collector = RolloutCollector(env, Symboliser(), derive_seed(seed, "collection"))
-    policy: TokenPolicy = RandomPolicy(len(env.action_names), rng)
+    policy = RandomPolicy(len(env.action_names), rng)
     rollouts, reported_tenths = Rollouts(), -1
     while (done := plan.fraction_done(rollouts)) < 1:
         if int(done * 10) > reported_tenths:
@@ -69,18 +79,40 @@ def collect_experience(
     symbolised = symbolise(rollouts.to_raw_episodes(), make_rng(seed, "symbols"))
 
     random_steps = rollouts.steps
-    for round_ in range(_EXPLORATION_ROUNDS if plan.exploration_steps and random_steps else 0):
-        yield Progress("Exploring", round_ / _EXPLORATION_ROUNDS)
-        policy = RepeatedActionPolicy(len(env.action_names), rng)
-        # The first round is undirected, in case the random episodes give a misleading draft.
-        if round_ and (machine := fit_draft_machine(symbolised.episodes)):
-            policy = CountBasedExplorer(machine, env.action_names, rng)
+    planner = RoundPlanner(
+        env.action_names, resolve_discount(discount, env.discount), seconds, seed, rng
+    )
+    for round_ in range(NUM_ROUNDS if plan.exploration_steps and random_steps else 0):
+        yield Progress("Exploring", round_ / NUM_ROUNDS)
+        policies, fitted_steps = planner.choose_policies(symbolised, round_), rollouts.steps
         collector.symboliser = Symboliser(symbolised.perception)
-        goal = random_steps + plan.exploration_steps * (round_ + 1) // _EXPLORATION_ROUNDS
-        while rollouts.steps < goal:
-            collector.play(policy, min(plan.max_episode_steps, goal - rollouts.steps), rollouts)
+        goal = random_steps + plan.exploration_steps * (round_ + 1) // NUM_ROUNDS
+        if returns := _play_round(collector, policies, goal, plan.max_episode_steps, rollouts):
+            yield CurvePoint("round_return", fitted_steps, round_float_error(np.mean(returns)))
         symbolised = symbolise(rollouts.to_raw_episodes(), make_rng(seed, "symbols"))
     return Experience(symbolised, rollouts, env)
+
+
+def _play_round(
+    collector: RolloutCollector,
+    policies: RoundPolicies,
+    goal: int,
+    max_steps: int,
+    rollouts: Rollouts,
+) -> list[float]:
+    """Play until there are ``goal`` steps, and return the returns of the best plan."""
+    explorer, followers, plan_share = policies
+    # The plan's episodes are never cut short, so that their returns can be compared.
+    plan_goal = min(rollouts.steps + plan_share * (goal - rollouts.steps), goal - max_steps)
+    first = len(rollouts.returns)
+    for follower in itertools.cycle(followers):
+        if rollouts.steps >= plan_goal:
+            break
+        collector.play(follower, max_steps, rollouts)
+    returns = rollouts.returns[first :: len(followers) or 1]
+    while rollouts.steps < goal:
+        collector.play(explorer, min(max_steps, goal - rollouts.steps), rollouts)
+    return returns
 
 
 def _check_size(steps: int, observation: Any) -> None:

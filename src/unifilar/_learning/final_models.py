@@ -15,8 +15,7 @@ from unifilar._learning.diagnostics.bootstrap import Relearner
 from unifilar._learning.diagnostics.bounds import Bounds, estimate_bounds
 from unifilar._learning.diagnostics.verdict import Verdict
 from unifilar._learning.diagnostics.warnings import build_verdict
-from unifilar._learning.hmm.baum_welch import BaumWelch
-from unifilar._learning.hmm.export import build_belief_map, hmm_to_generator
+from unifilar._learning.hmm.export import build_belief_map
 from unifilar._learning.input_data import InputData
 from unifilar._learning.learners.common import LearnedMachine
 from unifilar._learning.measured_data import MeasurementData
@@ -200,11 +199,10 @@ def _save_generator(
         generator = context_model_to_generator(fit, everything, model.max_transitions)
         in_sample[~episodes.is_start] = fit.compute_losses(everything)
     else:
-        hmm = model.fit(episodes)
-        generator = hmm_to_generator(hmm, episodes)
-        losses = BaumWelch(episodes, model.structure).compute_losses(hmm)
-        in_sample[~episodes.is_start] = losses[~episodes.is_start]
-        belief_map = build_belief_map(hmm, episodes, machine_states)
+        hmm = model.refit(episodes)
+        generator = hmm.to_generator(episodes)
+        in_sample[~episodes.is_start] = hmm.compute_losses(episodes)[~episodes.is_start]
+        belief_map = build_belief_map(hmm.iterate_beliefs, episodes, machine_states)
         yield Artifact(file_names.BELIEFS, belief_map.model_dump_json().encode())
     if split.holds_out_episodes:
         positions, is_step = np.flatnonzero(~split.held_out), ~split.training.is_start

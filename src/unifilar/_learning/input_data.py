@@ -34,7 +34,9 @@ def read_data(source: RawEpisodes | Environment, settings: LearningSettings) -> 
     """Collect or subsample the data, and discretise it. Collection is outside the time budget."""
     if isinstance(source, Environment):
         discount = resolve_discount(settings.analysis.discount, source.discount)
-        collected = yield from collect_experience(source, settings.collection, settings.seed)
+        collected = yield from collect_experience(
+            source, settings.collection, settings.seed, discount, settings.seconds
+        )
         budget = TimeBudget.start(settings.seconds)
         return InputData(collected.symbolised, discount, budget, collected)
     discount = resolve_discount(settings.analysis.discount, None)

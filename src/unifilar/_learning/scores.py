@@ -12,8 +12,7 @@ from unifilar._learning.contexts.model import ContextModel
 from unifilar._learning.diagnostics.losses import compute_machine_losses, cross_validate_machine
 from unifilar._learning.diagnostics.sufficiency import detect_drift
 from unifilar._learning.diagnostics.verdict import GeneratorForm
-from unifilar._learning.hmm.baum_welch import BaumWelch
-from unifilar._learning.hmm.selection import SelectedHmm
+from unifilar._learning.hmm.selection import HiddenModel
 from unifilar._learning.input_data import InputData
 from unifilar._learning.learners.common import LearnedMachine
 from unifilar._learning.split import DataSplit
@@ -23,7 +22,7 @@ from unifilar._machines import IMPOSSIBLE_BITS, StateFilter, run_filter
 class ScoredGenerator(NamedTuple):
     """A candidate that can be saved as a generator, with its loss in bits on each test step."""
 
-    model: ContextModel | SelectedHmm
+    model: ContextModel | HiddenModel
     form: GeneratorForm
     description: str
     num_states: int
@@ -101,16 +100,15 @@ def _score_contexts(model: ContextModel, form: GeneratorForm, split: DataSplit) 
     return ScoredGenerator(model, form, model.description, fit.num_states, losses)
 
 
-def _score_hmm(hmm: SelectedHmm, split: DataSplit, chain: ContextModel) -> ScoredGenerator:
+def _score_hmm(hmm: HiddenModel, split: DataSplit, chain: ContextModel) -> ScoredGenerator:
     """Score the HMM as its saved file would predict. ``chain`` supplies each token's outcome."""
-    model = hmm.fit(split.training)
-    losses = BaumWelch(split.episodes, hmm.structure).compute_losses(model)
+    losses = hmm.refit(split.training).compute_losses(split.episodes)
     # A saved HMM gives probability 0 to a known outcome after an action that never produced it.
     # Here the alphabet includes the held-out tokens, which would hide that, so it is charged.
     outcomes = chain.trie.outcome_ids
     counts = np.bincount(split.training.tokens, minlength=len(outcomes))
     is_new_pair = (counts == 0) & (np.bincount(outcomes, counts)[outcomes] > 0)
     losses[is_new_pair[split.episodes.tokens]] = IMPOSSIBLE_BITS
-    size = model.num_states
+    size = hmm.model.num_states
     description = f"a hidden Markov model of {format_count(size, 'state')}"
     return ScoredGenerator(hmm, "hidden_markov", description, size, losses[split.test_steps])

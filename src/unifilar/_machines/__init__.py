@@ -120,7 +120,7 @@ from unifilar._machines.planners.dijkstra import (
 from unifilar._machines.planners.hidden_routes import place_on_machine, plan_hidden_route
 from unifilar._machines.planners.mdp import TabularMdp, build_mdp, solve_mdp, value_iteration
 from unifilar._machines.planners.player import PolicyPlayer
-from unifilar._machines.planners.point_based import plan_on_beliefs
+from unifilar._machines.planners.point_based import BeliefPlan, plan_on_beliefs
 from unifilar._machines.planners.policy import (
     ModelPolicy,
     bound_return,

@@ -1,5 +1,6 @@
 """Conversion of a fitted hidden Markov model to a ``Generator``, and a 2-D map of its beliefs."""
 
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 import numpy as np
@@ -7,7 +8,7 @@ from pydantic import Field
 
 from unifilar._core import Floats, Ints, Record, limits
 from unifilar._data import Episodes, Start, make_states, make_transition
-from unifilar._learning.hmm.baum_welch import BaumWelch, HmmCounts, HmmStructure
+from unifilar._learning.hmm.baum_welch import HmmCounts, HmmStructure
 from unifilar._machines import Generator
 
 # A transition is dropped if it has less than this fraction of its token's probability from that
@@ -99,20 +100,27 @@ class BeliefMap(Record):
     )
 
 
-def build_belief_map(model: HmmCounts, episodes: Episodes, machine_states: Ints) -> BeliefMap:
+def build_belief_map(
+    iterate_beliefs: Callable[[Episodes], Iterator[Floats]],
+    episodes: Episodes,
+    machine_states: Ints,
+) -> BeliefMap:
     """Project a sample of the model's beliefs onto a plane.
 
     Up to three hidden states are drawn as a simplex, and more by principal component analysis.
     ``machine_states`` holds the machine's state after each token, which is negative at termination.
     """
     mask = np.arange(len(episodes)) < _MAX_FILTERED_STEPS
-    em = BaumWelch(episodes.select(mask), HmmStructure(episodes.alphabet))
     non_terminal = np.flatnonzero(machine_states[mask] >= 0)
     sample = np.sort(np.random.default_rng(0).permutation(non_terminal)[:_MAX_PLOTTED_BELIEFS])
-    order, states = np.argsort(-model.occupancy, kind="stable"), machine_states[sample]
-    beliefs = np.concatenate(list(em.iterate_beliefs(model)))[sample][:, order].astype(float)
-    corners, explained = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])[: model.num_states], 1.0
-    if model.num_states > len(corners):
+    states, chunks, offset = machine_states[sample], [], 0
+    for chunk in iterate_beliefs(episodes.select(mask)):
+        chunks.append(chunk[sample[(offset <= sample) & (sample < offset + len(chunk))] - offset])
+        offset += len(chunk)
+    beliefs = np.concatenate(chunks).astype(float)
+    num_states = beliefs.shape[1]
+    corners, explained = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])[:num_states], 1.0
+    if num_states > len(corners):
         variances, axes = np.linalg.eigh(np.cov(beliefs, rowvar=False))
         corners, explained = axes[:, :-3:-1], variances[-2:].sum() / max(variances.sum(), 1e-300)
     points = (beliefs @ corners).round(4)
@@ -120,7 +128,7 @@ def build_belief_map(model: HmmCounts, episodes: Episodes, machine_states: Ints)
     plotted = sorted(by_visits[:_MAX_PLOTTED_STATES].tolist())
     means = {state: points[states == state].mean(axis=0) for state in plotted}
     return BeliefMap(
-        projection="simplex" if model.num_states <= 3 else "principal components",
+        projection="simplex" if num_states <= 3 else "principal components",
         variance_shown=explained,
         x=points[:, 0].tolist(),
         y=points[:, 1].tolist(),

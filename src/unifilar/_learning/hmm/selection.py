@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +11,11 @@ from unifilar._core import Bools, Floats, InputError, Ints, limits, make_rng
 from unifilar._data import Episodes
 from unifilar._learning.diagnostics.losses import cross_validate_machine, standard_error
 from unifilar._learning.hmm.baum_welch import BaumWelch, HmmCounts, HmmStructure
+from unifilar._learning.hmm.export import hmm_to_generator
+from unifilar._learning.pomdp.growth import ScoredPomdp
+from unifilar._learning.pomdp.selection import is_clearly_better, select_pomdp
 from unifilar._learning.split import DataSplit
+from unifilar._machines import Generator
 
 _BURN_IN_STEPS = 200
 # These are the numbers of stepwise EM updates from each kind of initialisation.
@@ -42,9 +46,31 @@ class SelectedHmm(NamedTuple):
     structure: HmmStructure
     validation_losses: Floats
 
-    def fit(self, episodes: Episodes) -> HmmCounts:
+    @property
+    def suggests_machine(self) -> bool:
+        """Whether its most likely states are worth trying as the states of a machine."""
+        return self.model.tied
+
+    def refit(self, episodes: Episodes) -> Self:
         """Refit the model to episodes that have the same alphabet."""
-        return BaumWelch(episodes, self.structure).run_batch_em(self.model, 3)
+        return self._replace(model=BaumWelch(episodes, self.structure).run_batch_em(self.model, 3))
+
+    def compute_losses(self, episodes: Episodes) -> Floats:
+        """Return each token's log-loss in bits, with shape (time,)."""
+        return BaumWelch(episodes, self.structure).compute_losses(self.model)
+
+    def iterate_beliefs(self, episodes: Episodes) -> Iterator[Floats]:
+        """Yield beliefs over the generator's states, in chunks of shape (time, states)."""
+        order = np.argsort(-self.model.occupancy, kind="stable")
+        chunks = BaumWelch(episodes, self.structure).iterate_beliefs(self.model)
+        return (chunk[:, order] for chunk in chunks)
+
+    def to_generator(self, episodes: Episodes) -> Generator:
+        """Return the generator that is saved, for a model that was fitted to these episodes."""
+        return hmm_to_generator(self.model, episodes)
+
+
+HiddenModel = SelectedHmm | ScoredPomdp
 
 
 class _HmmTrial(NamedTuple):
@@ -64,12 +90,13 @@ class _HmmTrial(NamedTuple):
 
 def select_hmm(
     split: DataSplit, states: Ints, context_losses: Floats, seed: int, is_insufficient: bool
-) -> SelectedHmm | None:
+) -> HiddenModel | None:
     """Choose a hidden Markov model by cross-validation.
 
     A few cheap models are tried first: two that start from a learned machine's states, and some
     small random ones. The full range of sizes is tried only if there is a sign that the machine
-    can be beaten. Of the models with nearly the lowest loss, the smallest is chosen.
+    can be beaten, and so is a sparse model, which is chosen if it is clearly the best. Otherwise,
+    of the models with nearly the lowest loss, the smallest is chosen.
 
     Args:
         split: The data, of which only the training steps and their folds are used.
@@ -90,6 +117,7 @@ def select_hmm(
     if is_replaced or max_size < min_size or time.monotonic() > split.deadline:
         return None
     search, size = _HmmSearch(split, context_losses, seed), int(states.max()) + 1
+    sparse = None
     machine_losses = cross_validate_machine(episodes, states, split.folds)
     trials = [search.try_states(states, tied) for tied in (False, True) if size <= max_size]
     if machine_losses.mean() > _NEGLIGIBLE_BITS:
@@ -100,10 +128,18 @@ def select_hmm(
         gains = machine_losses - min(context_losses, _best(trials).losses, key=np.mean)
         is_beaten = gains.mean() > max(_NEGLIGIBLE_BITS, standard_error(gains))
         if is_insufficient or size > max_size or is_beaten:
+            sparse = select_pomdp(
+                split, min(context_losses, _best(trials).losses, key=np.mean), seed
+            )
+            # A dense model of that size would take far longer to fit, and be worse.
+            if sparse and sparse.is_large:
+                return sparse
             trials += search.try_doubling_sizes(_best(trials), min_size, max_size)
             if search.is_competitive(_best(trials).losses):
                 start = min(trials, key=lambda x: x.loss - _NEGLIGIBLE_BITS * x.models[0].tied)
                 trials.append(search.merge_states(start))
+    if sparse and is_clearly_better(sparse.validation_losses, _best(trials).losses):
+        return sparse
     if not trials or not search.is_competitive(_best(trials).losses):
         return None
     max_loss = _best(trials).loss + _NEGLIGIBLE_BITS

@@ -7,7 +7,7 @@ from unifilar._data import Episodes, find_dead_ends, get_outcome
 from unifilar._learning.diagnostics.bootstrap import Relearner
 from unifilar._learning.diagnostics.sufficiency import find_insufficient_states
 from unifilar._learning.diagnostics.verdict import GraphChecks
-from unifilar._learning.hmm.selection import SelectedHmm
+from unifilar._learning.hmm.selection import HiddenModel
 from unifilar._learning.rnn_rival import RnnRival
 from unifilar._learning.search.flat_episodes import flatten
 from unifilar._learning.search.hypothesis import Hypothesis
@@ -70,7 +70,7 @@ class LearnedMachine(NamedTuple):
     checks: GraphChecks
     relearner: Relearner | None = None
     has_tried_hmm: bool = False
-    hmm: SelectedHmm | None = None
+    hmm: HiddenModel | None = None
     rnn_losses: Floats | None = None
     rnn_rival: RnnRival | None = None
 

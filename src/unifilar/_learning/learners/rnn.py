@@ -38,6 +38,7 @@ from unifilar._learning.neural.training import (
     should_stop,
     train_encoder,
 )
+from unifilar._learning.pomdp.growth import ScoredPomdp
 from unifilar._learning.rnn_rival import RnnRival
 from unifilar._learning.search.problem import SearchProblem, cluster_hidden_states
 from unifilar._learning.search.proposals import propose_rnn_clusters, search
@@ -96,7 +97,8 @@ def fit_rnn(task: LearningTask) -> Stage[LearnedMachine]:
     encoded = rnn.encode(split.held_out)
     losses = encoded.losses[split.test_steps]
     advantage = machine_bits * math.log(2) - float(losses.mean())
-    if advantage > problem.flat.config.min_rnn_advantages[0] and not problem.flat.out_of_time:
+    is_futile = problem.flat.out_of_time or (isinstance(hmm, ScoredPomdp) and hmm.outgrows_machines)
+    if advantage > problem.flat.config.min_rnn_advantages[0] and not is_futile:
         problem.update_noise(float(losses.mean()))
         states = rnn.encode_training().states
         search(problem, [partial(propose_rnn_clusters, states, advantage)])

@@ -5,8 +5,7 @@ import numpy as np
 from unifilar._core import Artifact, Progress, Stage, file_names
 from unifilar._learning.diagnostics.losses import cross_validate_machine
 from unifilar._learning.diagnostics.sufficiency import find_insufficient_states
-from unifilar._learning.hmm.baum_welch import BaumWelch
-from unifilar._learning.hmm.selection import SelectedHmm, select_hmm
+from unifilar._learning.hmm.selection import HiddenModel, select_hmm
 from unifilar._learning.learners.common import LearnedMachine, LearningTask
 from unifilar._learning.learners.refit import build_machine, refit_to_all_data
 from unifilar._learning.search.hypothesis import majority_table
@@ -22,7 +21,7 @@ def fit_search(task: LearningTask) -> Stage[LearnedMachine]:
     return learned._replace(has_tried_hmm=True, hmm=hmm)
 
 
-def search_with_hmm(task: LearningTask) -> Stage[tuple[SearchProblem, SelectedHmm | None]]:
+def search_with_hmm(task: LearningTask) -> Stage[tuple[SearchProblem, HiddenModel | None]]:
     """Search for a machine, fit an HMM from its states, and let the HMM propose a better machine.
 
     Where observations are noisy, the HMM's most likely states can recover structure that the
@@ -42,8 +41,8 @@ def search_with_hmm(task: LearningTask) -> Stage[tuple[SearchProblem, SelectedHm
     machine_losses = cross_validate_machine(episodes, states, task.split.folds)
     gain = machine_losses.mean() - hmm.validation_losses.mean()
     hmm_leads = gain > problem.flat.config.min_rnn_advantages[0]
-    if (hmm_leads or first.prior.untied_cost > 0) and hmm.model.tied:
-        beliefs = BaumWelch(episodes, hmm.structure).iterate_beliefs(hmm.fit(episodes))
+    if (hmm_leads or first.prior.untied_cost > 0) and hmm.suggests_machine:
+        beliefs = hmm.refit(episodes).iterate_beliefs(episodes)
         most_likely = np.concatenate([chunk.argmax(axis=1) for chunk in beliefs])
         search(problem, [lambda _: [majority_table(problem.flat, most_likely)]])
     return problem, hmm
