@@ -13,7 +13,7 @@ from belief_simulation import BeliefModel
 from benchmarks.trials import CORPUS, print_header, print_row, select
 from unifilar._machines import value_iteration
 
-_EPISODES = 1_000
+_EPISODES = 4_000
 # Each row has a file, whether rewards are hidden, and SARSOP's value or bounds if they are known.
 _ROWS = (
     ("pomdp-solve/tiger.95.POMDP", True, "19.371"),
@@ -65,7 +65,7 @@ def main() -> None:
             f"{plan.value:.3f}",
             f"{plan.upper_bound:.3f}",
             f"{seconds:.2f}",
-            *(f"{mean:.2f} ± {error:.2f}" for mean, error in returns),
+            *(f"{mean:.3f} ± {error:.3f}" for mean, error in returns),
         )
 
 

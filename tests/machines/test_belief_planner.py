@@ -75,6 +75,7 @@ def test_a_pomdp_file_is_solved_to_its_published_optimum(tiger, discount, optimu
     plan = tiger.plan(discount, hide_rewards=True)
     assert (plan.value, plan.upper_bound) == pytest.approx((optimum, optimum), abs=6e-4)
     assert plan.value <= plan.upper_bound
+    assert f"vectors, value {str(optimum)[:4]}" in repr(plan)
     actions = [plan.action({0: p, 1: 1 - p}) for p in (0.01, 0.5, 0.99)]
     assert actions == ["open-left", "listen", "open-right"]
 
@@ -185,7 +186,7 @@ def test_a_generator_that_backs_off_is_planned_as_its_expansion(monkeypatch):
     assert generator.plan(0.9).value == pytest.approx(exact)
     hidden = generator.plan(0.9, hide_rewards=True)
     assert hidden.value == pytest.approx(expanded.plan(0.9, hide_rewards=True).value, abs=1e-4)
-    monkeypatch.setattr(limits, "MAX_MODEL_OUTCOMES", 5)
+    monkeypatch.setattr(limits, "MAX_PLANNED_TRANSITIONS", 5)
     with pytest.raises(InputError, match="all 12 transitions"):
         generator.plan()
 

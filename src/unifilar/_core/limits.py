@@ -32,6 +32,8 @@ MAX_GENERATOR_TRANSITIONS = 60_000
 # Labels list each state's probability for at most this many states, and states × rows.
 MAX_BELIEF_COLUMNS, MAX_BELIEF_CELLS = 2_000, 50_000_000
 MAX_EXPANDED_TRANSITIONS = 500_000
+# The belief planner lists inherited transitions in arrays, which hold more.
+MAX_PLANNED_TRANSITIONS = 3_000_000
 MAX_BISIMULATION_STATES = 2_000
 # Past this, a run's heatmaps show only its most visited states.
 MAX_HEATMAP_STATES = 1_000

@@ -310,7 +310,7 @@ class Automaton(Transducer):
                 .POMDP file that the model came from, or else 0.99.
             hide_rewards: Whether the policy must act without seeing its rewards, as POMDP solvers
                 assume. Its beliefs must then come from `filter(hide_rewards=True)`.
-            seconds: The time limit. By default, the work is limited to about 20 seconds by
+            seconds: The time limit. By default, the work is limited to about 15 seconds by
                 counting operations, so that the result is repeatable.
             precision: The gap between the bounds at which to stop, in units of reward. By default,
                 it is 0.002% of the value, and the search also stops once the policy has long

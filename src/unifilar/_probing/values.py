@@ -112,7 +112,7 @@ class MachineValues(ActionValues):
 
 
 class GeneratorValues(ActionValues):
-    """One-step lookahead on the α-vectors of point-based value iteration (Pineau et al., 2003)."""
+    """One-step lookahead on the α-vectors of the belief planner."""
 
     def __init__(self, generator: Generator, actions: Actions, discount: float) -> None:
         self._hmm = HmmFilter(generator)

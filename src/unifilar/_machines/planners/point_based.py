@@ -25,7 +25,7 @@ from unifilar._machines.planners.solver.search import solve_pomdp
 from unifilar._machines.planners.solver.sparse_pomdp import build_sparse_pomdp
 
 # These are the efforts of a learning run and of a user's own call, in seconds of a nominal core.
-RUN_EFFORT, _USER_EFFORT = 3.0, 20.0
+RUN_EFFORT, _USER_EFFORT = 3.0, 15.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,9 +37,9 @@ class BeliefPlan:
     Attributes:
         vectors: The alpha vectors, with shape (vectors, states).
         actions: The action of each vector.
-        value: A lower bound on the policy's discounted return from the start, in the model. For a
-            generator of measurements, both bounds are estimates.
-        upper_bound: An upper bound on the discounted return of any policy, in the model.
+        value: A lower bound on the policy's discounted return from the start, in the model.
+        upper_bound: An upper bound on that of any policy. For a generator of measurements, both
+            bounds are only estimates.
     """
 
     vectors: Floats
@@ -57,6 +57,10 @@ class BeliefPlan:
             The action of the alpha vector that has the highest expected value under the belief.
         """
         return self.actions[best_vector(self.vectors, belief)]
+
+    def __repr__(self) -> str:
+        bounds = f"value {self.value:.6g}, upper bound {self.upper_bound:.6g}"
+        return f"<BeliefPlan: {len(self.actions)} vectors, {bounds}>"
 
 
 def best_vector(vectors: Floats, belief: Mapping[int, float]) -> int:
@@ -131,10 +135,11 @@ def _compile_solver() -> None:
     rows = {
         (state, guess): [
             Successor(0.7, state, str(state), float(guess == state)),
-            Successor(0.3, 1 - state, str(state), float(guess == state)),
+            Successor(0.3, state, str(1 - state), float(guess == state)),
         ]
         for state in (0, 1)
         for guess in (0, 1)
     }
     starts = [StartOutcome(0.5, state, None) for state in (0, 1)]
-    plan_on_beliefs(pomdp_to_generator(TabularPomdp(2, ("0", "1"), starts, rows)), 0.9)
+    game = pomdp_to_generator(TabularPomdp(2, ("0", "1"), starts, rows))
+    plan_on_beliefs(game, 0.9, hide_rewards=True, precision=0.01)

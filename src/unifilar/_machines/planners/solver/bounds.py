@@ -53,7 +53,7 @@ class Bounds:
 
     def list_vectors(self) -> tuple[Floats, Ints]:
         """Return the vectors as columns, and their actions."""
-        count = self._vectors.count[0]
+        count = self._vectors.length[0]
         return self._vectors.values[:, :count], self._vectors.actions[:count]
 
     def add_vectors(self, values: Floats, actions: Ints) -> None:
@@ -119,7 +119,7 @@ class Bounds:
             epsilon = _EPSILONS[rng.integers(len(_EPSILONS)) if kind == _GREEDY else 1]
             guidance = rng.random() if kind == _GUIDED else 0.0
             depth = self._simulate(min(max_depth, 2 * self._horizon), epsilon, guidance)
-        if self._vectors.count[0] + depth > len(self._vectors.actions):
+        if self._vectors.length[0] + depth > len(self._vectors.actions):
             self._vectors = lower_bound.prune(
                 pomdp, self._vectors, 2 * depth + 100, self.max_vectors
             )

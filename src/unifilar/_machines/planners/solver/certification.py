@@ -130,7 +130,7 @@ def certify(
         masses=pending.sum(axis=1),
     )
     _trace(pomdp, vectors, flows, min(pomdp.discount, _MAX_TRACING_DISCOUNT), cutoff)
-    count, vectors.count[0], _ = flows.counts
+    count, vectors.length[0], _ = flows.counts
     sources, links = flows.sources[:count], flows.links[:count]
     # An observation that no flow met leads to the best node for a uniform belief on its states.
     pomdp.joint[:], actions = 1, vectors.actions[sources]
@@ -169,8 +169,8 @@ def _trace(
     _link(pomdp, vectors, flows, len(masses), start, cutoff)
     _push(pomdp, flows, len(masses), start, 1.0)
     while threshold > _NEGLIGIBLE_FLOW:
-        node, pushes = 0, 0
-        while node < flows.counts[_NODES]:
+        pushes = 0
+        for node in range(len(masses)):
             is_due = not is_linked[node] or threshold * flows.counts[_NODES] > _REMAINING_FLOW
             if is_due and masses[node] >= threshold:
                 action, pending = vectors.actions[flows.sources[node]], flows.pending[node]
@@ -188,8 +188,7 @@ def _trace(
                     pending[state] = 0
                 masses[node], is_linked[node], pushes = 0, 1, pushes + 1
                 _push(pomdp, flows, node, action, discount)
-            node += 1
-        pomdp.work[0] += 2 * node + pushes * flows.pending.shape[1]
+        pomdp.work[0] += 2 * len(masses) + pushes * flows.pending.shape[1]
         threshold /= 1 if pushes else 4
 
 
@@ -198,7 +197,7 @@ def _link(
     pomdp: SparsePomdp, vectors: AlphaVectors, flows: _Flows, node: int, action: int, cutoff: float
 ) -> None:
     """Link a node's unlinked observations after `predict`."""
-    first, actions, order = np.int64(pomdp.action_starts[action]), vectors.actions, flows.order
+    first, actions, order = pomdp.action_starts[action], vectors.actions, flows.order
     for slot in range(pomdp.action_starts[action + 1] - first):
         if flows.links[node, slot] != _UNLINKED:
             continue
@@ -215,7 +214,7 @@ def _link(
         if best >= 0:
             flows.links[node, slot] = _find_node(pomdp, flows, best, first + slot)
         if flows.counts[_NODES] == len(flows.masses):
-            vectors.count[0] = flows.counts[_CHOSEN]
+            vectors.length[0] = flows.counts[_CHOSEN]
 
 
 @jit
@@ -241,13 +240,13 @@ def _find_node(pomdp: SparsePomdp, flows: _Flows, source: int, observation: int)
         flows.counts[_COPIES] -= 1
     flows.sources[count], flows.counts[_NODES] = source, count + 1
     condition(pomdp, observation, flows.seeds[count])
-    return count
+    return int(count)
 
 
 @jit
 def _push(pomdp: SparsePomdp, flows: _Flows, node: int, action: int, discount: float) -> None:
     """Add the result of `predict` to the pending flow of a node's successors."""
-    first, starts = np.int64(pomdp.action_starts[action]), pomdp.observation_starts
+    first, starts = pomdp.action_starts[action], pomdp.observation_starts
     for slot in range(pomdp.action_starts[action + 1] - first):
         successor, total = flows.links[node, slot], 0.0
         if successor != _UNLINKED:

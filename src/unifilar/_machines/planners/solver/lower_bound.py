@@ -26,7 +26,7 @@ class AlphaVectors(NamedTuple):
         values: The vectors as columns, with shape (states, capacity).
         actions: The first action of each vector.
         used: Whether each vector has been the best at some belief since the last pruning.
-        count: The number of vectors, with shape (1,).
+        length: The number of vectors, with shape (1,).
         recent: The vector that was last chosen after each observation.
         scores: Scratch space, with shape (capacity,).
     """
@@ -34,7 +34,7 @@ class AlphaVectors(NamedTuple):
     values: Floats
     actions: Ints
     used: Bools
-    count: Ints
+    length: Ints
     recent: Ints
     scores: Floats
 
@@ -46,7 +46,7 @@ def make_vectors(pomdp: SparsePomdp, values: Floats, actions: Ints, room: int) -
         values=np.empty((len(values), capacity)),
         actions=np.zeros(capacity, np.int64),
         used=np.zeros(capacity, bool),
-        count=np.array([count]),
+        length=np.array([count]),
         recent=np.zeros(len(pomdp.observation_starts) - 1, np.int64),
         scores=np.zeros(capacity),
     )
@@ -82,7 +82,7 @@ def choose_vector(
     if peak == 0:
         pomdp.work[0] += work
         return -1, 0.0
-    scores, cutoff = vectors.scores[: vectors.count[0]], min(cutoff, _MIN_SHARE * peak)
+    scores, cutoff = vectors.scores[: vectors.length[0]], min(cutoff, _MIN_SHARE * peak)
     for i in range(len(scores)):
         scores[i] = 0
     for arrival in range(first, last):
@@ -106,14 +106,14 @@ def value_at_start(pomdp: SparsePomdp, vectors: AlphaVectors) -> float:
     """Return the expected value of the best vector after an episode's first observation."""
     action, value = predict_start(pomdp), 0.0
     for observation in range(pomdp.action_starts[action], pomdp.action_starts[action + 1]):
-        value += choose_vector(pomdp, vectors, np.int64(observation), 0.0)[1]
+        value += choose_vector(pomdp, vectors, observation, 0.0)[1]
     return value
 
 
 @jit
 def find_best(pomdp: SparsePomdp, vectors: AlphaVectors, belief: Floats) -> tuple[int, float]:
     """Return the best vector at a belief, and its value."""
-    scores = vectors.scores[: vectors.count[0]]
+    scores = vectors.scores[: vectors.length[0]]
     expect(pomdp, belief, vectors.values, scores)
     best = argmax(scores)
     pomdp.work[0] += 0.6 * len(scores)
@@ -143,11 +143,11 @@ def back_up_lower(
             break
         ceilings[action], q_value = -np.inf, predict(pomdp, belief, action)
         for observation in range(pomdp.action_starts[action], pomdp.action_starts[action + 1]):
-            future = choose_vector(pomdp, vectors, np.int64(observation), cutoff)[1]
+            future = choose_vector(pomdp, vectors, observation, cutoff)[1]
             q_value += pomdp.discount * future
         if q_value > value:
             best_action, value = action, q_value
-    new, size, starts = vectors.count[0], len(belief), pomdp.row_starts
+    new, size, starts = vectors.length[0], len(belief), pomdp.row_starts
     if best_action < 0 or new == len(vectors.actions):
         vectors.used[current] = True
         return
@@ -162,7 +162,7 @@ def back_up_lower(
         for entry in range(starts[row], starts[row + 1]):
             future += pomdp.probabilities[entry] * pomdp.joint[pomdp.arrivals[entry]]
         vectors.values[state, new] = pomdp.rewards[best_action, state] + pomdp.discount * future
-    vectors.actions[new], vectors.used[new], vectors.count[0] = best_action, True, new + 1
+    vectors.actions[new], vectors.used[new], vectors.length[0] = best_action, True, new + 1
     entries = starts[(best_action + 1) * size] - starts[best_action * size]
     pomdp.work[0] += 100 + 6 * size + 3 * (last - first) + 0.7 * entries
 

@@ -20,7 +20,7 @@ from unifilar._machines.planners.solver.sparse_pomdp import SparsePomdp, predict
 # The default precision is relative to the value. Exact solutions are relative to the rewards.
 _RELATIVE_PRECISION, _EXACT_TOLERANCE = 2e-5, 1e-9
 # Value iteration on known states may always do this much work, since it has no cheap substitute.
-_MIN_EXACT_WORK = 3e9
+_MIN_EXACT_WORK, _PENALTY_WORK = 3e9, 3e8
 _FIRST_ROUND_WORK, _ROUND_GROWTH = 1e6, 1.6
 # Certification gets this share of a round, and more if its controller had too few nodes.
 _CERTIFICATION_SHARE, _WIDER_CERTIFICATION_SHARE = 0.3, 0.6
@@ -54,7 +54,7 @@ def solve_pomdp(
     is_observable = pomdp.has_observable_state
     if is_observable:
         budget = Budget(pomdp.work, max(budget.limit, _MIN_EXACT_WORK), math.inf)
-    pomdp = _penalise_untried(pomdp, tried, scale, budget.share(0.1))
+    pomdp = _penalise_untried(pomdp, tried, scale)
     if not is_observable:
         return _Search(pomdp, scale, budget, precision).run()
     # Learning the state one step late is then no help, so the fast informed bound is exact.
@@ -64,9 +64,7 @@ def solve_pomdp(
     return Solution(values, np.arange(len(pomdp.rewards)), value, value + width)
 
 
-def _penalise_untried(
-    pomdp: SparsePomdp, tried: Bools, scale: float, budget: Budget
-) -> SparsePomdp:
+def _penalise_untried(pomdp: SparsePomdp, tried: Bools, scale: float) -> SparsePomdp:
     """Give an untried action a reward below 0, and below the worst return from its state.
 
     A state in which nothing was tried keeps the value 0, as it does in value iteration.
@@ -75,9 +73,11 @@ def _penalise_untried(
     if not untried.any():
         return pomdp
     # With an observation for each arrival, this is the problem of losing most with a known state.
-    separate = np.arange(len(pomdp.targets), dtype=np.uint32)
+    separate = np.arange(len(pomdp.targets))
     reversed_pomdp = pomdp._replace(rewards=-pomdp.rewards, observations=separate)
     tolerance = 0.1 * (1 - pomdp.discount) * scale
+    # The budget is fixed, so that the problem to be solved does not depend on the caller's effort.
+    budget = Budget(pomdp.work, _PENALTY_WORK, math.inf)
     losses = compute_informed_bound(reversed_pomdp, tolerance, budget).upper.max(axis=1)
     return pomdp._replace(rewards=np.where(untried, -np.maximum(losses, 0) - scale, pomdp.rewards))
 

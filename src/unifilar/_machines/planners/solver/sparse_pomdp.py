@@ -105,9 +105,9 @@ def build_sparse_pomdp(
         # Unsigned indices spare the compiled loops a test for negative ones.
         arrivals=(entry_keys % count).astype(np.uint32),
         probabilities=np.bincount(entries, probabilities[continues]).astype(float),
-        action_starts=_find_starts(observation_keys // len(symbols), len(actions) + 1),
+        action_starts=np.searchsorted(observation_keys // len(symbols), range(len(actions) + 2)),
         observation_starts=_find_starts(observations, len(observation_keys)),
-        observations=observations.astype(np.uint32),
+        observations=observations,
         targets=(arrival_keys % size).astype(np.uint32),
         discount=float(discount),
         joint=np.zeros(count),
@@ -122,10 +122,10 @@ def _list_transitions(
     """Return the source and the probability of each transition, including inherited ones."""
     if not has_backoff(model):
         return ((t.source, t.probability, t) for t in model.transitions)
-    if (count := count_expanded_transitions(model)) > limits.MAX_MODEL_OUTCOMES:
+    if (count := count_expanded_transitions(model)) > limits.MAX_PLANNED_TRANSITIONS:
         raise InputError(
             f"A plan needs all {count:,} transitions of the generator to be listed, and the limit "
-            f"is {limits.MAX_MODEL_OUTCOMES:,}. Use the run's machine.json instead."
+            f"is {limits.MAX_PLANNED_TRANSITIONS:,}. Use the run's machine.json instead."
         )
     table = BackoffTable(model)
     return (
@@ -169,7 +169,7 @@ def predict_start(pomdp: SparsePomdp) -> int:
     action, size = pomdp.rewards.shape
     for entry in range(pomdp.row_starts[action * size], len(pomdp.arrivals)):
         pomdp.joint[pomdp.arrivals[entry]] = pomdp.probabilities[entry]
-    return action
+    return int(action)
 
 
 @jit

@@ -4,8 +4,6 @@ In each function, `path` is scratch space with shape (depth, states), and `unifo
 random numbers of each step. Its length limits the depth.
 """
 
-import numpy as np
-
 from unifilar._core import Floats
 from unifilar._core.compilation import jit
 from unifilar._machines.planners.solver.lower_bound import (
@@ -53,14 +51,14 @@ def walk_by_gap(
         first, last = pomdp.action_starts[action], pomdp.action_starts[action + 1]
         total, belief = 0.0, path[depth]
         for observation in range(first, last):
-            probability = condition(pomdp, np.int64(observation), belief)
+            probability = condition(pomdp, observation, belief)
             if probability > 0:
-                _, lower = choose_vector(pomdp, vectors, np.int64(observation), cutoff)
+                _, lower = choose_vector(pomdp, vectors, observation, cutoff)
                 total += max(0.0, bound.values[observation] - lower - probability * target_gap)
             bound.values[observation] = total
         if total == 0:
             break
-        chosen = np.int64(first)
+        chosen = first
         while chosen + 1 < last and bound.values[chosen] <= uniforms[depth] * total:
             chosen += 1
         condition(pomdp, chosen, belief)
@@ -96,11 +94,11 @@ def walk_by_policy(
         for entry in range(pomdp.row_starts[row], pomdp.row_starts[row + 1]):
             remaining -= pomdp.probabilities[entry]
             if remaining < 0:
-                arrival = np.int64(pomdp.arrivals[entry])
+                arrival = pomdp.arrivals[entry]
                 break
-        if arrival < 0 or not condition(pomdp, np.int64(pomdp.observations[arrival]), path[depth]):
+        if arrival < 0 or not condition(pomdp, pomdp.observations[arrival], path[depth]):
             return depth
-        state = np.int64(pomdp.targets[arrival])
+        state = pomdp.targets[arrival]
         if uniforms[depth, 1] < epsilon:
             action = int(uniforms[depth, 2] * len(pomdp.rewards))
         elif uniforms[depth, 2] < guidance:

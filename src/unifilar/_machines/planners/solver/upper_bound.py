@@ -33,7 +33,7 @@ class Sawtooth(NamedTuple):
         starts: Where each point's entries begin. The first entry is that of its likeliest state.
         states: The state of each entry.
         inverses: The reciprocal of each entry's probability.
-        count: The number of points, with shape (1,).
+        length: The number of points, with shape (1,).
         posterior: Scratch space, with shape (states,).
         values: The output of `back_up_upper`: each observation's bound times its probability.
     """
@@ -46,7 +46,7 @@ class Sawtooth(NamedTuple):
     starts: Ints
     states: Ints
     inverses: Floats
-    count: Ints
+    length: Ints
     posterior: Floats
     values: Floats
 
@@ -62,7 +62,7 @@ def make_sawtooth(pomdp: SparsePomdp, informed: Floats) -> Sawtooth:
         starts=np.zeros(1, np.int64),
         states=np.zeros(0, np.uint32),
         inverses=np.zeros(0),
-        count=np.array([0]),
+        length=np.array([0]),
         posterior=np.zeros(len(informed)),
         values=np.zeros(len(pomdp.observation_starts) - 1),
     )
@@ -70,7 +70,7 @@ def make_sawtooth(pomdp: SparsePomdp, informed: Floats) -> Sawtooth:
 
 def is_full(bound: Sawtooth) -> bool:
     """Return whether the next point may not fit."""
-    count = int(bound.count[0])
+    count = int(bound.length[0])
     return count == len(bound.drops) or bound.starts[count] + len(bound.corners) > len(bound.states)
 
 
@@ -80,7 +80,7 @@ def rebuild(pomdp: SparsePomdp, bound: Sawtooth, max_entries: int) -> Sawtooth:
     If the points have too many entries, the oldest ones are left out.
     """
     corners = bound.informed.max(axis=1)
-    count, size = int(bound.count[0]), len(corners)
+    count, size = int(bound.length[0]), len(corners)
     lengths, end = np.diff(bound.starts[: count + 1]), bound.starts[count]
     points, states = np.repeat(np.arange(count), lengths), bound.states[:end]
     falls = (bound.corners - corners)[states] / bound.inverses[:end]
@@ -104,7 +104,7 @@ def rebuild(pomdp: SparsePomdp, bound: Sawtooth, max_entries: int) -> Sawtooth:
         starts=np.append(starts, np.zeros(room, np.int64)),
         states=np.append(states[entries], np.zeros(entry_room, np.uint32)),
         inverses=np.append(bound.inverses[:end][entries], np.zeros(entry_room)),
-        count=np.array([count]),
+        length=np.array([count]),
     )
 
 
@@ -140,7 +140,7 @@ def look_ahead(pomdp: SparsePomdp, bound: Sawtooth, action: int, cutoff: float) 
     """
     total = 0.0
     for observation in range(pomdp.action_starts[action], pomdp.action_starts[action + 1]):
-        value = probability = condition(pomdp, np.int64(observation), bound.posterior)
+        value = probability = condition(pomdp, observation, bound.posterior)
         if probability > 0:
             value *= interpolate(pomdp, bound, bound.posterior, probability > cutoff)
         bound.values[observation] = value
@@ -191,7 +191,7 @@ def add_point(
     pomdp: SparsePomdp, bound: Sawtooth, belief: Floats, value: float, min_gain: float
 ) -> None:
     """Add a point if it lowers the bound and there is room, and remove those that it dominates."""
-    new, mode = bound.count[0], argmax(belief)
+    new, mode = bound.length[0], argmax(belief)
     first = end = bound.starts[new]
     if new == len(bound.drops) or first + len(belief) > len(bound.states):
         return
@@ -204,7 +204,7 @@ def add_point(
             bound.states[end], bound.inverses[end] = state, 1 / belief[state]
             drop += belief[state] * bound.corners[state]
             end += 1
-    bound.starts[new + 1], bound.drops[new], bound.count[0] = end, drop, new + 1
+    bound.starts[new + 1], bound.drops[new], bound.length[0] = end, drop, new + 1
     point, previous, work = bound.heads[mode], new, 3.0 * len(belief)
     bound.heads[mode], bound.successors[new] = new, point
     while point != _NONE:
