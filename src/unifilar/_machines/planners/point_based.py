@@ -20,7 +20,7 @@ from unifilar._data import (
 )
 from unifilar._machines.emissions.discretisation import discretise_emissions
 from unifilar._machines.planners.dijkstra import NO_ACTIONS_MESSAGE
-from unifilar._machines.planners.solver.budget import Budget
+from unifilar._machines.planners.solver.budget import WorkBudget
 from unifilar._machines.planners.solver.search import solve_pomdp
 from unifilar._machines.planners.solver.sparse_pomdp import build_sparse_pomdp
 
@@ -103,7 +103,7 @@ def plan_on_beliefs(
             )
         model = discretise_emissions(model)
     pomdp, tried = build_sparse_pomdp(model, actions, discount, hide_rewards)
-    budget = Budget(pomdp.work, effort * 1e9, deadline)
+    budget = WorkBudget(pomdp.work, effort * 1e9, deadline)
     solution = solve_pomdp(pomdp, tried, budget, precision)
     names = [actions[index] for index in solution.actions]
     return BeliefPlan(solution.values.T.copy(), names, solution.lower, solution.upper)

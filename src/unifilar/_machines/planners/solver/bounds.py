@@ -7,7 +7,7 @@ import numpy as np
 
 from unifilar._core import Floats, Ints
 from unifilar._machines.planners.solver import lower_bound, trials, upper_bound
-from unifilar._machines.planners.solver.budget import CALL_WORK, Budget
+from unifilar._machines.planners.solver.budget import CALL_WORK, WorkBudget
 from unifilar._machines.planners.solver.sparse_pomdp import SparsePomdp, predict_start
 
 # These are the kinds of trial, and their shares of the work when each bound is favoured.
@@ -19,7 +19,7 @@ _MAX_CELLS = 8_000_000
 _MIN_DEPTH, _MAX_DEPTH, _SAMPLING_DEPTH = 20, 2_000, 50
 
 
-class Bounds:
+class ValueBounds:
     """Alpha vectors below the optimal value function, and a sawtooth function above it.
 
     Args:
@@ -68,7 +68,7 @@ class Bounds:
         new.recent[:] = old.recent
         self._update()
 
-    def improve(self, budget: Budget, tolerance: float, *, favour_upper: bool) -> None:
+    def improve(self, budget: WorkBudget, tolerance: float, *, favour_upper: bool) -> None:
         """Run each kind of trial for its share of the budget, or until the gap is this narrow."""
         shares, work = _UPPER_SHARES if favour_upper else _LOWER_SHARES, self._pomdp.work
         spent, trial_work = [0.0] * len(shares), budget.remaining / 10

@@ -9,7 +9,7 @@ from unifilar._core import Floats
 CALL_WORK, COPY_WORK = 30_000.0, 6.0
 
 
-class Budget(NamedTuple):
+class WorkBudget(NamedTuple):
     """A limit on a counter of work, in nanoseconds of a nominal core, and a deadline."""
 
     counter: Floats
@@ -22,12 +22,12 @@ class Budget(NamedTuple):
         left = self.limit - float(self.counter[0])
         return max(0.0, left) if time.monotonic() < self.deadline else 0.0
 
-    def share(self, fraction: float) -> "Budget":
+    def share(self, fraction: float) -> "WorkBudget":
         """Return a budget with this fraction of the remaining work, and of the remaining time."""
         now = time.monotonic()
         limit = float(self.counter[0]) + fraction * self.remaining
-        return Budget(self.counter, limit, now + fraction * (self.deadline - now))
+        return WorkBudget(self.counter, limit, now + fraction * (self.deadline - now))
 
-    def at_most(self, work: float) -> "Budget":
+    def at_most(self, work: float) -> "WorkBudget":
         """Return a budget that also ends after this much more work."""
         return self._replace(limit=min(self.limit, float(self.counter[0]) + work))

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._core import Floats, Ints
-from unifilar._core.compilation import jit
-from unifilar._machines.planners.solver.budget import CALL_WORK, Budget
+from unifilar._core import Floats, Ints, jit
+from unifilar._machines.planners.solver.budget import CALL_WORK, WorkBudget
 from unifilar._machines.planners.solver.fixed_points import evaluate_controller
 from unifilar._machines.planners.solver.lower_bound import (
     AlphaVectors,
@@ -91,7 +90,7 @@ def certify(
     max_nodes: int,
     cutoff: float,
     tolerance: float,
-    budget: Budget,
+    budget: WorkBudget,
     *,
     copies: int = 0,
     entries: Ints | None = None,

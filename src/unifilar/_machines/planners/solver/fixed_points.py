@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._core import Floats, Ints
-from unifilar._core.compilation import jit
-from unifilar._machines.planners.solver.budget import CALL_WORK, Budget
+from unifilar._core import Floats, Ints, jit
+from unifilar._machines.planners.solver.budget import CALL_WORK, WorkBudget
 from unifilar._machines.planners.solver.sparse_pomdp import SparsePomdp
 
 # The values are extrapolated after this many sweeps, which most short periods divide.
@@ -33,7 +32,7 @@ class Bracket(NamedTuple):
         return self.lower + self.width
 
 
-def compute_informed_bound(pomdp: SparsePomdp, tolerance: float, budget: Budget) -> Bracket:
+def compute_informed_bound(pomdp: SparsePomdp, tolerance: float, budget: WorkBudget) -> Bracket:
     """Return the Q values of the fast informed bound (Hauskrecht, 2000), one column per action.
 
     They are the optimal values for an agent that learns each state one step late.
@@ -43,7 +42,12 @@ def compute_informed_bound(pomdp: SparsePomdp, tolerance: float, budget: Budget)
 
 
 def evaluate_controller(
-    pomdp: SparsePomdp, actions: Ints, links: Ints, guess: Floats, tolerance: float, budget: Budget
+    pomdp: SparsePomdp,
+    actions: Ints,
+    links: Ints,
+    guess: Floats,
+    tolerance: float,
+    budget: WorkBudget,
 ) -> Bracket:
     """Return the value of each node of a finite-state controller in each state.
 
@@ -71,7 +75,7 @@ def _iterate(
     values: Floats,
     pomdp: SparsePomdp,
     tolerance: float,
-    budget: Budget,
+    budget: WorkBudget,
 ) -> Bracket:
     """Repeat sweeps that change `values` in place, and return the narrowest bracket.
 

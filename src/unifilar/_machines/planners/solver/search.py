@@ -8,8 +8,8 @@ import numpy as np
 
 from unifilar._core import Bools, Floats, Ints
 from unifilar._machines.planners.solver import lower_bound
-from unifilar._machines.planners.solver.bounds import Bounds
-from unifilar._machines.planners.solver.budget import COPY_WORK, Budget
+from unifilar._machines.planners.solver.bounds import ValueBounds
+from unifilar._machines.planners.solver.budget import COPY_WORK, WorkBudget
 from unifilar._machines.planners.solver.certification import Certificate, NodeSet, certify
 from unifilar._machines.planners.solver.fixed_points import (
     compute_informed_bound,
@@ -43,7 +43,7 @@ class Solution(NamedTuple):
 
 
 def solve_pomdp(
-    pomdp: SparsePomdp, tried: Bools, budget: Budget, precision: float | None
+    pomdp: SparsePomdp, tried: Bools, budget: WorkBudget, precision: float | None
 ) -> Solution:
     """Solve a POMDP until the gap is within the precision, or the budget is spent.
 
@@ -53,7 +53,7 @@ def solve_pomdp(
     scale = float(np.abs(pomdp.rewards).max()) or 1.0
     is_observable = pomdp.has_observable_state
     if is_observable:
-        budget = Budget(pomdp.work, max(budget.limit, _MIN_EXACT_WORK), math.inf)
+        budget = WorkBudget(pomdp.work, max(budget.limit, _MIN_EXACT_WORK), math.inf)
     pomdp = _penalise_untried(pomdp, tried, scale)
     if not is_observable:
         return _Search(pomdp, scale, budget, precision).run()
@@ -77,7 +77,7 @@ def _penalise_untried(pomdp: SparsePomdp, tried: Bools, scale: float) -> SparseP
     reversed_pomdp = pomdp._replace(rewards=-pomdp.rewards, observations=separate)
     tolerance = 0.1 * (1 - pomdp.discount) * scale
     # The budget is fixed, so that the problem to be solved does not depend on the caller's effort.
-    budget = Budget(pomdp.work, _PENALTY_WORK, math.inf)
+    budget = WorkBudget(pomdp.work, _PENALTY_WORK, math.inf)
     losses = compute_informed_bound(reversed_pomdp, tolerance, budget).upper.max(axis=1)
     return pomdp._replace(rewards=np.where(untried, -np.maximum(losses, 0) - scale, pomdp.rewards))
 
@@ -86,7 +86,7 @@ class _Search:
     """The bounds of a POMDP, and the best certified policy so far."""
 
     def __init__(
-        self, pomdp: SparsePomdp, scale: float, budget: Budget, precision: float | None
+        self, pomdp: SparsePomdp, scale: float, budget: WorkBudget, precision: float | None
     ) -> None:
         self._pomdp, self._scale, self._budget, self._precision = pomdp, scale, budget, precision
         tolerance = _EXACT_TOLERANCE * scale
@@ -99,7 +99,7 @@ class _Search:
         ).lower
         # The nodes of a larger controller cost much less each, because they share a sweep.
         self._work_per_node = (self._work - work) / len(actions) / 10
-        self._bounds = Bounds(pomdp, blind, actions, informed)
+        self._bounds = ValueBounds(pomdp, blind, actions, informed)
         self._blind = NodeSet(blind, actions, np.zeros_like(pomdp.rewards))
         self._best = Certificate(self._blind, self._bounds.lower, actions)
         self._lacks_nodes = False
@@ -158,7 +158,7 @@ class _Search:
         return max(_MIN_NODES, int(affordable))
 
     def _certify(
-        self, candidates: NodeSet, max_nodes: int, budget: Budget, **options: Any
+        self, candidates: NodeSet, max_nodes: int, budget: WorkBudget, **options: Any
     ) -> Certificate:
         work, cutoff = self._work + COPY_WORK * candidates.values.size, self._bounds.cutoff
         tolerance = max(self._tolerance / 4, 5e-4 * self._gap)
@@ -166,7 +166,7 @@ class _Search:
         self._work_per_node = (self._work - work) / max(len(result.sources), _MIN_NODES)
         return result
 
-    def _try_controllers(self, max_nodes: int, budget: Budget) -> Iterator[Certificate]:
+    def _try_controllers(self, max_nodes: int, budget: WorkBudget) -> Iterator[Certificate]:
         """Yield controllers for the search's vectors, for as long as they improve."""
         candidates = self._list_candidates()
         yield (best := self._certify(candidates, max_nodes, budget))
@@ -182,7 +182,7 @@ class _Search:
                 return
             best = result
 
-    def _improve_certificate(self, work: float, budget: Budget) -> None:
+    def _improve_certificate(self, work: float, budget: WorkBudget) -> None:
         """Certify the search's vectors, and give the best controller's values to the search."""
         if self._bounds.lower <= self._best.value + self._tolerance / 4:
             return

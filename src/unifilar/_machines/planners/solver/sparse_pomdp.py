@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._core import Bools, Floats, InputError, Ints, limits
-from unifilar._core.compilation import jit
+from unifilar._core import Bools, Floats, InputError, Ints, jit, limits
 from unifilar._data import (
     BackoffTable,
     Transducer,

@@ -4,8 +4,7 @@ In each function, `path` is scratch space with shape (depth, states), and `unifo
 random numbers of each step. Its length limits the depth.
 """
 
-from unifilar._core import Floats
-from unifilar._core.compilation import jit
+from unifilar._core import Floats, jit
 from unifilar._machines.planners.solver.lower_bound import (
     AlphaVectors,
     back_up_lower,

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._core import Floats, Ints
-from unifilar._core.compilation import jit
+from unifilar._core import Floats, Ints, jit
 from unifilar._machines.planners.solver.sparse_pomdp import (
     SparsePomdp,
     argmax,
