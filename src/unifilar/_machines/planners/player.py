@@ -101,7 +101,7 @@ class PolicyPlayer:
         weights = self._weigh_actions(allowed)
         self.acted_at_random = not weights
         if not weights:
-            return str(allowed[self._rng.integers(len(allowed))])
+            return str(allowed[int(self._rng.integers(len(allowed)))])
         if len(weights) == 1:
             return next(iter(weights))
         shares = np.array(list(weights.values()))

@@ -179,7 +179,7 @@ def bound_return(
 
     def solve(model: Transducer) -> float:
         values = value_iteration(model, discount).values
-        return round_float_error(start_distribution(model) @ values)
+        return round_float_error(float(start_distribution(model) @ values))
 
     is_optimal = policy.method == "value_iteration" and policy.value is not None
     upper, rows = policy.value if is_optimal else solve(machine), group_transitions(machine)
