@@ -11,25 +11,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unifilar._core import make_rng
+from unifilar._core import Bools, limits, make_rng
 from unifilar._data import Episodes, Perception, SymbolisedEpisodes
 from unifilar._envs import TokenPolicy
+from unifilar._learning.diagnostics.losses import cross_validate_machine
 from unifilar._learning.exploration import (
     CountBasedExplorer,
     RepeatedActionPolicy,
     fit_draft_machine,
 )
 from unifilar._learning.optimism import PlanFollower, plan_draft
-from unifilar._learning.pomdp.growth import PomdpSearch, ScoredPomdp
+from unifilar._learning.pomdp.growth import PomdpSearch, ScoredPomdp, is_affordable
+from unifilar._learning.pomdp.model import PomdpCounts, count_transitions
 from unifilar._machines import Machine, StateFilter, run_filter
 
 NUM_ROUNDS = 5
-# The plan takes the first share of a round's steps while a machine explains the data, since such a
-# machine needs coverage to be exact. It takes the second once hidden states predict better.
-_PLAN_SHARES = (0.1, 0.8)
+# The plans take these shares of a round's steps. An exact machine needs coverage, so they take
+# little while the draft machine explains the data, and more while the draft's state is known.
+_SHARE_IF_MACHINE, _SHARE_IF_CERTAIN, _SHARE_IF_UNCERTAIN = 0.1, 0.4, 0.8
 # Hidden states must gain this many bits per step over the draft machine.
 _MIN_HIDDEN_GAIN_BITS = 0.01
-_VALIDATION_PERIOD, _MIN_EPISODES, _MIN_STATES = 10, 20, 2
+_VALIDATION_PERIOD, _MIN_EPISODES = 10, 20
 # Each round may do this much work on the model, which takes a few seconds.
 _MAX_WORK, _MAX_WORK_PER_STEP = 4e9, 15e3
 # The optimistic plan is played with each of these probabilities of a random action.
@@ -68,7 +70,7 @@ class RoundPlanner:
         self._seconds = math.inf if seconds is None else seconds / 2 / NUM_ROUNDS
         self._draft: ScoredPomdp | None = None
         self._perception: Perception | None = None
-        self._has_hidden_states = False
+        self._share = _SHARE_IF_MACHINE
 
     def choose_policies(self, symbolised: SymbolisedEpisodes, round_: int) -> RoundPolicies:
         """Fit the drafts to the data so far, and return the policies for the next round."""
@@ -83,7 +85,7 @@ class RoundPlanner:
         if symbolised.perception != self._perception:
             self._draft, self._perception = None, symbolised.perception
         followers = self._plan(episodes, machine)
-        return RoundPolicies(explorer, followers, _PLAN_SHARES[self._has_hidden_states])
+        return RoundPolicies(explorer, followers, self._share)
 
     def _plan(self, episodes: Episodes, machine: Machine | None) -> list[PlanFollower]:
         """Return the policies that follow a plan, or none if there is nothing to plan yet."""
@@ -91,32 +93,40 @@ class RoundPlanner:
         has_goal = len(rewards) > 1 and any(reward for reward, _ in rewards)
         if not has_goal or episodes.num_episodes < _MIN_EPISODES or episodes.starts_midway:
             return []
-        validation = episodes.episode_ids % _VALIDATION_PERIOD == 0
-        search, start = PomdpSearch(episodes, validation, self._rng), time.monotonic()
-        if search.max_states < _MIN_STATES or not (validation & ~episodes.is_start).any():
+        if (model := self._fit(episodes, machine)) is None:
             return []
-        draft = self._fit(search, episodes, machine, start + self._seconds / 2)
-        model, actions = draft.model, self._actions
-        best, optimistic = plan_draft(model, actions, self._discount, self._seconds / 2)
+        best, optimistic = plan_draft(model, self._actions, self._discount, self._seconds / 2)
         plans = [(best, 0.0), *((optimistic, epsilon) for epsilon in _EPSILONS)]
-        return [PlanFollower(model, plan, actions, epsilon, self._rng) for plan, epsilon in plans]
+        return [
+            PlanFollower(model, plan, self._actions, epsilon, self._rng) for plan, epsilon in plans
+        ]
 
-    def _fit(
-        self, search: PomdpSearch, episodes: Episodes, machine: Machine | None, deadline: float
-    ) -> ScoredPomdp:
+    def _fit(self, episodes: Episodes, machine: Machine | None) -> PomdpCounts | None:
         """Return the draft machine as a POMDP, unless a model with hidden states is better."""
-        simple, self._has_hidden_states = None, False
-        if machine is not None and len(machine.states) <= search.max_states:
-            simple = search.start_from_states(run_filter(StateFilter(machine), episodes).states)
-            if simple.loss < _MIN_HIDDEN_GAIN_BITS:
-                return simple
+        validation, machine_loss = episodes.episode_ids % _VALIDATION_PERIOD == 0, math.inf
+        self._share = _SHARE_IF_MACHINE
+        if not (validation & ~episodes.is_start).any():
+            return None
+        if machine is not None:
+            states = run_filter(StateFilter(machine), episodes).states.clip(min=0)
+            machine_loss = float(cross_validate_machine(episodes, states, [validation]).mean())
+        if machine_loss > _MIN_HIDDEN_GAIN_BITS and is_affordable(episodes):
+            self._draft = self._grow(episodes, validation)
+            if self._draft.loss < machine_loss - _MIN_HIDDEN_GAIN_BITS:
+                self._share = _SHARE_IF_CERTAIN if self._draft.is_certain else _SHARE_IF_UNCERTAIN
+                return self._draft.model
+        if (
+            machine is None
+            or len(machine.states) * len(episodes.alphabet) > limits.MAX_HIDDEN_CELLS
+        ):
+            return None
+        return count_transitions(episodes, states, [states]).fit_concentrations()
+
+    def _grow(self, episodes: Episodes, validation: Bools) -> ScoredPomdp:
+        """Continue the search for hidden states from the previous round's model."""
+        search = PomdpSearch(episodes, validation, self._rng, time.monotonic() + self._seconds / 2)
         if self._draft is None:
-            best = search.start_from_observations()
+            start = search.start_from_observations()
         else:
-            best = search.refine(self._draft.model.with_alphabet(episodes.alphabet))
-        best = search.grow(best, min(_MAX_WORK, _MAX_WORK_PER_STEP * len(episodes)), deadline)
-        self._draft = best
-        if simple is not None and simple.loss < best.loss + _MIN_HIDDEN_GAIN_BITS:
-            return simple
-        self._has_hidden_states = best.loss > _MIN_HIDDEN_GAIN_BITS
-        return best
+            start = search.refine(self._draft.model.with_alphabet(episodes.alphabet))
+        return search.grow(start, min(_MAX_WORK, _MAX_WORK_PER_STEP * len(episodes)))

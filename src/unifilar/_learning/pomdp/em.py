@@ -1,5 +1,7 @@
 """Expectation-maximisation for a sparse POMDP."""
 
+import math
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -37,11 +39,12 @@ class SparseEm:
     """Fits and evaluates sparse POMDPs on one set of episodes.
 
     Attributes:
+        deadline: The ``time.monotonic`` time after which no more batches are drawn.
         work: A rough count of the operations so far, by which fitting limits its effort.
     """
 
-    def __init__(self, episodes: Episodes) -> None:
-        self._episodes, self.work = episodes, 0.0
+    def __init__(self, episodes: Episodes, deadline: float = math.inf) -> None:
+        self._episodes, self.deadline, self.work = episodes, deadline, 0.0
 
     def run_batch(self, model: PomdpCounts, iterations: int = 1) -> PomdpCounts:
         """Improve a model by ordinary EM over all of the episodes."""
@@ -54,8 +57,7 @@ class SparseEm:
         self, model: PomdpCounts, updates: int, batch_size: int, rng: np.random.Generator
     ) -> PomdpCounts:
         """Improve a model by stepwise EM (Liang and Klein, 2009) on random batches."""
-        for _ in range(updates):
-            tokens = self._sample(batch_size, rng)
+        for tokens in self._draw_batches(updates, batch_size, rng):
             edges, counts, emissions = self._expect(model, tokens)
             scale = len(self._episodes) / len(tokens)
             step = 1 if scale == 1 else _STEP_SIZE
@@ -75,8 +77,7 @@ class SparseEm:
         """
         rows, (first_decay, second_decay) = model.edge_rows, _ADAM_DECAYS
         mean, square = np.zeros((2, len(rows)))
-        for update in range(1, updates + 1):
-            tokens = self._sample(batch_size, rng)
+        for update, tokens in enumerate(self._draw_batches(updates, batch_size, rng), 1):
             _, counts, emissions = self._expect(model, tokens)
             counts, trials = counts[: len(rows)], model.trials.ravel()[rows]
             totals, probabilities = np.bincount(rows, counts)[rows], model.counts / trials
@@ -135,14 +136,20 @@ class SparseEm:
             costs -= np.bincount(states[firsts] // 2, changes, len(costs))
         return costs * len(self._episodes) / len(tokens)
 
+    def _draw_batches(self, count: int, size: int, rng: np.random.Generator) -> Iterator[Ints]:
+        for _ in range(count):
+            if time.monotonic() > self.deadline:
+                return
+            yield self._sample(size, rng)
+
     def _sample(self, size: int, rng: np.random.Generator) -> Ints:
-        """Return about ``size`` tokens of whole episodes, or all of them if there are few more."""
+        """Return about ``size`` tokens of random episodes, or all of them if there are few more."""
         tokens, boundaries = self._episodes.tokens, self._episodes.boundaries
         if 1.5 * size > len(tokens):
             return tokens
         order = rng.permutation(len(boundaries) - 1)
         order = order[: np.searchsorted(np.cumsum(np.diff(boundaries)[order]), size) + 1]
-        return np.concatenate([tokens[boundaries[i] : boundaries[i + 1]] for i in order])
+        return np.concatenate([tokens[boundaries[i] : boundaries[i + 1]][:size] for i in order])
 
     def _expect(self, model: PomdpCounts, tokens: Ints) -> tuple[Ints, Floats, Floats]:
         """Do the E step. The model's transitions come first, and then those of the escapes."""

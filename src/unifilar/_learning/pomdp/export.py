@@ -25,7 +25,8 @@ def list_transitions(
     tokens_by_event = sparse.csr_array((np.ones(len(tokens), bool), (tables.events, tokens)))
     edges, tokens = tokens_by_event[events].nonzero()
     probabilities = tables.probabilities[edges] * tables.emissions[tokens, targets[edges]]
-    kept = probabilities > min_probability
+    # There may be so many ways to start that each is improbable.
+    kept = probabilities > min_probability * np.where(tables.is_start[tokens], 1e-3, 1)
     cells = np.array([tokens, sources[edges], targets[edges]])
     return cells[:, kept], probabilities[kept].astype(float)
 

@@ -14,12 +14,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from unifilar._core import Bools, Floats, Ints, limits
+from unifilar._core import Bools, Floats, limits
 from unifilar._data import Episodes
 from unifilar._learning.diagnostics.losses import standard_error
 from unifilar._learning.pomdp.em import SparseEm
 from unifilar._learning.pomdp.export import counts_to_generator
-from unifilar._learning.pomdp.model import DEFAULT_ESCAPE_COUNT, PomdpCounts, Split, TokenLayout
+from unifilar._learning.pomdp.model import (
+    DEFAULT_ESCAPE_COUNT,
+    PomdpCounts,
+    Split,
+    count_transitions,
+)
 from unifilar._machines import Generator
 
 _SPLITS = (
@@ -34,6 +39,8 @@ _EM_UPDATES, _ADAM_UPDATES, _BATCH_SIZE, _BATCH_STEPS_PER_STATE = 24, 150, 6_000
 # Siblings stay apart if they gain this many nats for each transition that the average state has.
 _MIN_GAIN_PER_TRANSITION, _MERGE_COST_STEPS = 2.5, 60_000
 _MIN_VISITS, _MIN_STEPS_PER_STATE, _MAX_SMALL_SIZE = 2, 100, 64
+# The search uses a sample of longer data. At first, a state emits other observations this often.
+_MAX_TRAINING_LENGTH, _INITIAL_NOISE = 700_000, 0.25
 _NEGLIGIBLE_BITS = 0.0003
 _ESCAPE_COUNTS = (0.01, 0.05, 0.3, 1.0)
 # A model that is on average this sure of its state is close to a machine.
@@ -46,7 +53,7 @@ class ScoredPomdp(NamedTuple):
     Attributes:
         model: The model.
         validation_losses: Its bits on each validation step.
-        certainty: The mean probability of its likeliest state on those steps, once it is measured.
+        certainty: The mean probability of its likeliest state on those steps, once it has grown.
     """
 
     model: PomdpCounts
@@ -63,6 +70,11 @@ class ScoredPomdp(NamedTuple):
         return self.model.num_states > _MAX_SMALL_SIZE
 
     @property
+    def is_certain(self) -> bool:
+        """Whether the history nearly determines its state, as in a machine."""
+        return self.certainty >= _MIN_CERTAINTY
+
+    @property
     def suggests_machine(self) -> bool:
         """Whether its most likely states are worth trying as the states of a machine."""
         return not self.outgrows_machines
@@ -70,7 +82,7 @@ class ScoredPomdp(NamedTuple):
     @property
     def outgrows_machines(self) -> bool:
         """Whether it is unsure among so many states that no machine could list its beliefs."""
-        return self.is_large and self.certainty < _MIN_CERTAINTY
+        return self.is_large and not self.is_certain
 
     def beats(self, other: "ScoredPomdp") -> bool:
         """Return whether it predicts better by more than noise, or as well with fewer states."""
@@ -97,7 +109,12 @@ class ScoredPomdp(NamedTuple):
         return counts_to_generator(self.model)
 
 
-def find_max_states(episodes: Episodes) -> int:
+def is_affordable(episodes: Episodes) -> bool:
+    """Return whether a model may have more states than there are observations."""
+    return bool(_find_max_states(episodes) > episodes.observation_ids.max() + 1)
+
+
+def _find_max_states(episodes: Episodes) -> int:
     """Return the most states that the size of the saved generator and the amount of data allow."""
     affordable = limits.MAX_SPARSE_CELLS // len(episodes.alphabet)
     return min(limits.MAX_SPARSE_STATES, affordable, episodes.num_steps // _MIN_STEPS_PER_STATE)
@@ -106,27 +123,30 @@ def find_max_states(episodes: Episodes) -> int:
 class PomdpSearch:
     """Fits sparse POMDPs to some episodes, and scores them on the rest."""
 
-    def __init__(self, episodes: Episodes, validation: Bools, rng: np.random.Generator) -> None:
-        self._training, self._is_training = episodes.select(~validation), ~validation
-        self._trainer, self._rng = SparseEm(self._training), rng
+    def __init__(
+        self,
+        episodes: Episodes,
+        validation: Bools,
+        rng: np.random.Generator,
+        deadline: float = math.inf,
+    ) -> None:
+        training = episodes.select(~validation)
+        stride = math.ceil(len(training) / _MAX_TRAINING_LENGTH)
+        self._training = training.select(training.episode_ids % stride == 0)
+        self._trainer, self._rng = SparseEm(self._training, deadline), rng
         self._validator = SparseEm(episodes.select(validation))
         self._is_scored = ~episodes.is_start[validation]
-        self._layout, self.max_states = TokenLayout(episodes.alphabet), find_max_states(episodes)
-
-    def start_from_states(self, states: Ints) -> ScoredPomdp:
-        """Fit a model that starts from a machine's state after each token."""
-        states = states[self._is_training].clip(min=0)
-        return self.refine(self._count(states, [states], smoothing=0))
+        self._max_states = _find_max_states(episodes)
 
     def start_from_observations(self) -> ScoredPomdp:
-        """Fit a model that starts with one state for each frequent observation.
+        """Fit a model that starts with one state for each observation.
 
         Half of each step's count is a self-loop, so that EM can find that an action only senses.
         """
-        observations = self._layout.observations[self._training.tokens]
-        ranks = np.argsort(np.argsort(-np.bincount(observations), kind="stable"))
-        states = ranks[observations].clip(max=self.max_states - 1)
-        model = self._count(states, [states, np.roll(states, 1)], smoothing=0.25)
+        states = self._training.observation_ids[self._training.tokens]
+        model = count_transitions(self._training, states, [states, np.roll(states, 1)])
+        pooled = np.outer(model.emissions.sum(axis=1), model.emissions.sum(axis=0)) / len(states)
+        model = replace(model, emissions=model.emissions + _INITIAL_NOISE * pooled)
         return self.refine(self._trainer.run_stepwise(model, _EM_UPDATES, _BATCH_SIZE, self._rng))
 
     def refine(self, model: PomdpCounts) -> ScoredPomdp:
@@ -137,23 +157,19 @@ class PomdpSearch:
         trials = (self._score(replace(model, escape_count=count)) for count in _ESCAPE_COUNTS)
         return min(trials, key=lambda trial: trial.loss)
 
-    def grow(self, best: ScoredPomdp, max_work: float, deadline: float = math.inf) -> ScoredPomdp:
+    def grow(self, best: ScoredPomdp, max_work: float) -> ScoredPomdp:
         """Repeat cycles of splitting and merging, until every kind fails or the work is spent."""
         kind, failures, max_work = 0, 0, max_work + self._trainer.work
         while failures < len(_SPLITS) and best.loss > _NEGLIGIBLE_BITS:
-            if self._trainer.work > max_work or time.monotonic() > deadline:
+            if self._trainer.work > max_work or time.monotonic() > self._trainer.deadline:
                 break
             trial = self._split_and_merge(best.model, _SPLITS[kind % len(_SPLITS)])
             gain, is_better = best.loss - trial.loss, trial.beats(best)
             failures = 0 if is_better and gain > _NEGLIGIBLE_BITS else failures + 1
             kind += gain < _REPEATED_GAIN * best.loss
             best = trial if is_better else best
-        return best
-
-    def measure_certainty(self, scored: ScoredPomdp) -> ScoredPomdp:
-        """Return the model with its ``certainty``."""
-        peaks = [chunk.max(axis=1) for chunk in self._validator.iterate_beliefs(scored.model)]
-        return scored._replace(certainty=float(np.concatenate(peaks).mean()))
+        peaks = [chunk.max(axis=1) for chunk in self._validator.iterate_beliefs(best.model)]
+        return best._replace(certainty=float(np.concatenate(peaks).mean()))
 
     def _split_and_merge(self, model: PomdpCounts, split: Split) -> ScoredPomdp:
         trainer, rng = self._trainer, self._rng
@@ -166,23 +182,10 @@ class PomdpSearch:
             model = trainer.run_stepwise(model, _EM_UPDATES, batch_size, rng)
         model = trainer.run_batch(model, 1)
         costs = trainer.compute_merge_costs(model, _MERGE_COST_STEPS, rng)
-        is_affordable = np.argsort(np.argsort(-costs)) < self.max_states - len(costs)
+        is_affordable = np.argsort(np.argsort(-costs)) < self._max_states - len(costs)
         groups = np.arange(model.num_states)
         groups[1::2] -= ~is_affordable | (costs < min_gain)
         return self.refine(trainer.run_batch(model.merge(groups), 1))
-
-    def _count(self, states: Ints, targets: list[Ints], smoothing: float) -> PomdpCounts:
-        """Count a model from the state after each token. The ``targets`` share each step."""
-        layout, tokens, size = self._layout, self._training.tokens, states.max() + 1
-        emissions = np.bincount(tokens * size + states, minlength=len(layout.alphabet) * size)
-        emissions = emissions.reshape(-1, size).astype(float)
-        emissions += (
-            smoothing * np.outer(emissions.sum(axis=1), emissions.sum(axis=0)) / len(tokens)
-        )
-        edges = np.hstack([[layout.events[tokens], np.roll(states, 1), x] for x in targets])
-        return PomdpCounts.from_counts(
-            layout, edges, np.full(edges.shape[1], 1 / len(targets)), emissions
-        )
 
     def _score(self, model: PomdpCounts) -> ScoredPomdp:
         return ScoredPomdp(model, self._validator.compute_losses(model)[self._is_scored])

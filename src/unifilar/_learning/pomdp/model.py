@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from unifilar._core import Floats, Ints
-from unifilar._data import Token
+from unifilar._data import Episodes, Token
 from unifilar._learning.arrays import encode_labels
 from unifilar._learning.pomdp.inference import PomdpTables
 
@@ -215,6 +215,15 @@ class PomdpCounts:
         return self.with_counts(
             edges[:, remains], self.counts[remains], np.ascontiguousarray(emissions)
         )
+
+
+def count_transitions(episodes: Episodes, states: Ints, targets: list[Ints]) -> PomdpCounts:
+    """Count a model from the state after each token. The ``targets`` share each step equally."""
+    layout, tokens, size = TokenLayout(episodes.alphabet), episodes.tokens, int(states.max()) + 1
+    emissions = np.bincount(tokens * size + states, minlength=len(layout.alphabet) * size)
+    edges = np.hstack([[layout.events[tokens], np.roll(states, 1), x] for x in targets])
+    counts = np.full(edges.shape[1], 1 / len(targets))
+    return PomdpCounts.from_counts(layout, edges, counts, emissions.reshape(-1, size).astype(float))
 
 
 def _sum_groups(rows: Floats, groups: Ints) -> Floats:

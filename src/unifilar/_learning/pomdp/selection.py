@@ -4,7 +4,7 @@ import time
 
 from unifilar._core import Floats, make_rng
 from unifilar._learning.diagnostics.losses import standard_error
-from unifilar._learning.pomdp.growth import PomdpSearch, ScoredPomdp, find_max_states
+from unifilar._learning.pomdp.growth import PomdpSearch, ScoredPomdp, is_affordable
 from unifilar._learning.split import DataSplit
 
 # The search may do this much work: about 15 seconds, or less on a shorter log.
@@ -26,15 +26,15 @@ def select_pomdp(split: DataSplit, rival_losses: Floats, seed: int) -> ScoredPom
     is_long = len(split.folds) == 1 and split.holds_out_episodes and not episodes.starts_midway
     if (
         not is_long
-        or min(num_actions, find_max_states(episodes)) < 2
+        or num_actions < 2
+        or not is_affordable(episodes)
         or time.monotonic() > split.deadline
     ):
         return None
-    search = PomdpSearch(episodes, split.folds[0], make_rng(seed, "sparse model"))
+    search = PomdpSearch(episodes, split.folds[0], make_rng(seed, "sparse model"), split.deadline)
     max_work = min(_MAX_WORK, _MAX_WORK_PER_STEP * len(episodes))
-    best = search.grow(search.start_from_observations(), max_work, split.deadline)
-    is_better = is_clearly_better(best.validation_losses, rival_losses)
-    return search.measure_certainty(best) if is_better else None
+    best = search.grow(search.start_from_observations(), max_work)
+    return best if is_clearly_better(best.validation_losses, rival_losses) else None
 
 
 def is_clearly_better(losses: Floats, rival_losses: Floats) -> bool:
