@@ -48,11 +48,15 @@ class ControlledSystem(NamedTuple):
                 if isinstance(actor, Rule):
                     actor.state = state
                 is_first = reward is None
-                action = int(actor.begin(observation) if is_first else actor.step(observation, reward))
+                action = int(
+                    actor.begin(observation) if is_first else actor.step(observation, reward)
+                )
                 draw = cumulative[action, state].searchsorted(rng.random() * (1 - 1e-9))
                 event, target = divmod(int(draw), size)
                 reward, seen = float(self.rewards[action, event]), self.observe(action, target, rng)
-                rows.append((episode, observation, action, reward, seen, target == self.goal, state))
+                rows.append(
+                    (episode, observation, action, reward, seen, target == self.goal, state)
+                )
                 state, observation = target, seen
                 if state == self.goal:
                     break

@@ -22,6 +22,7 @@ from unifilar._machines.emissions.filtering import SeriesFilter, get_series_filt
 from unifilar._machines.emissions.history import make_memory
 from unifilar._machines.emissions.mixture import EmissionModel, RowScores
 from unifilar._machines.emissions.naming import name_by_readings, show_readings
+from unifilar._machines.emissions.sampling import draw_indices
 from unifilar._machines.emissions.series import Observations, Series, prepare_series
 from unifilar._machines.emissions.tracking import make_tracker
 from unifilar._machines.exports.fonts import Fonts, select_fonts
@@ -94,6 +95,16 @@ from unifilar._machines.monitoring.labels import (
 from unifilar._machines.monitoring.log_reader import read_log_for_model
 from unifilar._machines.monitoring.series_encoding import SeriesEncoder
 from unifilar._machines.monitoring.streams import StreamLabeller
+from unifilar._machines.planners.behaviour import (
+    CATEGORICAL_SIGNALS,
+    MAX_LOOKBACK,
+    Behaviour,
+    BehaviourSplit,
+    HistoryFeature,
+    HistoryScanner,
+    SparseBeliefs,
+    Vocabulary,
+)
 from unifilar._machines.planners.controllers.drawing import (
     ControllerFormat,
     DrawnEdge,

@@ -16,7 +16,9 @@ from unifilar._data import Outcome, Transducer, Transition, get_outcome, group_t
 from unifilar._machines.grouping import group_by
 from unifilar._machines.structure.markov_chain import start_distribution
 
-PolicyMethod = Literal["dijkstra", "value_iteration", "point_based", "dqn"]
+PolicyMethod = Literal[
+    "dijkstra", "value_iteration", "point_based", "dqn", "supported_plan", "behaviour_cloning"
+]
 
 # A step of a plan costs minus the logarithm of its probability, plus this constant, so that the
 # shortest of several equally probable plans wins.

@@ -94,6 +94,11 @@ class _HiddenWalk(OutcomeWalk):
         if any(start.observation is not None for start in generator.start):
             weights = weights * _average(samples.first)[state]
         self.start = _make_position(weights, state)
+        self._symbols, self._vectors = find_typical_observations(generator)
+
+    def observe(self, state: int, token: Token | None) -> tuple[Token, Floats | None]:
+        token = token or make_start_token(None)
+        return token._replace(observation=self._symbols[state]), self._vectors[state]
 
     def predict(self, position: SearchPosition, action: str) -> dict[Outcome, float]:
         return {

@@ -9,6 +9,7 @@ import numpy as np
 from unifilar._data import Token, Transducer, list_actions
 from unifilar._machines.inference.filters import Belief, most_likely_state
 from unifilar._machines.monitoring.series_encoding import MeasuredToken, get_model_encoder
+from unifilar._machines.planners.behaviour import BehaviourState, BehaviourTracker
 from unifilar._machines.planners.policy import ModelPolicy
 from unifilar._machines.planners.recovery import FlaggingTracker, StepFlag, make_recovering_tracker
 from unifilar._machines.structure.hidden_rewards import drop_rewards
@@ -52,6 +53,8 @@ class PolicyPlayer:
         self.acted_at_random = False
         # For each recent step, this holds the state and the token if the step was ruled out.
         self._failures = deque[tuple[int, Token] | None](maxlen=_STUCK_WINDOW)
+        self._behaviour = policy.behaviour and BehaviourTracker(policy.behaviour)
+        self._history: BehaviourState | None = None
 
     @property
     def belief(self) -> Belief:
@@ -68,18 +71,21 @@ class PolicyPlayer:
         if raw.is_start and raw.observation is not None:
             self._encoder.check_dimension(0 if vector is None else np.size(vector))
         raw = self._hide_reward(raw)
-        return self._observe_encoded(self._encoder.encode_measured(raw, vector), raw)
+        return self._observe_encoded(self._encoder.encode_measured(raw, vector), raw, vector)
 
     def read(self, action: str | None, observation: Any, reward: float) -> Token:
         """Read a step in the forms that `Filter.step` takes. Without an action, it is a start."""
         raw = self._hide_reward(Token(action, None, reward, is_start=action is None))
         token = self._encoder.encode_step(action, observation, raw.reward, False, raw.is_start)
-        return self._observe_encoded(token, raw)
+        return self._observe_encoded(token, raw, observation)
 
-    def observe(self, token: Token) -> None:
-        """Read one of the model's own tokens."""
+    def observe(self, token: Token, vector: Any = None) -> None:
+        """Read one of the model's own tokens, with the measurements that it was cut from, if any."""
         token, belief = self._hide_reward(token), self.belief
         self._tracker.advance(token, token.vector if isinstance(token, MeasuredToken) else None)
+        if self._behaviour is not None:
+            vector = token.vector if isinstance(token, MeasuredToken) else vector
+            self._history = self._behaviour.advance(self._history, token, vector, self.belief)
         if token.is_start:
             self._failures.clear()
         failed = self.flag == "ruled out"
@@ -110,17 +116,20 @@ class PolicyPlayer:
     def _weigh_actions(self, allowed: Sequence[str | None]) -> Mapping[str, float]:
         """Return the policy's probabilities of the allowed actions, or nothing if it is stuck."""
         latest = self._failures[-1] if self._failures else None
-        if latest is not None and self._failures.count(latest) >= _STUCK_REPEATS:
-            return {}
-        weights = self.policy.probabilities(self.belief)
+        is_stuck = latest is not None and self._failures.count(latest) >= _STUCK_REPEATS
+        if self._behaviour is not None and self._history is not None:
+            planned = None if is_stuck else self.policy.action(self.belief)
+            weights = self._behaviour.probabilities(self._history, planned)
+        else:
+            weights = {} if is_stuck else self.policy.probabilities(self.belief)
         return {action: p for action, p in weights.items() if p > 0 and action in allowed}
 
     def _hide_reward(self, token: Token) -> Token:
         return token._replace(reward=0.0) if self.hides_rewards and token.reward else token
 
-    def _observe_encoded(self, token: Token, raw: Token) -> Token:
+    def _observe_encoded(self, token: Token, raw: Token, vector: Any) -> Token:
         if token.is_gap and not raw.is_start:
             # Only the observation is missing, and the action and the reward still tell something.
             token = self._encoder.encode_measured(raw._replace(observation=None), None)
-        self.observe(token)
+        self.observe(token, vector)
         return token

@@ -13,6 +13,7 @@ from pydantic import Field, field_serializer
 from unifilar._core import Floats, InputError, Record, round_float_error
 from unifilar._data import Transducer, group_transitions, has_observable_state, is_unifilar
 from unifilar._machines.inference.filters import Belief, most_likely_state
+from unifilar._machines.planners.behaviour import Behaviour
 from unifilar._machines.planners.dijkstra import (
     PolicyMethod,
     dijkstra_routes,
@@ -47,6 +48,10 @@ class ModelPolicy(Record):
     """If this is true, the belief is filtered without the rewards."""
     on_machine: bool = Field(default=False, exclude_if=lambda value: not value)
     """If this is true, the vectors are over the machine's states, and not the generator's."""
+    behaviour: Behaviour | None = Field(default=None, exclude_if=lambda value: value is None)
+    """A policy from a log falls back on this, wherever the log does not support the action above.
+    It depends on the history, so only a `PolicyPlayer` gives such a policy's real action. A clone
+    of the behaviour has no `actions`."""
 
     @field_serializer("version")
     def _write_version(self, _: int) -> Literal[1, 2]:
@@ -85,6 +90,8 @@ class ModelPolicy(Record):
 
     def action(self, belief: Belief) -> str | None:
         """Return the action for a belief, or None if any action will do."""
+        if not self.actions:
+            return None
         if self.vectors is None:
             acting = {state: p for state, p in belief.items() if self.actions[state] is not None}
             return self.actions[most_likely_state(acting or belief)]
