@@ -23,6 +23,7 @@ from unifilar._machines import DEFAULT_FALSE_ALARM_RATE
 from unifilar._probing import ProbedPolicy, ProbeSettings, SequenceOptions
 from unifilar._runs import Resources, RunRequest, load_request
 from unifilar_cli.compare import compare
+from unifilar_cli.evaluate import evaluate
 from unifilar_cli.local import import_rl_packages, run_locally
 from unifilar_cli.options import (
     Column,
@@ -343,6 +344,7 @@ def label(
 
 
 app.command()(compare)
+app.command()(evaluate)
 
 
 @app.command()

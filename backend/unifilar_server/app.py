@@ -24,6 +24,7 @@ from unifilar_server.routes import (
     exports,
     labels,
     machines,
+    policy_evaluations,
     presets,
     records,
     runs,
@@ -74,6 +75,7 @@ def create_app(settings: Settings, *, names: Sequence[str] = ()) -> FastAPI:
         states,
         distances,
         comparisons,
+        policy_evaluations,
         exports,
         labels,
     )

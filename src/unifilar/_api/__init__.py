@@ -5,6 +5,7 @@ from unifilar._api.comparison import LogComparison, compare
 from unifilar._api.features import CausalFeatures, invariance
 from unifilar._api.learned import Learned
 from unifilar._api.learning import learn
+from unifilar._api.policy_evaluation import PolicyEvaluation, evaluate_policy
 from unifilar._api.probing import Probe, probe
 from unifilar._api.representation import misa
 from unifilar._api.runs import Run, run

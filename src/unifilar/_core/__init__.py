@@ -22,6 +22,7 @@ from unifilar._core.events import (
     Progress,
     RunFinished,
     Stage,
+    run_stage,
 )
 from unifilar._core.figures import (
     FigureRow,

@@ -57,3 +57,13 @@ Events = Iterator[Event]
 StageResult = TypeVar("StageResult")
 # One stage of a run. It yields events and returns a value: `value = yield from stage()`.
 Stage = Generator[Event, None, StageResult]
+
+
+def run_stage(stage: Stage[StageResult]) -> StageResult:
+    """Run a stage to its end, discard its events, and return its value."""
+    while True:
+        try:
+            next(stage)
+        except StopIteration as stop:
+            result: StageResult = stop.value
+            return result

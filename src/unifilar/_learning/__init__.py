@@ -16,6 +16,8 @@ from unifilar._learning.exploration import (
 from unifilar._learning.figures import describe_machine_result, summarise_machine
 from unifilar._learning.final_models import FitResult
 from unifilar._learning.hmm.export import BeliefMap
+from unifilar._learning.log_policies import attach_offline_policy, evaluate_user_policy
+from unifilar._learning.offline.result import PolicyEvaluationResult
 from unifilar._learning.pipeline import fit_belief_model, fit_machine, learn_machine
 from unifilar._learning.presets import MACHINE_PRESETS
 from unifilar._learning.registry import (

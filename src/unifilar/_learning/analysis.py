@@ -64,12 +64,14 @@ class LearningOutput(NamedTuple):
 
     ``result`` has no recommended policy yet. The caller chooses one of ``policies``, by playing
     them if it has an environment, and passes it to ``attach_policy``. The default is the first.
+    If the data was a log, ``log`` holds the part of it that ``episodes`` symbolises.
     """
 
     result: Result
     episodes: Episodes
     fit: FitResult
     policies: list[ModelPolicy]
+    log: RawEpisodes | None = None
 
 
 def analyse_model(
@@ -137,7 +139,8 @@ def analyse_model(
         device=device,
         **source_fields,
     )
-    return LearningOutput(result, episodes, fit, policies)
+    log = data.source if isinstance(data.source, RawEpisodes) else None
+    return LearningOutput(result, episodes, fit, policies, log)
 
 
 def attach_policy(

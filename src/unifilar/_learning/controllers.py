@@ -103,7 +103,10 @@ def read_policy(files: Mapping[str, bytes]) -> tuple[ModelPolicy, Transducer]:
     else:
         model = parse_machine(files[file_names.MACHINE])
     rows = [policy.actions] if policy.vectors is None else policy.vectors
-    if {len(row) for row in rows} != {len(model.states)}:
+    if behaviour := policy.behaviour:
+        # A copy of the logged behaviour has no plan of its own.
+        rows = [row for row in (*rows, behaviour.state_counts) if row]
+    if {len(row) for row in rows} - {len(model.states)} or not (rows or behaviour):
         raise InputError(f"The run's {file_names.POLICY} was not made for its model.")
     return policy, model
 

@@ -16,13 +16,16 @@ from unifilar._learning.density_figures import (
     format_state_rows,
     summarise_states,
 )
-from unifilar._learning.result import Result
+from unifilar._learning.offline.result import format_return, format_support
+from unifilar._learning.result import RecommendedPolicy, Result
 
 POLICY_NAMES = {
     "dijkstra": "Dijkstra",
     "value_iteration": "Value iteration",
     "dqn": "DQN",
     "point_based": "Planning on the generator",
+    "supported_plan": "A plan within the log's support",
+    "behaviour_cloning": "A copy of the logged behaviour",
 }
 _RETURN_NAMES = {
     "dijkstra": "Dijkstra's return",
@@ -41,6 +44,11 @@ GROUP_TITLES = {
     "coverage": "Coverage",
     "measures": "Measures",
     "bounds": "Bounds",
+}
+_OFFLINE_ASSUMPTION = "The policy assumes that whoever acted saw no more than the log holds."
+_OFFLINE_NOTES = {
+    "supported_plan": " Where the log does not support the plan, it follows the logged behaviour.",
+    "behaviour_cloning": " The log cannot show that a plan would do better.",
 }
 _SECONDARY_NOTE = "These describe the machine of symbols, which is not the recommended model."
 _OUTCOMES = {"reliable": "Reliable", "uncertain": "Uncertain", "approximation": "An approximation"}
@@ -123,6 +131,13 @@ def _group_figures(result: Result) -> dict[Any, Iterable[FigureRow]]:
 
 
 def _format_verdict(result: Result) -> str:
+    """Return the verdict on the model, and the assumption behind a policy from a log."""
+    if result.policy is None or result.policy.offline is None:
+        return _format_model_verdict(result)
+    return f"{_format_model_verdict(result)} {_OFFLINE_ASSUMPTION}"
+
+
+def _format_model_verdict(result: Result) -> str:
     """Return the outcome, what was found, and whether there are warnings to read."""
     verdict, noun = result.verdict, "hidden state" if result.hidden_states else "causal state"
     states, steps = format_count(result.headline_states, noun), f"{result.data.steps:,} steps"
@@ -179,13 +194,15 @@ def _format_summary(result: Result) -> Iterator[FigureRow]:
 def _format_policy_and_data(result: Result) -> Iterator[FigureRow]:
     """Yield the rows for the recommended policy, the true-state accuracy, and the data's size."""
     if policy := result.policy:
-        note = "It was planned on the log, and has never been played."
+        note = "It comes from the log alone, and has never been played."
+        note += _OFFLINE_NOTES.get(policy.method, "")
         if policy.mean_return is not None:
             note = f"Its mean return is {format_with_error(policy.mean_return)}."
             if result.returns.random is not None:
                 note += f" A random policy gets {format_with_error(result.returns.random)}."
         note += " It does not see the rewards." * policy.hides_rewards
         yield "Recommended policy", policy.mean_return, name_policy(result, policy.method), note
+        yield from _format_offline_policy(policy)
     if score := result.true_states:
         last = "symbol" if result.hidden_states else "observation"
         note = (
@@ -198,6 +215,24 @@ def _format_policy_and_data(result: Result) -> Iterator[FigureRow]:
     data = result.data
     source = format_count(data.episodes, "recording" if data.recording else "episode")
     yield "Steps learned from", data.steps, f"{data.steps:,}", f"They come from {source}."
+
+
+def _format_offline_policy(policy: RecommendedPolicy) -> Iterator[FigureRow]:
+    """Yield the return that a log predicts for the policy, the log's own, and the support."""
+    if (evidence := policy.offline) is None:
+        return
+    if policy.estimate is None:
+        note = f"The log cannot support an estimate. {evidence.obstacle}"
+        yield "Predicted return", None, "Unknown", note
+    else:
+        steps = format_count(round(evidence.episode_steps), "step")
+        note = f"It is undiscounted, over an episode of up to {steps}. {evidence.assumption}"
+        text = format_return(policy.estimate, policy.interval)
+        yield "Predicted return", policy.estimate, text, note
+    text = format_return(evidence.log_return, evidence.log_interval)
+    yield "The log's own return", evidence.log_return, text, "This is the mean of its episodes."
+    note = "The log has enough steps that resemble this share of the policy's."
+    yield "Support in the log", evidence.support, format_support(evidence.support), note
 
 
 def _format_returns(result: Result) -> Iterator[FigureRow]:

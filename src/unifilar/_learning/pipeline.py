@@ -76,3 +76,15 @@ def fit_machine(
     scores = yield from score_candidates(data, split, candidates)
     selection = select_model(split, scores)
     return (yield from finalise_models(data, split, scores, selection, settings.seed))
+
+
+def fit_log(log: RawEpisodes, settings: LearningSettings) -> Stage[tuple[InputData, FitResult]]:
+    """Fit the models that a run would learn from a log, without analysing them."""
+    data = yield from read_data(log, settings)
+    split = split_data(data, settings.seed, settings.states)
+    candidates = yield from fit_candidates(split, settings, "cpu")
+    scores = yield from score_candidates(data, split, candidates)
+    selection = select_model(split, scores, settings.states)
+    densities = yield from select_density_model(split, scores, selection, settings)
+    fit = yield from finalise_models(data, split, scores, selection, settings.seed, densities)
+    return data, fit

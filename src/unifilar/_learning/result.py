@@ -12,6 +12,7 @@ from unifilar._learning.diagnostics.bootstrap import Uncertainty
 from unifilar._learning.diagnostics.bounds import Bounds
 from unifilar._learning.diagnostics.verdict import Verdict
 from unifilar._learning.ground_truth import TruthScore
+from unifilar._learning.offline.result import OfflineEvidence
 from unifilar._machines import InformationMeasures, Plan, PolicyMethod, TrueStateAgreement
 from unifilar._migrations import upgrade_machine_result
 
@@ -42,7 +43,7 @@ class Returns(Record):
 
 
 class RecommendedPolicy(Record):
-    """The run's best policy. Its figures are null for a log, where it cannot be played."""
+    """The run's best policy. Its real returns are null for a log, where it cannot be played."""
 
     model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
@@ -58,6 +59,7 @@ class RecommendedPolicy(Record):
         default=None, description="Expect this return over an episode of the data's length."
     )
     interval: list[float] | None = Field(default=None, description="This is the 95% interval.")
+    offline: OfflineEvidence | None = _omit_if_none("It is present if the run learned from a log.")
     model: Literal["machine", "generator"] | None = _omit_if_none("The policy acts on this model.")
     hides_rewards: bool = Field(
         default=False,

@@ -15,7 +15,7 @@ GeneratorForm = Literal["hidden_markov", "markov_chain", "context_tree", "measur
 VerdictOutcome = Literal["reliable", "uncertain", "approximation", "failed"]
 # The warning codes are grouped by their effect on the outcome, from the most severe down.
 _Failure = Literal["ignores_observations", "no_better_than_random"]
-_BadInput = Literal["reading", "environment", "out_of_time"]
+_BadInput = Literal["confounded", "reading", "environment", "out_of_time"]
 _Misfit = Literal[
     "overestimated_return",
     "approximate",

@@ -9,7 +9,7 @@ from unifilar._core import Floats, Ints
 from unifilar._learning.offline.features import find_counters, find_periods, list_basic_features
 from unifilar._learning.offline.filtering import RowFilter
 from unifilar._learning.offline.logged_rows import LoggedRows, rank_values
-from unifilar._learning.offline.tree import FittedTree, compute_log_loss, fit_tree
+from unifilar._learning.offline.tree import FittedTree, fit_tree
 from unifilar._machines import (
     CATEGORICAL_SIGNALS,
     Behaviour,
@@ -78,12 +78,6 @@ def trace_leaves(
     """Return the behaviour's leaf after each row of concatenated episodes, given their beliefs."""
     values = _scan(behaviour.features, behaviour.vocabulary, log, row_filter, rows, beliefs)
     return behaviour.find_leaves(values)
-
-
-def measure_action_loss(behaviour: Behaviour) -> float:
-    """Return the log-loss of the logged actions under the behaviour, in bits per step."""
-    counts = np.array(behaviour.leaf_counts)
-    return float(compute_log_loss(counts).sum() / counts.sum() / np.log(2))
 
 
 def _scan(

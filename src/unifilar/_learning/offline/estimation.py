@@ -5,6 +5,7 @@ that the logged steps resemble the simulated ones (Kallus and Uehara, 2020). The
 the standard error.
 """
 
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +19,15 @@ from unifilar._machines import SparseBeliefs
 _NUM_HORIZONS = 12
 _CERTAINTY_CUTS, _DELAY_CUTS = (0.6, 0.8, 0.95), (0.4, 0.7, 1.0)
 # Where an action is long overdue, a step may be off by this many of the model's typical errors.
-_EXTRAPOLATION_ERRORS = 0.2
+_EXTRAPOLATION_ERRORS = 0.15
+# A plan's step overstates its gain by this many, for each unit by which its delay is unusual.
+_EXPLOITED_ERRORS = 0.1
 # A step lacks support from this multiple of an action's hazard limit.
 _LONG_DELAY = 1.25
 # The weights match the simulation in a detail only where it has this many logged steps.
 _MIN_DETAIL_COUNT, _RAKING_ROUNDS = 20, 3
+# They match the delays of this many of the most common actions.
+_MAX_LAPSES = 8
 # A variance is shrunk towards that of its action, with the weight of this many steps.
 _PRIOR_STEPS = 3
 _MAX_VARIANCE_RATIO, _NUM_OPTIMISM_DRAWS = 4.0, 100
@@ -36,6 +41,7 @@ class Estimate(NamedTuple):
         error: Its standard error.
         correction: What the log's errors added to the simulated return.
         optimism: The expected excess, if the policy was chosen because this log favours it.
+        strain: The further excess in that case, because a plan seeks out the model's faults.
         downside: What the steps without support could lose, at worst.
         upside: What they could gain.
         thin: The share of the policy's steps that too few logged steps resemble.
@@ -47,6 +53,7 @@ class Estimate(NamedTuple):
     error: float
     correction: float
     optimism: float
+    strain: float
     downside: float
     upside: float
     thin: float
@@ -58,8 +65,8 @@ class _Steps(NamedTuple):
     """Logged or simulated steps, each with the beliefs around it.
 
     `pairs` numbers the likeliest state with the action, `details` adds the certainty of that
-    state, `habits` numbers the leaf of the logged behaviour with the action, and `lapses` numbers
-    the most overdue action with its delay.
+    state, `habits` numbers the leaf of the logged behaviour with the action, and `lapses` grades
+    how overdue each action is, with shape (steps, actions).
     """
 
     before: SparseBeliefs
@@ -108,6 +115,7 @@ class ReturnEstimator:
         self.simulator, self._log, self._min_count = simulator, simulator.log, min_count
         self._shape, rows = simulator.state_counts.shape, np.arange(len(simulator.log.episodes))
         self._logged = self._describe(rows, simulator.filter.logged_beliefs, situations)
+        self._usual_delay = situations.delays.max(axis=1).clip(max=1).mean()
 
     def estimate(
         self,
@@ -158,8 +166,9 @@ class ReturnEstimator:
         counts = np.minimum(_count(logged.pairs, steps.pairs), _count(logged.habits, steps.habits))
         is_thin, shares = counts < self._min_count, weights / weights.sum()
         doubts, (lowest, highest) = weights * is_thin / (1 + counts) ** 2, self._bound(values)
-        excess = weights * (situations.delays - 1).clip(0, 1)
-        drift = _EXTRAPOLATION_ERRORS * excess @ np.sqrt(variances[steps.pairs])
+        delays, scales = situations.delays.max(axis=1), weights * np.sqrt(variances[steps.pairs])
+        drift = _EXTRAPOLATION_ERRORS * (delays - 1).clip(0, 1) @ scales
+        strain = _EXPLOITED_ERRORS * max(0, (delays.clip(max=1) - self._usual_delay) @ scales)
         q_values = values.q_values[usual, np.arange(num_states)]
         visits = np.bincount(states, weights, num_states)
         return Estimate(
@@ -167,11 +176,12 @@ class ReturnEstimator:
             error=float(np.sqrt(variance)),
             correction=float(importance @ errors),
             optimism=self._estimate_optimism(q_values, variances, visits, rng),
+            strain=float(strain),
             downside=float(drift + doubts @ (expected - lowest[levels]).clip(min=0)),
             upside=float(drift + doubts @ (highest[levels] - expected).clip(min=0)),
             thin=float(shares @ is_thin),
             unseen=float(shares @ (counts == 0)),
-            delayed=float(shares @ ((situations.delays > _LONG_DELAY) & ~is_thin)),
+            delayed=float(shares @ ((delays > _LONG_DELAY) & ~is_thin)),
         )
 
     def _estimate_variances(
@@ -207,7 +217,6 @@ class ReturnEstimator:
         actions = log.actions[rows]
         pairs = before.likeliest * num_actions + actions
         certainty = np.searchsorted(_CERTAINTY_CUTS, before.probabilities.max(axis=1))
-        delay = np.searchsorted(_DELAY_CUTS, situations.delays)
         return _Steps(
             before=before,
             after=beliefs.select(positions),
@@ -217,7 +226,7 @@ class ReturnEstimator:
             pairs=pairs,
             details=pairs * (len(_CERTAINTY_CUTS) + 1) + certainty,
             habits=situations.habits,
-            lapses=delay * num_actions + situations.overdue * (delay > 0),
+            lapses=np.searchsorted(_DELAY_CUTS, situations.delays),
         )
 
     def _compute_values(self, steps: _Steps, horizon: int) -> _Values:
@@ -256,7 +265,7 @@ def _rake(logged: _Steps, simulated: _Steps, weights: Floats) -> Floats:
     importance, margins = np.full(len(logged.pairs), weights.sum() / len(logged.pairs)), []
     for ours, theirs, least in (
         (logged.details, simulated.details, _MIN_DETAIL_COUNT),
-        (logged.lapses, simulated.lapses, _MIN_DETAIL_COUNT),
+        *zip(logged.lapses.T[:_MAX_LAPSES], simulated.lapses.T, repeat(_MIN_DETAIL_COUNT)),
         (logged.habits, simulated.habits, 1),
         (logged.pairs, simulated.pairs, 1),
     ):

@@ -9,8 +9,8 @@ from unifilar._core import make_rng
 from unifilar._data import Episodes, RawEpisodes, Transducer
 from unifilar._learning.final_models import FitResult
 from unifilar._learning.hmm.export import hmm_to_generator
-from unifilar._learning.offline.cloning import clone_behaviour, measure_action_loss
-from unifilar._learning.offline.confounding import Confounding, measure_confounding
+from unifilar._learning.offline.cloning import clone_behaviour
+from unifilar._learning.offline.confounding import measure_confounding
 from unifilar._learning.offline.estimation import Estimate, ReturnEstimator
 from unifilar._learning.offline.filtering import RowFilter
 from unifilar._learning.offline.logged_rows import LoggedRows, read_symbols
@@ -28,7 +28,8 @@ _STEPS_PER_ROW, _MIN_STEPS, _MAX_STEPS, _MAX_SEQUENTIAL_STEPS = 3, 5_000, 60_000
 _MAX_STEP_CELLS, _MIN_EPISODES = 2_000_000, 30
 # Simulated episodes are cut at this length, or at the second for a recording.
 _MAX_EPISODE_STEPS, _MAX_RECORDING_STEPS = 2_000, 300
-_NUM_ERRORS = 2.1
+# This is a little more than the normal quantile, as the errors are estimated and often skewed.
+_NUM_ERRORS = 2.2
 
 
 class Evaluation(NamedTuple):
@@ -88,23 +89,25 @@ class Evaluator:
         self.gauge = SupportGauge(log, row_filter, self.behaviour, is_exact=is_exact)
 
     @cached_property
-    def confounding(self) -> Confounding:
-        """The evidence that whoever acted saw more than the log holds."""
-        # If the history does not predict the actions at all, they reveal no lasting state.
-        bits = measure_action_loss(self.behaviour) if self.behaviour.splits else 0
-        size = 0 if self.simulator.is_deterministic or self._is_hurried else self._second_size
-        return measure_confounding(self._symbols, bits, size, make_rng(self._seed, "confounding"))
+    def is_confounded(self) -> bool:
+        """Whether the log suggests that whoever acted saw more than it holds."""
+        if self.simulator.is_deterministic or self._is_hurried:
+            return False
+        rng = make_rng(self._seed, "confounding")
+        bits = -np.log2(self.behaviour.probabilities.ravel()[self.gauge.logged.habits])
+        return measure_confounding(self._symbols, self.behaviour, bits, rng).is_found
 
     def evaluate(self, player: RowPlayer, *, is_optimised: bool) -> Evaluation:
         """Predict a policy's return. `is_optimised` says that it was chosen on this same log."""
         estimates = [self._estimate(estimator, player) for estimator in self._estimators]
         means, lows, highs = [], [], []
         for x in estimates:
-            optimism = x.optimism * is_optimised
-            margin = _NUM_ERRORS * x.error + abs(x.correction) / 2
+            optimism = (x.optimism + x.strain) * is_optimised
+            # A correction beyond the noise shows a fault of the model, which it may not remove.
+            margin = _NUM_ERRORS * x.error + max(0, abs(x.correction) - x.error)
             means.append(mean := x.mean - optimism)
             lows.append(mean - margin - x.downside - optimism)
-            highs.append(mean + margin + x.upside + optimism)
+            highs.append(mean + margin + x.upside + optimism / 2)
         first = estimates[0]
         obstacle = self._find_obstacle(first)
         return Evaluation(
@@ -129,7 +132,7 @@ class Evaluator:
         return estimator.estimate(rollouts, situations, limits, cut, rng)
 
     def _find_obstacle(self, estimate: Estimate) -> str | None:
-        if self.confounding.is_found:
+        if self.is_confounded:
             return "Whoever acted seems to have seen more than the log holds."
         if self.log.logged_return.interval is None:
             return "The log is a single short episode."
@@ -150,16 +153,13 @@ class Evaluator:
         return refine_symbols(self.log, make_rng(self._seed, "offline symbols"))
 
     @cached_property
-    def _second_size(self) -> int:
-        return choose_size(self._symbols, self.simulator.filter.num_states)
-
-    @cached_property
     def _estimators(self) -> list[ReturnEstimator]:
         """The estimator of the run's model, and that of a larger model if one can be fitted."""
         log, row_filter, simulators = self.log, self.simulator.filter, [self.simulator]
         is_needed = not (self.simulator.is_deterministic or self._is_hurried)
-        if is_needed and self._second_size > row_filter.num_states:
-            hmm, _ = fit_hmm(self._symbols, self._second_size, make_rng(self._seed, "second model"))
+        size = choose_size(self._symbols, row_filter.num_states) if is_needed else 0
+        if size > row_filter.num_states:
+            hmm = fit_hmm(self._symbols, size, make_rng(self._seed, "second model"))
             model, rows = hmm_to_generator(hmm, self._symbols), read_symbols(self._symbols)
             simulators.append(
                 Simulator(log, RowFilter(model, rows, midway=log.episodes.starts_midway))

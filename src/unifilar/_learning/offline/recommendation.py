@@ -6,10 +6,12 @@ from unifilar._learning.offline.cloning import clone_behaviour, revise_behaviour
 from unifilar._learning.offline.evaluation import Evaluation, Evaluator
 from unifilar._learning.offline.filtering import RowFilter
 from unifilar._learning.offline.simulation import SavedPolicyPlayer
-from unifilar._machines import ModelPolicy
+from unifilar._machines import Behaviour, ModelPolicy
 
 # A plan needs no fallback for thin data, or for overdue actions, below these shares of its steps.
 _NEGLIGIBLE_THIN, _NEGLIGIBLE_DELAYED = 0.001, 0.01
+# A restricted plan takes an overdue action at this fraction of the limit, where data is plentiful.
+_HAZARD_FRACTION = 0.7
 
 
 def recommend_policy(evaluator: Evaluator, plan: ModelPolicy) -> tuple[ModelPolicy, Evaluation]:
@@ -17,7 +19,7 @@ def recommend_policy(evaluator: Evaluator, plan: ModelPolicy) -> tuple[ModelPoli
 
     The candidates are the plan, the plan restricted to supported actions, and clones of the logged
     behaviour with and without its rare actions. A plan qualifies only if its whole interval is no
-    worse than the log's own return. The best mean of the estimate and its lower end wins.
+    worse than the log's own return. The highest lower end of an interval wins.
     """
     log, row_filter, behaviour = evaluator.log, evaluator.simulator.filter, evaluator.behaviour
     if plan.hides_rewards:
@@ -29,9 +31,8 @@ def recommend_policy(evaluator: Evaluator, plan: ModelPolicy) -> tuple[ModelPoli
         player = SavedPolicyPlayer(policy, log, row_filter)
         return policy, evaluator.evaluate(player, is_optimised=bool(policy.actions))
 
-    clone = _replace(plan, method="behaviour_cloning", actions=[], behaviour=behaviour)
-    clone = _replace(clone, vectors=plan.vectors and [])
-    if evaluator.confounding.is_found:
+    clone = make_clone(plan, behaviour)
+    if evaluator.is_confounded:
         return evaluate(clone)
     tolerance = log.logged_return.error + 1e-6 * abs(log.logged_return.mean) + 1e-9
 
@@ -45,19 +46,26 @@ def recommend_policy(evaluator: Evaluator, plan: ModelPolicy) -> tuple[ModelPoli
     if options[0][1].thin > _NEGLIGIBLE_THIN:
         options.append(evaluate(_replace(plan, method="supported_plan", behaviour=guard)))
     if options[-1][1].delayed > _NEGLIGIBLE_DELAYED:
-        guard = revise_behaviour(guard, hazard_limits=evaluator.gauge.hazard_limits)
+        limits = [round(_HAZARD_FRACTION * x, 3) for x in evaluator.gauge.hazard_limits]
+        guard = revise_behaviour(guard, hazard_limits=limits)
         options.append(evaluate(_replace(plan, method="supported_plan", behaviour=guard)))
     options = [option for option in options if qualifies(option[1])]
     if not np.array_equal(usual.probabilities, behaviour.probabilities):
-        options.append(evaluate(_replace(clone, behaviour=usual)))
+        options.append(evaluate(make_clone(plan, usual)))
     if not any(qualifies(result) for _, result in options):
         options.append(evaluate(clone))
     options = [x for x in options if not x[1].obstacle] or options[-1:]
-    scores = [(result.mean + result.low) / 2 for _, result in options]
+    scores = [result.low for _, result in options]
     # Of nearly equal candidates, the first is the simplest.
     return next(
         x for x, score in zip(options, scores, strict=True) if score >= max(scores) - tolerance / 2
     )
+
+
+def make_clone(plan: ModelPolicy, behaviour: Behaviour) -> ModelPolicy:
+    """Return the policy that only follows a behaviour, and that filters the same model as a plan."""
+    changes = {"actions": [], "vectors": plan.vectors and [], "behaviour": behaviour}
+    return _replace(plan, method="behaviour_cloning", **changes)
 
 
 def _replace(policy: ModelPolicy, **changes: object) -> ModelPolicy:

@@ -53,14 +53,14 @@ def choose_size(episodes: Episodes, num_states: int) -> int:
     return min(max(_MIN_STATES, 2 * num_states), _MAX_STATES, limit)
 
 
-def fit_hmm(episodes: Episodes, size: int, rng: np.random.Generator) -> tuple[HmmCounts, BaumWelch]:
-    """Fit a hidden Markov model from a random start, and return it with its fitter."""
+def fit_hmm(episodes: Episodes, size: int, rng: np.random.Generator) -> HmmCounts:
+    """Fit a hidden Markov model from a random start."""
     rows = episodes.select(np.arange(len(episodes)) < _MAX_FITTED_ROWS)
     em = BaumWelch(rows, HmmStructure(episodes.alphabet))
     model = em.run_stepwise_em(
         em.initialise_randomly(size, True, rng), _STEPWISE_UPDATES, rng, math.inf
     )
-    return em.run_batch_em(model, _BATCH_ITERATIONS), em
+    return em.run_batch_em(model, _BATCH_ITERATIONS)
 
 
 def _cluster(vectors: Floats, rng: np.random.Generator) -> Ints:

@@ -21,12 +21,11 @@ class Situations(NamedTuple):
 
     Attributes:
         habits: The number of the pair of the behaviour's leaf and the step's action.
-        overdue: Among the actions that the step passes over, the one that is the most overdue.
-        delays: That action's cumulative hazard, as a multiple of its limit.
+        delays: The cumulative hazard of each action that the step passes over, as a multiple of
+            its limit, with shape (steps, actions).
     """
 
     habits: Ints
-    overdue: Ints
     delays: Floats
 
 
@@ -59,8 +58,7 @@ class SupportGauge:
     def describe(self, rows: Ints, beliefs: SparseBeliefs) -> Situations:
         """Describe the steps among the rows of concatenated episodes, given the model's beliefs."""
         habits, hazards = self._trace(rows, beliefs)
-        delays = hazards / (self.hazard_limits or np.inf)
-        return Situations(habits, delays.argmax(axis=1), delays.max(axis=1))
+        return Situations(habits, hazards / (self.hazard_limits or np.inf))
 
     def _trace(self, rows: Ints, beliefs: SparseBeliefs) -> tuple[Ints, Floats]:
         """Return each step's habit, and the cumulative hazards of the actions that it passes over."""

@@ -33,7 +33,7 @@ from unifilar._learning import (
     LearningSettings,
     Result,
     RunSpec,
-    attach_policy,
+    attach_offline_policy,
     check_min_steps,
     describe_machine_result,
     learn_machine,
@@ -73,7 +73,7 @@ def _open(spec: LearningSettings, resources: Resources) -> Iterator[RawEpisodes 
 
 
 def _run(spec: RunSpec, resources: Resources) -> Events:
-    """Learn a machine, and then evaluate its policies, or for a log only attach the best one."""
+    """Learn a machine, and then evaluate its policies in the environment or on the log."""
     source, encoder = resources.source, resources.files.get(file_names.ENCODER)
     if spec.encoder.from_run and encoder is None:
         raise InputError("encoder.from_run names a run of a service. Use --encoder FOLDER here.")
@@ -91,7 +91,7 @@ def _run(spec: RunSpec, resources: Resources) -> Events:
             yield Artifact(file_names.SPACES, spaces.model_dump_json().encode())
         result = yield from evaluate_policies(learned, spec, source, resources.device)
     elif learned.policies:
-        result = yield from attach_policy(result, learned.fit, learned.policies[0])
+        result = yield from attach_offline_policy(learned, spec.seed)
     yield RunFinished(result)
 
 

@@ -70,13 +70,19 @@ def build_policy_graph(
     """Reduce a policy to a controller of at most `max_nodes` nodes, and evaluate it in its model.
 
     Raises:
-        InputError: If `max_nodes` is out of range, or the model has too many transitions to list.
+        InputError: If `max_nodes` is out of range, the model has too many transitions to list, or
+            the policy falls back on a logged behaviour.
     """
     is_integer = isinstance(max_nodes, int | np.integer) and not isinstance(max_nodes, bool)
     if not (is_integer and 1 <= max_nodes <= MAX_CONTROLLER_NODES):
         raise InputError(
             f"The option max_nodes must be a whole number from 1 to {MAX_CONTROLLER_NODES}, not "
             f"{max_nodes!r}."
+        )
+    if policy.behaviour is not None:
+        raise InputError(
+            "This policy falls back on the logged behaviour, which reads the history itself, so it "
+            "has no controller on the model's beliefs."
         )
     model = expand_backoff(model) if model.emissions is None else discretise_emissions(model)
     evaluator = ControllerEvaluator(model, discount, policy.hides_rewards)
