@@ -212,7 +212,7 @@ _HEIGHT, _WIDTH, _PITS = 4, 5, (7, 11, 13)
 
 
 def slippery_room(slip: float = 0.2) -> ControlledSystem:
-    """A 4 × 5 room whose cell is seen. A step costs 1, a pit costs 10, and the far corner ends it."""
+    """A 4 × 5 room whose cell is seen. A step costs 1 and a pit 10. The far corner is the goal."""
     size = _HEIGHT * _WIDTH
     exact = np.zeros((4, size, 2, size))
     for action, state in np.ndindex(4, size):

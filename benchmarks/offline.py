@@ -24,7 +24,7 @@ from unifilar._machines import ModelPolicy, PolicyPlayer, plan_policies
 
 
 class Family(NamedTuple):
-    """A system, and the logs of it. There is one for each rule, share of random actions and repeat."""
+    """A system, with a log for each rule, share of random actions and repeat."""
 
     system: systems.ControlledSystem
     rules: dict[str, Any]

@@ -5,6 +5,7 @@ import { Card } from "../components/Card";
 import { Stat } from "../components/Stat";
 import { formatCount, formatValue, joinSentences } from "../format";
 import { nameMethod } from "./methods";
+import { describeOfflinePolicy, OfflineStats } from "./OfflineStats";
 
 /** Shows how the recommended policy was computed, and what it earns. */
 export function PolicyCard({ result }: { runId: string; result: MachineResult }) {
@@ -23,6 +24,7 @@ function PolicyStats({ policy, result }: { policy: RecommendedPolicy; result: Ma
   return (
     <dl className="stats">
       <Stat label="Method" value={nameMethod(policy.method, policy.model)} />
+      <OfflineStats policy={policy} />
       {mean !== null && (
         <Stat
           label="Mean return"
@@ -42,7 +44,7 @@ function describePolicy(policy: RecommendedPolicy, result: MachineResult): strin
   const hasBounds = policy.upper_bound != null;
   return joinSentences(
     policy.return === null
-      ? "This policy was planned on the log, and has never been played."
+      ? describeOfflinePolicy(policy)
       : `The returns are means over real episodes${limit}.`,
     policy.hides_rewards && "It does not see the rewards.",
     hasBounds &&

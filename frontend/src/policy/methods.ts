@@ -7,6 +7,8 @@ const METHOD_NAMES: Record<RecommendedPolicy["method"], string> = {
   value_iteration: "Value iteration",
   point_based: "Point-based value iteration",
   dqn: "The DQN",
+  supported_plan: "A plan within the log's support",
+  behaviour_cloning: "A copy of the logged behaviour",
 };
 
 /** Names a method. A plan on beliefs is on the generator unless `model` says otherwise. */

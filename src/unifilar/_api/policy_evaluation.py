@@ -66,15 +66,17 @@ def evaluate_policy(
 
     Examples:
         >>> import unifilar
+        >>> rewards = [episode >> step & 1 for episode in range(64) for step in range(4)]
         >>> log = {
-        ...     "episode": [number // 4 for number in range(200)],
-        ...     "observation": ["ready"] * 200,
-        ...     "action": ["work", "work", "rest"] * 66 + ["rest"] * 2,
-        ...     "reward": [1, 1, 0] * 66 + [0] * 2,
-        ...     "next_observation": ["ready"] * 200,
+        ...     "episode": [row // 4 for row in range(256)],
+        ...     "observation": ["ready"] * 256,
+        ...     "action": ["work" if reward else "rest" for reward in rewards],
+        ...     "reward": rewards,
+        ...     "next_observation": ["ready"] * 256,
         ... }
-        >>> unifilar.evaluate_policy(log, {"ready": "work"}).log_return
-        2.64
+        >>> evaluation = unifilar.evaluate_policy(log, {"ready": "work"})
+        >>> evaluation.log_return, evaluation.estimate
+        (2.0, 4.0)
     """
     result = evaluate_user_policy(log, parse_reading_options(reading), inputs, policy, seed)
     log_remarks(result.notes)

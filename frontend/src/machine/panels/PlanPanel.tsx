@@ -14,6 +14,8 @@ const PLANNER_NAMES: Record<Plan["method"], string> = {
   value_iteration: "Value iteration",
   point_based: "Point-based value iteration on the generator",
   dqn: "The DQN",
+  supported_plan: "The plan within the log's support",
+  behaviour_cloning: "The copy of the logged behaviour",
 };
 const PLANNER_OPTIONS: Option<View["planner"]>[] = [
   [null, "Recommended"],

@@ -248,7 +248,7 @@ class ReturnEstimator:
     def _estimate_optimism(
         self, q_values: Floats, variances: Floats, visits: Floats, rng: np.random.Generator
     ) -> float:
-        """Return the winner's curse of choosing each state's best action, by a parametric bootstrap."""
+        """Return the winner's curse of choosing each state's best action, by a bootstrap."""
         counts, states = self.simulator.state_counts, np.flatnonzero(visits)
         errors = np.sqrt(variances.reshape(self._shape) / counts.clip(min=1))[states]
         q_values = np.where(counts > 0.5, q_values, -np.inf)[states]
@@ -261,7 +261,7 @@ class ReturnEstimator:
 
 
 def _rake(logged: _Steps, simulated: _Steps, weights: Floats) -> Floats:
-    """Weight the logged steps to match an episode of simulated ones, by iterative proportional fitting."""
+    """Weight the logged steps so that their margins match an episode of simulated steps."""
     importance, margins = np.full(len(logged.pairs), weights.sum() / len(logged.pairs)), []
     for ours, theirs, least in (
         (logged.details, simulated.details, _MIN_DETAIL_COUNT),

@@ -49,7 +49,7 @@ def list_basic_features(
 
 
 def find_periods(read: FeatureReader, actions: Ints) -> list[HistoryFeature]:
-    """Return the clocks whose periods tell the most about the action, each given the earlier ones."""
+    """Return the clocks whose periods tell the most about the action."""
     times, chosen = read([_CLOCK])[:, 0].astype(np.int64), list[int]()
     for _ in range(_NUM_PERIODS):
         # Each period is scored on the actions that the ones before it leave unexplained.

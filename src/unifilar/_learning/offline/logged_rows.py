@@ -24,7 +24,7 @@ Value = TypeVar("Value")
 
 
 class LoggedReturn(NamedTuple):
-    """The mean return of a log's episodes, its standard error, and its 95% interval if it has one."""
+    """The mean return of a log's episodes, its standard error, and any 95% interval."""
 
     mean: float
     error: float

@@ -63,7 +63,7 @@ def recommend_policy(evaluator: Evaluator, plan: ModelPolicy) -> tuple[ModelPoli
 
 
 def make_clone(plan: ModelPolicy, behaviour: Behaviour) -> ModelPolicy:
-    """Return the policy that only follows a behaviour, and that filters the same model as a plan."""
+    """Return the policy that only follows a behaviour, on the same model as a plan."""
     changes = {"actions": [], "vectors": plan.vectors and [], "behaviour": behaviour}
     return _replace(plan, method="behaviour_cloning", **changes)
 

@@ -50,11 +50,10 @@ def describe_estimate(
     estimate: float | None, interval: list[float] | None, evidence: OfflineEvidence
 ) -> str:
     """Return sentences that set a policy's predicted return beside the log's own."""
-    logged = (
-        f"The log's own mean return is {format_return(evidence.log_return, evidence.log_interval)}."
-    )
+    own = format_return(evidence.log_return, evidence.log_interval)
+    logged = f"The log's own mean return is {own}."
     if estimate is None:
-        return f"The log cannot support an estimate of the policy's return. {evidence.obstacle} {logged}"
+        return f"The log cannot support an estimate of the return. {evidence.obstacle} {logged}"
     return (
         f"The policy's predicted return is {format_return(estimate, interval)}. {logged} The log "
         f"supports {format_support(evidence.support)} of the policy's steps. {evidence.assumption}"

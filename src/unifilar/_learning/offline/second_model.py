@@ -22,7 +22,7 @@ _NUM_CLUSTERS, _CLUSTERED_ROWS, _KMEANS_ITERATIONS = 20, 4_000, 10
 
 
 def refine_symbols(log: LoggedRows, rng: np.random.Generator) -> Episodes:
-    """Return the log's episodes, with any measurements grouped into finer symbols than the run's."""
+    """Return the episodes, with any measurements grouped into finer symbols than the run's."""
     episodes, vectors = log.episodes, log.vectors
     is_known = np.isfinite(vectors).all(axis=1)
     if log.observations is None or not vectors.shape[1] or is_known.sum() < _NUM_CLUSTERS:

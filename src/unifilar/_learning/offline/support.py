@@ -10,7 +10,7 @@ from unifilar._learning.offline.filtering import RowFilter
 from unifilar._learning.offline.logged_rows import LoggedRows
 from unifilar._machines import Behaviour, SparseBeliefs
 
-# An action's hazard limit is exceeded by this share of the logged steps, or this many if that is more.
+# An action's hazard limit is exceeded by this share of the logged steps, and at least this many.
 _TAIL_SHARE, _MIN_TAIL_STEPS, _MIN_HAZARD_LIMIT = 0.01, 50, 2.0
 # The state is observed if the observation gives it this often, and the reverse nearly as often.
 _STATE_ACCURACY, _OBSERVATION_ACCURACY = 0.98, 0.9
@@ -61,7 +61,7 @@ class SupportGauge:
         return Situations(habits, hazards / (self.hazard_limits or np.inf))
 
     def _trace(self, rows: Ints, beliefs: SparseBeliefs) -> tuple[Ints, Floats]:
-        """Return each step's habit, and the cumulative hazards of the actions that it passes over."""
+        """Return each step's habit, and the hazards of the actions that it passes over."""
         leaves = trace_leaves(self._behaviour, self._log, self._filter, rows, beliefs)
         taken, size = self._log.actions[rows], len(self._log.action_names)
         steps, memory = np.flatnonzero(taken >= 0), np.zeros((1, size))

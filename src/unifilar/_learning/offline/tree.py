@@ -14,7 +14,7 @@ from unifilar._machines import BehaviourSplit
 _NUM_BINS, _MAX_LEAVES = 64, 256
 # Categories are ranked by their share of each of this many of the most common classes.
 _MAX_RANKINGS = 4
-# A node is split if that gains this fraction of the split's cost, as its children may gain the rest.
+# A node is split for this fraction of the split's cost, as its children may gain the rest.
 _GROWTH_FRACTION = 0.6
 # Growth stops after this many cells of data and histograms have been visited.
 _MAX_WORK = 60e6
@@ -164,7 +164,7 @@ class _Splitter:
         return np.bincount(cells[rows].ravel(), minlength=math.prod(shape)).reshape(shape)
 
     def _score_prefixes(self, histograms: Ints, counts: Ints) -> Floats:
-        """Return the loss after a cut behind each bin, given counts of shape (..., bins, classes)."""
+        """Return the loss of a cut after each bin. The histograms end in (bins, classes)."""
         self.work += 5 * histograms.size
         left, total, xlogx = histograms.cumsum(axis=-2), counts.sum(), self._xlogx
         ones = np.ones(len(counts))

@@ -62,7 +62,7 @@ class Vocabulary(Record):
     rewards: tuple[float, ...]
 
     def encode(self, tokens: Sequence[Token]) -> Ints:
-        """Return the codes of the action, the observation and the reward, with shape (3, tokens)."""
+        """Return the codes of the action, observation and reward, with shape (3, tokens)."""
         actions, observations, rewards = self._codes
         codes = [
             (
@@ -290,7 +290,7 @@ class BehaviourState(NamedTuple):
 
 
 class BehaviourTracker:
-    """Follows a behaviour through single steps. It holds only tables, and callers hold the state."""
+    """Follows a behaviour through single steps. It holds tables, and callers hold the state."""
 
     def __init__(self, behaviour: Behaviour) -> None:
         self._behaviour, self._scanners = behaviour, dict[Token, HistoryScanner]()

@@ -80,7 +80,7 @@ class PolicyPlayer:
         return self._observe_encoded(token, raw, observation)
 
     def observe(self, token: Token, vector: Any = None) -> None:
-        """Read one of the model's own tokens, with the measurements that it was cut from, if any."""
+        """Read one of the model's own tokens, with any measurements that it was cut from."""
         token, belief = self._hide_reward(token), self.belief
         self._tracker.advance(token, token.vector if isinstance(token, MeasuredToken) else None)
         if self._behaviour is not None:
