@@ -56,6 +56,7 @@ nav:
       - generators.md
       - measurements.md
       - policies.md
+      - offline.md
       - monitoring.md
       - comparing.md
   - Agents:

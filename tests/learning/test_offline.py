@@ -21,7 +21,7 @@ from unifilar._learning.offline.recommendation import make_clone
 from unifilar._learning.offline.simulation import SavedPolicyPlayer
 from unifilar._learning.offline.user_policies import adapt_user_policy
 from unifilar._learning.pipeline import fit_log
-from unifilar._machines import Behaviour, ModelPolicy, PolicyPlayer, plan_policies
+from unifilar._machines import LoggedBehaviour, ModelPolicy, PolicyPlayer, plan_policies
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -179,7 +179,7 @@ def test_unsupported_action_is_replaced_by_the_behaviours():
     assert "never shows" in unknown.obstacle
     assert (own.obstacle, unknown.thin > 0.2) == (None, True)
     with pytest.raises(ValueError, match="later splits"):
-        Behaviour.model_validate(behaviour.model_dump() | {"leaf_counts": [[1, 1]]})
+        LoggedBehaviour.model_validate(behaviour.model_dump() | {"leaf_counts": [[1, 1]]})
 
 
 class WorkAfterSuccess:
@@ -218,6 +218,23 @@ def test_estimate_is_over_an_episode_of_the_datas_length(log, steps):
     low, high = result.interval
     assert result.log_interval[1] < low < 0.3 * steps < high < 0.7 * steps
     assert result.support > 0.8
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        lambda: make_log(lambda *_: WORK, 10),
+        lambda: make_log(at_random, 1, lengths=(60,)),
+        lambda: make_log(at_random, 100, lengths=(1,)),
+        lambda: make_log(at_random, 4, lengths=(15,), measured=True),
+    ],
+)
+def test_scant_log_gives_no_narrow_estimate(log):
+    policy = learn(log()).result["policy"]
+    if policy["estimate"] is None:
+        assert policy["offline"]["obstacle"]
+    else:
+        assert policy["interval"][1] - policy["interval"][0] > 0.2
 
 
 def peek(seen, actions, state, rng):

@@ -235,9 +235,8 @@ def test_policy_from_a_log_has_no_measured_return():
     learned = learn_by_search(worlds.key_door(map="K.S.D").sample(8_000, 40))
     policy = learned.result["policy"]
     assert (policy["method"], policy["model"]) == ("dijkstra", "machine")
-    assert {policy[name] for name in ("return", "discounted_return", "estimate", "interval")} == {
-        None
-    }
+    assert (policy["return"], policy["discounted_return"]) == (None, None)
+    assert policy["estimate"] == pytest.approx(learned.result["plan"]["reward"])
     assert policy["lower_bound"] == pytest.approx(policy["upper_bound"])
     assert learned.result["plan"]["actions"] == ["left"] * 2 + ["right"] * 4
 

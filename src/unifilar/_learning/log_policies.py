@@ -14,7 +14,7 @@ from unifilar._core import (
 from unifilar._data import RawEpisodes, ReadingOptions, Transducer, expand_backoff, read_object
 from unifilar._learning.analysis import LearningOutput, attach_policy
 from unifilar._learning.final_models import FitResult
-from unifilar._learning.offline.evaluation import Evaluation, Evaluator
+from unifilar._learning.offline.evaluation import Evaluator, PredictedReturn
 from unifilar._learning.offline.recommendation import recommend_policy
 from unifilar._learning.offline.result import (
     ASSUMPTION,
@@ -91,7 +91,7 @@ def _choose_model(fit: FitResult) -> Transducer:
 
 
 def _summarise(
-    evaluator: Evaluator, evaluation: Evaluation
+    evaluator: Evaluator, evaluation: PredictedReturn
 ) -> tuple[float | None, list[float] | None, OfflineEvidence]:
     """Return the estimate and its interval, if the log supports them, and the other figures."""
     logged = evaluator.log.logged_return
@@ -106,5 +106,5 @@ def _summarise(
     )
     if evaluation.obstacle:
         return None, None, evidence
-    mean, *interval = (round(x, 6) + 0.0 for x in evaluation[:3])
+    mean, *interval = map(round_float_error, evaluation[:3])
     return mean, interval, evidence

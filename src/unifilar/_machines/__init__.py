@@ -98,11 +98,11 @@ from unifilar._machines.monitoring.streams import StreamLabeller
 from unifilar._machines.planners.behaviour import (
     CATEGORICAL_SIGNALS,
     MAX_LOOKBACK,
-    Behaviour,
     BehaviourSplit,
+    BeliefRows,
     HistoryFeature,
     HistoryScanner,
-    SparseBeliefs,
+    LoggedBehaviour,
     Vocabulary,
 )
 from unifilar._machines.planners.controllers.drawing import (

@@ -12,10 +12,10 @@ from unifilar._learning.offline.logged_rows import LoggedRows, rank_values
 from unifilar._learning.offline.tree import FittedTree, fit_tree
 from unifilar._machines import (
     CATEGORICAL_SIGNALS,
-    Behaviour,
+    BeliefRows,
     HistoryFeature,
     HistoryScanner,
-    SparseBeliefs,
+    LoggedBehaviour,
     Vocabulary,
 )
 
@@ -25,7 +25,9 @@ _MAX_TREE_ROWS, _MAX_SEARCH_ROWS = 40_000, 8_000
 _NEGLIGIBLE_LENGTH = 0.005
 
 
-def clone_behaviour(log: LoggedRows, row_filter: RowFilter, *, hides_rewards: bool) -> Behaviour:
+def clone_behaviour(
+    log: LoggedRows, row_filter: RowFilter, *, hides_rewards: bool
+) -> LoggedBehaviour:
     """Fit the behaviour, as a function of what a policy on this filter's model sees."""
     rows, beliefs = row_filter.rows, row_filter.logged_beliefs
     rewards = rank_values(rows, lambda x: None if x.is_start or hides_rewards else x.reward)
@@ -34,7 +36,7 @@ def clone_behaviour(log: LoggedRows, row_filter: RowFilter, *, hides_rewards: bo
 
     def read(features: Sequence[HistoryFeature], steps: Ints) -> Floats:
         scanned = np.arange(steps[-1])
-        earlier = SparseBeliefs(*(x[: len(scanned)] for x in beliefs))
+        earlier = BeliefRows(*(x[: len(scanned)] for x in beliefs))
         return _scan(features, vocabulary, log, row_filter, scanned, earlier)[steps - 1]
 
     fitted, searched = log.steps[:_MAX_TREE_ROWS], log.steps[:_MAX_SEARCH_ROWS]
@@ -53,7 +55,7 @@ def clone_behaviour(log: LoggedRows, row_filter: RowFilter, *, hides_rewards: bo
         richer = fit(list(dict.fromkeys(features + counters)))
         tree, features = min((tree, features), richer, key=lambda pair: pair[0].length)
     used = list(dict.fromkeys(split.feature for split in tree.splits))
-    behaviour = Behaviour(
+    behaviour = LoggedBehaviour(
         vocabulary=vocabulary,
         features=tuple(features[index] for index in used),
         splits=tuple(x.model_copy(update={"feature": used.index(x.feature)}) for x in tree.splits),
@@ -66,14 +68,18 @@ def clone_behaviour(log: LoggedRows, row_filter: RowFilter, *, hides_rewards: bo
     return revise_behaviour(behaviour, leaf_counts=counts.tolist())
 
 
-def revise_behaviour(behaviour: Behaviour, **changes: object) -> Behaviour:
+def revise_behaviour(behaviour: LoggedBehaviour, **changes: object) -> LoggedBehaviour:
     """Return a copy with some fields changed, and without the tables cached from the old ones."""
-    fields = {name: getattr(behaviour, name) for name in Behaviour.model_fields}
-    return Behaviour.model_validate(fields | changes)
+    fields = {name: getattr(behaviour, name) for name in LoggedBehaviour.model_fields}
+    return LoggedBehaviour.model_validate(fields | changes)
 
 
 def trace_leaves(
-    behaviour: Behaviour, log: LoggedRows, row_filter: RowFilter, rows: Ints, beliefs: SparseBeliefs
+    behaviour: LoggedBehaviour,
+    log: LoggedRows,
+    row_filter: RowFilter,
+    rows: Ints,
+    beliefs: BeliefRows,
 ) -> Ints:
     """Return the behaviour's leaf after each row of concatenated episodes, given their beliefs."""
     values = _scan(behaviour.features, behaviour.vocabulary, log, row_filter, rows, beliefs)
@@ -86,7 +92,7 @@ def _scan(
     log: LoggedRows,
     row_filter: RowFilter,
     rows: Ints,
-    beliefs: SparseBeliefs,
+    beliefs: BeliefRows,
 ) -> Floats:
     scanner = HistoryScanner(features, vocabulary, row_filter.rows.alphabet)
     tokens, vectors = row_filter.rows.tokens[rows], log.vectors.take(rows, axis=0)

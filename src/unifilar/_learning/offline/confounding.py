@@ -20,7 +20,7 @@ from unifilar._data import Episodes, Token
 from unifilar._learning.arrays import encode_labels
 from unifilar._learning.hmm.baum_welch import BaumWelch, HmmCounts, HmmStructure
 from unifilar._learning.offline.second_model import relabel
-from unifilar._machines import Behaviour
+from unifilar._machines import LoggedBehaviour
 
 # Each account is fitted with these numbers of states, with and without tied emissions.
 _SHAPES = (2, False), (3, True), (5, True)
@@ -60,7 +60,7 @@ class Confounding(NamedTuple):
 
 
 def measure_confounding(
-    episodes: Episodes, behaviour: Behaviour, clone_bits: Floats, rng: np.random.Generator
+    episodes: Episodes, behaviour: LoggedBehaviour, clone_bits: Floats, rng: np.random.Generator
 ) -> Confounding:
     """Test a log's first rows, given its clone and that clone's loss on each step's action."""
     episodes = episodes.select(np.arange(len(episodes)) < _MAX_ROWS)
@@ -99,7 +99,7 @@ def measure_confounding(
     return Confounding((rival - length) / len(steps), information, explained)
 
 
-def _measure_grading(behaviour: Behaviour) -> float:
+def _measure_grading(behaviour: LoggedBehaviour) -> float:
     """Return the bits per step by which the clone beats a fixed rule with some random actions."""
     counts = np.array(behaviour.leaf_counts)
     is_usual = np.arange(counts.shape[1]) == counts.argmax(axis=1)[:, None]

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from unifilar._core import Bools, Floats, Ints
-from unifilar._learning.offline.simulation import Rollouts, Simulator
+from unifilar._learning.offline.simulation import SimulatedEpisodes, Simulator
 from unifilar._learning.offline.support import Situations
-from unifilar._machines import SparseBeliefs
+from unifilar._machines import BeliefRows
 
 # Values are tabulated for this many numbers of remaining steps.
 _NUM_HORIZONS = 12
@@ -69,8 +69,8 @@ class _Steps(NamedTuple):
     how overdue each action is, with shape (steps, actions).
     """
 
-    before: SparseBeliefs
-    after: SparseBeliefs
+    before: BeliefRows
+    after: BeliefRows
     actions: Ints
     rewards: Floats
     terminated: Bools
@@ -119,7 +119,7 @@ class ReturnEstimator:
 
     def estimate(
         self,
-        rollouts: Rollouts,
+        rollouts: SimulatedEpisodes,
         situations: Situations,
         time_limits: Ints,
         max_steps: int,
@@ -210,7 +210,7 @@ class ReturnEstimator:
             following = np.column_stack([following, np.zeros(len(following))])
         return rewards.min() + following.min(axis=1), rewards.max() + following.max(axis=1)
 
-    def _describe(self, rows: Ints, beliefs: SparseBeliefs, situations: Situations) -> _Steps:
+    def _describe(self, rows: Ints, beliefs: BeliefRows, situations: Situations) -> _Steps:
         log, num_actions = self._log, self._shape[1]
         positions = np.flatnonzero(log.actions[rows] >= 0)
         before, rows = beliefs.select(positions - 1), rows[positions]

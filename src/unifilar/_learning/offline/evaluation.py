@@ -32,7 +32,7 @@ _MAX_EPISODE_STEPS, _MAX_RECORDING_STEPS = 2_000, 300
 _NUM_ERRORS = 2.2
 
 
-class Evaluation(NamedTuple):
+class PredictedReturn(NamedTuple):
     """A policy's predicted return.
 
     Attributes:
@@ -97,7 +97,7 @@ class Evaluator:
         bits = -np.log2(self.behaviour.probabilities.ravel()[self.gauge.logged.habits])
         return measure_confounding(self._symbols, self.behaviour, bits, rng).is_found
 
-    def evaluate(self, player: RowPlayer, *, is_optimised: bool) -> Evaluation:
+    def evaluate(self, player: RowPlayer, *, is_optimised: bool) -> PredictedReturn:
         """Predict a policy's return. `is_optimised` says that it was chosen on this same log."""
         estimates = [self._estimate(estimator, player) for estimator in self._estimators]
         means, lows, highs = [], [], []
@@ -110,7 +110,7 @@ class Evaluator:
             highs.append(mean + margin + x.upside + optimism / 2)
         first = estimates[0]
         obstacle = self._find_obstacle(first)
-        return Evaluation(
+        return PredictedReturn(
             float(np.mean(means)), min(lows), max(highs), first.thin, first.delayed, obstacle
         )
 

@@ -12,7 +12,7 @@ from unifilar._data import Token, Transducer, expand_backoff, has_backoff, is_un
 from unifilar._learning.offline.logged_rows import ModelRows
 from unifilar._machines import (
     Belief,
-    SparseBeliefs,
+    BeliefRows,
     get_cached_filter,
     get_series_filter,
     start_distribution,
@@ -80,32 +80,32 @@ class RowFilter:
         ]
         self._tables = _index_edges(self.edges, _to_edges(starts), visits / visits.sum())
 
-    def make_memory(self, slots: int) -> SparseBeliefs:
+    def make_memory(self, slots: int) -> BeliefRows:
         """Return room for the beliefs of this many episodes."""
         shape = slots, self.width
-        return SparseBeliefs(np.zeros(shape, np.int64), np.full(shape, 1 / self.width))
+        return BeliefRows(np.zeros(shape, np.int64), np.full(shape, 1 / self.width))
 
-    def advance(self, memory: SparseBeliefs, slots: Ints, rows: Ints) -> SparseBeliefs:
+    def advance(self, memory: BeliefRows, slots: Ints, rows: Ints) -> BeliefRows:
         """Read rows in order, each into its episode's slot, and return the belief after each."""
         given = self.labels, self._is_start, self.rows.likelihoods
-        return SparseBeliefs(*_filter_rows(self._tables, given, slots, rows, *memory))
+        return BeliefRows(*_filter_rows(self._tables, given, slots, rows, *memory))
 
-    def trace(self, rows: Ints) -> SparseBeliefs:
+    def trace(self, rows: Ints) -> BeliefRows:
         """Return the belief after each row of concatenated episodes."""
         return self.advance(self.make_memory(1), np.zeros_like(rows), rows)
 
     @cached_property
-    def logged_beliefs(self) -> SparseBeliefs:
+    def logged_beliefs(self) -> BeliefRows:
         """The belief after each row of the log itself."""
         return self.trace(np.arange(len(self.labels)))
 
-    def to_matrix(self, beliefs: SparseBeliefs) -> sparse.csr_array:
+    def to_matrix(self, beliefs: BeliefRows) -> sparse.csr_array:
         """Return beliefs as a matrix of shape (beliefs, states)."""
         states, probabilities = beliefs
         parts = probabilities.ravel(), states.ravel(), np.arange(len(states) + 1) * self.width
         return sparse.csr_array(parts, (len(states), self.num_states))
 
-    def count_actions(self, beliefs: SparseBeliefs, actions: Ints, num_actions: int) -> Floats:
+    def count_actions(self, beliefs: BeliefRows, actions: Ints, num_actions: int) -> Floats:
         """Return how often each action is expected to be taken in each state."""
         cells, size = beliefs.states * num_actions + actions[:, None], self.num_states * num_actions
         counts = np.bincount(cells.ravel(), beliefs.probabilities.ravel(), size)

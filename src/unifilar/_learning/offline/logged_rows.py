@@ -108,7 +108,9 @@ class LoggedRows:
     def actions(self) -> Ints:
         """Each row's index into `action_names`, which is -1 where it is not a step."""
         index = {name: number for number, name in enumerate(self.action_names)}
-        by_token = [index.get(token.action or "", -1) for token in self.episodes.alphabet]
+        by_token = [
+            -1 if x.is_start else index.get(x.action or "", -1) for x in self.episodes.alphabet
+        ]
         return np.array(by_token)[self.episodes.tokens]
 
     @cached_property
@@ -143,7 +145,9 @@ class LoggedRows:
         hazards = ~self.terminates[order] / np.arange(len(order), 0, -1)
         reached = 1 - np.cumprod(1 - hazards)
         indices = np.searchsorted(reached, (np.arange(count) + 0.5) / count)
-        return np.asarray(self.lengths[order].take(indices, mode="clip"))
+        limits: Ints = self.lengths[order].take(indices, mode="clip")
+        limits[-1] = max(1, limits[-1])
+        return limits
 
 
 def read_symbols(episodes: Episodes) -> ModelRows:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from unifilar._learning.offline.cloning import clone_behaviour, revise_behaviour
-from unifilar._learning.offline.evaluation import Evaluation, Evaluator
+from unifilar._learning.offline.evaluation import Evaluator, PredictedReturn
 from unifilar._learning.offline.filtering import RowFilter
 from unifilar._learning.offline.simulation import SavedPolicyPlayer
-from unifilar._machines import Behaviour, ModelPolicy
+from unifilar._machines import LoggedBehaviour, ModelPolicy
 
 # A plan needs no fallback for thin data, or for overdue actions, below these shares of its steps.
 _NEGLIGIBLE_THIN, _NEGLIGIBLE_DELAYED = 0.001, 0.01
@@ -14,7 +14,9 @@ _NEGLIGIBLE_THIN, _NEGLIGIBLE_DELAYED = 0.001, 0.01
 _HAZARD_FRACTION = 0.7
 
 
-def recommend_policy(evaluator: Evaluator, plan: ModelPolicy) -> tuple[ModelPolicy, Evaluation]:
+def recommend_policy(
+    evaluator: Evaluator, plan: ModelPolicy
+) -> tuple[ModelPolicy, PredictedReturn]:
     """Return the policy to recommend, and its evaluation.
 
     The candidates are the plan, the plan restricted to supported actions, and clones of the logged
@@ -27,7 +29,7 @@ def recommend_policy(evaluator: Evaluator, plan: ModelPolicy) -> tuple[ModelPoli
         row_filter = RowFilter(row_filter.model, row_filter.rows, midway=midway, hides_rewards=True)
         behaviour = clone_behaviour(log, row_filter, hides_rewards=True)
 
-    def evaluate(policy: ModelPolicy) -> tuple[ModelPolicy, Evaluation]:
+    def evaluate(policy: ModelPolicy) -> tuple[ModelPolicy, PredictedReturn]:
         player = SavedPolicyPlayer(policy, log, row_filter)
         return policy, evaluator.evaluate(player, is_optimised=bool(policy.actions))
 
@@ -36,7 +38,7 @@ def recommend_policy(evaluator: Evaluator, plan: ModelPolicy) -> tuple[ModelPoli
         return evaluate(clone)
     tolerance = log.logged_return.error + 1e-6 * abs(log.logged_return.mean) + 1e-9
 
-    def qualifies(result: Evaluation) -> bool:
+    def qualifies(result: PredictedReturn) -> bool:
         return not result.obstacle and result.low >= log.logged_return.mean - tolerance
 
     usual = revise_behaviour(behaviour, drops_rare_actions=True)
@@ -62,7 +64,7 @@ def recommend_policy(evaluator: Evaluator, plan: ModelPolicy) -> tuple[ModelPoli
     )
 
 
-def make_clone(plan: ModelPolicy, behaviour: Behaviour) -> ModelPolicy:
+def make_clone(plan: ModelPolicy, behaviour: LoggedBehaviour) -> ModelPolicy:
     """Return the policy that only follows a behaviour, on the same model as a plan."""
     changes = {"actions": [], "vectors": plan.vectors and [], "behaviour": behaviour}
     return _replace(plan, method="behaviour_cloning", **changes)

@@ -12,7 +12,7 @@ from scipy import sparse
 from unifilar._core import Floats, Ints
 from unifilar._learning.offline.filtering import RowFilter
 from unifilar._learning.offline.logged_rows import LoggedRows
-from unifilar._machines import HistoryScanner, ModelPolicy, SparseBeliefs, draw_indices
+from unifilar._machines import BeliefRows, HistoryScanner, ModelPolicy, draw_indices
 
 
 class RowPlayer(Protocol):
@@ -64,7 +64,7 @@ class SavedPolicyPlayer:
         hazards = self._behaviour.accumulate_hazards(self._hazards, slots, taken, leaves)
         return draw_indices(self._behaviour.weigh_actions(leaves, hazards, beliefs, planned), rng)
 
-    def _plan(self, beliefs: SparseBeliefs) -> Ints:
+    def _plan(self, beliefs: BeliefRows) -> Ints:
         if self._vectors is not None:
             values = self._filter.to_matrix(beliefs) @ self._vectors
             return np.asarray(self._actions[values.argmax(axis=1)])
@@ -73,7 +73,7 @@ class SavedPolicyPlayer:
         return np.full(len(beliefs.states), -1)
 
 
-class Rollouts(NamedTuple):
+class SimulatedEpisodes(NamedTuple):
     """Simulated episodes: their concatenated rows, and the index of each row's episode."""
 
     rows: Ints
@@ -131,7 +131,9 @@ class Simulator:
         offsets = np.append(0, np.tile(sizes, len(weights)).cumsum())
         self._row_pool = _Pool(offsets, weights.ravel())
 
-    def play(self, player: RowPlayer, time_limits: Ints, rng: np.random.Generator) -> Rollouts:
+    def play(
+        self, player: RowPlayer, time_limits: Ints, rng: np.random.Generator
+    ) -> SimulatedEpisodes:
         """Play one episode for each time limit, from the starts of the log's episodes."""
         # The starts are taken in turn, so that each has its exact share.
         starts = np.resize(rng.permutation(self.log.episodes.boundaries[:-1]), len(time_limits))
@@ -152,7 +154,7 @@ class Simulator:
                 recorded.append((rows, batch[slots]))
         rows, episodes = map(np.concatenate, zip(*recorded, strict=True))
         order = np.argsort(episodes, kind="stable")
-        return Rollouts(rows[order], episodes[order])
+        return SimulatedEpisodes(rows[order], episodes[order])
 
     def _step(self, states: Ints, actions: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
         edges = self._edge_pool.draw(self._pairs[states * self._num_actions + actions], rng)

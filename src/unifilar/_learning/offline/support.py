@@ -8,7 +8,7 @@ from unifilar._core import Floats, Ints
 from unifilar._learning.offline.cloning import trace_leaves
 from unifilar._learning.offline.filtering import RowFilter
 from unifilar._learning.offline.logged_rows import LoggedRows
-from unifilar._machines import Behaviour, SparseBeliefs
+from unifilar._machines import BeliefRows, LoggedBehaviour
 
 # An action's hazard limit is exceeded by this share of the logged steps, and at least this many.
 _TAIL_SHARE, _MIN_TAIL_STEPS, _MIN_HAZARD_LIMIT = 0.01, 50, 2.0
@@ -43,7 +43,7 @@ class SupportGauge:
     """
 
     def __init__(
-        self, log: LoggedRows, row_filter: RowFilter, behaviour: Behaviour, *, is_exact: bool
+        self, log: LoggedRows, row_filter: RowFilter, behaviour: LoggedBehaviour, *, is_exact: bool
     ) -> None:
         self._log, self._filter, self._behaviour = log, row_filter, behaviour
         rows, beliefs = np.arange(len(log.episodes)), row_filter.logged_beliefs
@@ -55,12 +55,12 @@ class SupportGauge:
             self.hazard_limits = tuple(limits.round(3).tolist())
         self.logged = self.describe(rows, beliefs)
 
-    def describe(self, rows: Ints, beliefs: SparseBeliefs) -> Situations:
+    def describe(self, rows: Ints, beliefs: BeliefRows) -> Situations:
         """Describe the steps among the rows of concatenated episodes, given the model's beliefs."""
         habits, hazards = self._trace(rows, beliefs)
         return Situations(habits, hazards / (self.hazard_limits or np.inf))
 
-    def _trace(self, rows: Ints, beliefs: SparseBeliefs) -> tuple[Ints, Floats]:
+    def _trace(self, rows: Ints, beliefs: BeliefRows) -> tuple[Ints, Floats]:
         """Return each step's habit, and the hazards of the actions that it passes over."""
         leaves = trace_leaves(self._behaviour, self._log, self._filter, rows, beliefs)
         taken, size = self._log.actions[rows], len(self._log.action_names)

@@ -89,7 +89,7 @@ class Vocabulary(Record):
         return [{value: code for code, value in enumerate(values, 1)} for values in lists]
 
 
-class SparseBeliefs(NamedTuple):
+class BeliefRows(NamedTuple):
     """Many beliefs, each over a few states. Both arrays have shape (beliefs, width)."""
 
     states: Ints
@@ -142,7 +142,7 @@ class HistoryScanner:
         return np.zeros((slots, *self._memory_shape))
 
     def scan(
-        self, memory: Floats, slots: Ints, tokens: Ints, vectors: Floats, beliefs: SparseBeliefs
+        self, memory: Floats, slots: Ints, tokens: Ints, vectors: Floats, beliefs: BeliefRows
     ) -> Floats:
         """Read steps in order, and return the features after each, with shape (steps, features).
 
@@ -168,7 +168,7 @@ class BehaviourSplit(Record):
     failed: int
 
 
-class Behaviour(Record):
+class LoggedBehaviour(Record):
     """The behaviour that a log shows, and the counts that say which actions it supports."""
 
     vocabulary: Vocabulary
@@ -230,7 +230,7 @@ class Behaviour(Record):
         return _accumulate(self._hazards, memory, slots, taken, leaves)
 
     def weigh_actions(
-        self, leaves: Ints, hazards: Floats, beliefs: SparseBeliefs, planned: Ints
+        self, leaves: Ints, hazards: Floats, beliefs: BeliefRows, planned: Ints
     ) -> Floats:
         """Return the probability of each action, with shape (rows, actions).
 
@@ -286,13 +286,13 @@ class BehaviourState(NamedTuple):
     memory: Floats
     hazards: Floats
     leaf: Ints
-    beliefs: SparseBeliefs
+    beliefs: BeliefRows
 
 
 class BehaviourTracker:
     """Follows a behaviour through single steps. It holds tables, and callers hold the state."""
 
-    def __init__(self, behaviour: Behaviour) -> None:
+    def __init__(self, behaviour: LoggedBehaviour) -> None:
         self._behaviour, self._scanners = behaviour, dict[Token, HistoryScanner]()
         self._actions, self._zero = behaviour.vocabulary.actions, np.zeros(1, np.int64)
         self._missing = np.full(behaviour.num_columns, np.nan)
@@ -308,9 +308,7 @@ class BehaviourTracker:
             if behaviour.vocabulary.encode([token]).all() or token.is_start:
                 self._scanners[token] = scanner
         memory = scanner.make_memory(1) if state is None else state.memory.copy()
-        beliefs = SparseBeliefs(
-            np.array([[*belief]], np.int64), np.array([[*belief.values()]], float)
-        )
+        beliefs = BeliefRows(np.array([[*belief]], np.int64), np.array([[*belief.values()]], float))
         is_complete = len(self._missing) and vector is not None
         vectors = np.array(vector if is_complete else self._missing, float).reshape(1, -1)
         values = scanner.scan(memory, self._zero, self._zero, vectors, beliefs)

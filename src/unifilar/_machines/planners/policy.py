@@ -13,7 +13,7 @@ from pydantic import Field, field_serializer
 from unifilar._core import Floats, InputError, Record, round_float_error
 from unifilar._data import Transducer, group_transitions, has_observable_state, is_unifilar
 from unifilar._machines.inference.filters import Belief, most_likely_state
-from unifilar._machines.planners.behaviour import Behaviour
+from unifilar._machines.planners.behaviour import LoggedBehaviour
 from unifilar._machines.planners.dijkstra import (
     PolicyMethod,
     dijkstra_routes,
@@ -48,7 +48,7 @@ class ModelPolicy(Record):
     """If this is true, the belief is filtered without the rewards."""
     on_machine: bool = Field(default=False, exclude_if=lambda value: not value)
     """If this is true, the vectors are over the machine's states, and not the generator's."""
-    behaviour: Behaviour | None = Field(default=None, exclude_if=lambda value: value is None)
+    behaviour: LoggedBehaviour | None = Field(default=None, exclude_if=lambda value: value is None)
     """A policy from a log falls back on this, wherever the log does not support the action above.
     It depends on the history, so only a `PolicyPlayer` gives such a policy's real action. A clone
     of the behaviour has no `actions`."""
