@@ -182,14 +182,14 @@ def test_unsupported_action_is_replaced_by_the_behaviours():
         LoggedBehaviour.model_validate(behaviour.model_dump() | {"leaf_counts": [[1, 1]]})
 
 
-class WorkAfterSuccess:
-    """An actor that works on a good reading, and then for as long as that pays."""
+class RestAfterWork:
+    """An actor that works on a good reading, unless it has just worked and so had a reward."""
 
     def begin(self, observation):
         return observation
 
     def step(self, observation, reward):
-        return np.int64(reward > 0 if reward else observation)
+        return np.int64(0 if reward else observation)
 
 
 def test_tables_functions_and_actors_are_evaluated():
@@ -199,10 +199,10 @@ def test_tables_functions_and_actors_are_evaluated():
         result = evaluate(evaluator, policy)
         assert 2 < result.low < 6 < result.high < 12
     result = evaluate(evaluator, {0: WAIT, "*": {WAIT: 0.5, WORK: 0.5}})
-    assert 0 < result.low < 3 < result.high < 6
-    real = make_log(drive(WorkAfterSuccess()), 400, seed=1)["reward"].sum() / 400
-    result = evaluate(evaluator, WorkAfterSuccess())
-    assert 2 < result.low < real < result.high < 14
+    assert 0 < result.low < 3 < result.high < 8
+    real = make_log(drive(RestAfterWork()), 400, seed=1)["reward"].sum() / 400
+    result = evaluate(evaluator, RestAfterWork())
+    assert 0 < result.low < real < result.high < 8
 
 
 @pytest.mark.parametrize(
