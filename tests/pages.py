@@ -27,6 +27,11 @@ def open_panel(page, name):
     page.get_by_role("group", name="Panel").get_by_role("button", name=name).click()
 
 
+def unfold_settings(page):
+    """Show the settings that a form folds away."""
+    page.get_by_text("More settings").click()
+
+
 def get_plot_traces(region):
     """Wait for the Plotly plot inside `region`, and return its traces."""
     expect(region.locator(".main-svg").first).to_be_visible()

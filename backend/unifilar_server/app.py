@@ -31,11 +31,18 @@ from unifilar_server.routes import (
     service,
     shares,
     states,
+    uploads,
     workers,
 )
 from unifilar_server.security import API_PREFIX, AccessPolicy, SecurityMiddleware
 from unifilar_store.settings import Settings
 from unifilar_store.store import Store
+
+_DESCRIPTION = """\
+Every route except `/health` needs the service's token, in the header `Authorization: Bearer TOKEN`.
+The token is the last part of the link that `unifilar serve` prints. If this browser is signed in to
+the dashboard, **Try it out** works as it is. Otherwise, paste the token under **Authorize**.
+"""
 
 
 def create_app(settings: Settings, *, names: Sequence[str] = ()) -> FastAPI:
@@ -56,7 +63,12 @@ def create_app(settings: Settings, *, names: Sequence[str] = ()) -> FastAPI:
     # FastAPI's own documentation pages are off, because they load scripts from another host.
     release = version("unifilar")
     app = FastAPI(
-        title="Unifilar", version=release, lifespan=lifespan, docs_url=None, redoc_url=None
+        title="Unifilar",
+        description=_DESCRIPTION,
+        version=release,
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
     )
     gym_ids = enabled_ids(settings.enabled_packages)
     app.state.gym_allowlist = GymAllowlist(gym_ids, settings.enabled_arguments)
@@ -79,7 +91,7 @@ def create_app(settings: Settings, *, names: Sequence[str] = ()) -> FastAPI:
         exports,
         labels,
     )
-    for routes in (presets, *run_routes, datasets, experiments, workers, shares, service):
+    for routes in (presets, *run_routes, datasets, uploads, experiments, workers, shares, service):
         app.include_router(routes.router, prefix=API_PREFIX, dependencies=bearer)
     dashboard.install(app)
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from unifilar_store.errors import UnreachableError
 from unifilar_store.store import Store
 
 _PERIOD_SECONDS = 2
@@ -41,6 +42,8 @@ def _reconcile(store: Store, stopping: threading.Event) -> None:
                     store.notifier.notify_in_background(unless_pending=True, gpu=gpu)
             if time.monotonic() >= grace_until:
                 store.leases.recover_expired()
+            with suppress(OSError, UnreachableError):
+                store.uploads.remove_expired()
         except SQLAlchemyError as error:
             _log.warning("Could not check on the runs", extra={"cause": str(error)})
             # No worker could renew its lease during the outage either, so all get time to do so.

@@ -1,12 +1,14 @@
 """The base classes of the API's JSON bodies, and the parameters that several routes share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Header, Path, Query
 from pydantic import BaseModel, Field, StringConstraints
 
 from unifilar._core import MAX_DISCOUNT, Spec
-from unifilar_store.annotations import MAX_TAGS, TagChange
+from unifilar_store.annotations import MAX_TAGS, TagChange, TextChange
+
+MAX_NAME_LENGTH = 200
 
 
 class ResponseBody(BaseModel, from_attributes=True, use_attribute_docstrings=True):
@@ -27,7 +29,10 @@ def single_line(min_length: int, max_length: int) -> StringConstraints:
 
 _KEY_HELP = "A repeated request with the same key and body returns the first, and adds nothing."
 _DISCOUNT_HELP = "The discount factor. By default, the run's own is used."
-_SEARCH_HELP = "Each word must occur in the name, the notes or a tag, or must begin the id."
+_SEARCH_HELP = (
+    "Each word must occur in the name, the notes or a tag, or be at least the first 6 characters "
+    "of the id."
+)
 
 Id = Annotated[str, Path(alias="id")]
 IdempotencyKey = Annotated[
@@ -43,7 +48,31 @@ TagFilter = Annotated[
 _Tags = Annotated[list[Annotated[str, single_line(1, 40)]], Field(max_length=MAX_TAGS)]
 
 
-class TagUpdate(RequestBody):
+def notes_field(max_length: int) -> Any:
+    """Declare optional text of several lines. PostgreSQL cannot store the character U+0000."""
+    return Field(default=None, max_length=max_length, pattern=r"^[^\x00]*$")
+
+
+class TextUpdate(RequestBody):
+    """A change to a name and to notes. A field that is left out stays unchanged."""
+
+    name: Annotated[str, single_line(1, MAX_NAME_LENGTH)] | None = None
+    notes: str | None = notes_field(20_000)
+    previous_name: str | None = None
+    """The name that was edited. If it has changed since, a new name gets status 409."""
+    previous_notes: str | None = None
+    """The notes that were edited. If they have changed since, new notes get status 409."""
+
+    @property
+    def text_changes(self) -> tuple[TextChange, TextChange]:
+        """The changes to the name and to the notes."""
+        name = TextChange(self.name, self.previous_name)
+        return name, TextChange(self.notes, self.previous_notes)
+
+
+class DetailsUpdate(TextUpdate):
+    """A change to a name, to notes and to tags. A field that is left out stays unchanged."""
+
     tags: _Tags | None = None
     """These tags replace all the existing ones."""
     add_tags: _Tags = Field(default=[])

@@ -27,7 +27,9 @@ MAX_BODY_BYTES = 1_000_000
 MAX_UPLOAD_BYTES = limits.MAX_FILE_BYTES + MAX_BODY_BYTES
 # Every page of the dashboard is the same HTML file, which holds no data and asks for the token.
 _COLLECTION_PAGES = "/datasets", "/datasets/{id}", "/experiments", "/experiments/{id}"
-PAGES = "/", "/new", "/runs/{id}", "/compare", "/workers", *_COLLECTION_PAGES
+_READING_PAGES = "/uploads/{id}", "/datasets/{id}/reading"
+PAGES = "/", "/new", "/runs/{id}", "/compare", "/workers", *_COLLECTION_PAGES, *_READING_PAGES
+_UPLOAD_PATHS = f"{API_PREFIX}/datasets", f"{API_PREFIX}/uploads"
 
 _PUBLIC_PATHS = *PAGES, "/docs", "/assets/{file}", "/openapi.json", f"{API_PREFIX}/health"
 _PUBLIC_PATTERNS = [compile_path(path)[0] for path in _PUBLIC_PATHS]
@@ -123,7 +125,7 @@ class SecurityMiddleware:
             return await self._app(scope, receive, send)
         request, bytes_received = Request(scope), 0
         path = scope["path"].removeprefix(scope.get("root_path", ""))
-        limit = MAX_UPLOAD_BYTES if path == f"{API_PREFIX}/datasets" else MAX_BODY_BYTES
+        limit = MAX_UPLOAD_BYTES if path in _UPLOAD_PATHS else MAX_BODY_BYTES
         too_large = HTTPException(413, f"The limit on this request is {limit:,} bytes.")
 
         async def receive_within_limit() -> Message:

@@ -40,10 +40,11 @@ _RUN_PATHS = (
     "/states/{state}",
     "/study",
 )
+_EXPERIMENT_PATHS = "", "/curves", "/seeds.csv", "/table.{format}"
 SHARED_ROUTES = (
     *(("GET", "/runs/{run}" + path) for path in _RUN_PATHS),
     ("POST", "/runs/{run}/play"),
-    *(("GET", "/experiments/{experiment}" + path) for path in ("", "/curves", "/table.{format}")),
+    *(("GET", "/experiments/{experiment}" + path) for path in _EXPERIMENT_PATHS),
 )
 _PATTERNS = [(method, compile_path(path)[0]) for method, path in SHARED_ROUTES]
 

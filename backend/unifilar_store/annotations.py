@@ -1,4 +1,4 @@
-"""The tags, notes and names that users give to runs, datasets and states."""
+"""The tags, notes and names that users give to runs, datasets, experiments and states."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from unifilar._core import InputError
 from unifilar_store.database import Database, lock_row
 from unifilar_store.errors import ConflictError
-from unifilar_store.tables import Dataset, DatasetTag, Run, StateName, Tag
+from unifilar_store.tables import Dataset, DatasetTag, Experiment, Run, StateName, Tag
 
 MAX_TAGS = 20
 
@@ -33,31 +33,63 @@ class TagChange(NamedTuple):
         return new_tags
 
 
+class TextChange(NamedTuple):
+    """A change to a name or to notes.
+
+    Attributes:
+        text: The new text, or None to keep the current one.
+        previous: The text that the client edited, if the change may replace only that.
+    """
+
+    text: str | None = None
+    previous: str | None = None
+
+    def apply(self, current: str, subject: str) -> str:
+        """Return the new text, or raise ``ConflictError`` if that would undo another change."""
+        if self.text is None:
+            return current
+        if self.previous is not None and current not in (self.previous, self.text):
+            raise ConflictError(f"Another edit changed the {subject} first, so nothing was saved.")
+        return self.text
+
+
 class Annotations:
     """Reads and writes tags, notes and names."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def update_run(self, run_id: str, tags: TagChange, notes: str | None, name: str | None) -> None:
-        """Change a run's tags, notes and name. None leaves the notes or the name unchanged."""
+    def update_run(self, run_id: str, tags: TagChange, name: TextChange, notes: TextChange) -> None:
+        """Change a run's tags, name and notes."""
         with self._database.write_session() as session:
             run = lock_row(session, Run, run_id)
-            if name is not None:
+            if name.text is not None:
                 if run.trial is not None:
                     raise ConflictError("A run of an experiment keeps the name of its variant.")
-                run.spec = run.spec | {"name": name}
-            if notes is not None:
-                run.notes = notes
+                run.spec = run.spec | {"name": name.apply(run.spec["name"], "name")}
+            run.notes = notes.apply(run.notes, "notes")
             _update_tags(session, Tag, tags, run_id=run_id)
 
-    def update_dataset(self, dataset_id: str, tags: TagChange, title: str | None) -> None:
-        """Change a dataset's tags and title. None keeps the title, and "" removes it."""
+    def update_dataset(
+        self, dataset_id: str, tags: TagChange, name: TextChange, notes: TextChange
+    ) -> None:
+        """Change a dataset's tags, title and notes. An empty name removes the title."""
         with self._database.write_session() as session:
             dataset = lock_row(session, Dataset, dataset_id)
-            if title is not None:
-                dataset.title = title or None
+            if name.text is not None:
+                dataset.title = name.apply(dataset.title or dataset.name, "name") or None
+            dataset.notes = notes.apply(dataset.notes, "notes")
             _update_tags(session, DatasetTag, tags, dataset_id=dataset_id)
+
+    def update_experiment(self, experiment_id: str, name: TextChange, notes: TextChange) -> None:
+        """Change the name and the note in an experiment's spec."""
+        with self._database.write_session() as session:
+            experiment = lock_row(session, Experiment, experiment_id)
+            spec = experiment.spec
+            experiment.spec = spec | {
+                "name": name.apply(spec["name"], "name"),
+                "note": notes.apply(spec.get("note", ""), "notes"),
+            }
 
     def count_tags(self) -> dict[str, int]:
         """Return the number of runs that have each tag."""

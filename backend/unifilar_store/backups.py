@@ -21,7 +21,7 @@ from unifilar_store.tables import Artifact, Base, Dataset
 
 _MANIFEST_FILE, _FILES_FOLDER = "backup.json", "files/"
 # These tables describe one installation at one time, and hold none of the users' work.
-_EXCLUDED_TABLES = ("alembic_version", "workers", "installation")
+_EXCLUDED_TABLES = ("alembic_version", "workers", "installation", "uploads")
 _BATCH_ROWS = 5_000
 _CORRUPT_ZIP_ERRORS = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError
 

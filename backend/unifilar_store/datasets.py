@@ -40,7 +40,7 @@ class Datasets:
             inputs: A second file that holds the actions, if the first is a plain sequence.
             reading: The options with which the file is read.
             make_preview: A function that parses the file. It is called only for a new dataset.
-            like: A dataset whose title and tags a new dataset copies.
+            like: A dataset whose title, notes and tags a new dataset copies.
 
         Raises:
             InputError: The file cannot be read. Nothing is stored in that case.
@@ -57,6 +57,7 @@ class Datasets:
             id=new_id,
             name=file.name,
             title=like and like.title,
+            notes=like.notes if like else "",
             tag_rows=[DatasetTag(name=name) for name in (like.tags if like else ())],
             size=len(file.content) + (len(inputs.content) if inputs else 0),
             path=path,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from sqlalchemy import delete, or_, select
+from sqlalchemy import delete, select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
@@ -10,7 +10,16 @@ from unifilar_store.artifacts import ArtifactStore
 from unifilar_store.database import Database, lock_row
 from unifilar_store.disk_reserve import DiskReserve
 from unifilar_store.errors import ConflictError
-from unifilar_store.tables import UNFINISHED, Analysis, Dataset, Experiment, Run, Status, Trial
+from unifilar_store.tables import (
+    UNFINISHED,
+    Analysis,
+    Dataset,
+    Experiment,
+    Run,
+    Status,
+    Trial,
+    builds_on,
+)
 
 
 class Deleter:
@@ -105,7 +114,6 @@ def _delete_runs(session: Session, ids: Sequence[str]) -> Sequence[str]:
 
 def _check_unused(session: Session, ids: Sequence[str]) -> None:
     """Raise ``ConflictError`` if an unfinished run reads any of these runs or datasets."""
-    sources = Run.spec["environment", "id"], Run.spec["encoder", "from_run"]
-    uses = or_(*(source.as_string().in_(ids) for source in sources))
-    if run_id := session.scalar(select(Run.id).where(Run.status.in_(UNFINISHED), uses).limit(1)):
+    users = select(Run.id).where(Run.status.in_(UNFINISHED), builds_on(ids))
+    if run_id := session.scalar(users.limit(1)):
         raise ConflictError(f"Run {run_id} still needs it. Cancel that run, or let it finish.")

@@ -18,13 +18,8 @@ if TYPE_CHECKING:
 
 def aggregate_status(counts: Counter[str]) -> Status:
     """Return an experiment's status, given the number of its runs that have each status."""
-    if counts[Status.QUEUED] == counts.total():
-        return Status.QUEUED
-    if any(counts[status] for status in UNFINISHED):
-        return Status.RUNNING
-    if counts[Status.CANCELLED]:
-        return Status.CANCELLED
-    return Status.FAILED if counts[Status.FAILED] else Status.SUCCEEDED
+    by_precedence = Status.RUNNING, Status.QUEUED, Status.CANCELLED, Status.FAILED
+    return next((status for status in by_precedence if counts[status]), Status.SUCCEEDED)
 
 
 class Experiments:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import ColumnElement, false, func, or_, select
 
 from unifilar_store.tables import (
     IS_ANALYSIS,
@@ -14,11 +14,14 @@ from unifilar_store.tables import (
     Status,
     Tag,
     Trial,
+    builds_on,
 )
 
 RunSort = Literal["created", "name", "status", "seed", "states", "return"]
 DatasetSort = Literal["created", "name", "size"]
 
+# Lists show this much of an id. A shorter word, such as "3", would match ids by accident.
+_MIN_ID_LENGTH = 6
 _RUN_NAME = Run.spec["name"].as_string()
 _RUN_SORT_KEYS: dict[RunSort, Any] = {
     "created": Run.created_at,
@@ -32,7 +35,7 @@ _RUN_SORT_KEYS: dict[RunSort, Any] = {
 
 @dataclass(frozen=True)
 class RunQuery:
-    """A query over the runs that belong to no experiment.
+    """A query over the runs that belong to no experiment, or over all that build on a ``source``.
 
     Each word of ``search`` must occur in a run's name, notes or tags, or begin its id.
     """
@@ -42,13 +45,18 @@ class RunQuery:
     tag: str | None = None
     sort: RunSort = "created"
     descending: bool = True
+    source: str | None = None
+    kind: str | None = None
 
     def conditions(self) -> list[ColumnElement[bool]]:
         """Return the SQL conditions that a matching run meets."""
-        conditions: list[ColumnElement[bool]] = [Run.id.not_in(select(Trial.run_id)), ~IS_ANALYSIS]
+        scope = builds_on([self.source]) if self.source else Run.id.not_in(select(Trial.run_id))
+        conditions: list[ColumnElement[bool]] = [scope, ~IS_ANALYSIS]
+        if self.kind is not None:
+            conditions.append(Run.spec["kind"].as_string() == self.kind)
         for word in self.search.lower().split():
             in_tags = Run.id.in_(select(Tag.run_id).where(_contains(word, Tag.name)))
-            in_id = Run.id.startswith(word, autoescape=True)
+            in_id = _begins_id(word, Run.id)
             conditions.append(_contains(word, _RUN_NAME, Run.notes) | in_tags | in_id)
         if self.status is not None:
             conditions.append(Run.status == self.status)
@@ -69,7 +77,7 @@ class RunQuery:
 class DatasetQuery:
     """A query over the datasets.
 
-    Each word of ``search`` must occur in a dataset's file name, title or tags, or begin its id.
+    Each word of ``search`` must occur in a dataset's names, notes or tags, or begin its id.
     """
 
     search: str = ""
@@ -83,8 +91,9 @@ class DatasetQuery:
         tagged_ids = select(DatasetTag.dataset_id)
         for word in self.search.lower().split():
             in_tags = Dataset.id.in_(tagged_ids.where(_contains(word, DatasetTag.name)))
-            in_id = Dataset.id.startswith(word, autoescape=True)
-            conditions.append(_contains(word, Dataset.name, Dataset.title) | in_tags | in_id)
+            in_id = _begins_id(word, Dataset.id)
+            in_text = _contains(word, Dataset.name, Dataset.title, Dataset.notes)
+            conditions.append(in_text | in_tags | in_id)
         if self.tag is not None:
             conditions.append(Dataset.id.in_(tagged_ids.filter_by(name=self.tag)))
         return conditions
@@ -94,6 +103,10 @@ class DatasetQuery:
         name = func.lower(func.coalesce(Dataset.title, Dataset.name))
         key: Any = {"created": Dataset.created_at, "name": name, "size": Dataset.size}[self.sort]
         return [key.desc() if self.descending else key.asc(), Dataset.created_at.desc(), Dataset.id]
+
+
+def _begins_id(word: str, column: Any) -> ColumnElement[bool]:
+    return column.startswith(word, autoescape=True) if len(word) >= _MIN_ID_LENGTH else false()
 
 
 def _contains(word: str, *columns: Any) -> ColumnElement[bool]:

@@ -24,6 +24,7 @@ from unifilar_store.runs import Runs
 from unifilar_store.settings import Settings
 from unifilar_store.shares import Shares
 from unifilar_store.tables import Installation
+from unifilar_store.uploads import Uploads
 from unifilar_store.workers import Workers
 
 
@@ -52,6 +53,7 @@ class Store:
         self.runs = Runs(self.database, files)
         self.experiments = Experiments(self.database)
         self.datasets = Datasets(self.database, files)
+        self.uploads = Uploads(self.database, files)
         self.analyses = Analyses(self.database)
         self.annotations = Annotations(self.database)
         self.shares = Shares(self.database)

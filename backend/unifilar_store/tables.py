@@ -1,5 +1,6 @@
 """The database schema. Change it only together with a migration. Times are seconds since 1970."""
 
+from collections.abc import Collection
 from enum import StrEnum
 from typing import Any
 
@@ -103,6 +104,12 @@ REQUEUE_VALUES = {
 NEEDS_GPU = sa.func.coalesce(Run.spec["gpu"].as_boolean(), False)
 
 
+def builds_on(ids: Collection[str]) -> sa.ColumnElement[bool]:
+    """Return the SQL condition that a run reads one of these datasets or runs."""
+    sources = Run.spec["environment", "id"], Run.spec["encoder", "from_run"]
+    return sa.or_(*(source.as_string().in_(ids) for source in sources))
+
+
 class Worker(Base):
     """A worker's registration, which it renews while it is alive."""
 
@@ -113,6 +120,7 @@ class Worker(Base):
     alive_until: Mapped[float]
     host: Mapped[str] = mapped_column(server_default="")
     device: Mapped[str] = mapped_column(server_default="")
+    seen_at: Mapped[float | None]
 
 
 class Experiment(Base):
@@ -267,6 +275,7 @@ class Dataset(Base):
     reading: Mapped[dict[str, Any]]
     preview: Mapped[dict[str, Any]]
     created_at: Mapped[float]
+    notes: Mapped[str] = mapped_column(server_default="")
     tag_rows: Mapped[list["DatasetTag"]] = relationship(lazy="selectin", order_by="DatasetTag.name")
 
     @property
@@ -279,3 +288,15 @@ class DatasetTag(Base):
 
     dataset_id: Mapped[str] = _foreign_key("datasets", primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
+
+
+class Upload(Base):
+    """A file whose reading options have yet to be chosen."""
+
+    __tablename__ = "uploads"
+
+    id: Mapped[str] = mapped_column(sa.String(32), primary_key=True)
+    name: Mapped[str]
+    size: Mapped[int] = mapped_column(sa.BigInteger)
+    digest: Mapped[str] = mapped_column(sa.String(64))
+    created_at: Mapped[float]

@@ -20,8 +20,8 @@ class Workers:
         outdated = (Worker.id == worker_id) | (Worker.alive_until < now)
         with self._database.write_session() as session:
             session.execute(delete(Worker).where(outdated))
-            until = now + self.seconds
-            session.add(Worker(id=worker_id, gpu=gpu, alive_until=until, host=host, device=device))
+            times = {"seen_at": now, "alive_until": now + self.seconds}
+            session.add(Worker(id=worker_id, gpu=gpu, host=host, device=device, **times))
 
     def unregister(self, worker_id: str) -> None:
         self._database.execute(delete(Worker).where(Worker.id == worker_id))

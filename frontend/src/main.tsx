@@ -1,10 +1,11 @@
 /** The entry point of the dashboard. */
 
-import { QueryClient, QueryClientProvider } from "@tanstack/react-query";
+import { MutationCache, QueryClient, QueryClientProvider } from "@tanstack/react-query";
 import { NuqsAdapter } from "nuqs/adapters/react-router/v7";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { BrowserRouter } from "react-router";
+import { listenToOtherTabs, tellOtherTabs } from "./api/tabs";
 import { App } from "./app/App";
 import { preloadLayoutWorker } from "./graph/useLayout";
 import { BASE_PATH } from "./urls";
@@ -15,6 +16,7 @@ import "./styles/figures.css";
 if (location.pathname.startsWith(`${BASE_PATH}/runs/`)) preloadLayoutWorker();
 
 const queryClient = new QueryClient({
+  mutationCache: new MutationCache({ onSuccess: () => tellOtherTabs("write") }),
   defaultOptions: {
     // Retries are off because ConnectionBanner refetches failed queries when the service is reachable again.
     queries: { retry: false, refetchOnWindowFocus: false, networkMode: "always" },
@@ -22,6 +24,7 @@ const queryClient = new QueryClient({
     mutations: { networkMode: "always" },
   },
 });
+listenToOtherTabs(queryClient);
 
 createRoot(document.getElementById("root")!).render(
   <StrictMode>

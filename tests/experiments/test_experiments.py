@@ -16,7 +16,7 @@ from unifilar._core.statistics import (
     interquartile_mean,
     mean_and_standard_error,
 )
-from unifilar._experiments.exports import format_results_table
+from unifilar._experiments.exports import format_results_table, format_seeds_csv
 from unifilar._experiments.spec import ExperimentSpec
 from unifilar._experiments.summary import SeedOutcome, aggregate_curves, summarise_variants
 from unifilar._runs.registry import load_preset
@@ -151,6 +151,23 @@ def test_exports_show_failures_and_keep_names_as_text(rows):
         r"=A\textbar{}b\_\& \textless{}i\textgreater{} & $-$2.000 $\pm$ 1.000 & $-$2.000 & "
         rf"{seeds} & $-$1.000 $\pm$ 0.500 \\",
         r"{[}Empty{]} & n/a & n/a & 0 (1 cancelled) &  \\",
+    ]
+
+
+def test_settings_with_one_name_are_told_apart_in_names_and_in_csv_files():
+    grid = {"learning_rate": [0.1, 0.2], "encoder.learning_rate": [0.3], "memory.hidden": [8]}
+    arms = ExperimentSpec(base={"environment": {"kind": "tiger"}}, grid=grid).arms()
+    assert arms[0].spec.name == "learning_rate 0.1, encoder.learning_rate 0.3, hidden 8"
+    outcomes = [SeedOutcome(n // 2, n % 2, "succeeded", make_result(n / 3)) for n in range(4)]
+    rows = summarise_variants(arms, outcomes)
+    table = csv.DictReader(io.StringIO(format_results_table(rows, "csv")))
+    assert [row["settings.learning_rate"] for row in table] == ["0.1", "0.2"]
+    seeds = csv.DictReader(io.StringIO(format_seeds_csv(rows)))
+    assert [(x["settings.learning_rate"], x["seed"], float(x["value"])) for x in seeds] == [
+        ("0.1", "0", 0),
+        ("0.1", "1", 1 / 3),
+        ("0.2", "0", 2 / 3),
+        ("0.2", "1", 1),
     ]
 
 

@@ -40,6 +40,13 @@ def test_later_seeds_get_the_defaults_that_the_experiment_began_with(tmp_path, u
     assert list(tmp_path.glob("runs/*/replaced")) == []
 
 
+def test_a_variant_whose_name_changed_keeps_its_runs(tmp_path):
+    for name in ("Old", "New"):
+        unifilar.run(EXPERIMENT | {"seeds": 1, "variants": [{"name": name}]}, tmp_path)
+    assert list(tmp_path.glob("runs/*/replaced")) == []
+    assert (tmp_path / "seeds.csv").read_text().splitlines()[1].startswith("New,")
+
+
 def test_a_changed_experiment_gets_the_new_defaults_in_every_variant(tmp_path, upgrade):
     unifilar.run(EXPERIMENT | {"seeds": 1, "grid": {"discount": [0.5]}}, tmp_path)
     upgrade()

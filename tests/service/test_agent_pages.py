@@ -10,7 +10,7 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
 from live import KEEP_WARM_ENV, QUICK_AGENT, QUICK_PIXELS, Service, wait_until
-from pages import check_figures, check_page, get_card, wait_for_page
+from pages import check_figures, check_page, get_card, unfold_settings, wait_for_page
 from unifilar import InputError
 from unifilar._experiments import ExperimentSpec
 from unifilar_server.app import create_app
@@ -95,18 +95,22 @@ def get_field(page, group, label):
 @pytest.mark.slow
 def test_form_trains_an_own_algorithm_with_continuous_actions(page, service):
     page.goto(f"{service.address}/new?kind=gymnasium&id=Pendulum-v1&agent&token={service.token}")
+    rate = page.get_by_label("Learning rate", exact=True).first
+    expect(rate).to_have_attribute("placeholder", re.compile(r"^default: 0\.\d+$"))
     page.get_by_label("Method").select_option("plugin:SparseDQN")
+    unfold_settings(page)
     page.get_by_label("Steps", exact=True).fill("400")
-    page.get_by_label("Max Steps").fill("10")
+    page.get_by_label("Episode step limit").fill("10")
     get_field(page, "evaluation", "Episodes").fill("3")
-    get_field(page, "evaluation", "Every").fill("200")
-    get_field(page, "memory", "Hidden").fill("8")
-    get_field(page, "training", "Target Update Interval").fill("1")
-    get_field(page, "head", "Huber").select_option("yes")
-    get_field(page, "head", "Cut Traces").select_option("no")
-    get_field(page, "head", "Cut Traces").select_option("default")
-    losses = get_field(page, "training", "Losses")
+    get_field(page, "evaluation", "Evaluation interval in steps").fill("200")
+    get_field(page, "memory", "Hidden units").fill("8")
+    get_field(page, "training", "Target update interval").fill("1")
+    get_field(page, "head", "Huber loss").select_option("yes")
+    get_field(page, "head", "Cut traces").select_option("no")
+    get_field(page, "head", "Cut traces").select_option("default")
+    losses = get_field(page, "training", "Loss weights")
     losses.fill('{"reward": -1}')
+    page.get_by_text("More settings").click()  # An error unfolds them again.
     page.get_by_role("button", name="Run", exact=True).click()
     expect(losses).to_be_focused()
     expect(losses).to_have_accessible_description(re.compile("greater than or equal to 0"))
@@ -135,7 +139,8 @@ def test_form_trains_an_own_algorithm_with_continuous_actions(page, service):
 def test_pixel_form_and_page_work_for_an_algorithm_without_a_network(page, service):
     source = service.submit(QUICK_PIXELS)
     page.goto(f"{service.address}/new?clone={source}&token={service.token}")
-    expect(get_field(page, "training", "Batch Size")).to_have_value("2")
+    unfold_settings(page)
+    expect(get_field(page, "training", "Batch size")).to_have_value("2")
     page.get_by_label("Method").select_option("plugin:FirstAction")
     page.get_by_role("button", name="Run", exact=True).click()
     expect(get_card(page, "Preprocessing")).to_be_visible()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from live import QUICK_SPEC
+from live import ENDLESS_SPEC, QUICK_SPEC
 from unifilar._runs.registry import PRESETS
 
 
@@ -39,6 +39,21 @@ def test_invalid_spec_gets_422_that_names_the_field(client, change, field, cause
     assert (response.status_code, problem["loc"][-1]) == (422, field)
     assert cause in problem["msg"]
     assert client.get("/runs").json()["total"] == 0
+
+
+def test_estimate_tells_minutes_from_hours(client):
+    def estimate(spec):
+        return client.post("/estimate", json=spec).json()
+
+    for name in ("key-door-1", "flickering-pong", "table-2", "learners"):
+        seconds = estimate(client.get(f"/presets/{name}").json())["seconds"]
+        assert seconds == pytest.approx(PRESETS[name].seconds, rel=0.3)
+    agent = client.get("/presets/key-door-agent").json()
+    grid = {"base": agent | {"steps": 5_000_000}, "grid": {"tau": [0.5, 1]}, "seeds": 10}
+    del grid["base"]["seed"]
+    assert estimate(agent)["seconds"] < 600 < 3_600 < estimate(grid)["seconds"]
+    assert estimate(grid)["runs"] == 20
+    assert estimate(ENDLESS_SPEC | {"seconds": 5}) == {"runs": 1, "seconds": 5}
 
 
 def test_not_found_error_names_what_is_missing(client, run_id):

@@ -39,6 +39,9 @@ def test_home_page_starts_a_preset_that_waits_in_the_queue(page, service):
     expect(get_card(page, "Connected").get_by_role("row").last).to_contain_text(
         "cuda:1Three variables"
     )
+    expect(get_card(page, "Connected").get_by_role("cell").last).to_contain_text(
+        re.compile(r"\d:\d")
+    )
     check_page(page)
     service.store.workers.unregister("one")
 
@@ -49,14 +52,19 @@ def test_home_page_starts_a_preset_that_waits_in_the_queue(page, service):
     expect(page.get_by_role("log")).to_contain_text(XSS_PAYLOAD)
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_text("The run was cancelled at “Searching”")).to_be_visible()
-    page.get_by_role("button", name="Resume from the beginning").click()
+    resume = page.get_by_role("button", name="Resume from the beginning")
+    commands = []
+    page.on("request", lambda request: request.method == "POST" and commands.append(request.url))
+    resume.dispatch_event("click", {"detail": 2})
+    resume.click()
     expect(page.locator(".status")).to_have_text("queued")
+    assert len(commands) == 1, "The second half of a double click on Cancel must not resume."
 
 
 def test_runs_are_tagged_searched_sorted_paged_and_deleted(page, service):
     ids = [service.submit(QUICK_SPEC | {"name": f"Run {n:02}", "seed": n}) for n in range(27)]
     page.goto(f"{service.address}/runs/{ids[3]}?token={service.token}")
-    page.get_by_role("button", name="Tags and notes").click()
+    page.get_by_role("button", name="Edit details").click()
     page.get_by_label("Tags, separated by commas").fill(f"paper, {XSS_PAYLOAD},")
     page.get_by_role("textbox", name="Notes").fill("Best so far")
     check_page(page)
@@ -77,6 +85,7 @@ def test_runs_are_tagged_searched_sorted_paged_and_deleted(page, service):
     expect(names).to_have_text(["Run 03"])
     check_page(page)
 
+    page.get_by_label("Select Run 03").check()
     names.click()
     page.get_by_role("button", name="Delete…").click()
     page.keyboard.press("Escape")
@@ -84,11 +93,30 @@ def test_runs_are_tagged_searched_sorted_paged_and_deleted(page, service):
     page.get_by_role("button", name="Delete…").click()
     page.get_by_role("button", name="Delete the run").click()
     expect(page.get_by_label("Search runs")).to_have_value("BEST")
+    expect(page).not_to_have_url(re.compile(ids[3]))
     page.goto(f"{service.address}/?page=5")
     expect(get_card(page, "Runs")).to_contain_text("Page 2 of 2")
     expect(get_card(page, "Runs")).to_contain_text("26 runs")
     page.goto(f"{service.address}/runs/{ids[3]}")
     expect(page.get_by_role("heading", name="Not found")).to_be_visible()
+
+    # The oldest run is on the second page, and stays selected while the first is shown.
+    page.goto(f"{service.address}/?ticked={ids[0]}")
+    for name in ("Run 25", "Run 26"):
+        page.get_by_label(f"Select {name}").check()
+    expect(page.get_by_role("group", name="Selection")).to_contain_text("3 selected")
+    page.get_by_role("button", name="Add tags").click()
+    page.get_by_label("Tags, separated by commas").fill("old")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert service.api.get("/runs/tags").json() == {"old": 3}
+    page.get_by_role("button", name="Delete…").click()
+    expect(page.get_by_role("dialog").get_by_role("listitem")).to_contain_text(
+        ["Run 00", "Run 25", "Run 26"]
+    )
+    page.get_by_role("button", name="Delete 3 runs").click()
+    expect(get_card(page, "Runs")).to_contain_text("23 runs")
+    expect(page.get_by_role("group", name="Selection")).to_have_count(0)
 
 
 def test_clone_curl_and_python_snippets_submit_the_same_spec(page, service):
@@ -98,6 +126,9 @@ def test_clone_curl_and_python_snippets_submit_the_same_spec(page, service):
     page.get_by_label("Seed").fill("many")
     page.get_by_role("button", name="Run").click()
     expect(page.get_by_label("Seed")).to_be_focused()
+    expect(page.get_by_role("alert").last).to_have_text("Seed should be a whole number.")
+    expect(page.get_by_label("Gradient updates")).to_be_hidden()
+    expect(page.get_by_text("More settings")).to_contain_text("Gradient updates")
     check_page(page)
     page.get_by_label("Seed").fill("5")
     outputs = {}
@@ -114,6 +145,8 @@ def test_clone_curl_and_python_snippets_submit_the_same_spec(page, service):
     assert [service.get_run(run_id)["spec"] for run_id in ids] == [
         original["spec"] | {"seed": 5}
     ] * 3
+    page.go_back()
+    expect(page.get_by_label("Seed")).to_have_value("0")
 
 
 def test_theme_persists_across_a_reload(page, service):
@@ -159,11 +192,14 @@ def test_a_shared_link_shows_the_same_view_and_changes_nothing(page, service):
     page.get_by_role("button", name="Share").click()
     link = page.get_by_label("Read-only link").input_value()
     assert service.token not in link
+    page.evaluate("Object.defineProperty(navigator, 'clipboard', {})")
+    page.get_by_role("button", name="Copy", exact=True).click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
     page.context.clear_cookies()
     page.goto(link)
     expect(page.get_by_text("Read-only")).to_be_visible()
     expect(get_card(page, "State")).to_contain_text("Most common history")
-    for name in ("Delete…", "Rename", "Tags and notes"):
+    for name in ("Delete…", "Rename", "Edit details"):
         expect(page.get_by_role("button", name=name)).to_have_count(0)
     expect(page.get_by_role("link", name="Try another discretiser")).to_have_count(0)
     wait_for_page(page)
@@ -210,7 +246,7 @@ def test_a_link_to_an_experiment_shows_it_alone_until_it_is_withdrawn(page, serv
 def test_a_run_is_renamed_on_its_page(page, service):
     run_id = insert_finished_run(service.store, build_true_machine(KeyDoor(map="KS.D")))
     page.goto(f"{service.address}/runs/{run_id}?token={service.token}")
-    page.get_by_role("button", name="Edit name").click()
+    page.get_by_role("button", name="Edit details").click()
     page.get_by_role("textbox", name="Name", exact=True).fill(XSS_PAYLOAD)
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text(XSS_PAYLOAD)
@@ -220,6 +256,7 @@ def test_a_run_is_renamed_on_its_page(page, service):
 def test_the_api_docs_work_with_no_other_host(page, service):
     page.goto(service.link)
     page.get_by_role("link", name="API").click()
+    expect(page.locator(".info")).to_contain_text("Authorization: Bearer TOKEN")
     page.get_by_text("List Workers").click()
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()

@@ -1,5 +1,7 @@
 """End-to-end tests of the dashboard, in headless Chromium against a real service with workers."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -13,7 +15,15 @@ from live import (
     Service,
     wait_until,
 )
-from pages import XSS_PAYLOAD, check_page, download_bytes, get_card, get_plot_traces, open_panel
+from pages import (
+    XSS_PAYLOAD,
+    check_page,
+    download_bytes,
+    get_card,
+    get_plot_traces,
+    open_panel,
+    unfold_settings,
+)
 from samples import collect_csv
 from unifilar._envs.discrete.key_door import KeyDoor
 
@@ -52,7 +62,7 @@ def test_preset_run_shows_its_graph_heatmap_and_plan(page, service):
     assert get_plot_traces(get_card(page, "DQN learning curve"))[0]["y"][-1] == 0.5
 
     page.get_by_role("link", name="Try another discretiser").click()
-    expect(page.get_by_label("From run")).to_have_value(run_id)
+    expect(page.get_by_label("Encoder to reuse")).to_have_value(run_id)
 
 
 @pytest.mark.slow
@@ -108,14 +118,13 @@ def test_uploaded_log_is_learned_scored_and_exported_as_a_report(page, service, 
     (tmp_path / "log.csv").write_text(table.replace("observation", "place"))
     page.goto(f"{service.address}/datasets?token={service.token}")
     page.get_by_label("File", exact=True).set_input_files(tmp_path / "log.csv")
-    page.get_by_role("button", name="Upload", exact=True).click()
-    expect(page.get_by_role("alert")).to_contain_text("place")
-    page.get_by_label("Observation", exact=True).fill("place")
-    page.get_by_role("button", name="Upload", exact=True).click()
+    page.get_by_label("Role of place").select_option("observation")
+    page.get_by_role("button", name="Save as a dataset").click()
     expect(get_card(page, "How it was read")).to_contain_text(XSS_PAYLOAD)
     check_page(page)
 
     page.get_by_role("link", name="Change the settings first").click()
+    unfold_settings(page)
     page.get_by_label("Updates").fill("40")
     page.get_by_role("button", name="Run").click()
     expect(get_card(page, "ε-machine").locator(".state")).to_have_count(5)
@@ -222,16 +231,19 @@ def test_experiments_start_from_a_preset_and_from_the_grid_form(page, service):
     page.goto(f"{service.address}/experiments?token={service.token}")
     page.locator(".row", has_text="Table 1").get_by_label("Use GPUs").check()
     page.get_by_role("button", name="Run Table 1").click()
+    page.get_by_role("button", name="Queue 220 runs").click()
     expect(page.locator(".banner.warning")).to_contain_text("need a worker with a GPU")
     assert sum(cancel_experiment()["counts"].values()) == 220
 
     page.get_by_role("link", name="Experiments").click()
     page.get_by_text("Design your own").click()
+    unfold_settings(page)
     check_page(page)
     page.get_by_label("Q gradient").select_option("yes")
     page.get_by_label("Values of method").fill("dqn, sarsa")
     page.get_by_role("button", name="Run the grid").click()
-    expect(page.get_by_role("alert")).to_contain_text("'method sarsa': method: The method must be")
+    expect(page.get_by_role("alert").first).to_contain_text(re.compile("^The method must be"))
+    expect(page.get_by_label("Values of method")).to_be_focused()
     page.get_by_label("Setting", exact=True).select_option("memory.hidden")
     expect(page.get_by_label("Values of memory.hidden")).to_have_value("")
     page.get_by_label("Values of memory.hidden").fill("8, 16")
@@ -278,7 +290,8 @@ def test_pixel_agent_episodes_play_and_the_run_can_be_discretised(page, service)
 
     page.get_by_role("link", name="Discretise").click()
     page.get_by_label("Clusters").fill("3")
-    page.get_by_label("Steps", exact=True).fill("300")
+    page.get_by_label("Steps to collect").fill("300")
+    unfold_settings(page)
     page.get_by_label("Updates").fill("20")
     page.get_by_role("button", name="Run").click()
     expect(page.locator(".verdict")).to_contain_text("Its observations are 3 clusters")
@@ -302,9 +315,9 @@ def test_reading_notes_of_an_event_log_appear_on_every_page(page, service, tmp_p
     (tmp_path / "claims.xlsx").write_bytes(logs.FORMATS["excel"](events).content)
     page.goto(f"{service.address}/datasets?token={service.token}")
     page.get_by_label("File", exact=True).set_input_files(tmp_path / "claims.xlsx")
-    page.get_by_text("How to read it").click()
-    page.get_by_label("True state").fill("stage")
-    page.get_by_role("button", name="Upload", exact=True).click()
+    page.get_by_label("Role of stage").select_option("true_state")
+    page.get_by_role("button", name="Save as a dataset").click()
+    expect(get_card(page, "How it was read")).to_contain_text("stagetrue state")
     notices = ["Warning. The value 'NA' is taken as the name", "taken to be complete", "has 1 gap"]
     expect(page.locator(".banner")).to_contain_text(notices)
     check_page(page)
@@ -330,11 +343,13 @@ def test_learners_are_compared_on_uploaded_logs(page, service):
     page.get_by_text("Design your own").click()
     page.get_by_label("Compare").select_option("machine")
     page.get_by_label("Seeds", exact=True).fill("1")
+    unfold_settings(page)
     page.get_by_label("Updates").fill("20")
     page.get_by_label("Kind of environment").select_option("dataset")
     page.get_by_role("button", name="Vary another setting").click()
     page.get_by_label("Setting").last.select_option("environment.id")
-    page.get_by_label("Values of environment.id").fill(", ".join(ids))
+    for dataset in ids:
+        page.get_by_label("Add a dataset").select_option(dataset)
     page.get_by_role("button", name="Run the grid").click()
     expect(page.locator("h1 + .status")).to_have_text("succeeded")
     results = get_card(page, "Results")

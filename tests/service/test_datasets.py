@@ -5,6 +5,7 @@ import io
 import json
 
 import pytest
+from sqlalchemy import update
 
 from live import KEEP_WARM_ENV, Service
 from samples import build_true_machine, collect_csv
@@ -12,6 +13,8 @@ from unifilar import Machine
 from unifilar._envs.discrete.key_door import KeyDoor
 from unifilar._machines.exports.formats import EXPORT_FORMATS
 from unifilar._machines.metrics.equivalence import is_isomorphic
+from unifilar_store.tables import Upload
+from unifilar_store.uploads import LIFETIME_SECONDS
 
 MAZE = KeyDoor(map="KS.D")
 LOG = collect_csv(MAZE, 200, 30)
@@ -36,6 +39,37 @@ def test_upload_shows_how_it_was_read(client):
     assert client.get(f"/datasets/{dataset['id']}").json() == dataset
 
 
+def test_file_is_imported_in_steps(client, settings):
+    table, reading = LOG.replace("observation", "place"), {"observation": "place"}
+    path = "/uploads/" + client.post("/uploads", files={"file": ("log.csv", table)}).json()["id"]
+    assert client.get(path).json()["size"] == len(table)
+    unread = client.post(f"{path}/overview", json={}).json()
+    assert ("place" in unread["error"], len(unread["columns"][0]["cells"])) == (True, 8)
+    assert client.post(f"{path}/readings", json={}).status_code == 422
+    overview = client.post(f"{path}/overview", json=reading).json()
+    dataset = client.post(f"{path}/readings", json=reading).json()
+    assert (dataset, dataset["preview"]) == (
+        upload(client, table, **reading).json(),
+        overview["preview"],
+    )
+    assert [client.delete(path).status_code for _ in range(2)] == [204, 404]
+    assert client.post(f"/datasets/{dataset['id']}/overview", json=reading).json() == overview
+    assert not list(settings.home_path("artifacts").glob("uploads/*"))
+
+
+def test_second_upload_gives_the_inputs_and_old_uploads_expire(client, store, settings):
+    outputs, inputs = (
+        client.post("/uploads", files={"file": ("a.txt", x)}).json()["id"] for x in ("0110", "abab")
+    )
+    dataset = client.post(f"/uploads/{outputs}/readings?inputs={inputs}", json={}).json()
+    assert dataset["preview"]["actions"]["commonest"] == ["a", "b"]
+    long_ago = store.database.now - LIFETIME_SECONDS - 1
+    store.database.execute(update(Upload).filter_by(id=inputs).values(created_at=long_ago))
+    store.uploads.remove_expired()
+    assert [client.get(f"/uploads/{x}").status_code for x in (outputs, inputs)] == [200, 404]
+    assert [path.name for path in settings.home_path("artifacts").glob("uploads/*")] == [outputs]
+
+
 def test_identical_file_is_stored_once(client, settings):
     first, again, renamed = (upload(client, LOG, x).json() for x in ("a.csv", "a.csv", "b.csv"))
     other = upload(client, LOG, reward="none").json()
@@ -58,12 +92,18 @@ def test_datasets_are_renamed_tagged_searched_sorted_and_reread(client):
     client.patch(f"/datasets/{first}", json={"name": "Überfall.csv", "add_tags": ["a", "b%"]})
     changed = client.patch(f"/datasets/{first}", json={"remove_tags": ["a"]}).json()
     assert (changed["file_name"], changed["tags"]) == ("out.txt", ["b%"])
-    for query in ({"search": "über"}, {"search": "OUT b%"}, {"tag": "b%"}, {"search": first[:5]}):
+    client.patch(f"/datasets/{first}", json={"notes": "From Tuesday"})
+    assert (list_names(search="tuesday"), list_names(search=first[:5])) == (["Überfall.csv"], [])
+    for query in ({"search": "über"}, {"search": "OUT b%"}, {"tag": "b%"}, {"search": first[:6]}):
         assert list_names(**query) == ["Überfall.csv"]
     assert list_names(sort="size") == list_names(sort="name", descending=False) == list_names()
 
     again = client.post(f"/datasets/{first}/readings", json={"split": "characters"}).json()
-    assert (again["name"], again["tags"]) == ("Überfall.csv", ["b%"])
+    assert (again["name"], again["tags"], again["notes"]) == (
+        "Überfall.csv",
+        ["b%"],
+        "From Tuesday",
+    )
     assert (again["preview"]["steps"], again["preview"]["actions"]["count"]) == (11, 3)
     assert client.get(f"/datasets/{first}").json()["preview"]["steps"] == 4
     assert client.patch(f"/datasets/{first}", json={"name": ""}).json()["name"] == "out.txt"
@@ -126,7 +166,9 @@ def test_invalid_upload_gets_422_and_stores_nothing(client, content, name, readi
 
 def test_oversized_upload_is_rejected_before_it_is_read(client):
     headers = {"Content-Length": "300000000", "Content-Type": "multipart/form-data; boundary=x"}
-    assert client.post("/datasets", content=b"", headers=headers).status_code == 413
+    for route in ("/datasets", "/uploads"):
+        response = client.post(route, content=b"", headers=headers)
+        assert (response.status_code, "201,000,000" in response.text) == (413, True)
 
 
 @pytest.mark.parametrize(

@@ -94,4 +94,4 @@ def test_hidden_states_come_first_with_their_series_and_graph(page, service):
     check_page(page)
 
     page.goto(f"{service.address}/new?clone={run}")
-    expect(page.get_by_label("States", exact=True)).to_have_value("2")
+    expect(page.get_by_label("Number of hidden states")).to_have_value("2")

@@ -33,7 +33,6 @@ def table(tmp_path):
 def test_an_uploaded_table_gives_the_same_answer_as_the_command(page, service, table):
     page.goto(f"{service.address}/datasets?token={service.token}")
     page.get_by_label("File", exact=True).set_input_files(table)
-    page.get_by_role("button", name="Upload", exact=True).click()
     page.get_by_role("button", name="Find its causal features").click()
     process = run_command("invariance", table, "--out", table.parent / "out")
     assert "next_b <- a (p = " in process.stdout

@@ -38,6 +38,9 @@ def test_agent_page_starts_a_probe_and_shows_its_results(page, service):
     result = service.get_run(page.url.split("/runs/")[1][:12])["result"]
     assert (result["states"], result["lost"] > 1) == (4, True)
 
+    page.get_by_role("link", name="Its agent").click()
+    expect(get_card(page, "Probes of this agent")).to_contain_text("Probe of Untitled agent")
+
     probe_spec = {"kind": "probe", "environment": {"kind": "agent-run", "id": agent}}
     inconclusive_run = service.wait_for_run(
         service.submit(probe_spec | {"steps": 1_000, "max_steps": 1})

@@ -1,9 +1,11 @@
 """Searching, annotating, monitoring and deleting runs, through the REST API."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from finished_runs import insert_finished_run
-from live import QUICK_EXPERIMENT, QUICK_SPEC
+from live import QUICK_AGENT, QUICK_EXPERIMENT, QUICK_SPEC
 from samples import build_true_machine
 from unifilar._envs.discrete.processes import Coin, Even, Lag
 from unifilar._runs.registry import PRESETS
@@ -36,6 +38,8 @@ def test_runs_are_searched_by_name_tag_notes_and_id(client):
         "tuesday score": [],
         "' OR 1=1 --": [],
         ids["plain"]: ["plain"],
+        ids["plain"][:6]: ["plain"],
+        ids["plain"][:5]: [],
     }.items():
         assert list_names(client, search=search) == expected
     assert (list_names(client, tag="Paper"), list_names(client, tag="Pape")) == (["plain"], [])
@@ -64,7 +68,8 @@ def test_runs_without_the_sort_key_come_last(client, store):
         name="C",
         result={"policy": {"method": "dijkstra", "return": 0.5}},
     )
-    client.post("/runs", json=QUICK_SPEC | {"name": "a"})
+    client.post("/runs", json=QUICK_SPEC | {"name": "a", "seed": 10})
+    assert list_names(client, sort="seed")[0] == list_names(client, sort="status")[-1] == "a"
     assert list_names(client, sort="name", descending=False) == ["a", "b", "C"]
     assert (
         list_names(client, sort="states")
@@ -138,6 +143,8 @@ def test_workers_show_their_device_and_their_run(client, store, run_id):
         worker["device"]: worker["job"] and worker["job"]["run"] for worker in overview["workers"]
     }
     assert run_by_device == {"cuda:1": run_id, "cpu": None}
+    last_seen = datetime.fromisoformat(overview["workers"][0]["last_seen"])
+    assert -1 < (datetime.now(UTC) - last_seen).total_seconds() < 120
     assert ([job["seed"] for job in overview["queue"]], overview["waiting"]) == ([9, 0, 0], 5)
 
 
@@ -204,6 +211,54 @@ def test_run_can_be_renamed_unless_it_is_in_an_experiment(client):
         assert client.patch(path, json={"name": name}).status_code == 422
     seed = client.post("/experiments", json=QUICK_EXPERIMENT).json()["table"][0]["runs"][0]
     assert client.patch(f"/runs/{seed['run']}", json={"name": "x"}).status_code == 409
+
+
+@pytest.mark.parametrize("collection", ["runs", "datasets", "experiments"])
+def test_edit_of_text_that_changed_meanwhile_is_refused(client, collection):
+    bodies = {"runs": QUICK_SPEC, "experiments": QUICK_EXPERIMENT}
+    request = (
+        {"json": bodies[collection]}
+        if collection in bodies
+        else {"files": {"file": ("a.txt", "0110")}}
+    )
+    path = f"/{collection}/" + client.post(f"/{collection}", **request).json()["id"]
+
+    def get_texts():
+        item = client.get(path).json()
+        return item.get("name") or item["spec"]["name"], item["notes"]
+
+    name, _ = get_texts()
+    first = {"name": "First", "previous_name": name, "notes": "1", "previous_notes": ""}
+    assert [client.patch(path, json=first).status_code for _ in range(2)] == [200, 200]
+    for stale in (first | {"name": "Second"}, first | {"notes": "2"}):
+        assert client.patch(path, json=stale).status_code == 409
+    assert get_texts() == ("First", "1")
+    client.patch(path, json={"notes": "2", "previous_notes": "1"})
+    assert get_texts() == ("First", "2")
+
+
+def test_runs_are_listed_by_what_they_build_on_and_by_kind(client, store):
+    dataset = client.post("/datasets", files={"file": ("a.txt", "0110" * 9)}).json()["id"]
+    on_dataset = {"kind": "machine", "environment": {"kind": "dataset", "id": dataset}}
+    encoder = insert_finished_run(store, build_true_machine(Coin()))
+    client.post("/runs", json=on_dataset | {"name": "Alone"})
+    client.post("/experiments", json={"name": "Seed", "base": on_dataset, "seeds": 1})
+    client.post("/runs", json=QUICK_SPEC | {"name": "Reuse", "encoder": {"from_run": encoder}})
+    client.post("/runs", json=QUICK_AGENT | {"name": "Agent"})
+    assert list_names(client, source=dataset, sort="name") == ["Seed", "Alone"]
+    assert list_names(client, source=encoder) == ["Reuse"]
+    assert list_names(client, kind="agent") == ["Agent"]
+
+
+def test_experiment_is_running_only_while_one_of_its_runs_is(client, store):
+    path = "/experiments/" + client.post("/experiments", json=QUICK_EXPERIMENT).json()["id"]
+    lease = store.leases.claim()
+    assert client.get(path).json()["status"] == "running"
+    store.leases.fail(lease, "why")
+    assert client.get(path).json()["status"] == "queued"
+    header, first, *others = client.get(f"{path}/seeds.csv").text.splitlines()
+    assert (header.endswith("error,settings.input"), len(others)) == (True, 3)
+    assert first.endswith(",failed,mean return,,why,true-state")
 
 
 def test_log_and_error_hide_credentials(client, store, run_id):

@@ -9,24 +9,25 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
 from unifilar._core import InputFile, check_file_size
-from unifilar._data import Preview, ReadingOptions, preview_upload
+from unifilar._data import FileOverview, Preview, ReadingOptions, build_overview, preview_upload
 from unifilar_server.dependencies import AllowlistDep, ProcessDep, StoreDep
+from unifilar_server.process_pool import LimitedProcess
 from unifilar_server.schema import (
+    MAX_NAME_LENGTH,
+    DetailsUpdate,
     Id,
     Limit,
     Offset,
     ResponseBody,
     Search,
     TagFilter,
-    TagUpdate,
     single_line,
 )
 from unifilar_store import tables
 from unifilar_store.queries import DatasetQuery, DatasetSort
+from unifilar_store.store import Store
 
 router = APIRouter(tags=["datasets"])
-
-_MAX_NAME_LENGTH = 200
 
 
 class Dataset(ResponseBody):
@@ -35,6 +36,7 @@ class Dataset(ResponseBody):
     """The name that the user gave it, or else the file's name."""
     file_name: str
     tags: list[str]
+    notes: str
     size: int
     """The size of its files, in bytes."""
     reading: ReadingOptions
@@ -44,10 +46,10 @@ class Dataset(ResponseBody):
     created_at: datetime
 
 
-class DatasetUpdate(TagUpdate):
+class DatasetUpdate(DetailsUpdate):
     """A change to a dataset. A field that is left out stays unchanged."""
 
-    name: Annotated[str, single_line(0, _MAX_NAME_LENGTH)] | None = None
+    name: Annotated[str, single_line(0, MAX_NAME_LENGTH)] | None = None
     """The new name. An empty one restores the file's name."""
 
 
@@ -76,9 +78,8 @@ def upload_dataset(
     except ValidationError as error:
         problems = [{**item, "loc": ("body", "reading", *item["loc"])} for item in error.errors()]
         raise RequestValidationError(problems) from None
-    main_file, inputs_file = _read_upload(file), _read_upload(inputs) if inputs else None
-    make_preview = partial(process.call, preview_upload, main_file, options, inputs_file)
-    return _to_response(store.datasets.add(main_file, inputs_file, options, make_preview))
+    main_file, inputs_file = read_form_file(file), read_form_file(inputs) if inputs else None
+    return add_dataset(store, process, main_file, inputs_file, options)
 
 
 @router.get("/datasets")
@@ -106,8 +107,8 @@ def get_dataset(dataset_id: Id, store: StoreDep) -> Dataset:
 
 @router.patch("/datasets/{id}")
 def update_dataset(dataset_id: Id, update: DatasetUpdate, store: StoreDep) -> Dataset:
-    """Change a dataset's name or tags."""
-    store.annotations.update_dataset(dataset_id, update.tag_change, update.name)
+    """Change a dataset's name, notes or tags."""
+    store.annotations.update_dataset(dataset_id, update.tag_change, *update.text_changes)
     return get_dataset(dataset_id, store)
 
 
@@ -120,9 +121,16 @@ def reread_dataset(
     The original dataset is kept, for the runs that learned from it.
     """
     original = store.datasets.get(dataset_id)
-    file, inputs = store.datasets.read_files(original)
-    make_preview = partial(process.call, preview_upload, file, reading, inputs)
-    return _to_response(store.datasets.add(file, inputs, reading, make_preview, like=original))
+    return add_dataset(store, process, *store.datasets.read_files(original), reading, original)
+
+
+@router.post("/datasets/{id}/overview")
+def get_dataset_overview(
+    dataset_id: Id, reading: ReadingOptions, store: StoreDep, process: ProcessDep
+) -> FileOverview:
+    """Return the file's first rows, and its preview or its error under some reading options."""
+    file, inputs = store.datasets.read_files(store.datasets.get(dataset_id))
+    return process.call(build_overview, file, reading, inputs)
 
 
 @router.delete("/datasets/{id}", status_code=204)
@@ -140,9 +148,22 @@ def list_environments(allowlist: AllowlistDep) -> list[str]:
     return list(allowlist.ids)
 
 
-def _read_upload(upload: UploadFile) -> InputFile:
+def add_dataset(
+    store: Store,
+    process: LimitedProcess,
+    file: InputFile,
+    inputs: InputFile | None,
+    reading: ReadingOptions,
+    like: tables.Dataset | None = None,
+) -> Dataset:
+    """Read a file in a subprocess, and store it as a dataset with the annotations of ``like``."""
+    make_preview = partial(process.call, preview_upload, file, reading, inputs)
+    return _to_response(store.datasets.add(file, inputs, reading, make_preview, like))
+
+
+def read_form_file(upload: UploadFile) -> InputFile:
     """Check an upload's size, and return its content under a printable name of limited length."""
-    name = "".join(filter(str.isprintable, upload.filename or ""))[-_MAX_NAME_LENGTH:] or "upload"
+    name = "".join(filter(str.isprintable, upload.filename or ""))[-MAX_NAME_LENGTH:] or "upload"
     check_file_size(name, upload.size or 0)
     return InputFile(name, upload.file.read())
 

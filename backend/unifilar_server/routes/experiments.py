@@ -19,13 +19,22 @@ from unifilar._experiments import (
     VariantSummary,
     aggregate_curves,
     format_results_table,
+    format_seeds_csv,
     parse_arm_result,
     summarise_variants,
 )
 from unifilar_server.admission import as_validation_error, check_admissible, check_resumable
 from unifilar_server.dependencies import AllowlistDep, StoreDep
 from unifilar_server.responses import make_download
-from unifilar_server.schema import Id, IdempotencyKey, Limit, Offset, ResponseBody
+from unifilar_server.schema import (
+    Id,
+    IdempotencyKey,
+    Limit,
+    Offset,
+    ResponseBody,
+    TextUpdate,
+    notes_field,
+)
 from unifilar_store import tables
 from unifilar_store.experiments import aggregate_status
 from unifilar_store.tables import RESUMABLE, Run, Status
@@ -42,8 +51,10 @@ _Cancelled = Annotated[bool, Query(description="Whether to requeue the cancelled
 class ExperimentSummary(ResponseBody):
     id: str
     name: str
+    notes: str
+    """The spec's `note`."""
     status: Status
-    """The overall status. An experiment has succeeded only if every one of its runs has."""
+    """The overall status. It is running while one of its runs is, and has succeeded if all have."""
     counts: dict[str, int]
     """The number of its runs that have each status."""
     created_at: datetime
@@ -57,6 +68,13 @@ class Experiment(ExperimentSummary):
     """Whether some of its runs need a GPU while no worker has one."""
     warnings: list[str]
     """Warnings that apply to the table as a whole."""
+
+
+class ExperimentUpdate(TextUpdate):
+    """A change to an experiment. A field that is left out stays unchanged."""
+
+    notes: str | None = notes_field(2_000)
+    """This replaces the spec's `note`."""
 
 
 class ExperimentPage(ResponseBody):
@@ -104,6 +122,13 @@ def get_experiment(experiment_id: Id, store: StoreDep) -> Experiment:
     )
 
 
+@router.patch("/{id}")
+def update_experiment(experiment_id: Id, update: ExperimentUpdate, store: StoreDep) -> Experiment:
+    """Change an experiment's name or notes."""
+    store.annotations.update_experiment(experiment_id, *update.text_changes)
+    return get_experiment(experiment_id, store)
+
+
 @router.delete("/{id}", status_code=204)
 def delete_experiment(experiment_id: Id, store: StoreDep) -> None:
     """Delete an experiment, with its runs and their files."""
@@ -123,6 +148,13 @@ def download_table(experiment_id: Id, store: StoreDep, format: TableFormat) -> R
     text = format_results_table(get_experiment(experiment_id, store).table, format)
     media_type = "text/csv" if format == "csv" else "text/plain"
     return make_download(f"{experiment_id}-table.{format}", text, media_type)
+
+
+@router.get("/{id}/seeds.csv", response_class=Response)
+def download_seeds(experiment_id: Id, store: StoreDep) -> Response:
+    """Download the score of each run, with its seed and its variant's settings."""
+    text = format_seeds_csv(get_experiment(experiment_id, store).table)
+    return make_download(f"{experiment_id}-seeds.csv", text, "text/csv")
 
 
 @router.post("/{id}/cancel")
@@ -166,6 +198,7 @@ def retry_experiment(
 def _summarise(row: tables.Experiment, counts: Counter[str]) -> dict[str, Any]:
     """Return the fields of an ``ExperimentSummary``, given the number of runs by status."""
     identity = {"id": row.id, "name": row.spec["name"], "created_at": row.created_at}
+    identity["notes"] = row.spec.get("note", "")
     return identity | {"status": aggregate_status(counts), "counts": counts}
 
 

@@ -1,10 +1,12 @@
-"""Routes for presets, which are ready-made specs, and for the methods that a spec may name."""
+"""Routes for presets, which are ready-made specs, and for the methods and durations of specs."""
 
-from fastapi import APIRouter, Request
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Request
 
 from unifilar._agents import is_pixel_method
 from unifilar._core import InputError
-from unifilar._runs import PRESETS, AnySpec, PresetKind, load_preset
+from unifilar._runs import PRESETS, AnySpec, PresetKind, estimate_duration, load_preset
 from unifilar_server.schema import ResponseBody
 from unifilar_store.errors import NotFoundError
 
@@ -16,6 +18,13 @@ class PresetGuide(ResponseBody):
     """A description of what the preset demonstrates."""
     seconds: float
     """Its approximate duration on one CPU core, once a worker has claimed it."""
+
+
+class DurationEstimate(ResponseBody):
+    runs: int
+    """The number of runs that the spec would queue."""
+    seconds: float
+    """Their total duration on one CPU core. It is rough, and may be off by a factor of several."""
 
 
 @router.get("/presets")
@@ -42,6 +51,13 @@ def get_preset(name: str) -> AnySpec:
     except InputError as error:
         raise NotFoundError(error) from None
     return spec
+
+
+@router.post("/estimate")
+def estimate_spec(spec: Annotated[AnySpec, Body()]) -> DurationEstimate:
+    """Estimate how long a run or an experiment would take, from the most similar preset."""
+    runs, seconds = estimate_duration(spec)
+    return DurationEstimate(runs=runs, seconds=seconds)
 
 
 @router.get("/methods")

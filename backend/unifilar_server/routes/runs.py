@@ -3,21 +3,20 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Body
+from fastapi import APIRouter, Body, Query
 from pydantic import Field
 
 from unifilar._runs import AnyResult, AnyRunSpec
 from unifilar_server.admission import check_admissible, check_resumable
 from unifilar_server.dependencies import AllowlistDep, RunDep, StoreDep
 from unifilar_server.schema import (
+    DetailsUpdate,
     IdempotencyKey,
     Limit,
     Offset,
     ResponseBody,
     Search,
     TagFilter,
-    TagUpdate,
-    single_line,
 )
 from unifilar_store.queries import RunQuery, RunSort
 from unifilar_store.tables import Status
@@ -27,6 +26,9 @@ router = APIRouter(prefix="/runs", tags=["runs"])
 _WAITING_FOR_GPU = "Waiting for a worker with a GPU; none is connected"
 
 _SpecBody = Annotated[AnyRunSpec, Body()]
+_SOURCE_HELP = "The id of a dataset or a run. Only the runs that build on it are listed."
+_Source = Annotated[str | None, Query(pattern=r"^[0-9a-f]{1,32}$", description=_SOURCE_HELP)]
+_Kind = Annotated[str | None, Query(pattern=r"^[a-z-]{1,40}$", description="The spec's kind.")]
 
 
 class Run(ResponseBody):
@@ -62,13 +64,6 @@ class RunPage(ResponseBody):
     """The number of matching runs on all pages."""
 
 
-class RunUpdate(TagUpdate):
-    """A change to a run. A field that is left out stays unchanged."""
-
-    name: Annotated[str, single_line(1, 200)] | None = None
-    notes: str | None = Field(default=None, max_length=20_000, pattern=r"^[^\x00]*$")
-
-
 @router.post("", status_code=201)
 def submit_run(
     spec: _SpecBody, store: StoreDep, allowlist: AllowlistDep, key: IdempotencyKey = None
@@ -90,10 +85,15 @@ def list_runs(
     tag: TagFilter = None,
     sort: RunSort = "created",
     descending: bool = True,
+    source: _Source = None,
+    kind: _Kind = None,
 ) -> RunPage:
-    """List the runs that match a search, one page at a time. Runs of experiments are left out."""
+    """List the runs that match a search, one page at a time.
+
+    Runs of experiments are left out, unless `source` is given.
+    """
     rows, total = store.runs.get_page(
-        RunQuery(search, status, tag, sort, descending), offset, limit
+        RunQuery(search, status, tag, sort, descending, source, kind), offset, limit
     )
     return RunPage(runs=[get_run(row, store) for row in rows], total=total)
 
@@ -116,9 +116,9 @@ def get_run(run: RunDep, store: StoreDep) -> Run:
 
 
 @router.patch("/{id}")
-def update_run(run: RunDep, update: RunUpdate, store: StoreDep) -> Run:
+def update_run(run: RunDep, update: DetailsUpdate, store: StoreDep) -> Run:
     """Change a run's name, notes or tags. A run of an experiment cannot be renamed."""
-    store.annotations.update_run(run.id, update.tag_change, update.notes, update.name)
+    store.annotations.update_run(run.id, update.tag_change, *update.text_changes)
     return get_run(store.runs.get(run.id), store)
 
 

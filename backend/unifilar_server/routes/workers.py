@@ -29,6 +29,8 @@ class Worker(ResponseBody):
     host: str
     device: str
     gpu: bool
+    last_seen: datetime | None
+    """When the worker last renewed its registration."""
     job: Job | None
     """The job that the worker is executing. It is null if the worker is idle."""
 
@@ -48,7 +50,8 @@ def list_workers(store: StoreDep, limit: Limit = 50) -> WorkerOverview:
     workers = []
     for row, run in store.workers.get_alive():
         job = _describe_job(run) if run else None
-        workers.append(Worker(id=row.id, host=row.host, device=row.device, gpu=row.gpu, job=job))
+        identity = {"id": row.id, "host": row.host, "device": row.device, "gpu": row.gpu}
+        workers.append(Worker.model_validate(identity | {"last_seen": row.seen_at, "job": job}))
     return WorkerOverview(workers=workers, queue=list(map(_describe_job, queue)), waiting=waiting)
 
 

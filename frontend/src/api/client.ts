@@ -15,6 +15,8 @@ export const api = createClient<paths>({ baseUrl: BASE_PATH });
 export const IMMUTABLE = { staleTime: Infinity };
 /** Query options that keep the previous data on screen while the data for a new key loads. */
 export const KEEP_PREVIOUS = { placeholderData: keepPreviousData };
+/** Query options for data that a user may have changed elsewhere while this tab was hidden. */
+export const EDITABLE = { refetchOnWindowFocus: true };
 
 export const PAGE_SIZE = 25;
 export const FAST_POLL_MS = 500;

@@ -1,12 +1,19 @@
 /** Queries and mutations of uploaded datasets. */
 
 import { useMutation, useQueryClient } from "@tanstack/react-query";
-import { useNavigate } from "react-router";
-import type { FormValues } from "../forms/jsonSchema";
+import type { Reading } from "../datasets/readingOptions";
 import { refetchAfterWrite } from "./cache";
-import { api, byId, IMMUTABLE, KEEP_PREVIOUS, unwrap, useApiQuery } from "./client";
+import { api, byId, EDITABLE, IMMUTABLE, KEEP_PREVIOUS, unwrap, useApiQuery } from "./client";
 import { ApiError } from "./errors";
-import type { Dataset, DatasetQuery } from "./types";
+import type { Dataset, DatasetQuery, FileOverview } from "./types";
+
+const MAX_UPLOAD_MEGABYTES = 200;
+
+/** A file in the service, which is either a new upload or the file of a dataset. */
+export interface FileSource {
+  collection: "uploads" | "datasets";
+  id: string;
+}
 
 /** Selects an uploaded log, and which of a run's models scores it. */
 interface ReviewQuery {
@@ -18,8 +25,8 @@ export function useDatasets(query: DatasetQuery) {
   return useApiQuery(["datasets", query], () => api.GET("/api/v1/datasets", { params: { query } }), KEEP_PREVIOUS);
 }
 
-export const useDataset = (id: string) =>
-  useApiQuery(["dataset", id], () => api.GET("/api/v1/datasets/{id}", byId(id)));
+export const useDataset = (id: string, enabled = true) =>
+  useApiQuery(["dataset", id], () => api.GET("/api/v1/datasets/{id}", byId(id)), { enabled, ...EDITABLE });
 
 /** Fetches the IDs of the Gymnasium environments that the service allows. */
 export const useGymEnvironments = () => useApiQuery(["environments"], () => api.GET("/api/v1/environments"), IMMUTABLE);
@@ -43,47 +50,48 @@ export function useLogRows(runId: string, query: ReviewQuery, rowIndex: number |
   return useApiQuery(["review", runId, query, rowIndex], send, { enabled, ...IMMUTABLE });
 }
 
-/** Returns a callback that opens the page of a dataset that has just been created. */
-function useOpenNewDataset() {
-  const navigate = useNavigate();
-  const queryClient = useQueryClient();
-  return ({ id }: Dataset) => {
-    void refetchAfterWrite(queryClient, ["datasets"]);
-    void navigate(`/datasets/${id}`);
-  };
-}
-
-/**
- * Throws if a file has changed on disk since the user chose it. The browser refuses to upload such a file, but reports
- * that in the same way as a lost connection.
- */
-async function checkFileUnchanged(file: File) {
-  try {
-    await file.stream().getReader().read();
-  } catch {
-    throw new ApiError(400, `${file.name} has changed since you chose it. Choose it again.`);
-  }
-}
-
-export function useUploadDataset() {
+/** Uploads a file, whatever it holds. The service keeps it for a day. */
+export function useUploadFile() {
   return useMutation({
-    mutationFn: async ({ file, inputs, reading }: { file: File; inputs?: File; reading: FormValues }) => {
-      await Promise.all([checkFileUnchanged(file), inputs && checkFileUnchanged(inputs)]);
+    mutationFn: async (file: File) => {
+      // The browser would report the service's refusal of a large file as a lost connection.
+      if (file.size > MAX_UPLOAD_MEGABYTES * 1e6) {
+        throw new ApiError(413, `The file is larger than the limit of ${MAX_UPLOAD_MEGABYTES} MB.`);
+      }
       const form = new FormData();
       form.set("file", file);
-      if (inputs) form.set("inputs", inputs);
-      form.set("reading", JSON.stringify(reading));
       // The cast is needed because the generated type describes a file as a string.
-      return unwrap(api.POST("/api/v1/datasets", { body: form as never }));
+      return unwrap(api.POST("/api/v1/uploads", { body: form as never }));
     },
-    onSuccess: useOpenNewDataset(),
   });
 }
 
-/** Creates a dataset by reading the file of an existing one with different options. */
-export function useRereadDataset(id: string) {
-  return useMutation({
-    mutationFn: (body: Dataset["reading"]) => unwrap(api.POST("/api/v1/datasets/{id}/readings", { ...byId(id), body })),
-    onSuccess: useOpenNewDataset(),
-  });
+export const useUpload = (id: string) => useApiQuery(["upload", id], () => api.GET("/api/v1/uploads/{id}", byId(id)));
+
+/** Deletes uploads that are no longer needed. A failure is ignored, because they expire anyway. */
+export function discardUploads(ids: (string | undefined)[]) {
+  for (const id of ids) if (id) api.DELETE("/api/v1/uploads/{id}", byId(id)).catch(() => undefined);
+}
+
+/** Returns the request options for reading a file. `inputs` is the ID of an upload that holds a sequence's actions. */
+function getReadingRequest(id: string, reading: Reading, inputs: string | undefined) {
+  const body = Object.fromEntries(Object.entries(reading).filter(([, value]) => value != null));
+  return { params: { path: { id }, query: { inputs } }, body } as never;
+}
+
+/** Fetches the first rows of a file, and what results from reading it with some options. */
+export function useOverview({ collection, id }: FileSource, reading: Reading, inputs: string | undefined) {
+  const send = () => api.POST(`/api/v1/${collection}/{id}/overview`, getReadingRequest(id, reading, inputs));
+  return useApiQuery<FileOverview>(["overview", id, reading, inputs], send, IMMUTABLE);
+}
+
+/** Returns a function that creates a dataset from a file and some reading options. */
+export function useSaveReading({ collection, id }: FileSource) {
+  const queryClient = useQueryClient();
+  return async (reading: Reading, inputs: string | undefined) => {
+    const request = api.POST(`/api/v1/${collection}/{id}/readings`, getReadingRequest(id, reading, inputs));
+    const dataset = await unwrap<Dataset>(request);
+    void refetchAfterWrite(queryClient, ["datasets"]);
+    return dataset;
+  };
 }

@@ -1,8 +1,19 @@
 /** Queries and mutations of experiments. */
 
 import { useMutation, useQueryClient } from "@tanstack/react-query";
+import { useConfirmDuration } from "../forms/DurationCheck";
 import { replaceAfterWrite } from "./cache";
-import { api, byId, KEEP_PREVIOUS, pageQuery, pollWhileActive, SLOW_POLL_MS, unwrap, useApiQuery } from "./client";
+import {
+  api,
+  byId,
+  EDITABLE,
+  KEEP_PREVIOUS,
+  pageQuery,
+  pollWhileActive,
+  SLOW_POLL_MS,
+  unwrap,
+  useApiQuery,
+} from "./client";
 import type { Experiment } from "./types";
 import { useIdempotencyKey } from "./useIdempotencyKey";
 
@@ -16,7 +27,7 @@ export function useExperiments(page: number) {
 
 export function useExperiment(id: string) {
   const send = () => api.GET("/api/v1/experiments/{id}", byId(id));
-  return useApiQuery(["experiment", id], send, pollWhileActive(SLOW_POLL_MS));
+  return useApiQuery(["experiment", id], send, { ...pollWhileActive(SLOW_POLL_MS), ...EDITABLE });
 }
 
 /** Fetches the mean learning curve of each variant. The curves change only when another run succeeds. */
@@ -25,7 +36,8 @@ export function useCurveBands({ id, counts }: Experiment) {
   return useApiQuery(["bands", id, counts.succeeded], send, KEEP_PREVIOUS);
 }
 
-export function useExperimentCommand(id: string) {
+export function useExperimentCommand({ id, spec, counts, table }: Experiment) {
+  const confirmDuration = useConfirmDuration();
   const queryClient = useQueryClient();
   const idempotencyKey = useIdempotencyKey();
   const send = (command: ExperimentCommand) => {
@@ -37,11 +49,20 @@ export function useExperimentCommand(id: string) {
     const params = { path: { id }, header: idempotencyKey.getHeader(command) };
     return api.POST("/api/v1/experiments/{id}/seeds", { params, body: command });
   };
+  const countQueuedRuns = (command: ExperimentCommand) => {
+    if (typeof command === "object") return command.seeds * table.length;
+    if (command === "resume") return (counts.failed ?? 0) + (counts.cancelled ?? 0);
+    return command === "retry" ? (counts.failed ?? 0) : 0;
+  };
   return useMutation({
-    mutationFn: (command: ExperimentCommand) => unwrap(send(command)),
-    onSuccess: (experiment) => {
+    mutationFn: async (command: ExperimentCommand) => {
+      const numRuns = countQueuedRuns(command);
+      return numRuns > 0 && !(await confirmDuration(spec, numRuns)) ? null : unwrap(send(command));
+    },
+    onSuccess: async (experiment) => {
+      if (!experiment) return;
       idempotencyKey.reset();
-      return replaceAfterWrite(queryClient, ["experiment", id], experiment);
+      await replaceAfterWrite(queryClient, ["experiment", id], experiment);
     },
   });
 }

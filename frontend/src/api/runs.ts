@@ -5,6 +5,7 @@ import { replaceAfterWrite } from "./cache";
 import {
   api,
   byId,
+  EDITABLE,
   FAST_POLL_MS,
   IMMUTABLE,
   isActive,
@@ -19,6 +20,7 @@ import {
 import type { InvarianceResult, Run, RunQuery } from "./types";
 
 const MAX_CURVE_POINTS = 3000;
+const MAX_LINKED_RUNS = 5;
 
 /** Polls one page of the list of runs, and prefetches the next page. */
 export function useRuns(page: number, filters: RunQuery) {
@@ -32,10 +34,22 @@ export function useRuns(page: number, filters: RunQuery) {
   return current;
 }
 
+/** Fetches the latest runs that build on a dataset or on another run, and polls while one of them is unfinished. */
+export function useLinkedRuns(source: string) {
+  const query = { source, limit: MAX_LINKED_RUNS };
+  return useApiQuery(["runs", query], () => api.GET("/api/v1/runs", { params: { query } }), {
+    refetchInterval: ({ state }) => (state.data?.runs.some(isActive) ? SLOW_POLL_MS : false),
+    ...EDITABLE,
+  });
+}
+
 export const useRunTags = () => useApiQuery(["tags"], () => api.GET("/api/v1/runs/tags"));
 
 export function useRun(id: string) {
-  return useApiQuery(["run", id], () => api.GET("/api/v1/runs/{id}", byId(id)), pollWhileActive(FAST_POLL_MS));
+  return useApiQuery(["run", id], () => api.GET("/api/v1/runs/{id}", byId(id)), {
+    ...pollWhileActive(FAST_POLL_MS),
+    ...EDITABLE,
+  });
 }
 
 /** Returns whether a run has a checkpoint. It polls, because a cancelled run may still be saving one. */

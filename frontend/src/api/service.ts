@@ -1,20 +1,24 @@
-/** Queries about the service as a whole, and mutations that apply to several kinds of resource. */
+/** Queries about the service as a whole, and the submission of specs. */
 
-import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
+import { useMutation, useQuery } from "@tanstack/react-query";
 import { useNavigate } from "react-router";
+import { useConfirmDuration } from "../forms/DurationCheck";
 import { extractFormSchemas } from "../forms/jsonSchema";
-import { withSavedFilters } from "../tables/listFilters";
+import { discardDrafts, type Draft } from "../forms/useDraft";
 import { BASE_PATH } from "../urls";
-import { replaceAfterWrite } from "./cache";
-import { api, byId, IMMUTABLE, SLOW_POLL_MS, unwrap, useApiQuery } from "./client";
+import { api, IMMUTABLE, SLOW_POLL_MS, unwrap, useApiQuery } from "./client";
 import { hasStatus } from "./errors";
 import type { AnySpec } from "./types";
 import { useIdempotencyKey } from "./useIdempotencyKey";
 
 const ACCESS_POLL_MS = 3000;
-const LIST_PATHS = { run: "/", experiment: "/experiments", dataset: "/datasets" };
 
-export type ResourceType = keyof typeof LIST_PATHS;
+interface SubmitOptions {
+  /** The draft of the form, which is discarded once it has been submitted. */
+  draft?: Draft;
+  /** Whether the new page replaces the current one in the browser's history. */
+  replace?: boolean;
+}
 
 export function usePresets() {
   return useApiQuery(["presets"], () => api.GET("/api/v1/presets", { params: { query: { kind: "all" } } }), IMMUTABLE);
@@ -48,41 +52,26 @@ export function useAccess() {
   });
 }
 
-/** Submits the spec of a run or an experiment, and then opens its page. */
-export function useSubmitSpec() {
+/**
+ * Submits the spec of a run or an experiment, and then opens its page. If it would take hours, the user is asked first.
+ * The result is the path of the page, or null if the user declined.
+ */
+export function useSubmitSpec({ draft, replace = false }: SubmitOptions = {}) {
   const navigate = useNavigate();
   const idempotencyKey = useIdempotencyKey();
+  const confirmDuration = useConfirmDuration();
   return useMutation({
     mutationFn: async (body: AnySpec) => {
+      if (!(await confirmDuration(body))) return null;
       const params = { header: idempotencyKey.getHeader(body) };
       return body.kind === "experiment"
         ? `/experiments/${(await unwrap(api.POST("/api/v1/experiments", { params, body }))).id}`
         : `/runs/${(await unwrap(api.POST("/api/v1/runs", { params, body }))).id}`;
     },
-    onSuccess: (path) => navigate(path),
-  });
-}
-
-/** Changes the name, the notes or the tags of a run or a dataset. */
-export function useEditResource(type: "run" | "dataset", id: string) {
-  const queryClient = useQueryClient();
-  return useMutation({
-    mutationFn: (body: { name?: string; add_tags: string[]; remove_tags: string[] }) =>
-      unwrap<unknown>(api.PATCH(`/api/v1/${type}s/{id}`, { ...byId(id), body })),
-    onSuccess: (resource) => replaceAfterWrite(queryClient, [type, id], resource),
-  });
-}
-
-/** Deletes a resource, and then returns to its list with the filters that the user last had there. */
-export function useDeleteResource(type: ResourceType, id: string) {
-  const navigate = useNavigate();
-  const queryClient = useQueryClient();
-  return useMutation({
-    mutationFn: () => unwrap(api.DELETE(`/api/v1/${type}s/{id}`, byId(id))),
-    onSuccess: () => {
-      queryClient.removeQueries({ queryKey: [`${type}s`] });
-      void queryClient.invalidateQueries({ queryKey: [type, id], refetchType: "none" });
-      return navigate(withSavedFilters(LIST_PATHS[type]), { replace: true });
+    onSuccess: async (path) => {
+      if (!path) return;
+      if (draft) discardDrafts(draft.name);
+      await navigate(path, { replace });
     },
   });
 }

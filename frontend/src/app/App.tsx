@@ -1,9 +1,12 @@
+import { useEffect } from "react";
 import { Link, NavLink, Route, Routes, useLocation } from "react-router";
 import { hasStatus } from "../api/errors";
 import { useAccess } from "../api/service";
 import { useGuestShares } from "../api/shares";
+import { tellOtherTabs } from "../api/tabs";
 import { ErrorBoundary } from "../components/ErrorBoundary";
 import { Select, toOptions } from "../components/inputs";
+import { DurationCheck } from "../forms/DurationCheck";
 import logo from "../logo.svg";
 import { ComparePage } from "../pages/ComparePage";
 import { DatasetPage } from "../pages/DatasetPage";
@@ -12,6 +15,7 @@ import { ExperimentPage } from "../pages/ExperimentPage";
 import { ExperimentsPage } from "../pages/ExperimentsPage";
 import { HomePage } from "../pages/HomePage";
 import { NewRunPage } from "../pages/NewRunPage";
+import { RereadPage, UploadPage } from "../pages/ReadingPages";
 import { RunPage } from "../pages/RunPage";
 import { SharedLinksPage } from "../pages/SharedLinksPage";
 import { SignInPage } from "../pages/SignInPage";
@@ -26,7 +30,9 @@ const THEME_NAMES: Record<Theme, string> = { system: "System theme", light: "Lig
 
 /** The header and the current page. A guest, who came by a shared link, gets no navigation. */
 export function App() {
-  const isSignedIn = !hasStatus(useAccess().error, 401);
+  const { error, isSuccess: hasAccess } = useAccess();
+  const isSignedIn = !hasStatus(error, 401);
+  useEffect(() => void (hasAccess && tellOtherTabs("sign-in")), [hasAccess]);
   const guestShares = useGuestShares();
   const { pathname } = useLocation();
   return (
@@ -58,7 +64,9 @@ export function App() {
       </header>
       <main>
         <ConnectionBanner />
-        <ErrorBoundary key={pathname}>{isSignedIn ? <PageRoutes /> : <SignInPage />}</ErrorBoundary>
+        <ErrorBoundary key={pathname}>
+          <DurationCheck>{isSignedIn ? <PageRoutes /> : <SignInPage />}</DurationCheck>
+        </ErrorBoundary>
       </main>
     </>
   );
@@ -80,6 +88,8 @@ function PageRoutes() {
           <Route path="/experiments" element={<ExperimentsPage />} />
           <Route path="/datasets" element={<DatasetsPage />} />
           <Route path="/datasets/:id" element={<DatasetPage />} />
+          <Route path="/datasets/:id/reading" element={<RereadPage />} />
+          <Route path="/uploads/:id" element={<UploadPage />} />
           <Route path="/workers" element={<WorkersPage />} />
         </>
       )}

@@ -1,10 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
-import { useEffect, useState } from "react";
+import { useEffect, useRef, useState } from "react";
 import { Link, useMatch } from "react-router";
 import { useAccess } from "../api/service";
 import { getSharedPath, useCreateShare, useShares, useWithdrawShare } from "../api/shares";
 import type { Share } from "../api/types";
-import { ErrorBanner } from "../components/Banner";
+import { ErrorBanner, InlineError } from "../components/Banner";
 import { Dialog } from "../components/Dialog";
 import { ignoreDoubleClick } from "../components/inputs";
 import { Loading } from "../components/Loading";
@@ -92,7 +92,14 @@ function ShareList({ newShare, onNavigate }: { newShare: Share | undefined; onNa
 function ShareUrl({ share }: { share: Share }) {
   const url = new URL(location.href);
   url.searchParams.set("token", share.token ?? "");
-  const copy = useMutation({ mutationFn: () => navigator.clipboard.writeText(url.href) });
+  const textarea = useRef<HTMLTextAreaElement>(null);
+  const copy = useMutation({
+    mutationFn: async () => {
+      textarea.current?.select();
+      // The clipboard API is not available over plain HTTP, where the older command still copies the selection.
+      if (!document.execCommand("copy")) await navigator.clipboard.writeText(url.href);
+    },
+  });
   return (
     <>
       <p className="note wrap">
@@ -100,9 +107,18 @@ function ShareUrl({ share }: { share: Share }) {
         {share.run ? "this run" : "this experiment and its runs"}, including notes, logs, files and any samples of the
         data in them. They cannot see anything else or make changes.
       </p>
-      <textarea aria-label="Read-only link" readOnly rows={3} value={url.href} onFocus={(e) => e.target.select()} />
-      {/* The clipboard API is not available over plain HTTP. */}
-      {navigator.clipboard && <button onClick={() => copy.mutate()}>{copy.isSuccess ? "Copied" : "Copy"}</button>}
+      <textarea
+        ref={textarea}
+        aria-label="Read-only link"
+        readOnly
+        rows={3}
+        value={url.href}
+        onFocus={(e) => e.target.select()}
+      />
+      <button onClick={() => copy.mutate()}>{copy.isSuccess ? "Copied" : "Copy"}</button>{" "}
+      {copy.isError && (
+        <InlineError>The browser refused. The link is selected, so copy it with the keyboard.</InlineError>
+      )}
     </>
   );
 }

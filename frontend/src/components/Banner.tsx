@@ -15,12 +15,13 @@ export function Banner({ tone, title, className = "", children, ...rest }: { ton
   );
 }
 
+export const describeError = (error: Error) =>
+  error instanceof ApiError ? error.message : "The service could not be reached.";
+
 /** Shows why a request failed. It renders nothing if there is no error. */
 export function ErrorBanner({ error }: { error: Error | null }) {
   if (!error) return null;
-  return (
-    <Banner tone="error">{error instanceof ApiError ? error.message : "The service could not be reached."}</Banner>
-  );
+  return <Banner tone="error">{describeError(error)}</Banner>;
 }
 
 /** A short error message beside the control that it concerns. */

@@ -19,8 +19,8 @@ export const toOptions = <Value extends string>(texts: Partial<Record<Value, str
 export const namesToOptions = <Name extends string>(names: readonly Name[]) =>
   names.map((name) => [name, name] as const);
 
-/** Wraps a click handler so that the second click of a double click does not call it again. */
-export const ignoreDoubleClick = (onClick: () => void) => (event: MouseEvent) => event.detail < 2 && onClick();
+/** Wraps a click handler so that it ignores the second click of a double click, which may have begun on another button. */
+export const ignoreDoubleClick = (onClick: () => unknown) => (event: MouseEvent) => event.detail < 2 && onClick();
 
 export function TextInput({ label, onChange, ...rest }: InputProps<"input", string>) {
   return <input aria-label={label} onChange={({ target }) => onChange(target.value)} {...rest} />;
@@ -28,6 +28,17 @@ export function TextInput({ label, onChange, ...rest }: InputProps<"input", stri
 
 export function SearchInput(props: InputProps<"input", string>) {
   return <TextInput type="search" size={28} maxLength={200} placeholder={props.label} {...props} />;
+}
+
+type FileInputProps = { label?: string; disabled: boolean; onChoose: (file: File) => void };
+
+/** An input that hands over each chosen file and then forgets it, so that the same file can be chosen again. */
+export function FileInput({ label, disabled, onChoose }: FileInputProps) {
+  const handOver = ({ target }: { target: HTMLInputElement }) => {
+    if (target.files?.[0]) onChoose(target.files[0]);
+    target.value = "";
+  };
+  return <input type="file" aria-label={label} disabled={disabled} onChange={handOver} />;
 }
 
 export function Slider({ label, onChange, ...rest }: InputProps<"input", number>) {

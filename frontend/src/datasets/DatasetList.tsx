@@ -11,7 +11,8 @@ import { formatCount, formatDateTime, formatNumber } from "../format";
 import { ascending, DataTable, descending, type Columns } from "../tables/DataTable";
 import { useSaveFilters } from "../tables/listFilters";
 import { Pagination, usePage } from "../tables/Pagination";
-import { describeContents, describeReading } from "./contents";
+import { SelectionBar, useSelection } from "../tables/selection";
+import { describeContents, describeReading, isLog } from "./contents";
 
 const VIEW_PARSERS = {
   search: parseAsString.withDefault(""),
@@ -29,16 +30,22 @@ export function DatasetList() {
   const filters = { search, tag: tag ?? undefined, sort, descending: view.descending };
   const { data, error } = useDatasets({ ...filters, ...pageQuery(page) });
   useSaveFilters("/datasets");
+  const selection = useSelection("dataset", data?.datasets);
+  const { selected } = selection;
   const isFiltered = Boolean(search || tag);
   const setFilter = (changes: Partial<typeof view>) => setView({ ...changes, page: null });
 
-  const renderName = ({ id, name, tags }: Dataset) => (
+  const renderName = ({ id, name, tags, notes }: Dataset) => (
     <>
-      <Link to={`/datasets/${id}`}>{name}</Link> <small>{id.slice(0, 6)}</small>
+      <Link to={`/datasets/${id}`} title={notes || undefined}>
+        {name}
+      </Link>{" "}
+      <small>{id.slice(0, 6)}</small>
       <TagButtons tags={tags} onSelect={(selected) => setFilter({ tag: selected })} />
     </>
   );
   const columns: Columns<Dataset, typeof sort> = [
+    selection.column,
     { header: "Name", className: "wrap", order: ascending("name"), cell: renderName },
     { header: "Read as", className: "wrap", cell: describeReading },
     { header: "Contents", cell: ({ preview }) => describeContents(preview) },
@@ -66,7 +73,7 @@ export function DatasetList() {
         <div className="row filters">
           <SearchInput
             label="Search datasets"
-            placeholder="Search names and tags"
+            placeholder="Search names, tags and notes"
             value={search}
             onChange={(text) => setFilter({ search: text })}
           />
@@ -80,6 +87,13 @@ export function DatasetList() {
             </button>
           )}
           <output className="muted">{data && formatCount(data.total, "dataset")}</output>
+          <SelectionBar selection={selection} hint="Select datasets to compare, edit or delete them.">
+            {selected.length === 2 && selected.every(({ preview }) => isLog(preview)) && (
+              <Link className="button" to={`/compare?of=logs&first=${selected[0]!.id}&second=${selected[1]!.id}`}>
+                Compare selected logs
+              </Link>
+            )}
+          </SelectionBar>
         </div>
       )}
       {!data && <Loading error={error} />}

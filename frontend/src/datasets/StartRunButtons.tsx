@@ -1,30 +1,34 @@
 import { Link } from "react-router";
 import { useSubmitSpec } from "../api/service";
-import type { AnySpec, Run } from "../api/types";
+import type { Preview, Run } from "../api/types";
 import { ErrorBanner } from "../components/Banner";
 import { RunButton } from "../forms/RunButton";
 import { newRunPath } from "../urls";
+import { findHiddenVectors, getUsualRun, type OwnEnvironment } from "./contents";
 
 interface Props {
-  environment: { kind: "dataset" | "gymnasium"; id: string };
+  environment: OwnEnvironment;
   name: string;
-  /** What the source provides: an environment to act in, recorded episodes, or transitions in several environments. */
-  source: "simulator" | "log" | "transitions";
+  /** The preview of a dataset. A Gymnasium environment has none. */
+  preview?: Preview;
 }
 
 /** Starts the usual run on a dataset or a Gymnasium environment, and links to the forms of the runs that suit it. */
-export function StartRunButtons({ environment, name, source }: Props) {
+export function StartRunButtons({ environment, name, preview }: Props) {
   const submit = useSubmitSpec();
-  const kind = source === "transitions" ? "invariance" : "machine";
-  const label = source === "transitions" ? "Find its causal features" : "Learn its machine";
-  const getFormPath = (runKind: Run["spec"]["kind"]) => newRunPath({ ...environment, name, [runKind]: "" });
+  const { label, spec } = getUsualRun(environment, name, preview);
+  const hidden = preview && findHiddenVectors(preview);
+  const renderLink = (text: string, kind: Run["spec"]["kind"], settings = {}) => (
+    <Link className="button" to={newRunPath({ ...environment, name, [kind]: "", ...settings })}>
+      {text}
+    </Link>
+  );
   return (
     <>
-      {/* The service fills in the default of every other setting. */}
-      <RunButton label={label} spec={{ kind, name, environment } as AnySpec} submit={submit} />
-      <Link to={getFormPath(kind)}>Change the settings first</Link>
-      {source === "simulator" && <Link to={getFormPath("agent")}>Train an agent</Link>}
-      {source === "log" && <Link to={getFormPath("probe")}>Probe its hidden vectors</Link>}
+      <RunButton label={label} spec={spec} submit={submit} />
+      {renderLink("Change the settings first", spec.kind)}
+      {(!preview || preview.states != null) && renderLink("Train an agent", "agent")}
+      {hidden && renderLink("Probe its hidden vectors", "probe", { hidden })}
       <ErrorBanner error={submit.error} />
     </>
   );

@@ -6,10 +6,12 @@ import { WithDetail } from "../components/WithDetail";
 import { formatCount, formatShort, formatStatusCounts, formatValue, MISSING } from "../format";
 import { DataTable, type Columns } from "../tables/DataTable";
 
-const TABLE_DOWNLOADS = Object.entries({ csv: "CSV", md: "Markdown", tex: "LaTeX" }).map(([extension, name]) => ({
-  label: `Table as ${name}`,
-  path: `/table.${extension}`,
-}));
+const TABLE_DOWNLOADS = [
+  { label: "Table as CSV", path: "/table.csv" },
+  { label: "Table as Markdown", path: "/table.md" },
+  { label: "Table as LaTeX", path: "/table.tex" },
+  { label: "Every seed as CSV", path: "/seeds.csv" },
+];
 const MEASURE_NOTES = {
   "mean return": "Each seed contributes its mean return after training.",
   "held-out loss": "Each seed contributes its machine's log-loss on held-out steps. Lower is better.",

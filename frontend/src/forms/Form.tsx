@@ -1,6 +1,6 @@
 /** Forms that are submitted by a script, without a page load. */
 
-import { Fragment, type ComponentProps, type ReactNode } from "react";
+import { Fragment, useEffect, useRef, type ComponentProps, type ReactNode } from "react";
 import { ErrorBanner } from "../components/Banner";
 import type { Draft } from "./useDraft";
 
@@ -23,11 +23,20 @@ interface DraftFormProps extends FormProps {
   extraButtons?: ReactNode;
 }
 
-/** A form whose values are a draft. Its buttons and its error stay in view however long it is. */
+/**
+ * A form whose values are a draft. Its buttons and its error stay in view however long it is.
+ * After a failed submission, it unfolds and focuses the first invalid field.
+ */
 export function DraftForm(props: DraftFormProps) {
   const { draft, request, submitLabel, canSubmit = true, extraButtons, children, ...rest } = props;
+  const form = useRef<HTMLFormElement>(null);
+  useEffect(() => {
+    if (!request.error) return;
+    form.current?.querySelector("details:has(.inline-error)")?.setAttribute("open", "");
+    form.current?.querySelector<HTMLElement>("[aria-invalid=true]")?.focus();
+  }, [request.error]);
   return (
-    <Form {...rest}>
+    <Form ref={form} {...rest}>
       <Fragment key={draft.revision}>{children}</Fragment>
       <div className="form-actions">
         <ErrorBanner error={request.error} />

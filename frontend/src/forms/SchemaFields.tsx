@@ -1,10 +1,12 @@
 /** Generates the inputs of a form from a JSON Schema. */
 
 import { useId, useState } from "react";
-import { ApiError, describeIssue } from "../api/errors";
+import { findIssue } from "../api/errors";
 import { InlineError } from "../components/Banner";
 import { Select } from "../components/inputs";
 import { findSchema, getDefaults, getSchemaKind, type FormValues, type JsonSchema } from "./jsonSchema";
+import { PICKERS } from "./pickers";
+import { getSettingName } from "./settings";
 import { useDraft } from "./useDraft";
 
 interface Props {
@@ -52,10 +54,11 @@ export function SchemaFields(props: Props) {
       </fieldset>
     );
   };
-  const issue = findIssue(error, path);
+  // An issue with the whole request is shown beside the form's buttons.
+  const issue = path.length > 1 && findIssue(error, path, true);
   return (
     <>
-      {renderScalars(scalars)}
+      {scalars.length > 0 && renderScalars(scalars)}
       {issue && <InlineError>{issue}</InlineError>}
       {unions.map(renderNested)}
       {[...Map.groupBy(grouped, ([, field]) => field.group)].map(([group, fields]) => (
@@ -70,7 +73,7 @@ export function SchemaFields(props: Props) {
 }
 
 /** The description of an object, followed by its inputs. */
-export function DescribedFields(props: Props) {
+function DescribedFields(props: Props) {
   return (
     <>
       <p className="note">{props.schema.description}</p>
@@ -100,12 +103,14 @@ function UnionFields(props: Props) {
 type ScalarFieldProps = Pick<Props, "schema" | "path" | "error"> & { value: unknown; onChange(value: unknown): void };
 
 /** The input for one value. A dictionary without fixed properties is edited as JSON. */
-function ScalarField({ schema, value, onChange, path, error }: ScalarFieldProps) {
+export function ScalarField({ schema, value, onChange, path, error }: ScalarFieldProps) {
   const id = useId();
   const isJson = typeof value === "object" && value !== null;
   // The text is kept as it was typed, because "0." would otherwise turn into "0" before the user could finish "0.5".
   const [text, setText] = useState(isJson ? JSON.stringify(value) : String(value ?? ""));
-  const issue = findIssue(error, path, schema.type === "object");
+  const issue = findIssue(error, path);
+  const setting = path.slice(1).join(".");
+  const Picker = PICKERS[setting];
   const emptyOption = schema.anyOf && (
     <option value="" aria-label={schema.placeholder ?? "Empty"}>
       {schema.placeholder}
@@ -125,8 +130,10 @@ function ScalarField({ schema, value, onChange, path, error }: ScalarFieldProps)
   };
   return (
     <div className="field">
-      <label htmlFor={id}>{schema.title}</label>
-      {schema.type === "boolean" ? (
+      <label htmlFor={id}>{getSettingName(setting, schema)}</label>
+      {Picker ? (
+        <Picker {...inputProps} />
+      ) : schema.type === "boolean" ? (
         <select {...inputProps}>
           {emptyOption}
           <option value="false">no</option>
@@ -146,7 +153,7 @@ function ScalarField({ schema, value, onChange, path, error }: ScalarFieldProps)
       )}
       <div id={`${id}-help`}>
         {issue && <InlineError>{issue}</InlineError>}
-        <small>{schema.description}</small>
+        <small>{!(Picker && path.at(-1) === "id") && schema.description}</small>
       </div>
     </div>
   );
@@ -167,11 +174,4 @@ function parseField(text: string, schema: JsonSchema): unknown {
   }
   if (text.trim() === "") return null;
   return isNumeric(schema) && Number.isFinite(Number(text)) ? Number(text) : text;
-}
-
-/** Returns the validation message for the field at `path`, or with `orInside` for one of its entries, if there is one. */
-function findIssue(error: Error | null, path: string[], orInside = false): string | undefined {
-  const isAtPath = (loc: unknown[]) => (orInside ? loc.slice(0, path.length) : loc).join(".") === path.join(".");
-  const issue = error instanceof ApiError && error.issues.find(({ loc }) => isAtPath(loc));
-  return issue ? describeIssue(issue, "This value") : undefined;
 }

@@ -33,7 +33,7 @@ export function PresetGallery() {
     />
   );
   return (
-    <Card title="Start from a preset" controls={tabs}>
+    <Card title="Or try an example" controls={tabs}>
       <ul className="presets">
         {presets.slice(0, showAll ? undefined : NUM_INITIAL_PRESETS).map(([name, spec]) => (
           <li key={name}>
@@ -57,16 +57,11 @@ export function PresetGallery() {
         ))}
       </ul>
       <ErrorBanner error={submit.error} />
-      <div className="row">
-        {presets.length > NUM_INITIAL_PRESETS && (
-          <button className="subtle" onClick={() => setView({ showAll: !showAll })}>
-            {showAll ? "Show fewer" : `Show all ${presets.length}`}
-          </button>
-        )}
-        <Link className="controls" to="/datasets">
-          Or use your own log, model or environment
-        </Link>
-      </div>
+      {presets.length > NUM_INITIAL_PRESETS && (
+        <button className="subtle" onClick={() => setView({ showAll: !showAll })}>
+          {showAll ? "Show fewer" : `Show all ${presets.length}`}
+        </button>
+      )}
     </Card>
   );
 }

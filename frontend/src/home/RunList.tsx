@@ -1,11 +1,4 @@
-import {
-  parseAsArrayOf,
-  parseAsBoolean,
-  parseAsInteger,
-  parseAsString,
-  parseAsStringLiteral,
-  useQueryStates,
-} from "nuqs";
+import { parseAsBoolean, parseAsInteger, parseAsString, parseAsStringLiteral, useQueryStates } from "nuqs";
 import { Link } from "react-router";
 import { useRuns, useRunTags } from "../api/runs";
 import type { Run } from "../api/types";
@@ -20,6 +13,7 @@ import { VERDICTS } from "../run/verdicts";
 import { ascending, DataTable, descending, type Columns } from "../tables/DataTable";
 import { useSaveFilters } from "../tables/listFilters";
 import { Pagination, usePage } from "../tables/Pagination";
+import { SelectionBar, useSelection } from "../tables/selection";
 
 const STATUSES = ["queued", "running", "succeeded", "failed", "cancelled"] as const;
 const VIEW_PARSERS = {
@@ -28,47 +22,42 @@ const VIEW_PARSERS = {
   tag: parseAsString,
   sort: parseAsStringLiteral(["created", "name", "status", "seed", "states", "return"]).withDefault("created"),
   descending: parseAsBoolean.withDefault(true),
-  selectedIds: parseAsArrayOf(parseAsString).withDefault([]),
+  source: parseAsString,
   page: parseAsInteger,
 };
 
-/** The list of runs, which can be searched, filtered and sorted. Two runs can be selected for comparison. */
+/** The list of runs, which can be searched, filtered and sorted. Selected runs can be compared, edited or deleted. */
 export function RunList() {
-  const [view, setView] = useQueryStates(VIEW_PARSERS, { urlKeys: { selectedIds: "ticked" } });
-  const { search, status, tag, sort, selectedIds } = view;
+  const [view, setView] = useQueryStates(VIEW_PARSERS);
+  const { search, status, tag, sort, source } = view;
   const [page] = usePage();
-  const filters = { search, status: status ?? undefined, tag: tag ?? undefined, sort, descending: view.descending };
+  const filters = {
+    search,
+    status: status ?? undefined,
+    tag: tag ?? undefined,
+    source: source ?? undefined,
+    sort,
+    descending: view.descending,
+  };
   const { data, error } = useRuns(page, filters);
   const tags = Object.keys({ ...useRunTags().data, ...(tag && { [tag]: 0 }) });
   useSaveFilters("/");
-  const isFiltered = Boolean(search || status || tag);
+  const isFiltered = Boolean(search || status || tag || source);
   const setFilter = (changes: Partial<typeof view>) => setView({ ...changes, page: null });
-  // Selecting a third run deselects the first.
-  const toggle = (id: string) =>
-    setView({
-      selectedIds: selectedIds.includes(id)
-        ? selectedIds.filter((other) => other !== id)
-        : [...selectedIds.slice(-1), id],
-    });
+  const selection = useSelection("run", data?.runs);
+  const { selected } = selection;
 
-  const renderCheckbox = ({ id, spec }: Run) => (
-    <input
-      type="checkbox"
-      aria-label={`Select ${spec.name}`}
-      checked={selectedIds.includes(id)}
-      onChange={() => toggle(id)}
-    />
-  );
   const renderName = (run: Run) => (
     <>
       <Link to={`/runs/${run.id}`} title={run.notes || undefined}>
         {run.spec.name}
-      </Link>
+      </Link>{" "}
+      <small>{run.id.slice(0, 6)}</small>
       <TagButtons tags={run.tags} onSelect={(name) => setFilter({ tag: name })} />
     </>
   );
   const columns: Columns<Run, typeof sort> = [
-    { header: "", cell: renderCheckbox },
+    selection.column,
     { header: "Name", className: "wrap", order: ascending("name"), cell: renderName },
     { header: "Status", order: ascending("status"), cell: (run) => <StatusBadge status={run.status} /> },
     { header: "Seed", className: "number", order: ascending("seed"), cell: (run) => run.spec.seed },
@@ -111,20 +100,25 @@ export function RunList() {
               onChange={(name) => setFilter({ tag: name })}
             />
           )}
-          <output className="muted">{data && formatCount(data.total, "run")}</output>
-          {selectedIds.length === 2 ? (
-            <Link className="button controls" to={`/compare?first=${selectedIds[0]}&second=${selectedIds[1]}`}>
-              Compare selected runs
-            </Link>
-          ) : (
-            <span className="controls muted">Select two runs to compare them.</span>
+          {source && (
+            <button className="tag" title="Show all runs again." onClick={() => setFilter({ source: null })}>
+              Built on {source.slice(0, 6)} ×
+            </button>
           )}
+          <output className="muted">{data && formatCount(data.total, "run")}</output>
+          <SelectionBar selection={selection} hint="Select runs to compare, edit or delete them.">
+            {selected.length === 2 && (
+              <Link className="button" to={`/compare?first=${selected[0]!.id}&second=${selected[1]!.id}`}>
+                Compare selected runs
+              </Link>
+            )}
+          </SelectionBar>
         </div>
       )}
       {!data && <Loading error={error} />}
       {data?.total === 0 && (
         <p className="empty">
-          {isFiltered ? "No run matches." : "There are no runs yet. Choose a preset above and press Run."}
+          {isFiltered ? "No run matches." : "There are no runs yet. Upload a file or run an example above."}
         </p>
       )}
       {data && data.total > 0 && (

@@ -6,11 +6,7 @@ import { namesToOptions, Select } from "../components/inputs";
 import { PageHeader } from "../components/PageHeader";
 import { DatasetList } from "../datasets/DatasetList";
 import { StartRunButtons } from "../datasets/StartRunButtons";
-import { UploadForm } from "../datasets/UploadForm";
-
-const UPLOAD_NOTE =
-  "Upload a table (CSV, Excel, Parquet, JSON Lines), an event log (XES), sequences or traces, arrays (.npz, Minari's " +
-  "HDF5), or a model to simulate (.POMDP, .dot, machine.json). You will see how it was read before anything runs.";
+import { UploadCard } from "../datasets/UploadCard";
 
 /** The page for the user's own systems: uploaded files and Gymnasium environments. */
 export function DatasetsPage() {
@@ -18,9 +14,7 @@ export function DatasetsPage() {
     <>
       <PageHeader title="Your systems" />
       <p className="lead">Learn from your own log, model or Gymnasium environment.</p>
-      <Card title="Upload a file" note={UPLOAD_NOTE}>
-        <UploadForm />
-      </Card>
+      <UploadCard />
       <DatasetList />
       <GymnasiumCard />
     </>
@@ -43,7 +37,7 @@ function GymnasiumCard() {
       {ids && id && (
         <div className="row">
           <Select label="Environment" options={namesToOptions(ids)} value={id} onChange={setSelectedId} />
-          <StartRunButtons environment={{ kind: "gymnasium", id }} name={id} source="simulator" />
+          <StartRunButtons environment={{ kind: "gymnasium", id }} name={id} />
         </div>
       )}
     </Card>

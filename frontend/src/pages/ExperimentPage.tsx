@@ -13,6 +13,8 @@ import { ResultsCard } from "../experiment/ResultsCard";
 import { VariantSettingsCard } from "../experiment/VariantSettingsCard";
 import { formatCount, formatDateTime, formatStatusCounts, toSentence } from "../format";
 import { DeleteButton } from "../forms/DeleteButton";
+import { DetailsButton } from "../forms/DetailsButton";
+import { Form } from "../forms/Form";
 import { SpecCard } from "../forms/SpecCard";
 import { sum } from "../math";
 
@@ -31,13 +33,16 @@ export function ExperimentPage() {
       <ExperimentHeader experiment={experiment} />
       {isActive(experiment) && (
         <div className="card progress">
-          <span>{`${numDone} of ${formatCount(numRuns, "run")} done`}</span>
+          <span>
+            {`${numDone} of ${formatCount(numRuns, "run")} done`}
+            {experiment.status === "queued" && ", and waiting for a worker"}
+          </span>
           <progress aria-label="Progress" value={numDone} max={numRuns} />
         </div>
       )}
       {waiting_for_gpu && <Banner tone="warning">Some runs need a worker with a GPU, and none is connected.</Banner>}
       <Notices warnings={warnings} />
-      {spec.note && <p className="lead wrap">{spec.note}</p>}
+      {spec.note && <p className="lead run-notes">{spec.note}</p>}
       <FailuresBanner variants={table} />
       <ResultsCard experiment={experiment} />
       <LearningCurves experiment={experiment} />
@@ -49,7 +54,7 @@ export function ExperimentPage() {
 
 function ExperimentHeader({ experiment }: { experiment: Experiment }) {
   const { id, name, status, counts, table, created_at } = experiment;
-  const command = useExperimentCommand(id);
+  const command = useExperimentCommand(experiment);
   const [seedsToAdd, setSeedsToAdd] = useState("5");
   const runs = table.flatMap((variant) => variant.runs);
   // A seed can be removed if none of its runs has succeeded or failed, provided that another seed remains.
@@ -57,22 +62,25 @@ function ExperimentHeader({ experiment }: { experiment: Experiment }) {
     runs.filter((run) => ["succeeded", "failed"].includes(run.status)).map((run) => run.seed),
   );
   const numUnfinishedSeeds = new Set(runs.map((run) => run.seed)).size - finishedSeeds.size;
-  const addSeeds = ignoreDoubleClick(() => command.mutate({ seeds: Number(seedsToAdd) }));
+  // Each command changes which buttons there are, so the second click of a double click may land on another.
+  const send = (chosen: Parameters<typeof command.mutate>[0]) => ignoreDoubleClick(() => command.mutate(chosen));
   return (
     <>
       <PageHeader title={name} status={status}>
         <div className="needs-write controls">
-          {isActive(experiment) && <button onClick={() => command.mutate("cancel")}>Cancel</button>}
-          {Boolean(counts.failed) && <button onClick={() => command.mutate("retry")}>Retry failed runs</button>}
-          {Boolean(counts.cancelled) && <button onClick={() => command.mutate("resume")}>Resume</button>}
-          <TextInput label="Seeds to add" size={3} value={seedsToAdd} onChange={setSeedsToAdd} />
-          <button disabled={command.isPending} onClick={addSeeds}>
-            Add seeds
-          </button>
+          {isActive(experiment) && <button onClick={send("cancel")}>Cancel</button>}
+          {Boolean(counts.failed) && <button onClick={send("retry")}>Retry failed runs</button>}
+          {Boolean(counts.cancelled) && <button onClick={send("resume")}>Resume</button>}
+          <Form className="row" onSubmit={() => command.mutate({ seeds: Number(seedsToAdd) })}>
+            <TextInput label="Seeds to add" size={3} value={seedsToAdd} onChange={setSeedsToAdd} />
+            <button disabled={command.isPending} onClick={(event) => event.detail > 1 && event.preventDefault()}>
+              Add seeds
+            </button>
+          </Form>
           {numUnfinishedSeeds > 0 && finishedSeeds.size > 0 && (
             <button
               title="A seed is unfinished if none of its runs has succeeded or failed."
-              onClick={() => command.mutate("remove seeds")}
+              onClick={send("remove seeds")}
             >
               Remove {formatCount(numUnfinishedSeeds, "unfinished seed")}
             </button>
@@ -80,7 +88,8 @@ function ExperimentHeader({ experiment }: { experiment: Experiment }) {
           <Link className="button" to={`/experiments?clone=${id}`}>
             Clone
           </Link>
-          <DeleteButton type="experiment" id={id} name={name} />
+          <DetailsButton type="experiment" resource={experiment} />
+          <DeleteButton type="experiment" resources={[experiment]} />
         </div>
       </PageHeader>
       <p className="lead">

@@ -18,12 +18,21 @@ import { RUN_KINDS } from "../run/kinds";
 import { DataTable, type Columns } from "../tables/DataTable";
 import { useSaveFilters } from "../tables/listFilters";
 import { Pagination, usePage } from "../tables/Pagination";
+import { SelectionBar, useSelection } from "../tables/selection";
 
 const GRID_KIND_OPTIONS = Object.entries(RUN_KINDS).flatMap(([kind, { grid }]) =>
   grid ? [[kind, grid.label] as const] : [],
 );
 const LIST_COLUMNS: Columns<ExperimentSummary> = [
-  { header: "Name", className: "wrap", cell: ({ id, name }) => <Link to={`/experiments/${id}`}>{name}</Link> },
+  {
+    header: "Name",
+    className: "wrap",
+    cell: ({ id, name, notes }) => (
+      <Link to={`/experiments/${id}`} title={notes || undefined}>
+        {name}
+      </Link>
+    ),
+  },
   { header: "Status", cell: ({ status }) => <StatusBadge status={status} /> },
   { header: "Runs", cell: ({ counts }) => formatStatusCounts(counts) },
   { header: "Submitted", className: "nowrap", cell: ({ created_at }) => formatDateTime(created_at) },
@@ -92,11 +101,20 @@ function ExperimentList() {
   const [page] = usePage();
   const { data, error } = useExperiments(page);
   useSaveFilters("/experiments");
+  const selection = useSelection("experiment", data?.experiments);
+  const controls = (
+    <>
+      {Boolean(data?.total) && <SelectionBar selection={selection} hint="Select experiments to edit or delete them." />}
+      <Pagination total={data?.total} />
+    </>
+  );
   return (
-    <Card title="Your experiments" controls={<Pagination total={data?.total} />}>
+    <Card title="Your experiments" controls={controls}>
       {!data && <Loading error={error} />}
       {data?.total === 0 && <p className="empty">There are no experiments yet.</p>}
-      {data && data.total > 0 && <DataTable columns={LIST_COLUMNS} rows={data.experiments} rowKey={({ id }) => id} />}
+      {data && data.total > 0 && (
+        <DataTable columns={[selection.column, ...LIST_COLUMNS]} rows={data.experiments} rowKey={({ id }) => id} />
+      )}
     </Card>
   );
 }

@@ -1,5 +1,5 @@
-import { useEffect, useId, useRef } from "react";
-import { useSearchParams } from "react-router";
+import { useId } from "react";
+import { Link, useSearchParams } from "react-router";
 import { useRun } from "../api/runs";
 import { useFormSchemas, usePresetGuides, usePresets, useSubmitSpec } from "../api/service";
 import type { AnySpec } from "../api/types";
@@ -10,16 +10,17 @@ import { formatDuration } from "../format";
 import { CopyRequestButtons } from "../forms/CopyRequestButtons";
 import { DraftForm } from "../forms/Form";
 import { findSchema, getDefaults, getSchemaKind, type FormValues } from "../forms/jsonSchema";
-import { SchemaFields } from "../forms/SchemaFields";
+import { SpecFields } from "../forms/SpecFields";
 import { useDraft } from "../forms/useDraft";
 import { getRunKind } from "../run/kinds";
+import { newRunPath } from "../urls";
 
 /**
  * The form for a new run. The query string chooses its initial values:
  * - `preset=NAME` starts from a preset, which is the default;
  * - `clone=ID` copies the settings of a run, and `reuse=ID` also reuses its trained encoder;
  * - `kind=KIND` with `id`, or with `features` and `layout`, starts from the defaults for that environment. A parameter
- *   that is named after a kind of run, such as `agent`, selects that kind.
+ *   that is named after a kind of run, such as `agent`, selects that kind, and `hidden` names a probe's columns.
  */
 export function NewRunPage() {
   const [query] = useSearchParams();
@@ -65,6 +66,9 @@ function FromPreset() {
           ))}
         </select>
         {guide && `${guide.about} It takes about ${formatDuration(guide.seconds)}.`}
+        <Link className="controls" to={newRunPath({ kind: "agent-run", probe: "", name: "Untitled probe" })}>
+          Probe an agent or a log instead
+        </Link>
       </div>
       {preset && <SpecForm key={presetName} initial={preset.spec} />}
     </>
@@ -97,29 +101,24 @@ function FromEnvironment() {
   const query = Object.fromEntries(useSearchParams()[0]);
   if (!schemas) return <Loading error={error} />;
   const schema = schemas.specs.find((spec) => getSchemaKind(spec) in query) ?? findSchema(schemas.specs, "machine");
-  const { kind, id = null, features, layout, name = id ?? kind } = query;
+  const { kind, id = null, features, layout, hidden, name = id ?? kind } = query;
   const defaults = getDefaults(findSchema(schema?.properties?.environment?.oneOf, kind));
   const environment = { ...defaults, kind, ...(features ? { features, layout: Number(layout) } : { id }) };
-  return <SpecForm initial={{ ...getDefaults(schema), environment, name }} />;
+  return <SpecForm initial={{ ...getDefaults(schema), environment, name, ...(hidden && { hidden }) }} />;
 }
 
-/** The form for every setting of a spec. After a failed submission, it focuses the first invalid field. */
+/** The form for every setting of a spec. */
 function SpecForm({ initial }: { initial: FormValues }) {
   const { data: schemas, error } = useFormSchemas();
   const [query] = useSearchParams();
   const sourceId = query.get("clone") ?? query.get("reuse") ?? query.get("id");
   const [values, setValues, draft] = useDraft(`run ${sourceId} ${initial.kind} ${initial.name}`, initial);
-  const submit = useSubmitSpec();
-  const form = useRef<HTMLFormElement>(null);
-  useEffect(() => {
-    if (submit.error) form.current?.querySelector<HTMLElement>("[aria-invalid=true]")?.focus();
-  }, [submit.error]);
+  const submit = useSubmitSpec({ draft });
   const schema = findSchema(schemas?.specs, initial.kind);
   if (!schema) return <Loading error={error} />;
   return (
     <DraftForm
       className="card"
-      ref={form}
       noValidate
       draft={draft}
       request={submit}
@@ -127,7 +126,8 @@ function SpecForm({ initial }: { initial: FormValues }) {
       extraButtons={<CopyRequestButtons spec={values} />}
       onSubmit={() => submit.mutate(values as AnySpec)}
     >
-      <SchemaFields
+      <SpecFields
+        kind={String(initial.kind)}
         schema={schema}
         values={values}
         onChange={setValues}

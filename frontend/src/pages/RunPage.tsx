@@ -2,6 +2,7 @@ import { Link, useParams } from "react-router";
 import { isActive } from "../api/client";
 import { hasStatus } from "../api/errors";
 import { useRun } from "../api/runs";
+import { useAccess } from "../api/service";
 import type { Run } from "../api/types";
 import { Banner } from "../components/Banner";
 import { LoadingPage } from "../components/Loading";
@@ -9,6 +10,7 @@ import { formatDuration, toSentence } from "../format";
 import { SpecCard } from "../forms/SpecCard";
 import { CausalFeaturesBanner, selectsCausalFeatures } from "../invariance/CausalFeaturesBanner";
 import { getRunKind } from "../run/kinds";
+import { LinkedRunsCard } from "../run/LinkedRunsCard";
 import { ProvenanceCard } from "../run/ProvenanceCard";
 import { RunHeader } from "../run/RunHeader";
 import { RunLog } from "../run/RunLog";
@@ -19,7 +21,7 @@ export function RunPage() {
   const { data: run, error } = useRun(id);
   if (!run || hasStatus(error, 404)) return <LoadingPage error={error} />;
   const { spec, result, status, stage } = run;
-  const { ProgressView, ResultView } = getRunKind(spec);
+  const { ProgressView, ResultView, followUpsTitle } = getRunKind(spec);
   return (
     <div key={id}>
       <RunHeader run={run} />
@@ -34,11 +36,18 @@ export function RunPage() {
       )}
       {result && selectsCausalFeatures(run) && <CausalFeaturesBanner runId={id} />}
       {result ? <ResultView run={{ ...run, result }} /> : <ProgressView run={run} />}
+      {result && followUpsTitle && <FollowUpRuns id={id} title={followUpsTitle} />}
       <RunLog run={run} />
       <SpecCard spec={spec} />
       <ProvenanceCard run={run} />
     </div>
   );
+}
+
+/** The probes and other runs that build on this one. A guest may not see them. */
+function FollowUpRuns({ id, title }: { id: string; title: string }) {
+  const isMember = useAccess().data?.shares === null;
+  return isMember && <LinkedRunsCard title={title} sourceId={id} />;
 }
 
 function ProgressCard({ run: { status, stage, progress, seconds_left } }: { run: Run }) {

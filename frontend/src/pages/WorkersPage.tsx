@@ -24,6 +24,11 @@ const WORKER_COLUMNS: Columns<WorkerStatus["workers"][number]> = [
         </>
       ),
   },
+  {
+    header: "Last seen",
+    className: "nowrap",
+    cell: ({ last_seen }) => last_seen && new Date(last_seen).toLocaleTimeString(),
+  },
 ];
 
 function renderJob({ run, name, seed }: Job) {

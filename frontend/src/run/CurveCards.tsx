@@ -25,7 +25,11 @@ export function CurveCards({
   const { data: curves, error } = useCurves(run);
   if (!curves) return <ErrorBanner error={error} />;
   const { training_loss: training, held_out_loss: heldOut, ...otherCurves } = curves;
-  const returnNotes: Record<string, string> = { return: returnNote, dqn_return: DQN_RETURN_NOTE, round_return: ROUND_RETURN_NOTE };
+  const returnNotes: Record<string, string> = {
+    return: returnNote,
+    dqn_return: DQN_RETURN_NOTE,
+    round_return: ROUND_RETURN_NOTE,
+  };
   return (
     <div className="columns">
       {training && heldOut && (

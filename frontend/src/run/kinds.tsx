@@ -77,6 +77,8 @@ interface RunKind<Spec = Run["spec"], Result = AnyResult> {
   listDownloads: (result: Result, discount: number | undefined) => LinkItem[];
   /** Returns links to forms for runs that build on this finished one. */
   listFollowUps: (run: RunOf<Spec, Result>) => LinkItem[];
+  /** If this is given, the run's page lists the runs that build on it, under this title. */
+  followUpsTitle?: string;
   /** If this is given, the grid form of experiments offers this kind, and starts by varying this setting. */
   grid?: { label: string; setting: string; values: string };
 }
@@ -142,6 +144,7 @@ export const RUN_KINDS: Record<Run["spec"]["kind"], RunKind> = {
       const name = `Probe of ${spec.name}`.slice(0, MAX_NAME_LENGTH);
       return [{ label: "Probe its memory", path: newRunPath({ kind: "agent-run", id, probe: "", name }) }];
     },
+    followUpsTitle: "Probes of this agent",
     grid: { label: "Agents", setting: "method", values: "dqn, drqn" },
   }),
   "pixel-agent": defineKind<PixelSpec, AgentResult>({
@@ -156,6 +159,7 @@ export const RUN_KINDS: Record<Run["spec"]["kind"], RunKind> = {
       const name = `Machine of ${spec.name}`.slice(0, MAX_NAME_LENGTH);
       return [{ label: "Discretise", path: newRunPath({ kind: "pixel-run", id, name }) }];
     },
+    followUpsTitle: "Machines of this agent",
     grid: { label: "Agents on pixels", setting: "losses.observation", values: "0, 0.1" },
   }),
   invariance: defineKind<InvarianceSpec, InvarianceResult>({

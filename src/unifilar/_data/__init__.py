@@ -61,6 +61,7 @@ from unifilar._data.raw_episodes import (
 from unifilar._data.readers.assembly.timing import UNDECIDED_TIMING
 from unifilar._data.readers.models.pomdp_lexer import POMDP_KEYWORDS
 from unifilar._data.readers.options import ReadingOptions
+from unifilar._data.readers.overview import FileOverview, build_overview
 from unifilar._data.readers.preview import Preview, preview_file, preview_upload
 from unifilar._data.readers.python_objects import parse_reading_options, read_object
 from unifilar._data.readers.report import (

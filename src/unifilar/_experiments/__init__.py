@@ -6,6 +6,7 @@ from unifilar._experiments.exports import (
     format_aligned_table,
     format_cells,
     format_results_table,
+    format_seeds_csv,
     format_table_notes,
 )
 from unifilar._experiments.presets import EXPERIMENT_PRESETS

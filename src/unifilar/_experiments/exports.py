@@ -1,5 +1,6 @@
 """An experiment's table of results as plain text, CSV, Markdown or LaTeX."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from typing import Literal, get_args
@@ -40,6 +41,7 @@ def build_experiment_files(
     table = summary.summarise_variants(arms, runs)
     result = summary.ExperimentResult(table=table, curves=summary.aggregate_curves(arms, runs))
     texts = {f"table.{x}": format_results_table(table, x) for x in get_args(TableFormat)}
+    texts["seeds.csv"] = format_seeds_csv(table)
     texts[file_names.RESULT] = result.model_dump_json(indent=1)
     texts[file_names.SPEC] = spec.model_dump_json(indent=1)
     return {name: text.encode() for name, text in texts.items()}
@@ -48,6 +50,21 @@ def build_experiment_files(
 def format_results_table(rows: Sequence[VariantSummary], format: TableFormat) -> str:
     """Return the contents of a table file. CSV has every digit, and the others are rounded."""
     return {"csv": _to_csv, "md": _to_markdown, "tex": _to_latex}[format](rows)
+
+
+def format_seeds_csv(rows: Sequence[VariantSummary]) -> str:
+    """Return a line for each run, with its seed, its score and its variant's settings."""
+    records = [
+        {"variant": row.variant, "environment": row.environment}
+        | run.model_dump(include={"seed", "run", "status"})
+        | {"measure": row.measure}
+        | {"value": run.held_out_loss if run.mean_return is None else run.mean_return}
+        | {"error": run.error}
+        | settings
+        for row, settings in zip(rows, _tabulate_settings(rows), strict=True)
+        for run in row.runs
+    ]
+    return format_safe_csv(pl.DataFrame(records, infer_schema_length=None))
 
 
 def format_cells(rows: Sequence[VariantSummary]) -> list[list[str]]:
@@ -99,11 +116,21 @@ def _has_differences(rows: Sequence[VariantSummary]) -> bool:
     return any(row.difference and row.difference.pairs for row in rows)
 
 
+def _tabulate_settings(rows: Sequence[VariantSummary]) -> list[dict[str, str | None]]:
+    """Return each row's cells for the settings that differ. Text can hold mixed types."""
+    paths = dict.fromkeys(path for row in rows for path in row.settings)
+
+    def to_text(value: object) -> str | None:
+        return value if value is None or isinstance(value, str) else json.dumps(value)
+
+    return [{f"settings.{x}": to_text(row.settings.get(x)) for x in paths} for row in rows]
+
+
 def _to_csv(rows: Sequence[VariantSummary]) -> str:
     """Return one line for each row, with the nested fields flattened and only relevant measures."""
     learner_fields, records = {"measure", "states", "exact"}, []
     excluded = {"interval", "paper", "settings", "runs", "random", "difference", *learner_fields}
-    for row in rows:
+    for row, settings in zip(rows, _tabulate_settings(rows), strict=True):
         record = row.model_dump(exclude=excluded)
         record["interval_low"], record["interval_high"] = row.interval or (None, None)
         record["paper_mean"] = row.paper and row.paper.mean
@@ -116,7 +143,7 @@ def _to_csv(rows: Sequence[VariantSummary]) -> str:
         record["difference"] = difference and difference.mean
         interval = difference.interval if difference else None
         record["difference_low"], record["difference_high"] = interval or (None, None)
-        records.append(record)
+        records.append(record | settings)
     return format_safe_csv(pl.DataFrame(records))
 
 

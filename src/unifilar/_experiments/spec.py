@@ -123,8 +123,11 @@ class ExperimentSpec(Spec):
         _check_limit(num_arms, limits.MAX_VARIANTS, "variants")
         _check_limit(num_arms * len(self.seed_list), limits.MAX_EXPERIMENT_RUNS, "runs")
         points = [dict(zip(self.grid, row, strict=True)) for row in product(*self.grid.values())]
+        labelled = [*points, *(variant.settings for variant in variants if not variant.name)]
+        paths = {path for x in labelled for path in flatten_settings(redact_settings(x))}
+        names = _shorten_paths(paths)
         pairs = product(variants, points)
-        return [self._make_arm(number, *pair) for number, pair in enumerate(pairs, 1)]
+        return [self._make_arm(number, *pair, names) for number, pair in enumerate(pairs, 1)]
 
     def with_more_seeds(self, more: Seeds) -> "ExperimentSpec":
         """Return a copy with these seeds added. A count adds the lowest seeds that are unused."""
@@ -134,9 +137,15 @@ class ExperimentSpec(Spec):
         _check_limit(len(seeds) + len(more), limits.MAX_SEEDS, "seeds")
         return validate_fields(ExperimentSpec, {**dict(self), "seeds": seeds + more})
 
-    def _make_arm(self, number: int, variant: Variant, grid_point: Settings) -> Arm:
-        """Merge the base, the variant and the grid point in that order, and validate the spec."""
-        labels = [variant.name or _make_label(variant.settings), _make_label(grid_point)]
+    def _make_arm(
+        self, number: int, variant: Variant, grid_point: Settings, names: dict[str, str]
+    ) -> Arm:
+        """Merge the base, the variant and the grid point in that order, and validate the spec.
+
+        `names` holds what the arm's name calls each setting, by its path.
+        """
+        labels = [variant.name or _make_label(variant.settings, names)]
+        labels.append(_make_label(grid_point, names))
         # Variants that differ only in a credential need something else to tell them apart.
         if REDACTED in "".join(labels):
             labels.append(f"variant {number}")
@@ -244,9 +253,16 @@ def flatten_settings(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]
     return flat
 
 
-def _make_label(settings: Settings) -> str:
+def _shorten_paths(paths: set[str]) -> dict[str, str]:
+    """Map each dotted path to its last part, or to itself if another path has that last part."""
+    last_parts = {path: path.rpartition(".")[2] for path in paths}
+    counts = Counter(last_parts.values())
+    return {path: part if counts[part] == 1 else path for path, part in last_parts.items()}
+
+
+def _make_label(settings: Settings, names: dict[str, str]) -> str:
     """Describe settings briefly, as in "method drqn, layout 2"."""
     return ", ".join(
-        f"{path.rpartition('.')[2]} {value if isinstance(value, str) else json.dumps(value)}"
+        f"{names[path]} {value if isinstance(value, str) else json.dumps(value)}"
         for path, value in flatten_settings(redact_settings(settings)).items()
     )

@@ -1,5 +1,6 @@
 """The kinds of run, and the execution of a spec, either as events or into an output folder."""
 
+from unifilar._runs.durations import estimate_duration
 from unifilar._runs.execution import execute, preload
 from unifilar._runs.folders import check_folder_kind, save_files, slugify
 from unifilar._runs.kind import Resources

@@ -115,8 +115,9 @@ def _load_finished_result(request: RunRequest, folder: Path) -> bytes | None:
     spec, resources = request.spec, request.resources
     with suppress(FileNotFoundError, ValueError):
         stored = type(spec).model_validate_json((folder / file_names.SPEC).read_bytes())
-        # Dumps are compared because they lack credentials, as the stored spec does.
-        matches = stored.model_dump() == spec.model_dump()
+        # Dumps are compared because they lack credentials, as the stored spec does. A variant's
+        # name does not affect its result, and may depend on the other variants.
+        matches = stored.model_dump(exclude={"name"}) == spec.model_dump(exclude={"name"})
         if resources.fingerprint is not None:
             matches &= (folder / FINGERPRINT_FILE).read_text() == resources.fingerprint
         if matches and resources.learner is None:

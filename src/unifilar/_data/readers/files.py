@@ -16,6 +16,9 @@ from unifilar._data.readers.size_limits import check_symbol_count
 from unifilar._data.readers.tables.episode_table import read_table
 from unifilar._data.readers.text_table import TextTable
 
+# A file's format, and what its reader returned.
+ParsedFile = tuple[Format, RawEpisodes | TabularPomdp | TextTable]
+
 # Signatures are searched for in this many bytes at the start of a file.
 _SIGNATURE_BYTES = 10_000
 # This many characters are enough to find a header, and to refuse most oversized sequences.
@@ -60,11 +63,11 @@ def prefix_errors_with_name(file: InputFile) -> Iterator[None]:
 
 def parse_file(
     file: InputFile, options: ReadingOptions, inputs: InputFile | None = None
-) -> tuple[Format, RawEpisodes | TabularPomdp | TextTable]:
+) -> ParsedFile:
     """Detect a file's format and run its reader. A table is returned as uninterpreted text."""
     inputs = inputs and decompress_gzip(inputs)
     request = ReadRequest(decompress_gzip(file), options, inputs)
-    file_format = _detect_format(request)
+    file_format = detect_format(request)
     if inputs is not None and file_format != "sequence":
         raise InputError("Only a symbol sequence takes a file of inputs.")
     return file_format, READERS[file_format].read.load()(request)
@@ -83,7 +86,7 @@ def convert_to_log(content: RawEpisodes | TextTable, options: ReadingOptions) ->
     return content
 
 
-def _detect_format(request: ReadRequest) -> Format:
+def detect_format(request: ReadRequest) -> Format:
     """Choose a format by the options, then by suffix and signature, and last by the text."""
     options = request.reading
     if options.format in READERS:

@@ -10,7 +10,12 @@ from unifilar._core import AmbiguousLogError, InputError, InputFile, Record
 from unifilar._data.episodes import Episodes
 from unifilar._data.pomdp import TabularPomdp
 from unifilar._data.raw_episodes import RawEpisodes
-from unifilar._data.readers.files import convert_to_log, parse_file, prefix_errors_with_name
+from unifilar._data.readers.files import (
+    ParsedFile,
+    convert_to_log,
+    parse_file,
+    prefix_errors_with_name,
+)
 from unifilar._data.readers.options import ReadingOptions
 from unifilar._data.readers.registry import Format
 from unifilar._data.readers.report import ColumnRole, build_reading_report, list_column_roles
@@ -73,10 +78,15 @@ class Preview(Record):
     """This says why no model can be learned from the log yet. An existing one can label it."""
 
 
-def preview_upload(file: InputFile, options: ReadingOptions, inputs: InputFile | None) -> Preview:
+def preview_upload(
+    file: InputFile,
+    options: ReadingOptions,
+    inputs: InputFile | None,
+    parsed: ParsedFile | None = None,
+) -> Preview:
     """Preview a file, and accept an ambiguous log, since a model that labels it may settle that."""
     try:
-        return preview_file(file, options, inputs)
+        return preview_file(file, options, inputs, parsed)
     except AmbiguousLogError as error:
         timing = "after" if options.timing == "auto" else options.timing
         lenient = options.model_copy(update={"timing": timing}).lenient()
@@ -88,14 +98,21 @@ def preview_upload(file: InputFile, options: ReadingOptions, inputs: InputFile |
         return preview.model_copy(update={"ambiguity": str(error), "warnings": [warning]})
 
 
-def preview_file(file: InputFile, options: ReadingOptions, inputs: InputFile | None) -> Preview:
+def preview_file(
+    file: InputFile,
+    options: ReadingOptions,
+    inputs: InputFile | None,
+    parsed: ParsedFile | None = None,
+) -> Preview:
     """Read a log, a model or a transition table, and summarise it.
+
+    A caller that has already parsed the file with these options passes the result as `parsed`.
 
     Raises:
         InputError: If the file cannot be read, is ambiguous, or is past a limit.
     """
     with prefix_errors_with_name(file):
-        file_format, content = parse_file(file, options, inputs)
+        file_format, content = parsed or parse_file(file, options, inputs)
         if isinstance(content, TabularPomdp):
             return _preview_model(file_format, content)
         if isinstance(content, TextTable) and is_transition_table(content.names, options):

@@ -50,11 +50,11 @@ def read_delimited(request: ReadRequest) -> TextTable:
     text = request.text()
     header = find_header(text, request.reading)
     if header is None:
-        candidates = (one for one in _list_candidates(text) if not one.may_be_title)
+        candidates = [one for one in _list_candidates(text) if not one.may_be_title]
         header = max(candidates, key=lambda candidate: sum(map(bool, candidate.names)))
         if not score_header(header.names, request.reading, allow_single=True):
             # The caller lists these names when it reports that a column is missing.
-            return TextTable(header.names, [], np.arange(0))
+            return TextTable(_guess_header(candidates).names, [], np.arange(0))
     lines = text.split("\n", header.line_number)
     if len(lines[header.line_number - 1]) > _MAX_HEADER_LENGTH:
         raise InputError(f"The header is over the limit of {_MAX_HEADER_LENGTH:,} characters.")
@@ -90,6 +90,30 @@ def choose_header(
         if score >= (2 if is_title else 1) and rank > best_rank:
             best, best_rank = header, rank
     return best
+
+
+def _guess_header(candidates: list[Header]) -> Header:
+    """Return the likeliest header among lines that have no known name.
+
+    It names at least two columns, leaves at most one without a name, such as a pandas index, and
+    has the most lines below it that fit under it.
+    """
+
+    def count_cells(line: Header) -> int:
+        return max((i + 1 for i, name in enumerate(line.names) if name), default=0)
+
+    widths = [(line, count_cells(line)) for line in candidates]
+
+    def rank(header: Header) -> tuple[bool, int, int]:
+        width, num_names = count_cells(header), sum(map(bool, header.names))
+        num_rows = sum(
+            1 < cells <= width
+            for line, cells in widths
+            if line.delimiter == header.delimiter and line.line_number > header.line_number
+        )
+        return num_names >= max(2, width - 1), num_rows, num_names
+
+    return max(candidates, key=rank)
 
 
 def split_header(line: str, line_number: int) -> Iterator[Header]:

@@ -51,6 +51,13 @@ def read_excel(request: ReadRequest) -> TextTable:
     return table
 
 
+def list_sheets(content: bytes) -> list[str]:
+    """Return the titles of a workbook's sheets."""
+    with open_zip_archive(content, "Excel workbook"), warnings.catch_warnings(action="ignore"):
+        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True)
+        return [sheet.title for sheet in book.worksheets]
+
+
 def _read_cells(sheet: Any, header_row: int, width: int) -> pl.DataFrame:
     """Read the cells below the header in chunks, so that an oversized sheet is refused early."""
     # Cells to the right of the header are dropped, because people write notes there.
@@ -125,7 +132,8 @@ def _find_header(sheet: Any, options: ReadingOptions) -> tuple[int, int, list[st
     """Return the score, the row number and the names of the most likely header of a sheet."""
     rows = enumerate(chain(islice(_iterate_rows(sheet), HEADER_SEARCH_LINES), [[""]]), 1)
     scored = [(score_header(names, options), number, names or [""]) for number, names in rows]
-    return max(scored, key=lambda header: (header[0], sum(map(bool, header[2]))))
+    # The first cell hardly counts, because a pandas index has no name.
+    return max(scored, key=lambda x: (x[0], sum(map(bool, x[2][1:])), any(x[2])))
 
 
 def _iterate_rows(sheet: Any) -> Iterator[list[str]]:

@@ -189,7 +189,18 @@ def assign_roles(
     Raises:
         InputError: If no column holds the observation, or the names are ambiguous.
     """
-    roles = _assign_requested(names, options, parts or {})
+    roles = match_roles(names, options, parts or {})
+    if not roles["observation"]:
+        raise InputError(_explain_missing_observation(names))
+    _pair_observations(names, roles, options)
+    return {role: positions for role, positions in roles.items() if positions}
+
+
+def match_roles(
+    names: Sequence[str], options: ReadingOptions, parts: Mapping[str, list[str]]
+) -> ColumnRoles:
+    """Return the columns that the options or their names give to each role. Any may have none."""
+    roles = _assign_requested(names, options, parts)
     taken = {position for positions in roles.values() for position in positions}
     free = [position for position in range(len(names)) if position not in taken]
     activity, is_xes = _find_fallback(names, free, "observation"), XES_CASE_COLUMN in names
@@ -207,14 +218,11 @@ def assign_roles(
     if options.episode is None and not roles["episode"]:
         roles["case"] = _find_fallback(names, free, "case")
     if options.action is None and not roles["action"] and not is_xes:
-        roles["action"] = _find_action_parts(names, free, parts or {})
+        roles["action"] = _find_action_parts(names, free, parts)
     if options.observation is None and roles.get("case") and not roles["action"]:
         _check_output_is_unambiguous(names, roles["observation"], activity)
     roles.setdefault("time", _find_fallback(names, free, "time"))
-    if not roles["observation"]:
-        raise InputError(_explain_missing_observation(names))
-    _pair_observations(names, roles, options)
-    return {role: positions for role, positions in roles.items() if positions}
+    return roles
 
 
 def _assign_requested(
