@@ -14,11 +14,12 @@ from torch.autograd.function import once_differentiable
 from unifilar._core import Floats, jit_fastmath
 
 # Constants are in single precision, or the compiled code would compute in double precision.
-_ONE, _HALF, _QUARTER = np.float32([1, 0.5, 0.25])
+_ONE, _HALF, _QUARTER = map(np.float32, (1, 0.5, 0.25))
 # Beyond this, tanh rounds to 1.
 _TANH_LIMIT = np.float32(9)
 # These are the coefficients of tanh's Padé approximant of order 7/6, in the square of its argument.
-_P1, _P2, _P3, _Q1, _Q2, _Q3 = np.float32([17_325, 378, 1, 62_370, 3_150, 28]) / 135_135
+_P1, _P2, _P3 = (np.float32(x / 135_135) for x in (17_325, 378, 1))
+_Q1, _Q2, _Q3 = (np.float32(x / 135_135) for x in (62_370, 3_150, 28))
 
 
 class CpuGru(torch.autograd.Function):
