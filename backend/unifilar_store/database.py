@@ -13,10 +13,10 @@ from sqlalchemy.orm import Session, sessionmaker
 
 from unifilar._core import InputError
 from unifilar_store.errors import NotFoundError
-from unifilar_store.tables import Dataset, Experiment, Run, Share
+from unifilar_store.tables import Dataset, Experiment, Run, Share, Upload
 
 _Value = TypeVar("_Value")
-_Row = TypeVar("_Row", bound=Run | Experiment | Dataset | Share)
+_Row = TypeVar("_Row", bound=Run | Experiment | Dataset | Share | Upload)
 
 _CURRENT_TIME_SQL = {
     "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",

@@ -5,9 +5,10 @@ could make of the file, together with the error at which they stopped.
 """
 
 import io
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -128,7 +129,7 @@ def _tabulate_arrays(content: bytes) -> TextTable:
 
     arrays, columns = load_npz(content), []
     for array in arrays.values():
-        entries = [] if array is None else np.atleast_1d(array)[:_MAX_ROWS]
+        entries: Iterable[Any] = [] if array is None else np.atleast_1d(array)[:_MAX_ROWS]
         texts = [
             np.array2string(x, precision=4, threshold=4) if x.ndim else str(x) for x in entries
         ]
@@ -148,7 +149,9 @@ def _describe_columns(
             roles = {names[i]: role for role, positions in matches.items() for i in positions}
     columns = []
     for position, name in enumerate(names[:_MAX_COLUMNS]):
-        cells = table.columns[position].head(_MAX_ROWS) if table and table.columns else []
+        cells: Iterable[str | None] = (
+            table.columns[position].head(_MAX_ROWS) if table and table.columns else []
+        )
         column = SourceColumn(
             name=name,
             role=roles.get(name),
