@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import unifilar
 from unifilar._core import CurvePoint
-from unifilar._data import Episodes, Token, make_start_token
+from unifilar._data import Episodes, Start, Token, Transition, make_start_token, make_states
 from unifilar._envs import GymEnv
 from unifilar._learning.collection import collect_experience
 from unifilar._learning.optimism import plan_draft
@@ -146,6 +146,27 @@ def test_optimism_tries_what_the_best_plan_ignores():
     best, optimistic = plan_draft(model, ("wait", "pay", untried), 0.9, 60)
     assert (best.action({0: 1.0}), best.value) == ("pay", pytest.approx(10, abs=0.01))
     assert optimistic.action({0: 1.0}) == untried
+
+
+@pytest.mark.parametrize(("trials", "action"), [(2, "safe"), (1_000, "lucky")])
+def test_plan_on_a_large_model_distrusts_a_rarely_tried_action(trials, action):
+    rows = [("safe", 1.0, 1_000), ("lucky", 1.2, trials)]
+    transitions = [
+        Transition(
+            source=state,
+            action=name,
+            observation="x",
+            reward=reward,
+            target=state,
+            probability=1,
+            count=count,
+        )
+        for state in range(70)
+        for name, reward, count in rows
+    ]
+    start = [Start(observation=None, state=state, probability=1 / 70) for state in range(70)]
+    generator = unifilar.Generator(states=make_states(70), start=start, transitions=transitions)
+    assert generator.plan(discount=0.9).action({0: 1.0}) == action
 
 
 def test_rounds_keep_to_the_budget_and_report_the_return_of_each_plan():

@@ -51,8 +51,11 @@ def _add_optimism(
         / (_OPTIMISTIC_COUNT + trials.get(action, np.zeros(model.num_states)))
         for action in actions
     }
+    # Without their counts, the planner does not distrust the rarely tried actions.
     transitions = [
-        t.model_copy(update={"probability": t.probability * (1 - hopes[t.action][t.source])})
+        t.model_copy(
+            update={"probability": t.probability * (1 - hopes[t.action][t.source]), "count": 0}
+        )
         for t in generator.transitions
     ]
     transitions += [

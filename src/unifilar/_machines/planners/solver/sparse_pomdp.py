@@ -12,10 +12,12 @@ from unifilar._data import (
     Transition,
     count_expanded_transitions,
     has_backoff,
+    is_unifilar,
 )
 from unifilar._machines.inference.filters import NEGLIGIBLE_PROBABILITY
 
 _TERMINATED = -1
+_MAX_TRUSTED_STATES = 64
 
 
 class SparsePomdp(NamedTuple):
@@ -92,6 +94,11 @@ def build_sparse_pomdp(
     totals = np.bincount(rows, probabilities, num_rows)
     probabilities = probabilities / totals[rows]
     expected = np.bincount(rows, probabilities * rewards, num_rows).astype(float)
+    if (trust := _measure_trust(model, ids)) is not None:
+        mean_reward = expected[:-size][totals[:-size] > 0].mean()
+        low_value = min(0, mean_reward / (1 - discount))
+        probabilities = probabilities * trust[rows]
+        expected = trust * expected + (1 - trust) * low_value * (totals > 0)
     continues = targets != _TERMINATED
     keys = (rows // size * len(symbols) + observed) * size + targets
     arrival_keys, arrivals = np.unique(keys[continues], return_inverse=True)
@@ -113,6 +120,27 @@ def build_sparse_pomdp(
         work=np.zeros(1),
     )
     return pomdp, totals.reshape(-1, size)[:-1] > 0
+
+
+def _measure_trust(model: Transducer, action_ids: dict[str, int]) -> Floats | None:
+    """Return the probability that each row acts as the model says, or None to trust them all.
+
+    A large hidden Markov model has many rows with few steps, whose targets are partly guesses. A
+    planner finds the luckiest guesses, and builds a policy on them that fails in reality. So a row
+    with n steps ends the episode with probability 1 / (n + 1), at about a random policy's value.
+    """
+    size = len(model.states)
+    if size <= _MAX_TRUSTED_STATES or is_unifilar(model) or has_backoff(model):
+        return None
+    counts = np.zeros((len(action_ids) + 1, size))
+    for t in model.transitions:
+        if t.action is not None:
+            counts[action_ids[t.action], t.source] += t.count
+    if not counts.any():
+        return None
+    trust: Floats = counts / (counts + 1)
+    trust[-1] = 1
+    return trust.ravel()
 
 
 def _list_transitions(
