@@ -138,8 +138,14 @@ def test_deterministic_rule_is_cloned_and_saved(tmp_path, rule, options, learnin
     policy = learned.result["policy"]
     assert policy["method"] == learned.result["plan"]["method"] == "behaviour_cloning"
     assert policy["interval"][0] < policy["offline"]["log_return"] < policy["interval"][1]
-    with pytest.raises(InputError, match="no controller"):
-        learned.controller()
+    if options:
+        with pytest.raises(InputError, match="no controller"):
+            learned.controller()
+    elif rule is count_readings:
+        controller = learned.controller()
+        imitated = make_log(drive(controller.actor()), 10, seed=1)
+        assert (imitated["action"] == expected["action"]).mean() > 0.98
+        assert "only imitates" in controller.summary
     learned.report(tmp_path / "report.html")
     assert "Predicted return" in (tmp_path / "report.html").read_text("utf-8")
 

@@ -188,6 +188,14 @@ def _describe_cost(
     )
     size = f"This controller has {format_count(len(graph.nodes), 'node')}."
     earns = f"{where}, its discounted return is {show(value)}"
+    if graph.agreement is not None:
+        return [
+            size,
+            "It only imitates the policy, which falls back on the logged behaviour.",
+            f"It takes the policy's likeliest action at {graph.agreement:.1%} of simulated steps.",
+            f"{earns}, which the log may not support.",
+            "The policy's predicted return does not apply to it.",
+        ]
     subject, low = "the full policy", result.policy and result.policy.lower_bound
     high = result.policy and result.policy.upper_bound
     if high is None and policy.vectors is None:

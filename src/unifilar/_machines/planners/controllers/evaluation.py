@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.linalg import bicgstab, splu
 
 from unifilar._core import Floats, Ints
-from unifilar._data import Transducer, list_actions
+from unifilar._data import Token, Transducer, list_actions, make_start_token
 from unifilar._machines.structure.markov_chain import joint_start_distribution
 from unifilar._machines.structure.sparse_transitions import build_sparse_transitions
 
@@ -116,6 +116,13 @@ class ControllerEvaluator:
         self.tables = [_build_table(x, size, size) for x in steps[:-1]]
         self.tables.append(_build_table(steps[-1], 1, size))
         self.max_signals = max(len(table.signals) for table in self.tables)
+
+    def make_token(self, action: int, signal: int) -> Token:
+        """Return the token of one of an action's signals. The action -1 starts an episode."""
+        observation, reward = self.tables[action].signals[signal]
+        if action < 0:
+            return make_start_token(observation)
+        return Token(self.actions[action], observation, reward or 0.0)
 
     def group_rows(self, graph: NodeLinks) -> list[tuple[ActionTable, Ints]]:
         """Return each table that the controller uses, with its rows of `links`."""

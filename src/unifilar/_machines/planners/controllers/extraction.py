@@ -1,11 +1,13 @@
 """Building a controller that imitates a policy, along the beliefs that the policy reaches."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from unifilar._core import Floats, Ints
+from unifilar._data import Token
+from unifilar._machines.planners.behaviour import BehaviourState, BehaviourTracker
 from unifilar._machines.planners.controllers.evaluation import (
     CALL_WORK,
     ControllerEvaluator,
@@ -26,6 +28,7 @@ def extract_controller(
     """Return a controller with about `capacity` nodes at most.
 
     Beliefs share a node if they have the same best alpha vector or, for a table, are nearly equal.
+    A policy that falls back on a logged behaviour must also have the same memory of its history.
     The most probable node is expanded first. Once there are enough, links choose among them.
 
     Args:
@@ -39,14 +42,16 @@ def extract_controller(
 
     def push(node: int) -> None:
         """Pass a node's pending weights on, and link the signals that they make possible."""
-        table = evaluator.tables[-1 if node < 0 else nodes.actions[node]]
+        action = -1 if node < 0 else nodes.actions[node]
+        table = evaluator.tables[action]
         weights = np.ones(1) if node < 0 else evaluator.discount * nodes.take_pending(node)
         joint, row = table.predict(weights[None], size).toarray(), rows[node]
         masses = joint.sum(axis=1)
         possible = np.flatnonzero(masses > _MIN_SIGNAL_PROBABILITY * masses.sum())
         possible = possible[np.argsort(-masses[possible], kind="stable")]
         unlinked = possible[row[possible] < 0]
-        row[unlinked] = nodes.assign(joint[unlinked], can_grow=True)
+        tokens = [evaluator.make_token(action, signal) for signal in unlinked]
+        row[unlinked] = nodes.assign(joint[unlinked], tokens, node, can_grow=True)
         for signal in possible.tolist():
             nodes.add(row[signal], joint[signal], masses[signal])
         evaluator.work += 4 * CALL_WORK + 3 * joint.size + 3_000 * len(possible)
@@ -65,7 +70,9 @@ def extract_controller(
         if table is not evaluator.tables[-1] and table.signals:
             joint = table.predict(prior[None], evaluator.num_states).toarray()
             own = graph.links[members, : len(joint)]
-            graph.links[members, : len(joint)] = np.where(own < 0, nodes.assign(joint), own)
+            tokens = [evaluator.make_token(graph.actions[members[0]], x) for x in range(len(joint))]
+            defaults = nodes.assign(joint, tokens, members[0])
+            graph.links[members, : len(joint)] = np.where(own < 0, defaults, own)
     return graph._replace(links=graph.links.clip(min=0))
 
 
@@ -81,7 +88,9 @@ class _NodeSet:
 
     def __init__(self, evaluator: ControllerEvaluator, policy: ModelPolicy, capacity: int) -> None:
         self._evaluator, self._policy, self._capacity = evaluator, policy, capacity
-        self._vectors = None if policy.vectors is None else np.array(policy.vectors)
+        self._vectors = np.array(policy.vectors) if policy.method == "point_based" else None
+        self._tracker = BehaviourTracker(policy.behaviour) if policy.behaviour else None
+        self._memories: list[BehaviourState | None] = []
         self._ids: dict[Hashable, int] = {}
         self._vector_ids: list[int] = []
         self.actions: list[int] = []
@@ -100,52 +109,73 @@ class _NodeSet:
         weights, self.pending[node] = self.pending[node], np.zeros_like(self.pending[node])
         return weights
 
-    def assign(self, joint: Floats, *, can_grow: bool = False) -> list[int]:
-        """Return the node for each row of state weights. With `can_grow`, it may be a new one."""
+    def assign(
+        self, joint: Floats, tokens: Sequence[Token], source: int, *, can_grow: bool = False
+    ) -> list[int]:
+        """Return the node after each token from a source, given its row of state weights.
+
+        With `can_grow`, it may be a new one. The source -1 is the start of an episode.
+        """
         scores = joint[:, :1] if self._vectors is None else joint @ self._vectors.T
         self._evaluator.work += len(joint) * CALL_WORK + 0.3 * scores.size * joint.shape[1]
         nodes = []
-        for weights, values in zip(joint, scores, strict=True):
-            mass, vector = float(weights.sum()), int(values.argmax())
-            key, action = self._describe(weights / mass, vector)
+        for weights, values, token in zip(joint, scores, tokens, strict=True):
+            vector = int(values.argmax())
+            key, action, memory = self._describe(weights / weights.sum(), vector, token, source)
             has_room = len(self.actions) < self._capacity or action not in self.actions
             if key not in self._ids and can_grow and has_room:
                 self._ids[key] = len(self.actions)
                 self._vector_ids.append(vector)
+                self._memories.append(memory)
                 self.actions.append(action)
                 self.weights.append(np.zeros(len(weights)))
                 self.pending.append(np.zeros(len(weights)))
                 self.masses.append(0.0)
-            node = (
-                self._ids[key] if key in self._ids else self._find_nearest(weights, values, action)
-            )
+            if (node := self._ids.get(key)) is None:
+                node = self._find_nearest(weights, values, action, memory)
             nodes.append(node)
         return nodes
 
-    def _describe(self, belief: Floats, vector: int) -> tuple[Hashable, int]:
-        """Return the key of a belief's node, and the index of the policy's likeliest action."""
-        states, names = np.flatnonzero(belief), self._evaluator.actions
-        state = int(belief.argmax()) if belief.max() >= _CERTAINTY else None
-        if self._policy.method == "point_based":
-            return (vector, state), names.index(self._policy.actions[vector] or names[0])
-        shares = self._policy.probabilities(
-            dict(zip(states.tolist(), belief[states].tolist(), strict=True))
-        )
+    def _describe(
+        self, weights: Floats, vector: int, token: Token, source: int
+    ) -> tuple[Hashable, int, BehaviourState | None]:
+        """Return the key of a belief's node, its likeliest action, and the behaviour's memory."""
+        policy, states, names = self._policy, np.flatnonzero(weights), self._evaluator.actions
+        key: Hashable = int(weights.argmax()) if weights.max() >= _CERTAINTY else None
+        if self._vectors is not None:
+            return (vector, key), names.index(policy.actions[vector] or names[0]), None
+        belief = dict(zip(states.tolist(), weights[states].tolist(), strict=True))
+        shares, memory = policy.probabilities(belief), None
+        key = weights.round(_BELIEF_DECIMALS).tobytes() if key is None else key
+        if self._tracker is not None:
+            before = None if source < 0 else self._memories[source]
+            memory = self._tracker.advance(before, token, None, belief)
+            shares = self._tracker.probabilities(memory, policy.action(belief))
+            # A copy of a behaviour reads the belief only through its memory.
+            key = (
+                key if policy.actions else None,
+                _flatten(memory).round(_BELIEF_DECIMALS).tobytes(),
+            )
+            self._evaluator.work += 3 * CALL_WORK
         # An environment may have an action that the data, and so the model, lacks.
         action = max(range(len(names)), key=lambda index: shares.get(names[index], 0))
-        return (
-            action,
-            belief.round(_BELIEF_DECIMALS).tobytes() if state is None else state,
-        ), action
+        return (action, key), action, memory
 
-    def _find_nearest(self, weights: Floats, values: Floats, action: int) -> int:
+    def _find_nearest(
+        self, weights: Floats, values: Floats, action: int, memory: BehaviourState | None
+    ) -> int:
         """Return the closest node among those with the best alpha vector, or else this action."""
-        if self._policy.method == "point_based":
-            fits = values[self._vector_ids]
-        else:
-            fits = np.equal(self.actions, action)
+        fits = np.equal(self.actions, action) if self._vectors is None else values[self._vector_ids]
         tied = np.flatnonzero(fits == fits.max()).tolist()
         self._evaluator.work += len(tied) * (2_000 + len(weights))
+        if memory is not None:
+            others = np.array([_flatten(self._memories[node] or memory) for node in tied])
+            distances = np.abs(others - _flatten(memory)).sum(axis=1)
+            tied = [tied[index] for index in np.flatnonzero(distances == distances.min())]
         return int(
             max(tied, key=lambda node: self.weights[node] @ weights / (self.masses[node] or 1))
         )
+
+
+def _flatten(memory: BehaviourState) -> Floats:
+    return np.append(memory.memory, memory.hazards)

@@ -9,6 +9,7 @@ from unifilar._core import InputError, Record, round_float_error
 from unifilar._data import Transducer, expand_backoff
 from unifilar._machines.emissions.discretisation import discretise_emissions
 from unifilar._machines.inference.filters import get_cached_filter
+from unifilar._machines.planners.controllers.agreement import measure_agreement
 from unifilar._machines.planners.controllers.evaluation import ControllerEvaluator, EvaluatedLinks
 from unifilar._machines.planners.controllers.extraction import extract_controller
 from unifilar._machines.planners.controllers.reduction import ControllerReducer
@@ -60,6 +61,9 @@ class PolicyGraph(Record):
     unreduced_nodes: int
     unreduced_value: float
     """This is the value of the controller that was extracted from the policy, before reduction."""
+    agreement: float | None = None
+    """If the policy falls back on a logged behaviour, this is the share of simulated steps at which
+    the controller takes the policy's likeliest action."""
     nodes: list[ControllerNode]
     edges: list[ControllerEdge]
 
@@ -71,7 +75,7 @@ def build_policy_graph(
 
     Raises:
         InputError: If `max_nodes` is out of range, the model has too many transitions to list, or
-            the policy falls back on a logged behaviour.
+            the policy falls back on a logged behaviour and reads measurements.
     """
     is_integer = isinstance(max_nodes, int | np.integer) and not isinstance(max_nodes, bool)
     if not (is_integer and 1 <= max_nodes <= MAX_CONTROLLER_NODES):
@@ -79,10 +83,10 @@ def build_policy_graph(
             f"The option max_nodes must be a whole number from 1 to {MAX_CONTROLLER_NODES}, not "
             f"{max_nodes!r}."
         )
-    if policy.behaviour is not None:
+    if policy.behaviour and (policy.behaviour.num_columns or model.emissions):
         raise InputError(
-            "This policy falls back on the logged behaviour, which reads the history itself, so it "
-            "has no controller on the model's beliefs."
+            "This policy falls back on a logged behaviour, and reads measurements. It has no "
+            "controller, which would read only symbols."
         )
     model = expand_backoff(model) if model.emissions is None else discretise_emissions(model)
     evaluator = ControllerEvaluator(model, discount, policy.hides_rewards)
@@ -100,12 +104,16 @@ def build_policy_graph(
     )
     reduced = ControllerReducer(evaluator, _MAX_WORK, is_faithful).reduce(first, max_nodes)
     nodes, edges = _name_parts(evaluator, reduced)
+    agreement = None
+    if policy.behaviour is not None:
+        agreement = measure_agreement(evaluator, reduced.graph, policy, model)
     return PolicyGraph(
         hides_rewards=policy.hides_rewards,
         discount=discount,
         value=round_float_error(reduced.value),
         unreduced_nodes=len(first.graph.actions),
         unreduced_value=round_float_error(first.value),
+        agreement=agreement,
         nodes=nodes,
         edges=edges,
     )
