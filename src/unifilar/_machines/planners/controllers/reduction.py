@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from unifilar._core import Floats
+from unifilar._core import Floats, Ints
 from unifilar._machines.planners.controllers.evaluation import (
     CALL_WORK,
     ControllerEvaluator,
@@ -23,7 +23,7 @@ TOLERANCE = 0.005
 # The search stops after this many single changes in a row have lost too much.
 _MAX_FAILURES = 12
 _MAX_IMPROVEMENTS, _PARTNERS = 6, 3
-_BACKED_UP_LINKS, _MIN_NEW_NODES = 100, 5
+_BACKED_UP_LINKS, _MIN_NEW_NODES, _MAX_STALLS = 100, 5, 3
 # Differences in value below this share of the largest value are rounding errors.
 _ROUNDING = 1e-9
 
@@ -76,7 +76,10 @@ class ControllerReducer:
         If there are more than `capacity` nodes, the least useful are removed again.
         """
         best = current = self.improve(current, _MAX_IMPROVEMENTS)
-        while self._evaluator.work < self._max_work and not self._is_faithful:
+        stalls = 0
+        while (
+            self._evaluator.work < self._max_work and stalls < _MAX_STALLS and not self._is_faithful
+        ):
             step = TOLERANCE * abs(goal) / 10
             if current.value >= goal - step or (larger := self._add_nodes(current)) is None:
                 break
@@ -85,9 +88,8 @@ class ControllerReducer:
                 current, _ = self._shrink(
                     current, current.value, (current.value - best.value) / 4, 1
                 )
-            if current.value < best.value + step / 10:
-                break
-            best = current
+            stalls = stalls + 1 if current.value < best.value + step / 10 else 0
+            best = max(best, current, key=lambda x: x.value)
         return best
 
     def _add_nodes(self, current: EvaluatedLinks) -> EvaluatedLinks | None:
@@ -127,9 +129,14 @@ class ControllerReducer:
                 excess = len(current.graph.actions) - max_nodes
                 count = (excess + 1) // 2 if self._evaluator.work > self._max_work else 1
                 regrets = self._compute_regrets(current, is_free=True)
-                cheapest = np.argsort(_estimate_removals(current, regrets), kind="stable")
-                changes = [_Change(0, node, None) for node in cheapest[:count].tolist()]
-                closest = self._apply(current, regrets, changes)
+                # The estimates overlook loops, so the least visited nodes are tried as well.
+                rarest = np.argsort(current.visits.sum(axis=1), kind="stable")[:count].tolist()
+                options = (
+                    _select_removals(current, regrets, count),
+                    [_Change(0, x, None) for x in rarest],
+                )
+                trials = [self._apply(current, regrets, changes) for changes in options]
+                closest = min(trials, key=lambda x: self._measure_loss(x, goal))
             current = self.improve(closest, 2, is_needed=True)
             # The limit has already cost this much, so a few times as much is tried next.
             tolerance = max(tolerance, 2 * self._measure_loss(current, goal))
@@ -204,7 +211,7 @@ class ControllerReducer:
     def _rank_changes(self, current: EvaluatedLinks) -> tuple[Floats, list[_Change]]:
         """Return the regrets, and each node's removal and best merges, the cheapest first."""
         regrets, (actions, links) = self._compute_regrets(current), current.graph
-        removals = _estimate_removals(current, regrets).tolist()
+        removals = _estimate_removals(links, regrets).tolist()
         changes = [_Change(cost, node, None) for node, cost in enumerate(removals)]
         for action in np.unique(actions):
             rows = np.flatnonzero(actions == action)
@@ -250,12 +257,25 @@ class ControllerReducer:
         return max(map(evaluator.evaluate, graphs), key=lambda x: x.value)
 
 
-def _estimate_removals(current: EvaluatedLinks, regrets: Floats) -> Floats:
+def _estimate_removals(links: Ints, regrets: Floats) -> Floats:
     """Return what is lost if the links into each node lead to their next best nodes instead."""
-    links, count = current.graph.links, len(current.graph.actions)
+    count = len(links) - 1
     losses = np.where(links[..., None] == np.arange(count), np.inf, regrets).min(axis=2)
     losses[links == np.arange(count + 1)[:, None]] = 0
     return np.bincount(links.ravel(), losses.ravel(), count).astype(float)
+
+
+def _select_removals(current: EvaluatedLinks, regrets: Floats, count: int) -> list[_Change]:
+    """Return the cheapest removals, one after another, so that two alike nodes do not both go."""
+    regrets, links, removed = regrets.copy(), current.graph.links, list[int]()
+    for _ in range(count):
+        costs = _estimate_removals(links, regrets)
+        costs[removed] = np.inf
+        removed.append(node := int(costs.argmin()))
+        regrets[..., node] = np.inf
+        links = np.where(links == node, regrets.argmin(axis=2), links)
+        regrets -= np.take_along_axis(regrets, links[..., None], axis=2)
+    return [_Change(0, node, None) for node in removed]
 
 
 def _select_changes(candidates: list[_Change], count: int, slack: float) -> list[_Change]:
