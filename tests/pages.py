@@ -23,8 +23,21 @@ def get_card(page, title):
 
 
 def open_panel(page, name):
-    """Open one of the panels beside a machine's graph."""
-    page.get_by_role("group", name="Panel").get_by_role("button", name=name).click()
+    """Open one of the panels beside a machine's graph, from its tab or from the menu of others."""
+    tabs = page.locator(".panel-tabs")
+    expect(tabs).to_be_visible()
+    if not tabs.get_by_role("button", name=name).count():
+        tabs.get_by_role("button", name="More panels").click()
+    tabs.get_by_role("button", name=name).click()
+
+
+@contextmanager
+def graph_options(page):
+    """Keep the menu of a machine's graph open, and yield the graph's card."""
+    card = get_card(page, "ε-machine")
+    card.get_by_role("button", name="Options").click()
+    yield card
+    card.get_by_role("button", name="Options").click()
 
 
 def unfold_settings(page):

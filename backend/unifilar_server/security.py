@@ -34,7 +34,7 @@ _UPLOAD_PATHS = f"{API_PREFIX}/datasets", f"{API_PREFIX}/uploads"
 _PUBLIC_PATHS = *PAGES, "/docs", "/assets/{file}", "/openapi.json", f"{API_PREFIX}/health"
 _PUBLIC_PATTERNS = [compile_path(path)[0] for path in _PUBLIC_PATHS]
 # These POST requests change nothing in the service.
-_READ_ONLY_POSTS = re.compile(rf"{API_PREFIX}/runs/\w+/play|/sign-out")
+_READ_ONLY_POSTS = re.compile(rf"{API_PREFIX}/runs/\w+/(play|picture/\w+)|/sign-out")
 _SECURITY_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; "

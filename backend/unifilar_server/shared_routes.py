@@ -26,6 +26,7 @@ _RUN_PATHS = (
     "/figures.csv",
     "/first-machine",
     "/generator",
+    "/generator/graph",
     "/hidden-states",
     "/logs",
     "/machine",
@@ -44,6 +45,7 @@ _EXPERIMENT_PATHS = "", "/curves", "/seeds.csv", "/table.{format}"
 SHARED_ROUTES = (
     *(("GET", "/runs/{run}" + path) for path in _RUN_PATHS),
     ("POST", "/runs/{run}/play"),
+    ("POST", "/runs/{run}/picture/{format}"),
     *(("GET", "/experiments/{experiment}" + path) for path in _EXPERIMENT_PATHS),
 )
 _PATTERNS = [(method, compile_path(path)[0]) for method, path in SHARED_ROUTES]

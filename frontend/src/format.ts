@@ -6,6 +6,10 @@ export const MISSING = "–";
 const DATE_TIME_FORMAT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const GRAPHEME_SEGMENTER = new Intl.Segmenter();
 const SECONDS_PER_UNIT = { day: 86_400, hour: 3_600, minute: 60 };
+const MIN_NAME_LENGTH = 6;
+/** This splits a state's description into its subject and a qualifier such as "after reward 1". */
+export const QUALIFIED_DESCRIPTION =
+  /^(.+), ((?:after|before|usually first at|at the start|expects|gives|stays)\b.*)$/s;
 const WAIT_UNITS = { d: 86_400, h: 3_600, min: 60, s: 1 };
 
 /** Returns whether a value is only floating-point error, as a sum of rewards such as -0.1 can be. */
@@ -90,6 +94,29 @@ export function truncateMiddle(text: string, maxLength: number): string {
   return [...graphemes.slice(0, maxLength - tailLength - 1), "…", ...graphemes.slice(-tailLength)].join("");
 }
 
+/** Joins names within about `maxLength` characters. Each is shortened on its own, so that no two run together. */
+export function shortenNames(names: string[], separator: string, maxLength: number): string {
+  const text = names.join(separator);
+  if (text.length <= maxLength) return text;
+  const kept = names.slice(0, Math.max(1, Math.floor(maxLength / (MIN_NAME_LENGTH + separator.length))));
+  const room = Math.floor((maxLength - separator.length * (kept.length - 1)) / kept.length);
+  const shortened = kept.map((name) => truncateMiddle(name, room));
+  return (kept.length < names.length ? [...shortened, "…"] : shortened).join(separator);
+}
+
+/** Shortens a state's description. It keeps the latest steps of a history, and never cuts across two names. */
+export function shortenDescription(text: string, maxLength: number): string {
+  if (text.length <= maxLength) return text;
+  const [, subject, qualifier] = QUALIFIED_DESCRIPTION.exec(text) ?? [];
+  if (subject && qualifier)
+    return [subject, qualifier].map((part) => shortenDescription(part, maxLength / 2)).join(", ");
+  const separator = / [›→] /.exec(text)?.[0];
+  if (!separator) return shortenNames(text.split(" or "), " or ", Math.floor(maxLength));
+  const [steps, room] = [text.split(separator).slice(1), Math.floor(maxLength) - 4];
+  while (steps.length > 1 && steps.join(separator).length > room) steps.shift();
+  return `…${separator}${truncateMiddle(steps.join(separator), room)}`;
+}
+
 /** Converts the first character to upper case. */
 export const capitalise = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 
@@ -107,4 +134,15 @@ export const joinSentences = (...sentences: (string | false | null | undefined)[
 export function splitCommas(text: string): string[] {
   const items = text.split(",").map((item) => item.trim());
   return items.filter(Boolean);
+}
+
+/** Breaks text at spaces into lines of at most `maxLength` characters, or of one longer word. */
+export function wrapWords(text: string, maxLength: number): string[] {
+  const lines: string[] = [];
+  for (const word of text.split(" ")) {
+    const extended = `${lines.at(-1)} ${word}`;
+    if (lines.length > 0 && extended.length <= maxLength) lines[lines.length - 1] = extended;
+    else lines.push(word);
+  }
+  return lines;
 }

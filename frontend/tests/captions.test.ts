@@ -1,16 +1,16 @@
 import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { placeCaptions } from "../src/graph/captions";
+import { measureGap, placeCaptions } from "../src/graph/captions";
 import { GRAPH_MARGIN, NODE_RADIUS, type GraphLayout, type Point } from "../src/graph/geometry";
 import { buildVisibleGraph } from "../src/machine/filters";
 import { makeChain } from "./machines";
 
-// The name has 12 characters, so at a scale of 1 its caption is 66 units wide and 12 high.
-const NAME = "twelve chars";
+// With its number, each caption has 12 characters, so at a scale of 1 it is 66 units wide and 12 high.
+const makeName = (_: unknown, state: number) => "x".repeat(10 - String(state).length);
 
 /** Returns a layout of size 300 by 200 with circular nodes, of which the first `numNamed` have a name. */
 function makeLayout(centres: Point[], numNamed = centres.length): GraphLayout {
-  const graph = buildVisibleGraph(makeChain(centres.length), { names: Array(numNamed).fill(NAME) });
+  const graph = buildVisibleGraph(makeChain(centres.length), { names: Array.from({ length: numNamed }, makeName) });
   const nodes = new Map(centres.map((centre, state) => [state, { centre, width: 2 * NODE_RADIUS, lines: [] }]));
   return { graph, nodes, edges: [], width: 300, height: 200 };
 }
@@ -19,8 +19,8 @@ const getCentres = (...args: Parameters<typeof placeCaptions>) => placeCaptions(
 
 describe("placeCaptions", () => {
   const [below, above, right, left]: [Point, Point, Point, Point] = [
-    [150, 135],
-    [150, 65],
+    [150, 140],
+    [150, 60],
     [200, 100],
     [100, 100],
   ];
@@ -35,8 +35,24 @@ describe("placeCaptions", () => {
     expect(getCentres(makeLayout([[150, 100], ...obstacles], 1), 1, [])).toEqual(expected);
   });
 
-  it("names a priority state even if every side is blocked", () => {
-    expect(getCentres(makeLayout([[150, 100], below, above, right, left], 1), 1, [0])).toEqual([[150, 124]]);
+  it("keeps every caption clearly nearer to its own node than to any other, even for a priority state", async () => {
+    const centres = fc.array(fc.tuple(fc.nat(300), fc.nat(200)), { minLength: 2, maxLength: 25, size: "max" });
+    const property = fc.property(centres, (points) => {
+      const layout = makeLayout(points);
+      for (const {
+        state,
+        centre: [x, y],
+      } of placeCaptions(layout, 1, [0, 1])) {
+        const gaps = [...layout.nodes.values()].map((node) => measureGap([x - 33, y - 6, x + 33, y + 6], node));
+        expect(gaps[state]).toBeLessThan(3);
+        expect(Math.min(...gaps.toSpliced(state, 1))).toBeGreaterThan(5.9);
+      }
+    });
+    await fc.assert(property);
+  });
+
+  it("begins a caption with its state's number", () => {
+    expect(placeCaptions(makeLayout([[150, 100]]), 1, [])[0]!.lines).toEqual(["0: xxxxxxxxx"]);
   });
 
   it("shifts a caption at the border back into the drawing", () => {

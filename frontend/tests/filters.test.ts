@@ -1,15 +1,8 @@
 import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import type { StateSummary, Transition } from "../src/api/types";
+import type { StateSummary } from "../src/api/types";
 import { END_NODE, type Graph } from "../src/graph/graph";
-import {
-  buildVisibleGraph,
-  findNeighbourhood,
-  searchStates,
-  selectFrequentTransitions,
-  selectSummaryStates,
-} from "../src/machine/filters";
-import { sum } from "../src/math";
+import { buildVisibleGraph, findNeighbourhood, searchStates, selectSummaryStates } from "../src/machine/filters";
 import { arbitraryMachine, listEdges, makeChain, makeMachine, makeTransition } from "./machines";
 
 // State 0 usually leads to 1 and then to 3, and rarely to 2. The episode terminates from state 3.
@@ -22,7 +15,6 @@ const DIAMOND = makeMachine(4, [
 ]);
 
 const listNodes = (graph: Graph) => [...graph.nodes.values()];
-const sumCounts = (transitions: Transition[]) => sum(transitions.map(({ count }) => count));
 
 describe("searchStates", () => {
   const descriptions = ["(1, 3)", "(3, 1)", "(0, 0), after key", "(0, 0), before key"];
@@ -43,27 +35,6 @@ describe("searchStates", () => {
 
   it("treats a blank query as no search", () => {
     expect(searchStates(states, DIAMOND, "  ")).toBeUndefined();
-  });
-});
-
-describe("selectFrequentTransitions", () => {
-  it("stops as soon as the coverage is reached, and keeps the machine's order", () => {
-    const { transitions, coverage } = selectFrequentTransitions(DIAMOND.transitions, 0.9);
-    expect(transitions.map(({ count }) => count)).toEqual([45, 30, 16]);
-    expect(coverage).toBe(0.91);
-    expect(selectFrequentTransitions(DIAMOND.transitions, 0.75).transitions).toHaveLength(2);
-  });
-
-  it("selects a smallest set that reaches the coverage", async () => {
-    const property = fc.property(arbitraryMachine(10), fc.integer({ min: 1, max: 99 }), (machine, percent) => {
-      const total = sumCounts(machine.transitions);
-      fc.pre(total > 0);
-      const { transitions } = selectFrequentTransitions(machine.transitions, percent / 100);
-      expect(100 * sumCounts(transitions)).toBeGreaterThanOrEqual(percent * total);
-      const bestSmallerSet = machine.transitions.toSorted((a, b) => b.count - a.count).slice(0, transitions.length - 1);
-      expect(100 * sumCounts(bestSmallerSet)).toBeLessThan(percent * total);
-    });
-    await fc.assert(property);
   });
 });
 
@@ -101,7 +72,7 @@ describe("buildVisibleGraph", () => {
   });
 
   it("hides the states that only rare transitions reach, except around a focused state", () => {
-    expect(listNodes(buildVisibleGraph(DIAMOND, { coverage: 0.75 }))).toEqual(["0", "1", "3"]);
+    expect(listNodes(buildVisibleGraph(DIAMOND, { coverage: 0.75 }))).toEqual(["0", "1", "3", "end"]);
     expect(listNodes(buildVisibleGraph(DIAMOND, { coverage: 0.75, focusState: 0 }))).toEqual(["0", "1", "2"]);
   });
 
@@ -113,7 +84,7 @@ describe("buildVisibleGraph", () => {
   });
 
   it("adds an expanded state and its neighbours to a summary", () => {
-    const graph = buildVisibleGraph(makeChain(9), { summary: new Set([0, 1]), expandedStates: [6] });
+    const graph = buildVisibleGraph(makeChain(9), { summary: { states: new Set([0, 1]) }, expandedStates: [6] });
     expect(listNodes(graph)).toEqual(["0", "1", "5", "6", "7"]);
   });
 
@@ -139,7 +110,7 @@ describe("buildVisibleGraph", () => {
       fc.boolean(),
       (machine, options, isMerged, isSummarised) => {
         const groups = isMerged ? machine.states.map(({ id }) => id - (id % 3)) : undefined;
-        const summary = isSummarised ? selectSummaryStates(machine, 0, 5) : undefined;
+        const summary = isSummarised ? { states: selectSummaryStates(machine, 0, 5) } : undefined;
         const graph = buildVisibleGraph(machine, { ...options, groups, summary });
         expect([...graph.nodes.keys()]).toEqual(expect.arrayContaining(listEdges(graph).flat()));
       },

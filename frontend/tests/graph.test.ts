@@ -17,11 +17,18 @@ describe("edges", () => {
     ]);
   });
 
+  it("gives an edge the traffic of all its transitions", () => {
+    const transitions = [makeTransition(0, 1, { count: 3 }), makeTransition(0, 1, { action: "run", count: 4 })];
+    expect(buildVisibleGraph(makeMachine(2, transitions)).edges[0]!.traffic).toBe(7);
+  });
+
   it("ends a label with the median wait", () => {
     const wait = { count: 9, median: 5400, quantiles: [] };
     const machine = makeMachine(2, [makeTransition(0, 1, { wait })]);
     const waits = { unit: "seconds" } as Machine["waits"];
     expect(buildVisibleGraph({ ...machine, waits }).edges[0]!.labelLines.at(-1)).toMatch(/ \[1\.5 h\]$/);
+    const mostlyFirst = makeMachine(2, [makeTransition(0, 1, { wait, count: 100 })]);
+    expect(buildVisibleGraph({ ...mostlyFirst, waits }).edges[0]!.labelLines.at(-1)).toBe("o");
   });
 
   it("adds the end node only if a transition terminates", () => {
@@ -56,6 +63,19 @@ describe("edge labels", () => {
       makeTransition(0, 1, { action: null, observation: `o${index}`, probability }),
     );
     expect(getLabel(transitions)).toEqual(["o1 : 0.400", "o3 : 0.250", "o4 : 0.200", "and 2 more"]);
+  });
+
+  it("counts each action's outcomes if an edge has too many to list", () => {
+    const opening = ["left", "right"].flatMap((action) =>
+      [10, -100].map((reward) => makeTransition(0, 1, { action, reward, probability: 0.5 })),
+    );
+    const listening = makeTransition(0, 1, { action: "listen", reward: 10, probability: 0.2 });
+    expect(getLabel([...opening, listening])).toEqual([
+      "left, right\u00a0/",
+      "2 outcomes",
+      "listen\u00a0/",
+      "o : 0.200",
+    ]);
   });
 
   it("shows a reward only if it is not the most common one", () => {

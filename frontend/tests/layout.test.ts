@@ -99,6 +99,24 @@ describe("computeLayout", () => {
     expect(computeLayout(viz, graph)).toMatchObject({ nodes: new Map(), edges: [] });
   });
 
+  it("draws an episodic machine in layers from its start to its end, even without labels", () => {
+    const transitions = [
+      [2, 0],
+      [0, 2],
+      [0, 1],
+      [1, 2],
+      [1, null],
+    ].map(([source, target]) => makeTransition(source!, target!));
+    const { nodes, needsCaptions } = computeLayout(
+      viz,
+      buildVisibleGraph(makeMachine(3, transitions, [2]), { showLabels: false }),
+    );
+    expect([...nodes].toSorted(([, a], [, b]) => a.centre[0] - b.centre[0]).map(([node]) => node)).toEqual([
+      2, 0, 1, -1,
+    ]);
+    expect(needsCaptions).toBeUndefined();
+  });
+
   it("keeps the labels of a graph that fits", () => {
     expect(computeLayout(viz, buildVisibleGraph(makeChain(3))).graph.hasEdgeLabels).toBe(true);
   });

@@ -3,14 +3,18 @@ import { describe, expect, it } from "vitest";
 import type { Difference, Plan, StateSummary } from "../src/api/types";
 import { edgeKey, END_NODE } from "../src/graph/graph";
 import {
+  getImpossibleStep,
   getPath,
+  getStepEdgeKey,
   getPosition,
   getTransitionInto,
   planToSteps,
   toEdgeKey,
   traceExperiment,
+  traceLog,
 } from "../src/machine/trajectory";
 import {
+  getExperimentPair,
   getExperimentView,
   getRequestedDiscount,
   getRequestedPanel,
@@ -46,6 +50,35 @@ describe("getPath", () => {
     expect(getPath(steps)).toEqual([[2, 3]]);
   });
 
+  it("draws an impossible step on its own edge, and nothing across a gap", () => {
+    const steps = [{ state: 0 }, { state: 1, observation: "jump", impossible: true }, { state: null, is_start: true }];
+    expect(getPath(steps)).toEqual([]);
+    expect([1, 2].map((index) => getImpossibleStep(steps, index))).toEqual([
+      { source: 0, target: 1, label: "jump" },
+      undefined,
+    ]);
+    expect(getStepEdgeKey(steps, 1, undefined)).toBe("0>1!");
+  });
+
+  it("follows a log through uncertain states wherever the machine has the transition", () => {
+    const machine = makeMachine(3, [makeTransition(1, 2), makeTransition(2, null)]);
+    const [doubtful, ending] = [0.6, null].map((certainty) => ({ action: "go", observation: "o", certainty }));
+    const steps = [
+      { ...doubtful, state: 0 },
+      { ...doubtful, state: 1 },
+      { ...doubtful, state: 2 },
+      { ...ending, state: null },
+    ];
+    expect(traceLog(machine, steps)).toEqual({
+      path: [
+        [1, 2],
+        [2, null],
+      ],
+      isWhole: false,
+    });
+    expect(traceLog(machine, steps.slice(1)).isWhole).toBe(true);
+  });
+
   it("has no current transition at the first step or outside the trajectory", () => {
     const transitions = [-1, 0, 1, 2].map((index) => getTransitionInto([{ state: 4 }, { state: 5 }], index));
     expect(transitions).toEqual([undefined, undefined, [4, 5], undefined]);
@@ -78,8 +111,9 @@ describe("a distinguishing experiment", () => {
   });
 
   it("is suggested in the Play panel by the indices of its actions", () => {
-    expect(getExperimentView(["wait", "press", "go"], 0, difference)).toMatchObject({
+    expect(getExperimentView(["wait", "press", "go"], 0, difference, [1, 0])).toMatchObject({
       playStart: 0,
+      experimentPair: [1, 0],
       suggestedActions: [2, 1],
     });
   });
@@ -114,6 +148,17 @@ describe("the view in the URL", () => {
     ["goal=0", "plan"],
   ])("opens %j on the %s panel", (query, panel) => {
     expect(getRequestedPanel(parseView(query))).toBe(panel);
+  });
+
+  it("opens on the usual path until a state is chosen", () => {
+    expect(["", "state=2"].map((query) => getRequestedPanel(parseView(query), true))).toEqual(["usual", "state"]);
+  });
+
+  it("remembers the pair of an experiment only while it is suggested and its states exist", () => {
+    const pairs = ["script=0&pair=2,1", "pair=2,1", "script=0&pair=2,9"].map((query) =>
+      getExperimentPair(parseView(query), 3),
+    );
+    expect(pairs).toEqual([[2, 1], undefined, undefined]);
   });
 
   it("ignores a discount that is out of range", () => {

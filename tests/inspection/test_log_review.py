@@ -6,7 +6,14 @@ import pytest
 from samples import make_machine, make_random_machine
 from unifilar import InputError
 from unifilar._data import Calibration
-from unifilar._inspection import StateProfiles, get_surrounding_rows, review_log, simulate_actions
+from unifilar._inspection import (
+    StateProfiles,
+    build_generator_graph,
+    get_surrounding_rows,
+    get_surrounding_steps,
+    review_log,
+    simulate_actions,
+)
 from unifilar._machines import read_log_for_model, render_html
 
 EVEN = make_machine((0, None, "0", 0, 0, 0.5), (0, None, "1", 0, 1, 0.5), (1, None, "1", 0, 0, 1))
@@ -77,3 +84,93 @@ def test_a_review_counts_a_running_case_as_unfinished():
     review = review_log(machine, read_log_for_model(machine, log, {}), 0.01)
     assert (review.anomalous, review.unfinished, review.unexplained) == (0, 1, [])
     assert max(item.worst_bits for item in review.stretches) == 0
+
+
+CASE = make_machine(
+    (0, None, "open", 0, 1, 1),
+    (1, None, "check", 0, 1, 0.25),
+    (1, None, "close", 0, 2, 0.75),
+    (2, None, None, 0, None, 1),
+).model_copy(update={"complete_episodes": True})
+
+
+def get_steps(model, data, at, **options):
+    return get_surrounding_steps(model, read_log_for_model(model, data, options), at)
+
+
+def test_a_cases_steps_run_from_its_start_to_its_ending_and_say_what_was_expected():
+    log = pl.DataFrame(
+        {"case": [1, 1, 2, 2, 2], "activity": ["open", "close", "open", "open", "close"]}
+    )
+    trace = get_steps(CASE, log, 3)
+    assert [(x.observation, x.state, x.impossible) for x in trace.steps] == [
+        (None, 0, False),
+        ("open", 1, False),
+        ("open", 1, True),
+        ("close", 2, False),
+        (None, None, False),
+    ]
+    assert (trace.episode, trace.chosen, trace.steps[-1].terminated) == ("2", 2, True)
+    expected = [(x.observation, x.probability) for x in trace.steps[2].expected]
+    assert expected == [("close", 0.75), ("check", 0.25)]
+
+
+def test_a_running_case_has_no_ending_among_its_steps():
+    log = pl.DataFrame({"case": [1, 1, 2], "activity": ["open", "close", "open"]})
+    steps = get_steps(CASE, log, 2).steps
+    assert [(x.terminated, x.flag) for x in steps] == [(False, None), (False, "unfinished")]
+
+
+def test_an_impossible_step_pairs_an_action_with_the_observation_that_followed_it():
+    lamp = make_machine((0, "on", "lit", 0, 0, 1), (0, "off", "dark", 0, 0, 1))
+    seen, done = ["dark", "lit", "dark", "dark", "dark"], ["on", "off", "on", "off", "on"]
+    log = pl.DataFrame({"observation": seen, "action": done})
+    review = review_log(lamp, read_log_for_model(lamp, log, {"timing": "before"}), 0.01)
+    trace = get_steps(lamp, log, review.unexplained[0].at, timing="before")
+    step = trace.steps[trace.chosen]
+    assert (step.action, step.observation, step.impossible) == ("on", "dark", True)
+    assert [x.observation for x in step.expected] == ["lit"]
+
+
+def test_symbols_on_one_line_are_told_apart_by_their_positions(tmp_path):
+    (path := tmp_path / "bits.txt").write_text("0" * 300 + "10" + "0" * 300)
+    (impossible,) = review_log(EVEN, read_log_for_model(EVEN, path, {}), 0.01).unexplained
+    assert (impossible.row, impossible.position) == (1, 302)
+    trace = get_steps(EVEN, path, impossible.at)
+    assert [x.position for x in trace.steps] == list(range(202, 403))
+    assert (trace.chosen, len(trace.steps[0].expected)) == (100, 2)
+
+
+def test_more_episodes_are_listed_on_request_and_searched_by_name():
+    names = [f"Case.{number}" for number in range(30) for _ in range(2)]
+    frame = pl.DataFrame({"case": names, "activity": ["open", "close"] * 30})
+    log = read_log_for_model(CASE, frame, {})
+    assert [len(review_log(CASE, log, 0.01, limit=n).oddest) for n in (10, 50)] == [10, 30]
+    found = review_log(CASE, log, 0.01, search="case.2", limit=3)
+    assert (found.matches, found.episodes) == (11, 30)
+    assert [x.worst.episode for x in found.oddest] == ["Case.2", "Case.20", "Case.21"]
+
+
+def test_a_state_that_many_symbols_enter_is_described_by_what_it_expects():
+    rows = [(0, None, "go", 0, 1, 1)]
+    rows += [(1, None, x, 0, 2, p) for x, p in zip("abc", (0.5, 0.3, 0.2), strict=True)]
+    rows += [(2, None, "retry", 0, 0, 0.1), (2, None, None, 0, None, 0.9)]
+    machine = make_machine(*rows)
+    counted = [
+        x.model_copy(update={"count": round(100 * x.probability)}) for x in machine.transitions
+    ]
+    profiles = StateProfiles(machine.model_copy(update={"transitions": tuple(counted)}), 0.9)
+    assert [x.description for x in profiles.summaries] == [
+        "usually the start",
+        "go",
+        "most often a, expects the end (90%)",
+    ]
+
+
+def test_a_generators_graph_omits_the_transitions_that_the_data_never_took():
+    assert build_generator_graph(CASE).transitions == list(CASE.transitions)
+    counted = [
+        x.model_copy(update={"count": int(x.observation != "check")}) for x in CASE.transitions
+    ]
+    graph = build_generator_graph(CASE.model_copy(update={"transitions": tuple(counted)}))
+    assert [x.observation for x in graph.transitions] == ["open", "close", None]

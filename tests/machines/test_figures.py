@@ -9,6 +9,7 @@ from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager
 from PIL import Image
+from pydantic import ValidationError
 
 import unifilar
 from live import CHROMIUM, launch_browser
@@ -17,6 +18,7 @@ from unifilar import InputError
 from unifilar._api.figures import drawn
 from unifilar._envs.discrete.key_door import KeyDoor
 from unifilar._envs.discrete.processes import Even
+from unifilar._machines.exports.screen import ScreenPicture, export_picture
 from unifilar._machines.exports.subgraph import Subgraph, name_states
 
 MARKUP_LABEL = r"<b>$x_1$ & \input{a} 50%"
@@ -173,3 +175,24 @@ def test_tikz_forms_no_ligature_from_a_name():
     labels = "".join(line for line in tikz.splitlines() if line.startswith(r"\node"))
     assert r"-\kern0pt{}-force" in labels
     assert not re.search("--|,,|[`']", labels)
+
+
+def test_a_picture_from_the_screen_keeps_its_positions_colours_and_text():
+    curve = {"points": [(0, 0), (0, 8), (0, 20), (0, 40)], "width": 2, "arrow": True}
+    fields = {
+        "size": (200, 100),
+        "boxes": [{"centre": (40, 20), "size": (40, 20), "fill": "#ff0000", "outline": "#000000"}],
+        "curves": [curve | {"colour": "#0000ff", "dashed": True}],
+        "texts": [
+            {"centre": (40, 20), "text": "50% & up", "colour": "#000000", "size": 12, "width": 99}
+        ],
+        "caption": "Some states are hidden.",
+    }
+    tikz = export_picture(ScreenPicture(**fields), "tikz")
+    assert r"at (30.0,60.0) {{50\% \& up}}" in tikz
+    assert re.search(r"blue,255}.*dashed\] \(0.0,75.0\) .* \(0.0,50.0\);", tikz)
+    assert ("fill={rgb,255:red,255;green,0;blue,0}" in tikz, "are hidden" in tikz) == (True, True)
+    assert export_picture(ScreenPicture(**fields), "pdf").startswith(b"%PDF")
+    for change in ({"colour": r"red]\input{x}"}, {"points": [(0, 0)] * 5}):
+        with pytest.raises(ValidationError):
+            ScreenPicture(**fields | {"curves": [fields["curves"][0] | change]})

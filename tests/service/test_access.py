@@ -60,7 +60,9 @@ def test_read_only_token_reads_every_route_and_changes_nothing(client, settings)
     reader = {"Authorization": f"Bearer {client.get('/access').json()['read_token']}"}
     for method, path, url in list_routes(client):
         refused = client.request(method, url, headers=reader, json={}).status_code in (401, 403)
-        assert refused == (method != "GET" and not path.endswith("/play")), path
+        assert refused == (method != "GET" and not path.endswith(("/play", "/picture/{format}"))), (
+            path
+        )
     rights = client.get("/access", headers=reader).json()
     assert (rights["read_only"], "secret" in str(rights)) == (True, False)
     assert Settings(token="another").get_read_token() != settings.get_read_token()

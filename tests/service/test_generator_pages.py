@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import worlds
 from live import KEEP_WARM_ENV, QUICK_SPEC, Service
-from pages import XSS_PAYLOAD, check_figures, check_page, get_card, get_plot_traces
+from pages import XSS_PAYLOAD, check_figures, check_page, get_card, get_plot_traces, graph_options
 from unifilar import Generator
 
 pytestmark = pytest.mark.slow
@@ -40,17 +40,21 @@ def test_a_generator_is_recommended_drawn_and_used(page, service):
     run = service.wait_for_run(service.submit(spec))["id"]
     page.goto(f"{service.address}/runs/{run}?token={service.token}&log={dataset}&by=generator")
     expect(get_card(page, "Generator")).to_contain_text("The recommended model is the generator")
-    assert len(get_plot_traces(get_card(page, "Generator"))[0]["x"]) == 3_000
+    assert len(get_plot_traces(get_card(page, "Beliefs"))[0]["x"]) == 3_000
+    page.get_by_role("button", name="the generator").click()
+    expect(get_card(page, "Generator").locator(".state")).to_contain_text(["emits"] * 3)
+    expect(get_card(page, "Beliefs")).to_contain_text(re.compile(r"\d: via [abc]"))
     expect(get_card(page, "Verdict")).to_contain_text(
-        re.compile(r"Context-tree weighting.*by .* ± ")
+        re.compile(r"Context-tree weighting.*by [\d.]+ \[")
     )
     expect(get_card(page, "Measures")).to_contain_text("resamples")
     expect(get_card(page, "Score a log")).to_contain_text(re.compile(r"alarms\d+ of 500"))
 
     graph = get_card(page, "ε-machine")
     graph.get_by_label("Share of the data").select_option("0.8")
-    graph.get_by_label("Name by history").click()
-    expect(graph).to_contain_text(re.compile(r"transitions cover 8\d\.\d% of the steps"))
+    with graph_options(page):
+        graph.get_by_label("Name by history").click()
+    expect(graph).to_contain_text(re.compile(r"which cover [89]\d\.\d% of the steps"))
     expect(graph.locator(".graph")).to_contain_text("a a")
     check_page(page)
 
@@ -84,12 +88,16 @@ def test_hidden_states_come_first_with_their_series_and_graph(page, service):
     assert abs(np.corrcoef(bands["z"][0], states)[0, 1]) > 0.9
     assert len(get_plot_traces(get_card(page, "Distributions"))) == 2
     expect(get_card(page, "Distributions").locator(".xtitle")).to_have_text(XSS_PAYLOAD)
+    page.get_by_role("button", name="Show the heatmap").click()
+    assert len(get_plot_traces(get_card(page, "Distances between hidden states"))[0]["z"]) == 2
     # Each part that loads on its own is awaited before the whole page is checked.
     expect(get_card(page, "ε-machine").locator(".graph .state").first).to_be_visible()
     expect(get_card(page, "The generator and its rivals")).to_contain_text("An autoregression")
     expect(get_card(page, "Score a log")).to_contain_text("Steps1,000")
     expect(get_card(page, "Score a log").locator(".main-svg").first).to_be_visible()
-    expect(page.get_by_role("table", name="Source rows")).to_contain_text("Tail probability")
+    expect(page.get_by_role("table", name="Steps of the episode")).to_contain_text(
+        "Tail probability"
+    )
     check_figures(page, service)
     check_page(page)
 

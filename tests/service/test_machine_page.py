@@ -11,7 +11,15 @@ from playwright.sync_api import expect
 
 from finished_runs import insert_finished_run
 from live import KEEP_WARM_ENV, QUICK_SPEC, Service, wait_until
-from pages import XSS_PAYLOAD, check_page, download_bytes, get_card, get_plot_traces, open_panel
+from pages import (
+    XSS_PAYLOAD,
+    check_page,
+    download_bytes,
+    get_card,
+    get_plot_traces,
+    graph_options,
+    open_panel,
+)
 from samples import build_true_machine, collect_csv, make_machine, make_random_machine
 from unifilar import Learned
 from unifilar._envs.discrete.key_door import KeyDoor
@@ -29,6 +37,20 @@ GAMBLE = make_machine(
 )
 
 
+def make_process():
+    """Return a process of 12 stages. Each is mostly followed by the next, and has two detours."""
+    rows = [(12, None, None, 0, None, 1)]
+    for n in range(12):
+        rows += [(n, None, f"Stage {n}", 0, n + 1, 0.8), (n, None, "Ask again", 0, n, 0.05)]
+        rows += [(n, None, "Hold", 0, n + 13, 0.15), (n + 13, None, "Resume", 0, n + 1, 1)]
+    machine = make_machine(*rows)
+    counted = [
+        t.model_copy(update={"count": round(t.probability * (150 if t.source > 12 else 1_000))})
+        for t in machine.transitions
+    ]
+    return machine.model_copy(update={"transitions": tuple(counted), "complete_episodes": True})
+
+
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
@@ -43,6 +65,7 @@ def service(tmp_path_factory):
         large=insert_finished_run(
             store, make_random_machine(0, 210, 2, 2), result={"discount": 0.5}, **GYM_SETTINGS
         ),
+        process=insert_finished_run(store, make_process(), **GYM_SETTINGS),
         longer=insert_finished_run(
             store, build_true_machine(KeyDoor(map="KS..D")), name="Longer", seed=3
         ),
@@ -88,11 +111,51 @@ def test_page_opens_on_the_verdict_the_graph_and_an_aliased_state(page, visit):
     visit("maze")
     for part in (page.locator(".verdict"), page.locator(".graph"), get_card(page, "State")):
         expect(part).to_be_in_viewport()
+    expect(page.get_by_role("button", name="step through the plan")).to_be_in_viewport()
+    expect(page.locator(".maze")).to_be_in_viewport()
+    predictions = get_card(page, "State").locator(".scroll").first
+    assert predictions.evaluate("area => area.scrollWidth <= area.clientWidth")
+    visits = get_card(page, "State").get_by_text("Visits")
+    visits.focus()
+    assert "training steps" in visits.evaluate("term => getComputedStyle(term, '::after').content")
     expect(get_selected_title(page)).to_contain_text("(0, 1)")
     page.get_by_role("button", name="Why it differs").click()
     expect(page.locator(".graph .compared title")).to_contain_text("(0, 1)")
     get_card(page, "Bisimulation distances").scroll_into_view_if_needed()
     expect(page.locator(".graph")).to_be_in_viewport(ratio=0.9)
+
+
+def test_a_process_opens_on_its_usual_path_and_shows_an_impossible_step(page, visit, service):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    visit("process")
+    graph, path = get_card(page, "ε-machine"), page.get_by_role("table", name="Usual path")
+    stages = [f"Stage {n}" for n in range(12)]
+    expect(path.locator("tbody tr")).to_contain_text([*stages, "The episode ends"])
+    expect(graph.locator(".on-path text")).to_contain_text(stages)
+    for part in (path, graph.locator(".graph"), graph.get_by_text("orange line is the usual path")):
+        expect(part).to_be_in_viewport(ratio=1)
+    find_unreadable = """labels => {
+        const boxes = labels.map((label) => label.getBoundingClientRect());
+        const meet = (a, b) => a !== b && a.left < b.right && b.left < a.right
+            && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
+        const isBad = (a) => a.height < 9 || boxes.some((b) => meet(a, b));
+        return labels.filter((_, index) => isBad(boxes[index])).map((label) => label.textContent);
+    }"""
+    assert graph.locator(".graph text").evaluate_all(find_unreadable) == []
+    graph.get_by_label("Share of the data").select_option("0.5")
+    expect(graph.locator(".state")).to_have_count(13)
+    expect(graph.locator("g.on-path")).to_have_count(13)
+
+    events = ["Hold", "Resume", *stages[1:4], *stages[5:]]
+    text = "case,activity\n" + "".join(f"odd,{event}\n" for event in events)
+    dataset = service.api.post("/datasets", files={"file": ("cases.csv", text)}).json()["id"]
+    visit("process", f"share=0.5&log={dataset}&row=5")
+    steps = page.get_by_role("table", name="Steps of the episode").locator("tbody tr")
+    expect(steps).to_contain_text(["Start", *events, "End"])
+    expect(steps.nth(6)).to_contain_text("Stage 5 ruled outExpected: Stage 4 (80%), or Hold (15%)")
+    expect(graph.locator(".impossible.current text")).to_have_text("✕ Stage 5")
+    expect(graph.locator("g.on-path")).to_have_count(len(events))
+    service.api.delete(f"/datasets/{dataset}").raise_for_status()
 
 
 def test_page_report_csv_and_python_show_the_same_figures(page, visit, service):
@@ -139,17 +202,23 @@ def test_most_anomalous_episode_links_to_its_rows_and_its_path(page, visit, serv
     )
     expect(worst_episode).to_contain_text("last anomalous")
     worst_episode.get_by_role("button", name=f"Row {len(lines)}").click()
-    rows = log.get_by_role("table", name="Source rows")
+    rows = log.get_by_role("table", name="Steps of the episode")
     expect(rows.locator("tr.selected")).to_contain_text(f"up / {XSS_PAYLOAD} unseen observation")
     log.get_by_role("button", name="Back").click()
     expect(get_selected_title(page)).to_contain_text("(0, 0)")
     expect(page.locator(".graph .current")).to_contain_text("reward 0.5")
     check_page(page)
+    log.get_by_role("button", name="List more").click()
+    expect(log).to_contain_text("This lists 21 of 21 episodes")
+    log.get_by_label("Episode name").fill("LAS")
+    page.keyboard.press("Enter")
+    expect(log).to_contain_text("This lists 1 of 1 matching episode")
 
 
 def test_a_state_is_inspected_and_renamed(page, visit):
     visit("maze")
     get_state_node(page, "(0, 2), after reward 0.5").click()
+    page.locator(".graph").click(position={"x": 2, "y": 2})
     inspector = get_card(page, "State")
     expect(inspector).to_contain_text("Best actionright")
     expect(inspector).to_contain_text("Value at γ = 0.991.000")
@@ -170,6 +239,11 @@ def test_a_state_is_inspected_and_renamed(page, visit):
     expect(inspector).to_contain_text("Almost out")
     reload_at(page, "state=")
     expect(page.locator(".state[aria-selected=true] text")).to_contain_text("Almost out")
+    tikz = download_bytes(page, "Download ε-machine as TikZ").decode()
+    assert (tikz.count("Almost out"), tikz.count("[state, ")) == (
+        1,
+        page.locator(".graph rect").count(),
+    )
     inspector.get_by_role("button", name="Rename").click()
     inspector.get_by_label("Name").fill("")
     inspector.get_by_role("button", name="Save").click()
@@ -184,11 +258,13 @@ def test_the_graph_is_searched_filtered_focused_zoomed_and_read_as_a_table(page,
     graph.get_by_label("Find a state").fill("(0, 0)")
     page.keyboard.press("Enter")
     expect(get_selected_title(page)).to_contain_text("(0, 0)")
-    graph.get_by_label("Focus").select_option("1")
-    expect(graph.locator(".state")).to_have_count(3)
-    graph.get_by_label("Focus").select_option("0")
-    graph.get_by_label("Filter by action").select_option(label="up")
+    with graph_options(page):
+        graph.get_by_label("Focus").select_option("1")
+        expect(graph.locator(".state")).to_have_count(3)
+        graph.get_by_label("Focus").select_option("0")
+        graph.get_by_label("Filter by action").select_option(label="up")
     expect(graph.locator(".graph g > path")).to_have_count(5)
+    assert b"This shows 5 of 5 states" in download_bytes(page, "Download ε-machine as SVG")
 
     before = get_state_node(page, "(0, 0)").bounding_box()["width"]
     graph.get_by_role("button", name="Zoom in").click()
@@ -221,8 +297,9 @@ def test_the_maze_the_heatmap_the_graph_and_the_plan_share_one_selection(page, v
 
     heatmap, path = get_card(page, "Bisimulation distances"), f"/runs/{service.runs.maze}"
     open_panel(page, "Differences")
-    page.get_by_label("Discount").fill("0.5")
-    page.keyboard.press("Enter")
+    with graph_options(page) as graph:
+        graph.get_by_label("Discount").fill("0.5")
+        page.keyboard.press("Enter")
     response = service.api.get(f"{path}/bisimulation", params={"discount": 0.5}).json()
     expect(get_card(page, "Why two states differ")).to_contain_text("γ = 0.5")
     wait_until(lambda: get_plot_traces(heatmap)[0]["z"] == response["distances"], 20)
@@ -259,6 +336,10 @@ def test_the_maze_the_heatmap_the_graph_and_the_plan_share_one_selection(page, v
     expect(panel.get_by_role("list", name="Suggested actions")).to_have_text("The experiment:left")
     panel.get_by_role("button", name="left").click()
     expect(panel.locator(".current-step")).to_contain_text("left / (0, 0), reward -0.1")
+    expect(panel).to_contain_text("Watch whether the last step gives “(0, 0), reward")
+    open_panel(page, "Differences")
+    for label, state in zip(("First state", "Second state"), aliased_states, strict=True):
+        expect(pair.get_by_label(label)).to_have_value(str(state))
 
 
 def test_the_slider_merges_states_and_shows_the_cost(page, visit):
@@ -272,6 +353,8 @@ def test_the_slider_merges_states_and_shows_the_cost(page, visit):
     expect(merge_card.get_by_role("list", name="Merged into 0").locator("li")).to_have_count(5)
     expect(merge_card).to_contain_text(f"from {0.5 - 0.09 - 0.081 + 0.729:.3f}")
     expect(merge_card).not_to_contain_text("Added log-loss0.000")
+    page.get_by_role("button", name="Table").click()
+    expect(get_card(page, "ε-machine").locator("tbody tr")).to_have_text([re.compile(r"^0 \+4")])
 
 
 def test_a_plan_is_stepped_through_on_the_graph_and_the_maze(page, visit):
@@ -287,6 +370,9 @@ def test_a_plan_is_stepped_through_on_the_graph_and_the_maze(page, visit):
     panel.get_by_label("Start state").select_option("1")
     panel.get_by_label("Goal state").select_option("0")
     expect(panel.get_by_role("alert")).to_have_text("State 0 cannot be reached from state 1.")
+    panel.get_by_label("Goal state").select_option("4")
+    panel.get_by_label("Planner").select_option("value_iteration")
+    expect(panel).to_contain_text(re.compile("always arrives.* not its chance of arriving"))
     panel.get_by_label("Goal state").select_option("")
     open_panel(page, "Play")
     expect(panel.locator(".current-step")).to_contain_text("Step 0 → state 1")
@@ -343,7 +429,8 @@ def test_user_text_is_escaped_in_every_view_and_download(page, visit):
     assert download_bytes(page, "Download ε-machine as PNG").startswith(b"\x89PNG")
     assert b"<image" in download_bytes(page, "Download Bisimulation distances as SVG")
     assert download_bytes(page, "Download Bisimulation distances as PNG").startswith(b"\x89PNG")
-    get_card(page, "ε-machine").get_by_label("Filter by probability").select_option("0.5")
+    with graph_options(page) as graph:
+        graph.get_by_label("Filter by probability").select_option("0.5")
     expect(page.locator(".graph")).not_to_contain_text("reward 10")
     open_panel(page, "Play")
     panel.get_by_role("button", name="walk").click()
@@ -363,13 +450,16 @@ def test_invalid_url_parameters_still_show_the_machine(page, visit):
 
 def test_a_large_machine_is_drawn_and_a_worker_finds_its_distances(page, visit):
     visit("large", "discount=0.25")
-    for count, more in ((30, "Show more"), (60, "Show all")):
-        expect(page.locator(".graph .state")).to_have_count(count)
-        expect(get_card(page, "ε-machine")).to_contain_text(
-            f"This summary shows {count} of 210 states"
-        )
-        page.get_by_role("button", name=more).click()
+    graph = get_card(page, "ε-machine")
+    expect(graph).to_contain_text(
+        re.compile(r"The orange line is the plan. This shows \d\d of 210")
+    )
+    graph.get_by_role("button", name="Show more").click()
+    expect(graph).to_contain_text(re.compile(r"This shows ([6-9]\d|1\d\d) of 210 states"))
+    graph.get_by_role("button", name="Show all").click()
     expect(page.locator(".graph .state")).to_have_count(210)
+    graph.get_by_role("button", name="Back to the summary").click()
+    expect(graph).to_contain_text(re.compile(r"This shows [3-5]\d of 210 states"))
     open_panel(page, "Differences")
     heatmap = get_card(page, "Bisimulation distances")
     heatmap.get_by_role("button", name="Analyse on a worker").click()
@@ -378,7 +468,8 @@ def test_a_large_machine_is_drawn_and_a_worker_finds_its_distances(page, visit):
     expect(get_card(page, "Merge similar states")).to_contain_text("States210 of 210")
     open_panel(page, "State")
     get_card(page, "State").get_by_label("Selected state").fill("7")
-    get_card(page, "ε-machine").get_by_label("Focus").select_option("1")
+    with graph_options(page):
+        graph.get_by_label("Focus").select_option("1")
     expect(page.locator(".graph .outgoing text").first).to_contain_text("a")
     get_card(page, "ε-machine").get_by_role("button", name="Table").click()
     get_card(page, "State").get_by_label("Selected state").fill("199")

@@ -8,10 +8,16 @@ from fastapi import APIRouter, Query, Response
 from unifilar._core import CurvePoint, FormattedResult, file_names
 from unifilar._data import figures_to_frame, format_metrics_csv, format_safe_csv
 from unifilar._learning import render_report
-from unifilar._machines import EXPORT_FORMATS, ExportName
+from unifilar._machines import (
+    EXPORT_FORMATS,
+    ExportName,
+    ScreenFormat,
+    ScreenPicture,
+    export_picture,
+)
 from unifilar._runs import format_result
 from unifilar_server import tasks
-from unifilar_server.dependencies import InspectorDep, ModelDep, ProcessDep
+from unifilar_server.dependencies import InspectorDep, ModelDep, ProcessDep, RunDep
 from unifilar_server.inspector import Inspector
 from unifilar_server.responses import make_download
 from unifilar_server.schema import Discount
@@ -37,6 +43,16 @@ def export_model(
     options = {"discount": inspector.resolve_discount(discount), "share": share, "names": names}
     content = process.call(tasks.export_model, model, format, **options)
     name = f"{inspector.run.id}-{model.kind}{EXPORT_FORMATS[format].suffixes[0]}"
+    return make_download(name, content, EXPORT_FORMATS[format].media_type)
+
+
+@router.post("/picture/{format}", response_class=Response)
+def convert_picture(
+    run: RunDep, process: ProcessDep, format: ScreenFormat, picture: ScreenPicture
+) -> Response:
+    """Download a graph that the dashboard has drawn for this run. Nothing is stored."""
+    name = f"{run.id}-graph{EXPORT_FORMATS[format].suffixes[0]}"
+    content = process.call(export_picture, picture, format)
     return make_download(name, content, EXPORT_FORMATS[format].media_type)
 
 

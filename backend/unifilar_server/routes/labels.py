@@ -4,7 +4,14 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from unifilar._inspection import LabelledRow, LogReview, get_surrounding_rows, review_log
+from unifilar._inspection import (
+    LabelledRow,
+    LogReview,
+    LogSteps,
+    get_surrounding_rows,
+    get_surrounding_steps,
+    review_log,
+)
 from unifilar._machines import DEFAULT_FALSE_ALARM_RATE, Score, check_label_options, score_log
 from unifilar_server import tasks
 from unifilar_server.dependencies import ModelDep, ProcessDep, RunDep, StoreDep
@@ -15,6 +22,10 @@ router = APIRouter(prefix="/runs/{id}", tags=["labels"])
 
 _DatasetId = Annotated[str, Query(description="The id of an uploaded log.")]
 _Rate = Annotated[float, Query(gt=0, lt=1, description="The false alarm rate on normal episodes.")]
+_EpisodeSearch = Annotated[
+    str, Query(max_length=200, description="A listed episode's name must contain this text.")
+]
+_Limit = Annotated[int, Query(ge=1, le=1_000, description="The most episodes and rows to list.")]
 
 
 class AlarmCounts(ResponseBody):
@@ -77,13 +88,26 @@ def score_dataset(log: _Input, process: ProcessDep) -> Score:
 
 @router.get("/review")
 def review_dataset(
-    log: _Input, process: ProcessDep, false_alarms: _Rate = DEFAULT_FALSE_ALARM_RATE
+    log: _Input,
+    process: ProcessDep,
+    false_alarms: _Rate = DEFAULT_FALSE_ALARM_RATE,
+    search: _EpisodeSearch = "",
+    limit: _Limit = 10,
 ) -> LogReview:
     """Return a log's score, its surprise over time, and its most anomalous episodes and rows."""
-    return process.call(log.apply, review_log, false_alarms)
+    return process.call(log.apply, review_log, false_alarms, search, limit)
 
 
 @router.get("/review/rows")
 def get_rows_around(log: _Input, process: ProcessDep, at: int) -> list[LabelledRow]:
     """Return up to 100 rows on each side of row `at`, from the same episode and in time order."""
     return process.call(log.apply, get_surrounding_rows, at)
+
+
+@router.get("/review/steps")
+def get_steps_around(log: _Input, process: ProcessDep, at: int) -> LogSteps:
+    """Return up to 100 steps on each side of row `at`, with what the model expected at each.
+
+    Unlike rows, steps pair each action with its outcome, and include the start and the ending.
+    """
+    return process.call(log.apply, get_surrounding_steps, at)

@@ -8,10 +8,12 @@ from pydantic import Field
 from unifilar._core import DEFAULT_DISCOUNT, MAX_SEED, InputError, file_names
 from unifilar._envs import Environment, build_builtin_environment
 from unifilar._inspection import (
+    GeneratorGraph,
     HiddenStates,
     HiddenStateView,
     PlayedEpisode,
     SeriesSample,
+    build_generator_graph,
     build_state_view,
     simulate_actions,
 )
@@ -70,6 +72,12 @@ def get_policy_machine(inspector: InspectorDep) -> Response:
 def get_generator(inspector: InspectorDep) -> Generator:
     """Return the run's generator. The status is 404 unless the verdict recommends it."""
     return inspector.get_generator()
+
+
+@router.get("/generator/graph")
+def get_generator_graph(inspector: InspectorDep) -> GeneratorGraph:
+    """Return the part of the run's generator that a drawing shows."""
+    return build_generator_graph(inspector.get_generator())
 
 
 @router.get("/beliefs", response_model=BeliefMap)

@@ -43,9 +43,19 @@ export function useLogReview(runId: string, query: ReviewQuery) {
   return useApiQuery(["review", runId, query], send, { enabled: query.dataset !== "", ...IMMUTABLE });
 }
 
-/** Fetches the labelled rows of a log that surround the row with the given index. */
-export function useLogRows(runId: string, query: ReviewQuery, rowIndex: number | null) {
-  const send = () => api.GET("/api/v1/runs/{id}/review/rows", byId(runId, { ...query, at: rowIndex! }));
+/** Fetches a log's most anomalous episodes again, with a search or with a longer list. */
+export function useLogAnomalies(
+  runId: string,
+  query: ReviewQuery & { search: string; limit: number },
+  enabled: boolean,
+) {
+  const send = () => api.GET("/api/v1/runs/{id}/review", byId(runId, query));
+  return useApiQuery(["review", runId, query], send, { enabled, ...IMMUTABLE, ...KEEP_PREVIOUS });
+}
+
+/** Fetches the steps of a log that surround the row with the given index. */
+export function useLogSteps(runId: string, query: ReviewQuery, rowIndex: number | null) {
+  const send = () => api.GET("/api/v1/runs/{id}/review/steps", byId(runId, { ...query, at: rowIndex! }));
   const enabled = query.dataset !== "" && rowIndex !== null;
   return useApiQuery(["review", runId, query, rowIndex], send, { enabled, ...IMMUTABLE });
 }

@@ -4,7 +4,7 @@ import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { refetchAfterWrite, replaceAfterWrite } from "./cache";
 import { api, byId, FAST_POLL_MS, IMMUTABLE, KEEP_PREVIOUS, pollWhileActive, unwrap, useApiQuery } from "./client";
 import { decodeHeatmap } from "./heatmap";
-import type { Metric, PlanQuery, PlayRequest } from "./types";
+import type { Metric, PlanQuery, PlayRequest, ScreenPicture } from "./types";
 
 /** A discount factor. Undefined stands for the discount of the run itself. */
 type Discount = number | undefined;
@@ -34,6 +34,24 @@ export function usePreliminaryMachine(id: string) {
 /** Fetches a sample of the generator's belief states, projected to two dimensions. */
 export function useBeliefs(id: string) {
   return useApiQuery(["beliefs", id], () => api.GET("/api/v1/runs/{id}/beliefs", byId(id)), IMMUTABLE);
+}
+
+/** Fetches the transitions of a generator of symbols that are worth drawing. */
+export function useGeneratorGraph(id: string, enabled: boolean) {
+  const send = () => api.GET("/api/v1/runs/{id}/generator/graph", byId(id));
+  return useApiQuery(["generator graph", id], send, { enabled, ...IMMUTABLE });
+}
+
+/** Fetches the bisimulation distances between a generator's states, which the service computes on request. */
+export function useGeneratorHeatmap(id: string, metric: Metric, enabled: boolean) {
+  const send = () => api.GET("/api/v1/runs/{id}/bisimulation", byId(id, { metric, model: "generator" as const }));
+  return useApiQuery(["generator heatmap", id, metric], send, { enabled, retry: false, ...IMMUTABLE });
+}
+
+/** Has the service write a graph that is on a run's page as a file. */
+export function convertPicture(id: string, format: "pdf" | "tikz", body: ScreenPicture): Promise<Blob> {
+  const params = { path: { id, format } };
+  return unwrap(api.POST("/api/v1/runs/{id}/picture/{format}", { params, body, parseAs: "blob" }));
 }
 
 /** Fetches the table, the graph and the plots of a generator of measurements. */

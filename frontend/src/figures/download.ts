@@ -1,10 +1,12 @@
 /** Converts SVG elements into image files, and downloads them. */
 
+import { wrapWords } from "../format";
 import { getThemeColour } from "../theme";
 
 const PNG_SCALE = 2;
 // Browsers refuse to allocate a canvas that is much larger than this.
 const MAX_PNG_PIXELS = 8000;
+const CAPTION = { fontSize: 11, lineHeight: 15, characterWidth: 6.5, minWidth: 360 };
 const INLINED_STYLES = [
   ...["fill", "fill-opacity", "stroke", "stroke-width", "stroke-dasharray", "stroke-linejoin", "opacity"],
   ...["font-family", "font-size", "font-weight", "text-anchor", "dominant-baseline"],
@@ -21,6 +23,7 @@ export function downloadBlob(fileName: string, content: Blob) {
  * Returns self-contained markup for an SVG element, with its computed styles and its images inlined.
  *
  * A drawing that can be panned and zoomed gives its full extent in `data-full-view-box`, and is saved in full.
+ * Any `data-caption` is written below it.
  */
 export async function serialiseSvg(svg: SVGSVGElement): Promise<string> {
   const clone = svg.cloneNode(true) as SVGSVGElement;
@@ -33,16 +36,33 @@ export async function serialiseSvg(svg: SVGSVGElement): Promise<string> {
     const response = await fetch(image.getAttribute("href")!);
     image.setAttribute("href", await toDataUrl(await response.blob()));
   }
-  const { fullViewBox } = svg.dataset;
+  const { fullViewBox, caption } = svg.dataset;
   if (fullViewBox) {
     clone.querySelector(".viewport")?.removeAttribute("transform");
     clone.setAttribute("viewBox", fullViewBox);
+    if (caption) appendCaption(clone, caption);
   }
   const { width, height } = fullViewBox ? clone.viewBox.baseVal : svg.getBoundingClientRect();
   clone.setAttribute("width", String(Math.round(width)));
   clone.setAttribute("height", String(Math.round(height)));
   clone.style.cssText = `background: ${getThemeColour("card")}`;
   return new XMLSerializer().serializeToString(clone);
+}
+
+/** Extends the view box of a drawing downwards, and writes a caption there. */
+function appendCaption(svg: SVGSVGElement, caption: string) {
+  const { x, y, width, height } = svg.viewBox.baseVal;
+  const fullWidth = Math.max(width, CAPTION.minWidth);
+  const lines = wrapWords(caption, fullWidth / CAPTION.characterWidth);
+  lines.forEach((line, index) => {
+    const text = svg.appendChild(document.createElementNS("http://www.w3.org/2000/svg", "text"));
+    text.textContent = line;
+    text.setAttribute("x", String(x + width / 2));
+    text.setAttribute("y", String(y + height + (index + 0.7) * CAPTION.lineHeight));
+    text.style.cssText = `font: ${CAPTION.fontSize}px sans-serif; text-anchor: middle; fill: ${getThemeColour("muted")}`;
+  });
+  const fullHeight = height + (lines.length + 0.5) * CAPTION.lineHeight;
+  svg.setAttribute("viewBox", [x - (fullWidth - width) / 2, y, fullWidth, fullHeight].join(" "));
 }
 
 export async function svgToPng(svg: Blob): Promise<Blob> {

@@ -7,6 +7,7 @@ import {
   NODE_RADIUS,
   selfLoopPath,
   VIEWPORT_SIZE,
+  type EdgeShape,
   type GraphLayout,
   type GraphvizOutput,
   type NodeShape,
@@ -76,12 +77,14 @@ export function computeForceLayout(viz: Viz, graph: Graph): GraphLayout {
     nodes.set(node, { centre, width, lines: [graph.nodes.get(node)!] });
   }
   const edgeKeys = new Set(graph.edges.map(({ source, target }) => edgeKey(source, target)));
-  const edges = graph.edges.map(({ source, target }) => {
+  const edges = graph.edges.map(({ source, target, isImpossible }) => {
     const [from, to] = [nodes.get(source)!, nodes.get(target)!];
+    if (isImpossible) return shapeImpossibleEdge(from, to);
     const bend = edgeKeys.has(edgeKey(target, source)) ? EDGE_BEND : 0;
     return { path: source === target ? selfLoopPath(from) : arcPath(from, to, bend) };
   });
-  return { graph, width: right - left + 2 * CAPTION_PADDING, height: bottom - top + 2 * CAPTION_PADDING, nodes, edges };
+  const [width, height] = [right - left + 2 * CAPTION_PADDING, bottom - top + 2 * CAPTION_PADDING];
+  return { graph, width, height, nodes, edges, needsCaptions: true };
 }
 
 /** Centres the nodes on the origin, and rotates them so that their principal axis is horizontal, first node leftwards. */
@@ -128,11 +131,23 @@ function fillViewport(particles: Particle[]) {
   }
 }
 
+/** Returns the point that lies `bend` to one side of the midpoint between two nodes. */
+function findSidePoint({ centre: [x1, y1] }: NodeShape, { centre: [x2, y2] }: NodeShape, bend: number): Point {
+  const offset = bend / (Math.hypot(x2 - x1, y2 - y1) || 1);
+  return [(x1 + x2) / 2 - (y2 - y1) * offset, (y1 + y2) / 2 + (x2 - x1) * offset];
+}
+
+/** Keeps an impossible step clear of any real edge between the same nodes, and gives it a label. */
+function shapeImpossibleEdge(from: NodeShape, to: NodeShape): EdgeShape {
+  if (from !== to)
+    return { path: arcPath(from, to, 5 * EDGE_BEND), labelCentre: findSidePoint(from, to, 4 * EDGE_BEND) };
+  const labelCentre: Point = [from.centre[0], from.centre[1] + 2.5 * NODE_RADIUS];
+  return { path: selfLoopPath(from, labelCentre), labelCentre };
+}
+
 /** Returns a quadratic curve between the outlines of two nodes, with its control point `bend` to one side. */
 function arcPath(from: NodeShape, to: NodeShape, bend: number): string {
-  const [[x1, y1], [x2, y2]] = [from.centre, to.centre];
-  const offset = bend / (Math.hypot(x2 - x1, y2 - y1) || 1);
-  const control: Point = [(x1 + x2) / 2 - (y2 - y1) * offset, (y1 + y2) / 2 + (x2 - x1) * offset];
+  const control = findSidePoint(from, to, bend);
   return `M${intersectOutline(from, control)}Q${control.map(Math.round)} ${intersectOutline(to, control)}`;
 }
 

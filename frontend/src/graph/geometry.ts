@@ -3,6 +3,8 @@
 import type { Graph } from "./graph";
 
 export const NODE_RADIUS = 16;
+/** The nodes of a flow diagram are smaller, so that a long path fits on the screen. */
+export const FLOW_NODE_RADIUS = 9;
 export const FONT_SIZE = 12;
 export const LINE_HEIGHT = 14;
 export const GRAPH_MARGIN = 12;
@@ -18,6 +20,8 @@ export type Point = [x: number, y: number];
 export interface NodeShape {
   centre: Point;
   width: number;
+  /** Half of the height. The default is `NODE_RADIUS`. */
+  radius?: number;
   lines: string[];
 }
 
@@ -34,6 +38,8 @@ export interface GraphLayout {
   nodes: Map<number, NodeShape>;
   /** The shape of each edge, in the order of `graph.edges`. */
   edges: EdgeShape[];
+  /** Whether the nodes hold only their numbers, so that their names must be placed beside them. */
+  needsCaptions?: boolean;
 }
 
 /** The parts of Graphviz's JSON output that the layouts read. Points are strings of the form "x,y". */
@@ -46,13 +52,17 @@ export interface GraphvizOutput {
 }
 
 /** Returns the SVG path of a self-loop, on the side of the node that faces `labelCentre`, or else above the node. */
-export function selfLoopPath({ centre: [x, y], width }: NodeShape, labelCentre: Point = [x, y - 1]): string {
+export function selfLoopPath(
+  { centre: [x, y], width, radius = NODE_RADIUS }: NodeShape,
+  labelCentre: Point = [x, y - 1],
+): string {
   const [dx, dy] = [labelCentre[0] - x, labelCentre[1] - y];
   const isSideways = Math.abs(dx) > Math.abs(dy);
   const sign = Math.sign(isSideways ? dx : dy);
   const point = (outward: number, along: number) =>
     isSideways ? [x + sign * outward, y + along] : [x + along, y + sign * outward];
-  const outline = isSideways ? width / 2 : NODE_RADIUS;
+  const outline = isSideways ? width / 2 : radius;
   const [base, tip] = [outline - 2, outline + LOOP_HEIGHT * 1.2];
-  return `M${point(base, -8)}C${point(tip, -18)} ${point(tip, 18)} ${point(base, 8)}`;
+  const [near, far] = [radius / 2, radius + 2];
+  return `M${point(base, -near)}C${point(tip, -far)} ${point(tip, far)} ${point(base, near)}`;
 }

@@ -1,7 +1,10 @@
 /** Builds the graph of a machine: one edge for each pair of connected states, with the text of its label. */
 
 import type { Transition } from "../api/types";
-import { formatProbability, formatShort, formatWait, truncateMiddle } from "../format";
+import { truncateMiddle } from "../format";
+import { sum } from "../math";
+import { formatEdgeLabel, formatEdgeTooltip, formatFlowLabel, type LabelOptions } from "./labels";
+import { findOnPath } from "./layers";
 
 /** The ID of the node that stands for the termination of an episode. It is drawn, but it is not a state. */
 export const END_NODE = -1;
@@ -12,16 +15,23 @@ const MAX_READABLE_EDGES_PER_NODE = 5;
 // Beyond these sizes, Graphviz needs many seconds to place the labels, so they cannot be turned on.
 const MAX_LABELLED_NODES = 64;
 const MAX_LABELLED_EDGES = 220;
-const MAX_OUTCOMES_PER_LABEL = 3;
-const MAX_LABEL_TEXT_LENGTH = 36;
-// Short lines keep long chains of states, and the labels of self-loops, from crowding each other.
-const ACTION_WRAP_LENGTH = 13;
+// Beyond these sizes, a layout in layers is too slow.
+const MAX_LAYERED_NODES = 100;
+const MAX_LAYERED_EDGES = 300;
+// A flow diagram with more edges than this labels only its usual path, unless the user asks for more.
+const MAX_READABLE_FLOW_EDGES = 70;
+const MAX_IMPOSSIBLE_LABEL_LENGTH = 30;
 
 /** All the transitions from one node to another. */
 export interface GraphEdge {
   source: number;
   target: number;
   labelLines: string[];
+  tooltip?: string;
+  /** The number of steps in the data that took the edge, which sets its width. */
+  traffic?: number;
+  /** Whether the edge stands for a step that the machine cannot explain, and not for its transitions. */
+  isImpossible?: boolean;
 }
 
 export interface Graph {
@@ -38,23 +48,41 @@ export interface Graph {
   canLabelEdges: boolean;
   /** The width that the drawing has, if that is less than usual. */
   maxWidth?: number;
+  /** Whether episodes run from the start nodes to the end node, and the graph is small enough to show that in layers. */
+  isEpisodic?: boolean;
+  /** The nodes of the usual path. A graph that has them is drawn as a flow diagram, straight down along that path. */
+  spine?: number[];
 }
 
-interface LabelOptions {
-  /** The reward that labels leave out. */
-  defaultReward: number;
-  /** This is false when states are merged, because a group of states has no transition probabilities of its own. */
-  showProbabilities: boolean;
+/** A step that the machine cannot explain. Its target is the machine's guess at the state that follows. */
+export interface ImpossibleStep {
+  source: number;
+  target: number | null;
+  label: string;
+}
+
+interface BuildOptions extends LabelOptions {
   /** The user's choice, or null to decide from the size of the graph. */
   showLabels: boolean | null;
   /** Whether only the neighbourhood of one state is drawn. */
   isFocused: boolean;
-  /** The unit of the transitions' waits, if they have any. */
-  waitUnit?: "seconds" | null;
+  spine?: number[];
+  impossibleSteps?: ImpossibleStep[];
+  /** Edges that are drawn even if they have no transition. A plan that was made on a generator can take such steps. */
+  extraEdges?: [source: number, target: number | null][];
 }
 
 /** Returns a string that identifies an edge. A null target is the end of the episode. */
 export const edgeKey = (source: number, target: number | null) => `${source}>${target ?? END_NODE}`;
+
+/** Returns the key of an impossible step's edge, which is separate from any real edge between the same nodes. */
+export const impossibleEdgeKey = (source: number, target: number | null) => `${edgeKey(source, target)}!`;
+
+export const getEdgeKey = ({ source, target, isImpossible }: GraphEdge) =>
+  (isImpossible ? impossibleEdgeKey : edgeKey)(source, target);
+
+/** Returns the nodes that a path of transitions passes through. */
+export const listPathNodes = (path: Transition[]) => [path[0]!.source, ...path.map(({ target }) => target ?? END_NODE)];
 
 /** Returns the reward that the largest number of transitions have. */
 export function mostCommonReward(transitions: Transition[]): number {
@@ -66,46 +94,39 @@ export function mostCommonReward(transitions: Transition[]): number {
 export function buildGraph(
   { nodes, names, startNodes }: Pick<Graph, "nodes" | "names" | "startNodes">,
   transitions: Transition[],
-  options: LabelOptions,
+  options: BuildOptions,
 ): Graph {
   const bundles = [...Map.groupBy(transitions, ({ source, target }) => edgeKey(source, target)).values()];
-  const canLabelEdges = nodes.size <= MAX_LABELLED_NODES && bundles.length <= MAX_LABELLED_EDGES;
-  const isReadable = nodes.size <= MAX_READABLE_NODES && bundles.length <= MAX_READABLE_EDGES_PER_NODE * nodes.size;
+  const canBeLayered = nodes.size <= MAX_LAYERED_NODES && bundles.length <= MAX_LAYERED_EDGES;
+  const spine = canBeLayered ? options.spine : undefined;
+  const canLabelEdges =
+    spine !== undefined || (nodes.size <= MAX_LABELLED_NODES && bundles.length <= MAX_LABELLED_EDGES);
+  const isReadable = spine
+    ? bundles.length <= MAX_READABLE_FLOW_EDGES
+    : nodes.size <= MAX_READABLE_NODES && bundles.length <= MAX_READABLE_EDGES_PER_NODE * nodes.size;
   const hasEdgeLabels = canLabelEdges && (options.showLabels ?? isReadable);
   const forceEdgeLabels = options.showLabels ?? options.isFocused;
-  const edges = bundles.map((bundle) => ({
-    source: bundle[0]!.source,
-    target: bundle[0]!.target ?? END_NODE,
-    labelLines: hasEdgeLabels ? formatEdgeLabel(bundle, options) : [],
-  }));
-  const allNodes = edges.some(({ target }) => target === END_NODE) ? new Map(nodes).set(END_NODE, "end") : nodes;
-  return { nodes: allNodes, names, edges, startNodes, hasEdgeLabels, forceEdgeLabels, canLabelEdges };
-}
-
-/** Returns the lines of an edge's label: the most likely outcomes, each under the actions that lead to it. */
-function formatEdgeLabel(transitions: Transition[], options: LabelOptions): string[] {
-  const { defaultReward, showProbabilities, waitUnit = null } = options;
-  const formatOutcome = ({ observation, reward, probability, wait }: Transition) =>
-    truncateMiddle(observation ?? "stop", MAX_LABEL_TEXT_LENGTH) +
-    (reward === defaultReward ? "" : `, reward ${formatShort(reward)}`) +
-    (probability === 1 || !showProbabilities ? "" : ` : ${formatProbability(probability)}`) +
-    (wait && showProbabilities ? ` [${formatWait(wait.median, waitUnit)}]` : "");
-  const byProbability = transitions.toSorted((a, b) => b.probability - a.probability);
-  const outcomes = [...Map.groupBy(byProbability, formatOutcome)];
-  const lines = outcomes.slice(0, MAX_OUTCOMES_PER_LABEL).flatMap(([outcome, group]) => {
-    const actions = [...new Set(group.flatMap(({ action }) => action ?? []))].join(", ");
-    return actions ? [...wrapWords(`${truncateMiddle(actions, MAX_LABEL_TEXT_LENGTH)}\u00a0/`), outcome] : [outcome];
+  const edges = bundles.map((bundle): GraphEdge => {
+    const ends = { source: bundle[0]!.source, target: bundle[0]!.target ?? END_NODE };
+    const isOnPath = findOnPath(ends, spine) >= 0;
+    const isLabelled = hasEdgeLabels || (isOnPath && options.showLabels === null);
+    const formatLabel = () =>
+      spine ? formatFlowLabel(bundle, options, isOnPath, spine.length - 1) : formatEdgeLabel(bundle, options);
+    const tooltip = canBeLayered ? formatEdgeTooltip(bundle, options) : undefined;
+    const traffic = sum(bundle.map(({ count }) => count));
+    return { ...ends, labelLines: isLabelled ? formatLabel() : [], tooltip, traffic };
   });
-  const numHidden = outcomes.length - MAX_OUTCOMES_PER_LABEL;
-  return numHidden > 0 ? [...lines, `and ${numHidden} more`] : lines;
-}
-
-function wrapWords(text: string): string[] {
-  const lines: string[] = [];
-  for (const word of text.split(" ")) {
-    const extended = `${lines.at(-1)} ${word}`;
-    if (lines.length > 0 && extended.length <= ACTION_WRAP_LENGTH) lines[lines.length - 1] = extended;
-    else lines.push(word);
+  const keys = new Set(edges.map(getEdgeKey));
+  const addEdge = (edge: GraphEdge) => keys.has(getEdgeKey(edge)) || (keys.add(getEdgeKey(edge)) && edges.push(edge));
+  for (const [source, target] of options.extraEdges ?? [])
+    addEdge({ source, target: target ?? END_NODE, labelLines: [] });
+  for (const { source, target, label } of options.impossibleSteps ?? []) {
+    const labelLines = [`✕ ${truncateMiddle(label, MAX_IMPOSSIBLE_LABEL_LENGTH)}`];
+    addEdge({ source, target: target ?? END_NODE, labelLines, tooltip: `Impossible: ${label}`, isImpossible: true });
   }
-  return lines;
+  const hasEnd = edges.some(({ target }) => target === END_NODE);
+  const allNodes = hasEnd ? new Map(nodes).set(END_NODE, "end") : nodes;
+  const isEpisodic = canBeLayered && hasEnd && [...startNodes].some((node) => nodes.has(node));
+  const labelling = { hasEdgeLabels, forceEdgeLabels, canLabelEdges };
+  return { nodes: allNodes, names, edges, startNodes, ...labelling, isEpisodic, spine };
 }

@@ -1,6 +1,6 @@
 /** Measures and wraps the text of nodes. This also runs in the layout worker, so it cannot use the DOM. */
 
-import { truncateMiddle } from "../format";
+import { QUALIFIED_DESCRIPTION, shortenDescription } from "../format";
 import { FONT_SIZE, NODE_RADIUS } from "./geometry";
 
 export const MAX_NAME_LINE_LENGTH = 20;
@@ -17,9 +17,9 @@ export const measureLines = (lines: string[]) =>
 
 /** Splits a state's description into at most two lines, before a qualifier such as "after reward 1". */
 export function splitName(name: string): string[] {
-  const match = /^(.+), ((?:after|before|first at|stays) .+)$/s.exec(name);
-  if (!match) return [truncateMiddle(name, MAX_SINGLE_LINE_LENGTH)];
-  return match.slice(1).map((line) => truncateMiddle(line, MAX_NAME_LINE_LENGTH));
+  const match = QUALIFIED_DESCRIPTION.exec(name);
+  if (!match) return [shortenDescription(name, MAX_SINGLE_LINE_LENGTH)];
+  return match.slice(1).map((line) => shortenDescription(line, MAX_NAME_LINE_LENGTH));
 }
 
 /** Returns the width of a node: the diameter of a circle if its text is short, or else the width of a pill. */

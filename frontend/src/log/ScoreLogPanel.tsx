@@ -1,20 +1,24 @@
 import { useState } from "react";
 import { Link } from "react-router";
-import { useDatasets, useLogReview } from "../api/datasets";
+import { useDatasets, useLogAnomalies, useLogReview } from "../api/datasets";
 import type { LogReview } from "../api/types";
-import { Notices } from "../components/Banner";
+import { ErrorBanner, Notices } from "../components/Banner";
 import { Card } from "../components/Card";
 import { LinkButton, SearchInput, SegmentedControl, Select, toOptions } from "../components/inputs";
 import { Loading } from "../components/Loading";
-import { formatDateTime, formatFixed, formatNumber, formatShort, truncateMiddle } from "../format";
+import { Term } from "../components/Term";
+import { Form } from "../forms/Form";
+import { formatCount, formatDateTime, formatFixed, formatNumber, formatShort, truncateMiddle } from "../format";
 import { useWorkbench } from "../machine/context";
 import { DataTable, type Columns } from "../tables/DataTable";
 import { KeyValueTable, type KeyValueRow } from "../tables/KeyValueTable";
 import { apiUrl } from "../urls";
-import { SourceRows } from "./SourceRows";
+import { EpisodeSteps } from "./EpisodeSteps";
 import { SurprisePlot } from "./SurprisePlot";
+import { formatPlace, shortenTime } from "./text";
 
 const MAX_LISTED_LOGS = 200;
+const LIST_LENGTHS = [10, 50, 200, 1000];
 
 /** Scores an uploaded log with the run's model, and links its anomalies to their rows and their path on the graph. */
 export function ScoreLogPanel() {
@@ -45,12 +49,12 @@ export function ScoreLogPanel() {
       {view.datasetId && !review && <Loading error={error} />}
       {review && (
         <>
-          {view.logRow !== null && <SourceRows />}
+          {view.logRow !== null && <EpisodeSteps />}
           <ScoreTable {...review} />
           <Notices notes={review.score.notes} warnings={review.score.warnings} />
           <a href={labelsUrl}>Labels by step (CSV)</a> · <a href={`${labelsUrl}&by=episode`}>Labels by episode (CSV)</a>
           <SurprisePlot stretches={review.stretches} onOpenRow={openRow} />
-          <Anomalies review={review} onOpenRow={openRow} />
+          <Anomalies key={view.datasetId} review={review} onOpenRow={openRow} />
         </>
       )}
     </Card>
@@ -79,8 +83,8 @@ function ScoreTable({ score, episodes, anomalous, unfinished, false_alarms }: Lo
   const rows: KeyValueRow[] = [
     ["Steps", score.steps],
     ["Steps with probability zero", score.unexplained],
-    ["Log-loss on the other steps, in bits per step", formatFixed(score.explained_loss, 4)],
-    ["Smoothed log-loss on all steps, in bits per step", formatFixed(score.smoothed_loss, 4)],
+    ["Surprise at the possible steps, in bits per step", formatFixed(score.explained_loss, 4)],
+    ["Surprise at all steps, in bits per step", formatFixed(score.smoothed_loss, 4)],
     [
       `Anomalous episodes, at ${formatShort(100 * false_alarms)}% false alarms`,
       `${formatNumber(anomalous)} of ${formatNumber(episodes)}`,
@@ -92,7 +96,16 @@ function ScoreTable({ score, episodes, anomalous, unfinished, false_alarms }: Lo
 }
 
 /** Lists the first rows that have probability zero, and the episodes with the highest anomaly scores. */
-function Anomalies({ review, onOpenRow }: { review: LogReview; onOpenRow: (rowIndex: number) => void }) {
+function Anomalies({ onOpenRow, ...props }: { review: LogReview; onOpenRow: (rowIndex: number) => void }) {
+  const { runId, trajectory } = useWorkbench();
+  const [text, setText] = useState("");
+  // Each request scores the log again, so a search waits until it is submitted.
+  const [{ search, limit }, setQuery] = useState({ search: "", limit: LIST_LENGTHS[0]! });
+  const isChanged = search !== "" || limit !== LIST_LENGTHS[0];
+  const changed = useLogAnomalies(runId, { ...trajectory.logQuery, search, limit }, isChanged);
+  const review = (isChanged && changed.data) || props.review;
+  const nextLimit = LIST_LENGTHS.find((length) => length > limit);
+  const hasMore = review.matches > review.oddest.length || review.score.unexplained > review.unexplained.length;
   const columns: Columns<LogReview["oddest"][number]> = [
     {
       header: "Episode",
@@ -105,10 +118,10 @@ function Anomalies({ review, onOpenRow }: { review: LogReview; onOpenRow: (rowIn
       ),
     },
     { header: "Steps", className: "number", cell: ({ steps }) => formatNumber(steps) },
-    { header: "Anomaly score", className: "number", cell: ({ oddness }) => formatFixed(oddness, 1) },
+    { header: <Term name="Anomaly score" />, className: "number", cell: ({ oddness }) => formatFixed(oddness, 1) },
     {
       header: "Worst step",
-      cell: ({ worst }) => <LinkButton onClick={() => onOpenRow(worst.at)}>Row {formatNumber(worst.row)}</LinkButton>,
+      cell: ({ worst }) => <LinkButton onClick={() => onOpenRow(worst.at)}>{formatPlace(worst)}</LinkButton>,
     },
   ];
   return (
@@ -117,12 +130,12 @@ function Anomalies({ review, onOpenRow }: { review: LogReview; onOpenRow: (rowIn
         <>
           <h3>First rows with probability zero</h3>
           <ol className="steps" aria-label="Rows with probability zero">
-            {review.unexplained.map(({ at, row, time, flag }) => (
+            {review.unexplained.map(({ at, time, flag, ...place }) => (
               <li key={at} className="plain">
                 <button onClick={() => onOpenRow(at)}>
-                  Row {formatNumber(row)}{" "}
+                  {formatPlace(place)}{" "}
                   <small>
-                    {time} {flag}
+                    {time && shortenTime(time)} {flag}
                   </small>
                 </button>
               </li>
@@ -131,7 +144,26 @@ function Anomalies({ review, onOpenRow }: { review: LogReview; onOpenRow: (rowIn
         </>
       )}
       <h3>Most anomalous episodes</h3>
-      <DataTable label="Most anomalous episodes" columns={columns} rows={review.oddest} />
+      <Form className="row filters" onSubmit={() => setQuery({ search: text.trim(), limit })}>
+        <SearchInput label="Episode name" size={16} value={text} onChange={setText} />
+        <button>Find</button>
+      </Form>
+      <ErrorBanner error={changed.error} />
+      <div aria-busy={changed.isFetching}>
+        <DataTable
+          label="Most anomalous episodes"
+          columns={columns}
+          rows={review.oddest}
+          limitHeight={limit !== LIST_LENGTHS[0]}
+        />
+      </div>
+      <p className="note">
+        This lists {formatNumber(review.oddest.length)} of{" "}
+        {formatCount(review.matches, search ? "matching episode" : "episode")}.{" "}
+        {hasMore && nextLimit && (
+          <LinkButton onClick={() => setQuery({ search, limit: nextLimit })}>List more</LinkButton>
+        )}
+      </p>
     </>
   );
 }

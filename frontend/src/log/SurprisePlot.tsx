@@ -3,6 +3,7 @@ import { useMemo } from "react";
 import type { LogReview } from "../api/types";
 import { axisLayout, escapeHtml, Plot } from "../figures/Plot";
 import { COLOURS } from "../theme";
+import { formatPlace } from "./text";
 
 const LAYOUT: Partial<Layout> = {
   ...axisLayout("Position in the log", "Surprise (bits)", {}, { rangemode: "tozero" }),
@@ -14,7 +15,7 @@ type Stretches = LogReview["stretches"];
 function buildTraces(stretches: Stretches): Data[] {
   const x = stretches.map(({ worst }) => worst.at);
   const text = stretches.map(({ worst }) =>
-    escapeHtml([`Row ${worst.row}`, worst.time, worst.flag].filter(Boolean).join(", ")),
+    escapeHtml([formatPlace(worst), worst.time, worst.flag].filter(Boolean).join(", ")),
   );
   const means = stretches.map(({ mean_bits }) => mean_bits);
   const maxima = stretches.map(({ worst_bits }) => worst_bits);

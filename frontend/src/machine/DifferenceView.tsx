@@ -1,6 +1,6 @@
 import type { Difference } from "../api/types";
 import { WithDetail } from "../components/WithDetail";
-import { formatCount, formatNumber, formatProbability, formatShort } from "../format";
+import { formatCount, formatNumber, formatProbability, formatShort, joinSentences } from "../format";
 import { DataTable, type Columns } from "../tables/DataTable";
 import { HistorySteps } from "./HistorySteps";
 
@@ -11,6 +11,28 @@ const STRENGTH_WARNINGS: Partial<Record<Difference["strength"], string>> = {
 };
 
 type Outcome = Difference["outcomes"][number];
+
+const formatOutcome = ({ observation, reward, ends }: Outcome, hasRewards: boolean) =>
+  `${observation ?? "no observation"}${hasRewards ? `, reward ${formatShort(reward)}` : ""}${ends ? ", terminal" : ""}`;
+
+/** Tells someone who plays an experiment from one of two states which outcome tells them apart. */
+export function describeWhatToWatch({ history, outcomes }: Difference, states: number[]): string {
+  const [outcome] = outcomes;
+  if (!outcome) return "";
+  const name = formatOutcome(
+    outcome,
+    outcomes.some(({ reward }) => reward !== 0),
+  );
+  const chances = outcome.probabilities.map(
+    (probability, side) =>
+      `${probability === null ? "unknown" : formatProbability(probability)} from state ${states[side]}`,
+  );
+  const earlier = history.steps.map(({ observation }) => observation).join(" › ");
+  return joinSentences(
+    `Watch whether the last step gives “${name}”. Its probability is ${chances.join(", and ")}.`,
+    earlier && `That holds if the earlier steps give “${earlier}”.`,
+  );
+}
 
 /**
  * Shows an experiment that distinguishes two states or two machines: a history, an action, and the distribution over
@@ -32,15 +54,13 @@ export function DifferenceView({ difference, names }: { difference: Difference; 
   if (action === null) instruction = <>Observe the next symbol:</>;
   if (differsAtStart) instruction = <>Look at the first observation:</>;
 
-  const formatOutcome = ({ observation, reward, ends }: Outcome) =>
-    `${observation ?? "no observation"}${hasRewards ? `, reward ${formatShort(reward)}` : ""}${ends ? ", terminal" : ""}`;
   const probabilityColumns: Columns<Outcome> = names.map((name, side) => ({
     header: <WithDetail text={name} detail={`(n = ${formatNumber(tries[side]!)})`} />,
     className: "number",
     cell: ({ probabilities }) => (probabilities[side] == null ? "never tried" : formatProbability(probabilities[side])),
   }));
   const columns: Columns<Outcome> = [
-    { header: "Outcome", className: "wrap", cell: formatOutcome },
+    { header: "Outcome", className: "wrap", cell: (outcome) => formatOutcome(outcome, hasRewards) },
     ...probabilityColumns,
   ];
   return (

@@ -1,13 +1,13 @@
 import { parseAsBoolean, parseAsStringLiteral, useQueryStates } from "nuqs";
 import { useEffect, useEffectEvent, useMemo } from "react";
 import { PAGE_SIZE } from "../api/client";
-import type { StateSummary, Transition } from "../api/types";
+import type { Transition } from "../api/types";
 import { WithDetail } from "../components/WithDetail";
 import { formatNumber, formatPercent, formatProbability, formatShort, formatStep, formatValue } from "../format";
 import { ascending, DataTable, descending, type Columns } from "../tables/DataTable";
 import { Pagination, usePage } from "../tables/Pagination";
 import { useWorkbench } from "./context";
-import { filterTransitions, type TransitionFilter } from "./filters";
+import { filterTransitions, mergeStateRows, type TransitionFilter } from "./filters";
 
 const MAX_LISTED_TRANSITIONS = 12;
 const ORDER_PARSERS = {
@@ -15,30 +15,55 @@ const ORDER_PARSERS = {
   descending: parseAsBoolean.withDefault(false),
 };
 
+type Row = ReturnType<typeof mergeStateRows>[number];
+
+interface Props {
+  matches: Set<number> | undefined;
+  filter: TransitionFilter;
+  /** For each state, the state that represents its group. This is undefined if no states are merged. */
+  groups: number[] | undefined;
+}
+
 /** A sortable, paged table of the states that match the search. It turns to the page of the selected state. */
-export function StatesTable({ matches, filter }: { matches: Set<number> | undefined; filter: TransitionFilter }) {
+export function StatesTable({ matches, filter, groups }: Props) {
   const { machine, states, hasRewards, discount, selectedState, setView } = useWorkbench();
   const [order, setOrder] = useQueryStates(ORDER_PARSERS);
   const [page, setPage] = usePage();
   const outgoing = useMemo(() => Map.groupBy(machine.transitions, ({ source }) => source), [machine]);
-  const getSortValue = (state: StateSummary) => (state[order.sort] ?? 0) * (order.descending ? -1 : 1);
-  const rows = states.filter(({ id }) => matches?.has(id) ?? true).sort((a, b) => getSortValue(a) - getSortValue(b));
-  const selectedIndex = rows.findIndex(({ id }) => id === selectedState);
+  const getSortValue = (state: Row) => (state[order.sort] ?? 0) * (order.descending ? -1 : 1);
+  const rows = mergeStateRows(states, groups)
+    .filter(({ members }) => members.some((id) => matches?.has(id) ?? true))
+    .sort((a, b) => getSortValue(a) - getSortValue(b));
+  const selectedIndex = rows.findIndex(({ members }) => members.includes(selectedState ?? -1));
   const turnToSelected = useEffectEvent(() => selectedIndex >= 0 && setPage(Math.floor(selectedIndex / PAGE_SIZE)));
   useEffect(() => void turnToSelected(), [selectedState]);
   if (rows.length === 0) return <p className="empty">No state matches.</p>;
 
-  const renderChip = ({ id }: StateSummary) => (
+  const listTransitions = (members: number[]) => {
+    const transitions = filterTransitions(
+      members.flatMap((id) => outgoing.get(id) ?? []),
+      filter,
+    );
+    if (!groups) return transitions;
+    // A group has no probabilities of its own, and a probability of 1 is not shown.
+    const merged = transitions.map((t) => ({
+      ...t,
+      target: t.target === null ? null : groups[t.target]!,
+      probability: members.length > 1 ? 1 : t.probability,
+    }));
+    return [...new Map(merged.map((t) => [JSON.stringify([t.action, t.observation, t.reward, t.target]), t])).values()];
+  };
+  const renderChip = ({ id, members }: Row) => (
     <button
-      className="chip"
+      className="chip nowrap"
       aria-label={`Select state ${id}`}
-      aria-pressed={id === selectedState}
+      aria-pressed={members.includes(selectedState ?? -1)}
       onClick={() => setView({ state: id })}
     >
-      {id}
+      {members.length > 1 ? `${id} +${members.length - 1}` : id}
     </button>
   );
-  const columns: Columns<StateSummary, typeof order.sort> = [
+  const columns: Columns<Row, typeof order.sort> = [
     { header: "State", order: ascending("id"), cell: renderChip },
     {
       header: "Description",
@@ -66,7 +91,7 @@ export function StatesTable({ matches, filter }: { matches: Set<number> | undefi
     {
       header: "Transitions",
       className: "wrap",
-      cell: ({ id }) => <TransitionList transitions={filterTransitions(outgoing.get(id) ?? [], filter)} />,
+      cell: ({ members }) => <TransitionList transitions={listTransitions(members)} />,
     },
   ];
   const offset = PAGE_SIZE * Math.min(page, Math.ceil(rows.length / PAGE_SIZE) - 1);

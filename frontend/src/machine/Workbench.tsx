@@ -1,12 +1,13 @@
 import { useEffect, useMemo } from "react";
 import { useAnalysisJob, useMachine, useMerges, useStateComparison, useStateList } from "../api/machines";
 import { useGuestShares } from "../api/shares";
-import type { Machine, MachineResult, StateList } from "../api/types";
+import type { Difference, Machine, MachineResult, StateList } from "../api/types";
 import { ErrorBanner } from "../components/Banner";
-import { SegmentedControl, toOptions } from "../components/inputs";
+import { toOptions } from "../components/inputs";
 import { Loading } from "../components/Loading";
 import { preloadLayoutWorker } from "../graph/useLayout";
 import { ScoreLogPanel } from "../log/ScoreLogPanel";
+import { findUsualPath } from "./backbone";
 import { WorkbenchContext } from "./context";
 import { GraphCard } from "./GraphCard";
 import { DifferencesPanel } from "./panels/DifferencesPanel";
@@ -16,9 +17,18 @@ import { PlanPanel } from "./panels/PlanPanel";
 import { PlayPanel } from "./panels/PlayPanel";
 import { ReplayPanel } from "./panels/ReplayPanel";
 import { StatePanel } from "./panels/StatePanel";
-import { getPath, traceExperiment } from "./trajectory";
+import { UsualPathPanel } from "./panels/UsualPathPanel";
+import { PanelTabs } from "./PanelTabs";
+import { getPath, traceExperiment, traceLog, type StatePair } from "./trajectory";
 import { useTrajectory } from "./useTrajectory";
-import { getExperimentView, getRequestedDiscount, getRequestedPanel, useView, type Panel } from "./view";
+import {
+  getExperimentPair,
+  getExperimentView,
+  getRequestedDiscount,
+  getRequestedPanel,
+  useView,
+  type Panel,
+} from "./view";
 
 const MAX_MERGEABLE_STATES = 1000;
 
@@ -55,19 +65,30 @@ type LoadedProps = Props & { machine: Machine; stateList: StateList };
 function useWorkbenchState({ runId, result, machine, stateList }: LoadedProps) {
   const [view, setView] = useView();
   const isGuest = useGuestShares() !== null;
-  const { states, maze, discount, telling: defaultState, quick: isSmall } = stateList;
+  const { states, maze, discount, telling, quick: isSmall } = stateList;
+  const usualPath = useMemo(() => findUsualPath(machine), [machine]);
+  // A state that is off the usual path may not be drawn, so the path's least predictable step takes its place.
+  const isOffPath = usualPath?.every(({ source }) => source !== telling);
+  const defaultState = isOffPath
+    ? usualPath!.reduce((a, b) => (b.probability < a.probability ? b : a)).source
+    : telling;
   const actions = useMemo(() => [...new Set(machine.transitions.map(({ action }) => action))], [machine]);
   const hasRewards = states[0]!.value !== null;
+  const canScore = result !== undefined && !isGuest;
+  // The first few of these get a tab each.
   const panelNames = {
+    ...(usualPath && { usual: "Usual path" }),
     state: "State",
+    ...(usualPath && canScore && { log: "Score a log" }),
     ...(states.length > 1 && { differ: "Differences" }),
     ...(actions[0] !== null && { plan: "Plan" }),
     play: "Play",
     replay: "Recorded",
     ...(states.length > 1 && states.length <= MAX_MERGEABLE_STATES && { merge: "Merge" }),
-    ...(result && !isGuest && { log: "Score a log" }),
+    ...(canScore && { log: "Score a log" }),
   };
-  const panel = getRequestedPanel(view) in panelNames ? getRequestedPanel(view) : "state";
+  const requestedPanel = getRequestedPanel(view, usualPath !== undefined);
+  const panel = requestedPanel in panelNames ? requestedPanel : "state";
   const trajectory = useTrajectory({ runId, panel, view, states, actions, result });
 
   const ifValid = (state: number | null | undefined) => (state != null && state in states ? state : null);
@@ -81,28 +102,50 @@ function useWorkbenchState({ runId, result, machine, stateList }: LoadedProps) {
   const { data: analysisJob } = useAnalysisJob(runId, metricQuery, !isSmall);
   const hasDistances = isSmall || analysisJob?.status === "succeeded";
 
-  const model = { runId, machine, states, defaultState, maze, actions, hasRewards, discount };
+  const model = { runId, machine, states, defaultState, usualPath, maze, actions, hasRewards, discount };
   const selection = { panel, selectedState, comparedState, trajectory, view, setView };
   return { ...model, ...selection, metricQuery, hasDistances, analysisJob, panelNames };
+}
+
+/** Returns the transitions that the open panel has the graph highlight, and what the legend calls them. */
+function getHighlightedPath(
+  workbench: ReturnType<typeof useWorkbenchState>,
+  difference: Difference | null | undefined,
+) {
+  const { machine, usualPath, panel, selectedState, comparedState, trajectory } = workbench;
+  if (usualPath && (panel === "usual" || panel === "state")) {
+    return { path: usualPath.map(({ source, target }): StatePair => [source, target]), pathName: "the usual path" };
+  }
+  if (difference) {
+    const path = [selectedState!, comparedState!].flatMap((start) => traceExperiment(machine, start, difference));
+    return { path, pathName: "the experiment from both states" };
+  }
+  if (panel === "log") {
+    const { path, isWhole } = traceLog(machine, trajectory.steps);
+    return { path, pathName: isWhole ? "the episode" : "the episode, with gaps where its state is unclear" };
+  }
+  // An episode that is played or replayed would cover most of the graph, so only its current step is highlighted.
+  return { path: panel === "play" || panel === "replay" ? [] : getPath(trajectory.steps), pathName: "the plan" };
 }
 
 function LoadedWorkbench(props: LoadedProps) {
   const workbench = useWorkbenchState(props);
   const { runId, machine, actions, metricQuery, hasDistances } = workbench;
-  const { panel, panelNames, selectedState, comparedState, trajectory, view, setView } = workbench;
+  const { panel, panelNames, selectedState, comparedState, view, setView } = workbench;
   const merges = useMerges(runId, metricQuery, hasDistances && panel === "merge");
   const levels = panel === "merge" && view.mergeLevel > 0 ? merges.data?.levels : undefined;
   const groups = levels?.[Math.min(view.mergeLevel, levels.length - 1)]?.groups;
-  const comparison = useStateComparison(runId, selectedState, comparedState, metricQuery.discount, hasDistances);
-  const difference = comparison.data?.difference;
+  const playedPair = panel === "play" ? getExperimentPair(view, machine.states.length) : undefined;
+  const [first, second] = playedPair ?? [selectedState, comparedState];
+  const comparison = useStateComparison(runId, first, second, metricQuery.discount, hasDistances);
+  const difference = panel === "differ" ? comparison.data?.difference : undefined;
 
-  // An episode that is played or replayed would cover most of the graph, so only its current step is highlighted.
-  let path = panel === "play" || panel === "replay" ? [] : getPath(trajectory.steps);
-  if (difference)
-    path = [selectedState!, comparedState!].flatMap((start) => traceExperiment(machine, start, difference));
+  const { path, pathName } = getHighlightedPath(workbench, difference);
 
   const openPanel = (newPanel: Panel) => {
-    if (newPanel === "play" && difference) return setView(getExperimentView(actions, selectedState!, difference));
+    if (newPanel === "play" && difference)
+      return setView(getExperimentView(actions, first!, difference, [first!, second!]));
+    if (newPanel === "differ" && playedPair) return setView({ panel: newPanel, state: first, comparedState: second });
     // Play starts in the same state as the plan, and the panels about one state keep the current selection.
     const playFromPlan = newPanel === "play" &&
       panel === "plan" && { playStart: view.planStart, playedActions: [], suggestedActions: [] };
@@ -112,14 +155,15 @@ function LoadedWorkbench(props: LoadedProps) {
   return (
     <WorkbenchContext value={workbench}>
       <div className="workbench">
-        <GraphCard path={path} groups={groups} />
+        <GraphCard path={path} pathName={pathName} groups={groups} />
         <div className="panels">
-          <SegmentedControl label="Panel" options={toOptions<Panel>(panelNames)} value={panel} onChange={openPanel} />
+          <PanelTabs panels={toOptions<Panel>(panelNames)} value={panel} onChange={openPanel} />
+          {panel === "usual" && <UsualPathPanel path={workbench.usualPath!} />}
           {panel === "state" && <StatePanel state={selectedState!} />}
           {panel === "differ" && <DifferencesPanel comparison={comparison} />}
           {panel === "differ" && <HeatmapCard result={props.result} />}
           {panel === "plan" && <PlanPanel />}
-          {panel === "play" && <PlayPanel />}
+          {panel === "play" && <PlayPanel experiment={playedPair && comparison.data?.difference} />}
           {panel === "replay" && <ReplayPanel />}
           {panel === "merge" && <MergePanel merges={merges} />}
           {panel === "log" && <ScoreLogPanel />}

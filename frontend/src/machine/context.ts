@@ -1,7 +1,7 @@
 /** The state that a machine's graph and its panels share. */
 
 import { createContext, use } from "react";
-import type { AnalysisJob, Machine, Metric, StateSummary } from "../api/types";
+import type { AnalysisJob, Machine, Metric, StateSummary, Transition } from "../api/types";
 import type { Trajectory } from "./useTrajectory";
 import { useView, type Panel, type View } from "./view";
 
@@ -12,6 +12,8 @@ interface WorkbenchState {
   states: StateSummary[];
   /** The state that is selected at first: the one that differs most from another with the same observation. */
   defaultState: number;
+  /** The most frequent steps from the start to the end, if the machine has episodes and no actions. */
+  usualPath: Transition[] | undefined;
   /** The rows of the map, if the environment is a maze. */
   maze: string[] | null;
   /** The actions in the machine's order. A process without actions has the single action null. */

@@ -1,7 +1,8 @@
 /** Trajectories through a machine: a plan, an episode that is played or replayed, or the rows of a log. */
 
-import type { Difference, Machine, Plan, StateSummary } from "../api/types";
-import { edgeKey } from "../graph/graph";
+import type { Difference, Machine, Plan, StateSummary, Transition } from "../api/types";
+import { formatStep } from "../format";
+import { edgeKey, impossibleEdgeKey, type ImpossibleStep } from "../graph/graph";
 import type { Panel, View } from "./view";
 
 /** The row and the column of a cell in a maze, if there is one. */
@@ -19,12 +20,18 @@ export interface TrajectoryStep {
   probability?: number | null;
   /** The posterior probability of `state`, for when the steps so far do not determine it. */
   certainty?: number | null;
+  /** Whether a log's episode begins here, or resumes after a gap, so that no transition led to this step. */
+  is_start?: boolean;
+  /** Whether the machine cannot explain the step. By default, that is so if its probability is 0. */
+  impossible?: boolean;
 }
 
 /** The source and the target of a transition. A null target is the end of the episode. */
 export type StatePair = [source: number, target: number | null];
 
 export const isStateCertain = ({ certainty }: TrajectoryStep) => (certainty ?? 1) === 1;
+
+const isImpossible = ({ impossible, probability }: TrajectoryStep) => impossible ?? probability === 0;
 
 /** Converts a plan to a trajectory. Each state is placed in the maze cell where it was most often seen. */
 export function planToSteps(plan: Plan, states: StateSummary[], endCell: MazeCell): TrajectoryStep[] {
@@ -38,13 +45,43 @@ export function planToSteps(plan: Plan, states: StateSummary[], endCell: MazeCel
  */
 export function getTransitionInto(steps: TrajectoryStep[], index: number): StatePair | undefined {
   const [previous, step] = [steps[index - 1], steps[index]];
-  if (!previous || !step || previous.state === null) return undefined;
-  return isStateCertain(previous) && step.probability !== 0 ? [previous.state, step.state] : undefined;
+  if (!previous || !step || previous.state === null || step.is_start) return undefined;
+  return isStateCertain(previous) && !isImpossible(step) ? [previous.state, step.state] : undefined;
+}
+
+/** Returns the step at `index` as an edge, if the machine cannot explain it. */
+export function getImpossibleStep(steps: TrajectoryStep[], index: number): ImpossibleStep | undefined {
+  const [source, step] = [steps[index - 1]?.state, steps[index]];
+  if (source == null || !step || step.is_start || !isImpossible(step)) return undefined;
+  return { source, target: step.state, label: formatStep(step) || "end" };
+}
+
+/** Returns the key of the edge that draws the step at `index`, whether or not that step is possible. */
+export function getStepEdgeKey(steps: TrajectoryStep[], index: number, groups: number[] | undefined) {
+  const [pair, impossible] = [getTransitionInto(steps, index), getImpossibleStep(steps, index)];
+  if (impossible) return toEdgeKey([impossible.source, impossible.target], groups, impossibleEdgeKey);
+  return pair && toEdgeKey(pair, groups);
 }
 
 /** Returns every transition that a trajectory followed. */
 export function getPath(steps: TrajectoryStep[]): StatePair[] {
   return steps.map((_, index) => getTransitionInto(steps, index)).filter((pair) => pair !== undefined);
+}
+
+/**
+ * Returns the path of a logged episode. A step from an uncertain state is included if the machine has that very
+ * transition between the likeliest states. `isWhole` is false if any other possible step had to be left out.
+ */
+export function traceLog({ transitions }: Machine, steps: TrajectoryStep[]) {
+  const outgoing = Map.groupBy(transitions, ({ source }) => source);
+  const pairs = steps.flatMap((step, index): (StatePair | null)[] => {
+    const source = steps[index - 1]?.state;
+    if (source == null || step.is_start || isImpossible(step)) return [];
+    const matches = (t: Transition) =>
+      t.target === step.state && t.action === step.action && t.observation === step.observation;
+    return [isStateCertain(steps[index - 1]!) || outgoing.get(source)?.some(matches) ? [source, step.state] : null];
+  });
+  return { path: pairs.filter((pair) => pair !== null), isWhole: !pairs.includes(null) };
 }
 
 /**
@@ -68,8 +105,8 @@ export function traceExperiment({ transitions }: Machine, start: number, { histo
 }
 
 /** Returns the key of the edge that draws a transition, given the representative of each state's group. */
-export function toEdgeKey([source, target]: StatePair, groups: number[] | undefined): string {
-  return edgeKey(groups?.[source] ?? source, target === null ? null : (groups?.[target] ?? target));
+export function toEdgeKey([source, target]: StatePair, groups: number[] | undefined, makeKey = edgeKey): string {
+  return makeKey(groups?.[source] ?? source, target === null ? null : (groups?.[target] ?? target));
 }
 
 /** Returns the index of the current step in a panel's trajectory, or -1 if there is none. */

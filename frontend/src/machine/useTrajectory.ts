@@ -1,4 +1,4 @@
-import { useLogRows } from "../api/datasets";
+import { useLogSteps } from "../api/datasets";
 import { usePlan, usePlayedEpisode } from "../api/machines";
 import { useRecordedEpisodes } from "../api/runs";
 import type { MachineResult, StateSummary } from "../api/types";
@@ -36,18 +36,20 @@ export function useTrajectory({ runId, panel, view, states, actions, result }: O
   const recordings = useRecordedEpisodes(runId, panel === "replay");
   const hasGenerator = result?.verdict.advice?.use === "generator";
   const logQuery = { dataset: view.datasetId, model: hasGenerator ? view.logModel : "machine" };
-  const logRows = useLogRows(runId, logQuery, panel === "log" ? view.logRow : null);
+  const logRow = panel === "log" ? view.logRow : null;
+  const logSteps = useLogSteps(runId, logQuery, logRow);
+  // The hidden states of a generator are not the states of the machine, so the graph always follows the machine.
+  const machineSteps = useLogSteps(runId, { ...logQuery, model: "machine" }, logRow);
 
   let steps: TrajectoryStep[] | undefined;
   if (panel === "play") steps = play.data?.steps;
   else if (panel === "replay") steps = recordings.data?.episodes[view.episode]?.steps;
-  // The hidden states of a generator are not the states of the machine, so they cannot be drawn on its graph.
-  else if (panel === "log" && logQuery.model === "machine") steps = logRows.data;
+  else if (panel === "log") steps = machineSteps.data?.steps;
   else if (needsPlan && plan.data) steps = planToSteps(plan.data, states, result?.maze?.end);
   steps ??= [];
-  const logPosition = view.step ?? logRows.data?.findIndex(({ at }) => at === view.logRow) ?? -1;
+  const logPosition = view.step ?? logSteps.data?.chosen ?? -1;
   const position = panel === "log" ? logPosition : getPosition(panel, view, steps);
-  return { steps, position, plan, play, recordings, hasGenerator, logQuery, logRows };
+  return { steps, position, plan, play, recordings, hasGenerator, logQuery, logSteps };
 }
 
 export type Trajectory = ReturnType<typeof useTrajectory>;

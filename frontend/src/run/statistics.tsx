@@ -3,6 +3,7 @@
 import { useStatistics } from "../api/runs";
 import type { Statistic } from "../api/types";
 import { Loading } from "../components/Loading";
+import { Term } from "../components/Term";
 import { capitalise } from "../format";
 import { TextTable } from "../tables/DataTable";
 import { KeyValueTable } from "../tables/KeyValueTable";
@@ -26,7 +27,9 @@ export function SummaryTiles({ runId }: { runId: string }) {
     <dl className="tiles">
       {statistics.map(({ name, text, settings }) => (
         <div key={name}>
-          <dt>{name}</dt>
+          <dt>
+            <Term name={name} />
+          </dt>
           <dd className="tile-value">{text}</dd>
           <dd className="note">{settings}</dd>
         </div>

@@ -1,3 +1,4 @@
+import { Term } from "../components/Term";
 import { formatNumber } from "../format";
 
 export type KeyValueRow = [name: string, value: string | number | null | undefined];
@@ -10,7 +11,9 @@ export function KeyValueTable({ rows }: { rows: KeyValueRow[] }) {
       <tbody>
         {presentRows.map(([name, value]) => (
           <tr key={name}>
-            <th scope="row">{name}</th>
+            <th scope="row">
+              <Term name={name} />
+            </th>
             <td className="number wrap">{typeof value === "number" ? formatNumber(value) : value}</td>
           </tr>
         ))}

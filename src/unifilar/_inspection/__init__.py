@@ -10,6 +10,7 @@ from unifilar._inspection.examples import (
     build_episode_files,
     build_example_files,
 )
+from unifilar._inspection.generator_graph import GeneratorGraph, build_generator_graph
 from unifilar._inspection.heatmaps import Heatmap, compute_heatmap, heatmap_to_csv
 from unifilar._inspection.hidden_states.description import describe_hidden_states
 from unifilar._inspection.hidden_states.drawing import draw_state_graph
@@ -21,6 +22,7 @@ from unifilar._inspection.hidden_states.tables import (
 )
 from unifilar._inspection.hidden_states.view import HiddenStateView, build_state_view
 from unifilar._inspection.log_review import LabelledRow, LogReview, get_surrounding_rows, review_log
+from unifilar._inspection.log_steps import LogSteps, get_surrounding_steps
 from unifilar._inspection.model_equivalence import (
     Equivalence,
     compare_models,

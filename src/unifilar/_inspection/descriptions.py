@@ -1,7 +1,8 @@
 """Short descriptions of states, such as "junction, after cue up".
 
 A description gives the observation that enters the state, and then whatever distinguishes it from
-the other states that are entered with the same observation (its aliases).
+the other states that are entered with the same observation (its aliases). If the observation says
+little, the description gives what the state predicts.
 """
 
 from collections import Counter, OrderedDict
@@ -14,6 +15,8 @@ _MAX_SUFFIX_LENGTH = 4
 _MAX_NAME_LENGTH = 40
 # An observation that makes up this fraction of a state's arrivals describes it alone.
 _DOMINANT_FRACTION = 0.9
+# This precedes the most common of three or more observations, if none is dominant.
+_MIXED_PREFIX = "most often "
 
 
 def describe_states(machine: Machine, histories: Mapping[int, HistoryNode]) -> list[str]:
@@ -23,33 +26,50 @@ def describe_states(machine: Machine, histories: Mapping[int, HistoryNode]) -> l
     gives only the most common one.
     """
     observations, landmarks = describe_observations(machine), _Landmarks(machine)
-    descriptions = [""] * len(machine.states)
+    descriptions, forecasts = [""] * len(machine.states), _describe_forecasts(machine)
     for aliases in group_by(observations, observations.get).values():
         for qualifier, states in landmarks.split(aliases).items():
-            for state, text in _disambiguate(states, observations, histories).items():
+            for state, text in _disambiguate(states, observations, forecasts, histories).items():
                 descriptions[state] = text + qualifier
     return descriptions
+
+
+def _describe_forecasts(machine: Machine) -> dict[int, str]:
+    """Return a phrase such as "expects b (62%)" for each state of a machine without actions."""
+    forecasts = {}
+    for state, row in group_by(machine.transitions, lambda t: t.source).items():
+        if (best := max(row, key=lambda t: t.probability)).action is None:
+            name = "the end" if best.observation is None else _truncate(best.observation)
+            percent = min(round(100 * best.probability), 100 if best.probability == 1 else 99)
+            forecasts[state] = f"expects {name} ({percent}%)"
+    return forecasts
 
 
 def describe_observations(machine: Machine) -> dict[int, str]:
     """Return a phrase for the observations that enter each state, such as "mostly hall"."""
     arrivals = {state: Counter[str]() for state in range(len(machine.states))}
+    departures = Counter[int]()
     for start in machine.start:
         if start.observation is not None:
             arrivals[start.state].setdefault(start.observation, 0)
     for t in machine.transitions:
         if t.target is not None and t.observation is not None:
             arrivals[t.target][t.observation] += t.count
+        departures[t.source] += t.count
+    bare_starts = {start.state for start in machine.start if start.observation is None}
 
-    def describe(counts: Counter[str]) -> str:
+    def describe(state: int, counts: Counter[str]) -> str:
         names = [_truncate(name) for name, _ in counts.most_common(2)]
+        # A visit that no step led to is the start of an episode.
+        if counts and state in bare_starts and departures[state] > 2 * counts.total():
+            return "usually the start"
         if len(counts) > 1 and max(counts.values()) >= _DOMINANT_FRACTION * counts.total() > 0:
             return f"mostly {names[0]}"
         if len(counts) > 2:
-            return f"{names[0]} or {len(counts) - 1} others"
+            return f"{_MIXED_PREFIX}{names[0]}"
         return " or ".join(sorted(names)) or "the start"
 
-    return {state: describe(counts) for state, counts in arrivals.items()}
+    return {state: describe(state, counts) for state, counts in arrivals.items()}
 
 
 def _truncate(name: str) -> str:
@@ -57,13 +77,26 @@ def _truncate(name: str) -> str:
 
 
 def _disambiguate(
-    states: list[int], observations: Mapping[int, str], histories: Mapping[int, HistoryNode]
+    states: list[int],
+    observations: Mapping[int, str],
+    forecasts: Mapping[int, str],
+    histories: Mapping[int, HistoryNode],
 ) -> dict[int, str]:
-    """Describe aliased states by a unique suffix of their histories, or else by their lengths."""
+    """Describe aliased states by a unique suffix of their histories, or else by their forecasts.
+
+    States that even those do not tell apart are described by the lengths of their histories.
+    """
     texts = {state: observations[state] for state in states}
     reached = [state for state in states if state in histories] if len(states) > 1 else []
-    for state in reached:
-        texts[state] += f", usually first at step {histories[state].length}"
+    num_alike = Counter(map(forecasts.get, states))
+    for state in states:
+        is_vague = state in reached or texts[state].startswith(_MIXED_PREFIX)
+        if is_vague and state in forecasts and num_alike[forecasts[state]] == 1:
+            texts[state] += f", {forecasts[state]}"
+        elif state in reached and (length := histories[state].length):
+            texts[state] += f", usually first at step {length}"
+        elif state in reached:
+            texts[state] += ", at the start"
     # Shorter suffixes come later, so each state keeps its shortest unique one.
     for length in range(_MAX_SUFFIX_LENGTH, 1, -1):
         suffixes = {state: histories[state].last_observations(length) for state in reached}

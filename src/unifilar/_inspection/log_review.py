@@ -10,11 +10,12 @@ from unifilar._machines import (
     IS_UNEXPLAINED,
     Score,
     get_source_rows,
-    label_and_score,
     label_episodes,
+    label_scored_tokens,
+    score_source_tokens,
 )
 
-_MAX_SEGMENTS, _MAX_LISTED, _CONTEXT_ROWS = 400, 10, 100
+_MAX_SEGMENTS, CONTEXT_ROWS = 400, 100
 
 
 class LabelledRow(Record):
@@ -25,6 +26,8 @@ class LabelledRow(Record):
     episode: str | None
     row: int
     """The number of the row in the source file."""
+    position: int | None = None
+    """The place of the symbol within that row, from 1, if the row holds several."""
     time: str | None
     action: str | None
     observation: str | None
@@ -75,16 +78,24 @@ class LogReview(Record):
     stretches: list[LogSegment]
     """At most 400 segments of about equal length, which cover the log."""
     oddest: list[ScoredEpisode]
-    """The 10 episodes with the highest anomaly scores."""
+    """The episodes with the highest anomaly scores, among those that match the search."""
+    matches: int
+    """The number of scored episodes that match the search."""
     unexplained: list[LabelledRow]
-    """The first 10 rows that the model cannot explain."""
+    """The first rows that the model cannot explain."""
 
 
-def review_log(model: Transducer, log: RawEpisodes, false_alarms: float) -> LogReview:
-    """Label a log, and return its score with its most surprising segments, episodes and rows."""
+def review_log(
+    model: Transducer, log: RawEpisodes, false_alarms: float, search: str = "", limit: int = 10
+) -> LogReview:
+    """Label a log, and return its score with its most surprising segments, episodes and rows.
+
+    It lists up to `limit` unexplained rows, and as many of the episodes whose names contain
+    `search`, in any case.
+    """
     # The verdicts come first, so that any warning about the threshold is part of the score.
     verdicts = label_episodes(model, log, false_alarms).with_row_index("episode_index")
-    rows, score = _label_with_positions(model, log)
+    rows, score = label_with_positions(model, log, score_source_tokens(model, log))
     scored = rows.filter(pl.col("bits").is_not_null())
     worst = pl.col("at").sort_by("bits", descending=True, maintain_order=True).first()
     segment = (pl.int_range(pl.len()) * _MAX_SEGMENTS // pl.len()).alias("segment")
@@ -92,7 +103,9 @@ def review_log(model: Transducer, log: RawEpisodes, false_alarms: float) -> LogR
     segments = scored.group_by(segment, maintain_order=True).agg(worst, **summaries)
     worst_rows = scored.group_by("episode_index").agg(worst)
     episodes = verdicts.join(worst_rows, "episode_index", maintain_order="left")
-    episodes = episodes.sort("oddness", descending=True, maintain_order=True).head(_MAX_LISTED)
+    name = pl.col("episode").cast(pl.String).str.to_lowercase()
+    matches = episodes.filter(name.str.contains(search.lower(), literal=True))
+    episodes = matches.sort("oddness", descending=True, maintain_order=True).head(limit)
 
     def get_row(index: int) -> LabelledRow:
         return LabelledRow(**rows.row(index, named=True))
@@ -105,28 +118,36 @@ def review_log(model: Transducer, log: RawEpisodes, false_alarms: float) -> LogR
         unfinished=int(verdicts["unfinished"].sum()),
         stretches=[LogSegment(**row, worst=get_row(row["at"])) for row in segments.to_dicts()],
         oddest=[ScoredEpisode(**row, worst=get_row(row["at"])) for row in episodes.to_dicts()],
-        unexplained=list(map(get_row, rows.filter(IS_UNEXPLAINED)["at"].head(_MAX_LISTED))),
+        matches=len(matches),
+        unexplained=list(map(get_row, rows.filter(IS_UNEXPLAINED)["at"].head(limit))),
     )
 
 
 def get_surrounding_rows(model: Transducer, log: RawEpisodes, at: int) -> list[LabelledRow]:
     """Return the labelled rows of the same episode around row `at`, in chronological order."""
-    rows, _ = _label_with_positions(model, log)
-    if not 0 <= at < len(rows):
-        raise InputError(f"The log's labels run from 0 to {len(rows) - 1}, not to {at}.")
+    rows, _ = label_with_positions(model, log, score_source_tokens(model, log))
+    check_row_index(rows, at)
     episode = rows.filter(pl.col("episode_index") == rows["episode_index"][at]).sort("order", "at")
     centre = (episode["at"] == at).arg_true()[0]
-    window = episode[max(0, centre - _CONTEXT_ROWS) : centre + _CONTEXT_ROWS + 1]
+    window = episode[max(0, centre - CONTEXT_ROWS) : centre + CONTEXT_ROWS + 1]
     return [LabelledRow(**row) for row in window.to_dicts()]
 
 
-def _label_with_positions(model: Transducer, log: RawEpisodes) -> tuple[pl.DataFrame, Score]:
-    """Return the log's labels and its score, with four more columns in the labels.
+def check_row_index(rows: pl.DataFrame, at: int) -> None:
+    """Raise `InputError` unless the labels have a row with this index."""
+    if not 0 <= at < len(rows):
+        raise InputError(f"The log's labels run from 0 to {len(rows) - 1}, not to {at}.")
 
-    These are the row's index ("at"), its "episode_index", a key that sorts rows chronologically
-    ("order"), and its capped surprise ("bits").
+
+def label_with_positions(
+    model: Transducer, log: RawEpisodes, tokens: pl.DataFrame
+) -> tuple[pl.DataFrame, Score]:
+    """Return the labels and the score of a log's scored tokens, with five more columns.
+
+    These are the row's index ("at"), its "episode_index", its "position" in a line of several
+    symbols, a key that sorts rows chronologically ("order"), and its capped surprise ("bits").
     """
-    labels, score = label_and_score(model, log)
+    labels, score = label_scored_tokens(model, log, tokens)
     source, order = get_source_rows(log), np.full(len(labels), np.inf)
     # An action comes just before the observation of the same token.
     for rows, offset in ((source.action_rows, 0.5), (source.observation_rows, 0)):
@@ -142,6 +163,7 @@ def _label_with_positions(model: Transducer, log: RawEpisodes) -> tuple[pl.DataF
     return labels.with_row_index("at").with_columns(
         pl.col("episode").cast(pl.String),
         episode_index=pl.Series(source.row_episodes).cast(pl.UInt32, strict=False),
+        position=pl.when(pl.col("row").is_duplicated()).then(pl.col("row").cum_count().over("row")),
         order=pl.Series(order),
         bits=pl.when(IS_UNEXPLAINED).then(IMPOSSIBLE_BITS).otherwise(bits),
     ), score

@@ -37,7 +37,7 @@ def summarise_states(description: HiddenStates) -> Iterator[str]:
 def format_density_losses(densities: DensityLosses) -> Iterator[FigureRow]:
     """Yield the held-out losses of a recommended generator of measurements, and of its rivals."""
     note = _UNIT_NOTE.format(format_count(densities.steps, "held-out step"))
-    note += " Each rival is paired with the generator step by step, with a 95% interval."
+    note += " Each rival is paired with the generator by step. Brackets hold 95% intervals."
     name = f"The generator ({format_count(densities.states, 'state')}, fitted without those steps)"
     yield name, densities.generator, f"{densities.generator:z.4f}", note
     for rival in densities.rivals:

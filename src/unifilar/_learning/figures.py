@@ -255,7 +255,7 @@ def _format_losses(result: Result) -> Iterator[FigureRow]:
     held_out = result.verdict.held_out
     note = f"Losses are in bits per step, on {format_count(held_out.steps, 'held-out step')}."
     if held_out.rivals:
-        note += " Each baseline is paired with the machine step by step, with a 95% interval."
+        note += " Each baseline is paired with the machine by step. Brackets hold 95% intervals."
 
     def make_row(name: str, loss: float, comparison: str = "") -> FigureRow:
         return name[0].upper() + name[1:], loss, f"{loss:z.4f}{comparison}", note
@@ -319,7 +319,8 @@ def _format_bounds(result: Result) -> Iterator[FigureRow]:
     note = (
         f"These are estimates at γ = {result.discount:g}, and not guarantees. They rest on the "
         f"worst held-out errors, which are {bounds.reward_error:.3g} in reward and "
-        f"{bounds.transition_error:.3g} in the next state."
+        f"{bounds.transition_error:.3g} in the next state. The theorems are those of Zhang et al. "
+        "(2019), “Learning Causal State Representations of Partially Observable Environments”."
     )
     for name, bound in {
         "Distance within a state (Theorem 3)": bounds.bisimulation,

@@ -28,6 +28,7 @@ from unifilar._machines.emissions.tracking import make_tracker
 from unifilar._machines.exports.fonts import Fonts, select_fonts
 from unifilar._machines.exports.formats import EXPORT_FORMATS, ExportName, infer_export_format
 from unifilar._machines.exports.graphs import escape_dot, render_html
+from unifilar._machines.exports.screen import ScreenFormat, ScreenPicture, export_picture
 from unifilar._machines.grouping import group_by
 from unifilar._machines.inference.filters import (
     IMPOSSIBLE_BITS,
@@ -90,7 +91,9 @@ from unifilar._machines.monitoring.labels import (
     get_source_rows,
     label_and_score,
     label_log,
+    label_scored_tokens,
     score_log,
+    score_source_tokens,
 )
 from unifilar._machines.monitoring.log_reader import read_log_for_model
 from unifilar._machines.monitoring.series_encoding import SeriesEncoder

@@ -13,6 +13,7 @@ import { MAX_NAME_LINE_LENGTH } from "../../graph/text";
 import { useLayout } from "../../graph/useLayout";
 import { DataTable, type Columns } from "../../tables/DataTable";
 import { useThemeColour } from "../../theme";
+import { GeneratorDistancesCard } from "../generator/GeneratorDistancesCard";
 
 // A larger graph has no room for names and labels, which its tooltips then give.
 const MAX_NAMED_STATES = 8;
@@ -41,6 +42,14 @@ export function HiddenStates({ runId }: { runId: string }) {
           {view.is_graph_aside && graph}
         </div>
       </div>
+      {view.dwells.length > 1 && (
+        <GeneratorDistancesCard
+          runId={runId}
+          numStates={view.dwells.length}
+          selected={selected}
+          onSelect={setSelected}
+        />
+      )}
     </div>
   );
 }
@@ -111,6 +120,7 @@ function StateGraphCard({ view, selected, onSelect }: Props & { onSelect: (state
       <MachineGraph
         {...layout}
         colours={view.colours}
+        caption={view.graph_note}
         highlights={{ selected: selected ?? undefined }}
         getTooltip={getTooltip}
         onSelect={onSelect}

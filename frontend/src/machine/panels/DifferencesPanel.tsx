@@ -3,6 +3,7 @@ import type { StateComparison } from "../../api/types";
 import { Card } from "../../components/Card";
 import { Loading } from "../../components/Loading";
 import { formatShort, formatValue } from "../../format";
+import { CAUSAL_STATES_PAPER } from "../../glossary";
 import { KeyValueTable } from "../../tables/KeyValueTable";
 import { useWorkbench } from "../context";
 import { DifferenceView } from "../DifferenceView";
@@ -41,7 +42,10 @@ function ComparisonDetails({ comparison }: { comparison: StateComparison }) {
           <DifferenceView difference={difference} names={[`State ${selectedState}`, `State ${comparedState}`]} />
           <p className="row filters">
             {[selectedState!, comparedState!].map((state) => (
-              <button key={state} onClick={() => setView(getExperimentView(actions, state, difference))}>
+              <button
+                key={state}
+                onClick={() => setView(getExperimentView(actions, state, difference, [selectedState!, comparedState!]))}
+              >
                 Try it from {state}
               </button>
             ))}
@@ -59,9 +63,12 @@ function ComparisonDetails({ comparison }: { comparison: StateComparison }) {
         <KeyValueTable
           rows={[
             ["Value gap", gapText],
-            ["Upper bound (Theorem 2)", boundText],
+            ["Upper bound on the gap", boundText],
           ]}
         />
+      )}
+      {hasRewards && (
+        <p className="note">The bound is Theorem 2 of {CAUSAL_STATES_PAPER}, who take it from Ferns et al. (2011).</p>
       )}
     </>
   );

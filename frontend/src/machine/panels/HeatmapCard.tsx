@@ -1,40 +1,15 @@
-import type { Data, Layout, PlotDatum, Shape } from "plotly.js";
-import { useMemo } from "react";
 import { useHeatmap } from "../../api/machines";
-import type { Heatmap, MachineResult, Metric } from "../../api/types";
+import type { MachineResult } from "../../api/types";
 import { Card } from "../../components/Card";
 import { Loading } from "../../components/Loading";
-import { axisLayout, Plot } from "../../figures/Plot";
 import { toSentence } from "../../format";
-import { COLOURS } from "../../theme";
-import { apiUrl } from "../../urls";
 import { useWorkbench } from "../context";
+import { HEATMAP_HEIGHT, HeatmapPlot, METRIC_NOTES } from "../HeatmapPlot";
 import { AnalysisPrompt, MetricSelect } from "./distanceControls";
-
-const HEIGHT = 380;
-const METRIC_NOTES: Record<Metric, string> = {
-  reward: "The reward metric measures how much two states differ in their present and future rewards (Definition 7).",
-  predictive:
-    "The predictive metric measures how much the predictions of two states differ. It is 0 only if they are equivalent.",
-};
-const MAX_FULLY_TICKED_STATES = 40;
-// The margins are fixed, because Plotly draws the whole heatmap twice to fit them to the labels.
-const MARGIN = { l: 50, r: 70, t: 24, b: 60 };
-const AXIS = { type: "category", automargin: false, constrain: "domain", showgrid: false, ticks: "" } as const;
-// The colour scale is viridis, except that a thin band at the bottom is transparent, which leaves zeros blank.
-const BLANK_FRACTION = 0.002;
-const COLOUR_SCALE: [number, string][] = [
-  [0, "rgba(68,1,84,0)"],
-  [BLANK_FRACTION, "#440154"],
-  [0.25, "#3b528b"],
-  [0.5, "#21918c"],
-  [0.75, "#5ec962"],
-  [1, "#fde725"],
-];
 
 /** Shows the bisimulation distance between every pair of states. */
 export function HeatmapCard({ result }: { result: MachineResult | undefined }) {
-  const { runId, metricQuery, hasDistances } = useWorkbench();
+  const { runId, states, selectedState, comparedState, metricQuery, hasDistances, setView } = useWorkbench();
   const omissionReason = result?.omitted[`bisimulation_${metricQuery.metric}`];
   // A run stores the heatmap for its own discount, so that one needs no analysis job.
   const isStored = result && !result.omitted.heatmaps && (metricQuery.discount ?? result.discount) === result.discount;
@@ -45,78 +20,18 @@ export function HeatmapCard({ result }: { result: MachineResult | undefined }) {
     <Card title="Bisimulation distances" note={note} controls={<MetricSelect />}>
       {omissionReason && <p className="empty">{toSentence(omissionReason)}</p>}
       {!omissionReason && !isAvailable && <AnalysisPrompt />}
-      {isAvailable && (heatmap ? <HeatmapPlot heatmap={heatmap} /> : <Loading error={error} height={HEIGHT} />)}
+      {isAvailable && !heatmap && <Loading error={error} height={HEATMAP_HEIGHT} />}
+      {isAvailable && heatmap && (
+        <HeatmapPlot
+          runId={runId}
+          model="machine"
+          heatmap={heatmap}
+          numStates={states.length}
+          row={selectedState}
+          column={comparedState}
+          onSelect={(state, other) => setView({ state, comparedState: state === other ? null : other })}
+        />
+      )}
     </Card>
-  );
-}
-
-/** Returns the Plotly trace, with colours that span the positive distances. It returns no trace if all are 0. */
-function buildTraces({ states, distances }: Heatmap): Data[] {
-  let minPositive = Infinity;
-  let max = 0;
-  for (const row of distances) {
-    for (const distance of row) {
-      if (distance > 0 && distance < minPositive) minPositive = distance;
-      if (distance > max) max = distance;
-    }
-  }
-  if (max === 0) return [];
-  const names = states.map(String);
-  const zmin = Math.max(0, minPositive - 2 * BLANK_FRACTION * (max - minPositive || max));
-  const colours = { zmin, zmax: max, colorscale: COLOUR_SCALE, colorbar: { thickness: 12, outlinewidth: 0 } };
-  const hovertemplate = "States %{y} and %{x}: %{z:.6f}<extra></extra>";
-  return [{ type: "heatmap", x: names, y: names, z: distances, hovertemplate, ...colours }];
-}
-
-/** Returns the Plotly layout, which outlines the row of one state and the column of another. */
-function buildLayout({ states }: Heatmap, rowState: number | null, columnState: number | null): Partial<Layout> {
-  const [row, column] = [states.indexOf(rowState ?? NaN), states.indexOf(columnState ?? NaN)];
-  const end = states.length - 0.5;
-  const line = { color: COLOURS.orange, width: 2 };
-  const shapes: Partial<Shape>[] = [];
-  if (row >= 0) shapes.push({ type: "rect", x0: -0.5, x1: end, y0: row - 0.5, y1: row + 0.5, line });
-  if (column >= 0)
-    shapes.push({
-      type: "rect",
-      x0: column - 0.5,
-      x1: column + 0.5,
-      y0: -0.5,
-      y1: end,
-      line: { ...line, dash: "dot" },
-    });
-  const axis = { ...AXIS, nticks: states.length > MAX_FULLY_TICKED_STATES ? 10 : 0 };
-  const axes = axisLayout(
-    "State",
-    "State",
-    { ...axis, range: [-0.5, end] },
-    { ...axis, range: [end, -0.5], scaleanchor: "x" },
-  );
-  return { ...axes, margin: MARGIN, shapes };
-}
-
-function HeatmapPlot({ heatmap }: { heatmap: Heatmap }) {
-  const { runId, states, selectedState, comparedState, setView } = useWorkbench();
-  const data = useMemo(() => buildTraces(heatmap), [heatmap]);
-  const layout = useMemo(
-    () => buildLayout(heatmap, selectedState, comparedState),
-    [heatmap, selectedState, comparedState],
-  );
-  const isPartial = heatmap.states.length < states.length;
-  if (data.length === 0) {
-    const scope = isPartial ? "two of the most visited states" : "two states";
-    return <p className="empty">Every distance is 0, so this metric distinguishes no {scope}.</p>;
-  }
-  const note = isPartial
-    ? `Only the ${heatmap.states.length} most visited states are shown. Each distance is a lower bound, because it ignores the other states.`
-    : `Blank cells are 0 or close to it. The distances in the learned machine are accurate to ${Math.max(heatmap.error, 1e-6).toExponential(0)}.`;
-  const csvUrl = apiUrl(`/runs/${runId}/bisimulation.csv?metric=${heatmap.metric}&discount=${heatmap.discount}`);
-  const selectPair = ({ x, y }: PlotDatum) => setView({ state: Number(y), comparedState: x === y ? null : Number(x) });
-  return (
-    <>
-      <Plot height={HEIGHT} data={data} layout={layout} onClick={selectPair} />
-      <p className="note">
-        {note} <a href={csvUrl}>Download as CSV</a>
-      </p>
-    </>
   );
 }

@@ -84,12 +84,16 @@ function describePlan({ method, steps, states, reward, probability, value }: Pla
     method === "dijkstra"
       ? "Dijkstra assumes that it can choose a random outcome, so it is only safe in deterministic systems."
       : "This is the policy's most probable trajectory.";
-  const valueName = hasGoal ? "probability of reaching the goal" : "return";
   const model = method === "point_based" ? "generator" : "machine";
   return joinSentences(
     `${PLANNER_NAMES[method]} takes ${formatCount(steps.length, "step")} from state ${states[0]}, for a total reward of ${formatShort(reward)}.`,
     probability < 1 && `Every step goes as planned with probability ${formatProbability(probability)}. ${caveat}`,
+    hasGoal && probability === 1 && "In the machine, it always arrives.",
     value !== null &&
-      `Its discounted ${valueName} in the ${model} is ${formatValue(value)}, at γ = ${discount} with no step limit.`,
+      hasGoal &&
+      `The planner scores it ${formatValue(value)}. That is not its chance of arriving, because each step of delay multiplies the score by γ = ${discount}.`,
+    value !== null &&
+      !hasGoal &&
+      `Its discounted return in the ${model} is ${formatValue(value)}, at γ = ${discount} with no step limit.`,
   );
 }

@@ -1,9 +1,11 @@
 import type { KeyboardEvent } from "react";
+import type { Difference } from "../../api/types";
 import { Card } from "../../components/Card";
 import { Loading } from "../../components/Loading";
 import { formatShort, joinSentences } from "../../format";
 import { sum } from "../../math";
 import { useWorkbench } from "../context";
+import { describeWhatToWatch } from "../DifferenceView";
 import { HistorySteps } from "../HistorySteps";
 import type { Trajectory } from "../useTrajectory";
 import type { View } from "../view";
@@ -23,10 +25,12 @@ type PlayedEpisode = NonNullable<Trajectory["play"]["data"]>;
 const focusElement = (element: HTMLElement | null) => element?.focus({ preventScroll: true });
 
 /** Lets the user take actions, by mouse or by keyboard, while the graph follows the state. */
-export function PlayPanel() {
-  const { data: episode, error, isPlaceholderData } = useWorkbench().trajectory.play;
+export function PlayPanel({ experiment }: { experiment: Difference | null | undefined }) {
+  const { trajectory, view } = useWorkbench();
+  const { data: episode, error, isPlaceholderData } = trajectory.play;
   return (
     <Card title="Play">
+      {experiment && <p className="watch-for wrap">{describeWhatToWatch(experiment, view.experimentPair)}</p>}
       {episode && !error ? <PlayArea episode={episode} isStale={isPlaceholderData} /> : <Loading error={error} />}
     </Card>
   );

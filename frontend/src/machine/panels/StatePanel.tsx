@@ -32,13 +32,13 @@ export function StatePanel({ state }: { state: number }) {
         <div aria-busy={isPlaceholderData}>
           <EditableName key={detail.id} {...detail} />
           <StateStats {...detail} />
+          <StateMaze />
           <PredictionsTable {...detail} />
           <CommonHistory {...detail} />
           <ExampleFrames {...detail} />
           <ExampleHistories {...detail} />
         </div>
       )}
-      <StateMaze />
     </Card>
   );
 }
@@ -122,28 +122,29 @@ function PredictionsTable({ predictions }: StateDetail) {
   );
   return (
     <ScrollArea limitHeight>
-      <table aria-label="Predictions">
+      <table aria-label="Predictions" className="predictions">
         <thead>
           <tr>
-            {hasActions && <th>Action</th>}
             <th>Observation</th>
             {hasRewards && <th className="number">Reward</th>}
-            <th className="number">Probability</th>
+            <th className="number">Chance</th>
             <th className="number">Count</th>
             <th>To</th>
           </tr>
         </thead>
         {predictions.map(({ action, value, outcomes }) => {
           const actionHeader = hasActions && (
-            <th scope="rowgroup" rowSpan={outcomes.length || 1} className="wrap action">
-              {action} {value !== null && <small>Q = {formatValue(value)}</small>}
-            </th>
+            <tr>
+              <th scope="rowgroup" colSpan={hasRewards ? 5 : 4} className="wrap action">
+                {action} {value !== null && <small>Q = {formatValue(value)}</small>}
+              </th>
+            </tr>
           );
           return (
             <tbody key={action}>
+              {actionHeader}
               {outcomes.length === 0 && (
                 <tr>
-                  {actionHeader}
                   <td colSpan={hasRewards ? 5 : 4} className="muted">
                     The data has no such step.
                   </td>
@@ -151,12 +152,11 @@ function PredictionsTable({ predictions }: StateDetail) {
               )}
               {outcomes.map(({ observation, reward, probability, interval, count, target }, index) => (
                 <tr key={index}>
-                  {index === 0 && actionHeader}
                   <td className="wrap">{observation ?? "stop"}</td>
                   {hasRewards && <td className="number">{formatShort(reward)}</td>}
                   <td className="number">
                     {formatProbability(probability)}{" "}
-                    {interval && <small title="95% interval">({interval.map(formatProbability).join("–")})</small>}
+                    {interval && <small title="95% interval">{interval.map(formatProbability).join("–")}</small>}
                   </td>
                   <td className="number">{formatNumber(count)}</td>
                   <td>{target === null ? "end" : renderTarget(target)}</td>

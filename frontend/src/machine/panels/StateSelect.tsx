@@ -1,5 +1,5 @@
 import { Select, TextInput } from "../../components/inputs";
-import { truncateMiddle } from "../../format";
+import { shortenDescription } from "../../format";
 import { clamp } from "../../math";
 import { getStateName, useWorkbench } from "../context";
 
@@ -33,7 +33,9 @@ export function StateSelect({ placeholder, ...props }: Props) {
       />
     );
   }
-  const options = states.map((state) => [state.id, `${state.id}: ${truncateMiddle(getStateName(state), 40)}`] as const);
+  const options = states.map(
+    (state) => [state.id, `${state.id}: ${shortenDescription(getStateName(state), 40)}`] as const,
+  );
   return (
     <Select className="state-select" options={placeholder ? [[null, placeholder], ...options] : options} {...props} />
   );

@@ -7,13 +7,14 @@ import { Select, toOptions } from "../../components/inputs";
 import { toSentence } from "../../format";
 import { useWorkbench } from "../context";
 
+export const METRIC_OPTIONS = toOptions({ reward: "Reward metric", predictive: "Predictive metric" });
+
 export function MetricSelect() {
   const { metricQuery, setView } = useWorkbench();
-  const options = toOptions({ reward: "Reward metric", predictive: "Predictive metric" });
   return (
     <Select
       label="Metric"
-      options={options}
+      options={METRIC_OPTIONS}
       value={metricQuery.metric}
       onChange={(metric) => setView({ metric, mergeLevel: 0 })}
     />

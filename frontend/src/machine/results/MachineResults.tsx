@@ -3,18 +3,18 @@ import { useStatistics } from "../../api/runs";
 import type { MachineResult, MachineSpec, Run, RunOf, Statistic } from "../../api/types";
 import { Banner, Notices } from "../../components/Banner";
 import { Card } from "../../components/Card";
-import { LinkButton } from "../../components/inputs";
 import { Loading } from "../../components/Loading";
 import { capitalise } from "../../format";
 import { PolicyCard } from "../../policy/PolicyCard";
 import { CurveCards } from "../../run/CurveCards";
 import { StatisticList, SummaryTiles } from "../../run/statistics";
 import { VERDICTS } from "../../run/verdicts";
+import { GeneratorSection } from "../generator/GeneratorSection";
 import { HiddenPlanCard } from "../hidden/HiddenPlanCard";
 import { HiddenStates } from "../hidden/HiddenStates";
 import { TransitionsTable } from "../TransitionsTable";
 import { Workbench } from "../Workbench";
-import { GeneratorCard } from "./GeneratorCard";
+import { NextStep } from "./NextStep";
 import { PreliminaryMachineCard } from "./PreliminaryMachineCard";
 
 const STATISTIC_GROUPS = ["returns", "densities", "measures", "bounds"] as const;
@@ -59,33 +59,30 @@ export function MachineResults({ run }: { run: RunOf<MachineSpec, MachineResult>
       <Workbench runId={id} result={result} />
       {statistics && <SummaryTiles runId={id} />}
       <PolicyCard runId={id} result={result} />
+      {advice?.use === "generator" && <GeneratorSection runId={id} advice={advice} />}
       {statistics && <StatisticCards verdict={result.verdict} statistics={statistics.figures} />}
-      <div id="generator">{advice?.use === "generator" && <GeneratorCard runId={id} advice={advice} />}</div>
       <CurveCards run={run} />
     </>
   );
 }
 
 function VerdictBanner({ result, text }: { result: MachineResult; text: string | null }) {
-  const { outcome, advice } = result.verdict;
+  const { outcome } = result.verdict;
   const warnings = result.verdict.warnings.map(({ message }) => message);
   const notes = result.reading?.notes ?? [];
   const numNotices = warnings.length + notes.length;
-  const heading = [warnings.length > 0 && "warnings", notes.length > 0 && "notes on how the log was read"];
-  const showGenerator = () => document.getElementById("generator")?.scrollIntoView();
+  const heading = [warnings.length > 0 && "warnings", notes.length > 0 && "notes on the reading"];
   return (
     <Banner tone={VERDICTS[outcome].tone} className="verdict" role={undefined} title={text ?? undefined}>
-      {advice?.use === "generator" && !result.hidden_states && outcome !== "failed" && (
-        <>
-          To predict, use <LinkButton onClick={showGenerator}>the generator</LinkButton>.
-        </>
-      )}
-      {numNotices > 0 && (
-        <details open={outcome === "failed" || numNotices <= MAX_EXPANDED_NOTICES}>
-          <summary>{capitalise(heading.filter(Boolean).join(", and "))}</summary>
-          <Notices notes={notes} warnings={warnings} />
-        </details>
-      )}
+      <div className="verdict-footer">
+        <NextStep result={result} />
+        {numNotices > 0 && (
+          <details open={outcome === "failed" || numNotices <= MAX_EXPANDED_NOTICES}>
+            <summary>{capitalise(heading.filter(Boolean).join(", and "))}</summary>
+            <Notices notes={notes} warnings={warnings} />
+          </details>
+        )}
+      </div>
     </Banner>
   );
 }

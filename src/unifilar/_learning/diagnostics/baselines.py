@@ -41,9 +41,13 @@ class BaselineScore(Record):
     )
 
     def format_gap(self) -> str:
-        """Return the text that follows its loss, such as " (worse by 0.0120 ± 0.0031)"."""
-        side, (low, high) = "better" if self.gap > 0 else "worse", self.interval
-        return f" ({side} by {abs(self.gap):.4f} ± {(high - low) / 2:.4f})"
+        """Return the text that follows its loss, such as " (worse by 0.0120 [0.0089, 0.0151])".
+
+        The brackets hold the 95% interval, since "±" stands for a standard error elsewhere.
+        """
+        side, sign = ("better", 1) if self.gap > 0 else ("worse", -1)
+        low, high = sorted(sign * bound for bound in self.interval)
+        return f" ({side} by {abs(self.gap):.4f} [{low:z.4f}, {high:z.4f}])"
 
 
 def is_significant_gap(gap: float, error: float, steps: int) -> bool:

@@ -47,19 +47,23 @@ def render_image(layout: FigureLayout, format: str, fonts: Fonts) -> bytes:
 
         for edge in layout.edges:
             curve = Path(edge.curve, [Path.MOVETO, *[Path.CURVE4] * (len(edge.curve) - 1)])
-            axes.add_patch(PathPatch(curve, fill=False, color=_GREY, linewidth=edge.width * scale))
-            axes.add_patch(Polygon(edge.arrowhead(), color=_GREY, linewidth=0))
+            colour, dashes = edge.colour or _GREY, "--" if edge.dashed else "-"
+            line = PathPatch(curve, fill=False, color=colour, linestyle=dashes)
+            axes.add_patch(line).set_linewidth(edge.width * scale)
+            axes.add_patch(Polygon(edge.arrowhead(), color=colour, linewidth=0))
             draw_text(edge.label_centre, edge.lines, _DARK, FONT_SIZE * scale)
-        for (x, y), (w, h), lines, kind in layout.nodes:
-            fill, outline = (_DARK, _DARK) if kind == "end" else (_PALE_BLUE, _BLUE)
+        for (x, y), (w, h), lines, kind, colours in layout.nodes:
+            fill, outline = colours or ((_DARK, _DARK) if kind == "end" else (_PALE_BLUE, _BLUE))
             # A start state has a second outline inside the first.
             for inset in (0, 2) if kind == "start" else (0,):
                 corner = x - w / 2 + inset, y - h / 2 + inset
-                style = f"round,pad=0,rounding_size={10 - inset}"
+                style = f"round,pad=0,rounding_size={min(10, h / 2) - inset}"
                 box = FancyBboxPatch(corner, w - 2 * inset, h - 2 * inset, boxstyle=style)
                 box.set(facecolor=fill, edgecolor=outline, linewidth=0.8 * scale)
                 axes.add_patch(box)
             draw_text((x, y), lines, "white" if kind == "end" else _DARK, FONT_SIZE * scale)
+        for item in layout.texts:
+            draw_text(item.centre, [item.text], item.colour, item.size * scale)
         draw_text((width / 2, -(caption_height / 2 + 2) / scale), caption, _DARK, _CAPTION_SIZE)
         content = io.BytesIO()
         figure.savefig(content, format=format, dpi=_DPI, metadata=_METADATA[format])

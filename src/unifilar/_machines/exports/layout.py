@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from unifilar._core import InputError, compute_layouts
@@ -35,6 +36,8 @@ class PlacedNode(NamedTuple):
     lines: list[str]
     # This is "start" for a start state, "end" for the node after a termination, or "state".
     kind: str
+    # These are the colours of the inside and of the outline, if they are not those of the kind.
+    colours: tuple[str, str] | None = None
 
 
 class PlacedEdge(NamedTuple):
@@ -47,6 +50,8 @@ class PlacedEdge(NamedTuple):
     label_centre: Point
     lines: list[str]
     width: float
+    colour: str | None = None
+    dashed: bool = False
 
     def arrowhead(self) -> list[Point]:
         """Return the three corners of the arrowhead."""
@@ -54,6 +59,15 @@ class PlacedEdge(NamedTuple):
         spread = (1.8 + self.width / 2) / max(math.dist((x, y), self.tip), 1e-9)
         dx, dy = spread * (tip_y - y), spread * (x - tip_x)
         return [self.tip, (x + dx, y + dy), (x - dx, y - dy)]
+
+
+class PlacedText(NamedTuple):
+    """A line of text that has its own colour and font size."""
+
+    centre: Point
+    text: str
+    colour: str
+    size: float
 
 
 class FigureLayout(NamedTuple):
@@ -65,6 +79,7 @@ class FigureLayout(NamedTuple):
     nodes: list[PlacedNode]
     edges: list[PlacedEdge]
     caption: str
+    texts: Sequence[PlacedText] = ()
 
 
 def lay_out_figure(graph: Subgraph, share: float | None, fonts: Fonts) -> FigureLayout:
@@ -184,8 +199,11 @@ def _parse_point(text: str) -> Point:
 
 
 def _fit_scale(placed: Any) -> float:
-    """Return the factor, at most about 1, that makes a Graphviz layout fit the page."""
-    width, height = _parse_point(placed["bb"])
+    return fit_to_page(*_parse_point(placed["bb"]))
+
+
+def fit_to_page(width: float, height: float) -> float:
+    """Return the factor, at most about 1, that makes a figure of this size fit the page."""
     scale = min(_PAGE_WIDTH / width, _PAGE_HEIGHT / height)
     # If two layouts both fit, the small second term favours the one with more room to spare.
     return min(1.0, scale) + 1e-9 * scale

@@ -26,7 +26,7 @@ _LIGATURE = re.compile(r"([-,])(?=\1)")
 def format_tikz(layout: FigureLayout) -> str:
     """Return the figure as a `tikzpicture` environment."""
     scale, (figure_width, _) = layout.scale, layout.size
-    font = rf"\sffamily\fontsize{{{FONT_SIZE * scale:.1f}}}{{{LINE_HEIGHT * scale:.1f}}}\selectfont"
+    font = _format_font(FONT_SIZE * scale)
     lines = [
         rf"\begin{{tikzpicture}}[x={scale:.4f}bp, y={scale:.4f}bp, font={font}, align=center,",
         "  inner sep=0, state/.style={draw=blue!70!black, fill=blue!8,",
@@ -37,17 +37,38 @@ def format_tikz(layout: FigureLayout) -> str:
         first, *rest = map(_format_point, edge.curve)
         segments = zip(rest[::3], rest[1::3], rest[2::3], strict=True)
         curve = first + "".join(f" .. controls {a} and {b} .. {c}" for a, b, c in segments)
-        lines.append(rf"\draw[gray, line width={edge.width * scale:.2f}bp] {curve};")
-        lines.append(rf"\fill[gray] {' -- '.join(map(_format_point, edge.arrowhead()))} -- cycle;")
-        lines.append(_format_node("", edge.label_centre, edge.lines))
-    for centre, (width, height), text, kind in layout.nodes:
-        size = f"minimum width={width * scale:.1f}bp, minimum height={height * scale:.1f}bp"
-        lines.append(_format_node(f"[{kind}, {size}]", centre, text))
+        colour = f"color={_format_colour(edge.colour)}" if edge.colour else "gray"
+        style = f"{colour}, line width={edge.width * scale:.2f}bp{', dashed' * edge.dashed}"
+        lines.append(rf"\draw[{style}] {curve};")
+        corners = " -- ".join(map(_format_point, edge.arrowhead()))
+        lines.append(rf"\fill[{colour}] {corners} -- cycle;")
+        if edge.lines:
+            lines.append(_format_node("", edge.label_centre, edge.lines))
+    for centre, (width, height), text, kind, colours in layout.nodes:
+        style = f"minimum width={width * scale:.1f}bp, minimum height={height * scale:.1f}bp"
+        if colours:
+            fill, outline = map(_format_colour, colours)
+            radius = min(10, height / 2) * scale
+            style += f", fill={fill}, draw={outline}, rounded corners={radius:.1f}bp"
+        lines.append(_format_node(f"[{kind}, {style}]", centre, text))
+    for item in layout.texts:
+        style = f"[text={_format_colour(item.colour)}, font={_format_font(item.size * scale)}]"
+        lines.append(_format_node(style, item.centre, [item.text]))
     if layout.caption:
         text_width = max(250, figure_width * scale)
         style = rf"[below, font=\sffamily\scriptsize, text width={text_width:.0f}bp]"
         lines.append(_format_node(style, (figure_width / 2, -6), [layout.caption]))
     return "\n".join([*lines, r"\end{tikzpicture}", ""])
+
+
+def _format_font(size: float) -> str:
+    return rf"\sffamily\fontsize{{{size:.1f}}}{{{size * LINE_HEIGHT / FONT_SIZE:.1f}}}\selectfont"
+
+
+def _format_colour(colour: str) -> str:
+    """Convert "#rrggbb" to an expression of the xcolor package, which TikZ loads."""
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"{{rgb,255:red,{red};green,{green};blue,{blue}}}"
 
 
 def _format_point(point: Point) -> str:

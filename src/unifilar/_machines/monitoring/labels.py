@@ -66,14 +66,14 @@ def check_label_options(by: str, smooth: bool, beliefs: bool) -> None:
 
 def score_log(model: Transducer, log: RawEpisodes) -> Score:
     """Return the model's losses on a log."""
-    return _summarise_scores(log, _score_tokens(model, log))
+    return _summarise_scores(log, score_source_tokens(model, log))
 
 
 def label_log(
     model: Transducer, log: RawEpisodes, smooth: bool = False, beliefs: bool = False
 ) -> pl.DataFrame:
     """Return a label for each row or symbol of the log, in the log's own order."""
-    tokens = _score_tokens(model, log, smooth, beliefs)
+    tokens = score_source_tokens(model, log, smooth, beliefs)
     return add_waits_to_labels(model, log, _label_source_rows(log, tokens))
 
 
@@ -81,7 +81,13 @@ def label_and_score(
     model: Transducer, log: RawEpisodes, smooth: bool = False, beliefs: bool = False
 ) -> tuple[pl.DataFrame, Score]:
     """Return the results of `label_log` and `score_log`, from one pass over the log."""
-    tokens = _score_tokens(model, log, smooth, beliefs)
+    return label_scored_tokens(model, log, score_source_tokens(model, log, smooth, beliefs))
+
+
+def label_scored_tokens(
+    model: Transducer, log: RawEpisodes, tokens: pl.DataFrame
+) -> tuple[pl.DataFrame, Score]:
+    """Return the labels and the score of a log, given the frame from `score_source_tokens`."""
     labels = add_waits_to_labels(model, log, _label_source_rows(log, tokens))
     return labels, _summarise_scores(log, tokens)
 
@@ -91,7 +97,7 @@ def get_source_rows(log: RawEpisodes) -> SourceMap:
     return log.source_map or source_map_from_tokens(log.tokens)
 
 
-def _score_tokens(
+def score_source_tokens(
     model: Transducer, log: RawEpisodes, smooth: bool = False, beliefs: bool = False
 ) -> pl.DataFrame:
     """Return a frame with a row for each token, in the form that `join_labels` takes."""
@@ -106,7 +112,7 @@ def _score_tokens(
 
 
 def _summarise_scores(log: RawEpisodes, tokens: pl.DataFrame) -> Score:
-    """Aggregate the frame from `_score_tokens` into the score of the whole log."""
+    """Aggregate the frame from `score_source_tokens` into the score of the whole log."""
     steps = tokens.filter(~pl.col("is_start") & ~_IS_IGNORED)
     unexplained = tokens.filter(IS_UNEXPLAINED)
     surprises = steps["surprise"] if "surprise" in steps else -steps["probability"].log(2)
@@ -129,7 +135,7 @@ def _summarise_scores(log: RawEpisodes, tokens: pl.DataFrame) -> Score:
 
 
 def _label_source_rows(log: RawEpisodes, tokens: pl.DataFrame) -> pl.DataFrame:
-    """Turn the frame from `_score_tokens` into a frame with a row for each row of the source."""
+    """Turn the frame from `score_source_tokens` into one with a row for each row of the source."""
     source, no_text = get_source_rows(log), pl.lit(None, pl.String)
     episodes = pl.Series(source.row_episodes, dtype=pl.Int64).replace(NO_ROW, None)
     if log.episode_names is not None:
