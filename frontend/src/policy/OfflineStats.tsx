@@ -16,7 +16,7 @@ export function OfflineStats({ policy: { estimate, interval, offline } }: { poli
     <>
       <Stat
         label="Predicted return"
-        value={estimate === null ? "Unknown" : formatShort(estimate)}
+        value={estimate == null ? "Unknown" : formatShort(estimate)}
         detail={describeInterval(interval)}
       />
       <Stat
@@ -41,6 +41,6 @@ export function describeOfflinePolicy({ method, offline }: RecommendedPolicy): s
   );
 }
 
-function describeInterval(interval: number[] | null): string | undefined {
+function describeInterval(interval: number[] | null | undefined): string | undefined {
   return interval ? `95% interval: ${interval.map(formatShort).join(" to ")}` : undefined;
 }

@@ -102,11 +102,11 @@ def read_policy(files: Mapping[str, bytes]) -> tuple[ModelPolicy, Transducer]:
         model = parse_generator(files[file_names.GENERATOR])
     else:
         model = parse_machine(files[file_names.MACHINE])
-    rows = [policy.actions] if policy.vectors is None else policy.vectors
-    if behaviour := policy.behaviour:
-        # A copy of the logged behaviour has no plan of its own.
-        rows = [row for row in (*rows, behaviour.state_counts) if row]
-    if {len(row) for row in rows} - {len(model.states)} or not (rows or behaviour):
+    sizes = {len(policy.actions)} if policy.vectors is None else set(map(len, policy.vectors))
+    if policy.behaviour is not None:
+        # A copy of the logged behaviour has neither a plan nor counts for the states.
+        sizes = (sizes | {len(policy.behaviour.state_counts)}) - {0} or {len(model.states)}
+    if sizes != {len(model.states)}:
         raise InputError(f"The run's {file_names.POLICY} was not made for its model.")
     return policy, model
 

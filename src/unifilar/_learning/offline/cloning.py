@@ -36,7 +36,7 @@ def clone_behaviour(
 
     def read(features: Sequence[HistoryFeature], steps: Ints) -> Floats:
         scanned = np.arange(steps[-1])
-        earlier = BeliefRows(*(x[: len(scanned)] for x in beliefs))
+        earlier = beliefs.select(slice(len(scanned)))
         return _scan(features, vocabulary, log, row_filter, scanned, earlier)[steps - 1]
 
     fitted, searched = log.steps[:_MAX_TREE_ROWS], log.steps[:_MAX_SEARCH_ROWS]

@@ -136,7 +136,7 @@ class _Fitter:
 
     def count_emissions(self, model: HmmCounts) -> Floats:
         """Return the expected counts, with shape (observations, states entered)."""
-        return self.structure.observations.T @ model.counts.sum(axis=1)
+        return np.asarray(self.structure.observations.T @ model.counts.sum(axis=1))
 
     def _measure_length(self, model: HmmCounts) -> float:
         tables = [model.counts]
@@ -146,7 +146,7 @@ class _Fitter:
         # A probability whose expected count is below 1 is not counted as a parameter.
         count = sum(np.count_nonzero(table > 1) for table in tables)
         count -= model.num_states * (self.structure.actions.shape[1] - 1 + model.tied)
-        return float(self.em.compute_losses(model).sum()) + self.parameter_bits * count
+        return float(self.em.compute_losses(model).sum()) + self.parameter_bits * int(count)
 
 
 def _measure_information(joint: Floats, readings: Floats) -> float:

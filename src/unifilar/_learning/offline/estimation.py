@@ -170,7 +170,7 @@ class ReturnEstimator:
         drift = _EXTRAPOLATION_ERRORS * (delays - 1).clip(0, 1) @ scales
         strain = _EXPLOITED_ERRORS * max(0, (delays.clip(max=1) - self._usual_delay) @ scales)
         q_values = values.q_values[usual, np.arange(num_states)]
-        visits = np.bincount(states, weights, num_states)
+        visits = np.bincount(states, weights, num_states).astype(float)
         return Estimate(
             mean=float(returns.mean() + importance @ errors),
             error=float(np.sqrt(variance)),
@@ -236,7 +236,7 @@ class ReturnEstimator:
         shares += 1e-3 * counts / counts.sum(axis=1, keepdims=True)
         shares /= shares.sum(axis=1, keepdims=True)
         horizons = np.unique(np.geomspace(1, max(1, horizon), _NUM_HORIZONS).round().astype(int))
-        values, following, q_values = np.zeros(self._shape[0]), [], []
+        values, following, q_values = np.zeros(self._shape[0]), list[Floats](), list[Floats]()
         for remaining in range(1, horizons[-1] + 1):
             table = (simulator.rewards + simulator.transitions @ values).reshape(self._shape)
             if remaining == horizons[len(following)]:
@@ -299,5 +299,5 @@ def _average(groups: Ints, values: Floats | Ints, size: int, default: float) -> 
     return np.where(counts, np.bincount(groups, values, size) / counts.clip(min=1), default)
 
 
-def _find_residual_variance(values: Floats, regressors: Floats) -> float:
+def _find_residual_variance(values: Floats | Ints, regressors: Floats) -> float:
     return float(np.var(values - regressors @ np.linalg.lstsq(regressors, values)[0]))

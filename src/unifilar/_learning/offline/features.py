@@ -40,7 +40,8 @@ def list_basic_features(
     series += [] if vocabulary.numbers is None else [make(signal="number")]
     for feature in series:
         changes: list[dict[str, float]] = [{"lag": lag} for lag in lags]
-        changes += [{"window": size} for size in _WINDOWS] + [{"decay": x} for x in _DECAYS]
+        changes += [{"window": size} for size in _WINDOWS]
+        changes += [{"decay": decay} for decay in _DECAYS]
         count = len(changes) if num_columns <= _MAX_SMOOTHED_COLUMNS else 2
         features += [feature.model_copy(update=change) for change in changes[:count]]
     features += [_CLOCK] * has_clock + list(_vary_resets(_CLOCK, vocabulary))

@@ -133,7 +133,7 @@ def _index_edges(edges: Edges, starts: Edges, prior: Floats) -> tuple[Ints, Ints
     One more source stands for an unknown state. Its edges begin an episode, and recover from a
     step that the belief rules out.
     """
-    edges, size = Edges(*(x[edges.targets >= 0] for x in edges)), len(prior)
+    edges, size = Edges._make(x[edges.targets >= 0] for x in edges), len(prior)
     cells, inverse = np.unique(edges.labels * size + edges.targets, return_inverse=True)
     weights = np.bincount(inverse, prior[edges.sources] * edges.probabilities, len(cells))
     unknown = np.full(len(cells), size), cells // size, cells % size, weights
@@ -142,7 +142,8 @@ def _index_edges(edges: Edges, starts: Edges, prior: Floats) -> tuple[Ints, Ints
     )
     order = np.lexsort([labels, sources])
     offsets = np.searchsorted(sources[order], np.arange(size + 2))
-    return offsets, labels[order], targets[order], probabilities[order]
+    indices = labels[order].astype(np.int64), targets[order].astype(np.int64)
+    return offsets, *indices, probabilities[order].astype(float)
 
 
 @jit

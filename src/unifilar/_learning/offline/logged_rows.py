@@ -167,7 +167,7 @@ def rank_values(rows: ModelRows, part: Callable[[Token], Value | None]) -> tuple
 
 def _measure_return(rewards: Floats, episode_ids: Ints, *, is_open: bool) -> LoggedReturn:
     """Return the mean return. A few long episodes that never terminate are cut into blocks."""
-    totals = np.bincount(episode_ids, rewards)
+    totals = np.bincount(episode_ids, rewards).astype(float)
     mean = float(totals.mean())
     if is_open and len(totals) < _MIN_EPISODES and len(rewards) >= _NUM_BLOCKS * _MIN_BLOCK_STEPS:
         blocks = np.arange(len(rewards)) * _NUM_BLOCKS // len(rewards)

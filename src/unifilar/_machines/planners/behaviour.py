@@ -85,7 +85,7 @@ class Vocabulary(Record):
 
     @cached_property
     def _codes(self) -> list[dict[str | float | None, int]]:
-        lists = self.actions, self.observations, self.rewards
+        lists: list[Sequence[str | float]] = [self.actions, self.observations, self.rewards]
         return [{value: code for code, value in enumerate(values, 1)} for values in lists]
 
 
@@ -98,9 +98,10 @@ class BeliefRows(NamedTuple):
     @property
     def likeliest(self) -> Ints:
         """The likeliest state of each belief."""
-        return self.states[np.arange(len(self.states)), self.probabilities.argmax(axis=1)]
+        columns = self.probabilities.argmax(axis=1)
+        return np.asarray(self.states[np.arange(len(columns)), columns])
 
-    def select(self, rows: Ints) -> Self:
+    def select(self, rows: Ints | slice) -> Self:
         """Return some of the beliefs."""
         return self._replace(states=self.states[rows], probabilities=self.probabilities[rows])
 

@@ -82,7 +82,7 @@ class _Chooser:
 
     def __init__(self, policy: ModelPolicy, walk: OutcomeWalk) -> None:
         self._policy, self._walk = policy, walk
-        self._tracker = policy.behaviour and BehaviourTracker(policy.behaviour)
+        self._tracker = BehaviourTracker(policy.behaviour) if policy.behaviour else None
 
     def choose(self, position: SearchPosition) -> str | None:
         action = self._policy.action(position.belief)

@@ -53,7 +53,7 @@ class PolicyPlayer:
         self.acted_at_random = False
         # For each recent step, this holds the state and the token if the step was ruled out.
         self._failures = deque[tuple[int, Token] | None](maxlen=_STUCK_WINDOW)
-        self._behaviour = policy.behaviour and BehaviourTracker(policy.behaviour)
+        self._behaviour = BehaviourTracker(policy.behaviour) if policy.behaviour else None
         self._history: BehaviourState | None = None
 
     @property
