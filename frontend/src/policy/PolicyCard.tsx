@@ -43,9 +43,7 @@ function describePolicy(policy: RecommendedPolicy, result: MachineResult): strin
   const limit = result.played_steps ? ` of at most ${formatCount(result.played_steps, "step")}` : "";
   const hasBounds = policy.upper_bound != null;
   return joinSentences(
-    policy.return === null
-      ? describeOfflinePolicy(policy)
-      : `The returns are means over real episodes${limit}.`,
+    policy.return === null ? describeOfflinePolicy(policy) : `The returns are means over real episodes${limit}.`,
     policy.hides_rewards && "It does not see the rewards.",
     hasBounds &&
       `The bounds apply to the discounted return in the learned ${policy.model}, at γ = ${result.discount} with no step limit.`,
