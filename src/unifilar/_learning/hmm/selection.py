@@ -12,8 +12,8 @@ from unifilar._data import Episodes
 from unifilar._learning.diagnostics.losses import cross_validate_machine, standard_error
 from unifilar._learning.hmm.baum_welch import BaumWelch, HmmCounts, HmmStructure
 from unifilar._learning.hmm.export import hmm_to_generator
+from unifilar._learning.hmm.sparse_selection import is_clearly_better, select_pomdp
 from unifilar._learning.pomdp.growth import ScoredPomdp
-from unifilar._learning.pomdp.selection import is_clearly_better, select_pomdp
 from unifilar._learning.split import DataSplit
 from unifilar._machines import Generator
 
