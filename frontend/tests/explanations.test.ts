@@ -75,6 +75,11 @@ describe("a generator", () => {
     ]);
   });
 
+  it("gives a move no wait", () => {
+    const wait = { count: 9, median: 5400, quantiles: [] };
+    expect(listMoves([makeTransition(0, 1, { wait })])[0]!.wait).toBeUndefined();
+  });
+
   it("names its states by what sets them apart", () => {
     expect(nameByEmissions(transitions, 3)).toEqual(["emits a (75%)", "emits b (100%)", null]);
     const tiger = [0, 1].flatMap((state) => [

@@ -10,7 +10,14 @@ function combine(transitions: Transition[], getKey: (transition: Transition) => 
   const sorted = transitions.toSorted((a, b) => b.probability - a.probability);
   return [...Map.groupBy(sorted, (t) => JSON.stringify(getKey(t))).values()].map((group) => {
     const probability = Math.min(1, sum(group.map((t) => t.probability)));
-    return { ...group[0]!, probability, count: sumCounts(group), likeliestShare: group[0]!.probability / probability };
+    // The wait before one symbol is not that of the whole group.
+    return {
+      ...group[0]!,
+      wait: undefined,
+      probability,
+      count: sumCounts(group),
+      likeliestShare: group[0]!.probability / probability,
+    };
   });
 }
 
