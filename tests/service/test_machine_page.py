@@ -83,7 +83,7 @@ def visit(page, service):
     def open_run(run, query=""):
         run_id = getattr(service.runs, run)
         page.goto(f"{service.address}/runs/{run_id}?token={service.token}&{query}")
-        expect(page.locator(".graph .state").first).to_be_visible()
+        expect(page.locator(".workbench .graph .state").first).to_be_visible()
 
     return open_run
 
@@ -109,7 +109,11 @@ def reload_at(page, query):
 
 def test_page_opens_on_the_verdict_the_graph_and_an_aliased_state(page, visit):
     visit("maze")
-    for part in (page.locator(".verdict"), page.locator(".graph"), get_card(page, "State")):
+    for part in (
+        page.locator(".verdict"),
+        page.locator(".workbench .graph"),
+        get_card(page, "State"),
+    ):
         expect(part).to_be_in_viewport()
     expect(page.get_by_role("button", name="step through the plan")).to_be_in_viewport()
     expect(page.locator(".maze")).to_be_in_viewport()
@@ -120,9 +124,9 @@ def test_page_opens_on_the_verdict_the_graph_and_an_aliased_state(page, visit):
     assert "training steps" in visits.evaluate("term => getComputedStyle(term, '::after').content")
     expect(get_selected_title(page)).to_contain_text("(0, 1)")
     page.get_by_role("button", name="Why it differs").click()
-    expect(page.locator(".graph .compared title")).to_contain_text("(0, 1)")
+    expect(page.locator(".workbench .graph .compared title")).to_contain_text("(0, 1)")
     get_card(page, "Bisimulation distances").scroll_into_view_if_needed()
-    expect(page.locator(".graph")).to_be_in_viewport(ratio=0.9)
+    expect(page.locator(".workbench .graph")).to_be_in_viewport(ratio=0.9)
 
 
 def test_a_process_opens_on_its_usual_path_and_shows_an_impossible_step(page, visit, service):
@@ -206,7 +210,7 @@ def test_most_anomalous_episode_links_to_its_rows_and_its_path(page, visit, serv
     expect(rows.locator("tr.selected")).to_contain_text(f"up / {XSS_PAYLOAD} unseen observation")
     log.get_by_role("button", name="Back").click()
     expect(get_selected_title(page)).to_contain_text("(0, 0)")
-    expect(page.locator(".graph .current")).to_contain_text("reward 0.5")
+    expect(page.locator(".workbench .graph .current")).to_contain_text("reward 0.5")
     check_page(page)
     log.get_by_role("button", name="List more").click()
     expect(log).to_contain_text("This lists 21 of 21 episodes")
@@ -218,7 +222,7 @@ def test_most_anomalous_episode_links_to_its_rows_and_its_path(page, visit, serv
 def test_a_state_is_inspected_and_renamed(page, visit):
     visit("maze")
     get_state_node(page, "(0, 2), after reward 0.5").click()
-    page.locator(".graph").click(position={"x": 2, "y": 2})
+    page.locator(".workbench .graph").click(position={"x": 2, "y": 2})
     inspector = get_card(page, "State")
     expect(inspector).to_contain_text("Best actionright")
     expect(inspector).to_contain_text("Value at γ = 0.991.000")
@@ -242,7 +246,7 @@ def test_a_state_is_inspected_and_renamed(page, visit):
     tikz = download_bytes(page, "Download ε-machine as TikZ").decode()
     assert (tikz.count("Almost out"), tikz.count("[state, ")) == (
         1,
-        page.locator(".graph rect").count(),
+        page.locator(".workbench .graph rect").count(),
     )
     inspector.get_by_role("button", name="Rename").click()
     inspector.get_by_label("Name").fill("")
@@ -317,11 +321,11 @@ def test_the_maze_the_heatmap_the_graph_and_the_plan_share_one_selection(page, v
     bound = response["distances"][int(5 * row)][int(5 * column)] / 0.5
     expect(pair).to_contain_text(f"(1 − γ) = {bound:.3f}")
     expect(get_selected_title(page)).to_contain_text("(0, 1), before")
-    expect(page.locator(".graph .compared title")).to_contain_text("(0, 1), after")
+    expect(page.locator(".workbench .graph .compared title")).to_contain_text("(0, 1), after")
     expect(heatmap.locator(".shapelayer path")).to_have_count(2)
     # The click changed the URL, so the colour bar must refer to its gradient by a fragment alone.
     expect(heatmap.locator(".cbfill")).to_have_css("fill", re.compile(r'^url\("#'))
-    expect(page.locator(".graph .on-path path[marker-end]")).to_have_count(2)
+    expect(page.locator(".workbench .graph .on-path path[marker-end]")).to_have_count(2)
     check_page(page)
 
     page.get_by_role("button", name="Export").click()
@@ -348,7 +352,7 @@ def test_the_slider_merges_states_and_shows_the_cost(page, visit):
     expect(merge_card).to_contain_text("Added log-loss0.000")
     merge_card.get_by_role("slider").press("End")
     reload_at(page, "merge=")
-    expect(page.locator(".graph .state text")).to_have_text(["0 +4"])
+    expect(page.locator(".workbench .graph .state text")).to_have_text(["0 +4"])
     expect(merge_card).to_contain_text("States1 of 5")
     expect(merge_card.get_by_role("list", name="Merged into 0").locator("li")).to_have_count(5)
     expect(merge_card).to_contain_text(f"from {0.5 - 0.09 - 0.081 + 0.729:.3f}")
@@ -364,7 +368,7 @@ def test_a_plan_is_stepped_through_on_the_graph_and_the_maze(page, visit):
         panel.get_by_role("button", name="Forward").click()
         expect(get_selected_title(page)).to_contain_text(description)
         expect(panel.locator(".position")).to_have_attribute("cx", f"{cell}.5")
-    expect(page.locator(".graph .current")).to_contain_text("right")
+    expect(page.locator(".workbench .graph .current")).to_contain_text("right")
     panel.get_by_role("slider").press("End")
     expect(panel.locator(".current-step")).to_contain_text("reward 1 → end of episode")
     panel.get_by_label("Start state").select_option("1")
@@ -431,7 +435,7 @@ def test_user_text_is_escaped_in_every_view_and_download(page, visit):
     assert download_bytes(page, "Download Bisimulation distances as PNG").startswith(b"\x89PNG")
     with graph_options(page) as graph:
         graph.get_by_label("Filter by probability").select_option("0.5")
-    expect(page.locator(".graph")).not_to_contain_text("reward 10")
+    expect(page.locator(".workbench .graph")).not_to_contain_text("reward 10")
     open_panel(page, "Play")
     panel.get_by_role("button", name="walk").click()
     expect(panel.locator(".current-step")).to_contain_text(f"walk / {XSS_PAYLOAD}")
@@ -457,7 +461,7 @@ def test_a_large_machine_is_drawn_and_a_worker_finds_its_distances(page, visit):
     graph.get_by_role("button", name="Show more").click()
     expect(graph).to_contain_text(re.compile(r"This shows ([6-9]\d|1\d\d) of 210 states"))
     graph.get_by_role("button", name="Show all").click()
-    expect(page.locator(".graph .state")).to_have_count(210)
+    expect(page.locator(".workbench .graph .state")).to_have_count(210)
     graph.get_by_role("button", name="Back to the summary").click()
     expect(graph).to_contain_text(re.compile(r"This shows [3-5]\d of 210 states"))
     open_panel(page, "Differences")
@@ -470,7 +474,7 @@ def test_a_large_machine_is_drawn_and_a_worker_finds_its_distances(page, visit):
     get_card(page, "State").get_by_label("Selected state").fill("7")
     with graph_options(page):
         graph.get_by_label("Focus").select_option("1")
-    expect(page.locator(".graph .outgoing text").first).to_contain_text("a")
+    expect(page.locator(".workbench .graph .outgoing text").first).to_contain_text("a")
     get_card(page, "ε-machine").get_by_role("button", name="Table").click()
     get_card(page, "State").get_by_label("Selected state").fill("199")
     expect(page.get_by_role("button", name="Select state 199")).to_be_in_viewport()
@@ -495,3 +499,14 @@ def test_two_runs_are_compared(page, service):
     get_card(page, "Run B").get_by_role("button", name="Change").click()
     page.get_by_role("button", name="Choose Maze").click()
     expect(machines).to_contain_text("The models give every history the same probability.")
+
+
+def test_the_policy_card_draws_a_controller_of_the_chosen_size(page, visit):
+    visit("maze")
+    card = get_card(page, "Policy")
+    expect(card).to_contain_text("Upper bound in the model")
+    expect(card).to_contain_text("The reduction therefore costs nothing")
+    expect(card.locator(".state text")).to_have_text(["0left", "1right"])
+    card.get_by_label("Size of the controller").select_option("1")
+    expect(card.locator(".state")).to_have_count(1)
+    expect(card).not_to_contain_text("costs nothing")

@@ -85,6 +85,12 @@ export function usePlan(id: string, query: PlanQuery, enabled: boolean) {
   return useApiQuery(["plan", id, query], send, { enabled, ...IMMUTABLE });
 }
 
+/** Fetches the recommended policy as a finite-state controller, which the service computes on request. */
+export function useController(id: string, maxNodes: number, enabled: boolean) {
+  const send = () => api.GET("/api/v1/runs/{id}/controller", byId(id, { max_nodes: maxNodes }));
+  return useApiQuery(["controller", id, maxNodes], send, { enabled, ...IMMUTABLE });
+}
+
 /** Plays a sequence of actions from the start of an episode. The seed fixes the result, so it can be cached. */
 export function usePlayedEpisode(id: string, body: PlayRequest, enabled: boolean) {
   const send = () => api.POST("/api/v1/runs/{id}/play", { ...byId(id), body });

@@ -7,6 +7,7 @@ type Schemas = components["schemas"];
 export type Run = Schemas["Run"];
 export type MachineSpec = Schemas["RunSpec"];
 export type MachineResult = Schemas["Result"];
+export type ControllerView = Schemas["ControllerView"];
 export type RecommendedPolicy = Schemas["RecommendedPolicy"];
 export type AgentSpec = Schemas["AgentSpec"];
 export type AgentResult = Schemas["AgentResult"];

@@ -8,11 +8,19 @@ export interface LinkItem {
 }
 
 /** A pop-up menu of downloads. Each link's path is relative to the REST route `basePath`. */
-export function ExportMenu({ basePath, links }: { basePath: string; links: LinkItem[] }) {
+export function ExportMenu({
+  basePath,
+  links,
+  label: title = "Export",
+}: {
+  basePath: string;
+  links: LinkItem[];
+  label?: string;
+}) {
   const menuId = useId();
   return (
     <>
-      <button popoverTarget={menuId}>Export</button>
+      <button popoverTarget={menuId}>{title}</button>
       <div id={menuId} popover="auto" className="card menu">
         {links.map(({ label, path }) => (
           <a key={path} href={apiUrl(basePath + path)}>

@@ -4,16 +4,18 @@ import type { MachineResult, RecommendedPolicy } from "../api/types";
 import { Card } from "../components/Card";
 import { Stat } from "../components/Stat";
 import { formatCount, formatValue, joinSentences } from "../format";
+import { ControllerSection } from "./ControllerSection";
 import { nameMethod } from "./methods";
 import { describeOfflinePolicy, OfflineStats } from "./OfflineStats";
 
 /** Shows how the recommended policy was computed, and what it earns. */
-export function PolicyCard({ result }: { runId: string; result: MachineResult }) {
+export function PolicyCard({ runId, result }: { runId: string; result: MachineResult }) {
   const { policy } = result;
   if (!policy) return null;
   return (
     <Card title="Policy" note={describePolicy(policy, result)}>
       <PolicyStats policy={policy} result={result} />
+      <ControllerSection runId={runId} result={result} />
     </Card>
   );
 }

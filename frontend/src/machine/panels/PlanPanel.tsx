@@ -12,7 +12,7 @@ import { CurrentStep, TrajectorySlider } from "./trajectoryControls";
 const PLANNER_NAMES: Record<Plan["method"], string> = {
   dijkstra: "Dijkstra's algorithm",
   value_iteration: "Value iteration",
-  point_based: "Point-based value iteration on the generator",
+  point_based: "Point-based value iteration",
   dqn: "The DQN",
   supported_plan: "The plan within the log's support",
   behaviour_cloning: "The copy of the logged behaviour",
@@ -84,7 +84,7 @@ function describePlan({ method, steps, states, reward, probability, value }: Pla
     method === "dijkstra"
       ? "Dijkstra assumes that it can choose a random outcome, so it is only safe in deterministic systems."
       : "This is the policy's most probable trajectory.";
-  const model = method === "point_based" ? "generator" : "machine";
+  const model = method === "point_based" ? "model" : "machine";
   return joinSentences(
     `${PLANNER_NAMES[method]} takes ${formatCount(steps.length, "step")} from state ${states[0]}, for a total reward of ${formatShort(reward)}.`,
     probability < 1 && `Every step goes as planned with probability ${formatProbability(probability)}. ${caveat}`,
