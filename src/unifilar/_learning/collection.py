@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,7 +89,7 @@ def collect_experience(
         collector.symboliser = Symboliser(symbolised.perception)
         goal = random_steps + plan.exploration_steps * (round_ + 1) // NUM_ROUNDS
         if returns := _play_round(collector, policies, goal, plan.max_episode_steps, rollouts):
-            yield CurvePoint("round_return", fitted_steps, round_float_error(np.mean(returns)))
+            yield CurvePoint("round_return", fitted_steps, round_float_error(fmean(returns)))
         symbolised = symbolise(rollouts.to_raw_episodes(), make_rng(seed, "symbols"))
     return Experience(symbolised, rollouts, env)
 

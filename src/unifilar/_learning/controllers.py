@@ -196,8 +196,8 @@ def _describe_cost(
             f"{earns}, which the log may not support.",
             "The policy's predicted return does not apply to it.",
         ]
-    subject, low = "the full policy", result.policy and result.policy.lower_bound
-    high = result.policy and result.policy.upper_bound
+    subject, low = "the full policy", result.policy.lower_bound if result.policy else None
+    high = result.policy.upper_bound if result.policy else None
     if high is None and policy.vectors is None:
         low, high = bound_return(policy, model, result.discount)
     if low is None or high is None:

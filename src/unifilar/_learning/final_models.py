@@ -23,13 +23,15 @@ from unifilar._learning.measurements.filtering import machine_predicts_rewards_b
 from unifilar._learning.measurements.fitting import build_generator, convert_to_generator
 from unifilar._learning.measurements.selection import DensitySelection
 from unifilar._learning.model_selection import ModelSelection
+from unifilar._learning.pomdp.growth import ScoredPomdp
 from unifilar._learning.scores import CandidateScores, ScoredGenerator
 from unifilar._learning.split import DataSplit
 from unifilar._learning.waits import add_waits
 from unifilar._machines import Generator, Machine, calibrate_series, find_planning_obstacle
 
-# A larger machine that is not recommended is not worth its costlier analyses.
-_MAX_ANALYSED_STATES = 300
+# A larger machine that is not recommended is not worth its costlier analyses. The second limit applies
+# if the generator has more beliefs than any machine could list.
+_MAX_ANALYSED_STATES, _MAX_ANALYSED_STATES_IF_OUTGROWN = 300, 100
 # The held-out end of a recording is filtered from this many steps before it.
 _CONTEXT_STEPS = 2_000
 
@@ -93,7 +95,9 @@ def finalise_models(
         "reading": None if log is None else build_saved_reading(log),
     }
     uses_generator = recommendation.use == "generator"
-    is_superseded = uses_generator and len(learned.machine.states) > _MAX_ANALYSED_STATES
+    is_outgrown = isinstance(model := best_generator.model, ScoredPomdp) and model.outgrows_machines
+    max_states = _MAX_ANALYSED_STATES_IF_OUTGROWN if is_outgrown else _MAX_ANALYSED_STATES
+    is_superseded = uses_generator and len(learned.machine.states) > max_states
     alarms = _calibrate_machine(learned, split, seed, is_superseded=is_superseded)
     machine = learned.machine.model_copy(update=metadata | {"calibration": alarms})
     machine = add_waits(machine, log, episodes)

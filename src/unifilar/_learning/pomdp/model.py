@@ -105,7 +105,11 @@ class PomdpCounts:
     def trials(self) -> Floats:
         """How often each action was taken in each state, with shape (actions, states)."""
         cells = (self.layout.actions.max() + 1) * self.num_states
-        return np.bincount(self.edge_rows, self.counts, cells).reshape(-1, self.num_states)
+        return (
+            np.bincount(self.edge_rows, self.counts, cells)
+            .astype(float)
+            .reshape(-1, self.num_states)
+        )
 
     @cached_property
     def tables(self) -> PomdpTables:
@@ -162,7 +166,7 @@ class PomdpCounts:
         sources = np.where(self.layout.is_start[first_tokens], 0, sources)
         targets = np.where(self.layout.terminated[first_tokens], 0, targets)
         keys, inverse = np.unique((events * size + sources) * size + targets, return_inverse=True)
-        counts = np.bincount(inverse, counts)
+        counts = np.bincount(inverse, counts).astype(float)
         keys, counts = keys[counts > min_count], counts[counts > min_count]
         edges = np.array([keys // size**2, keys // size % size, keys % size])
         return replace(self, edges=edges, counts=counts, emissions=emissions)
