@@ -274,6 +274,16 @@ def test_noisy_rule_on_the_history_is_not_called_confounded(rule):
     assert not Evaluator(log, episodes, fit, fit.model, 0).is_confounded
 
 
+def test_log_without_first_observations_is_not_called_confounded():
+    def rule(seen, actions, state, rng):
+        return seen[-1] if rng.random() < 0.97 else rng.integers(2)
+
+    log = make_log(rule, 150)
+    kept = {name: log[name] for name in ("episode", "action", "reward")}
+    learned = learn(kept | {"observation": log["next_observation"]}, timing="after")
+    assert not learned.result["policy"]["offline"]["confounded"]
+
+
 def test_bad_policies_and_logs_are_refused():
     log, (evaluator, _) = make_log(at_random, 10), get_random_evaluator()
     for policy, message in (

@@ -60,13 +60,18 @@ class Confounding(NamedTuple):
 
 
 def measure_confounding(
-    episodes: Episodes, behaviour: LoggedBehaviour, clone_bits: Floats, rng: np.random.Generator
+    episodes: Episodes, behaviour: LoggedBehaviour, habits: Ints, rng: np.random.Generator
 ) -> Confounding:
-    """Test a log's first rows, given its clone and that clone's loss on each step's action."""
+    """Test a log's first rows, given its clone and each step's index into its leaf counts."""
+    # A log often lacks each episode's first observation, which does not make the rule graded.
+    is_blind = np.array([x.is_start and x.observation is None for x in episodes.alphabet])
+    is_informed = ~is_blind[episodes.tokens[np.flatnonzero(~episodes.is_start) - 1]]
+    counts = np.bincount(habits, is_informed, behaviour.probabilities.size)
+    grading = _measure_grading(counts.reshape(behaviour.probabilities.shape))
     episodes = episodes.select(np.arange(len(episodes)) < _MAX_ROWS)
     steps = np.flatnonzero(~episodes.is_start)
-    clone_loss = float(clone_bits[: len(steps)].mean())
-    is_testable = clone_loss > _MIN_ACTION_BITS and _measure_grading(behaviour) > _MIN_GRADED_BITS
+    clone_loss = float(-np.log2(behaviour.probabilities.ravel()[habits[: len(steps)]]).mean())
+    is_testable = clone_loss > _MIN_ACTION_BITS and grading > _MIN_GRADED_BITS
     if not is_testable or len(steps) < _MIN_STEPS or len(episodes.alphabet) > _MAX_ALPHABET:
         return Confounding(0.0, 0.0)
     # The action moves into the part of a token that the state emits.
@@ -99,16 +104,15 @@ def measure_confounding(
     return Confounding((rival - length) / len(steps), information, explained)
 
 
-def _measure_grading(behaviour: LoggedBehaviour) -> float:
+def _measure_grading(counts: Floats | Ints) -> float:
     """Return the bits per step by which the clone beats a fixed rule with some random actions."""
-    counts = np.array(behaviour.leaf_counts)
     is_usual = np.arange(counts.shape[1]) == counts.argmax(axis=1)[:, None]
     totals = counts.sum(axis=1, keepdims=True)
     rates = (
         ~is_usual * (counts * ~is_usual).sum(axis=0) / (totals * ~is_usual).sum(axis=0).clip(min=1)
     )
     rates += is_usual * (1 - rates.sum(axis=1, keepdims=True)).clip(min=1e-9)
-    return float(rel_entr(counts, rates * totals).sum() / totals.sum()) / math.log(2)
+    return float(rel_entr(counts, rates * totals).sum() / max(1, totals.sum())) / math.log(2)
 
 
 class _Fitter:

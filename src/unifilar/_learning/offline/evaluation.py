@@ -94,8 +94,8 @@ class Evaluator:
         if self.simulator.is_deterministic or self._is_hurried:
             return False
         rng = make_rng(self._seed, "confounding")
-        bits = -np.log2(self.behaviour.probabilities.ravel()[self.gauge.logged.habits])
-        return measure_confounding(self._symbols, self.behaviour, bits, rng).is_found
+        habits = self.gauge.logged.habits
+        return measure_confounding(self._symbols, self.behaviour, habits, rng).is_found
 
     def evaluate(self, player: RowPlayer, *, is_optimised: bool) -> PredictedReturn:
         """Predict a policy's return. `is_optimised` says that it was chosen on this same log."""
