@@ -116,8 +116,8 @@ def test_the_public_api_is_small_and_needs_no_torch():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
     public = [name for name in dir(unifilar) if not name.startswith("_")]
     classes = "Agent BlockMDP CausalFeatures CausalStates Generator InputError Learned"
-    classes += " LogComparison Machine Probe Representation Run"
+    classes += " LogComparison Machine PolicyEvaluation Probe Representation Run"
     assert public == sorted([*unifilar.__all__, "rl"])
-    functions = "bisimulation_distances compare distinguishing_experiment invariance learn misa"
-    functions += " probe rl run state_histories train"
+    functions = "bisimulation_distances compare distinguishing_experiment evaluate_policy"
+    functions += " invariance learn misa probe rl run state_histories train"
     assert " ".join(public) == f"{classes} {functions}"

@@ -11,7 +11,7 @@ const RETURN_NOTE =
 const DQN_RETURN_NOTE =
   "The greedy policy acts on the learned states. Its replay buffer starts with the collected episodes.";
 const ROUND_RETURN_NOTE =
-  "Each round fits a draft model to the steps so far, and plays its best plan in the next episodes. The final policy is planned on all the steps.";
+  "Each round fits a draft model to the steps so far, and plays its best plan in the next episodes. A short run has few of those, so its points are noisy. The final policy is planned on all the steps.";
 const LOSS_NOTE = "Each point is measured on the latest batch from the replay buffer.";
 
 /** A card for each metric that a run logs. The encoder's training and held-out losses share one. */

@@ -29,6 +29,8 @@ NUM_ROUNDS = 5
 # The plans take these shares of a round's steps. An exact machine needs coverage, so they take
 # little while the draft machine explains the data, and more while the draft's state is known.
 _SHARE_IF_MACHINE, _SHARE_IF_CERTAIN, _SHARE_IF_UNCERTAIN = 0.1, 0.4, 0.8
+# A draft with this many trials of the average state and action is covered by the broad steps.
+_AMPLE_TRIALS = 3_000
 # Hidden states must gain this many bits per step over the draft machine.
 _MIN_HIDDEN_GAIN_BITS = 0.01
 _VALIDATION_PERIOD, _MIN_EPISODES = 10, 20
@@ -113,7 +115,13 @@ class RoundPlanner:
         if machine_loss > _MIN_HIDDEN_GAIN_BITS and is_affordable(episodes):
             self._draft = self._grow(episodes, validation)
             if self._draft.loss < machine_loss - _MIN_HIDDEN_GAIN_BITS:
-                self._share = _SHARE_IF_CERTAIN if self._draft.is_certain else _SHARE_IF_UNCERTAIN
+                if (
+                    self._draft.model.counts.sum()
+                    < _AMPLE_TRIALS * self._draft.model.num_states * len(self._actions)
+                ):
+                    self._share = (
+                        _SHARE_IF_CERTAIN if self._draft.is_certain else _SHARE_IF_UNCERTAIN
+                    )
                 return self._draft.model
         if (
             machine is None
