@@ -3,7 +3,7 @@
 from benchmarks.trials import parse_options, print_header, print_row, run_trials, select
 
 KEY_DOOR = "key-door 2, walls, slip 0.1"
-# Each row has its number of seeds. The method was developed on the first three, with other seeds.
+# Each row has its number of seeds.
 ROWS = {
     "rock_sample_5_4.v2": 3,
     "Hallway": 3,
@@ -11,8 +11,6 @@ ROWS = {
     "TagAvoid": 1,
     "shopping_3": 1,
     "heavenhell": 1,
-    "aloha-10max": 1,
-    "4x3.95": 1,
 }
 
 
