@@ -29,8 +29,8 @@ from unifilar._learning.split import DataSplit
 from unifilar._learning.waits import add_waits
 from unifilar._machines import Generator, Machine, calibrate_series, find_planning_obstacle
 
-# A larger machine that is not recommended is not worth its costlier analyses. The second limit applies
-# if the generator has more beliefs than any machine could list.
+# A larger machine that is not recommended is not worth its costlier analyses. The second limit
+# applies if the generator has more beliefs than any machine could list.
 _MAX_ANALYSED_STATES, _MAX_ANALYSED_STATES_IF_OUTGROWN = 300, 100
 # The held-out end of a recording is filtered from this many steps before it.
 _CONTEXT_STEPS = 2_000

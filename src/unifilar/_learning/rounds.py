@@ -115,13 +115,7 @@ class RoundPlanner:
         if machine_loss > _MIN_HIDDEN_GAIN_BITS and is_affordable(episodes):
             self._draft = self._grow(episodes, validation)
             if self._draft.loss < machine_loss - _MIN_HIDDEN_GAIN_BITS:
-                if (
-                    self._draft.model.counts.sum()
-                    < _AMPLE_TRIALS * self._draft.model.num_states * len(self._actions)
-                ):
-                    self._share = (
-                        _SHARE_IF_CERTAIN if self._draft.is_certain else _SHARE_IF_UNCERTAIN
-                    )
+                self._share = self._choose_share(self._draft)
                 return self._draft.model
         if (
             machine is None
@@ -129,6 +123,13 @@ class RoundPlanner:
         ):
             return None
         return count_transitions(episodes, states, [states]).fit_concentrations()
+
+    def _choose_share(self, draft: ScoredPomdp) -> float:
+        """Return the plans' share of the steps, for a draft that beats the machine."""
+        num_pairs = draft.model.num_states * len(self._actions)
+        if draft.model.counts.sum() >= _AMPLE_TRIALS * num_pairs:
+            return _SHARE_IF_MACHINE
+        return _SHARE_IF_CERTAIN if draft.is_certain else _SHARE_IF_UNCERTAIN
 
     def _grow(self, episodes: Episodes, validation: Bools) -> ScoredPomdp:
         """Continue the search for hidden states from the previous round's model."""
