@@ -72,12 +72,17 @@ export function Plot({ data, layout, height, onClick }: Props) {
   const isDark = useIsDark();
   const handleClick = useEffectEvent((point: PlotDatum) => onClick?.(point));
   useEffect(() => {
+    // An earlier effect may finish waiting after a later one, and must not draw its older data.
+    let isCurrent = true;
     void loadPlotlyAfterGraph().then(async (Plotly) => {
-      if (!container.current) return;
+      if (!isCurrent || !container.current) return;
       const plot = await Plotly.react(container.current, data, withTheme(layout), CONFIG);
       plot.removeAllListeners?.("plotly_click");
       plot.on?.("plotly_click", ({ points }) => points[0] && handleClick(points[0]));
     });
+    return () => {
+      isCurrent = false;
+    };
   }, [data, layout, isDark]);
   useEffect(() => {
     const element = container.current;
