@@ -376,7 +376,7 @@ def test_a_plan_is_stepped_through_on_the_graph_and_the_maze(page, visit):
     expect(panel.get_by_role("alert")).to_have_text("State 0 cannot be reached from state 1.")
     panel.get_by_label("Goal state").select_option("4")
     panel.get_by_label("Planner").select_option("value_iteration")
-    expect(panel).to_contain_text(re.compile("always arrives.* not its chance of arriving"))
+    expect(panel).to_contain_text(re.compile("always arrives.* not its probability of arriving"))
     panel.get_by_label("Goal state").select_option("")
     open_panel(page, "Play")
     expect(panel.locator(".current-step")).to_contain_text("Step 0 → state 1")

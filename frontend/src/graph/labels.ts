@@ -47,14 +47,14 @@ function formatMedianWait(transition: Transition, { showProbabilities, waitUnit 
   return wait ? ` [${wait}]` : "";
 }
 
-const formatChance = (probability: number, { showProbabilities }: LabelOptions) =>
+const formatProbabilitySuffix = (probability: number, { showProbabilities }: LabelOptions) =>
   probability > 1 - 1e-9 || !showProbabilities ? "" : ` : ${formatProbability(probability)}`;
 
 function formatOutcome(transition: Transition, options: LabelOptions, maxLength: number) {
   return (
     truncateMiddle(transition.observation ?? "stop", maxLength) +
     formatReward(transition, options) +
-    formatChance(transition.probability, options) +
+    formatProbabilitySuffix(transition.probability, options) +
     formatMedianWait(transition, options)
   );
 }
@@ -80,7 +80,9 @@ export function formatEdgeLabel(transitions: Transition[], options: LabelOptions
     const summarise = (transition: Transition) => {
       const row = byAction.get(transition.action)!;
       const total = sum(row.map(({ probability }) => probability));
-      return row.length === 1 ? describe(transition) : `${row.length} outcomes${formatChance(total, options)}`;
+      return row.length === 1
+        ? describe(transition)
+        : `${row.length} outcomes${formatProbabilitySuffix(total, options)}`;
     };
     outcomes = [...Map.groupBy(sorted, summarise)];
   }
@@ -104,10 +106,10 @@ export function formatFlowLabel(transitions: Transition[], options: LabelOptions
   const [first, ...others] = byProbability(transitions) as [Transition, ...Transition[]];
   const isWrapped = numSteps <= MAX_WRAPPED_STEPS;
   const maxLength = isOnPath ? 50 : isWrapped ? 28 : 20;
-  const chance = options.showProbabilities && first.probability < 1 ? ` ${formatWholePercent(first.probability)}` : "";
+  const percent = options.showProbabilities && first.probability < 1 ? ` ${formatWholePercent(first.probability)}` : "";
   const details =
     formatReward(first, options) +
-    chance +
+    percent +
     (isOnPath ? formatMedianWait(first, options).replace(/(?<=\d) /, "\u00a0") : "") +
     (others.length > 0 ? `, +${others.length}\u00a0more` : "");
   const text = dropMiddleWords(first.observation ?? "end", maxLength) + details;

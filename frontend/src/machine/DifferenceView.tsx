@@ -23,13 +23,13 @@ export function describeWhatToWatch({ history, outcomes }: Difference, states: n
     outcome,
     outcomes.some(({ reward }) => reward !== 0),
   );
-  const chances = outcome.probabilities.map(
+  const probabilities = outcome.probabilities.map(
     (probability, side) =>
       `${probability === null ? "unknown" : formatProbability(probability)} from state ${states[side]}`,
   );
   const earlier = history.steps.map(({ observation }) => observation).join(" › ");
   return joinSentences(
-    `Watch whether the last step gives “${name}”. Its probability is ${chances.join(", and ")}.`,
+    `Watch whether the last step gives “${name}”. Its probability is ${probabilities.join(", and ")}.`,
     earlier && `That holds if the earlier steps give “${earlier}”.`,
   );
 }

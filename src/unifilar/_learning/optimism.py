@@ -46,7 +46,7 @@ def _add_optimism(
         for token, action in zip(layout.alphabet, layout.actions, strict=True)
         if not token.is_start
     }
-    hopes = {
+    bonus_probabilities = {
         action: _OPTIMISTIC_COUNT
         / (_OPTIMISTIC_COUNT + trials.get(action, np.zeros(model.num_states)))
         for action in actions
@@ -54,7 +54,10 @@ def _add_optimism(
     # Without their counts, the planner does not distrust the rarely tried actions.
     transitions = [
         t.model_copy(
-            update={"probability": t.probability * (1 - hopes[t.action][t.source]), "count": 0}
+            update={
+                "probability": t.probability * (1 - bonus_probabilities[t.action][t.source]),
+                "count": 0,
+            }
         )
         for t in generator.transitions
     ]
@@ -65,10 +68,10 @@ def _add_optimism(
             observation=None,
             reward=best_value,
             target=None,
-            probability=hope,
+            probability=probability,
         )
         for action in actions
-        for state, hope in enumerate(hopes[action].tolist())
+        for state, probability in enumerate(bonus_probabilities[action].tolist())
     ]
     return generator.model_copy(update={"transitions": tuple(transitions)})
 

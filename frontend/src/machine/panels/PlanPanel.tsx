@@ -91,7 +91,7 @@ function describePlan({ method, steps, states, reward, probability, value }: Pla
     hasGoal && probability === 1 && "In the machine, it always arrives.",
     value !== null &&
       hasGoal &&
-      `The planner scores it ${formatValue(value)}. That is not its chance of arriving, because each step of delay multiplies the score by γ = ${discount}.`,
+      `The planner scores it ${formatValue(value)}. That is not its probability of arriving, because each step of delay multiplies the score by γ = ${discount}.`,
     value !== null &&
       !hasGoal &&
       `Its discounted return in the ${model} is ${formatValue(value)}, at γ = ${discount} with no step limit.`,

@@ -127,7 +127,7 @@ function PredictionsTable({ predictions }: StateDetail) {
           <tr>
             <th>Observation</th>
             {hasRewards && <th className="number">Reward</th>}
-            <th className="number">Chance</th>
+            <th className="number">Probability</th>
             <th className="number">Count</th>
             <th>To</th>
           </tr>

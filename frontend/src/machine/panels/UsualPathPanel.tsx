@@ -15,7 +15,7 @@ export function UsualPathPanel({ path }: { path: Transition[] }) {
   const numEvents = [start, ...path].filter(({ observation }) => observation !== null).length;
   const columns: Columns<Transition | typeof start> = [
     { header: "Event", className: "wrap", cell: ({ observation }) => observation ?? <i>The episode ends</i> },
-    { header: "Chance", className: "number", cell: (step) => formatWholePercent(step.probability) },
+    { header: "Probability", className: "number", cell: (step) => formatWholePercent(step.probability) },
     path.some(({ wait }) => wait) && {
       header: "Median wait",
       className: "number",

@@ -141,7 +141,7 @@ class PomdpSearch:
     def start_from_observations(self) -> ScoredPomdp:
         """Fit a model that starts with one state for each observation.
 
-        Half of each step's count is a self-loop, so that EM can find that an action only senses.
+        Half of each step's count is a self-loop, so that EM can find actions that keep the state.
         """
         states = self._training.observation_ids[self._training.tokens]
         model = count_transitions(self._training, states, [states, np.roll(states, 1)])
